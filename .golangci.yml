@@ -56,10 +56,10 @@ linters:
             - pkg: github.com/hetznercloud/hcloud-go
               desc: go through internal/hetzner
         simulator:
-          files: ["**/internal/hetznersim/**", "!$test"]
+          files: ["**/internal/testing/hetznersim/**", "!$test"]
           list-mode: lax
           allow:
-            - robotlb/internal/hetznersim
+            - robotlb/internal/testing/hetznersim
           deny:
             - pkg: robotlb/
               desc: the simulator shares no code with the operator, so that it cannot share its mistakes
@@ -67,16 +67,11 @@ linters:
           files:
             - "**/cmd/**"
             - "**/internal/**"
-            - "!**/internal/controlplane/**"
-            - "!**/internal/e2e/**"
-            - "!**/internal/hetznersim/**"
-            - "!**/internal/model/**"
+            - "!**/internal/testing/**"
             - "!$test"
           deny:
-            - pkg: robotlb/internal/hetznersim
-              desc: the simulator is never linked into robotlb
-            - pkg: robotlb/internal/controlplane
-              desc: the test control plane is never linked into robotlb
+            - pkg: robotlb/internal/testing
+              desc: test code is never linked into robotlb
   exclusions:
     presets:
       - std-error-handling

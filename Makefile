@@ -48,7 +48,7 @@ bench: ## Measure requests, latency and memory
 	go run ./hack/bench
 
 soak: ## Check 10000 random histories
-	go test ./internal/model -run TestHistories -timeout 0 -v -histories 10000
+	go test ./internal/testing/soak -run TestHistories -timeout 0 -v -histories 10000
 
 fuzz: ## Run every fuzz test for FUZZTIME
 	hack/fuzz.sh $(FUZZTIME)

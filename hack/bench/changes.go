@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"robotlb/hack/rig"
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/metrics"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // The cases in which there is something to do.

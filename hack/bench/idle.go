@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/metrics"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // The cases in which there is little or nothing to do.

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"robotlb/hack/rig"
-	"robotlb/internal/controlplane"
+	"robotlb/internal/testing/controlplane"
 )
 
 func main() {

@@ -14,7 +14,7 @@ import (
 	"robotlb/hack/rig"
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
-	"robotlb/internal/hetznersim"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // lull is how long no request must come before a case is over. It is longer than the operator waits to poll an action

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"robotlb/hack/rig"
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/operator"
 	"robotlb/internal/options"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // refusedNode cannot wait for a real hour. It runs the operator's code inside this process instead, on a clock that

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/hack/rig"
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/metrics"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // patience only matters when something is broken.

@@ -15,9 +15,9 @@ import (
 
 	"robotlb/hack/rig"
 	"robotlb/internal/desired"
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/metrics"
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/hetznersim"
 )
 
 var web = client.ObjectKey{Namespace: "default", Name: "web"}

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/hack/rig"
-	"robotlb/internal/controlplane"
+	"robotlb/internal/testing/controlplane"
 )
 
 //go:embed manifests

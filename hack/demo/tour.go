@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/hetznersim"
 )
 
 const showWarnings = "kubectl events --for service/web --types Warning"

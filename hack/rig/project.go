@@ -5,7 +5,7 @@ import (
 	"net/http/httptest"
 	"time"
 
-	"robotlb/internal/hetznersim"
+	"robotlb/internal/testing/hetznersim"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"robotlb/internal/controlplane"
+	"robotlb/internal/testing/controlplane"
 )
 
 // Main runs a program with a context that Ctrl-C ends, so that it always gets to clean up, and then exits.

@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"robotlb/internal/balancer"
-	"robotlb/internal/hetznersim"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // Balancers carry these labels from one release to the next. If this test has

@@ -22,8 +22,8 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/cluster"
-	"robotlb/internal/controlplane"
-	"robotlb/internal/hetznersim"
+	"robotlb/internal/testing/controlplane"
+	"robotlb/internal/testing/hetznersim"
 )
 
 const readOnlyToken = "may0only0read0may0only0read0may0only0read0may0only0read0may0only"

@@ -20,14 +20,14 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/cli/manifest"
-	"robotlb/internal/controlplane"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/notice"
 	"robotlb/internal/operator"
 	"robotlb/internal/options"
 	"robotlb/internal/plan"
+	"robotlb/internal/testing/controlplane"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // operate runs the real operator until it has acted on every Service, and

@@ -10,7 +10,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
-	"robotlb/internal/hetznersim"
+	"robotlb/internal/testing/hetznersim"
 )
 
 func TestExitCodes(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
-	"robotlb/internal/hetznersim"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // columns makes the padding of tables one space, so that a row can be matched whatever its neighbours.

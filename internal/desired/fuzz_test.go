@@ -14,8 +14,8 @@ import (
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // FuzzService sets three annotations of the table to anything, on Services

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"robotlb/internal/hetzner"
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/plan"
+	"robotlb/internal/testing/hetznersim"
 )
 
 var slowActions = hetznersim.Switches{ActionDuration: time.Second}

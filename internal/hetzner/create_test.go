@@ -7,8 +7,8 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/hetzner"
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/plan"
+	"robotlb/internal/testing/hetznersim"
 )
 
 func TestACreatePlannedBeforeTheRefusalDoesNotRepeatIt(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/hetzner"
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/plan"
+	"robotlb/internal/testing/hetznersim"
 )
 
 type fixture struct {

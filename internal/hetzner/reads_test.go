@@ -13,9 +13,9 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/hetzner"
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
+	"robotlb/internal/testing/hetznersim"
 )
 
 func TestDeletionsDuringAPagedReadHideNoBalancer(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/options"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // FuzzResolve sets one setting of the table to anything. It opens no file and no socket.

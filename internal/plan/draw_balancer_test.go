@@ -7,7 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"robotlb/internal/balancer"
-	"robotlb/internal/hetznersim"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // origin is how the balancer that a history starts with came to be.

@@ -8,9 +8,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // servedAfter serves the usual Service, changed by the edits one after the

@@ -7,9 +7,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
+	"robotlb/internal/testing/hetznersim"
 )
 
 func (w *world) must(_ any, err error) {

@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"robotlb/internal/balancer"
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // outcome compares the simulator's own state with what the Service asks for.

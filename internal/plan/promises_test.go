@@ -6,7 +6,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
-	"robotlb/internal/hetznersim"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // checkPromises judges every change that the simulator saw since the last call.

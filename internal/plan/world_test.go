@@ -14,9 +14,9 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
+	"robotlb/internal/testing/hetznersim"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"robotlb/internal/hetznersim"
 	"robotlb/internal/ratelimit"
+	"robotlb/internal/testing/hetznersim"
 )
 
 type fixture struct {

@@ -1,0 +1,112 @@
+package docs
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"robotlb/internal/annotation"
+	"robotlb/internal/balancer"
+	"robotlb/internal/cli/manifest"
+	"robotlb/internal/desired"
+	"robotlb/internal/metrics"
+	"robotlb/internal/notice"
+	"robotlb/internal/options"
+)
+
+// wantKnown checks the first group of every match in the manual.
+func wantKnown(t *testing.T, pattern string, known []string) {
+	t.Helper()
+	expression, matches := regexp.MustCompile(pattern), 0
+	for _, p := range pages(t) {
+		for _, l := range p.lines {
+			// Quoted output may show what robotlb says of a misspelling.
+			if strings.Contains(l.text, "is unknown and has no effect") {
+				continue
+			}
+			for _, match := range expression.FindAllStringSubmatch(l.text, -1) {
+				if matches++; !slices.Contains(known, match[1]) {
+					t.Errorf("%s: there is no %s", l.where, match[1])
+				}
+			}
+		}
+	}
+	if matches == 0 {
+		t.Errorf("nothing in the manual matches %s", pattern)
+	}
+}
+
+// storedLabels lists the labels that robotlb writes, with <hash> for a digest.
+func storedLabels() []string {
+	const text = "example"
+	owner := balancer.Owner{Cluster: balancer.Cluster{Name: text}, Class: text}
+	labels := balancer.Labels{}.Claimed(owner).WithExtra(balancer.Labels{text: ""})
+	maps.Copy(labels, labels.Retained(owner))
+	maps.Copy(labels, balancer.CertificateLabels(owner, 1))
+	delete(labels, text)
+	keys := append(slices.Sorted(maps.Keys(labels)), balancer.MarkerServerTargets, balancer.MarkerCertificates, balancer.MarkerReverseDNS(text))
+	for i, key := range keys {
+		keys[i] = strings.Replace(key, balancer.Digest(text), "<hash>", 1)
+	}
+	return keys
+}
+
+func TestEveryKeyExists(t *testing.T) {
+	known := append(storedLabels(), desired.Finalizer, desired.ConditionType)
+	for _, key := range annotation.Table {
+		known = append(known, key.Name.Key())
+	}
+	// After a slash it is a path, as in charts/robotlb/files.
+	wantKnown(t, `(?:^|[^/\w])(robotlb/[\w-]+(?:<hash>)?)`, known)
+}
+
+func TestEveryStoredLabelIsExplained(t *testing.T) {
+	text, err := os.ReadFile(filepath.Join(root, "docs/safety.md"))
+	check(t, err)
+	for _, label := range storedLabels() {
+		if !strings.Contains(string(text), "`"+label+"`") {
+			t.Errorf("docs/safety.md does not name the label %s", label)
+		}
+	}
+}
+
+func TestEveryVariableExists(t *testing.T) {
+	var known []string
+	for _, setting := range options.Table {
+		known = append(known, setting.Variable)
+	}
+	wantKnown(t, `\b(ROBOTLB_\w+)`, known)
+}
+
+func TestEveryMetricExists(t *testing.T) {
+	var known []string
+	for _, definition := range metrics.Reference {
+		known = append(known, definition.Name)
+	}
+	wantKnown(t, `\b(robotlb_\w+)`, known)
+}
+
+func TestEveryReasonExists(t *testing.T) {
+	// These words of Kubernetes and of others look like reasons.
+	known := []string{"ToBeDeletedByClusterAutoscaler", "ResourceQuota", "IfNotPresent", "EnvoyProxy", "ServiceList"}
+	known = append(known, string(manifest.Invalid))
+	for _, entry := range notice.Reference {
+		known = append(known, string(entry.Reason))
+	}
+	// Names that start with Robotlb are alerts.
+	wantKnown(t, "`(?:Robotlb\\w+)`|`((?:[A-Z][a-z]+){2,})`", append(known, ""))
+}
+
+func TestEveryMakeTargetExists(t *testing.T) {
+	makefile, err := os.ReadFile(filepath.Join(root, "Makefile"))
+	check(t, err)
+	var known []string
+	for _, match := range regexp.MustCompile(`(?m)^([a-z-]+):`).FindAllStringSubmatch(string(makefile), -1) {
+		known = append(known, match[1])
+	}
+	wantKnown(t, "(?:^|`)make ([a-z-]+)(?:$|`| +#| [A-Z]+=)", known)
+}

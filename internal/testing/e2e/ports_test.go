@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"robotlb/internal/notice"
+	"robotlb/internal/testing/hetznersim"
+)
+
+func noNodePorts(s *corev1.Service) { s.Spec.AllocateLoadBalancerNodePorts = new(false) }
+
+// atNodePorts sets the nodePorts in the order of the ports. Kubernetes allocates those from 20000 to 20127 last.
+func atNodePorts(numbers ...int32) change {
+	return func(s *corev1.Service) {
+		for i, number := range numbers {
+			s.Spec.Ports[i].NodePort = number
+		}
+	}
+}
+
+func TestPortWithTCPAndUDPGetsOneListener(t *testing.T) {
+	w := start(t)
+	tcp, udp := withPort("https", 443, corev1.ProtocolTCP), withPort("quic", 443, corev1.ProtocolUDP)
+	for name, changes := range map[string][]change{
+		"tcp-first-same":   {ports(), tcp, udp, atNodePorts(20001, 20001)},
+		"udp-first-same":   {ports(), udp, tcp, atNodePorts(20002, 20002)},
+		"tcp-first-differ": {ports(), tcp, udp, atNodePorts(20003, 20004)},
+		"udp-first-differ": {ports(), udp, tcp, atNodePorts(20005, 20006)},
+	} {
+		gateway := w.create(name, changes...)
+		gateway.wantReady()
+		gateway.wantListeners(443)
+		gateway.wantEvent(notice.PortSkipped, "443/UDP")
+	}
+}
+
+func TestServiceWithoutAUsablePortGetsNoBalancer(t *testing.T) {
+	w := start(t)
+	dns, bare := w.create("dns", ports(), withPort("dns", 53, corev1.ProtocolUDP)), w.create("bare", noNodePorts)
+	w.wait(resync)
+	dns.wantCondition(notice.NoUsablePort)
+	dns.wantEvent(notice.NoUsablePort, "53/UDP")
+	bare.wantEvent(notice.NoUsablePort, "80/TCP", "allocateLoadBalancerNodePorts")
+	equal(t, "writes", w.sim.Count(hetznersim.Writes), 0)
+
+	bare.edit(atNodePorts(20001))
+	bare.wantServed(public(1, 2))
+	bare.wantListeners(80)
+
+	dns.delete()
+	dns.wantGone()
+}
+
+func TestBalancerKeepsItsAddressWhileNoPortIsUsable(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	was := web.balancer()
+	usable := web.get().Spec
+
+	web.edit(noNodePorts, ports(81))
+	web.wantCondition(notice.NoUsablePort)
+	web.wantIngress()
+	web.wantListeners()
+	equal(t, "hashes", w.op.Reconciler.Entries().Memo, 0)
+
+	// The very spec whose hash was once recorded.
+	web.edit(func(s *corev1.Service) { s.Spec = usable })
+	web.wantSameBalancer(was)
+	web.wantServed(public(1, 2))
+	web.wantListeners(80)
+	web.wantNoEvent(notice.StatusOverwritten)
+}
+
+func TestFullBalancerCanStillSwapItsPorts(t *testing.T) {
+	w := start(t)
+	web := w.create("web", ports(1, 2, 3, 4, 5))
+	web.edit(ports(1, 2, 3, 6, 7))
+	web.wantListeners(1, 2, 3, 6, 7)
+	web.wantNoWarnings()
+}
+
+func onlyFrom(ranges ...string) change {
+	return func(s *corev1.Service) { s.Spec.LoadBalancerSourceRanges = ranges }
+}
+
+func TestSourceRangesGetNoPublicBalancerUntilAcknowledged(t *testing.T) {
+	w := start(t)
+	field := w.create("field", onlyFrom("192.0.2.0/24"))
+	older := w.create("older", annotated("service.beta.kubernetes.io/load-balancer-source-ranges", "192.0.2.0/24"))
+	w.wantBalancers(0)
+	for _, s := range []*service{field, older} {
+		s.wantFailure(notice.SourceRangesUnsupported, "loadBalancerSourceRanges", `robotlb/ignore-source-ranges: "true"`)
+		s.edit(annotated("ignore-source-ranges", "true"))
+		s.wantServed(public(1, 2))
+	}
+	w.create("everyone", onlyFrom("0.0.0.0/0")).wantServed(public(1, 2))
+}
+
+func TestSourceRangesOnALiveServiceWarnAndCutNothing(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	web.edit(onlyFrom("192.0.2.0/24"))
+	web.wantEvent(notice.SourceRangesNotEnforced, "everyone")
+	w.addNode(3)
+	web.wantServed(public(1, 2, 3))
+
+	older := w.create("older")
+	older.edit(annotated("service.beta.kubernetes.io/load-balancer-source-ranges", "192.0.2.0/24"))
+	older.wantEvent(notice.SourceRangesNotEnforced)
+}
+
+func TestPrivateBalancerWithSourceRangesIsNotOpenedBySurprise(t *testing.T) {
+	w := start(t, onNetwork)
+	db := w.create("db", onlyFrom("10.0.0.0/8"), annotated("lb-public-interface", "false"))
+	db.edit(without("lb-public-interface"))
+	equal(t, "private only", db.balancer().PrivateOnly, true)
+	db.wantCondition(notice.ChangeHeldBack, "robotlb/ignore-source-ranges")
+}
+
+func TestFieldsThatCannotBeHonouredAreNamed(t *testing.T) {
+	w := start(t)
+	web := w.create("web", func(s *corev1.Service) {
+		s.Spec.SessionAffinity, s.Spec.LoadBalancerIP = corev1.ServiceAffinityClientIP, "192.0.2.7"
+	})
+	web.wantServed(public(1, 2))
+	web.wantEvent(notice.UnsupportedField, "sessionAffinity")
+	web.wantEvent(notice.UnsupportedField, "loadBalancerIP", "192.0.2.7")
+}

@@ -1,0 +1,323 @@
+package e2e
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"robotlb/internal/notice"
+	"robotlb/internal/testing/hetznersim"
+)
+
+const (
+	autoscalerTaint = "ToBeDeletedByClusterAutoscaler"
+	exclusionLabel  = "node.kubernetes.io/exclude-from-external-load-balancers"
+)
+
+func TestClusterPolicyFollowsAllNodesWhereverThePodsAre(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	web.runsOn(1)
+	w.addNode(3)
+	web.wantTargets(public(1, 2, 3))
+
+	w.deleteNode(1)
+	web.wantTargets(public(2, 3))
+
+	w.editNode(2, addressed(corev1.NodeExternalIP, public(22)...))
+	web.wantServed(public(22, 3))
+}
+
+func TestCordonedAndNotReadyNodesStayTargets(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	w.wantNoRequests(func() {
+		w.editNode(1, cordoned, tainted(corev1.TaintNodeUnschedulable))
+		w.editNode(2, notReady)
+		w.editNode(2, cordoned)
+	})
+	web.force()
+	web.wantServed(public(1, 2))
+}
+
+func TestLeavingNodesAreDroppedUnlessTheyServeALocalEndpoint(t *testing.T) {
+	w := start(t)
+	w.addNode(3, func(node *corev1.Node) { node.Finalizers = []string{"example.com/drain"} })
+	web, ingress := w.create("web"), w.create("ingress", local)
+	ingress.runsOn(1, 2)
+
+	w.editNode(2, tainted(autoscalerTaint))
+	web.wantTargets(public(1, 3))
+	ingress.wantTargets(public(1, 2))
+
+	w.deleteNode(3)
+	web.wantTargets(public(1))
+}
+
+func TestExclusionLabelExcludesUnlessItSaysFalse(t *testing.T) {
+	w := start(t)
+	w.addNode(3, labelled(exclusionLabel, ""))
+	w.addNode(4, labelled(exclusionLabel, "true"))
+	w.addNode(5, labelled(exclusionLabel, "false"))
+	w.create("web").wantServed(public(1, 2, 5))
+}
+
+func TestClusterOfExcludedNodesKeepsItsTargetsAndCanOverrideTheLabel(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	w.together(func() {
+		w.editNode(1, labelled(exclusionLabel, ""))
+		w.editNode(2, labelled(exclusionLabel, ""))
+		w.addNode(3, labelled(exclusionLabel, ""))
+	})
+	web.wantTargets(public(1, 2))
+	web.wantCondition(notice.NoTargets)
+	web.wantEvent(notice.NoTargets, exclusionLabel, "all 3", "ROBOTLB_IGNORE_EXCLUSION_LABEL")
+
+	w.restart("ROBOTLB_IGNORE_EXCLUSION_LABEL=true")
+	web.wantServed(public(1, 2, 3))
+}
+
+func TestTargetsStayWhenTheLastNodeOrEndpointGoes(t *testing.T) {
+	w := start(t)
+	web, ingress := w.create("web"), w.create("ingress", local)
+	ingress.runsOn(2)
+
+	ingress.runsOn()
+	ingress.wantTargets(public(2))
+	ingress.wantCondition(notice.NoTargets, "endpoint")
+
+	w.deleteNode(1)
+	w.deleteNode(2)
+	web.wantTargets(public(2))
+	web.wantCondition(notice.NoTargets, "no Nodes")
+	web.wantIngress(web.address())
+
+	w.addNode(3)
+	web.wantServed(public(3))
+}
+
+func TestNoPassRunsUntilEveryCacheIsFilled(t *testing.T) {
+	for _, resource := range []string{"nodes", "endpointslices"} {
+		t.Run(resource, func(t *testing.T) {
+			w := newWorld(t)
+			web, relay := w.create("web", local), w.newRelay()
+			web.runsOn(2)
+			relay.delayed.Store(resource)
+			w.launch(relay.setting)
+			w.op.queue.hold(false)
+
+			w.until("the Service is cached", func() bool { return len(w.op.Reconciler.Cache.Services()) == 1 })
+			// Nothing marks that a pass will not come. A slow machine can only hide a fault here, not invent one.
+			time.Sleep(300 * time.Millisecond)
+			equal(t, "passes", w.passes(), 0)
+
+			relay.delayed.Store("")
+			w.settle()
+			web.wantServed(public(2))
+			web.wantNoWarnings()
+		})
+	}
+}
+
+func TestLocalPolicyTargetsTheNodesWithAReadyEndpoint(t *testing.T) {
+	w := start(t)
+	// It has no selector, and the cluster has no Pods: the slices alone tell.
+	web := w.create("web", local)
+	web.runsOn(1)
+	web.wantServed(public(1))
+
+	starting := endpointOn(3)
+	starting.Conditions = discoveryv1.EndpointConditions{Ready: new(false), Serving: new(false)}
+	w.wantNoRequests(func() {
+		w.addNode(3)
+		web.setSlice("second", starting)
+	})
+
+	web.setSlice("second", endpointOn(3))
+	web.wantTargets(public(1, 3))
+
+	w.must(kube.Delete(w.ctx, web.slice("second")))
+	w.settle()
+	web.wantTargets(public(1))
+
+	web.edit(func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyCluster })
+	web.wantTargets(public(1, 2, 3))
+}
+
+func TestTerminatingEndpointServesUntilItStops(t *testing.T) {
+	w := start(t)
+	web := w.create("web", local)
+	web.runsOn(1)
+
+	draining := endpointOn(1)
+	draining.Conditions = discoveryv1.EndpointConditions{Ready: new(false), Serving: new(true), Terminating: new(true)}
+	web.setSlice("main", draining, endpointOn(2))
+	web.wantTargets(public(1, 2))
+
+	draining.Conditions.Serving = new(false)
+	web.setSlice("main", draining, endpointOn(2))
+	web.wantTargets(public(2))
+}
+
+func TestNewTargetsGoInBeforeOldOnesComeOut(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	writes := w.requests(func() {
+		w.together(func() {
+			w.deleteNode(1)
+			w.deleteNode(2)
+			w.addNode(3)
+			w.addNode(4)
+		})
+	}, hetznersim.Writes)
+	web.wantServed(public(3, 4))
+	equal(t, "order", operations(writes), []hetznersim.Op{"add_target", "add_target", "remove_target", "remove_target"})
+}
+
+func operations(requests []hetznersim.Request) []hetznersim.Op {
+	var ops []hetznersim.Op
+	for _, request := range requests {
+		ops = append(ops, request.Op)
+	}
+	return ops
+}
+
+func TestEndpointThatNamesNoNodeMeansAllNodes(t *testing.T) {
+	w := start(t)
+	gateway := w.create("gateway", local)
+	gateway.setSlice("main", discoveryv1.Endpoint{Addresses: []string{"192.0.2.192"}})
+	gateway.wantServed(public(1, 2))
+}
+
+func TestNodeSelectorNarrowsEitherPolicy(t *testing.T) {
+	w := start(t)
+	w.addNode(3, labelled("pool", "edge"))
+	w.addNode(4, labelled("pool", "dmz"))
+	w.addNode(5, labelled("pool", "edge"), labelled("spot", ""))
+	selector := annotated("node-selector", "pool in (edge, dmz), !spot")
+	web, ingress := w.create("web", selector), w.create("ingress", selector, local)
+	ingress.runsOn(1, 3, 5)
+	web.wantServed(public(3, 4))
+	ingress.wantServed(public(3))
+
+	w.editNode(1, labelled("pool", "edge"))
+	web.wantTargets(public(1, 3, 4))
+	ingress.wantTargets(public(1, 3))
+}
+
+func TestWithoutDynamicSelectionTheSelectorAloneDecides(t *testing.T) {
+	w := start(t, "ROBOTLB_DYNAMIC_NODE_SELECTOR=false")
+	w.addNode(3, labelled("pool", "edge"), tainted(autoscalerTaint))
+	selected, all := w.create("selected", local, annotated("node-selector", "pool=edge")), w.create("all", local)
+	selected.runsOn(1)
+	all.runsOn(1)
+	selected.wantServed(public(3))
+	all.wantServed(public(1, 2, 3))
+}
+
+func TestSelectorThatMatchesNoNodeSaysSo(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	web.edit(annotated("node-selector", "role=edge"))
+	web.wantCondition(notice.NoTargets)
+	web.wantEvent(notice.NoTargets, "0 of 2 Kubernetes Nodes", "role=edge")
+	web.wantTargets(public(1, 2))
+}
+
+func TestEachNodeGivesOneAddressOfTheServicesFamily(t *testing.T) {
+	w := start(t)
+	w.editNode(1, addressed(corev1.NodeExternalIP, "2001:db8::1", public(1)[0], public(101)[0]))
+	w.editNode(2, addressed(corev1.NodeExternalIP, public(2)[0], "2001:DB8:0::2"))
+	families := func(families ...corev1.IPFamily) change {
+		return func(s *corev1.Service) {
+			if s.Spec.IPFamilies = families; len(families) > 1 {
+				s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack)
+			}
+		}
+	}
+	w.create("four").wantServed(public(1, 2))
+	w.create("both", families(corev1.IPv4Protocol, corev1.IPv6Protocol)).wantServed(public(1, 2))
+	w.create("six", families(corev1.IPv6Protocol)).wantServed([]string{"2001:db8::1", "2001:db8::2"})
+	w.create("published", annotated("lb-ipv6", "true")).wantTargets(public(1, 2))
+}
+
+func TestNodeWithoutAnAddressSpoilsNothingElse(t *testing.T) {
+	w := start(t)
+	w.addNode(3, addressed(corev1.NodeExternalIP))
+	web := w.create("web")
+	web.wantServed(public(1, 2))
+	web.wantEvent(notice.NodeWithoutAddress, nodeName(3), "ExternalIP")
+}
+
+func TestRefusedNodeSpoilsNothingElseAndIsAskedForAgain(t *testing.T) {
+	for code, ips := range map[hetznersim.Code]func(...int) []string{hetznersim.CodeIPNotOwned: public, hetznersim.CodeIPNotInVSwitchSubnet: private} {
+		t.Run(string(code), func(t *testing.T) {
+			w := newWorld(t)
+			w.addNode(3)
+			w.refuseTarget(ips(1), code)
+			if code == hetznersim.CodeIPNotInVSwitchSubnet {
+				w.start(onNetwork)
+			} else {
+				w.start()
+			}
+			web := w.create("web")
+			web.wantTargets(ips(2, 3))
+			web.wantIngress(web.address())
+			web.wantCondition(notice.TargetRefused, nodeName(1), string(code))
+
+			tries := w.requests(func() { w.advance(2 * time.Minute) }, onAddTarget)
+			equal(t, "seconds between tries", secondsBetween(tries), []float64{30, 30, 30})
+			equal(t, "warnings", web.times(notice.TargetRefused), 1)
+			web.wantNoEvent(notice.SyncLoadBalancerFailed)
+
+			w.acceptTarget(ips(1))
+			w.wait(30 * time.Second)
+			web.wantServed(ips(1, 2, 3))
+		})
+	}
+}
+
+func TestNodeKeepsItsPublicTargetWhileItsPrivateOneIsRefused(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	w.refuseTarget(private(2), hetznersim.CodeIPNotInVSwitchSubnet)
+	web.edit(annotated("lb-network", network))
+	web.wantTargets(slices.Concat(private(1), public(2)))
+	web.wantCondition(notice.TargetRefused, nodeName(2))
+}
+
+func TestPastTheTargetLimitAStableSubsetServes(t *testing.T) {
+	w := newWorld(t)
+	w.growTo(26)
+	w.start()
+	web := w.create("web")
+	web.wantListeners(80)
+	web.wantEvent(notice.TooManyTargets, "25", "robotlb/balancer-type")
+	chosen := func() []int {
+		targets := web.balancer().TargetIPs()
+		return slices.DeleteFunc(upTo(27), func(n int) bool { return !slices.Contains(targets, public(n)[0]) })
+	}
+	first := chosen()
+	equal(t, "targets", len(first), 25)
+
+	w.wantNoWrites(func() {
+		w.addNode(27)
+		w.restart()
+	})
+
+	writes := w.requests(func() {
+		w.together(func() {
+			w.deleteNode(first[0])
+			w.editNode(first[1], notReady)
+		})
+	}, hetznersim.Writes)
+	equal(t, "one slot at a time", operations(writes), []hetznersim.Op{"remove_target", "add_target", "remove_target", "add_target"})
+	equal(t, "nodes", chosen(), slices.DeleteFunc(upTo(27), func(n int) bool { return n == first[0] || n == first[1] }))
+
+	web.edit(annotated("balancer-type", "lb21"))
+	equal(t, "targets of a larger type", len(chosen()), 26)
+}

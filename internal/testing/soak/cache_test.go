@@ -1,0 +1,139 @@
+package soak
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"robotlb/internal/desired"
+)
+
+// The watches. Each keeps its own order, and lags by itself.
+const (
+	serviceWatch = iota
+	nodeWatch
+	sliceWatch
+	watchCount
+)
+
+// cache is a controller.Cache that learns of changes only when they are delivered.
+type cache struct {
+	settings desired.Settings
+	services map[key]*corev1.Service
+	nodes    map[string]*corev1.Node
+	slices   map[key]*discoveryv1.EndpointSlice
+	watches  [watchCount]watch
+}
+
+type watch []delivery
+
+type delivery struct {
+	at time.Time
+	// apply returns the Services to wake.
+	apply func() []key
+}
+
+func (q *watch) deliver() []key {
+	first := (*q)[0]
+	*q = (*q)[1:]
+	return first.apply()
+}
+
+func (w *world) listCluster() *cache {
+	return &cache{
+		settings: w.settings(),
+		services: trimAll(w.services, w.settings().TrimService),
+		nodes:    trimAll(w.nodes, desired.TrimNode),
+		slices:   trimAll(w.slices, desired.TrimSlice),
+	}
+}
+
+func trimAll[K comparable, T any](objects map[K]*T, trim func(*T) *T) map[K]*T {
+	trimmed := make(map[K]*T, len(objects))
+	for name, object := range objects {
+		trimmed[name] = trim(object)
+	}
+	return trimmed
+}
+
+func (c *cache) Service(k key) (*corev1.Service, bool) {
+	service, found := c.services[k]
+	return service, found
+}
+
+func (c *cache) Services() []*corev1.Service {
+	return slices.DeleteFunc(slices.Collect(maps.Values(c.services)), func(service *corev1.Service) bool {
+		return c.settings.Role(service) == desired.Ignore
+	})
+}
+
+// Nodes come in no order, as from an informer.
+func (c *cache) Nodes() []*corev1.Node { return slices.Collect(maps.Values(c.nodes)) }
+
+func (c *cache) Slices(service key) []*discoveryv1.EndpointSlice {
+	var own []*discoveryv1.EndpointSlice
+	for _, slice := range c.slices {
+		if desired.ServiceOf(slice) == service {
+			own = append(own, slice)
+		}
+	}
+	return own
+}
+
+// put stores an object, or with nil removes it.
+func put[K comparable, T any](objects map[K]*T, name K, object *T) {
+	if object == nil {
+		delete(objects, name)
+	} else {
+		objects[name] = object
+	}
+}
+
+// announce sends a change down a watch.
+func announce[K comparable, T any](w *world, kind int, store map[K]*T, name K, object *T, trim func(*T) *T, trigger func(before, after *T) []key) {
+	if object != nil {
+		object = trim(object)
+	}
+	watch := &w.operator.cache.watches[kind]
+	*watch = append(*watch, delivery{w.clock.Now().Add(w.lag[kind]), func() []key {
+		before := store[name]
+		if put(store, name, object); before == nil && object == nil {
+			return nil
+		}
+		return trigger(before, object)
+	}})
+}
+
+func (w *world) setService(k key, service *corev1.Service) {
+	put(w.services, k, service)
+	if w.operator == nil {
+		return
+	}
+	if p := w.operator.pass; p != nil && p.key == k {
+		p.versions = append(p.versions, service)
+	}
+	c := w.operator.cache
+	announce(w, serviceWatch, c.services, k, service, w.settings().TrimService, w.operator.reconciler.Triggers().Service)
+}
+
+func (w *world) setNode(name string, node *corev1.Node) {
+	if put(w.nodes, name, node); w.operator != nil {
+		c := w.operator.cache
+		announce(w, nodeWatch, c.nodes, name, node, desired.TrimNode, w.operator.reconciler.Triggers().Node)
+	}
+}
+
+func (w *world) setSlice(slice *discoveryv1.EndpointSlice) {
+	name := client.ObjectKeyFromObject(slice)
+	if len(slice.Endpoints) == 0 && w.oneIn(2) {
+		slice = nil
+	}
+	if put(w.slices, name, slice); w.operator != nil {
+		c := w.operator.cache
+		announce(w, sliceWatch, c.slices, name, slice, desired.TrimSlice, w.operator.reconciler.Triggers().Slice)
+	}
+}

@@ -1,0 +1,15 @@
+// Package soak tests the whole operator with random histories: edits of
+// Services, nodes and endpoints, mixed with every fault that Hetzner, the API
+// server and the process itself can have. It holds nothing but tests.
+//
+// The real reconciler, triggers and Hetzner client run against the simulator in
+// one goroutine and on one fake clock, so a seed decides all that happens.
+// Passes therefore never overlap; edits and crashes do fall inside them.
+//
+// The promises are checked at every request and at every change of a balancer.
+// Once the faults stop, the outcome is compared with an oracle that shares no
+// code with the operator.
+//
+//	go test ./internal/testing/soak -run TestHistories -histories 1000    # more of them
+//	go test ./internal/testing/soak -run TestHistories -v -seed 17        # one, with its trace
+package soak

@@ -1,0 +1,207 @@
+package soak
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"robotlb/internal/controller"
+	"robotlb/internal/testing/hetznersim"
+)
+
+const (
+	// settling covers the longest backoff, the wait for the budget's reserve, and a resync after those.
+	settling = 20 * time.Minute
+	// maxRounds is more than the obstacles that one Service can meet in a row.
+	maxRounds = 10
+)
+
+// checkEnding stops the faults and looks at what becomes of the history. A
+// Service that is not ready must say why; its user then follows that advice.
+func (w *world) checkEnding() {
+	w.stopFaults()
+	for round := 0; w.err == nil; round++ {
+		w.settle()
+		w.checkLeftovers()
+		if !w.clearObstacles() {
+			break
+		}
+		if round == maxRounds {
+			w.failf("the obstacles never end")
+		}
+	}
+	served := 0
+	for _, k := range w.keys {
+		if s := w.services[k]; wantsBalancer(s) && w.err == nil {
+			served++
+			w.compare(w.wishOf(s), w.balancersOf(k)[0])
+		}
+	}
+	w.checkEntries(controller.Entries{Records: served, Memo: served})
+	w.checkQuiet()
+	w.deleteEverything()
+	w.checkLeftovers()
+	w.checkEntries(controller.Entries{})
+	w.operator.kill()
+}
+
+// settle gives more time while actions run: many slow ones in a row are no fault.
+func (w *world) settle() {
+	for w.run(settling); w.err == nil && w.polling(); {
+		w.run(time.Minute)
+	}
+}
+
+func conditionOf(s *corev1.Service) *metav1.Condition {
+	return meta.FindStatusCondition(s.Status.Conditions, "robotlb/Ready")
+}
+
+// clearObstacles reports whether it changed anything.
+func (w *world) clearObstacles() bool {
+	// All are judged before any is mended, since mending one can add a node for all.
+	found := map[key]obstacle{}
+	for _, k := range w.keys {
+		if s := w.services[k]; wantsBalancer(s) {
+			if o, blocked := w.explain(w.wishOf(s)); blocked {
+				found[k] = o
+			}
+		}
+	}
+	for _, k := range sortedKeys(found) {
+		w.tally.obstacles[found[k].reason]++
+		w.editService(k, "follows the advice for "+found[k].reason, found[k].mend)
+	}
+	refusing := len(w.refused) > 0
+	if refusing {
+		w.allowTargets()
+	}
+	return refusing || len(found) > 0
+}
+
+// explain returns the obstacle that the Service's condition names, and fails if there is no such.
+func (w *world) explain(s wish) (obstacle, bool) {
+	k, condition := keyOf(s.Service), conditionOf(s.Service)
+	var b *hetznersim.Balancer
+	if own := w.balancersOf(k); len(own) > 0 {
+		b = &own[0]
+	}
+	if condition == nil {
+		w.failf("%s has no condition", k)
+		return obstacle{}, false
+	}
+	obstacles := s.obstacles(b)
+	if condition.Status == metav1.ConditionTrue {
+		if i := slices.IndexFunc(obstacles, func(o obstacle) bool { return !o.optional }); i >= 0 {
+			w.failf("%s is ready, and should say %s", k, obstacles[i].reason)
+		} else if b == nil {
+			w.failf("%s is ready, and has no balancer", k)
+		}
+		return obstacle{}, false
+	}
+	i := slices.IndexFunc(obstacles, func(o obstacle) bool { return o.reason == condition.Reason })
+	if i < 0 {
+		w.failf("%s has no cause to say %s: %s", k, condition.Reason, condition.Message)
+		return obstacle{}, false
+	}
+	w.checkMeanwhile(s, b, condition.Reason)
+	return obstacles[i], true
+}
+
+// checkMeanwhile checks what is promised while an obstacle lasts.
+func (w *world) checkMeanwhile(s wish, b *hetznersim.Balancer, reason string) {
+	k := keyOf(s.Service)
+	switch {
+	case reason == "NoUsablePort" && len(ingressOf(s.Service)) > 0:
+		w.failf("%s has no usable port, but an address", k)
+	case reason == "NoUsablePort" && b != nil && b.Labels[labelRetained] == "" && len(b.Services) > 0:
+		w.failf("%s has no usable port, but its balancer listens", k)
+	case reason == "TargetRefused" && s.attachedAsAsked(*b) && len(b.Targets) < typeLimits[b.Type].targets:
+		for _, target := range s.targets() {
+			if target.IP.IsValid() && !slices.Contains(w.refused, target.IP) && !slices.Contains(b.Targets, target) {
+				w.failf("%s lacks the target %s, which Hetzner would take", k, target.IP)
+			}
+		}
+	}
+}
+
+// checkLeftovers looks for twins, orphans, stuck finalizers and leaked certificates.
+func (w *world) checkLeftovers() {
+	w.checkPrimaryIPs()
+	for _, k := range w.keys {
+		s, own := w.services[k], w.balancersOf(k)
+		if len(own) > 1 {
+			w.failf("%s has the balancers %d and %d", k, own[0].ID, own[1].ID)
+		}
+		if wantsBalancer(s) {
+			continue
+		}
+		if s != nil && (slices.Contains(s.Finalizers, finalizer) || conditionOf(s) != nil) {
+			w.failf("%s was not let go: %s", k, describeService(s))
+		}
+		for _, b := range own {
+			w.checkLeftBehind(k, b)
+		}
+		for _, certificate := range w.managedCertificates(k) {
+			if len(own) == 0 && !w.outOfReach(certificate) {
+				w.failf("certificate %d of %s has outlived its balancer", certificate.ID, k)
+			}
+		}
+	}
+	for name, id := range w.certificates {
+		if !slices.ContainsFunc(w.sim.Certificates(), func(c hetznersim.Certificate) bool { return c.ID == id }) {
+			w.failf("the uploaded certificate %q was deleted", name)
+		}
+	}
+}
+
+func (w *world) checkLeftBehind(k key, b hetznersim.Balancer) {
+	switch retained := b.Labels[labelRetained] != ""; {
+	case !retained && !w.abandoned[b.Labels[labelUID]]:
+		w.failf("balancer %d of %s is an orphan", b.ID, k)
+	case retained && len(b.Services)+len(b.Targets) > 0 && !w.own[b.ID].edited:
+		w.failf("retained balancer %d of %s is not empty: %s", b.ID, k, describeBalancer(&b))
+	}
+}
+
+func (w *world) managedCertificates(k key) []hetznersim.Certificate {
+	return slices.DeleteFunc(w.sim.Certificates(), func(c hetznersim.Certificate) bool { return w.orderedFor[c.ID] != k })
+}
+
+// outOfReach is a certificate whose balancer was deleted by hand, and with it the label that leads to the certificate.
+func (w *world) outOfReach(certificate hetznersim.Certificate) bool {
+	id, _ := strconv.ParseInt(certificate.Labels["robotlb/balancer-id"], 10, 64)
+	return w.own[id] != nil && w.own[id].deletedByHand
+}
+
+func (w *world) checkEntries(want controller.Entries) {
+	if got := w.operator.reconciler.Entries(); got != want {
+		w.failf("the operator remembers %+v, and should remember %+v", got, want)
+	}
+}
+
+func (w *world) checkQuiet() {
+	w.logf("a resync should write nothing")
+	before := w.writes
+	if w.run(resync + time.Minute); w.writes != before {
+		w.failf("a resync with nothing to do made %d writes", w.writes-before)
+	}
+}
+
+func (w *world) deleteEverything() {
+	for _, k := range sortedKeys(w.services) {
+		if slices.Contains(w.services[k].Finalizers, otherFinalizer) {
+			w.switchOtherFinalizer(k)
+		}
+		if w.services[k] != nil {
+			w.deleteService(k)
+		}
+	}
+	w.settle()
+	for _, k := range sortedKeys(w.services) {
+		w.failf("%s does not go: %s", k, describeService(w.services[k]))
+	}
+}

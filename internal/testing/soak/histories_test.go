@@ -1,0 +1,133 @@
+package soak
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"robotlb/internal/cluster"
+	"robotlb/internal/testing/controlplane"
+)
+
+var (
+	histories = flag.Int("histories", 60, "how many histories to check")
+	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first history")
+	onlySeed  = flag.Uint64("seed", 0, "check this history alone, and print its trace")
+	onServer  = flag.Int("server-histories", 6, "how many histories to repeat on a real API server")
+)
+
+// maxFailures ends a long run in which one bug shows again and again.
+const maxFailures = 40
+
+func TestHistories(t *testing.T) {
+	if *onlySeed != 0 {
+		result := play(t.Context(), *onlySeed, newMemory(), true)
+		t.Log("\n" + result.trace.String())
+		if result.err != nil {
+			t.Fatal(result.err)
+		}
+		return
+	}
+	// The histories keep little and allocate much.
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
+	began, total, failures := time.Now(), newTally(), 0
+	for seed := *firstSeed; total.histories < *histories && failures < maxFailures; seed++ {
+		result := play(t.Context(), seed, newMemory(), false)
+		total.add(result.tally)
+		if result.err != nil {
+			failures++
+			t.Errorf("-seed %d: %v", seed, result.err)
+		}
+	}
+	t.Logf("%s\n%d failed, in %s", total, failures, time.Since(began).Round(time.Second))
+}
+
+// The in-memory API is only worth something while it answers as the real one
+// does. Equal traces also show that a seed can be replayed.
+func TestSameOnRealAPIServer(t *testing.T) {
+	log.SetLogger(logr.Discard())
+	plane, err := controlplane.Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := plane.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	plane.Config.QPS = -1
+	server, err := cluster.NewClient(plane.Config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range namespaces {
+		if err := server.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for i := range uint64(*onServer) {
+		seed := *firstSeed + i
+		inMemory, actual := play(t.Context(), seed, newMemory(), true), play(t.Context(), seed, server, true)
+		if actual.err != nil {
+			t.Fatalf("seed %d: %v\n%s", seed, actual.err, actual.trace)
+		}
+		if diff := cmp.Diff(inMemory.trace.outline(), actual.trace.outline()); diff != "" {
+			t.Fatalf("seed %d went differently (-in memory +API server):\n%s", seed, diff)
+		}
+	}
+}
+
+// tally says how much was tried, so that a run that tests little is seen.
+type tally struct {
+	histories, operations, passes, requests, kubernetesRequests int
+	// faults counts those that struck, not those that were set.
+	faults, restarts int
+	// compared counts the balancers that were held against the oracle in full.
+	compared int
+	// changes counts what the operator did to balancers; obstacles, what it reported once the faults had stopped.
+	changes, obstacles map[string]int
+}
+
+func newTally() tally { return tally{changes: map[string]int{}, obstacles: map[string]int{}} }
+
+func (t *tally) add(other tally) {
+	t.histories++
+	t.operations += other.operations
+	t.passes += other.passes
+	t.requests += other.requests
+	t.kubernetesRequests += other.kubernetesRequests
+	t.faults += other.faults
+	t.restarts += other.restarts
+	t.compared += other.compared
+	for name, count := range other.changes {
+		t.changes[name] += count
+	}
+	for name, count := range other.obstacles {
+		t.obstacles[name] += count
+	}
+}
+
+func (t tally) String() string {
+	return fmt.Sprintf("%d histories, %d operations, %d passes, %d Hetzner requests, %d Kubernetes requests, %d faults, %d restarts, %d balancers compared"+
+		"\nchanges: %s\nobstacles: %s",
+		t.histories, t.operations, t.passes, t.requests, t.kubernetesRequests, t.faults, t.restarts, t.compared, listed(t.changes), listed(t.obstacles))
+}
+
+func listed(counts map[string]int) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%s %d", name, counts[name]))
+	}
+	return strings.Join(parts, ", ")
+}

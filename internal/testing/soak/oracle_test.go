@@ -1,0 +1,208 @@
+package soak
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	gocmp "github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+
+	"robotlb/internal/testing/hetznersim"
+)
+
+type limits struct{ listeners, targets int }
+
+var typeLimits = map[string]limits{"lb11": {5, 25}, "lb21": {15, 75}}
+
+// machines lists those that should get the Service's traffic.
+func (s wish) machines() []*machine {
+	serving := s.servingNodes()
+	dynamic := !s.w.setup.staticNodes
+	local := dynamic && s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal && !serving[""]
+	pool := map[string]string{"pool=a": "a", "pool!=a": "b"}[s.value("node-selector")]
+	return slices.DeleteFunc(slices.Clone(s.w.machines), func(m *machine) bool {
+		_, reachable := m.target(s.network() != 0)
+		switch {
+		case !m.joined || m.excluded || !reachable || pool != "" && m.pool != pool:
+			return true
+		case local:
+			return !serving[m.name()]
+		}
+		return dynamic && (m.tainted || m.deleting)
+	})
+}
+
+func (s wish) servingNodes() map[string]bool {
+	serving := map[string]bool{}
+	for _, slice := range s.w.slices {
+		if slice.Namespace != s.Namespace || slice.Labels[discoveryv1.LabelServiceName] != s.Name {
+			continue
+		}
+		for _, endpoint := range slice.Endpoints {
+			if ptr.Deref(endpoint.Conditions.Serving, true) {
+				serving[ptr.Deref(endpoint.NodeName, "")] = true
+			}
+		}
+	}
+	return serving
+}
+
+func (m *machine) target(inNetwork bool) (target hetznersim.Target, exists bool) {
+	switch {
+	case m.server != 0:
+		return hetznersim.Target{Server: m.server, UsePrivateIP: inNetwork}, true
+	case inNetwork:
+		return hetznersim.Target{IP: m.internalIP()}, !m.noInternalIP
+	}
+	return hetznersim.Target{IP: m.externalIP()}, !m.noExternalIP
+}
+
+func (s wish) targets() []hetznersim.Target {
+	var targets []hetznersim.Target
+	for _, m := range s.machines() {
+		target, _ := m.target(s.network() != 0)
+		targets = append(targets, target)
+	}
+	return targets
+}
+
+func (s wish) ingress(b hetznersim.Balancer) []string {
+	if hostname := s.value("lb-hostname"); hostname != "" {
+		return []string{hostname}
+	}
+	transforms := slices.ContainsFunc(s.ports(), func(p portWish) bool { return p.on("lb-proxy-mode") || p.protocol() != hetznersim.TCP })
+	mode := func(reachesNodesFromIt bool) string {
+		return "/" + cmp.Or(s.value("ip-mode"), when(transforms || reachesNodesFromIt, "Proxy"), "VIP")
+	}
+	private := b.PrivateIP.String() + mode(true)
+	if s.privateOnly() {
+		return []string{private}
+	}
+	entries := []string{b.IPv4.Addr.String() + mode(s.network() == 0)}
+	if s.on("lb-ipv6") {
+		entries = append(entries, b.IPv6.Addr.String()+mode(false))
+	}
+	if s.on("lb-publish-private-ip") && s.network() != 0 {
+		entries = append(entries, private)
+	}
+	return entries
+}
+
+// view is what can be said in advance of a served Service and its balancer.
+type view struct {
+	Type, Algorithm      string
+	PrivateOnly          bool
+	Attached, Protected  bool
+	ReverseDNS           [2]string
+	Labels               map[string]string
+	Listeners            map[int]hetznersim.Service
+	Certificates         []string
+	Ingress              []string
+	Finalizer, Addressed bool
+}
+
+// compare holds a Service that is said to be ready against the oracle.
+func (w *world) compare(s wish, b hetznersim.Balancer) {
+	w.tally.compared++
+	managed, domains := map[string]int64{}, []string(nil)
+	for _, certificate := range w.managedCertificates(keyOf(s.Service)) {
+		list := strings.Join(certificate.Domains, ",")
+		if slices.Contains(certificate.UsedBy, b.ID) || !w.outOfReach(certificate) {
+			managed[list], domains = certificate.ID, append(domains, list)
+		}
+	}
+	got := observe(s, b)
+	got.Certificates = slices.Sorted(slices.Values(domains))
+	if diff := gocmp.Diff(s.expect(b, managed), got); diff != "" {
+		w.failf("%s is ready, but not as asked (-want +got):\n%s", keyOf(s.Service), diff)
+	}
+	w.compareTargets(s, b)
+}
+
+// expect looks at the balancer only for what Hetzner or the past decides.
+func (s wish) expect(b hetznersim.Balancer, managed map[string]int64) view {
+	want := view{
+		Type:         cmp.Or(s.value("balancer-type"), "lb11"),
+		Algorithm:    strings.ReplaceAll(cmp.Or(s.value("lb-algorithm"), "least-connections"), "-", "_"),
+		PrivateOnly:  s.privateOnly(),
+		Protected:    b.Protected || s.on("lb-delete-protection"),
+		Labels:       map[string]string{labelUID: string(s.UID), labelCluster: clusterID, labelNamespace: s.Namespace, labelName: s.Name},
+		Listeners:    map[int]hetznersim.Service{},
+		Certificates: s.domainLists(),
+		Ingress:      s.ingress(b),
+		Attached:     true, Finalizer: true, Addressed: true,
+	}
+	if small := typeLimits["lb11"]; want.Type == "auto" {
+		want.Type = cmp.Or(when(b.Type == "lb21" || len(s.ports()) > small.listeners || len(s.targets()) > small.targets, "lb21"), "lb11")
+	}
+	if name := s.value("lb-reverse-dns"); !s.privateOnly() {
+		want.ReverseDNS = [2]string{name, name}
+	}
+	for pair := range strings.SplitSeq(s.value("lb-labels"), ",") {
+		if name, value, found := strings.Cut(pair, "="); found {
+			want.Labels[name] = value
+		}
+	}
+	for _, port := range s.ports() {
+		want.Listeners[int(port.port.Port)] = normalized(port.listener(managed))
+	}
+	return want
+}
+
+func observe(s wish, b hetznersim.Balancer) view {
+	got := view{
+		Type:        b.Type,
+		Algorithm:   string(b.Algorithm),
+		PrivateOnly: b.PrivateOnly,
+		Attached:    s.attachedAsAsked(b),
+		Protected:   b.Protected,
+		Labels:      maps.Clone(b.Labels),
+		Listeners:   map[int]hetznersim.Service{},
+		Ingress:     ingressOf(s.Service),
+		Finalizer:   slices.Contains(s.Finalizers, finalizer),
+		Addressed:   !b.AddressPending,
+	}
+	maps.DeleteFunc(got.Labels, func(name, _ string) bool {
+		return !slices.Contains([]string{labelUID, labelCluster, labelNamespace, labelName, labelRetained, "env", "tier"}, name)
+	})
+	for i, name := range []string{b.IPv4.DNSPtr, b.IPv6.DNSPtr} {
+		got.ReverseDNS[i] = when(!b.PrivateOnly && slices.Contains(reverseNames, name), name)
+	}
+	for _, listener := range b.Services {
+		got.Listeners[listener.ListenPort] = normalized(listener)
+	}
+	return got
+}
+
+// normalized drops what makes no difference to a listener.
+func normalized(listener hetznersim.Service) hetznersim.Service {
+	if http := listener.HTTP; http != nil {
+		http.Certificates = slices.Sorted(slices.Values(http.Certificates))
+		if !http.StickySessions {
+			http.CookieName, http.CookieLifetime = "", 0
+		}
+	}
+	return listener
+}
+
+// compareTargets allows, past the type's limit, any full subset that prefers ready nodes.
+func (w *world) compareTargets(s wish, b hetznersim.Balancer) {
+	wanted := s.targets()
+	stray := slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return !slices.Contains(wanted, t) })
+	if stray || len(b.Targets) != min(len(wanted), typeLimits[b.Type].targets) {
+		w.failf("%s has the targets %v, and should have %v", keyOf(s.Service), targetNames(b.Targets), targetNames(wanted))
+	}
+	var readyLeftOut, notReadyTaken bool
+	for i, m := range s.machines() {
+		taken := slices.Contains(b.Targets, wanted[i])
+		readyLeftOut = readyLeftOut || !taken && !m.notReady
+		notReadyTaken = notReadyTaken || taken && m.notReady
+	}
+	if readyLeftOut && notReadyTaken {
+		w.failf("%s has a target that is not ready, and leaves out a node that is", keyOf(s.Service))
+	}
+}

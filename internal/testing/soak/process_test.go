@@ -1,0 +1,258 @@
+package soak
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"robotlb/internal/controller"
+	"robotlb/internal/desired"
+	"robotlb/internal/hetzner"
+	"robotlb/internal/metrics"
+	"robotlb/internal/options"
+	"robotlb/internal/testing/hetznersim"
+)
+
+const (
+	clusterID = "11111111-1111-4111-8111-111111111111"
+	resync    = 300 * time.Second
+	latency   = 30 * time.Millisecond
+	// No history comes near these, unless the operator spins.
+	maxPasses, maxRequests = 20_000, 20_000
+)
+
+var errKilled = errors.New("the process was killed")
+
+// setup is the operator's settings, as the oracle knows them.
+type setup struct {
+	clusterName string
+	staticNodes bool
+	// defaults holds the cluster-wide defaults by the name of their annotation.
+	defaults map[string]string
+	parsed   options.Options
+}
+
+func (w *world) chooseSetup() {
+	w.setup = setup{clusterName: pick(w, "", "prod"), staticNodes: w.oneIn(10), defaults: map[string]string{}}
+	environment := []string{
+		"ROBOTLB_CLUSTER_NAME=" + w.setup.clusterName,
+		"ROBOTLB_DYNAMIC_NODE_SELECTOR=" + when(w.setup.staticNodes, "false"),
+		"ROBOTLB_PRIMARY_IP_SELECTOR=pool=services",
+	}
+	for _, d := range []struct {
+		oneIn                       int
+		annotation, variable, value string
+	}{
+		{2, "lb-network", "DEFAULT_NETWORK", "blue"},
+		{8, "deletion-policy", "DEFAULT_DELETION_POLICY", "retain"},
+		{8, "balancer-type", "DEFAULT_LB_TYPE", "auto"},
+		{8, "lb-ipv6", "IPV6_INGRESS", "true"},
+		{8, "lb-proxy-mode", "DEFAULT_LB_PROXY_MODE_ENABLED", "true"},
+	} {
+		if w.oneIn(d.oneIn) {
+			w.setup.defaults[d.annotation] = d.value
+			environment = append(environment, "ROBOTLB_"+d.variable+"="+d.value)
+		}
+	}
+	w.logf("settings %v", environment)
+	parsed, err := options.Register(pflag.NewFlagSet("robotlb", pflag.ContinueOnError)).Resolve(environment)
+	w.must(err)
+	parsed.Settings.Cluster.ID = clusterID
+	w.setup.parsed = parsed
+}
+
+func (w *world) settings() desired.Settings { return w.setup.parsed.Settings }
+
+// process is one life of the operator.
+type process struct {
+	ctx        context.Context
+	kill       context.CancelFunc
+	reconciler *controller.Reconciler
+	cache      *cache
+	// due is the work queue. As in controller-runtime's, a key has one place,
+	// the earliest: a pass that asks for no other gets none.
+	due map[key]time.Time
+	// errors counts a key's passes in a row that returned one.
+	errors map[key]int
+	// pass is nil between passes.
+	pass *pass
+}
+
+// pass is what the operator can be held to while it works on a Service.
+type pass struct {
+	key key
+	// versions are all that the Service has been since the pass began.
+	versions []*corev1.Service
+}
+
+func (p *process) dead() bool { return p.ctx.Err() != nil }
+
+func (w *world) polling() bool {
+	_, running := w.operator.reconciler.Hetzner.NextPoll()
+	return running
+}
+
+func (w *world) start() {
+	p := &process{due: map[key]time.Time{}, errors: map[key]int{}}
+	p.ctx, p.kill = context.WithCancel(w.ctx)
+	w.operator = p
+	p.cache = w.listCluster()
+	p.reconciler = controller.New(controller.Config{
+		Settings:      w.settings(),
+		Resync:        resync,
+		BudgetReserve: w.setup.parsed.BudgetReserve,
+		Instance:      "soak",
+		Cache:         p.cache,
+		Client:        &operatorClient{Client: w.api, w: w},
+		Hetzner: hetzner.New(hetzner.Config{
+			Endpoint:          hetznersim.Endpoint,
+			Token:             func() string { return hetznersim.DefaultToken },
+			PrimaryIPSelector: w.setup.parsed.PrimaryIPSelector,
+			Clock:             w.clock,
+			Transport:         wire{w},
+		}),
+		Counters: metrics.NewCounters(),
+		Clock:    w.clock,
+		Wake:     func(k key) { w.enqueue(k, 0) },
+	})
+	for _, service := range p.cache.services {
+		w.wake(p.reconciler.Triggers().Service(nil, service))
+	}
+}
+
+func (w *world) wake(keys []key) {
+	for _, k := range keys {
+		w.enqueue(k, 0)
+	}
+}
+
+func (w *world) enqueue(k key, after time.Duration) {
+	at := w.clock.Now().Add(after)
+	if queued, is := w.operator.due[k]; !is || at.Before(queued) {
+		w.operator.due[k] = at
+	}
+}
+
+// run lets the operator work for a time. One that was killed is back for the next run.
+func (w *world) run(d time.Duration) {
+	end := w.clock.Now().Add(d)
+	if w.operator.dead() && d > 0 {
+		w.logf("the operator starts again")
+		w.tally.restarts++
+		w.start()
+	}
+	for w.err == nil && !w.operator.dead() && w.clock.Now().Before(end) {
+		if ready := w.readyWork(); len(ready) > 0 {
+			pick(w, ready...)()
+		} else {
+			w.clock.SetTime(w.nextWork(end))
+		}
+	}
+}
+
+func (w *world) readyWork() []func() {
+	p, now := w.operator, w.clock.Now()
+	var ready []func()
+	for i := range p.cache.watches {
+		if watch := &p.cache.watches[i]; len(*watch) > 0 && !(*watch)[0].at.After(now) {
+			ready = append(ready, func() { w.wake(watch.deliver()) })
+		}
+	}
+	if at, running := p.reconciler.Hetzner.NextPoll(); running && !at.After(now) {
+		ready = append(ready, func() { p.reconciler.Hetzner.Poll(p.ctx) })
+	}
+	for _, k := range w.keys {
+		if at, queued := p.due[k]; queued && !at.After(now) {
+			ready = append(ready, func() { w.reconcile(k) })
+		}
+	}
+	return ready
+}
+
+func (w *world) nextWork(latest time.Time) time.Time {
+	p, times := w.operator, []time.Time{latest}
+	for _, watch := range p.cache.watches {
+		if len(watch) > 0 {
+			times = append(times, watch[0].at)
+		}
+	}
+	if at, running := p.reconciler.Hetzner.NextPoll(); running {
+		times = append(times, at)
+	}
+	for _, at := range p.due {
+		times = append(times, at)
+	}
+	return slices.MinFunc(times, time.Time.Compare)
+}
+
+func (w *world) reconcile(k key) {
+	p := w.operator
+	if w.tally.passes++; w.tally.passes > maxPasses {
+		w.failf("the passes over %s never end", k)
+	}
+	delete(p.due, k)
+	w.logf("  pass %s", k)
+	p.pass = &pass{key: k, versions: []*corev1.Service{w.services[k]}}
+	result, err := p.reconciler.Reconcile(p.ctx, reconcile.Request{NamespacedName: k})
+	p.pass = nil
+	if err != nil {
+		w.enqueue(k, time.Second<<min(p.errors[k], 6))
+		p.errors[k]++
+		return
+	}
+	delete(p.errors, k)
+	if result.RequeueAfter > 0 {
+		w.enqueue(k, result.RequeueAfter)
+	}
+}
+
+// wire carries the operator's requests to the simulator, and sees how they end.
+type wire struct{ w *world }
+
+func (t wire) RoundTrip(request *http.Request) (*http.Response, error) {
+	w := t.w
+	w.sent = nil
+	response, err := w.sim.RoundTrip(request)
+	if w.sent == nil {
+		return response, err
+	}
+	status := 0
+	if err == nil {
+		status = response.StatusCode
+	}
+	w.logf("      answer %d", status)
+	if status == http.StatusOK && w.sent.Op == hetznersim.OpListBalancers {
+		w.noteRead()
+	}
+	if w.sent.Op == hetznersim.OpCreateCertificate {
+		w.noteOrder()
+	}
+	return response, err
+}
+
+// beforeHetznerRequest is the simulator's hook.
+func (w *world) beforeHetznerRequest(request hetznersim.Request) error {
+	w.clock.Step(latency)
+	if err := w.interrupt(); err != nil {
+		return err
+	}
+	if w.tally.requests++; w.tally.requests > maxRequests {
+		w.failf("the requests never end; the last is %s", request.Op)
+	}
+	w.sent = &request
+	// Asking also makes the simulator report what has fallen due, before this request is judged.
+	idle := w.sim.RunningActions() == 0
+	w.logDetail(request.Body, "    hetzner %s %s", request.Op, request.Path)
+	if request.Write {
+		w.writes++
+		w.weather()
+		w.judgeRequest(request, idle)
+	}
+	return nil
+}

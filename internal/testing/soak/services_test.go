@@ -1,0 +1,248 @@
+package soak
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// otherFinalizer is another controller's.
+const otherFinalizer = "example.com/hold"
+
+var tcpPorts = []int32{80, 443, 22, 25, 8080, 8443, 9090}
+
+var serviceOperations = []operation{
+	{6, onService((*world).deleteService)},
+	{3, onService((*world).forceRecreate)},
+	{1, onService((*world).stripFinalizer)},
+	{1, onService((*world).switchOtherFinalizer)},
+	{4, onService((*world).leaveType)},
+	{2, onService(func(w *world, k key) {
+		w.leaveType(k)
+		w.becomeLoadBalancer(k)
+	})},
+	{1, onService(func(w *world, k key) {
+		w.loseEvidence(k, false)
+		w.setIngress(k, foreignAddress)
+	})},
+	{8, editing((*world).editPorts)},
+	{4, editing((*world).editPolicy)},
+	{1, editing((*world).editSourceRanges)},
+	{22, editing((*world).annotateFeature)},
+	{14, editing((*world).annotateAnything)},
+	{9, editing((*world).removeAnnotation)},
+	{2, editing((*world).annotateInvalid)},
+}
+
+// onService mostly brings a Service back to be served, if it is not, so that few edits are wasted.
+func onService(do func(*world, key)) func(*world) {
+	return func(w *world) {
+		k := pick(w, w.keys...)
+		switch s := w.services[k]; {
+		case s == nil:
+			w.createService(k)
+		case s.DeletionTimestamp != nil && slices.Contains(s.Finalizers, otherFinalizer) && w.oneIn(2):
+			w.switchOtherFinalizer(k)
+		case s.Spec.Type != corev1.ServiceTypeLoadBalancer && !w.oneIn(4):
+			w.becomeLoadBalancer(k)
+		case !wantsBalancer(s) && w.oneIn(2):
+			w.leaveType(k)
+		default:
+			do(w, k)
+		}
+	}
+}
+
+func editing(edit func(*world, *corev1.Service)) func(*world) {
+	return onService(func(w *world, k key) {
+		w.editService(k, "is edited", func(s *corev1.Service) {
+			edit(w, s)
+			w.mostlyMend(s)
+		})
+	})
+}
+
+// mostlyMend lets some mistakes stand for a while.
+func (w *world) mostlyMend(s *corev1.Service) {
+	if w.oneIn(5) {
+		return
+	}
+	for _, mistake := range w.wishOf(s).contradictions() {
+		mistake.mend(s)
+	}
+}
+
+func (w *world) editService(k key, what string, edit func(*corev1.Service)) {
+	s := w.services[k].DeepCopy()
+	if s.Annotations == nil {
+		s.Annotations = map[string]string{}
+	}
+	edit(s)
+	w.logService(s, what)
+	w.must(w.api.Update(w.ctx, s))
+	w.refresh(k)
+}
+
+func (w *world) logService(s *corev1.Service, what string) {
+	if w.tracing {
+		w.logf("service %s/%s %s: %v %s%s", s.Namespace, s.Name, what, s.Annotations, s.Spec.LoadBalancerIP, when(len(s.Spec.LoadBalancerSourceRanges) > 0, " restricted"))
+	}
+}
+
+func (w *world) createService(k key) {
+	s := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: k.Namespace, Name: k.Name, Annotations: map[string]string{}}}
+	s.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{servicePort(pick(w, tcpPorts[:2]...))}}
+	if w.oneIn(3) {
+		s.Spec.LoadBalancerClass = new("robotlb")
+	}
+	for range w.rand.IntN(4) {
+		pick(w, (*world).annotateFeature, (*world).annotateFeature, (*world).annotateAnything, (*world).editPorts, (*world).editPolicy)(w, s)
+	}
+	if w.oneIn(8) {
+		w.pickPrimaryIP(s)
+	}
+	w.mostlyMend(s)
+	w.submit(s)
+	w.scheduleEndpoints(k)
+}
+
+func (w *world) submit(s *corev1.Service) {
+	w.logService(s, "is created")
+	w.must(w.api.Create(w.ctx, s))
+	w.refresh(keyOf(s))
+}
+
+func (w *world) deleteService(k key) {
+	w.logf("service %s is deleted", k)
+	w.must(w.api.Delete(w.ctx, w.services[k].DeepCopy()))
+	w.refresh(k)
+}
+
+// stripFinalizer is what kubectl replace does, and what the impatient do.
+func (w *world) stripFinalizer(k key) {
+	w.abandoned[string(w.services[k].UID)] = true
+	w.loseEvidence(k, true)
+	w.editService(k, "loses its finalizers", func(s *corev1.Service) { s.Finalizers = nil })
+}
+
+// forceRecreate gives the Service a new UID without the operator having a say, as a restore does.
+func (w *world) forceRecreate(k key) {
+	old := w.services[k]
+	if w.stripFinalizer(k); w.services[k] != nil {
+		w.deleteService(k)
+	}
+	s := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: k.Namespace, Name: k.Name, Annotations: maps.Clone(old.Annotations)}}
+	s.Spec = corev1.ServiceSpec{Type: old.Spec.Type, LoadBalancerClass: old.Spec.LoadBalancerClass, ExternalTrafficPolicy: old.Spec.ExternalTrafficPolicy}
+	for _, port := range old.Spec.Ports {
+		s.Spec.Ports = append(s.Spec.Ports, servicePort(port.Port))
+	}
+	if w.oneIn(2) {
+		// A backup holds the finalizers too.
+		s.Finalizers = old.Finalizers
+	}
+	w.submit(s)
+}
+
+func (w *world) switchOtherFinalizer(k key) {
+	w.editService(k, "gets or loses another finalizer", func(s *corev1.Service) {
+		if i := slices.Index(s.Finalizers, otherFinalizer); i >= 0 {
+			s.Finalizers = slices.Delete(s.Finalizers, i, i+1)
+		} else if s.DeletionTimestamp == nil {
+			s.Finalizers = append(s.Finalizers, otherFinalizer)
+		}
+	})
+}
+
+func (w *world) leaveType(k key) {
+	w.loseEvidence(k, false)
+	w.editService(k, "changes its type", func(s *corev1.Service) {
+		s.Spec.Type, s.Spec.LoadBalancerSourceRanges = pick(w, corev1.ServiceTypeClusterIP, corev1.ServiceTypeNodePort), nil
+	})
+}
+
+// becomeLoadBalancer is the only moment at which a class can change.
+func (w *world) becomeLoadBalancer(k key) {
+	w.editService(k, "is a LoadBalancer again", func(s *corev1.Service) {
+		s.Spec.Type, s.Spec.LoadBalancerClass = corev1.ServiceTypeLoadBalancer, pick(w, nil, nil, new("robotlb"), new("example.com/other"))
+	})
+}
+
+// foreignAddress is what another controller writes in the status.
+const foreignAddress = "192.0.2.250"
+
+func (w *world) setIngress(k key, address string) {
+	if s := w.services[k].DeepCopy(); s.Spec.Type == corev1.ServiceTypeLoadBalancer {
+		w.logf("service %s gets the address %s from another controller", k, address)
+		s.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: address}}
+		w.must(w.api.Status().Update(w.ctx, s))
+		w.refresh(k)
+	}
+}
+
+const udpPort = 53
+
+func servicePort(number int32) corev1.ServicePort {
+	port := corev1.ServicePort{Name: "p" + strconv.Itoa(int(number)), Port: number, Protocol: corev1.ProtocolTCP}
+	if number == udpPort {
+		port.Protocol = corev1.ProtocolUDP
+	}
+	return port
+}
+
+func (w *world) editPorts(s *corev1.Service) {
+	toggled := []int32{pick(w, tcpPorts...)}
+	switch w.rand.IntN(10) {
+	case 0:
+		toggled = tcpPorts
+	case 1:
+		toggled = []int32{udpPort}
+	case 2, 3:
+		toggled = append(toggled, s.Spec.Ports[0].Port)
+	}
+	old := s.Spec.Ports
+	s.Spec.Ports = slices.DeleteFunc(slices.Clone(old), func(port corev1.ServicePort) bool { return slices.Contains(toggled, port.Port) })
+	for _, number := range toggled {
+		if !slices.ContainsFunc(old, func(port corev1.ServicePort) bool { return port.Port == number }) {
+			s.Spec.Ports = append(s.Spec.Ports, servicePort(number))
+		}
+	}
+	if len(s.Spec.Ports) == 0 {
+		s.Spec.Ports = []corev1.ServicePort{servicePort(udpPort)}
+	}
+}
+
+func (w *world) editPolicy(s *corev1.Service) {
+	switch {
+	case s.Spec.Type == corev1.ServiceTypeClusterIP:
+	case s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal:
+		s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyCluster
+	default:
+		s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+	}
+}
+
+func (w *world) editSourceRanges(s *corev1.Service) {
+	if len(s.Spec.LoadBalancerSourceRanges) > 0 {
+		s.Spec.LoadBalancerSourceRanges = nil
+	} else if s.Spec.Type == corev1.ServiceTypeLoadBalancer {
+		s.Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"}
+	}
+}
+
+func keyOf(s *corev1.Service) key { return key{Namespace: s.Namespace, Name: s.Name} }
+
+func ingressOf(s *corev1.Service) []string {
+	var entries []string
+	for _, ingress := range s.Status.LoadBalancer.Ingress {
+		entry := ingress.IP + ingress.Hostname
+		if ingress.IPMode != nil {
+			entry += fmt.Sprint("/", *ingress.IPMode)
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}

@@ -1,0 +1,239 @@
+package soak
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"robotlb/internal/testing/hetznersim"
+)
+
+// wish is the oracle's reading of a Service. It follows the manual and calls
+// none of the operator's code, and it knows only the values that histories use.
+type wish struct {
+	*corev1.Service
+	w *world
+}
+
+func (w *world) wishOf(s *corev1.Service) wish { return wish{s, w} }
+
+func wantsBalancer(s *corev1.Service) bool {
+	return s != nil && s.DeletionTimestamp == nil && s.Spec.Type == corev1.ServiceTypeLoadBalancer &&
+		ptr.Deref(s.Spec.LoadBalancerClass, "robotlb") == "robotlb"
+}
+
+func (s wish) value(name string) string {
+	return cmp.Or(s.Annotations[prefix+name], s.w.setup.defaults[name])
+}
+
+func (s wish) on(name string) bool { return s.value(name) == "true" }
+
+func (s wish) privateOnly() bool { return s.value("lb-public-interface") == "false" }
+
+// retains also holds for a policy that cannot be read.
+func (s wish) retains() bool { return cmp.Or(s.value("deletion-policy"), "delete") != "delete" }
+
+func (s wish) restricted() bool {
+	return len(s.Spec.LoadBalancerSourceRanges) > 0 && !s.on("ignore-source-ranges")
+}
+
+func (s wish) unreadable() bool {
+	return slices.Contains(slices.Collect(maps.Values(s.Annotations)), invalid)
+}
+
+func (s wish) primaryIP() string {
+	return when(!s.privateOnly(), cmp.Or(s.value("lb-primary-ip"), s.Spec.LoadBalancerIP))
+}
+
+// network is 0 for none.
+func (s wish) network() int64 { return s.w.networks[s.value("lb-network")] }
+
+func (s wish) attachedAsAsked(b hetznersim.Balancer) bool {
+	if s.network() == 0 || b.Network != s.network() {
+		return b.Network == s.network()
+	}
+	ip, subnet := s.value("lb-private-ip"), s.value("lb-subnet")
+	return (ip == "" || ip == b.PrivateIP.String()) && (subnet == "" || netip.MustParsePrefix(subnet).Contains(b.PrivateIP))
+}
+
+func (s wish) ports() []portWish {
+	var ports []portWish
+	for _, port := range s.Spec.Ports {
+		if port.Protocol == corev1.ProtocolTCP {
+			ports = append(ports, portWish{s, port})
+		}
+	}
+	return ports
+}
+
+// redirecting returns the one port that port 80 leads to, or 0.
+func (s wish) redirecting() int32 {
+	var asking []int32
+	for _, port := range s.ports() {
+		if port.protocol() == hetznersim.HTTPS && port.on("lb-redirect-http") {
+			asking = append(asking, port.port.Port)
+		}
+	}
+	switch {
+	case len(asking) == 0:
+		return 0
+	case slices.Contains(asking, 443):
+		return 443
+	}
+	return slices.Min(asking)
+}
+
+func (s wish) domainLists() []string {
+	var lists []string
+	for _, port := range s.ports() {
+		if domains := port.domains(); domains != "" {
+			lists = append(lists, domains)
+		}
+	}
+	slices.Sort(lists)
+	return slices.Compact(lists)
+}
+
+// contradiction is a pair of settings that must change nothing, and a way out.
+type contradiction struct {
+	holds bool
+	mend  func(*corev1.Service)
+}
+
+func without(names ...string) func(*corev1.Service) {
+	return func(s *corev1.Service) { unannotate(s, names...) }
+}
+
+func (s wish) contradictions() []contradiction {
+	ports, ip, subnet := s.ports(), s.value("lb-private-ip"), s.value("lb-subnet")
+	return slices.DeleteFunc([]contradiction{
+		{s.privateOnly() && s.network() == 0, without("lb-public-interface")},
+		{s.privateOnly() && s.value("lb-primary-ip") != "", without("lb-primary-ip")},
+		{s.value("lb-location") != "" && s.value("lb-network-zone") != "", without("lb-location")},
+		{
+			s.network() != 0 && ip != "" && subnet != "" && !netip.MustParsePrefix(subnet).Contains(netip.MustParseAddr(ip)),
+			without("lb-private-ip"),
+		},
+		{
+			slices.ContainsFunc(ports, func(p portWish) bool {
+				return p.protocol() == hetznersim.HTTPS && p.domains() == "" && p.value("lb-certificates") == ""
+			}),
+			func(s *corev1.Service) { annotate(s, "lb-certificates", "old") },
+		},
+		{s.redirecting() != 0 && slices.ContainsFunc(ports, func(p portWish) bool { return p.port.Port == 80 }), without("lb-redirect-http")},
+		{slices.ContainsFunc(ports, portWish.asksForTwoChecks), without("lb-check-local-endpoints")},
+	}, func(c contradiction) bool { return !c.holds })
+}
+
+// portWish is a wish as it applies to one port.
+type portWish struct {
+	service wish
+	port    corev1.ServicePort
+}
+
+func (p portWish) value(name string) string {
+	return cmp.Or(p.service.Annotations[prefix+name+portSuffix(p.port)], p.service.value(name))
+}
+
+func (p portWish) on(name string) bool { return p.value(name) == "true" }
+
+func (p portWish) number(name string, fallback int) int {
+	if n, err := strconv.Atoi(p.value(name)); err == nil {
+		return n
+	}
+	return fallback
+}
+
+// rank is 2 for the port's own annotation, 1 for the Service's, and 0 for none or one that is off.
+func (p portWish) rank(name string) int {
+	switch value := p.value(name); {
+	case value == "" || value == "false":
+		return 0
+	case p.service.Annotations[prefix+name+portSuffix(p.port)] == "":
+		return 1
+	}
+	return 2
+}
+
+func (p portWish) protocol() hetznersim.Protocol {
+	return hetznersim.Protocol(cmp.Or(p.value("lb-protocol"), "tcp"))
+}
+
+func (p portWish) domains() string {
+	return when(p.protocol() == hetznersim.HTTPS, p.value("lb-certificate-domains"))
+}
+
+// listener takes the IDs of the managed certificates by their domains.
+func (p portWish) listener(managed map[string]int64) hetznersim.Service {
+	listener := hetznersim.Service{
+		Protocol:        p.protocol(),
+		ListenPort:      int(p.port.Port),
+		DestinationPort: int(p.port.NodePort),
+		ProxyProtocol:   p.on("lb-proxy-mode"),
+		HealthCheck:     p.check(),
+	}
+	if listener.Protocol == hetznersim.TCP {
+		return listener
+	}
+	http := &hetznersim.ServiceHTTP{TimeoutIdle: p.number("lb-idle-timeout", 50), RedirectHTTP: p.service.redirecting() == p.port.Port}
+	if p.on("lb-sticky-sessions") {
+		http.StickySessions, http.CookieName, http.CookieLifetime = true, cmp.Or(p.value("lb-cookie-name"), "HCLBSTICKY"), p.number("lb-cookie-lifetime", 300)
+	}
+	if names := p.value("lb-certificates"); names != "" && listener.Protocol == hetznersim.HTTPS {
+		for name := range strings.SplitSeq(names, ",") {
+			http.Certificates = append(http.Certificates, p.service.w.certificates[name])
+		}
+	}
+	if domains := p.domains(); domains != "" {
+		http.Certificates = append(http.Certificates, managed[domains])
+	}
+	listener.HTTP = http
+	return listener
+}
+
+// httpCheckRank is the rank of the most specific annotation that only an HTTP check has.
+func (p portWish) httpCheckRank() int {
+	return max(p.rank("lb-check-path"), p.rank("lb-check-host"), p.rank("lb-check-status-codes"), p.rank("lb-check-response"), p.rank("lb-check-tls"))
+}
+
+func (p portWish) checksLocalEndpoints() bool {
+	rank := p.rank("lb-check-local-endpoints")
+	return p.service.Spec.HealthCheckNodePort != 0 && rank > 0 && rank >= max(p.httpCheckRank(), p.rank("lb-check-port"), p.rank("lb-check-protocol"))
+}
+
+func (p portWish) asksForTwoChecks() bool {
+	rank := p.rank("lb-check-local-endpoints")
+	return p.checksLocalEndpoints() &&
+		(rank == max(p.httpCheckRank(), p.rank("lb-check-port")) || rank == p.rank("lb-check-protocol") && p.value("lb-check-protocol") != "http")
+}
+
+func (p portWish) check() hetznersim.HealthCheck {
+	check := hetznersim.HealthCheck{
+		Protocol: hetznersim.TCP,
+		Port:     p.number("lb-check-port", int(p.port.NodePort)),
+		Interval: p.number("lb-check-interval", 15),
+		Retries:  p.number("lb-retries", 3),
+	}
+	check.Timeout = min(p.number("lb-timeout", 10), check.Interval)
+	switch protocol := p.value("lb-check-protocol"); {
+	case p.checksLocalEndpoints():
+		check.Protocol, check.Port = hetznersim.HTTP, int(p.service.Spec.HealthCheckNodePort)
+		check.HTTP = &hetznersim.HealthCheckHTTP{Path: "/healthz", StatusCodes: []string{"200"}}
+	case protocol == "http", protocol == "https", protocol == "" && p.httpCheckRank() > 0:
+		check.Protocol = hetznersim.HTTP
+		check.HTTP = &hetznersim.HealthCheckHTTP{
+			Domain:      p.value("lb-check-host"),
+			Path:        cmp.Or(p.value("lb-check-path"), "/"),
+			Response:    p.value("lb-check-response"),
+			StatusCodes: strings.Split(cmp.Or(p.value("lb-check-status-codes"), "2??,3??"), ","),
+			TLS:         protocol == "https" || p.on("lb-check-tls"),
+		}
+	}
+	return check
+}

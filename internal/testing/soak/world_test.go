@@ -1,0 +1,188 @@
+package soak
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+type key = types.NamespacedName
+
+var (
+	epoch      = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+	namespaces = []string{"shop", "blog"}
+	// Two of them differ only in their namespace.
+	allKeys = []key{{Namespace: "shop", Name: "web"}, {Namespace: "blog", Name: "web"}, {Namespace: "shop", Name: "mail"}}
+)
+
+// world is one history: a cluster, a Hetzner project, and the operator between them.
+type world struct {
+	ctx    context.Context
+	rand   *rand.Rand
+	clock  *clocktesting.FakeClock
+	setup  setup
+	habits habits
+	keys   []key
+
+	// The cluster as it truly is. Its objects are replaced, never changed. The
+	// operator sees nodes and slices only through its cache, so the API holds none.
+	api      client.Client
+	services map[key]*corev1.Service
+	nodes    map[string]*corev1.Node
+	slices   map[key]*discoveryv1.EndpointSlice
+	machines []*machine
+
+	project
+	ledger
+	troubles
+	operator *process
+
+	tracing bool
+	outcome
+}
+
+type outcome struct {
+	// err is the first broken promise.
+	err   error
+	trace trace
+	tally tally
+}
+
+func newWorld(ctx context.Context, seed uint64, api client.Client, tracing bool) *world {
+	return &world{
+		ctx:      log.IntoContext(ctx, logr.Discard()),
+		rand:     rand.New(rand.NewPCG(seed, 0)),
+		clock:    clocktesting.NewFakeClock(epoch),
+		api:      api,
+		services: map[key]*corev1.Service{},
+		nodes:    map[string]*corev1.Node{},
+		slices:   map[key]*discoveryv1.EndpointSlice{},
+		ledger:   newLedger(),
+		tracing:  tracing,
+		outcome:  outcome{tally: newTally()},
+	}
+}
+
+// play runs the history of a seed on an API that holds no Services, and leaves none if all goes well.
+func play(ctx context.Context, seed uint64, api client.Client, tracing bool) (result outcome) {
+	w := newWorld(ctx, seed, api, tracing)
+	defer func() {
+		if cause := recover(); cause != nil {
+			w.failf("panic: %v\n%s", cause, debug.Stack())
+		}
+		result = w.outcome
+	}()
+	w.populate(seed)
+	w.start()
+	for range 10 + w.rand.IntN(35) {
+		w.operate(w.habits.all)
+		w.run(w.pause())
+	}
+	w.checkEnding()
+	return w.outcome
+}
+
+func (w *world) populate(seed uint64) {
+	w.keys = allKeys[:1+w.rand.IntN(len(allKeys))]
+	w.storm = pick(w, 0, 0, 3, 6)
+	w.chooseHabits()
+	w.chooseSetup()
+	w.openProject(seed)
+	w.addMachines()
+	for _, k := range w.keys {
+		switch w.rand.IntN(8) {
+		case 0, 1:
+			w.inheritFromRust(k)
+		case 2, 3:
+			w.addStranger(k)
+			fallthrough
+		default:
+			w.createService(k)
+		}
+	}
+}
+
+// pause is mostly short, so that edits meet work that is under way.
+func (w *world) pause() time.Duration {
+	longest := pick(w, 0, 0, time.Second, 3*time.Second, 10*time.Second, 10*time.Second, 90*time.Second, 2*resync)
+	return time.Duration(w.rand.Float64() * float64(longest))
+}
+
+func (w *world) failf(format string, args ...any) {
+	if w.err == nil {
+		w.logf("BROKEN")
+		w.err = fmt.Errorf(format, args...)
+	}
+}
+
+// must is for the history's own steps, which have no reason to fail.
+func (w *world) must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func (w *world) oneIn(n int) bool { return w.rand.IntN(n) == 0 }
+
+func pick[T any](w *world, choices ...T) T { return choices[w.rand.IntN(len(choices))] }
+
+func sortedKeys[V any](items map[key]V) []key {
+	return slices.SortedFunc(maps.Keys(items), func(a, b key) int { return strings.Compare(a.String(), b.String()) })
+}
+
+// operation is something that a user, Hetzner or fate does.
+type operation struct {
+	weight int
+	do     func(*world)
+}
+
+// habits are what one history does often. With the same odds for all, each
+// would have a little of everything, and none the same thing three times in a row.
+type habits struct {
+	edits, all []operation
+	features   []feature
+}
+
+func (w *world) chooseHabits() {
+	w.habits.edits = w.skew(slices.Concat(serviceOperations, nodeOperations, consoleOperations))
+	w.habits.all = slices.Concat(w.habits.edits, w.skew(faultOperations))
+	for range 2 + w.rand.IntN(6) {
+		w.habits.features = append(w.habits.features, pick(w, features...))
+	}
+}
+
+func (w *world) skew(operations []operation) []operation {
+	skewed := slices.Clone(operations)
+	for i := range skewed {
+		skewed[i].weight *= pick(w, 1, 1, 4, 4, 4, 20)
+	}
+	return skewed
+}
+
+func (w *world) operate(among []operation) {
+	total := 0
+	for _, op := range among {
+		total += op.weight
+	}
+	lot := w.rand.IntN(total)
+	for _, op := range among {
+		if lot -= op.weight; lot < 0 {
+			w.tally.operations++
+			op.do(w)
+			return
+		}
+	}
+}
