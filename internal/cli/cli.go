@@ -54,7 +54,7 @@ func Run(ctx context.Context, process Process) int {
 }
 
 func (a *app) complain(text string) {
-	fmt.Fprintln(a.Stderr, "robotlb:", inert(strings.ReplaceAll(text, "\n", "; ")))
+	fmt.Fprintln(a.Stderr, "robotlb:", escapeControl(strings.ReplaceAll(text, "\n", "; ")))
 }
 
 func (a *app) rootCommand() *cobra.Command {

@@ -94,7 +94,7 @@ func (a *app) planFiles(ctx context.Context, o options.Options, f planFlags) (fo
 	}
 	if f.offline {
 		setNamespace(manifests, cmp.Or(f.namespace, metav1.NamespaceDefault))
-		return forecast{outcomes: preview.Check(o.Settings, land(manifests, nil))}, nil
+		return forecast{outcomes: preview.Check(o.Settings, simulateApply(manifests, nil))}, nil
 	}
 	s, err := a.connect(ctx, o)
 	if err != nil {
@@ -110,7 +110,7 @@ func (a *app) planFiles(ctx context.Context, o options.Options, f planFlags) (fo
 	if err != nil {
 		return forecast{}, err
 	}
-	return s.forecast(ctx, land(manifests, live))
+	return s.forecast(ctx, simulateApply(manifests, live))
 }
 
 func setNamespace(manifests []manifest.Manifest, namespace string) {
@@ -138,13 +138,13 @@ func (s *session) liveCounterparts(ctx context.Context, manifests []manifest.Man
 	return live, err
 }
 
-func land(manifests []manifest.Manifest, live map[types.NamespacedName]*corev1.Service) []preview.Subject {
+func simulateApply(manifests []manifest.Manifest, live map[types.NamespacedName]*corev1.Service) []preview.Subject {
 	subjects := make([]preview.Subject, len(manifests))
 	for i, m := range manifests {
 		current := live[client.ObjectKeyFromObject(m.Service)]
 		subject := preview.Subject{New: current == nil, Source: m.Source, Notes: m.Notes, Err: m.Err}
 		if m.Err == nil {
-			subject.Service, subject.Err = m.Land(current)
+			subject.Service, subject.Err = m.SimulateApply(current)
 		}
 		// What the API server refuses leaves the live Service as it is.
 		subject.Service = cmp.Or(subject.Service, current, m.Service)

@@ -74,9 +74,9 @@ func toJSON(r report) (string, error) {
 	return text.String(), nil
 }
 
-// inert spells out whatever a terminal might act on. Names, annotations and
+// escapeControl spells out whatever a terminal might act on. Names, annotations and
 // conditions are written by others than the one who reads the output.
-func inert(text string) string {
+func escapeControl(text string) string {
 	var clean strings.Builder
 	for _, r := range text {
 		if unicode.IsPrint(r) {
@@ -126,9 +126,9 @@ func (p *printer) line(spans ...span) {
 	}
 	for _, s := range spans {
 		if p.colour && s.style != "" {
-			fmt.Fprintf(&p.out, "\x1b[%sm%s\x1b[0m", s.style, inert(s.text))
+			fmt.Fprintf(&p.out, "\x1b[%sm%s\x1b[0m", s.style, escapeControl(s.text))
 		} else {
-			p.out.WriteString(inert(s.text))
+			p.out.WriteString(escapeControl(s.text))
 		}
 	}
 	p.out.WriteByte('\n')
@@ -150,7 +150,7 @@ func (p *printer) table(headings []string, rows [][]span) {
 		header[i] = styled(bold, heading)
 	}
 	rows = slices.Insert(rows, 0, header)
-	width := func(cell span) int { return max(utf8.RuneCountInString(inert(cell.text)), 1) }
+	width := func(cell span) int { return max(utf8.RuneCountInString(escapeControl(cell.text)), 1) }
 	widths := make([]int, len(headings))
 	for _, row := range rows {
 		for i, cell := range row {

@@ -130,7 +130,7 @@ func (a *attempt) err(last plan.Plan) error {
 			return failure
 		}
 		return notice.Stop(notice.HetznerRefused,
-			"Hetzner keeps accepting the step %q, but the balancer does not change. Check whether another tool manages it too.", key)
+			"Hetzner keeps accepting the step %q, but the balancer does not change. Check whether another tool manages it too.", plan.Title(last.Avoided[0]))
 	}
 	if a.failedAction != nil {
 		return a.failedAction

@@ -114,7 +114,7 @@ func (p *pass) concludeSuccess(ctx context.Context) verdict {
 	p.forgetPastWarnings()
 
 	ingress, known := p.finalIngress()
-	awaits := decision.Awaits
+	awaits := decision.Poll
 	state, degraded := notice.FirstDegrading(p.warnings())
 	switch {
 	case !known && !decision.Leave:
@@ -152,7 +152,7 @@ func (p *pass) concludeRelease(ctx context.Context) verdict {
 }
 
 // scheduleCheck returns the time to the next check, and sets how fresh its lists must be.
-func (p *pass) scheduleCheck(decision *hetzner.Decision, awaits plan.Kinds) time.Duration {
+func (p *pass) scheduleCheck(decision *hetzner.Decision, awaits plan.Lists) time.Duration {
 	rec, now := p.rec, p.Clock.Now()
 	// Counting from the read, not from now, brings the Services that shared
 	// this read together again for the next.

@@ -13,7 +13,7 @@ import (
 // something doubtful, is Hetzner read again; so a pass that changes nothing
 // costs nothing, and no write rests on an old read.
 func (p *pass) decide(ctx context.Context) (hetzner.Decision, error) {
-	var doubts plan.Kinds
+	var doubts plan.Lists
 	var since hetzner.Ticket
 	for {
 		decision, err := p.Hetzner.Decide(ctx, p.state.Planner(p.rec.attempt.Attempt), p.demands(doubts, since)...)
@@ -21,15 +21,15 @@ func (p *pass) decide(ctx context.Context) (hetzner.Decision, error) {
 			return decision, err
 		}
 		needed := p.confirmation(decision)
-		if decision.Doubts&^doubts == 0 && decision.Read > needed {
+		if decision.Refresh&^doubts == 0 && decision.Read > needed {
 			p.decision = &decision
 			return decision, nil
 		}
-		doubts, since = doubts|decision.Doubts, max(since, needed)
+		doubts, since = doubts|decision.Refresh, max(since, needed)
 	}
 }
 
-func (p *pass) demands(doubts plan.Kinds, since hetzner.Ticket) []hetzner.Demand {
+func (p *pass) demands(doubts plan.Lists, since hetzner.Ticket) []hetzner.Demand {
 	rec, a := p.rec, p.rec.attempt
 	patience := rec.patience
 	if a.wrote {
@@ -42,7 +42,7 @@ func (p *pass) demands(doubts plan.Kinds, since hetzner.Ticket) []hetzner.Demand
 	}
 	return []hetzner.Demand{
 		{Kinds: plan.Balancers, Since: max(since, rec.unsure), MaxAge: p.Resync},
-		{Kinds: plan.AllKinds, Since: rec.forced},
+		{Kinds: plan.AllLists, Since: rec.forced},
 		{Kinds: rec.awaits, MaxAge: patience},
 		doubted,
 	}

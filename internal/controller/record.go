@@ -31,7 +31,7 @@ type record struct {
 	forced      hetzner.Ticket
 	reconcileAt string
 	// awaits are the lists in which something is expected since awaitsSince.
-	awaits      plan.Kinds
+	awaits      plan.Lists
 	awaitsSince time.Time
 	// patience is how old a doubted or awaited list may be at the next attempt.
 	patience time.Duration

@@ -41,7 +41,7 @@ func (c *Client) Apply(ctx context.Context, b *balancer.Balancer, step plan.Step
 func (c *Client) CheckIdle(ctx context.Context, b *balancer.Balancer, next plan.Step) error {
 	answer, err := call[schema.ActionListResponse](ctx, c, request{"list_actions", http.MethodGet, balancerPath(b) + "/actions?status=running"})
 	if err == nil && len(answer.Actions) > 0 {
-		return &Error{Kind: Busy, Doing: string(plan.KeyOf(next)), Message: "an earlier action is still running on the balancer"}
+		return &Error{Kind: Busy, Doing: plan.Title(next), Message: "an earlier action is still running on the balancer"}
 	}
 	return err
 }
@@ -92,7 +92,7 @@ func (c *Client) takeTurn(ctx context.Context, b *balancer.Balancer, step plan.S
 // learn takes in the end of a step: nil for success.
 func (c *Client) learn(b *balancer.Balancer, step plan.Step, failure *Error) {
 	if failure != nil {
-		failure.Doing = string(plan.KeyOf(step))
+		failure.Doing = plan.Title(step)
 		if failure.Code == "not_found" || failure.Code == "invalid_input" {
 			c.catalogs.suspect(step)
 		}
@@ -191,7 +191,7 @@ func (c *Client) dispatchAction(ctx context.Context, b *balancer.Balancer, step 
 		}
 		return call[actionAnswer](ctx, c, action("disable_public_interface"))
 	default:
-		return actionAnswer{}, fmt.Errorf("no request is known for the step %q", plan.KeyOf(step))
+		return actionAnswer{}, fmt.Errorf("no request is known for the step %q", plan.Title(step))
 	}
 }
 

@@ -12,7 +12,7 @@ const longestAge = 24 * time.Hour
 
 // Demand asks that some lists, if they are used, be recent.
 type Demand struct {
-	Kinds plan.Kinds
+	Kinds plan.Lists
 	// Since asks for a read that began after the ticket.
 	Since Ticket
 	// MaxAge, unless zero, asks for a read younger than this.
@@ -31,7 +31,7 @@ type Decision struct {
 
 // Decide runs a planner on what is known of the project, reading only the
 // lists that the planner needs and that are not as recent as demanded.
-func (c *Client) Decide(ctx context.Context, planner func(plan.Facts) (plan.Plan, error), demands ...Demand) (Decision, error) {
+func (c *Client) Decide(ctx context.Context, planner func(plan.Snapshot) (plan.Plan, error), demands ...Demand) (Decision, error) {
 	l := loader{demands: demands}
 	for needed := plan.Balancers; ; {
 		if err := c.load(ctx, &l, needed); err != nil {
@@ -45,7 +45,7 @@ func (c *Client) Decide(ctx context.Context, planner func(plan.Facts) (plan.Plan
 }
 
 // Facts returns what is known of the project, with at least the given lists loaded.
-func (c *Client) Facts(ctx context.Context, kinds plan.Kinds, demands ...Demand) (plan.Facts, error) {
+func (c *Client) Facts(ctx context.Context, kinds plan.Lists, demands ...Demand) (plan.Snapshot, error) {
 	l := loader{demands: demands}
 	err := c.load(ctx, &l, kinds)
 	return l.facts, err
@@ -53,13 +53,13 @@ func (c *Client) Facts(ctx context.Context, kinds plan.Kinds, demands ...Demand)
 
 type loader struct {
 	demands []Demand
-	facts   plan.Facts
+	facts   plan.Snapshot
 	// read is the stamp of the balancers.
 	read stamp
 	err  error
 }
 
-func (c *Client) load(ctx context.Context, l *loader, needed plan.Kinds) error {
+func (c *Client) load(ctx context.Context, l *loader, needed plan.Lists) error {
 	if read, loaded := fill(ctx, l, needed, plan.Balancers, &c.inventory.shared, &l.facts.Balancers); loaded {
 		l.read = read
 	}
@@ -70,12 +70,12 @@ func (c *Client) load(ctx context.Context, l *loader, needed plan.Kinds) error {
 	fill(ctx, l, needed, plan.PrimaryIPs, c.catalogs.primaryIPs, &l.facts.PrimaryIPs)
 	fill(ctx, l, needed, plan.Servers, c.catalogs.servers, &l.facts.Servers)
 	l.facts.Refusals = c.refusals.snapshot()
-	l.facts.CreateBare = c.inline.refused(c.clock.Now())
+	l.facts.CreateWithoutTargets = c.inline.refused(c.clock.Now())
 	return l.err
 }
 
 // fill loads a list that is needed, and takes one that is not if it costs nothing.
-func fill[T any](ctx context.Context, l *loader, needed, kind plan.Kinds, list *shared[T], into *[]T) (stamp, bool) {
+func fill[T any](ctx context.Context, l *loader, needed, kind plan.Lists, list *shared[T], into *[]T) (stamp, bool) {
 	if l.err != nil || l.facts.Loaded&kind != 0 {
 		return stamp{}, false
 	}
@@ -92,7 +92,7 @@ func fill[T any](ctx context.Context, l *loader, needed, kind plan.Kinds, list *
 	return read, loaded
 }
 
-func (l *loader) freshnessOf(kind plan.Kinds) freshness {
+func (l *loader) freshnessOf(kind plan.Lists) freshness {
 	want := freshness{maxAge: longestAge}
 	for _, demand := range l.demands {
 		if demand.Kinds&kind == 0 {

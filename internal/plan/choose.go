@@ -20,8 +20,8 @@ const (
 	bridgeSide
 )
 
-func (s *server) wantedSide() side {
-	if s.network != nil {
+func (p *planner) wantedSide() side {
+	if p.network != nil {
 		return internalSide
 	}
 	return externalSide
@@ -57,16 +57,16 @@ type obstacle struct {
 }
 
 // choose picks one target for each node, within the given number of slots.
-func (s *server) choose(d side, room int) []choice {
-	present := make(map[balancer.Target]bool, len(s.now.Targets))
-	for _, target := range s.now.Targets {
+func (p *planner) choose(d side, room int) []choice {
+	present := make(map[balancer.Target]bool, len(p.now.Targets))
+	for _, target := range p.now.Targets {
 		present[target] = true
 	}
-	choices := make([]choice, 0, len(s.spec.Nodes))
-	taken := make(map[balancer.Target]bool, len(s.spec.Nodes))
+	choices := make([]choice, 0, len(p.spec.Nodes))
+	taken := make(map[balancer.Target]bool, len(p.spec.Nodes))
 	var obstacles []obstacle
-	for i := range s.spec.Nodes {
-		c, blocked := s.chooseFor(&s.spec.Nodes[i], d, present)
+	for i := range p.spec.Nodes {
+		c, blocked := p.chooseFor(&p.spec.Nodes[i], d, present)
 		if blocked != nil {
 			obstacles = append(obstacles, *blocked)
 		}
@@ -80,16 +80,16 @@ func (s *server) choose(d side, room int) []choice {
 		// A node that would find no slot anyway is not worth asking Hetzner about.
 		obstacles = slices.DeleteFunc(obstacles, func(o obstacle) bool { return !o.served })
 	}
-	s.reportObstacles(obstacles)
+	p.reportObstacles(obstacles)
 	if len(choices) > room || len(obstacles) < blocked {
-		s.warn(notice.TooManyTargets, "More nodes qualify than the %d that type %s has room for, so the rest get no traffic. "+
-			"Set robotlb/balancer-type to a larger type or to auto, or narrow robotlb/node-selector.", room, s.size.Name)
-		choices = s.rank(choices)[:room]
+		p.warn(notice.TooManyTargets, "More nodes qualify than the %d that type %s has room for, so the rest get no traffic. "+
+			"Set robotlb/balancer-type to a larger type or to auto, or narrow robotlb/node-selector.", room, p.size.Name)
+		choices = p.rank(choices)[:room]
 	}
 	return choices
 }
 
-func (s *server) chooseFor(node *balancer.Node, d side, present map[balancer.Target]bool) (choice, *obstacle) {
+func (p *planner) chooseFor(node *balancer.Node, d side, present map[balancer.Target]bool) (choice, *obstacle) {
 	var has []balancer.Target
 	for _, targets := range [][]balancer.Target{node.Internal, node.External} {
 		for _, target := range targets {
@@ -104,7 +104,7 @@ func (s *server) chooseFor(node *balancer.Node, d side, present map[balancer.Tar
 	}
 	var first *obstacle
 	for _, target := range d.of(*node) {
-		blocked := s.obstacleTo(target, node.Name, d, present)
+		blocked := p.obstacleTo(target, node.Name, d, present)
 		if blocked == nil {
 			return with(target), nil
 		}
@@ -113,7 +113,7 @@ func (s *server) chooseFor(node *balancer.Node, d side, present map[balancer.Tar
 	// The node keeps its old address rather than losing its traffic, unless
 	// that address is the very thing that has to go.
 	for _, target := range has {
-		if first != nil && (target.Private() && d != bridgeSide || !target.Private() && s.public) {
+		if first != nil && (target.Private() && d != bridgeSide || !target.Private() && p.public) {
 			first.served = true
 			return with(target), first
 		}
@@ -121,57 +121,57 @@ func (s *server) chooseFor(node *balancer.Node, d side, present map[balancer.Tar
 	return choice{}, first
 }
 
-func (s *server) obstacleTo(target balancer.Target, node string, d side, present map[balancer.Target]bool) *obstacle {
-	why := s.misfit(target, d)
+func (p *planner) obstacleTo(target balancer.Target, node string, d side, present map[balancer.Target]bool) *obstacle {
+	why := p.misfit(target, d)
 	if why == "" && present[target] {
 		return nil
 	}
-	route := RouteTo(target, s.now.Network)
+	route := RouteTo(target, p.now.Network)
 	if why == "" {
-		why = s.outsideNetwork(target)
+		why = p.outsideNetwork(target)
 	}
 	if why == "" && present[counterpart(target)] {
-		why = s.serverMisfit(target)
+		why = p.serverMisfit(target)
 	}
 	if why != "" {
 		return &obstacle{node: node, why: why, route: route}
 	}
-	if why, refused := s.facts.Refusals[route]; refused && route != s.attempt.Probe {
+	if why, refused := p.snapshot.Refusals[route]; refused && route != p.attempt.Probe {
 		return &obstacle{node: node, why: why, route: route, refused: true}
 	}
-	if !s.canReach(target) || !s.manages(target) || s.avoids(AddTarget{target, node}) {
+	if !p.canReach(target) || !p.manages(target) || p.avoids(AddTarget{target, node}) {
 		return &obstacle{node: node, route: route}
 	}
 	return nil
 }
 
 // canReach is false only after an earlier step was avoided.
-func (s *server) canReach(target balancer.Target) bool {
+func (p *planner) canReach(target balancer.Target) bool {
 	if target.Private() {
-		return s.now.Network != 0
+		return p.now.Network != 0
 	}
-	return s.now.Public
+	return p.now.Public
 }
 
 // misfit says why a target cannot work on the wanted balancer, or returns "".
-func (s *server) misfit(target balancer.Target, d side) string {
+func (p *planner) misfit(target balancer.Target, d side) string {
 	switch {
 	case target.Private() && d != internalSide:
 		return "the ExternalIP is a private address; name its network in robotlb/lb-network"
-	case !target.Private() && !s.public:
+	case !target.Private() && !p.public:
 		return "a private-only balancer cannot reach a public address; give the kubelet the node's vSwitch address as --node-ip"
 	}
 	return ""
 }
 
 // outsideNetwork saves the request that Hetzner is sure to refuse.
-func (s *server) outsideNetwork(target balancer.Target) string {
+func (p *planner) outsideNetwork(target balancer.Target) string {
 	if !target.IP.IsValid() || !target.Private() {
 		return ""
 	}
-	why := outsideVSwitch(*s.network, target)
+	why := outsideVSwitch(*p.network, target)
 	if why != "" {
-		s.doubts(Networks)
+		p.needsFresh(Networks)
 	}
 	return why
 }
@@ -195,25 +195,25 @@ func counterpart(target balancer.Target) balancer.Target {
 
 // serverMisfit looks a server up. That costs a request, so it is done only
 // before a working target is removed to make way for this one.
-func (s *server) serverMisfit(target balancer.Target) string {
+func (p *planner) serverMisfit(target balancer.Target) string {
 	if target.Server == 0 {
 		return ""
 	}
-	s.doubts(Servers)
-	i := slices.IndexFunc(s.facts.Servers, func(server balancer.Server) bool { return server.ID == target.Server })
+	p.needsFresh(Servers)
+	i := slices.IndexFunc(p.snapshot.Servers, func(server balancer.Server) bool { return server.ID == target.Server })
 	switch {
 	case i < 0:
 		return "the project has no such server; correct the node's provider ID"
-	case target.UsePrivateIP && len(s.facts.Servers[i].PrivateIPs[s.network.ID]) == 0:
-		return fmt.Sprintf("the server is not in network %q; attach it", s.network.Name)
-	case !target.UsePrivateIP && !s.facts.Servers[i].HasPublic:
+	case target.UsePrivateIP && len(p.snapshot.Servers[i].PrivateIPs[p.network.ID]) == 0:
+		return fmt.Sprintf("the server is not in network %q; attach it", p.network.Name)
+	case !target.UsePrivateIP && !p.snapshot.Servers[i].HasPublic:
 		return "the server has no public IPv4 address; give it one, or use a network"
 	}
 	return ""
 }
 
 // reportObstacles gives one warning for each cause.
-func (s *server) reportObstacles(obstacles []obstacle) {
+func (p *planner) reportObstacles(obstacles []obstacle) {
 	var causes []string
 	nodes := map[string][]string{}
 	for _, o := range obstacles {
@@ -221,7 +221,7 @@ func (s *server) reportObstacles(obstacles []obstacle) {
 			continue
 		}
 		if o.refused {
-			s.plan.Refused = append(s.plan.Refused, o.route)
+			p.plan.Refused = append(p.plan.Refused, o.route)
 		}
 		if nodes[o.why] == nil {
 			causes = append(causes, o.why)
@@ -229,15 +229,15 @@ func (s *server) reportObstacles(obstacles []obstacle) {
 		nodes[o.why] = append(nodes[o.why], fmt.Sprintf("%s (%s)", o.node, o.route.Target))
 	}
 	for _, why := range causes {
-		s.plan.Unreachable = true
-		s.warn(notice.TargetRefused, "Not added as a target: %s. The cause: %s.", notice.List(nodes[why]), why)
+		p.plan.Unreachable = true
+		p.warn(notice.TargetRefused, "Not added as a target: %s. The cause: %s.", notice.List(nodes[why]), why)
 	}
 }
 
 // rank puts ready nodes first and, among those, the ones that serve already.
 // Ties go by a hash of Service and node: the order does not shift as nodes come
 // and go, and different Services spread over different nodes.
-func (s *server) rank(choices []choice) []choice {
+func (p *planner) rank(choices []choice) []choice {
 	type ranked struct {
 		choice
 		class int
@@ -246,7 +246,7 @@ func (s *server) rank(choices []choice) []choice {
 	all := make([]ranked, len(choices))
 	for i, c := range choices {
 		sum := fnv.New64a()
-		sum.Write([]byte(c.node.Name + "/" + s.spec.Owner.Namespace + "/" + s.spec.Owner.Name))
+		sum.Write([]byte(c.node.Name + "/" + p.spec.Owner.Namespace + "/" + p.spec.Owner.Name))
 		all[i] = ranked{choice: c, tie: sum.Sum64()}
 		if !c.node.Ready {
 			all[i].class += 2

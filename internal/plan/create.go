@@ -12,73 +12,73 @@ import (
 
 // create plans the one request that makes the balancer. What that request
 // cannot carry is left for the usual steps.
-func (s *server) create() error {
-	name, warnings, err := s.spec.NewName(s.facts.Balancers)
+func (p *planner) create() error {
+	name, warnings, err := p.spec.NewName(p.snapshot.Balancers)
 	if err != nil {
-		s.doubts(Balancers)
+		p.needsFresh(Balancers)
 		return err
 	}
-	bare := &balancer.Balancer{Name: name, Type: s.size, Algorithm: s.spec.Algorithm, Public: s.public}
-	if err := s.place(bare); err != nil {
+	bare := &balancer.Balancer{Name: name, Type: p.size, Algorithm: p.spec.Algorithm, Public: p.public}
+	if err := p.place(bare); err != nil {
 		return err
 	}
-	if s.network != nil {
-		if err := s.checkAttachment(bare.Location); err != nil {
+	if p.network != nil {
+		if err := p.checkAttachment(bare.Location); err != nil {
 			return err
 		}
 		// A create request has no field for the private address or its subnet.
-		if !s.spec.PrivateIP.IsValid() && !s.spec.Subnet.IsValid() {
-			bare.Network = s.network.ID
+		if !p.spec.PrivateIP.IsValid() && !p.spec.Subnet.IsValid() {
+			bare.Network = p.network.ID
 		}
 	}
-	if s.do(Create{s.fill(bare)}) {
-		s.plan.Warnings = append(s.plan.Warnings, warnings...)
-		s.warnNewAddress()
+	if p.do(Create{p.fill(bare)}) {
+		p.plan.Warnings = append(p.plan.Warnings, warnings...)
+		p.warnNewAddress()
 	}
 	return nil
 }
 
 // fill gives a bare balancer what the usual steps would give it.
-func (s *server) fill(bare *balancer.Balancer) *balancer.Balancer {
-	inherits := s.inheritsCertificates()
-	draft := s.fork()
+func (p *planner) fill(bare *balancer.Balancer) *balancer.Balancer {
+	inherits := p.inheritsCertificates()
+	draft := p.fork()
 	draft.now = bare
 	if bare.Labels = draft.wantedLabels(); inherits {
 		bare.Labels.Mark(balancer.MarkerCertificates, true)
 	}
 	draft.syncListeners()
-	if !s.facts.CreateBare || s.network == nil {
+	if !p.snapshot.CreateWithoutTargets || p.network == nil {
 		draft.syncTargets(draft.wantedSide())
 	}
 	return draft.now
 }
 
-func (s *server) warnNewAddress() {
-	published := s.spec.Published
-	if len(published) > 0 && !slices.Contains(published, s.now.IPv4.IP) && !slices.Contains(published, s.now.PrivateIP) && !slices.Contains(published, s.spec.PrivateIP) {
-		s.warn(notice.AddressChanged,
+func (p *planner) warnNewAddress() {
+	published := p.spec.Published
+	if len(published) > 0 && !slices.Contains(published, p.now.IPv4.IP) && !slices.Contains(published, p.now.PrivateIP) && !slices.Contains(published, p.spec.PrivateIP) {
+		p.warn(notice.AddressChanged,
 			"No balancer of this Service has the published address %s: it was deleted, was handed over, or is another controller's. "+
 				"The new balancer gets a new address; point DNS at it.", published[0])
 	}
 }
 
 // place settles the location and the Primary IPs, which only a create can set.
-func (s *server) place(b *balancer.Balancer) error {
-	location, err := s.resolveLocation()
+func (p *planner) place(b *balancer.Balancer) error {
+	location, err := p.resolveLocation()
 	if err != nil {
 		return err
 	}
 	b.Location = location
-	settled := s.spec.PlaceAsked
-	for _, reference := range s.spec.PrimaryIPs {
-		ip, err := s.availablePrimaryIP(reference)
+	settled := p.spec.PlaceAsked
+	for _, reference := range p.spec.PrimaryIPs {
+		ip, err := p.availablePrimaryIP(reference)
 		if err != nil {
 			return err
 		}
 		if settled && b.Location.Name != ip.Location.Name && (b.Location.Name != "" || b.Location.Zone != ip.Location.Zone) {
 			return notice.Stop(notice.ConflictingSettings,
 				"Primary IP %s is in %s, but the balancer is to be in %s%s. Change robotlb/lb-location or robotlb/lb-network-zone, or pick another Primary IP.",
-				notice.Quote(reference), ip.Location.Name, b.Location.Name, s.spec.Zone)
+				notice.Quote(reference), ip.Location.Name, b.Location.Name, p.spec.Zone)
 		}
 		address := &b.IPv6
 		if ip.Range.Addr().Is4() {
@@ -112,28 +112,28 @@ func findPlace(locations []balancer.Location, name, zone string) (balancer.Locat
 	return location, nil
 }
 
-func (s *server) resolveLocation() (balancer.Location, error) {
-	s.needs(Locations)
-	location, err := findPlace(s.facts.Locations, s.spec.Location, s.spec.Zone)
+func (p *planner) resolveLocation() (balancer.Location, error) {
+	p.needs(Locations)
+	location, err := findPlace(p.snapshot.Locations, p.spec.Location, p.spec.Zone)
 	if err != nil {
-		s.doubts(Locations)
+		p.needsFresh(Locations)
 	}
 	return location, err
 }
 
-func (s *server) findPrimaryIP(reference string) (balancer.PrimaryIP, bool) {
-	s.needs(PrimaryIPs)
+func (p *planner) findPrimaryIP(reference string) (balancer.PrimaryIP, bool) {
+	p.needs(PrimaryIPs)
 	if ip, err := netip.ParseAddr(strings.TrimSuffix(reference, "/64")); err == nil {
-		if i := slices.IndexFunc(s.facts.PrimaryIPs, func(p balancer.PrimaryIP) bool { return p.Range.Contains(ip) }); i >= 0 {
-			return s.facts.PrimaryIPs[i], true
+		if i := slices.IndexFunc(p.snapshot.PrimaryIPs, func(p balancer.PrimaryIP) bool { return p.Range.Contains(ip) }); i >= 0 {
+			return p.snapshot.PrimaryIPs[i], true
 		}
 	}
-	return find(s.facts.PrimaryIPs, reference, func(p balancer.PrimaryIP) (string, int64) { return p.Name, p.ID })
+	return find(p.snapshot.PrimaryIPs, reference, func(p balancer.PrimaryIP) (string, int64) { return p.Name, p.ID })
 }
 
-func (s *server) availablePrimaryIP(reference string) (balancer.PrimaryIP, error) {
-	s.doubts(PrimaryIPs)
-	ip, found := s.findPrimaryIP(reference)
+func (p *planner) availablePrimaryIP(reference string) (balancer.PrimaryIP, error) {
+	p.needsFresh(PrimaryIPs)
+	ip, found := p.findPrimaryIP(reference)
 	var why string
 	switch {
 	case !found:
@@ -151,29 +151,29 @@ func (s *server) availablePrimaryIP(reference string) (balancer.PrimaryIP, error
 }
 
 // warnUnchangeable reports what only a new balancer could have.
-func (s *server) warnUnchangeable() {
-	b := s.plan.Balancer
+func (p *planner) warnUnchangeable() {
+	b := p.plan.Balancer
 	if b == nil {
 		return
 	}
 	const fix = "Hetzner cannot change that, and robotlb never re-creates a balancer. Change the setting back, or delete the Service and its balancer if a new address is acceptable."
-	asked := s.spec.Location + s.spec.Zone
-	if s.spec.PlaceAsked && !slices.Contains([]string{b.Location.Name, b.Location.Zone, strconv.FormatInt(b.Location.ID, 10)}, asked) {
-		s.warn(notice.ImmutableSetting, "robotlb/lb-location or robotlb/lb-network-zone asks for %s, but the balancer is in %s. %s", notice.Quote(asked), b.Location.Name, fix)
+	asked := p.spec.Location + p.spec.Zone
+	if p.spec.PlaceAsked && !slices.Contains([]string{b.Location.Name, b.Location.Zone, strconv.FormatInt(b.Location.ID, 10)}, asked) {
+		p.warn(notice.ImmutableSetting, "robotlb/lb-location or robotlb/lb-network-zone asks for %s, but the balancer is in %s. %s", notice.Quote(asked), b.Location.Name, fix)
 	}
-	for _, reference := range s.spec.PrimaryIPs {
-		if b.Public && b.IPv4.IP.IsValid() && !s.hasPrimaryIP(b, reference) {
-			s.warn(notice.ImmutableSetting, "spec.loadBalancerIP or robotlb/lb-primary-ip asks for %s, but the balancer has %s. %s", notice.Quote(reference), b.IPv4.IP, fix)
+	for _, reference := range p.spec.PrimaryIPs {
+		if b.Public && b.IPv4.IP.IsValid() && !p.hasPrimaryIP(b, reference) {
+			p.warn(notice.ImmutableSetting, "spec.loadBalancerIP or robotlb/lb-primary-ip asks for %s, but the balancer has %s. %s", notice.Quote(reference), b.IPv4.IP, fix)
 		}
 	}
 }
 
-func (s *server) hasPrimaryIP(b *balancer.Balancer, reference string) bool {
+func (p *planner) hasPrimaryIP(b *balancer.Balancer, reference string) bool {
 	for _, address := range []balancer.PublicAddress{b.IPv4, b.IPv6} {
 		if reference == address.IP.String() || reference == strconv.FormatInt(address.PrimaryIP, 10) {
 			return true
 		}
 	}
-	ip, found := s.findPrimaryIP(reference)
+	ip, found := p.findPrimaryIP(reference)
 	return found && (ip.Range.Contains(b.IPv4.IP) || ip.Range.Contains(b.IPv6.IP))
 }

@@ -50,13 +50,10 @@ func (d Detail) String() string {
 	}
 }
 
-// Key tells a step from the others of its plan, whatever its details.
-type Key string
-
-// KeyOf returns the step's key, which also reads as a short description.
-func KeyOf(step Step) Key {
+// Title is a step's description without its details, for use in a message.
+func Title(step Step) string {
 	change := step.Describe()
-	return Key(string(change.Action) + " " + change.Subject)
+	return string(change.Action) + " " + change.Subject
 }
 
 func (c Change) String() string {

@@ -42,41 +42,41 @@ func TestExamples(t *testing.T) {
 	private := on(robots(0, 1), "lb-network", "main", "lb-public-interface", "false")
 	for name, c := range map[string]struct {
 		from, to func(*world)
-		steps    []plan.Key
+		steps    []string
 		warning  notice.Reason
 	}{
-		"a node is replaced":  {inMain, on(robots(1, 2)), []plan.Key{"add target 10.1.0.4", "remove target 10.1.0.2"}, ""},
+		"a node is replaced":  {inMain, on(robots(1, 2)), []string{"add target 10.1.0.4", "remove target 10.1.0.2"}, ""},
 		"no node qualifies":   {inMain, on(nil), nil, ""},
-		"only a refused node": {inMain, on(oddNodes[1:2]), []plan.Key{"add target 10.1.9.1"}, notice.TargetRefused},
-		"a full balancer":     {on(robots(7, 25)), on(robots(8, 25)), []plan.Key{"remove target 100.64.0.9", "add target 100.64.0.34"}, ""},
+		"only a refused node": {inMain, on(oddNodes[1:2]), []string{"add target 10.1.9.1"}, notice.TargetRefused},
+		"a full balancer":     {on(robots(7, 25)), on(robots(8, 25)), []string{"remove target 100.64.0.9", "add target 100.64.0.34"}, ""},
 		"a ready node past the limit": {on(append(robots(0, 6), slices.Concat(robots(7, 6), robots(14, 6), robots(21, 6), robots(28, 1))...)),
 			func(w *world) { w.nodes = append(w.nodes, robots(29, 5)...) }, nil, notice.TooManyTargets},
 		"a ready node replaces one that is not": {on(slices.Concat(robots(0, 13), robots(14, 6), robots(21, 6))),
-			func(w *world) { w.nodes = append(w.nodes, robots(28, 1)...) }, []plan.Key{"remove target 100.64.0.8", "add target 100.64.0.30"}, notice.TooManyTargets},
+			func(w *world) { w.nodes = append(w.nodes, robots(28, 1)...) }, []string{"remove target 100.64.0.8", "add target 100.64.0.30"}, notice.TooManyTargets},
 		"another location": {inMain, set("lb-location", "fsn1"), nil, notice.ImmutableSetting},
 		"another name":     {inMain, set("balancer", "edge"), nil, ""},
 		"going private-only": {on(robots(0, 1)), private,
-			[]plan.Key{"add network 9001", "add target 10.1.0.2", "remove target 100.64.0.2", "change public interface"}, ""},
+			[]string{"add network 9001", "add target 10.1.0.2", "remove target 100.64.0.2", "change public interface"}, ""},
 		"leaving the network": {private, set("lb-network", "", "lb-public-interface", ""),
-			[]plan.Key{"change public interface", "add target 100.64.0.2", "remove target 10.1.0.2", "remove network 9001"}, ""},
+			[]string{"change public interface", "add target 100.64.0.2", "remove target 10.1.0.2", "remove network 9001"}, ""},
 		"a move is bridged": {on(robots(0, 1), "lb-network", "main"), set("lb-private-ip", "10.0.1.7"),
-			[]plan.Key{"add target 100.64.0.2", "remove target 10.1.0.2", "remove network 9001", "add network 9001", "add target 10.1.0.2", "remove target 100.64.0.2"}, ""},
+			[]string{"add target 100.64.0.2", "remove target 10.1.0.2", "remove network 9001", "add network 9001", "add target 10.1.0.2", "remove target 100.64.0.2"}, ""},
 		"a private-only move waits for leave": {private, set("lb-network", "twin"), nil, notice.ChangeHeldBack},
 		"a private-only move with leave": {private, set("lb-network", "twin", "allow-interruption", "true"),
-			[]plan.Key{"remove target 10.1.0.2", "remove network 9001", "add network 9002", "add target 10.1.0.2"}, ""},
+			[]string{"remove target 10.1.0.2", "remove network 9001", "add network 9002", "add target 10.1.0.2"}, ""},
 		"leave is not enough where no node fits": {private, set("lb-network", "cloud", "allow-interruption", "true"), nil, notice.ChangeHeldBack},
-		"servers turn private one by one": {on(cloud), inMain, []plan.Key{
+		"servers turn private one by one": {on(cloud), inMain, []string{
 			"add network 9001", "remove target server 9101", "add target server 9101 (private)", "remove target server 9102", "add target server 9102 (private)",
 		}, ""},
-		"the only server waits for leave": {on(cloud[:1]), inMain, []plan.Key{"add network 9001"}, notice.ChangeHeldBack},
+		"the only server waits for leave": {on(cloud[:1]), inMain, []string{"add network 9001"}, notice.ChangeHeldBack},
 		"port 80 takes the place of the redirect": {set("lb-protocol.443", "https", "lb-certificates", "uploaded-0", "lb-redirect-http", "true"),
 			func(w *world) {
 				w.annotate("lb-redirect-http", "")
 				w.service.Spec.Ports = servicePorts(30000, 80, 443)
-			}, []plan.Key{"change listener 443", "add listener 80"}, ""},
+			}, []string{"change listener 443", "add listener 80"}, ""},
 		"a certificate that fails replaces none": {set("lb-protocol", "https", "lb-certificate-domains", "a.example.com"),
-			set("lb-certificate-domains", "not.delegated.test"), []plan.Key{"add certificate for not.delegated.test"}, notice.CertificateFailed},
-		"a smaller type":                {on(robots(0, 26), "balancer-type", "lb21"), on(robots(0, 25), "balancer-type", ""), []plan.Key{"remove target 100.64.0.27", "change type"}, ""},
+			set("lb-certificate-domains", "not.delegated.test"), []string{"add certificate for not.delegated.test"}, notice.CertificateFailed},
+		"a smaller type":                {on(robots(0, 26), "balancer-type", "lb21"), on(robots(0, 25), "balancer-type", ""), []string{"remove target 100.64.0.27", "change type"}, ""},
 		"source ranges cut nothing off": {inMain, func(w *world) { w.service.Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"} }, nil, notice.SourceRangesNotEnforced},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -11,63 +11,63 @@ import (
 
 // syncListeners makes every addition and update that fits, and closes an
 // unwanted port only after those, or when one of them needs its room.
-func (s *server) syncListeners() {
-	wanted := s.wantedListeners()
+func (p *planner) syncListeners() {
+	wanted := p.wantedListeners()
 	var changes, removals []Step
 	for _, listener := range wanted {
-		switch current, exists := s.now.Listener(listener.Port); {
+		switch current, exists := p.now.Listener(listener.Port); {
 		case !exists:
 			changes = append(changes, AddListener{listener})
 		case len(current.Differences(listener)) > 0:
 			changes = append(changes, UpdateListener{current, listener})
 		}
 	}
-	for _, current := range s.now.Listeners {
+	for _, current := range p.now.Listeners {
 		if !slices.ContainsFunc(wanted, func(l balancer.Listener) bool { return l.Port == current.Port }) {
 			removals = append(removals, RemoveListener{current})
 		}
 	}
 	// What is meant for the private network must not be public even for a moment.
-	if s.now.Public && !s.public {
+	if p.now.Public && !p.public {
 		changes = nil
 	}
-	s.applyFitting(changes, removals)
+	p.applyFitting(changes, removals)
 }
 
-func (s *server) applyFitting(changes, removals []Step) {
-	avoided := len(s.plan.Avoided)
+func (p *planner) applyFitting(changes, removals []Step) {
+	avoided := len(p.plan.Avoided)
 	for {
-		if i := slices.IndexFunc(changes, s.fits); i >= 0 {
-			s.doListenerChange(changes[i])
+		if i := slices.IndexFunc(changes, p.fits); i >= 0 {
+			p.doListenerChange(changes[i])
 			changes = slices.Delete(changes, i, i+1)
 			continue
 		}
 		if len(removals) == 0 {
 			break
 		}
-		s.do(removals[0])
+		p.do(removals[0])
 		removals = removals[1:]
 	}
-	if len(changes) > 0 && len(s.plan.Avoided) == avoided {
-		s.warn(notice.ChangeHeldBack, "There is no room to %s while the old certificates and redirects are in place. Make the change in smaller steps, or use a larger type.",
-			KeyOf(changes[0]))
+	if len(changes) > 0 && len(p.plan.Avoided) == avoided {
+		p.warn(notice.ChangeHeldBack, "There is no room to %s while the old certificates and redirects are in place. Make the change in smaller steps, or use a larger type.",
+			Title(changes[0]))
 	}
 }
 
-func (s *server) doListenerChange(step Step) {
+func (p *planner) doListenerChange(step Step) {
 	// A certificate is rotated by giving its name to a new one.
 	if update, ok := step.(UpdateListener); ok && len(update.To.HTTP.Certificates) > 0 && !slices.Equal(update.From.HTTP.Certificates, update.To.HTTP.Certificates) {
-		s.doubts(Certificates)
+		p.needsFresh(Certificates)
 	}
-	s.do(step)
+	p.do(step)
 }
 
 // fits reports whether Hetzner would allow the listeners after the step.
-func (s *server) fits(step Step) bool {
-	after := step.Apply(s.now)
+func (p *planner) fits(step Step) bool {
+	after := step.Apply(p.now)
 	return len(after.Listeners) <= after.Type.MaxListeners &&
 		balancer.CountCertificates(after.Listeners) <= after.Type.MaxCertificates &&
-		usersOfRedirectPort(after) <= max(usersOfRedirectPort(s.now), 1)
+		usersOfRedirectPort(after) <= max(usersOfRedirectPort(p.now), 1)
 }
 
 func usersOfRedirectPort(b *balancer.Balancer) int {
@@ -81,28 +81,28 @@ func usersOfRedirectPort(b *balancer.Balancer) int {
 }
 
 // servedPorts keeps, past the type's limit, the ports that are open already.
-func (s *server) servedPorts() []balancer.Port {
-	ports, limit := s.spec.Ports, s.size.MaxListeners
+func (p *planner) servedPorts() []balancer.Port {
+	ports, limit := p.spec.Ports, p.size.MaxListeners
 	if len(ports) <= limit {
 		return ports
 	}
 	closed := func(port balancer.Port) int {
-		if _, open := s.now.Listener(port.Port); open {
+		if _, open := p.now.Listener(port.Port); open {
 			return 0
 		}
 		return 1
 	}
 	ports = slices.Clone(ports)
 	slices.SortStableFunc(ports, func(a, b balancer.Port) int { return cmp.Compare(closed(a), closed(b)) })
-	s.warn(notice.TooManyPorts, "Type %s holds %d listeners, so these ports are not exposed: %s. Set robotlb/balancer-type to a larger type or to auto.",
-		s.size.Name, limit, notice.List(names(ports[limit:], func(p balancer.Port) string { return strconv.Itoa(p.Port) })))
+	p.warn(notice.TooManyPorts, "Type %s holds %d listeners, so these ports are not exposed: %s. Set robotlb/balancer-type to a larger type or to auto.",
+		p.size.Name, limit, notice.List(names(ports[limit:], func(p balancer.Port) string { return strconv.Itoa(p.Port) })))
 	return ports[:limit]
 }
 
-func (s *server) wantedListeners() []balancer.Listener {
+func (p *planner) wantedListeners() []balancer.Listener {
 	var listeners []balancer.Listener
-	for _, port := range s.servedPorts() {
-		if listener, ready := s.listenerFor(port); ready {
+	for _, port := range p.servedPorts() {
+		if listener, ready := p.listenerFor(port); ready {
 			listeners = append(listeners, listener.Normalized())
 		}
 	}
@@ -111,17 +111,17 @@ func (s *server) wantedListeners() []balancer.Listener {
 
 // listenerFor resolves a port's certificates. While its managed certificate is
 // not issued, the port goes on as it is, so that there is no gap.
-func (s *server) listenerFor(port balancer.Port) (balancer.Listener, bool) {
+func (p *planner) listenerFor(port balancer.Port) (balancer.Listener, bool) {
 	listener := port.Listener
 	listener.HTTP.Certificates = nil
 	for _, reference := range port.Certificates {
-		listener.HTTP.Certificates = append(listener.HTTP.Certificates, s.certificateIDs[reference])
+		listener.HTTP.Certificates = append(listener.HTTP.Certificates, p.certificateIDs[reference])
 	}
 	if len(port.Domains) == 0 {
 		return listener, true
 	}
-	current, exists := s.now.Listener(port.Port)
-	switch managed, ordered := s.managedCertificate(port.Domains); {
+	current, exists := p.now.Listener(port.Port)
+	switch managed, ordered := p.managedCertificate(port.Domains); {
 	case ordered && managed.Usable():
 		listener.HTTP.Certificates = append(listener.HTTP.Certificates, managed.ID)
 	case exists && current.Protocol == balancer.HTTPS:

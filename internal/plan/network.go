@@ -11,126 +11,126 @@ import (
 
 // connect brings the network and the targets to what is wanted. They depend on
 // each other: a private target needs the network, and holds the balancer in it.
-func (s *server) connect() {
+func (p *planner) connect() {
 	switch {
-	case s.network == nil:
-		s.syncTargets(externalSide)
-		s.leaveNetwork()
-	case s.now.Network == 0:
-		s.attach()
-		s.syncTargets(internalSide)
-	case s.attachedAsAsked():
-		s.syncTargets(internalSide)
+	case p.network == nil:
+		p.syncTargets(externalSide)
+		p.leaveNetwork()
+	case p.now.Network == 0:
+		p.attach()
+		p.syncTargets(internalSide)
+	case p.attachedAsAsked():
+		p.syncTargets(internalSide)
 	default:
-		s.move()
+		p.move()
 	}
 }
 
-func (s *server) attachedAsAsked() bool {
-	ip := s.now.PrivateIP
-	if s.now.Network != s.network.ID {
+func (p *planner) attachedAsAsked() bool {
+	ip := p.now.PrivateIP
+	if p.now.Network != p.network.ID {
 		return false
 	}
 	return !ip.IsValid() ||
-		(!s.spec.PrivateIP.IsValid() || s.spec.PrivateIP == ip) && (!s.spec.Subnet.IsValid() || s.spec.Subnet.Contains(ip))
+		(!p.spec.PrivateIP.IsValid() || p.spec.PrivateIP == ip) && (!p.spec.Subnet.IsValid() || p.spec.Subnet.Contains(ip))
 }
 
-func (s *server) attach() {
-	s.do(Attach{Network: *s.network, IP: s.spec.PrivateIP, Subnet: s.spec.Subnet})
+func (p *planner) attach() {
+	p.do(Attach{Network: *p.network, IP: p.spec.PrivateIP, Subnet: p.spec.Subnet})
 }
 
-func (s *server) privateTargets() []balancer.Target {
-	return slices.DeleteFunc(slices.Clone(s.now.Targets), func(t balancer.Target) bool { return !t.Private() })
+func (p *planner) privateTargets() []balancer.Target {
+	return slices.DeleteFunc(slices.Clone(p.now.Targets), func(t balancer.Target) bool { return !t.Private() })
 }
 
-func (s *server) leaveNetwork() {
-	if s.now.Network == 0 || !s.now.Public {
+func (p *planner) leaveNetwork() {
+	if p.now.Network == 0 || !p.now.Public {
 		return
 	}
-	if private := s.privateTargets(); len(private) > 0 {
-		s.warn(notice.ChangeHeldBack,
+	if private := p.privateTargets(); len(private) > 0 {
+		p.warn(notice.ChangeHeldBack,
 			"The Service names no network, but the balancer stays in network %d for the sake of its private targets %s. "+
-				"Give the nodes ExternalIPs that Hetzner accepts, or name the network in robotlb/lb-network.", s.now.Network, notice.List(names(private, balancer.Target.String)))
+				"Give the nodes ExternalIPs that Hetzner accepts, or name the network in robotlb/lb-network.", p.now.Network, notice.List(names(private, balancer.Target.String)))
 		return
 	}
-	s.do(Detach{s.now.Network})
+	p.do(Detach{p.now.Network})
 }
 
 // move changes the network or the address in it. Hetzner can do that only by
 // detaching, so traffic goes over the nodes' public addresses meanwhile.
-func (s *server) move() {
-	avoided := len(s.plan.Avoided)
-	if len(s.privateTargets()) > 0 && !s.bridge() && len(s.plan.Avoided) == avoided && !s.interrupt() {
-		s.warn(notice.ChangeHeldBack,
+func (p *planner) move() {
+	avoided := len(p.plan.Avoided)
+	if len(p.privateTargets()) > 0 && !p.bridge() && len(p.plan.Avoided) == avoided && !p.interrupt() {
+		p.warn(notice.ChangeHeldBack,
 			"The balancer keeps address %s in network %d. Moving it means detaching it, which drops its private targets for some seconds, "+
 				"and it cannot reach the nodes publicly meanwhile. To accept that, set robotlb/allow-interruption: \"true\"; "+
-				"the new network must be able to take a node, and targets added by hand must go first.", s.now.PrivateIP, s.now.Network)
-		if s.now.Network == s.network.ID {
-			s.syncTargets(internalSide)
+				"the new network must be able to take a node, and targets added by hand must go first.", p.now.PrivateIP, p.now.Network)
+		if p.now.Network == p.network.ID {
+			p.syncTargets(internalSide)
 		}
 		return
 	}
-	if len(s.privateTargets()) == 0 && s.do(Detach{s.now.Network}) {
-		s.attach()
-		s.syncTargets(internalSide)
+	if len(p.privateTargets()) == 0 && p.do(Detach{p.now.Network}) {
+		p.attach()
+		p.syncTargets(internalSide)
 	}
 }
 
 // bridge replaces the private targets by public ones, if all of them can go.
-func (s *server) bridge() bool {
-	if !s.public || !s.now.Public {
+func (p *planner) bridge() bool {
+	if !p.public || !p.now.Public {
 		return false
 	}
-	trial := s.fork()
+	trial := p.fork()
 	trial.syncTargets(bridgeSide)
-	s.plan.Avoided, s.plan.Refused = trial.plan.Avoided, trial.plan.Refused
-	s.plan.Missing, s.plan.Doubts = trial.plan.Missing, trial.plan.Doubts
+	p.plan.Avoided, p.plan.Refused = trial.plan.Avoided, trial.plan.Refused
+	p.plan.Missing, p.plan.Refresh = trial.plan.Missing, trial.plan.Refresh
 	if len(trial.privateTargets()) > 0 {
 		return false
 	}
 	// The move goes ahead as soon as the last private target is out.
-	for _, step := range trial.plan.Steps[len(s.plan.Steps):] {
-		if len(s.privateTargets()) > 0 {
-			s.do(step)
+	for _, step := range trial.plan.Steps[len(p.plan.Steps):] {
+		if len(p.privateTargets()) > 0 {
+			p.do(step)
 		}
 	}
 	return true
 }
 
 // interrupt removes the private targets, if that is allowed and new ones can follow.
-func (s *server) interrupt() bool {
-	private := s.privateTargets()
-	if !s.spec.AllowInterruption || slices.ContainsFunc(private, func(t balancer.Target) bool { return !s.manages(t) }) {
+func (p *planner) interrupt() bool {
+	private := p.privateTargets()
+	if !p.spec.AllowInterruption || slices.ContainsFunc(private, func(t balancer.Target) bool { return !p.manages(t) }) {
 		return false
 	}
 	reachable := func(t balancer.Target) bool {
-		_, refused := s.facts.Refusals[RouteTo(t, s.network.ID)]
-		return !refused && s.misfit(t, internalSide) == "" && s.outsideNetwork(t) == "" && s.serverMisfit(t) == ""
+		_, refused := p.snapshot.Refusals[RouteTo(t, p.network.ID)]
+		return !refused && p.misfit(t, internalSide) == "" && p.outsideNetwork(t) == "" && p.serverMisfit(t) == ""
 	}
-	if !slices.ContainsFunc(s.spec.Nodes, func(n balancer.Node) bool { return slices.ContainsFunc(n.Internal, reachable) }) {
+	if !slices.ContainsFunc(p.spec.Nodes, func(n balancer.Node) bool { return slices.ContainsFunc(n.Internal, reachable) }) {
 		return false
 	}
 	for _, target := range private {
 		// Once one stays the move is off, and the others should go on serving.
-		if s.avoids(RemoveTarget{target}) {
+		if p.avoids(RemoveTarget{target}) {
 			return true
 		}
 	}
 	for _, target := range private {
-		s.do(RemoveTarget{target})
+		p.do(RemoveTarget{target})
 	}
 	return true
 }
 
 // checkAttachment refuses an attachment that cannot work, before anything is detached for it.
-func (s *server) checkAttachment(location balancer.Location) error {
-	moving := s.now != nil && s.now.Network != 0
-	why := zoneMismatch(*s.network, location)
+func (p *planner) checkAttachment(location balancer.Location) error {
+	moving := p.now != nil && p.now.Network != 0
+	why := zoneMismatch(*p.network, location)
 	if why == "" {
-		why = s.unusableAddress(moving)
+		why = p.unusableAddress(moving)
 	}
 	if why != "" || moving {
-		s.doubts(Networks)
+		p.needsFresh(Networks)
 	}
 	if why != "" {
 		return notice.Stop(notice.NetworkUnusable, "%s", why)
@@ -156,42 +156,42 @@ func zoneMismatch(network balancer.Network, location balancer.Location) string {
 	}
 }
 
-func (s *server) unusableAddress(moving bool) string {
-	ranges, ip := s.network.CloudRanges(), s.spec.PrivateIP
+func (p *planner) unusableAddress(moving bool) string {
+	ranges, ip := p.network.CloudRanges(), p.spec.PrivateIP
 	switch {
 	// That Hetzner refuses this is unverified, so it is left to Hetzner unless a working attachment is at stake.
 	case len(ranges) == 0 && moving:
-		return fmt.Sprintf("Network %q has no subnet of type cloud in which the balancer could have its address. Add one.", s.network.Name)
-	case s.spec.Subnet.IsValid() && !slices.Contains(ranges, s.spec.Subnet):
-		return fmt.Sprintf("robotlb/lb-subnet %s is no cloud subnet of network %q, which has %v. Use one of those.", s.spec.Subnet, s.network.Name, ranges)
+		return fmt.Sprintf("Network %q has no subnet of type cloud in which the balancer could have its address. Add one.", p.network.Name)
+	case p.spec.Subnet.IsValid() && !slices.Contains(ranges, p.spec.Subnet):
+		return fmt.Sprintf("robotlb/lb-subnet %s is no cloud subnet of network %q, which has %v. Use one of those.", p.spec.Subnet, p.network.Name, ranges)
 	case !ip.IsValid():
 		return ""
 	case !balancer.Within(ranges, ip):
-		return fmt.Sprintf("robotlb/lb-private-ip %s is in no cloud subnet of network %q, which has %v. Choose an address in one of those.", ip, s.network.Name, ranges)
+		return fmt.Sprintf("robotlb/lb-private-ip %s is in no cloud subnet of network %q, which has %v. Choose an address in one of those.", ip, p.network.Name, ranges)
 	}
-	if holder := s.holderOf(ip); holder != "" {
+	if holder := p.holderOf(ip); holder != "" {
 		return fmt.Sprintf("robotlb/lb-private-ip %s is %s. Choose a free address.", ip, holder)
 	}
 	return ""
 }
 
-func (s *server) holderOf(ip netip.Addr) string {
-	for _, subnet := range s.network.CloudRanges() {
+func (p *planner) holderOf(ip netip.Addr) string {
+	for _, subnet := range p.network.CloudRanges() {
 		if subnet.Contains(ip) && (ip == subnet.Addr() || !subnet.Contains(ip.Next())) {
 			return "the first or last address of its subnet"
 		}
 	}
-	if ip == s.network.Range.Addr().Next() {
+	if ip == p.network.Range.Addr().Next() {
 		return "the network's gateway"
 	}
-	s.doubts(Balancers | Servers)
-	for _, b := range s.facts.Balancers {
-		if b.Network == s.network.ID && b.PrivateIP == ip && b != s.plan.Balancer {
+	p.needsFresh(Balancers | Servers)
+	for _, b := range p.snapshot.Balancers {
+		if b.Network == p.network.ID && b.PrivateIP == ip && b != p.plan.Balancer {
 			return fmt.Sprintf("taken by the balancer with ID %d", b.ID)
 		}
 	}
-	for _, server := range s.facts.Servers {
-		if slices.Contains(server.PrivateIPs[s.network.ID], ip) {
+	for _, server := range p.snapshot.Servers {
+		if slices.Contains(server.PrivateIPs[p.network.ID], ip) {
 			return fmt.Sprintf("taken by the server with ID %d", server.ID)
 		}
 	}

@@ -86,7 +86,7 @@ func TestCertificatesGoWithTheServiceEvenIfItsBalancerIsGone(t *testing.T) {
 
 func TestABlockedAddressIsReported(t *testing.T) {
 	w, _ := servedAfter(t, set())
-	facts, err := w.client.Facts(context.Background(), plan.AllKinds)
+	facts, err := w.client.Facts(context.Background(), plan.AllLists)
 	w.must(nil, err)
 	for _, b := range facts.Balancers {
 		b.IPv4.Blocked = true

@@ -13,12 +13,12 @@ import (
 	"robotlb/internal/notice"
 )
 
-// Kinds is a set of Hetzner's lists.
-type Kinds uint8
+// Lists is a set of Hetzner's lists.
+type Lists uint8
 
 // The lists.
 const (
-	Balancers Kinds = 1 << iota
+	Balancers Lists = 1 << iota
 	Networks
 	Types
 	Locations
@@ -26,14 +26,14 @@ const (
 	PrimaryIPs
 	Servers
 
-	AllKinds = Servers<<1 - 1
+	AllLists = Servers<<1 - 1
 )
 
-// Facts is what is known of the Hetzner project.
-type Facts struct {
+// Snapshot is what is known of the Hetzner project.
+type Snapshot struct {
 	// Loaded says which lists are filled in. Each costs a request, so a plan
 	// asks for one only when it needs it.
-	Loaded       Kinds
+	Loaded       Lists
 	Balancers    []*balancer.Balancer
 	Networks     []balancer.Network
 	Types        []balancer.Type
@@ -45,8 +45,8 @@ type Facts struct {
 
 	// Refusals holds the reason for each target that Hetzner is known to refuse.
 	Refusals map[Route]string
-	// CreateBare says that Hetzner does not take private targets in a create request.
-	CreateBare bool
+	// CreateWithoutTargets says that Hetzner does not take private targets in a create request.
+	CreateWithoutTargets bool
 }
 
 // Route is a target as seen from one network, which is 0 for a public target.
@@ -92,7 +92,7 @@ type Plan struct {
 	Avoided  []Step
 	Warnings []notice.Notice
 
-	// Refused are wanted routes that were left out for Facts.Refusals.
+	// Refused are wanted routes that were left out for Snapshot.Refusals.
 	Refused []Route
 	// Unreachable says that some node is no target for a cause that may pass.
 	Unreachable bool
@@ -100,23 +100,23 @@ type Plan struct {
 	Leave bool
 
 	// Missing lists must be loaded, and the plan made again. All else is void then.
-	Missing Kinds
-	// Doubts are lists whose age could make this plan, or its error, wrong.
-	Doubts Kinds
-	// Awaits are lists in which Hetzner is about to change something.
-	Awaits Kinds
+	Missing Lists
+	// Refresh are lists whose age could make this plan, or its error, wrong.
+	Refresh Lists
+	// Poll are lists in which Hetzner is about to change something.
+	Poll Lists
 }
 
-// planner holds a plan in the making, and the balancer as its steps leave it.
-type planner struct {
-	facts   Facts
-	attempt Attempt
-	plan    Plan
-	now     *balancer.Balancer
+// builder holds a plan in the making, and the balancer as its steps leave it.
+type builder struct {
+	snapshot Snapshot
+	attempt  Attempt
+	plan     Plan
+	now      *balancer.Balancer
 }
 
 // do adds a step unless it is to be avoided, and reports whether it did.
-func (p *planner) do(step Step) bool {
+func (p *builder) do(step Step) bool {
 	if p.avoids(step) {
 		return false
 	}
@@ -125,7 +125,7 @@ func (p *planner) do(step Step) bool {
 	return true
 }
 
-func (p *planner) avoids(step Step) bool {
+func (p *builder) avoids(step Step) bool {
 	if len(p.attempt.Failed) == 0 && len(p.attempt.Done) == 0 {
 		return false
 	}
@@ -141,26 +141,26 @@ func (p *planner) avoids(step Step) bool {
 
 // needs notes that lists are about to be read. Planning goes on over the
 // empty ones, to find out what else is missing.
-func (p *planner) needs(kinds Kinds) { p.plan.Missing |= kinds &^ p.facts.Loaded }
+func (p *builder) needs(lists Lists) { p.plan.Missing |= lists &^ p.snapshot.Loaded }
 
-// doubts is needs for lists that must also be recent.
-func (p *planner) doubts(kinds Kinds) {
-	p.needs(kinds)
-	p.plan.Doubts |= kinds
+// needsFresh is needs for lists that must also be recent.
+func (p *builder) needsFresh(lists Lists) {
+	p.needs(lists)
+	p.plan.Refresh |= lists
 }
 
-func (p *planner) warn(reason notice.Reason, format string, args ...any) {
+func (p *builder) warn(reason notice.Reason, format string, args ...any) {
 	if n := notice.New(reason, format, args...); !slices.Contains(p.plan.Warnings, n) {
 		p.plan.Warnings = append(p.plan.Warnings, n)
 	}
 }
 
-func (p *planner) finish(err error) (Plan, error) {
+func (p *builder) finish(err error) (Plan, error) {
 	switch {
 	case p.plan.Missing != 0:
 		return Plan{Missing: p.plan.Missing}, nil
 	case err != nil:
-		return Plan{Balancer: p.plan.Balancer, Owned: p.plan.Owned, Doubts: p.plan.Doubts}, err
+		return Plan{Balancer: p.plan.Balancer, Owned: p.plan.Owned, Refresh: p.plan.Refresh}, err
 	}
 	p.plan.Result = p.now
 	return p.plan, nil

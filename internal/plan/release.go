@@ -10,11 +10,11 @@ import (
 // Release plans the end of a Service's hold on its balancer. It needs no valid
 // annotation, and has no Problem to report. When it has no steps, none
 // avoided, and does not say Leave, the Service may go.
-func Release(release balancer.Release, facts Facts, attempt Attempt) (Plan, error) {
-	p := &planner{facts: facts, attempt: attempt}
+func Release(release balancer.Release, snapshot Snapshot, attempt Attempt) (Plan, error) {
+	p := &builder{snapshot: snapshot, attempt: attempt}
 	p.needs(Balancers)
 	// Weaker evidence is enough to use a balancer, but not to delete one.
-	claim, found := release.Find(facts.Balancers)
+	claim, found := release.Find(snapshot.Balancers)
 	if found && (claim.Basis == balancer.ByUID || claim.Basis == balancer.ByRustName) {
 		p.now, p.plan.Balancer, p.plan.Owned = claim.Balancer, claim.Balancer, claim.Basis == balancer.ByUID
 	}
@@ -40,7 +40,7 @@ func Release(release balancer.Release, facts Facts, attempt Attempt) (Plan, erro
 
 // retain empties the balancer, because its nodePorts may go to any other
 // Service. The labels change last: they end our right to touch it.
-func (p *planner) retain(owner balancer.Owner) {
+func (p *builder) retain(owner balancer.Owner) {
 	for _, listener := range p.now.Listeners {
 		p.do(RemoveListener{listener})
 	}
@@ -53,7 +53,7 @@ func (p *planner) retain(owner balancer.Owner) {
 }
 
 // remove deletes the balancer last, because its marker is what leads to the certificates.
-func (p *planner) remove(owner balancer.Owner) {
+func (p *builder) remove(owner balancer.Owner) {
 	if p.now.Labels.Has(balancer.MarkerCertificates) {
 		p.deleteCertificates(owner)
 	}
@@ -62,8 +62,8 @@ func (p *planner) remove(owner balancer.Owner) {
 	}
 }
 
-func (p *planner) deleteCertificates(owner balancer.Owner) {
-	p.doubts(Certificates)
+func (p *builder) deleteCertificates(owner balancer.Owner) {
+	p.needsFresh(Certificates)
 	for _, certificate := range slices.DeleteFunc(p.ownCertificates(owner), p.usedElsewhere) {
 		if p.closePortsUsing(certificate) {
 			p.do(DeleteCertificate{Certificate: certificate})
@@ -71,7 +71,7 @@ func (p *planner) deleteCertificates(owner balancer.Owner) {
 	}
 }
 
-func (p *planner) closePortsUsing(certificate balancer.Certificate) bool {
+func (p *builder) closePortsUsing(certificate balancer.Certificate) bool {
 	if p.now == nil {
 		return true
 	}

@@ -11,9 +11,9 @@ import (
 )
 
 // resolve checks all that can be checked before the first step.
-func (s *server) resolve() error {
+func (p *planner) resolve() error {
 	// All run, so that one round of reads brings every list that is missing.
-	return cmp.Or(s.guardSources(), s.resolveNetwork(), s.resolveCertificates(), s.resolveType())
+	return cmp.Or(p.guardSources(), p.resolveNetwork(), p.resolveCertificates(), p.resolveType())
 }
 
 // find picks an item by its exact name, else by its ID, else by its name in any case.
@@ -56,100 +56,100 @@ func findNetwork(networks []balancer.Network, reference string) (balancer.Networ
 	return network, nil
 }
 
-func (s *server) resolveNetwork() error {
-	if s.spec.Network == "" {
+func (p *planner) resolveNetwork() error {
+	if p.spec.Network == "" {
 		return nil
 	}
-	s.needs(Networks)
-	network, err := findNetwork(s.facts.Networks, s.spec.Network)
+	p.needs(Networks)
+	network, err := findNetwork(p.snapshot.Networks, p.spec.Network)
 	if err != nil {
-		s.doubts(Networks)
+		p.needsFresh(Networks)
 		return err
 	}
-	s.network = &network
-	if s.now == nil || s.attachedAsAsked() {
+	p.network = &network
+	if p.now == nil || p.attachedAsAsked() {
 		return nil
 	}
-	return s.checkAttachment(s.now.Location)
+	return p.checkAttachment(p.now.Location)
 }
 
-func (s *server) resolveCertificates() error {
-	s.certificateIDs = map[string]int64{}
-	for _, port := range s.spec.Ports {
+func (p *planner) resolveCertificates() error {
+	p.certificateIDs = map[string]int64{}
+	for _, port := range p.spec.Ports {
 		for _, reference := range port.Certificates {
-			s.needs(Certificates)
-			certificate, found := find(s.facts.Certificates, reference, func(c balancer.Certificate) (string, int64) { return c.Name, c.ID })
+			p.needs(Certificates)
+			certificate, found := find(p.snapshot.Certificates, reference, func(c balancer.Certificate) (string, int64) { return c.Name, c.ID })
 			if !found {
-				s.doubts(Certificates)
+				p.needsFresh(Certificates)
 				return notice.Stop(notice.CertificateNotFound,
 					"The token's project has no certificate %s, which port %d asks for. Upload it, or correct robotlb/lb-certificates.", notice.Quote(reference), port.Port)
 			}
-			s.certificateIDs[reference] = certificate.ID
+			p.certificateIDs[reference] = certificate.ID
 		}
 	}
 	return nil
 }
 
 // load is what the type has to hold for the Service to be served in full.
-func (s *server) load() balancer.Load {
+func (p *planner) load() balancer.Load {
 	named := map[int64]bool{}
-	for _, id := range s.certificateIDs {
+	for _, id := range p.certificateIDs {
 		named[id] = true
 	}
-	load := balancer.Load{Listeners: len(s.spec.Ports), Targets: len(s.spec.Nodes), Certificates: len(named) + len(s.domainSets())}
-	if s.now != nil {
-		load.Targets += s.foreignSlots()
+	load := balancer.Load{Listeners: len(p.spec.Ports), Targets: len(p.spec.Nodes), Certificates: len(named) + len(p.domainSets())}
+	if p.now != nil {
+		load.Targets += p.foreignSlots()
 	}
 	return load
 }
 
-func (s *server) resolveType() error {
-	load := s.load()
-	if err := s.pickType(load); err != nil {
+func (p *planner) resolveType() error {
+	load := p.load()
+	if err := p.pickType(load); err != nil {
 		return err
 	}
-	if s.now != nil && s.size.MaxListeners < min(load.Listeners, s.now.Type.MaxListeners) {
-		s.warn(notice.ChangeHeldBack, "The balancer stays %s, because %s holds only %d of the Service's %d ports. Remove ports, or set robotlb/balancer-type to %s or auto.",
-			s.now.Type.Name, s.size.Name, s.size.MaxListeners, load.Listeners, s.now.Type.Name)
-		s.size = s.now.Type
+	if p.now != nil && p.size.MaxListeners < min(load.Listeners, p.now.Type.MaxListeners) {
+		p.warn(notice.ChangeHeldBack, "The balancer stays %s, because %s holds only %d of the Service's %d ports. Remove ports, or set robotlb/balancer-type to %s or auto.",
+			p.now.Type.Name, p.size.Name, p.size.MaxListeners, load.Listeners, p.now.Type.Name)
+		p.size = p.now.Type
 	}
-	if load.Certificates > s.size.MaxCertificates {
+	if load.Certificates > p.size.MaxCertificates {
 		return notice.Stop(notice.ConflictingSettings,
 			"robotlb/lb-certificates and robotlb/lb-certificate-domains ask for %d certificates, but robotlb/balancer-type %s holds %d. Use fewer, or a larger type.",
-			load.Certificates, s.size.Name, s.size.MaxCertificates)
+			load.Certificates, p.size.Name, p.size.MaxCertificates)
 	}
 	return nil
 }
 
-func (s *server) pickType(load balancer.Load) error {
-	auto := s.spec.Type == balancer.AutoType
-	if s.now != nil && (s.now.Type.Name == s.spec.Type || auto && s.now.Type.Holds(load)) {
-		s.size = s.now.Type
+func (p *planner) pickType(load balancer.Load) error {
+	auto := p.spec.Type == balancer.AutoType
+	if p.now != nil && (p.now.Type.Name == p.spec.Type || auto && p.now.Type.Holds(load)) {
+		p.size = p.now.Type
 		return nil
 	}
-	s.needs(Types)
+	p.needs(Types)
 	var found bool
 	if auto {
-		s.size, found = s.smallestType(load)
+		p.size, found = p.smallestType(load)
 	} else {
-		s.size, found = find(s.facts.Types, s.spec.Type, func(t balancer.Type) (string, int64) { return t.Name, t.ID })
+		p.size, found = find(p.snapshot.Types, p.spec.Type, func(t balancer.Type) (string, int64) { return t.Name, t.ID })
 	}
 	if !found {
-		s.doubts(Types)
+		p.needsFresh(Types)
 		return notice.Stop(notice.UnknownType, "Hetzner has no balancer type %s. Set robotlb/balancer-type or ROBOTLB_DEFAULT_LB_TYPE to one of %s, or to auto.",
-			notice.Quote(s.spec.Type), strings.Join(names(s.facts.Types, func(t balancer.Type) string { return t.Name }), ", "))
+			notice.Quote(p.spec.Type), strings.Join(names(p.snapshot.Types, func(t balancer.Type) string { return t.Name }), ", "))
 	}
 	return nil
 }
 
 // smallestType returns the smallest type that holds the load, or else the
 // largest, and never one smaller than the balancer has.
-func (s *server) smallestType(load balancer.Load) (balancer.Type, bool) {
-	offered := slices.DeleteFunc(slices.Clone(s.facts.Types), func(t balancer.Type) bool {
-		return t.Deprecated || s.now != nil && !t.Holds(s.now.Type.Capacity())
+func (p *planner) smallestType(load balancer.Load) (balancer.Type, bool) {
+	offered := slices.DeleteFunc(slices.Clone(p.snapshot.Types), func(t balancer.Type) bool {
+		return t.Deprecated || p.now != nil && !t.Holds(p.now.Type.Capacity())
 	})
-	if s.now != nil {
-		offered = slices.Insert(offered, 0, s.now.Type)
+	if p.now != nil {
+		offered = slices.Insert(offered, 0, p.now.Type)
 	}
 	if len(offered) == 0 {
 		return balancer.Type{}, false
@@ -161,21 +161,21 @@ func (s *server) smallestType(load balancer.Load) (balancer.Type, bool) {
 	return offered[len(offered)-1], true
 }
 
-func (s *server) grow() {
-	if s.size.Name != s.now.Type.Name && s.size.Holds(s.now.Type.Capacity()) {
-		s.do(ChangeType{s.now.Type, s.size})
+func (p *planner) grow() {
+	if p.size.Name != p.now.Type.Name && p.size.Holds(p.now.Type.Capacity()) {
+		p.do(ChangeType{p.now.Type, p.size})
 	}
 }
 
-func (s *server) shrink() {
-	if s.size.Holds(s.now.Type.Capacity()) {
+func (p *planner) shrink() {
+	if p.size.Holds(p.now.Type.Capacity()) {
 		return
 	}
-	load := balancer.Load{Listeners: len(s.now.Listeners), Targets: s.now.UsedSlots(), Certificates: balancer.CountCertificates(s.now.Listeners)}
-	if s.size.Holds(load) {
-		s.do(ChangeType{s.now.Type, s.size})
+	load := balancer.Load{Listeners: len(p.now.Listeners), Targets: p.now.UsedSlots(), Certificates: balancer.CountCertificates(p.now.Listeners)}
+	if p.size.Holds(load) {
+		p.do(ChangeType{p.now.Type, p.size})
 		return
 	}
-	s.warn(notice.ChangeHeldBack, "The balancer stays %s for now: it has %d listeners, %d targets and %d certificates, more than %s holds. See the Service's other warnings.",
-		s.now.Type.Name, load.Listeners, load.Targets, load.Certificates, s.size.Name)
+	p.warn(notice.ChangeHeldBack, "The balancer stays %s for now: it has %d listeners, %d targets and %d certificates, more than %s holds. See the Service's other warnings.",
+		p.now.Type.Name, load.Listeners, load.Targets, load.Certificates, p.size.Name)
 }

@@ -14,6 +14,8 @@ type Step interface {
 	Apply(*balancer.Balancer) *balancer.Balancer
 	// Describe says what the step does, for people and for scripts.
 	Describe() Change
+	// subject is the part of the step that goes into its Key.
+	subject() subject
 }
 
 func edit(b *balancer.Balancer, change func(*balancer.Balancer)) *balancer.Balancer {

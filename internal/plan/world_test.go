@@ -115,7 +115,7 @@ func (w *world) start() {
 // decide plans on lists that were read after the tickets.
 func (w *world) decide(attempt plan.Attempt, all, balancers hetzner.Ticket) hetzner.Decision {
 	decision, err := w.client.Decide(context.Background(), w.state.Planner(attempt),
-		hetzner.Demand{Kinds: plan.AllKinds, Since: all}, hetzner.Demand{Kinds: plan.Balancers, Since: balancers})
+		hetzner.Demand{Kinds: plan.AllLists, Since: all}, hetzner.Demand{Kinds: plan.Balancers, Since: balancers})
 	if err != nil {
 		w.t.Fatalf("reading the project: %v", err)
 	}
@@ -126,7 +126,7 @@ func (w *world) decide(attempt plan.Attempt, all, balancers hetzner.Ticket) hetz
 type run struct {
 	// last is the plan that it ended on.
 	last  hetzner.Decision
-	steps []plan.Key
+	steps []string
 }
 
 // enoughSteps is several times what the largest change takes.
@@ -139,7 +139,7 @@ func (w *world) attempt(limit int, forced bool) run {
 	began := w.client.Now()
 	unsure := began
 	var r run
-	var announced []plan.Key
+	var announced []string
 	for {
 		r.last = w.decide(attempt, began, unsure)
 		if planned := keys(r.last.Steps); announced != nil && !slices.Equal(planned, announced) {
@@ -149,7 +149,7 @@ func (w *world) attempt(limit int, forced bool) run {
 			return r
 		}
 		step := r.last.Steps[0]
-		r.steps, announced = append(r.steps, plan.KeyOf(step)), nil
+		r.steps, announced = append(r.steps, plan.Title(step)), nil
 		failure := w.apply(r.last.Balancer, step)
 		w.checkPromises()
 		if hetzner.NeedsRead(step) || failure != nil && failure.CastsDoubt() {
@@ -159,7 +159,7 @@ func (w *world) attempt(limit int, forced bool) run {
 		case failure == nil:
 			attempt.Done[plan.KeyOf(step)]++
 			w.reached(fmt.Sprintf("step: %T", step))
-			if w.foreseeable(step) && r.last.Awaits == 0 {
+			if w.foreseeable(step) && r.last.Poll == 0 {
 				announced = keys(r.last.Steps[1:])
 			}
 		case failure.Kind != hetzner.TargetRefused:
@@ -168,10 +168,10 @@ func (w *world) attempt(limit int, forced bool) run {
 	}
 }
 
-func keys(steps []plan.Step) []plan.Key {
-	listed := []plan.Key{}
+func keys(steps []plan.Step) []string {
+	listed := []string{}
 	for _, step := range steps {
-		listed = append(listed, plan.KeyOf(step))
+		listed = append(listed, plan.Title(step))
 	}
 	return listed
 }
@@ -247,12 +247,12 @@ func (w *world) settle(forced bool) run {
 	if r.last.Problem != nil && len(r.steps) > 0 {
 		w.t.Fatalf("the steps %q were taken before this came out: %v", r.steps, r.last.Problem)
 	}
-	if r.last.Awaits != 0 {
+	if r.last.Poll != 0 {
 		w.reached("awaited a certificate")
 		later := w.attempt(enoughSteps, false)
 		r = run{later.last, append(r.steps, later.steps...)}
 	}
-	if len(r.last.Steps) > 0 || r.last.Awaits != 0 {
+	if len(r.last.Steps) > 0 || r.last.Poll != 0 {
 		w.t.Fatalf("no end after %d steps; next: %q", len(r.steps), keys(r.last.Steps))
 	}
 	w.clock.Step(time.Minute)

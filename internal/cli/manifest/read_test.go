@@ -227,7 +227,7 @@ func FuzzRead(f *testing.F) {
 			if m.Err != nil {
 				continue
 			}
-			if service, err := m.Land(nil); err != nil || service.Name == "" {
+			if service, err := m.SimulateApply(nil); err != nil || service.Name == "" {
 				t.Errorf("%s was accepted, but lands as %v and %v", m.Source, service, err)
 			}
 		}

@@ -32,8 +32,8 @@ func newFuture() *future {
 }
 
 // around shows a planner the project as it would be.
-func (f *future) around(planner func(plan.Facts) (plan.Plan, error)) func(plan.Facts) (plan.Plan, error) {
-	return func(facts plan.Facts) (plan.Plan, error) {
+func (f *future) around(planner func(plan.Snapshot) (plan.Plan, error)) func(plan.Snapshot) (plan.Plan, error) {
+	return func(facts plan.Snapshot) (plan.Plan, error) {
 		balancers := make([]*balancer.Balancer, 0, len(facts.Balancers))
 		for _, b := range facts.Balancers {
 			if after, changed := f.changed[b.ID]; changed {

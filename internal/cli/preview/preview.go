@@ -23,7 +23,7 @@ import (
 
 // Project is the reading half of hetzner.Client, which reads each list once.
 type Project interface {
-	Decide(context.Context, func(plan.Facts) (plan.Plan, error), ...hetzner.Demand) (hetzner.Decision, error)
+	Decide(context.Context, func(plan.Snapshot) (plan.Plan, error), ...hetzner.Demand) (hetzner.Decision, error)
 }
 
 // Cluster is what decides targets, trimmed.
@@ -204,9 +204,9 @@ func (r *run) state(subject *Subject) desired.State {
 }
 
 // onlyFind is the planner of a Service that must be edited first, and may have a balancer all the same.
-func (r *run) onlyFind(service *corev1.Service) func(plan.Facts) (plan.Plan, error) {
+func (r *run) onlyFind(service *corev1.Service) func(plan.Snapshot) (plan.Plan, error) {
 	name, _, _ := annotation.ForRelease(service.Annotations, r.settings.Defaults)
-	return func(facts plan.Facts) (plan.Plan, error) {
+	return func(facts plan.Snapshot) (plan.Plan, error) {
 		claim, _ := r.settings.Identity(service, name).Find(facts.Balancers)
 		return plan.Plan{Balancer: claim.Balancer}, nil
 	}

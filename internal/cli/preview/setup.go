@@ -30,7 +30,7 @@ func CheckSetup(ctx context.Context, project Project, settings desired.Settings,
 	if state.Err != nil {
 		return Setup{Warnings: append(state.Warnings, notice.From(state.Err))}, nil //nolint:nilerr // Such defaults work if every Service adds what they lack.
 	}
-	decision, err := project.Decide(ctx, func(facts plan.Facts) (plan.Plan, error) {
+	decision, err := project.Decide(ctx, func(facts plan.Snapshot) (plan.Plan, error) {
 		facts.Balancers = nil
 		return state.Planner(plan.Attempt{})(facts)
 	})

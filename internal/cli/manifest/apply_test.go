@@ -35,7 +35,7 @@ func TestLandOverALiveService(t *testing.T) {
 		if err != nil || manifests[0].Err != nil {
 			t.Fatal(manifests, err)
 		}
-		return manifests[0].Land(live)
+		return manifests[0].SimulateApply(live)
 	}
 	for name, test := range tests {
 		s, err := land(test.spec)

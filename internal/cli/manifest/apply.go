@@ -30,13 +30,13 @@ const NotAllocated = "<not allocated yet>"
 
 var standIns = strings.NewReplacer(strconv.Itoa(futureNodePort), NotAllocated, strconv.Itoa(futureCheckPort), NotAllocated)
 
-// HideStandIns replaces the stand-in ports of Land in a text.
+// HideStandIns replaces the stand-in ports of SimulateApply in a text.
 func HideStandIns(text string) string { return standIns.Replace(text) }
 
-// Land returns the Service as the API server would hold it once the manifest is
+// SimulateApply returns the Service as the API server would hold it once the manifest is
 // applied over the live one, which is nil for none. The manifest must have a
 // namespace and no Err. The error is a *notice.Problem.
-func (m Manifest) Land(live *corev1.Service) (*corev1.Service, error) {
+func (m Manifest) SimulateApply(live *corev1.Service) (*corev1.Service, error) {
 	if live == nil {
 		service := &corev1.Service{
 			// A manifest saved from a cluster has a UID and a status, which a create discards.
