@@ -28,16 +28,17 @@ func containsSet(sets [][]string, domains []string) bool {
 func (p *builder) ownCertificates(owner balancer.Owner) []balancer.Certificate {
 	p.needs(Certificates)
 	var id int64
-	if p.now != nil {
-		id = p.now.ID
+	if p.simulated != nil {
+		id = p.simulated.ID
 	}
 	return slices.DeleteFunc(slices.Clone(p.snapshot.Certificates), func(c balancer.Certificate) bool {
 		return !owner.OwnsCertificate(c, id, p.snapshot.Balancers)
 	})
 }
 
-// inheritsCertificates reports whether a new balancer replaces one that left
-// managed certificates behind, and took along the marker that leads to them.
+// inheritsCertificates reports whether a new balancer replaces a deleted one that left managed
+// certificates behind. The marker label was deleted with the old balancer, so the new one needs it
+// or the certificates would never be cleaned up.
 func (p *planner) inheritsCertificates() bool {
 	if len(p.spec.Published) == 0 {
 		return false
@@ -46,7 +47,7 @@ func (p *planner) inheritsCertificates() bool {
 	return len(p.ownCertificates(p.spec.Owner)) > 0
 }
 
-// usedElsewhere reports whether somebody gave our certificate to another balancer.
+// usedElsewhere reports whether another balancer uses a certificate that robotlb ordered for this one.
 func (p *builder) usedElsewhere(certificate balancer.Certificate) bool {
 	return slices.ContainsFunc(p.snapshot.Balancers, func(b *balancer.Balancer) bool {
 		return b != p.plan.Balancer && b.UsesCertificate(certificate.ID)
@@ -62,7 +63,7 @@ func (p *planner) managedCertificate(domains []string) (balancer.Certificate, bo
 }
 
 func (p *planner) orderCertificates() {
-	if !p.now.Labels.Has(balancer.MarkerCertificates) {
+	if !p.simulated.Labels.Has(balancer.MarkerCertificates) {
 		return
 	}
 	for _, domains := range p.domainSets() {
@@ -71,47 +72,51 @@ func (p *planner) orderCertificates() {
 			continue
 		}
 		p.needsFresh(Certificates)
-		if ordered && certificate.State != balancer.IssuePending && !p.retry(certificate) {
+		if ordered && certificate.State != balancer.IssuePending && !p.retryIfForced(certificate) {
 			p.warn(notice.CertificateFailed,
 				"Hetzner could not issue or renew the certificate for %s: %s. The domains must be in a zone of Hetzner DNS that is delegated to it. "+
 					"When that is mended, change robotlb/reconcile-at to try again.", notice.List(domains), certificate.Failure)
 			continue
 		}
-		if ordered || p.order(domains) {
+		if ordered || p.orderCertificate(domains) {
 			p.plan.Poll |= Certificates
 			p.warn(notice.CertificatePending, "Hetzner is issuing the certificate for %s. Until then its ports stay as they are.", notice.List(domains))
 		}
 	}
 }
 
-func (p *planner) order(domains []string) bool {
+func (p *planner) orderCertificate(domains []string) bool {
 	return p.do(OrderCertificate{
-		// Names are unique, so a repeated order collides instead of making a twin.
-		Name:    fmt.Sprintf("robotlb-%d-%s", p.now.ID, balancer.Digest(strings.Join(domains, ","))),
+		// Hetzner keeps names unique, so a repeated order fails with a conflict instead of creating
+		// a duplicate.
+		Name:    fmt.Sprintf("robotlb-%d-%s", p.simulated.ID, balancer.Digest(strings.Join(domains, ","))),
 		Domains: domains,
-		Labels:  balancer.CertificateLabels(p.spec.Owner, p.now.ID),
+		Labels:  balancer.CertificateLabels(p.spec.Owner, p.simulated.ID),
 	})
 }
 
-// retry waits for the user's word: Let's Encrypt locks out those who fail often.
-func (p *planner) retry(certificate balancer.Certificate) bool {
+// retryIfForced retries a failed certificate only when the user asks for it, and once per attempt,
+// because Let's Encrypt locks out clients that fail often.
+func (p *planner) retryIfForced(certificate balancer.Certificate) bool {
 	step := RetryCertificate{Certificate: certificate}
 	return p.attempt.Forced && p.attempt.Done[KeyOf(step)] == 0 && p.do(step)
 }
 
-// deleteUnusedCertificates reports whether any managed certificate is left or wanted.
+// deleteUnusedCertificates deletes the managed certificates that nothing needs any more, and
+// reports whether any managed certificate remains or is desired.
 func (p *planner) deleteUnusedCertificates() bool {
 	wanted := p.domainSets()
 	left := len(wanted) > 0
-	if !p.now.Labels.Has(balancer.MarkerCertificates) {
+	if !p.simulated.Labels.Has(balancer.MarkerCertificates) {
 		return left
 	}
 	if !left {
-		// The marker is about to go, and with it the only reason to look again.
+		// The marker label is about to be removed, after which the certificates are never listed
+		// again. One that a stale list misses would be leaked.
 		p.needsFresh(Certificates)
 	}
 	for _, certificate := range p.ownCertificates(p.spec.Owner) {
-		inUse := containsSet(wanted, certificate.Domains) || p.now.UsesCertificate(certificate.ID) || p.usedElsewhere(certificate)
+		inUse := containsSet(wanted, certificate.Domains) || p.simulated.UsesCertificate(certificate.ID) || p.usedElsewhere(certificate)
 		if inUse || !p.do(DeleteCertificate{Certificate: certificate}) {
 			left = true
 		}

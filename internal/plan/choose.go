@@ -10,32 +10,33 @@ import (
 	"robotlb/internal/notice"
 )
 
-// side is which of a node's addresses the targets should be.
-type side int
+// addressKind says which of a node's addresses to use as its target.
+type addressKind int
 
 const (
-	internalSide side = iota
-	externalSide
-	// bridgeSide is externalSide for the time of a move: no private target may stay.
-	bridgeSide
+	internalAddress addressKind = iota
+	externalAddress
+	// externalDuringMove is like externalAddress, but applies while the balancer moves to another
+	// network or private IP. No private target may stay then.
+	externalDuringMove
 )
 
-func (p *planner) wantedSide() side {
+func (p *planner) wantedAddressKind() addressKind {
 	if p.network != nil {
-		return internalSide
+		return internalAddress
 	}
-	return externalSide
+	return externalAddress
 }
 
-func (d side) of(node balancer.Node) []balancer.Target {
-	if d == internalSide {
+func (kind addressKind) of(node balancer.Node) []balancer.Target {
+	if kind == internalAddress {
 		return node.Internal
 	}
 	return node.External
 }
 
-// choice is a node and the target by which it is to be reached.
-type choice struct {
+// nodeTarget is a node and the target by which the balancer is to reach it.
+type nodeTarget struct {
 	node   *balancer.Node
 	target balancer.Target
 	// old are the node's other targets that the balancer has now.
@@ -44,52 +45,52 @@ type choice struct {
 	present bool
 }
 
-// obstacle is why a node cannot get the target that it should.
-type obstacle struct {
+// targetProblem is the reason why a node cannot get its desired target.
+type targetProblem struct {
 	node string
-	// why is empty when a failed step is the cause, which is reported by itself.
+	// why is empty when the cause is a failed step, which is reported separately.
 	why   string
 	route Route
-	// refused says that Hetzner said so, and may be asked again.
+	// refused says that Hetzner refused the route, which may be retried later.
 	refused bool
-	// served says that the node keeps an old target meanwhile.
+	// served says that the node keeps an old target in the meantime.
 	served bool
 }
 
-// choose picks one target for each node, within the given number of slots.
-func (p *planner) choose(d side, room int) []choice {
-	present := make(map[balancer.Target]bool, len(p.now.Targets))
-	for _, target := range p.now.Targets {
+// chooseTargets picks one target for each node, within the given number of slots.
+func (p *planner) chooseTargets(kind addressKind, room int) []nodeTarget {
+	present := make(map[balancer.Target]bool, len(p.simulated.Targets))
+	for _, target := range p.simulated.Targets {
 		present[target] = true
 	}
-	choices := make([]choice, 0, len(p.spec.Nodes))
+	choices := make([]nodeTarget, 0, len(p.spec.Nodes))
 	taken := make(map[balancer.Target]bool, len(p.spec.Nodes))
-	var obstacles []obstacle
+	var problems []targetProblem
 	for i := range p.spec.Nodes {
-		c, blocked := p.chooseFor(&p.spec.Nodes[i], d, present)
-		if blocked != nil {
-			obstacles = append(obstacles, *blocked)
+		c, problem := p.chooseTarget(&p.spec.Nodes[i], kind, present)
+		if problem != nil {
+			problems = append(problems, *problem)
 		}
 		if c.node != nil && !taken[c.target] {
 			taken[c.target] = true
 			choices = append(choices, c)
 		}
 	}
-	blocked := len(obstacles)
+	problemCount := len(problems)
 	if len(choices) >= room {
-		// A node that would find no slot anyway is not worth asking Hetzner about.
-		obstacles = slices.DeleteFunc(obstacles, func(o obstacle) bool { return !o.served })
+		// There is no point in retrying a node for which the balancer has no free slot anyway.
+		problems = slices.DeleteFunc(problems, func(problem targetProblem) bool { return !problem.served })
 	}
-	p.reportObstacles(obstacles)
-	if len(choices) > room || len(obstacles) < blocked {
+	p.reportTargetProblems(problems)
+	if len(choices) > room || len(problems) < problemCount {
 		p.warn(notice.TooManyTargets, "More nodes qualify than the %d that type %s has room for, so the rest get no traffic. "+
-			"Set robotlb/balancer-type to a larger type or to auto, or narrow robotlb/node-selector.", room, p.size.Name)
+			"Set robotlb/balancer-type to a larger type or to auto, or narrow robotlb/node-selector.", room, p.wantedType.Name)
 		choices = p.rank(choices)[:room]
 	}
 	return choices
 }
 
-func (p *planner) chooseFor(node *balancer.Node, d side, present map[balancer.Target]bool) (choice, *obstacle) {
+func (p *planner) chooseTarget(node *balancer.Node, kind addressKind, present map[balancer.Target]bool) (nodeTarget, *targetProblem) {
 	var has []balancer.Target
 	for _, targets := range [][]balancer.Target{node.Internal, node.External} {
 		for _, target := range targets {
@@ -98,65 +99,66 @@ func (p *planner) chooseFor(node *balancer.Node, d side, present map[balancer.Ta
 			}
 		}
 	}
-	with := func(target balancer.Target) choice {
+	with := func(target balancer.Target) nodeTarget {
 		old := slices.DeleteFunc(slices.Clone(has), func(t balancer.Target) bool { return t == target })
-		return choice{node: node, target: target, old: old, present: len(has) > 0}
+		return nodeTarget{node: node, target: target, old: old, present: len(has) > 0}
 	}
-	var first *obstacle
-	for _, target := range d.of(*node) {
-		blocked := p.obstacleTo(target, node.Name, d, present)
-		if blocked == nil {
+	var first *targetProblem
+	for _, target := range kind.of(*node) {
+		problem := p.checkTarget(target, node.Name, kind, present)
+		if problem == nil {
 			return with(target), nil
 		}
-		first = cmp.Or(first, blocked)
+		first = cmp.Or(first, problem)
 	}
-	// The node keeps its old address rather than losing its traffic, unless
-	// that address is the very thing that has to go.
+	// The node keeps its old target rather than losing its traffic, unless that target has to go: a
+	// private one during a move, or a public one on a private-only balancer.
 	for _, target := range has {
-		if first != nil && (target.Private() && d != bridgeSide || !target.Private() && p.public) {
+		if first != nil && (target.Private() && kind != externalDuringMove || !target.Private() && p.public) {
 			first.served = true
 			return with(target), first
 		}
 	}
-	return choice{}, first
+	return nodeTarget{}, first
 }
 
-func (p *planner) obstacleTo(target balancer.Target, node string, d side, present map[balancer.Target]bool) *obstacle {
-	why := p.misfit(target, d)
+func (p *planner) checkTarget(target balancer.Target, node string, kind addressKind, present map[balancer.Target]bool) *targetProblem {
+	why := p.incompatibility(target, kind)
 	if why == "" && present[target] {
 		return nil
 	}
-	route := RouteTo(target, p.now.Network)
+	route := RouteTo(target, p.simulated.Network)
 	if why == "" {
 		why = p.outsideNetwork(target)
 	}
-	if why == "" && present[counterpart(target)] {
-		why = p.serverMisfit(target)
+	if why == "" && present[otherAddress(target)] {
+		why = p.serverIncompatibility(target)
 	}
 	if why != "" {
-		return &obstacle{node: node, why: why, route: route}
+		return &targetProblem{node: node, why: why, route: route}
 	}
 	if why, refused := p.snapshot.Refusals[route]; refused && route != p.attempt.Probe {
-		return &obstacle{node: node, why: why, route: route, refused: true}
+		return &targetProblem{node: node, why: why, route: route, refused: true}
 	}
 	if !p.canReach(target) || !p.manages(target) || p.avoids(AddTarget{target, node}) {
-		return &obstacle{node: node, route: route}
+		return &targetProblem{node: node, route: route}
 	}
 	return nil
 }
 
-// canReach is false only after an earlier step was avoided.
+// canReach reports whether the balancer has the network or the public interface that the target
+// needs. It is false only if the step that provides it was avoided.
 func (p *planner) canReach(target balancer.Target) bool {
 	if target.Private() {
-		return p.now.Network != 0
+		return p.simulated.Network != 0
 	}
-	return p.now.Public
+	return p.simulated.Public
 }
 
-// misfit says why a target cannot work on the wanted balancer, or returns "".
-func (p *planner) misfit(target balancer.Target, d side) string {
+// incompatibility says why a target cannot work on the desired balancer, or returns "".
+func (p *planner) incompatibility(target balancer.Target, kind addressKind) string {
 	switch {
-	case target.Private() && d != internalSide:
+	case target.Private() && kind != internalAddress:
 		return "the ExternalIP is a private address; name its network in robotlb/lb-network"
 	case !target.Private() && !p.public:
 		return "a private-only balancer cannot reach a public address; give the kubelet the node's vSwitch address as --node-ip"
@@ -164,7 +166,8 @@ func (p *planner) misfit(target balancer.Target, d side) string {
 	return ""
 }
 
-// outsideNetwork saves the request that Hetzner is sure to refuse.
+// outsideNetwork says why the network cannot take the target, or returns "". Checking this here
+// saves a request that Hetzner is sure to refuse.
 func (p *planner) outsideNetwork(target balancer.Target) string {
 	if !target.IP.IsValid() || !target.Private() {
 		return ""
@@ -188,14 +191,16 @@ func outsideVSwitch(network balancer.Network, target balancer.Target) string {
 	return ""
 }
 
-// counterpart is the same server by its other address. A balancer cannot have both.
-func counterpart(target balancer.Target) balancer.Target {
+// otherAddress returns the target for the same server by its other address, public or private. A
+// balancer cannot have both at once.
+func otherAddress(target balancer.Target) balancer.Target {
 	return balancer.Target{Server: target.Server, UsePrivateIP: !target.UsePrivateIP}
 }
 
-// serverMisfit looks a server up. That costs a request, so it is done only
-// before a working target is removed to make way for this one.
-func (p *planner) serverMisfit(target balancer.Target) string {
+// serverIncompatibility says why a cloud server cannot be reached by this target, or returns "".
+// Listing the servers costs a request, so it is called only before a working target is removed to
+// be replaced by this one.
+func (p *planner) serverIncompatibility(target balancer.Target) string {
 	if target.Server == 0 {
 		return ""
 	}
@@ -212,21 +217,21 @@ func (p *planner) serverMisfit(target balancer.Target) string {
 	return ""
 }
 
-// reportObstacles gives one warning for each cause.
-func (p *planner) reportObstacles(obstacles []obstacle) {
+// reportTargetProblems emits one warning for each distinct cause.
+func (p *planner) reportTargetProblems(problems []targetProblem) {
 	var causes []string
 	nodes := map[string][]string{}
-	for _, o := range obstacles {
-		if o.why == "" {
+	for _, problem := range problems {
+		if problem.why == "" {
 			continue
 		}
-		if o.refused {
-			p.plan.Refused = append(p.plan.Refused, o.route)
+		if problem.refused {
+			p.plan.Refused = append(p.plan.Refused, problem.route)
 		}
-		if nodes[o.why] == nil {
-			causes = append(causes, o.why)
+		if nodes[problem.why] == nil {
+			causes = append(causes, problem.why)
 		}
-		nodes[o.why] = append(nodes[o.why], fmt.Sprintf("%s (%s)", o.node, o.route.Target))
+		nodes[problem.why] = append(nodes[problem.why], fmt.Sprintf("%s (%s)", problem.node, problem.route.Target))
 	}
 	for _, why := range causes {
 		p.plan.Unreachable = true
@@ -237,9 +242,9 @@ func (p *planner) reportObstacles(obstacles []obstacle) {
 // rank puts ready nodes first and, among those, the ones that serve already.
 // Ties go by a hash of Service and node: the order does not shift as nodes come
 // and go, and different Services spread over different nodes.
-func (p *planner) rank(choices []choice) []choice {
+func (p *planner) rank(choices []nodeTarget) []nodeTarget {
 	type ranked struct {
-		choice
+		nodeTarget
 		class int
 		tie   uint64
 	}
@@ -247,7 +252,7 @@ func (p *planner) rank(choices []choice) []choice {
 	for i, c := range choices {
 		sum := fnv.New64a()
 		sum.Write([]byte(c.node.Name + "/" + p.spec.Owner.Namespace + "/" + p.spec.Owner.Name))
-		all[i] = ranked{choice: c, tie: sum.Sum64()}
+		all[i] = ranked{nodeTarget: c, tie: sum.Sum64()}
 		if !c.node.Ready {
 			all[i].class += 2
 		}
@@ -257,7 +262,7 @@ func (p *planner) rank(choices []choice) []choice {
 	}
 	slices.SortFunc(all, func(a, b ranked) int { return cmp.Or(cmp.Compare(a.class, b.class), cmp.Compare(a.tie, b.tie)) })
 	for i, r := range all {
-		choices[i] = r.choice
+		choices[i] = r.nodeTarget
 	}
 	return choices
 }

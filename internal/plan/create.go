@@ -10,16 +10,16 @@ import (
 	"robotlb/internal/notice"
 )
 
-// create plans the one request that makes the balancer. What that request
-// cannot carry is left for the usual steps.
+// create plans the single request that creates the balancer. Settings that the request cannot carry
+// are applied afterwards by converge.
 func (p *planner) create() error {
 	name, warnings, err := p.spec.NewName(p.snapshot.Balancers)
 	if err != nil {
 		p.needsFresh(Balancers)
 		return err
 	}
-	bare := &balancer.Balancer{Name: name, Type: p.size, Algorithm: p.spec.Algorithm, Public: p.public}
-	if err := p.place(bare); err != nil {
+	bare := &balancer.Balancer{Name: name, Type: p.wantedType, Algorithm: p.spec.Algorithm, Public: p.public}
+	if err := p.setLocationAndPrimaryIPs(bare); err != nil {
 		return err
 	}
 	if p.network != nil {
@@ -31,51 +31,52 @@ func (p *planner) create() error {
 			bare.Network = p.network.ID
 		}
 	}
-	if p.do(Create{p.fill(bare)}) {
+	if p.do(Create{p.withInitialConfig(bare)}) {
 		p.plan.Warnings = append(p.plan.Warnings, warnings...)
 		p.warnNewAddress()
 	}
 	return nil
 }
 
-// fill gives a bare balancer what the usual steps would give it.
-func (p *planner) fill(bare *balancer.Balancer) *balancer.Balancer {
+// withInitialConfig adds to a bare balancer the labels, listeners and targets that converge would
+// otherwise add one request at a time.
+func (p *planner) withInitialConfig(bare *balancer.Balancer) *balancer.Balancer {
 	inherits := p.inheritsCertificates()
-	draft := p.fork()
-	draft.now = bare
+	draft := p.clone()
+	draft.simulated = bare
 	if bare.Labels = draft.wantedLabels(); inherits {
 		bare.Labels.Mark(balancer.MarkerCertificates, true)
 	}
 	draft.syncListeners()
 	if !p.snapshot.CreateWithoutTargets || p.network == nil {
-		draft.syncTargets(draft.wantedSide())
+		draft.syncTargets(draft.wantedAddressKind())
 	}
-	return draft.now
+	return draft.simulated
 }
 
 func (p *planner) warnNewAddress() {
 	published := p.spec.Published
-	if len(published) > 0 && !slices.Contains(published, p.now.IPv4.IP) && !slices.Contains(published, p.now.PrivateIP) && !slices.Contains(published, p.spec.PrivateIP) {
+	if len(published) > 0 && !slices.Contains(published, p.simulated.IPv4.IP) && !slices.Contains(published, p.simulated.PrivateIP) && !slices.Contains(published, p.spec.PrivateIP) {
 		p.warn(notice.AddressChanged,
 			"No balancer of this Service has the published address %s: it was deleted, was handed over, or is another controller's. "+
 				"The new balancer gets a new address; point DNS at it.", published[0])
 	}
 }
 
-// place settles the location and the Primary IPs, which only a create can set.
-func (p *planner) place(b *balancer.Balancer) error {
+// setLocationAndPrimaryIPs sets the two things that can be chosen only when a balancer is created.
+func (p *planner) setLocationAndPrimaryIPs(b *balancer.Balancer) error {
 	location, err := p.resolveLocation()
 	if err != nil {
 		return err
 	}
 	b.Location = location
-	settled := p.spec.PlaceAsked
+	locationFixed := p.spec.PlaceAsked
 	for _, reference := range p.spec.PrimaryIPs {
 		ip, err := p.availablePrimaryIP(reference)
 		if err != nil {
 			return err
 		}
-		if settled && b.Location.Name != ip.Location.Name && (b.Location.Name != "" || b.Location.Zone != ip.Location.Zone) {
+		if locationFixed && b.Location.Name != ip.Location.Name && (b.Location.Name != "" || b.Location.Zone != ip.Location.Zone) {
 			return notice.Stop(notice.ConflictingSettings,
 				"Primary IP %s is in %s, but the balancer is to be in %s%s. Change robotlb/lb-location or robotlb/lb-network-zone, or pick another Primary IP.",
 				notice.Quote(reference), ip.Location.Name, b.Location.Name, p.spec.Zone)
@@ -89,13 +90,13 @@ func (p *planner) place(b *balancer.Balancer) error {
 				"spec.loadBalancerIP and robotlb/lb-primary-ip name two Primary IPs of one family, %s and %s. Keep one.", address.IP, ip.Range.Addr())
 		}
 		*address = balancer.PublicAddress{IP: ip.Range.Addr(), PrimaryIP: ip.ID}
-		b.Location, settled = ip.Location, true
+		b.Location, locationFixed = ip.Location, true
 	}
 	return nil
 }
 
-// findPlace resolves a location's name or, if that is empty, a zone. Its error is a *notice.Problem.
-func findPlace(locations []balancer.Location, name, zone string) (balancer.Location, error) {
+// findLocation resolves a location's name or, if that is empty, a zone. Its error is a *notice.Problem.
+func findLocation(locations []balancer.Location, name, zone string) (balancer.Location, error) {
 	if name == "" {
 		zones := slices.Compact(slices.Sorted(slices.Values(names(locations, func(l balancer.Location) string { return l.Zone }))))
 		if !slices.Contains(zones, zone) {
@@ -114,7 +115,7 @@ func findPlace(locations []balancer.Location, name, zone string) (balancer.Locat
 
 func (p *planner) resolveLocation() (balancer.Location, error) {
 	p.needs(Locations)
-	location, err := findPlace(p.snapshot.Locations, p.spec.Location, p.spec.Zone)
+	location, err := findLocation(p.snapshot.Locations, p.spec.Location, p.spec.Zone)
 	if err != nil {
 		p.needsFresh(Locations)
 	}
@@ -150,16 +151,16 @@ func (p *planner) availablePrimaryIP(reference string) (balancer.PrimaryIP, erro
 	return ip, notice.Stop(notice.PrimaryIPUnavailable, "No balancer is created, because Primary IP %s %s", notice.Quote(reference), why)
 }
 
-// warnUnchangeable reports what only a new balancer could have.
-func (p *planner) warnUnchangeable() {
+// warnImmutable warns of settings that differ from the balancer's but can be set only at creation.
+func (p *planner) warnImmutable() {
 	b := p.plan.Balancer
 	if b == nil {
 		return
 	}
 	const fix = "Hetzner cannot change that, and robotlb never re-creates a balancer. Change the setting back, or delete the Service and its balancer if a new address is acceptable."
-	asked := p.spec.Location + p.spec.Zone
-	if p.spec.PlaceAsked && !slices.Contains([]string{b.Location.Name, b.Location.Zone, strconv.FormatInt(b.Location.ID, 10)}, asked) {
-		p.warn(notice.ImmutableSetting, "robotlb/lb-location or robotlb/lb-network-zone asks for %s, but the balancer is in %s. %s", notice.Quote(asked), b.Location.Name, fix)
+	requested := p.spec.Location + p.spec.Zone
+	if p.spec.PlaceAsked && !slices.Contains([]string{b.Location.Name, b.Location.Zone, strconv.FormatInt(b.Location.ID, 10)}, requested) {
+		p.warn(notice.ImmutableSetting, "robotlb/lb-location or robotlb/lb-network-zone asks for %s, but the balancer is in %s. %s", notice.Quote(requested), b.Location.Name, fix)
 	}
 	for _, reference := range p.spec.PrimaryIPs {
 		if b.Public && b.IPv4.IP.IsValid() && !p.hasPrimaryIP(b, reference) {

@@ -9,19 +9,19 @@ import (
 
 const acknowledge = `robotlb/ignore-source-ranges: "true"`
 
-// guardSources keeps a Service that expects a source filter from becoming
-// reachable by everyone. One that already is stays so: cutting it off would be
-// an outage that nobody asked for.
-func (p *planner) guardSources() error {
+// guardSourceRanges keeps a Service with loadBalancerSourceRanges, which Hetzner cannot enforce,
+// from becoming reachable by everyone. A balancer that is public already stays public, because
+// cutting it off would cause an outage that nobody asked for.
+func (p *planner) guardSourceRanges() error {
 	const cause = "The Service restricts its sources (loadBalancerSourceRanges), which a Hetzner balancer cannot enforce"
 	if !p.spec.RestrictsSources {
 		return nil
 	}
-	inUse := p.now != nil && !p.now.Retained()
+	inUse := p.simulated != nil && !p.simulated.Retained()
 	switch {
 	case !p.spec.Public:
 		p.warn(notice.SourceRangesNotEnforced, "%s: everything in the network can connect. Filter in the application, and acknowledge it with %s.", cause, acknowledge)
-	case inUse && p.now.Public:
+	case inUse && p.simulated.Public:
 		p.warn(notice.SourceRangesNotEnforced, "%s: everyone on the internet can connect. Filter in the application, and acknowledge it with %s.", cause, acknowledge)
 	case inUse && p.spec.Network != "":
 		p.public = false
@@ -33,9 +33,10 @@ func (p *planner) guardSources() error {
 	return nil
 }
 
-// goPublic closes the ports that are no longer wanted first, or they would be public for a moment.
-func (p *planner) goPublic() {
-	if !p.public || p.now.Public {
+// enablePublicInterface removes the unwanted listeners first, because they would otherwise be
+// public for a moment.
+func (p *planner) enablePublicInterface() {
+	if !p.public || p.simulated.Public {
 		return
 	}
 	avoided := len(p.plan.Avoided)
@@ -45,13 +46,13 @@ func (p *planner) goPublic() {
 	}
 }
 
-func (p *planner) goPrivate() {
-	if p.public || !p.now.Public {
+func (p *planner) disablePublicInterface() {
+	if p.public || !p.simulated.Public {
 		return
 	}
-	public := slices.DeleteFunc(slices.Clone(p.now.Targets), balancer.Target.Private)
+	public := slices.DeleteFunc(slices.Clone(p.simulated.Targets), balancer.Target.Private)
 	switch {
-	case p.now.Network == 0:
+	case p.simulated.Network == 0:
 	case len(public) > 0:
 		p.warn(notice.ChangeHeldBack,
 			"The balancer is still public, and its listeners stay as they are, because it still needs the public targets %s. "+
@@ -61,14 +62,14 @@ func (p *planner) goPrivate() {
 	}
 }
 
-// nameAddresses sets the reverse DNS names, and resets only those that robotlb set.
-func (p *planner) nameAddresses() {
-	if !p.now.Public {
+// syncReverseDNS sets the reverse DNS names, and resets only those that robotlb set.
+func (p *planner) syncReverseDNS() {
+	if !p.simulated.Public {
 		return
 	}
 	for _, ipv6 := range []bool{false, true} {
 		step := SetReverseDNS{IPv6: ipv6, To: p.spec.ReverseDNS}
-		address := *step.Address(p.now)
+		address := *step.Address(p.simulated)
 		step.From = address.ReverseDNS
 		if address.Blocked {
 			p.warn(notice.AddressBlocked, "Hetzner has blocked the balancer's address %s. Contact Hetzner's support.", address.IP)
@@ -79,7 +80,7 @@ func (p *planner) nameAddresses() {
 		}
 		// A balancer that this plan creates or makes public has its addresses by then.
 		known := address.IP.IsValid() || p.plan.Balancer == nil || !p.plan.Balancer.Public
-		if step.From != step.To && known && p.now.Labels.Has(balancer.MarkerReverseDNS(marked)) {
+		if step.From != step.To && known && p.simulated.Labels.Has(balancer.MarkerReverseDNS(marked)) {
 			p.do(step)
 		}
 	}

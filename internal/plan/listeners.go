@@ -9,26 +9,26 @@ import (
 	"robotlb/internal/notice"
 )
 
-// syncListeners makes every addition and update that fits, and closes an
-// unwanted port only after those, or when one of them needs its room.
+// syncListeners first makes every addition and update that fits the type's limits. It removes an
+// unwanted listener only after those, or when one of them needs its capacity.
 func (p *planner) syncListeners() {
 	wanted := p.wantedListeners()
 	var changes, removals []Step
 	for _, listener := range wanted {
-		switch current, exists := p.now.Listener(listener.Port); {
+		switch current, exists := p.simulated.Listener(listener.Port); {
 		case !exists:
 			changes = append(changes, AddListener{listener})
 		case len(current.Differences(listener)) > 0:
 			changes = append(changes, UpdateListener{current, listener})
 		}
 	}
-	for _, current := range p.now.Listeners {
+	for _, current := range p.simulated.Listeners {
 		if !slices.ContainsFunc(wanted, func(l balancer.Listener) bool { return l.Port == current.Port }) {
 			removals = append(removals, RemoveListener{current})
 		}
 	}
-	// What is meant for the private network must not be public even for a moment.
-	if p.now.Public && !p.public {
+	// A listener that is meant for the private network must not be public even for a moment.
+	if p.simulated.Public && !p.public {
 		changes = nil
 	}
 	p.applyFitting(changes, removals)
@@ -55,7 +55,8 @@ func (p *planner) applyFitting(changes, removals []Step) {
 }
 
 func (p *planner) doListenerChange(step Step) {
-	// A certificate is rotated by giving its name to a new one.
+	// Users rotate a certificate by giving its name to a new one, so a stale list could resolve the
+	// name to the wrong ID.
 	if update, ok := step.(UpdateListener); ok && len(update.To.HTTP.Certificates) > 0 && !slices.Equal(update.From.HTTP.Certificates, update.To.HTTP.Certificates) {
 		p.needsFresh(Certificates)
 	}
@@ -64,10 +65,10 @@ func (p *planner) doListenerChange(step Step) {
 
 // fits reports whether Hetzner would allow the listeners after the step.
 func (p *planner) fits(step Step) bool {
-	after := step.Apply(p.now)
+	after := step.Apply(p.simulated)
 	return len(after.Listeners) <= after.Type.MaxListeners &&
 		balancer.CountCertificates(after.Listeners) <= after.Type.MaxCertificates &&
-		usersOfRedirectPort(after) <= max(usersOfRedirectPort(p.now), 1)
+		usersOfRedirectPort(after) <= max(usersOfRedirectPort(p.simulated), 1)
 }
 
 func usersOfRedirectPort(b *balancer.Balancer) int {
@@ -80,14 +81,15 @@ func usersOfRedirectPort(b *balancer.Balancer) int {
 	return users
 }
 
-// servedPorts keeps, past the type's limit, the ports that are open already.
+// servedPorts returns the ports that get a listener. If there are more than the type allows, those
+// that have a listener already are preferred.
 func (p *planner) servedPorts() []balancer.Port {
-	ports, limit := p.spec.Ports, p.size.MaxListeners
+	ports, limit := p.spec.Ports, p.wantedType.MaxListeners
 	if len(ports) <= limit {
 		return ports
 	}
 	closed := func(port balancer.Port) int {
-		if _, open := p.now.Listener(port.Port); open {
+		if _, open := p.simulated.Listener(port.Port); open {
 			return 0
 		}
 		return 1
@@ -95,7 +97,7 @@ func (p *planner) servedPorts() []balancer.Port {
 	ports = slices.Clone(ports)
 	slices.SortStableFunc(ports, func(a, b balancer.Port) int { return cmp.Compare(closed(a), closed(b)) })
 	p.warn(notice.TooManyPorts, "Type %s holds %d listeners, so these ports are not exposed: %s. Set robotlb/balancer-type to a larger type or to auto.",
-		p.size.Name, limit, notice.List(names(ports[limit:], func(p balancer.Port) string { return strconv.Itoa(p.Port) })))
+		p.wantedType.Name, limit, notice.List(names(ports[limit:], func(p balancer.Port) string { return strconv.Itoa(p.Port) })))
 	return ports[:limit]
 }
 
@@ -109,8 +111,8 @@ func (p *planner) wantedListeners() []balancer.Listener {
 	return listeners
 }
 
-// listenerFor resolves a port's certificates. While its managed certificate is
-// not issued, the port goes on as it is, so that there is no gap.
+// listenerFor resolves a port's certificates. Until its managed certificate is issued, the port
+// keeps its current protocol and certificates, so that traffic is not interrupted.
 func (p *planner) listenerFor(port balancer.Port) (balancer.Listener, bool) {
 	listener := port.Listener
 	listener.HTTP.Certificates = nil
@@ -120,7 +122,7 @@ func (p *planner) listenerFor(port balancer.Port) (balancer.Listener, bool) {
 	if len(port.Domains) == 0 {
 		return listener, true
 	}
-	current, exists := p.now.Listener(port.Port)
+	current, exists := p.simulated.Listener(port.Port)
 	switch managed, ordered := p.managedCertificate(port.Domains); {
 	case ordered && managed.Usable():
 		listener.HTTP.Certificates = append(listener.HTTP.Certificates, managed.ID)

@@ -9,26 +9,26 @@ import (
 	"robotlb/internal/notice"
 )
 
-// connect brings the network and the targets to what is wanted. They depend on
-// each other: a private target needs the network, and holds the balancer in it.
-func (p *planner) connect() {
+// syncNetworkAndTargets updates the two together because they depend on each other: a private
+// target needs the network, and the balancer cannot leave the network while it has one.
+func (p *planner) syncNetworkAndTargets() {
 	switch {
 	case p.network == nil:
-		p.syncTargets(externalSide)
+		p.syncTargets(externalAddress)
 		p.leaveNetwork()
-	case p.now.Network == 0:
+	case p.simulated.Network == 0:
 		p.attach()
-		p.syncTargets(internalSide)
-	case p.attachedAsAsked():
-		p.syncTargets(internalSide)
+		p.syncTargets(internalAddress)
+	case p.attachmentUpToDate():
+		p.syncTargets(internalAddress)
 	default:
-		p.move()
+		p.reattach()
 	}
 }
 
-func (p *planner) attachedAsAsked() bool {
-	ip := p.now.PrivateIP
-	if p.now.Network != p.network.ID {
+func (p *planner) attachmentUpToDate() bool {
+	ip := p.simulated.PrivateIP
+	if p.simulated.Network != p.network.ID {
 		return false
 	}
 	return !ip.IsValid() ||
@@ -40,49 +40,50 @@ func (p *planner) attach() {
 }
 
 func (p *planner) privateTargets() []balancer.Target {
-	return slices.DeleteFunc(slices.Clone(p.now.Targets), func(t balancer.Target) bool { return !t.Private() })
+	return slices.DeleteFunc(slices.Clone(p.simulated.Targets), func(t balancer.Target) bool { return !t.Private() })
 }
 
 func (p *planner) leaveNetwork() {
-	if p.now.Network == 0 || !p.now.Public {
+	if p.simulated.Network == 0 || !p.simulated.Public {
 		return
 	}
 	if private := p.privateTargets(); len(private) > 0 {
 		p.warn(notice.ChangeHeldBack,
 			"The Service names no network, but the balancer stays in network %d for the sake of its private targets %s. "+
-				"Give the nodes ExternalIPs that Hetzner accepts, or name the network in robotlb/lb-network.", p.now.Network, notice.List(names(private, balancer.Target.String)))
+				"Give the nodes ExternalIPs that Hetzner accepts, or name the network in robotlb/lb-network.", p.simulated.Network, notice.List(names(private, balancer.Target.String)))
 		return
 	}
-	p.do(Detach{p.now.Network})
+	p.do(Detach{p.simulated.Network})
 }
 
-// move changes the network or the address in it. Hetzner can do that only by
-// detaching, so traffic goes over the nodes' public addresses meanwhile.
-func (p *planner) move() {
+// reattach changes the network or the private IP. Hetzner can do that only by detaching, so traffic
+// goes over the nodes' public addresses in the meantime.
+func (p *planner) reattach() {
 	avoided := len(p.plan.Avoided)
-	if len(p.privateTargets()) > 0 && !p.bridge() && len(p.plan.Avoided) == avoided && !p.interrupt() {
+	if len(p.privateTargets()) > 0 && !p.switchToPublicTargets() && len(p.plan.Avoided) == avoided && !p.dropPrivateTargets() {
 		p.warn(notice.ChangeHeldBack,
 			"The balancer keeps address %s in network %d. Moving it means detaching it, which drops its private targets for some seconds, "+
 				"and it cannot reach the nodes publicly meanwhile. To accept that, set robotlb/allow-interruption: \"true\"; "+
-				"the new network must be able to take a node, and targets added by hand must go first.", p.now.PrivateIP, p.now.Network)
-		if p.now.Network == p.network.ID {
-			p.syncTargets(internalSide)
+				"the new network must be able to take a node, and targets added by hand must go first.", p.simulated.PrivateIP, p.simulated.Network)
+		if p.simulated.Network == p.network.ID {
+			p.syncTargets(internalAddress)
 		}
 		return
 	}
-	if len(p.privateTargets()) == 0 && p.do(Detach{p.now.Network}) {
+	if len(p.privateTargets()) == 0 && p.do(Detach{p.simulated.Network}) {
 		p.attach()
-		p.syncTargets(internalSide)
+		p.syncTargets(internalAddress)
 	}
 }
 
-// bridge replaces the private targets by public ones, if all of them can go.
-func (p *planner) bridge() bool {
-	if !p.public || !p.now.Public {
+// switchToPublicTargets replaces the private targets by public ones for the duration of a move. It
+// plans nothing and reports false unless all private targets can be removed.
+func (p *planner) switchToPublicTargets() bool {
+	if !p.public || !p.simulated.Public {
 		return false
 	}
-	trial := p.fork()
-	trial.syncTargets(bridgeSide)
+	trial := p.clone()
+	trial.syncTargets(externalDuringMove)
 	p.plan.Avoided, p.plan.Refused = trial.plan.Avoided, trial.plan.Refused
 	p.plan.Missing, p.plan.Refresh = trial.plan.Missing, trial.plan.Refresh
 	if len(trial.privateTargets()) > 0 {
@@ -97,21 +98,22 @@ func (p *planner) bridge() bool {
 	return true
 }
 
-// interrupt removes the private targets, if that is allowed and new ones can follow.
-func (p *planner) interrupt() bool {
+// dropPrivateTargets removes the private targets, which interrupts traffic. It does so only if the
+// Service allows that and some node can become a target in the new network.
+func (p *planner) dropPrivateTargets() bool {
 	private := p.privateTargets()
 	if !p.spec.AllowInterruption || slices.ContainsFunc(private, func(t balancer.Target) bool { return !p.manages(t) }) {
 		return false
 	}
 	reachable := func(t balancer.Target) bool {
 		_, refused := p.snapshot.Refusals[RouteTo(t, p.network.ID)]
-		return !refused && p.misfit(t, internalSide) == "" && p.outsideNetwork(t) == "" && p.serverMisfit(t) == ""
+		return !refused && p.incompatibility(t, internalAddress) == "" && p.outsideNetwork(t) == "" && p.serverIncompatibility(t) == ""
 	}
 	if !slices.ContainsFunc(p.spec.Nodes, func(n balancer.Node) bool { return slices.ContainsFunc(n.Internal, reachable) }) {
 		return false
 	}
 	for _, target := range private {
-		// Once one stays the move is off, and the others should go on serving.
+		// If one target cannot be removed, the balancer cannot be detached, so the others should keep serving.
 		if p.avoids(RemoveTarget{target}) {
 			return true
 		}
@@ -122,9 +124,10 @@ func (p *planner) interrupt() bool {
 	return true
 }
 
-// checkAttachment refuses an attachment that cannot work, before anything is detached for it.
+// checkAttachment rejects an attachment that cannot work, before the balancer is detached from its
+// current network.
 func (p *planner) checkAttachment(location balancer.Location) error {
-	moving := p.now != nil && p.now.Network != 0
+	moving := p.simulated != nil && p.simulated.Network != 0
 	why := zoneMismatch(*p.network, location)
 	if why == "" {
 		why = p.unusableAddress(moving)
@@ -159,7 +162,8 @@ func zoneMismatch(network balancer.Network, location balancer.Location) string {
 func (p *planner) unusableAddress(moving bool) string {
 	ranges, ip := p.network.CloudRanges(), p.spec.PrivateIP
 	switch {
-	// That Hetzner refuses this is unverified, so it is left to Hetzner unless a working attachment is at stake.
+	// It is unverified whether Hetzner refuses a network with no cloud subnet, so the request is
+	// sent anyway unless it would put a working attachment at risk.
 	case len(ranges) == 0 && moving:
 		return fmt.Sprintf("Network %q has no subnet of type cloud in which the balancer could have its address. Add one.", p.network.Name)
 	case p.spec.Subnet.IsValid() && !slices.Contains(ranges, p.spec.Subnet):

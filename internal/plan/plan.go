@@ -1,9 +1,9 @@
 // Package plan turns a wanted and an observed balancer into ordered steps,
 // with no I/O.
 //
-// A plan has no memory. It is made anew after every step, from whatever state
-// the balancer is in, so a restart or a failure between any two steps needs no
-// special handling. Every state on the way serves traffic and fits the type.
+// A plan keeps no state. It is computed again after every step, from whatever state the balancer is
+// in, so a restart or a failure between any two steps needs no special handling. Every intermediate
+// state serves traffic and is within the limits of the balancer's type.
 package plan
 
 import (
@@ -13,7 +13,7 @@ import (
 	"robotlb/internal/notice"
 )
 
-// Lists is a set of Hetzner's lists.
+// Lists is a bit set of the resource lists that can be read from the Hetzner API.
 type Lists uint8
 
 // The lists.
@@ -45,7 +45,7 @@ type Snapshot struct {
 
 	// Refusals holds the reason for each target that Hetzner is known to refuse.
 	Refusals map[Route]string
-	// CreateWithoutTargets says that Hetzner does not take private targets in a create request.
+	// CreateWithoutTargets says that Hetzner does not accept private targets in a create request.
 	CreateWithoutTargets bool
 }
 
@@ -64,64 +64,68 @@ func RouteTo(target balancer.Target, network int64) Route {
 	return Route{Target: target}
 }
 
-// Attempt is what the current attempt has tried. The zero value is a new one.
+// Attempt records the steps that the current attempt has tried. The zero value is a new attempt.
 type Attempt struct {
-	// Failed steps are planned around, so that one refusal spoils nothing else.
+	// Failed steps are left out of later plans, so that one refused step does not block the others.
 	Failed map[Key]bool
-	// Done counts how often each step went through.
+	// Done counts how often each step succeeded.
 	Done map[Key]int
 	// Probe is a refused route to try again.
 	Probe Route
-	// Forced says that the user asked for a fresh try.
+	// Forced says that the user asked for a retry by changing robotlb/reconcile-at.
 	Forced bool
 }
 
-// maxRepeats ends the loop if Hetzner keeps accepting a step to no effect.
+// maxRepeats limits how often one attempt repeats a step, in case Hetzner keeps accepting it
+// without any effect.
 const maxRepeats = 3
 
-// Plan is the way from the observed balancer to the wanted one.
+// Plan holds the steps that turn the observed balancer into the desired one.
 type Plan struct {
-	// Balancer is the Service's as observed, or nil.
+	// Balancer is the Service's balancer as observed, or nil if it has none.
 	Balancer *balancer.Balancer
 	// Owned says that Balancer carries the Service's UID already.
 	Owned bool
 	Steps []Step
 	// Result is the balancer after the steps, or nil for none.
 	Result *balancer.Balancer
-	// Avoided are steps that are wanted but were left out for the Attempt's sake.
+	// Avoided are steps that are needed but were left out, because in this Attempt they have failed
+	// or have been repeated too often.
 	Avoided  []Step
 	Warnings []notice.Notice
 
-	// Refused are wanted routes that were left out for Snapshot.Refusals.
+	// Refused are desired routes that were left out because they are in Snapshot.Refusals.
 	Refused []Route
-	// Unreachable says that some node is no target for a cause that may pass.
+	// Unreachable says that some node could not be made a target, for a reason that may be temporary.
 	Unreachable bool
 	// Leave says that a Service to be released must keep its balancer and finalizer.
 	Leave bool
 
-	// Missing lists must be loaded, and the plan made again. All else is void then.
+	// Missing are lists that the caller must load before it plans again. If there are any, no other
+	// field is set.
 	Missing Lists
-	// Refresh are lists whose age could make this plan, or its error, wrong.
+	// Refresh are lists that could make this plan, or its error, wrong if the cached copy is stale.
 	Refresh Lists
 	// Poll are lists in which Hetzner is about to change something.
 	Poll Lists
 }
 
-// builder holds a plan in the making, and the balancer as its steps leave it.
+// builder holds a plan under construction. Its simulated field is the balancer as it will be after
+// the steps planned so far, or nil if there will be none.
 type builder struct {
-	snapshot Snapshot
-	attempt  Attempt
-	plan     Plan
-	now      *balancer.Balancer
+	snapshot  Snapshot
+	attempt   Attempt
+	plan      Plan
+	simulated *balancer.Balancer
 }
 
-// do adds a step unless it is to be avoided, and reports whether it did.
+// do adds a step unless the attempt rules it out, and reports whether it was added.
 func (p *builder) do(step Step) bool {
 	if p.avoids(step) {
 		return false
 	}
 	p.plan.Steps = append(p.plan.Steps, step)
-	p.now = step.Apply(p.now)
+	p.simulated = step.Apply(p.simulated)
 	return true
 }
 
@@ -139,11 +143,11 @@ func (p *builder) avoids(step Step) bool {
 	return true
 }
 
-// needs notes that lists are about to be read. Planning goes on over the
-// empty ones, to find out what else is missing.
+// needs records that the planner is about to read these lists. If one is not loaded, planning
+// continues with it empty, to find out which other lists are missing.
 func (p *builder) needs(lists Lists) { p.plan.Missing |= lists &^ p.snapshot.Loaded }
 
-// needsFresh is needs for lists that must also be recent.
+// needsFresh is like needs, for lists that must also have been read recently.
 func (p *builder) needsFresh(lists Lists) {
 	p.needs(lists)
 	p.plan.Refresh |= lists
@@ -162,6 +166,6 @@ func (p *builder) finish(err error) (Plan, error) {
 	case err != nil:
 		return Plan{Balancer: p.plan.Balancer, Owned: p.plan.Owned, Refresh: p.plan.Refresh}, err
 	}
-	p.plan.Result = p.now
+	p.plan.Result = p.simulated
 	return p.plan, nil
 }

@@ -7,30 +7,30 @@ import (
 	"robotlb/internal/notice"
 )
 
-// Release plans the end of a Service's hold on its balancer. It needs no valid
-// annotation, and has no Problem to report. When it has no steps, none
-// avoided, and does not say Leave, the Service may go.
+// Release plans the deletion or retention of the balancer of a Service that no longer needs it. It
+// works with invalid annotations, and never returns a Problem. The finalizer may be removed once
+// the plan has no steps, has no avoided steps and does not set Leave.
 func Release(release balancer.Release, snapshot Snapshot, attempt Attempt) (Plan, error) {
 	p := &builder{snapshot: snapshot, attempt: attempt}
 	p.needs(Balancers)
-	// Weaker evidence is enough to use a balancer, but not to delete one.
+	// The weaker kinds of ownership evidence are enough to adopt a balancer, but not to delete one.
 	claim, found := release.Find(snapshot.Balancers)
 	if found && (claim.Basis == balancer.ByUID || claim.Basis == balancer.ByRustName) {
-		p.now, p.plan.Balancer, p.plan.Owned = claim.Balancer, claim.Balancer, claim.Basis == balancer.ByUID
+		p.simulated, p.plan.Balancer, p.plan.Owned = claim.Balancer, claim.Balancer, claim.Basis == balancer.ByUID
 	}
 	switch {
-	case p.now == nil:
+	case p.simulated == nil:
 		if release.MayOwnCertificates {
 			p.deleteCertificates(release.Owner)
 		}
-	case release.StillLoadBalancer && p.now.ServedUnder(release.Owner.Class):
-		// The Service is as it was, so the operator's settings changed. One
-		// slip in those must not cost every Service its address.
+	case release.StillLoadBalancer && p.simulated.ServedUnder(release.Owner.Class):
+		// The Service's class has not changed, so the operator's class settings have. A mistake in
+		// those settings must not cost every Service its address.
 		p.plan.Leave = true
 		p.warn(notice.NoLongerServed,
 			"The operator's class settings no longer cover this Service, so balancer %s is left as it is, and its targets go stale. "+
-				"Restore ROBOTLB_LOAD_BALANCER_CLASS and ROBOTLB_REQUIRE_CLASS, or re-create the Service with the class (robotlb/deletion-policy: retain keeps the address).", p.now)
-	case release.Retain || p.now.Protected:
+				"Restore ROBOTLB_LOAD_BALANCER_CLASS and ROBOTLB_REQUIRE_CLASS, or re-create the Service with the class (robotlb/deletion-policy: retain keeps the address).", p.simulated)
+	case release.Retain || p.simulated.Protected:
 		p.retain(release.Owner)
 	default:
 		p.remove(release.Owner)
@@ -38,27 +38,29 @@ func Release(release balancer.Release, snapshot Snapshot, attempt Attempt) (Plan
 	return p.finish(nil)
 }
 
-// retain empties the balancer, because its nodePorts may go to any other
-// Service. The labels change last: they end our right to touch it.
+// retain removes all listeners and targets, because Kubernetes may give the nodePorts to any other
+// Service. The labels change last, because after that the Service no longer owns the balancer and
+// robotlb could not finish the cleanup.
 func (p *builder) retain(owner balancer.Owner) {
-	for _, listener := range p.now.Listeners {
+	for _, listener := range p.simulated.Listeners {
 		p.do(RemoveListener{listener})
 	}
-	for _, target := range p.now.Targets {
+	for _, target := range p.simulated.Targets {
 		p.do(RemoveTarget{target})
 	}
 	if len(p.plan.Avoided) == 0 {
-		p.do(SetLabels{Balancer: p.now, To: p.now.Labels.Retained(owner), Purpose: ToRetain, Final: true})
+		p.do(SetLabels{Balancer: p.simulated, To: p.simulated.Labels.Retained(owner), Purpose: ToRetain, Final: true})
 	}
 }
 
-// remove deletes the balancer last, because its marker is what leads to the certificates.
+// remove deletes the certificates before the balancer, because only the balancer's marker label
+// tells a later reconcile that there are certificates to delete.
 func (p *builder) remove(owner balancer.Owner) {
-	if p.now.Labels.Has(balancer.MarkerCertificates) {
+	if p.simulated.Labels.Has(balancer.MarkerCertificates) {
 		p.deleteCertificates(owner)
 	}
 	if len(p.plan.Avoided) == 0 {
-		p.do(Delete{p.now})
+		p.do(Delete{p.simulated})
 	}
 }
 
@@ -72,13 +74,13 @@ func (p *builder) deleteCertificates(owner balancer.Owner) {
 }
 
 func (p *builder) closePortsUsing(certificate balancer.Certificate) bool {
-	if p.now == nil {
+	if p.simulated == nil {
 		return true
 	}
-	for _, listener := range p.now.Listeners {
+	for _, listener := range p.simulated.Listeners {
 		if slices.Contains(listener.HTTP.Certificates, certificate.ID) {
 			p.do(RemoveListener{listener})
 		}
 	}
-	return !p.now.UsesCertificate(certificate.ID)
+	return !p.simulated.UsesCertificate(certificate.ID)
 }

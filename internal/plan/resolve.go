@@ -10,10 +10,11 @@ import (
 	"robotlb/internal/notice"
 )
 
-// resolve checks all that can be checked before the first step.
+// resolve looks up the resources that the spec names, and validates all that can be validated
+// before the first step.
 func (p *planner) resolve() error {
-	// All run, so that one round of reads brings every list that is missing.
-	return cmp.Or(p.guardSources(), p.resolveNetwork(), p.resolveCertificates(), p.resolveType())
+	// All four run even if one fails, so that one round of reads fetches every missing list.
+	return cmp.Or(p.guardSourceRanges(), p.resolveNetwork(), p.resolveCertificates(), p.resolveType())
 }
 
 // find picks an item by its exact name, else by its ID, else by its name in any case.
@@ -67,10 +68,10 @@ func (p *planner) resolveNetwork() error {
 		return err
 	}
 	p.network = &network
-	if p.now == nil || p.attachedAsAsked() {
+	if p.simulated == nil || p.attachmentUpToDate() {
 		return nil
 	}
-	return p.checkAttachment(p.now.Location)
+	return p.checkAttachment(p.simulated.Location)
 }
 
 func (p *planner) resolveCertificates() error {
@@ -90,15 +91,15 @@ func (p *planner) resolveCertificates() error {
 	return nil
 }
 
-// load is what the type has to hold for the Service to be served in full.
+// load is the capacity that the type needs for the Service to be served in full.
 func (p *planner) load() balancer.Load {
 	named := map[int64]bool{}
 	for _, id := range p.certificateIDs {
 		named[id] = true
 	}
 	load := balancer.Load{Listeners: len(p.spec.Ports), Targets: len(p.spec.Nodes), Certificates: len(named) + len(p.domainSets())}
-	if p.now != nil {
-		load.Targets += p.foreignSlots()
+	if p.simulated != nil {
+		load.Targets += p.unmanagedSlots()
 	}
 	return load
 }
@@ -108,31 +109,31 @@ func (p *planner) resolveType() error {
 	if err := p.pickType(load); err != nil {
 		return err
 	}
-	if p.now != nil && p.size.MaxListeners < min(load.Listeners, p.now.Type.MaxListeners) {
+	if p.simulated != nil && p.wantedType.MaxListeners < min(load.Listeners, p.simulated.Type.MaxListeners) {
 		p.warn(notice.ChangeHeldBack, "The balancer stays %s, because %s holds only %d of the Service's %d ports. Remove ports, or set robotlb/balancer-type to %s or auto.",
-			p.now.Type.Name, p.size.Name, p.size.MaxListeners, load.Listeners, p.now.Type.Name)
-		p.size = p.now.Type
+			p.simulated.Type.Name, p.wantedType.Name, p.wantedType.MaxListeners, load.Listeners, p.simulated.Type.Name)
+		p.wantedType = p.simulated.Type
 	}
-	if load.Certificates > p.size.MaxCertificates {
+	if load.Certificates > p.wantedType.MaxCertificates {
 		return notice.Stop(notice.ConflictingSettings,
 			"robotlb/lb-certificates and robotlb/lb-certificate-domains ask for %d certificates, but robotlb/balancer-type %s holds %d. Use fewer, or a larger type.",
-			load.Certificates, p.size.Name, p.size.MaxCertificates)
+			load.Certificates, p.wantedType.Name, p.wantedType.MaxCertificates)
 	}
 	return nil
 }
 
 func (p *planner) pickType(load balancer.Load) error {
 	auto := p.spec.Type == balancer.AutoType
-	if p.now != nil && (p.now.Type.Name == p.spec.Type || auto && p.now.Type.Holds(load)) {
-		p.size = p.now.Type
+	if p.simulated != nil && (p.simulated.Type.Name == p.spec.Type || auto && p.simulated.Type.Holds(load)) {
+		p.wantedType = p.simulated.Type
 		return nil
 	}
 	p.needs(Types)
 	var found bool
 	if auto {
-		p.size, found = p.smallestType(load)
+		p.wantedType, found = p.smallestType(load)
 	} else {
-		p.size, found = find(p.snapshot.Types, p.spec.Type, func(t balancer.Type) (string, int64) { return t.Name, t.ID })
+		p.wantedType, found = find(p.snapshot.Types, p.spec.Type, func(t balancer.Type) (string, int64) { return t.Name, t.ID })
 	}
 	if !found {
 		p.needsFresh(Types)
@@ -146,10 +147,10 @@ func (p *planner) pickType(load balancer.Load) error {
 // largest, and never one smaller than the balancer has.
 func (p *planner) smallestType(load balancer.Load) (balancer.Type, bool) {
 	offered := slices.DeleteFunc(slices.Clone(p.snapshot.Types), func(t balancer.Type) bool {
-		return t.Deprecated || p.now != nil && !t.Holds(p.now.Type.Capacity())
+		return t.Deprecated || p.simulated != nil && !t.Holds(p.simulated.Type.Capacity())
 	})
-	if p.now != nil {
-		offered = slices.Insert(offered, 0, p.now.Type)
+	if p.simulated != nil {
+		offered = slices.Insert(offered, 0, p.simulated.Type)
 	}
 	if len(offered) == 0 {
 		return balancer.Type{}, false
@@ -161,21 +162,21 @@ func (p *planner) smallestType(load balancer.Load) (balancer.Type, bool) {
 	return offered[len(offered)-1], true
 }
 
-func (p *planner) grow() {
-	if p.size.Name != p.now.Type.Name && p.size.Holds(p.now.Type.Capacity()) {
-		p.do(ChangeType{p.now.Type, p.size})
+func (p *planner) upgradeType() {
+	if p.wantedType.Name != p.simulated.Type.Name && p.wantedType.Holds(p.simulated.Type.Capacity()) {
+		p.do(ChangeType{p.simulated.Type, p.wantedType})
 	}
 }
 
-func (p *planner) shrink() {
-	if p.size.Holds(p.now.Type.Capacity()) {
+func (p *planner) downgradeType() {
+	if p.wantedType.Holds(p.simulated.Type.Capacity()) {
 		return
 	}
-	load := balancer.Load{Listeners: len(p.now.Listeners), Targets: p.now.UsedSlots(), Certificates: balancer.CountCertificates(p.now.Listeners)}
-	if p.size.Holds(load) {
-		p.do(ChangeType{p.now.Type, p.size})
+	load := balancer.Load{Listeners: len(p.simulated.Listeners), Targets: p.simulated.UsedSlots(), Certificates: balancer.CountCertificates(p.simulated.Listeners)}
+	if p.wantedType.Holds(load) {
+		p.do(ChangeType{p.simulated.Type, p.wantedType})
 		return
 	}
 	p.warn(notice.ChangeHeldBack, "The balancer stays %s for now: it has %d listeners, %d targets and %d certificates, more than %s holds. See the Service's other warnings.",
-		p.now.Type.Name, load.Listeners, load.Targets, load.Certificates, p.size.Name)
+		p.simulated.Type.Name, load.Listeners, load.Targets, load.Certificates, p.wantedType.Name)
 }

@@ -8,17 +8,17 @@ import (
 	"robotlb/internal/notice"
 )
 
-// planner plans for a Service that wants a balancer. Its fields after spec are
-// the spec's names, resolved.
+// planner plans for a Service that needs a balancer. The fields after spec hold the Hetzner
+// resources and settings that the spec resolves to.
 type planner struct {
 	builder
 	spec balancer.Spec
 
-	// public differs from the spec while exposure is held back.
+	// public differs from the spec while guardSourceRanges keeps the balancer private.
 	public bool
 	// network is nil for none.
-	network *balancer.Network
-	size    balancer.Type
+	network    *balancer.Network
+	wantedType balancer.Type
 	// certificateIDs holds the named certificates by the name or ID given.
 	certificateIDs map[string]int64
 }
@@ -48,14 +48,14 @@ func (p *planner) serve() error {
 			return err
 		}
 	}
-	if p.now != nil && p.claim(p.wantedLabels()) {
+	if p.simulated != nil && p.claim(p.wantedLabels()) {
 		p.converge()
 	}
 	return nil
 }
 
 func (p *planner) observe(claim balancer.Claim) {
-	p.now, p.plan.Balancer, p.plan.Owned = claim.Balancer, claim.Balancer, claim.Basis == balancer.ByUID
+	p.simulated, p.plan.Balancer, p.plan.Owned = claim.Balancer, claim.Balancer, claim.Basis == balancer.ByUID
 	for _, other := range claim.Duplicates {
 		p.warn(notice.DuplicateBalancer,
 			"Balancer %s is labelled for this Service too, but %s is the one served. Delete the one you do not want (%s), or remove its robotlb/ labels.",
@@ -63,50 +63,53 @@ func (p *planner) observe(claim balancer.Claim) {
 	}
 }
 
-// closePorts keeps the address of a Service that has nothing to expose for now.
+// closePorts removes the listeners of a Service that currently has no port to expose. The balancer
+// stays, so that the Service keeps its address.
 func (p *planner) closePorts() {
-	if p.now == nil || p.now.Retained() || !p.claim(p.now.Labels.Claimed(p.spec.Owner)) {
+	if p.simulated == nil || p.simulated.Retained() || !p.claim(p.simulated.Labels.Claimed(p.spec.Owner)) {
 		return
 	}
-	for _, listener := range p.now.Listeners {
+	for _, listener := range p.simulated.Listeners {
 		p.do(RemoveListener{listener})
 	}
 }
 
-// converge lists the steps in their order. Whatever a later step needs comes
-// before it, and whatever frees or narrows comes last.
+// converge plans the steps in their order. Each step comes after the steps that it depends on, and
+// steps that free resources or reduce capacity come last.
 func (p *planner) converge() {
 	p.protect()
 	p.orderCertificates()
-	p.grow()
-	p.goPublic()
-	p.connect()
-	p.goPrivate()
+	p.upgradeType()
+	p.enablePublicInterface()
+	p.syncNetworkAndTargets()
+	p.disablePublicInterface()
 	p.syncListeners()
-	if p.now.Algorithm != p.spec.Algorithm {
-		p.do(ChangeAlgorithm{p.now.Algorithm, p.spec.Algorithm})
+	if p.simulated.Algorithm != p.spec.Algorithm {
+		p.do(ChangeAlgorithm{p.simulated.Algorithm, p.spec.Algorithm})
 	}
-	p.nameAddresses()
-	p.shrink()
+	p.syncReverseDNS()
+	p.downgradeType()
 	p.dropMarkers(p.deleteUnusedCertificates())
-	p.warnUnchangeable()
+	p.warnImmutable()
 }
 
-// claim writes the labels, and reports whether the balancer is ours to change.
+// claim plans the label update, and reports whether the Service then owns the balancer, so that
+// robotlb may change it.
 func (p *planner) claim(labels balancer.Labels) bool {
-	if !maps.Equal(labels, p.now.Labels) {
-		step := SetLabels{Balancer: p.now, To: labels}
-		if p.now.Labels[balancer.LabelClaimedUID] != p.spec.Owner.UID || p.now.HandedOver() || !p.now.Labels.Has(balancer.LabelServiceUID) {
+	if !maps.Equal(labels, p.simulated.Labels) {
+		step := SetLabels{Balancer: p.simulated, To: labels}
+		if p.simulated.Labels[balancer.LabelClaimedUID] != p.spec.Owner.UID || p.simulated.HandedOver() || !p.simulated.Labels.Has(balancer.LabelServiceUID) {
 			step.Purpose = ToAdopt
 		}
 		p.do(step)
 	}
-	return p.now.Labels[balancer.LabelServiceUID] == p.spec.Owner.UID
+	return p.simulated.Labels[balancer.LabelServiceUID] == p.spec.Owner.UID
 }
 
-// wantedLabels sets each marker before the thing that it marks is made.
+// wantedLabels includes the marker labels, so that each is written before the resource that it
+// marks is created.
 func (p *planner) wantedLabels() balancer.Labels {
-	labels := p.now.Labels.Claimed(p.spec.Owner).WithExtra(p.spec.ExtraLabels)
+	labels := p.simulated.Labels.Claimed(p.spec.Owner).WithExtra(p.spec.ExtraLabels)
 	if p.wantsServerTargets() {
 		labels.Mark(balancer.MarkerServerTargets, true)
 	}
@@ -119,37 +122,37 @@ func (p *planner) wantedLabels() balancer.Labels {
 	return labels
 }
 
-// dropMarkers clears each marker after the thing that it marks is gone. That of
-// the server targets stays: one may be on its way in an action from before a
-// restart, and would then pass for hand-made and never be removed.
+// dropMarkers clears each marker label after the resource that it marks is gone. The marker for
+// server targets is never cleared: an action from before a restart may still be adding such a
+// target, which without the marker would look manually added and never be removed.
 func (p *planner) dropMarkers(certificatesLeft bool) {
-	labels := maps.Clone(p.now.Labels)
+	labels := maps.Clone(p.simulated.Labels)
 	if !certificatesLeft {
 		labels.Mark(balancer.MarkerCertificates, false)
 	}
-	if p.now.Public && p.now.IPv4.IP.IsValid() {
-		labels.KeepReverseDNSMarkers(p.spec.ReverseDNS, p.now.IPv4.ReverseDNS, p.now.IPv6.ReverseDNS)
+	if p.simulated.Public && p.simulated.IPv4.IP.IsValid() {
+		labels.KeepReverseDNSMarkers(p.spec.ReverseDNS, p.simulated.IPv4.ReverseDNS, p.simulated.IPv6.ReverseDNS)
 	}
-	if !maps.Equal(labels, p.now.Labels) {
-		p.do(SetLabels{Balancer: p.now, To: labels, Final: true})
+	if !maps.Equal(labels, p.simulated.Labels) {
+		p.do(SetLabels{Balancer: p.simulated, To: labels, Final: true})
 	}
 }
 
 func (p *planner) protect() {
 	switch {
-	case p.spec.Protect && !p.now.Protected:
+	case p.spec.Protect && !p.simulated.Protected:
 		p.do(Protect{})
-	case p.spec.Unprotect && p.now.Protected:
-		p.warn(notice.ProtectionKept, "robotlb/lb-delete-protection is false, but robotlb never lifts delete protection. To lift it: %s", p.now.UnprotectCommand())
+	case p.spec.Unprotect && p.simulated.Protected:
+		p.warn(notice.ProtectionKept, "robotlb/lb-delete-protection is false, but robotlb never lifts delete protection. To lift it: %s", p.simulated.UnprotectCommand())
 	}
 }
 
-// fork returns a copy on which steps can be tried out.
-func (p *planner) fork() *planner {
-	fork := *p
-	fork.plan.Steps = slices.Clone(p.plan.Steps)
-	fork.plan.Avoided = slices.Clone(p.plan.Avoided)
-	fork.plan.Warnings = slices.Clone(p.plan.Warnings)
-	fork.plan.Refused = slices.Clone(p.plan.Refused)
-	return &fork
+// clone returns a copy of the planner on which steps can be tried without affecting this plan.
+func (p *planner) clone() *planner {
+	clone := *p
+	clone.plan.Steps = slices.Clone(p.plan.Steps)
+	clone.plan.Avoided = slices.Clone(p.plan.Avoided)
+	clone.plan.Warnings = slices.Clone(p.plan.Warnings)
+	clone.plan.Refused = slices.Clone(p.plan.Refused)
+	return &clone
 }

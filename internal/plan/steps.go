@@ -24,7 +24,7 @@ func edit(b *balancer.Balancer, change func(*balancer.Balancer)) *balancer.Balan
 	return clone
 }
 
-// Create makes a balancer, as whole as one request can.
+// Create creates a balancer, with as much of its configuration as one request can carry.
 type Create struct {
 	// Balancer has a Location with a Name, or with only a Zone.
 	Balancer *balancer.Balancer
@@ -33,7 +33,7 @@ type Create struct {
 // Apply implements Step.
 func (s Create) Apply(*balancer.Balancer) *balancer.Balancer { return s.Balancer }
 
-// Delete removes the balancer, and its address for good.
+// Delete deletes the balancer. Its address is lost permanently.
 type Delete struct{ Balancer *balancer.Balancer }
 
 // Apply implements Step.
@@ -54,8 +54,9 @@ type SetLabels struct {
 	Balancer *balancer.Balancer
 	To       balancer.Labels
 	Purpose  Purpose
-	// Final says that the labels give up our right to undo something. They must
-	// wait for every running action, which Hetzner does not make them do.
+	// Final says that the change removes an ownership or marker label, after which robotlb may no
+	// longer undo what the label covered. The step must wait for every running action, because
+	// Hetzner does not order label updates after them.
 	Final bool
 }
 
@@ -96,7 +97,7 @@ func (s SetPublic) Apply(b *balancer.Balancer) *balancer.Balancer {
 	return edit(b, func(b *balancer.Balancer) { b.Public = s.On })
 }
 
-// SetReverseDNS names one public address. An empty To restores Hetzner's default.
+// SetReverseDNS sets the reverse DNS name of one public address. An empty To restores Hetzner's default.
 type SetReverseDNS struct {
 	IPv6     bool
 	From, To string
@@ -107,7 +108,7 @@ func (s SetReverseDNS) Apply(b *balancer.Balancer) *balancer.Balancer {
 	return edit(b, func(b *balancer.Balancer) { s.Address(b).ReverseDNS = s.To })
 }
 
-// Address returns the balancer's address that the step names.
+// Address returns the public address that the step applies to.
 func (s SetReverseDNS) Address(b *balancer.Balancer) *balancer.PublicAddress {
 	if s.IPv6 {
 		return &b.IPv6

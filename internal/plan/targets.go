@@ -14,12 +14,12 @@ func (p *planner) wantsServerTargets() bool {
 // manages reports whether robotlb may remove the target. Label selectors stay,
 // and so do server targets on a balancer to which robotlb never added one.
 func (p *planner) manages(target balancer.Target) bool {
-	return target.IP.IsValid() || target.Server != 0 && p.now.Labels.Has(balancer.MarkerServerTargets)
+	return target.IP.IsValid() || target.Server != 0 && p.simulated.Labels.Has(balancer.MarkerServerTargets)
 }
 
-func (p *planner) foreignSlots() int {
-	slots, adoptsServers := p.now.ExtraSlots, p.wantsServerTargets()
-	for _, target := range p.now.Targets {
+func (p *planner) unmanagedSlots() int {
+	slots, adoptsServers := p.simulated.ExtraSlots, p.wantsServerTargets()
+	for _, target := range p.simulated.Targets {
 		if !p.manages(target) && (target.Server == 0 || !adoptsServers) {
 			slots++
 		}
@@ -27,76 +27,81 @@ func (p *planner) foreignSlots() int {
 	return slots
 }
 
-// syncTargets adds before it removes, and removes nothing unless a wanted
+// syncTargets adds targets before it removes any, and removes none unless at least one desired
 // target is in place.
-func (p *planner) syncTargets(d side) {
-	room := max(min(p.now.Type.MaxTargets, p.size.MaxTargets)-p.foreignSlots(), 0)
-	choices := p.choose(d, room)
-	// The next plan will not know whose slot was freed, so this one chooses anew as well.
+func (p *planner) syncTargets(d addressKind) {
+	room := max(min(p.simulated.Type.MaxTargets, p.wantedType.MaxTargets)-p.unmanagedSlots(), 0)
+	choices := p.chooseTargets(d, room)
+	// The next plan will not know which node's slot was freed, so this one also chooses again, to
+	// predict the same steps.
 	for p.addTargets(choices) {
-		choices = p.choose(d, room)
+		choices = p.chooseTargets(d, room)
 	}
-	if !slices.ContainsFunc(choices, func(c choice) bool { return p.now.HasTarget(c.target) }) {
+	if !slices.ContainsFunc(choices, func(c nodeTarget) bool { return p.simulated.HasTarget(c.target) }) {
 		return
 	}
-	for _, target := range p.surplus(choices) {
+	for _, target := range p.unneededTargets(choices) {
 		p.do(RemoveTarget{target})
 	}
 }
 
-// addTargets serves the nodes without traffic first. It stops, and reports
-// true, once it has taken a chosen node's old target out to make way for its new one.
-func (p *planner) addTargets(choices []choice) bool {
+// addTargets first adds the nodes that get no traffic yet. It stops, and reports true, once it has
+// removed a chosen node's old target to make room for its new one.
+func (p *planner) addTargets(choices []nodeTarget) bool {
 	// Behind NAT, one node's old address can be the one that another is to have.
-	vacateUnchosen := func(target balancer.Target) bool {
-		return !slices.ContainsFunc(choices, func(c choice) bool { return c.target == target }) && p.vacate(target)
+	removeUnchosen := func(target balancer.Target) bool {
+		return !slices.ContainsFunc(choices, func(c nodeTarget) bool { return c.target == target }) && p.removeUnlessLast(target)
 	}
 	for _, present := range []bool{false, true} {
 		for _, c := range choices {
-			if c.present != present || p.now.HasTarget(c.target) || p.now.HasTarget(counterpart(c.target)) {
+			if c.present != present || p.simulated.HasTarget(c.target) || p.simulated.HasTarget(otherAddress(c.target)) {
 				continue
 			}
 			if p.makeRoom(choices) {
 				p.do(AddTarget{c.target, c.node.Name})
-			} else if slices.ContainsFunc(c.old, vacateUnchosen) {
+			} else if slices.ContainsFunc(c.old, removeUnchosen) {
 				return true
 			}
 		}
 	}
-	return slices.ContainsFunc(choices, func(c choice) bool { return p.now.HasTarget(counterpart(c.target)) && p.flip(c) })
+	return slices.ContainsFunc(choices, func(c nodeTarget) bool {
+		return p.simulated.HasTarget(otherAddress(c.target)) && p.removeForAddressSwitch(c)
+	})
 }
 
-// surplus lists the targets that no chosen node needs, now or until its new one is in.
-func (p *planner) surplus(choices []choice) []balancer.Target {
+// unneededTargets lists the managed targets that no chosen node needs. A node needs one of its old
+// targets until its new one has been added.
+func (p *planner) unneededTargets(choices []nodeTarget) []balancer.Target {
 	needed := make(map[balancer.Target]bool, len(choices))
 	for _, c := range choices {
 		needed[c.target] = true
-		if len(c.old) > 0 && !p.now.HasTarget(c.target) {
+		if len(c.old) > 0 && !p.simulated.HasTarget(c.target) {
 			needed[c.old[0]] = true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(p.now.Targets), func(t balancer.Target) bool { return needed[t] || !p.manages(t) })
+	return slices.DeleteFunc(slices.Clone(p.simulated.Targets), func(t balancer.Target) bool { return needed[t] || !p.manages(t) })
 }
 
-// makeRoom frees one slot of a full balancer, and no more: if the addition then
-// fails, one target is lost and not all.
-func (p *planner) makeRoom(choices []choice) bool {
-	for p.now.UsedSlots() >= p.now.Type.MaxTargets {
-		if !slices.ContainsFunc(p.surplus(choices), p.vacate) {
+// makeRoom frees only one slot of a full balancer, so that if the addition then fails, one target
+// is lost rather than all of them.
+func (p *planner) makeRoom(choices []nodeTarget) bool {
+	for p.simulated.UsedSlots() >= p.simulated.Type.MaxTargets {
+		if !slices.ContainsFunc(p.unneededTargets(choices), p.removeUnlessLast) {
 			return false
 		}
 	}
 	return true
 }
 
-// vacate removes a target, unless it is the last.
-func (p *planner) vacate(target balancer.Target) bool {
-	return p.othersServe(target) && p.manages(target) && p.now.HasTarget(target) && p.do(RemoveTarget{target})
+// removeUnlessLast removes a managed target unless it is the last one, and reports whether it did.
+func (p *planner) removeUnlessLast(target balancer.Target) bool {
+	return p.hasOtherTargets(target) && p.manages(target) && p.simulated.HasTarget(target) && p.do(RemoveTarget{target})
 }
 
-// othersServe does not count on a label selector, which may match no server.
-func (p *planner) othersServe(target balancer.Target) bool {
-	return p.now.ExtraSlots > 0 || slices.ContainsFunc(p.now.Targets, func(t balancer.Target) bool { return t != target && t.Selector == "" })
+// hasOtherTargets reports whether the balancer would still have a target without this one. A label
+// selector alone does not count, because it may match no server.
+func (p *planner) hasOtherTargets(target balancer.Target) bool {
+	return p.simulated.ExtraSlots > 0 || slices.ContainsFunc(p.simulated.Targets, func(t balancer.Target) bool { return t != target && t.Selector == "" })
 }
 
 // CouldEmpty reports whether the step would leave the balancer without targets
@@ -111,18 +116,19 @@ func CouldEmpty(step Step, b *balancer.Balancer) bool {
 	return false
 }
 
-// flip takes a server out, to come back by its other address: it cannot be a
-// target twice. While an addition fails, no further server goes.
-func (p *planner) flip(c choice) bool {
-	old := counterpart(c.target)
-	failedAlike := func(step Step) bool {
+// removeForAddressSwitch removes a server's target so that it can be added again by its other
+// address, since a server cannot be a target twice. Once such an addition has failed, no further
+// server is removed.
+func (p *planner) removeForAddressSwitch(c nodeTarget) bool {
+	old := otherAddress(c.target)
+	isSimilarAddition := func(step Step) bool {
 		add, is := step.(AddTarget)
 		return is && add.Target.Private() == c.target.Private()
 	}
-	if slices.ContainsFunc(p.plan.Avoided, failedAlike) {
+	if slices.ContainsFunc(p.plan.Avoided, isSimilarAddition) {
 		return false
 	}
-	if !p.othersServe(old) && !p.spec.AllowInterruption {
+	if !p.hasOtherTargets(old) && !p.spec.AllowInterruption {
 		p.warn(notice.ChangeHeldBack,
 			"Node %s is the only target, and has to be removed for some seconds to be reached by its other address. "+
 				"Add a second node, or accept that with robotlb/allow-interruption: \"true\".", c.node.Name)
