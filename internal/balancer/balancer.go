@@ -1,5 +1,5 @@
-// Package balancer holds the plain types that describe a Hetzner Load
-// Balancer, wanted or observed, and the rules for whose a balancer is.
+// Package balancer holds the plain types that describe a Hetzner Load Balancer, desired or
+// observed, and the rules that decide which Service owns one.
 package balancer
 
 import (
@@ -18,8 +18,8 @@ const (
 	LeastConnections Algorithm = "least_connections"
 )
 
-// Balancer is a load balancer as Hetzner reports it. Balancers are shared
-// between passes: Clone one before changing it.
+// Balancer is a load balancer as Hetzner reports it. Balancers are shared between reconciles: Clone
+// one before changing it.
 type Balancer struct {
 	ID        int64
 	Name      string
@@ -79,7 +79,7 @@ func (b *Balancer) Listener(port int) (Listener, bool) {
 // HasTarget reports whether the balancer has exactly this target.
 func (b *Balancer) HasTarget(target Target) bool { return slices.Contains(b.Targets, target) }
 
-// UsedSlots counts what Hetzner holds against the type's target limit.
+// UsedSlots counts the targets as Hetzner counts them towards the type's limit.
 func (b *Balancer) UsedSlots() int { return len(b.Targets) + b.ExtraSlots }
 
 // UsesCertificate reports whether any listener presents the certificate.
@@ -87,7 +87,8 @@ func (b *Balancer) UsesCertificate(id int64) bool {
 	return slices.ContainsFunc(b.Listeners, func(l Listener) bool { return slices.Contains(l.HTTP.Certificates, id) })
 }
 
-// Address is the one address by which people know the balancer.
+// Address returns the balancer's main address: the public IPv4 address, or the private IP if it is
+// private-only.
 func (b *Balancer) Address() netip.Addr {
 	if b.Public {
 		return b.IPv4.IP

@@ -17,7 +17,7 @@ type Type struct {
 	MonthlyPrices map[string]string
 }
 
-// Load is what a type has to hold.
+// Load counts the resources that a type limits.
 type Load struct{ Listeners, Targets, Certificates int }
 
 // Holds reports whether the load is within the type's limits.
@@ -102,7 +102,7 @@ const (
 	RenewalFailed
 )
 
-// Usable reports whether clients can be shown the certificate.
+// Usable reports whether a listener can present the certificate to clients.
 func (c Certificate) Usable() bool { return c.State == Issued || c.State == RenewalFailed }
 
 // PrimaryIP is a public address that exists apart from any balancer.

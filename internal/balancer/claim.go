@@ -26,17 +26,17 @@ type Owner struct {
 	Class           string
 }
 
-// Identity is all that decides which balancer is a Service's.
+// Identity holds everything that decides which balancer belongs to a Service.
 type Identity struct {
 	Owner Owner
-	// AskedName is the name from the annotation. It names a new balancer, and
-	// never gives a right to an existing one: tenants write annotations.
+	// AskedName is the name from the annotation. It names a new balancer, but is never enough to
+	// take over an existing one, because any tenant can write annotations.
 	AskedName string
 	// Published are the addresses in the Service's status.
 	Published []netip.Addr `json:"-"`
 }
 
-// Basis is the evidence on which a balancer is a Service's.
+// Basis is the kind of evidence that a balancer belongs to a Service.
 type Basis int
 
 // The kinds of evidence, strongest first.
@@ -66,19 +66,19 @@ func (id Identity) Find(all []*Balancer) (Claim, bool) {
 	for basis := ByUID; basis <= ByRustName; basis++ {
 		var found []*Balancer
 		for _, b := range all {
-			if id.proves(basis, b) {
+			if id.matches(basis, b) {
 				found = append(found, b)
 			}
 		}
 		if len(found) > 0 {
-			slices.SortFunc(found, id.servingFirst)
+			slices.SortFunc(found, id.publishedFirst)
 			return Claim{Balancer: found[0], Basis: basis, Duplicates: found[1:]}, true
 		}
 	}
 	return Claim{}, false
 }
 
-func (id Identity) proves(basis Basis, b *Balancer) bool {
+func (id Identity) matches(basis Basis, b *Balancer) bool {
 	owner := id.Owner
 	switch basis {
 	case ByUID:
@@ -92,8 +92,9 @@ func (id Identity) proves(basis Basis, b *Balancer) bool {
 	}
 }
 
-// servingFirst puts the balancer that clients already use first, then the oldest.
-func (id Identity) servingFirst(a, b *Balancer) int {
+// publishedFirst sorts the balancer whose address is in the Service's status first, since clients
+// already use it, and then the oldest.
+func (id Identity) publishedFirst(a, b *Balancer) int {
 	switch {
 	case id.publishes(a) == id.publishes(b):
 		return cmp.Compare(a.ID, b.ID)
@@ -121,12 +122,13 @@ func (b *Balancer) InCluster(cluster Cluster) bool {
 	return cluster.ID != "" && b.Labels[LabelClusterID] == cluster.ID
 }
 
-// Retained reports whether the balancer waits for a Service.
+// Retained reports whether the balancer was kept after its Service was deleted, and has no new owner yet.
 func (b *Balancer) Retained() bool {
 	return b.Labels.Has(LabelRetained) && !b.Labels.Has(LabelServiceUID)
 }
 
-// HandedOver reports whether somebody named an owner who has not claimed it yet.
+// HandedOver reports whether somebody set the owner label by hand, and the new owner has not
+// claimed the balancer yet.
 func (b *Balancer) HandedOver() bool {
 	return b.Labels.Has(LabelServiceUID) && b.Labels[LabelServiceUID] != b.Labels[LabelClaimedUID]
 }
@@ -135,8 +137,8 @@ func (b *Balancer) unlabelled() bool {
 	return !b.Labels.Has(LabelServiceUID) && !b.Labels.Has(LabelClusterID)
 }
 
-// ServedUnder reports whether the balancer was last served for a Service of
-// this class. The Rust robotlb recorded none, and served two.
+// ServedUnder reports whether the balancer was last reconciled for a Service of this class. The
+// Rust robotlb recorded no class, and served Services with no class or with the class robotlb.
 func (b *Balancer) ServedUnder(class string) bool {
 	if !b.Labels.Has(LabelClusterID) {
 		return class == "" || class == "robotlb"
@@ -144,16 +146,15 @@ func (b *Balancer) ServedUnder(class string) bool {
 	return b.Labels[LabelClass] == classLabel(class)
 }
 
-// NewName names the balancer of a Service that has none. It refuses where a
-// new balancer is more likely a mistake than a wish, since that would move the
-// Service to a new address.
+// NewName picks the name of a new balancer for a Service that has none. It returns an error where
+// creating one is probably a mistake, since that would move the Service to a new address.
 func (id Identity) NewName(all []*Balancer) (string, []notice.Notice, error) {
 	for _, b := range all {
 		if b.unlabelled() && b.Public && id.publishes(b) {
 			return "", nil, notice.Stop(notice.BalancerConflict,
 				"The Service's address belongs to balancer %s, which robotlb cannot prove to be its own. "+
 					"To keep the address, hand the balancer over (its listeners and IP targets are then replaced by the Service's): %s. "+
-					"For a new balancer with a new address, re-create the Service.", b, id.handOver(b))
+					"For a new balancer with a new address, re-create the Service.", b, id.handOverCommand(b))
 		}
 	}
 	name := cmp.Or(id.AskedName, DefaultName(id.Owner))
@@ -161,21 +162,21 @@ func (id Identity) NewName(all []*Balancer) (string, []notice.Notice, error) {
 	if holder == nil {
 		return name, nil, nil
 	}
-	spare := spareName(id.Owner)
-	if id.AskedName != "" || !id.unrelatedTo(holder) || named(all, spare) != nil {
+	fallback := fallbackName(id.Owner)
+	if id.AskedName != "" || !id.unrelatedTo(holder) || named(all, fallback) != nil {
 		return "", nil, notice.Stop(notice.BalancerConflict,
 			"The name is taken by balancer %s, which %s. Choose another name with robotlb/balancer, "+
 				"or hand that balancer over (its %d listeners and its IP targets are then replaced by the Service's): %s",
-			holder, holder.describeOwner(id.Owner.Cluster), len(holder.Listeners), id.handOver(holder))
+			holder, holder.describeOwner(id.Owner.Cluster), len(holder.Listeners), id.handOverCommand(holder))
 	}
-	return spare, []notice.Notice{notice.New(notice.NameTaken,
+	return fallback, []notice.Notice{notice.New(notice.NameTaken,
 		"The default name is taken by balancer %s, which %s, so this Service's is named %q. "+
 			"If the Service was meant to have that balancer, hand it over and delete the new one: %s",
-		holder, holder.describeOwner(id.Owner.Cluster), spare, id.handOver(holder))}, nil
+		holder, holder.describeOwner(id.Owner.Cluster), fallback, id.handOverCommand(holder))}, nil
 }
 
-// unrelatedTo reports whether the labels show that b is simply somebody
-// else's, and not this Service's from before a restore or a migration.
+// unrelatedTo reports whether the labels show that b belongs to another Service, and is not this
+// Service's balancer from before a restore or a migration.
 func (id Identity) unrelatedTo(b *Balancer) bool {
 	if !b.Labels.Has(LabelClusterID) {
 		return false
@@ -208,10 +209,10 @@ func (b *Balancer) describeOwner(here Cluster) string {
 	}
 }
 
-// The commands that robotlb suggests hold only IDs and UIDs: a name is a
-// user's text, and these get pasted into shells.
+// The commands that robotlb suggests contain only IDs and UIDs, because they get pasted into shells
+// and a name is untrusted input.
 
-func (id Identity) handOver(b *Balancer) string {
+func (id Identity) handOverCommand(b *Balancer) string {
 	return fmt.Sprintf("hcloud load-balancer add-label --overwrite %d %s=%s", b.ID, LabelServiceUID, id.Owner.UID)
 }
 
@@ -224,7 +225,7 @@ func (b *Balancer) DeleteCommand() string {
 	return command
 }
 
-// UnprotectCommand is the command that lifts delete protection by hand.
+// UnprotectCommand is the command that disables delete protection by hand.
 func (b *Balancer) UnprotectCommand() string {
 	return fmt.Sprintf("hcloud load-balancer disable-protection %d delete", b.ID)
 }

@@ -37,8 +37,8 @@ const (
 	LabelBalancerID = LabelPrefix + "balancer-id"
 )
 
-// Markers record which optional parts of a balancer robotlb made, so that it
-// can undo those when their annotation goes and leave hand-made ones alone.
+// Marker labels record which optional parts of a balancer robotlb created, so that it can remove
+// those when their annotation is removed, and leave manually added ones alone.
 const (
 	MarkerServerTargets = LabelPrefix + "server-targets"
 	MarkerCertificates  = LabelPrefix + "certificates"
@@ -53,7 +53,7 @@ func MarkerReverseDNS(name string) string { return markerReverseDNSPrefix + Dige
 
 func markerLabel(key string) string { return markerLabelPrefix + Digest(key) }
 
-// Digest is a short, stable stand-in for text that does not fit in a label.
+// Digest returns a short, stable hash of text that does not fit in a label.
 func Digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:6])
@@ -103,8 +103,8 @@ func (l Labels) Claimed(owner Owner) Labels {
 	return labels
 }
 
-// Retained returns the labels of a balancer that waits for the next Service
-// of the owner's name.
+// Retained returns the labels of a balancer that is kept for the next Service with the owner's
+// namespace and name.
 func (l Labels) Retained(owner Owner) Labels {
 	labels := l.Claimed(owner)
 	delete(labels, LabelServiceUID)
@@ -114,8 +114,8 @@ func (l Labels) Retained(owner Owner) Labels {
 	return labels
 }
 
-// WithExtra returns the labels with the user's extra ones, and without the
-// extra ones of earlier times.
+// WithExtra returns the labels with the user's extra labels added, and without extra labels that
+// robotlb added earlier and that are no longer desired.
 func (l Labels) WithExtra(extra Labels) Labels {
 	labels := Labels{}
 	for key, value := range l {

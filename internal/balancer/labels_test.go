@@ -10,8 +10,8 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// Balancers carry these labels from one release to the next. If this test has
-// to change, an upgrade loses track of every balancer in the field.
+// Balancers keep these labels across robotlb releases. If this test has to change, an upgrade loses
+// track of every existing balancer.
 func TestStoredLabelsNeverChange(t *testing.T) {
 	classed := web
 	classed.Class = "example.com/lb"

@@ -8,8 +8,8 @@ import (
 // MaxNameLength is Hetzner's limit on a balancer's name.
 const MaxNameLength = 128
 
-// DefaultName is the name of a balancer whose Service names none. It is the
-// Rust robotlb's, down to the way that a long one is cut.
+// DefaultName is the name of a balancer whose Service specifies none. It is the same as in the Rust
+// robotlb, including how a long name is truncated.
 func DefaultName(owner Owner) string {
 	name := owner.Name + "." + owner.Namespace
 	if owner.Cluster.Name != "" {
@@ -18,10 +18,10 @@ func DefaultName(owner Owner) string {
 	return shorten(name)
 }
 
-// spareName stands in when another Service's balancer has the default name.
-// It depends on the UID alone, so that a repeated create collides with the
-// first instead of making a twin.
-func spareName(owner Owner) string {
+// fallbackName is used when another Service's balancer has the default name. Its suffix depends
+// only on the UID, so that a repeated create fails with a name conflict instead of creating a
+// duplicate.
+func fallbackName(owner Owner) string {
 	return shorten(DefaultName(owner) + "-" + Digest(owner.UID)[:8])
 }
 

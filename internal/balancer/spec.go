@@ -12,8 +12,9 @@ type Spec struct {
 
 	// Location or Zone is set, not both. They apply at creation.
 	Location, Zone string
-	// PlaceAsked says that the Service itself chose the location or zone. A
-	// changed cluster-wide default is no complaint against existing balancers.
+	// PlaceAsked says that the Service itself chose the location or zone. Only then is a mismatch
+	// reported, so that changing the cluster-wide default causes no warnings for existing
+	// balancers.
 	PlaceAsked bool
 	Type       string
 	Algorithm  Algorithm
@@ -49,7 +50,7 @@ type Port struct {
 	Domains []string
 }
 
-// Node is a node that should get traffic, and the ways to reach it, best first.
+// Node is a node that should get traffic, with its candidate targets in order of preference.
 type Node struct {
 	Name  string
 	Ready bool
@@ -61,8 +62,8 @@ type Node struct {
 type Release struct {
 	Identity
 	Retain bool
-	// StillLoadBalancer says that the Service lives on as a LoadBalancer, so
-	// that either its class changed or the operator's settings did.
+	// StillLoadBalancer says that the Service still exists with type LoadBalancer, which means that
+	// either its class changed or the operator's settings did.
 	StillLoadBalancer bool
 	// MayOwnCertificates says to look for managed certificates even if the
 	// balancer is gone.

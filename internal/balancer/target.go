@@ -36,17 +36,17 @@ func (t Target) String() string {
 	}
 }
 
-// Health is the verdict of a health check.
+// Health is the result of a health check.
 type Health string
 
-// The verdicts.
+// The health check results.
 const (
 	Healthy       Health = "healthy"
 	Unhealthy     Health = "unhealthy"
 	UnknownHealth Health = "unknown"
 )
 
-// TargetHealth is the verdict on one target for one listener.
+// TargetHealth is the health of one target for one listener.
 type TargetHealth struct {
 	Target Target
 	Port   int
@@ -56,7 +56,7 @@ type TargetHealth struct {
 	HTTPStatus int
 }
 
-// HealthCounts counts targets by their worst verdict over all listeners.
+// HealthCounts counts targets by their worst health over all listeners.
 type HealthCounts struct{ Healthy, Unhealthy, Unknown int }
 
 // CountHealth sums up the health of the balancer's targets.
