@@ -46,20 +46,21 @@ func (b *builder) healthCheck(v annotation.Values, port, nodePort int) balancer.
 	return check
 }
 
-// checkProtocol takes a Service's path or the like as the wish for an HTTP check.
+// checkProtocol defaults to HTTP if the Service sets an HTTP-only option, such as the path.
 func checkProtocol(v annotation.Values) balancer.Protocol {
-	implied := slices.ContainsFunc(httpCheckKeys, func(name annotation.Name) bool { return asks(v, name) })
+	implied := slices.ContainsFunc(httpCheckKeys, func(name annotation.Name) bool { return setByAnnotation(v, name) })
 	if implied && !v.Annotated(annotation.CheckProtocol) && v.CheckProtocol != balancer.HTTPS {
 		return balancer.HTTP
 	}
 	return cmp.Or(v.CheckProtocol, balancer.TCP)
 }
 
-func asks(v annotation.Values, name annotation.Name) bool {
+func setByAnnotation(v annotation.Values, name annotation.Name) bool {
 	return v.Annotated(name) && (name != annotation.CheckTLS || v.CheckTLS)
 }
 
-// checkTimeout shrinks a timeout that was not chosen with this interval in mind.
+// checkTimeout caps the timeout at the interval. A longer timeout is an error only if the Service
+// sets it at least as specifically as the interval; an inherited one is capped silently.
 func (b *builder) checkTimeout(v annotation.Values) int {
 	timeout, interval := v.Origin(annotation.CheckTimeout), v.Origin(annotation.CheckInterval)
 	if v.CheckTimeout > v.CheckInterval && timeout.Level >= max(annotation.Service, interval.Level) {
@@ -68,7 +69,8 @@ func (b *builder) checkTimeout(v annotation.Values) int {
 	return min(v.CheckTimeout, v.CheckInterval)
 }
 
-// checksLocalEndpoints lets the more specific of the switch and a hand-made check win.
+// checksLocalEndpoints reports whether to check the healthCheckNodePort. If a custom health check
+// is configured too, the more specific of the two settings wins.
 func (b *builder) checksLocalEndpoints(v annotation.Values) bool {
 	if !v.CheckLocalEndpoints {
 		return false
@@ -80,13 +82,13 @@ func (b *builder) checksLocalEndpoints(v annotation.Values) bool {
 		}
 		return false
 	}
-	rivals := append([]annotation.Name{annotation.CheckPort, annotation.CheckProtocol}, httpCheckKeys...)
-	if slices.ContainsFunc(rivals, func(name annotation.Name) bool { return asks(v, name) && v.Origin(name).Level > own.Level }) {
+	customCheckKeys := append([]annotation.Name{annotation.CheckPort, annotation.CheckProtocol}, httpCheckKeys...)
+	if slices.ContainsFunc(customCheckKeys, func(name annotation.Name) bool { return setByAnnotation(v, name) && v.Origin(name).Level > own.Level }) {
 		return false
 	}
-	for _, name := range rivals {
+	for _, name := range customCheckKeys {
 		switch other := v.Origin(name); {
-		case !asks(v, name) || other.Level < own.Level:
+		case !setByAnnotation(v, name) || other.Level < own.Level:
 		case name != annotation.CheckProtocol || v.CheckProtocol != balancer.HTTP:
 			b.contradiction("%s checks /healthz on the healthCheckNodePort, but %s asks for another check. Remove one of them.", own, other)
 		}

@@ -14,7 +14,7 @@ import (
 	"robotlb/internal/notice"
 )
 
-// hash covers all that a pass acts on, and nothing that robotlb or a bystander
+// hash covers everything that a reconcile acts on, and nothing that robotlb or another controller
 // writes: not the status, the resourceVersion, the finalizers or other annotations.
 func hash(service *corev1.Service, state State) memo.Hash {
 	input := struct {
@@ -24,7 +24,7 @@ func hash(service *corev1.Service, state State) memo.Hash {
 		Annotations [][2]string
 		Spec        balancer.Spec
 		Release     balancer.Release
-		// Degrading is what the condition would say.
+		// Degrading is the warning that the Ready condition would report.
 		Degrading notice.Notice
 	}{Role: state.Role, UID: string(service.UID), Service: service.Spec, Spec: state.Spec, Release: state.Release}
 	input.Degrading, _ = notice.FirstDegrading(state.Warnings)
@@ -36,7 +36,7 @@ func hash(service *corev1.Service, state State) memo.Hash {
 	if err := json.NewEncoder(sum).Encode(input); err != nil {
 		panic("plain data did not encode: " + err.Error())
 	}
-	// Nodes go in by hand: there may be thousands, in every pass of every Service.
+	// Nodes are encoded without JSON for speed: there may be thousands, in every reconcile of every Service.
 	var line []byte
 	for _, node := range state.Spec.Nodes {
 		line = strconv.AppendBool(append(append(line[:0], node.Name...), 0), node.Ready)

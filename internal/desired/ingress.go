@@ -17,10 +17,11 @@ type Publishing struct {
 	ipv6     bool
 	private  bool
 	mode     annotation.IPMode
-	// transforms says that the balancer does more than pass bytes on.
-	transforms bool
-	// sources are the families in which the balancer reaches the nodes from its public address.
-	sources []corev1.IPFamily
+	// modifiesTraffic says that some listener adds a PROXY header or speaks HTTP, rather than only
+	// forwarding TCP.
+	modifiesTraffic bool
+	// sourceFamilies are the IP families in which the balancer connects to the nodes from its public address.
+	sourceFamilies []corev1.IPFamily
 }
 
 func (b *builder) publishing(spec balancer.Spec) Publishing {
@@ -31,19 +32,19 @@ func (b *builder) publishing(spec balancer.Spec) Publishing {
 		ipv6:     v.PublishIPv6,
 		private:  v.PublishPrivateIP && spec.Network != "",
 		mode:     v.IPMode,
-		transforms: slices.ContainsFunc(spec.Ports, func(port balancer.Port) bool {
+		modifiesTraffic: slices.ContainsFunc(spec.Ports, func(port balancer.Port) bool {
 			return port.ProxyProtocol || port.Protocol != balancer.TCP
 		}),
 	}
 	// Many bare-metal nodes have their public address as their InternalIP.
 	if spec.Network == "" || slices.ContainsFunc(spec.Nodes, func(node balancer.Node) bool { return !node.Internal[0].Private() }) {
-		p.sources = b.families()
+		p.sourceFamilies = b.families()
 	}
 	return p
 }
 
 // Ingress returns the status for a balancer. It reports false while an address
-// is missing: some consumers take the first status they see for good.
+// is missing, because some consumers read the status once and never see a later update.
 func (p Publishing) Ingress(b *balancer.Balancer) ([]corev1.LoadBalancerIngress, bool) {
 	var addresses []netip.Addr
 	public := p.public && b.Public
@@ -61,7 +62,7 @@ func (p Publishing) Ingress(b *balancer.Balancer) ([]corev1.LoadBalancerIngress,
 		if !ip.IsValid() {
 			return nil, false
 		}
-		isSource := ip == b.PrivateIP || slices.Contains(p.sources, familyOf(ip))
+		isSource := ip == b.PrivateIP || slices.Contains(p.sourceFamilies, familyOf(ip))
 		ingress = append(ingress, corev1.LoadBalancerIngress{IP: ip.String(), IPMode: new(p.ipMode(isSource))})
 	}
 	if p.hostname != "" {
@@ -70,11 +71,11 @@ func (p Publishing) Ingress(b *balancer.Balancer) ([]corev1.LoadBalancerIngress,
 	return ingress, true
 }
 
-// ipMode is Proxy wherever VIP would do harm. Under VIP, kube-proxy short-cuts
-// in-cluster traffic past the balancer, and with IPVS every node claims the
-// address, so that replies to a balancer that connects from it never leave.
+// ipMode is Proxy wherever VIP would break traffic. Under VIP, kube-proxy routes in-cluster traffic
+// directly to the Pods and bypasses the balancer. With IPVS, every node also binds the address
+// locally, so replies to a balancer that connects from that address never leave the node.
 func (p Publishing) ipMode(isSource bool) corev1.LoadBalancerIPMode {
-	if p.mode == annotation.IPModeProxy || p.mode == annotation.IPModeAuto && (p.transforms || isSource) {
+	if p.mode == annotation.IPModeProxy || p.mode == annotation.IPModeAuto && (p.modifiesTraffic || isSource) {
 		return corev1.LoadBalancerIPModeProxy
 	}
 	return corev1.LoadBalancerIPModeVIP

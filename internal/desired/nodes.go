@@ -22,14 +22,14 @@ import (
 // AutoscalerTaint marks a node that the cluster autoscaler is about to delete.
 const AutoscalerTaint = "ToBeDeletedByClusterAutoscaler"
 
-// smallestTargetLimit is what the smallest type holds. Up to it every node is
-// a target, so readiness decides nothing and must not move the hash.
+// smallestTargetLimit is the target limit of the smallest type. Up to that many nodes all of them
+// are targets, so readiness has no effect and must not change the hash.
 const smallestTargetLimit = 25
 
 // filter is one rule for which nodes get traffic.
 type filter struct {
 	keeps func(*corev1.Node) bool
-	// explain says why it left none of the given number of nodes.
+	// explain says why the filter rejected all of the given number of nodes.
 	explain func(nodes int) string
 }
 
@@ -47,7 +47,7 @@ func (b *builder) nodes(topology Topology) []balancer.Node {
 		}
 	}
 	slices.SortFunc(chosen, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
-	return b.address(chosen)
+	return b.withTargets(chosen)
 }
 
 func (b *builder) noTargets(why string) {
@@ -95,10 +95,10 @@ func (b *builder) policyFilter(endpointSlices []*discoveryv1.EndpointSlice) filt
 			}
 		}
 	}
-	// Cordoned and not-ready nodes stay: removing a target cuts its
-	// connections, and the health check knows better whether it serves.
+	// Cordoned and not-ready nodes stay targets: removing a target cuts its connections, and the
+	// health check is a better test of whether the node can serve traffic.
 	return filter{
-		func(node *corev1.Node) bool { return !leaving(node) },
+		func(node *corev1.Node) bool { return !beingDeleted(node) },
 		func(nodes int) string {
 			return fmt.Sprintf("all %d candidates are being deleted or have the taint %s", nodes, AutoscalerTaint)
 		},
@@ -130,7 +130,7 @@ func Serves(endpoint discoveryv1.Endpoint) bool {
 	return ptr.Deref(c.Ready, true) || ptr.Deref(c.Serving, true) && ptr.Deref(c.Terminating, false)
 }
 
-func leaving(node *corev1.Node) bool {
+func beingDeleted(node *corev1.Node) bool {
 	return node.DeletionTimestamp != nil ||
 		slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == AutoscalerTaint })
 }
@@ -151,13 +151,13 @@ func ready(node *corev1.Node) bool {
 	})
 }
 
-func (b *builder) address(chosen []*corev1.Node) []balancer.Node {
+func (b *builder) withTargets(chosen []*corev1.Node) []balancer.Node {
 	families, inNetwork := b.families(), b.values.Network != ""
 	nodes := make([]balancer.Node, 0, len(chosen))
 	var lacking []string
 	for _, source := range chosen {
 		node := balancer.Node{Name: source.Name, Ready: len(chosen) <= smallestTargetLimit || ready(source)}
-		node.Internal, node.External = ways(source, families)
+		node.Internal, node.External = candidateTargets(source, families)
 		if inNetwork && len(node.Internal) == 0 || !inNetwork && len(node.External) == 0 {
 			lacking = append(lacking, node.Name)
 			continue
@@ -195,8 +195,9 @@ func familyOf(ip netip.Addr) corev1.IPFamily {
 	return corev1.IPv6Protocol
 }
 
-// ways lists how a balancer can reach a node, from inside a network and from outside.
-func ways(node *corev1.Node, families []corev1.IPFamily) (internal, external []balancer.Target) {
+// candidateTargets lists the targets by which a balancer can reach a node, from inside a network
+// and from outside.
+func candidateTargets(node *corev1.Node, families []corev1.IPFamily) (internal, external []balancer.Target) {
 	// Hetzner refuses a cloud server's addresses as IP targets, and reaches a server target over IPv4.
 	if id, isCloud := serverID(node); isCloud {
 		if !slices.Contains(families, corev1.IPv4Protocol) {

@@ -44,7 +44,7 @@ func (b *builder) ports() []balancer.Port {
 	case len(skipped) > 0:
 		b.warn(notice.PortSkipped, "Not exposed: %s. The other ports are served.", notice.List(skipped))
 	}
-	b.settleRedirect(ports)
+	b.keepOneRedirect(ports)
 	b.warnUnusedPortValues(ports)
 	return ports
 }
@@ -81,19 +81,19 @@ func (b *builder) port(servicePort corev1.ServicePort) balancer.Port {
 	return port
 }
 
-// settleRedirect leaves one listener with the redirect: there is one port 80.
-func (b *builder) settleRedirect(ports []balancer.Port) {
-	var asking []int
+// keepOneRedirect leaves the HTTP redirect on only one listener, because a redirect occupies port 80.
+func (b *builder) keepOneRedirect(ports []balancer.Port) {
+	var redirecting []int
 	for _, port := range ports {
 		if port.HTTP.Redirect {
-			asking = append(asking, port.Port)
+			redirecting = append(redirecting, port.Port)
 		}
 	}
-	if len(asking) == 0 {
+	if len(redirecting) == 0 {
 		return
 	}
-	chosen := slices.Min(asking)
-	if slices.Contains(asking, 443) {
+	chosen := slices.Min(redirecting)
+	if slices.Contains(redirecting, 443) {
 		chosen = 443
 	}
 	for i := range ports {
@@ -105,8 +105,8 @@ func (b *builder) settleRedirect(ports []balancer.Port) {
 	}
 }
 
-// dependents are the per-port keys that only some listeners use.
-var dependents = []struct {
+// conditionalKeys are the per-port annotations that have an effect only on some kinds of listener.
+var conditionalKeys = []struct {
 	names []annotation.Name
 	needs string
 	used  func(balancer.Port) bool
@@ -135,7 +135,7 @@ var dependents = []struct {
 
 // warnUnusedPortValues names the annotations that no port at all makes use of.
 func (b *builder) warnUnusedPortValues(ports []balancer.Port) {
-	for _, group := range dependents {
+	for _, group := range conditionalKeys {
 		for _, name := range group.names {
 			var unused, used []annotation.Origin
 			for _, port := range ports {

@@ -25,15 +25,15 @@ func (b *builder) spec() balancer.Spec {
 		AllowInterruption: v.AllowInterruption,
 		Ports:             b.ports(),
 	}
-	b.place(&spec)
+	b.location(&spec)
 	b.network(&spec)
-	b.publicSide(&spec)
+	b.publicAddresses(&spec)
 	b.warnUnsupported()
 	return spec
 }
 
-// place lets the more specific of location and zone win.
-func (b *builder) place(spec *balancer.Spec) {
+// location sets the location or the network zone, whichever is configured more specifically.
+func (b *builder) location(spec *balancer.Spec) {
 	location, zone := b.values.Origin(annotation.Location), b.values.Origin(annotation.NetworkZone)
 	spec.PlaceAsked = max(location.Level, zone.Level) >= annotation.Service
 	switch {
@@ -61,7 +61,8 @@ func (b *builder) network(spec *balancer.Spec) {
 		return
 	}
 	spec.PrivateIP = v.PrivateIP
-	// A cluster-wide subnet belongs to the cluster-wide network, and yields to a Service's own address.
+	// The default subnet belongs to the default network, so it does not apply to a Service that
+	// sets another network or its own private IP.
 	ownChoice := v.PrivateIP.IsValid() || b.settings.Defaults.Network != "" && v.Network != b.settings.Defaults.Network
 	if v.Annotated(annotation.Subnet) || !ownChoice {
 		spec.Subnet = v.Subnet
@@ -71,9 +72,9 @@ func (b *builder) network(spec *balancer.Spec) {
 	}
 }
 
-func (b *builder) publicSide(spec *balancer.Spec) {
+func (b *builder) publicAddresses(spec *balancer.Spec) {
 	v := b.values
-	asked := strings.TrimSpace(b.service.Spec.LoadBalancerIP)
+	loadBalancerIP := strings.TrimSpace(b.service.Spec.LoadBalancerIP)
 	if !v.Public {
 		const public = "the public interface (robotlb/lb-public-interface)"
 		b.needs(public, annotation.ReverseDNS)
@@ -84,13 +85,13 @@ func (b *builder) publicSide(spec *balancer.Spec) {
 			b.contradiction("%s asks for a public address, but %s makes the balancer private-only. Remove one of them.",
 				v.Origin(annotation.PrimaryIP), v.Origin(annotation.PublicInterface))
 		}
-		if asked != "" {
-			b.warn(notice.UnsupportedField, "spec.loadBalancerIP %s has no effect on a private-only balancer. Use robotlb/lb-private-ip.", notice.Quote(asked))
+		if loadBalancerIP != "" {
+			b.warn(notice.UnsupportedField, "spec.loadBalancerIP %s has no effect on a private-only balancer. Use robotlb/lb-private-ip.", notice.Quote(loadBalancerIP))
 		}
 		return
 	}
 	spec.ReverseDNS, spec.PrimaryIPs = v.ReverseDNS, v.PrimaryIPs
-	b.pickPrimaryIPs(spec, asked)
+	b.pickPrimaryIPs(spec, loadBalancerIP)
 }
 
 func (b *builder) pickPrimaryIPs(spec *balancer.Spec, loadBalancerIP string) {

@@ -44,8 +44,9 @@ func TrimSlice(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 	return trimmed
 }
 
-// TrimService reduces a Service that robotlb ignores to its name and any
-// condition left from earlier, and drops the bulkiest bookkeeping from any other.
+// TrimService reduces a Service that robotlb ignores to its name and any leftover robotlb
+// condition. From any other Service it drops the managed fields and the last-applied annotation,
+// which are large.
 func (s Settings) TrimService(service *corev1.Service) *corev1.Service {
 	if s.Role(service) == Ignore {
 		trimmed := &corev1.Service{ObjectMeta: identity(service.ObjectMeta)}
