@@ -20,8 +20,8 @@ import (
 // version is set by the linker.
 var version = "dev"
 
-// gcPercent is half of Go's default. The operator's memory is reserved all day,
-// while it needs the processor for seconds.
+// gcPercent is half of Go's default, which trades CPU for memory: the operator's memory is reserved
+// all day, while it uses the CPU only for seconds.
 const gcPercent = 50
 
 func main() {
@@ -35,8 +35,8 @@ func main() {
 	}))
 }
 
-// operate alone catches signals. The commands have nothing to wind up, and
-// must end at once even while they wait for standard input.
+// operate runs the operator, and is the only place that handles signals. The other commands have
+// nothing to clean up, and must exit at once even while they wait for standard input.
 func operate(o options.Options) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)

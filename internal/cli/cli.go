@@ -22,9 +22,9 @@ const (
 	exitChanges = 2
 )
 
-// Process is all that the command line takes from outside.
+// Process holds everything that the command line takes from its environment.
 type Process struct {
-	// Args lacks the program's name.
+	// Args does not include the program's name.
 	Args []string
 	// Env is in the form of os.Environ.
 	Env            []string
@@ -39,7 +39,7 @@ type Process struct {
 type app struct {
 	Process
 	settings *options.Flags
-	// exit is set by a command that has printed its own verdict.
+	// exit is the exit code, set by a command that has already printed its result.
 	exit int
 }
 
@@ -47,13 +47,13 @@ type app struct {
 func Run(ctx context.Context, process Process) int {
 	a := &app{Process: process}
 	if err := a.rootCommand().ExecuteContext(ctx); err != nil {
-		a.complain(err.Error())
+		a.printError(err.Error())
 		return exitError
 	}
 	return a.exit
 }
 
-func (a *app) complain(text string) {
+func (a *app) printError(text string) {
 	fmt.Fprintln(a.Stderr, "robotlb:", escapeControl(strings.ReplaceAll(text, "\n", "; ")))
 }
 
@@ -81,7 +81,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetErr(a.Stderr)
 	root.SetHelpFunc(printHelp)
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
-		// The parser quotes the whole of an unknown short flag, and "-Ttoken" is an easy slip.
+		// The parser's error quotes an unknown short flag in full, which would print the token
+		// after an easy mistake such as "-Ttoken".
 		cause, _, _ := strings.Cut(err.Error(), " in -")
 		return fmt.Errorf("%s; see %s --help", cause, command.CommandPath())
 	})
@@ -90,17 +91,18 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
-// noArguments does not quote the argument, which may be a token that lost its flag.
-func noArguments(complaint string) cobra.PositionalArgs {
+// noArguments rejects positional arguments without quoting them, since one may be a token whose
+// flag was forgotten.
+func noArguments(message string) cobra.PositionalArgs {
 	return func(command *cobra.Command, arguments []string) error {
 		if len(arguments) > 0 {
-			return fmt.Errorf("%s. See %s --help", complaint, command.CommandPath())
+			return fmt.Errorf("%s. See %s --help", message, command.CommandPath())
 		}
 		return nil
 	}
 }
 
-// commonFlags are those of both commands.
+// commonFlags are the flags that plan and status share.
 type commonFlags struct {
 	namespace string
 	output    string
@@ -126,7 +128,7 @@ func (a *app) resolve(f commonFlags) (options.Options, error) {
 	}
 	o, err := a.settings.Resolve(a.Env)
 	for _, warning := range o.Warnings {
-		a.complain(warning)
+		a.printError(warning)
 	}
 	return o, err
 }

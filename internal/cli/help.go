@@ -15,7 +15,8 @@ import (
 // connectionFlags are the settings that the commands' own help repeats.
 var connectionFlags = []string{"kubeconfig", "context", "hcloud-token", "hcloud-token-file"}
 
-// printHelp replaces cobra's one long list, in which a command's few flags would drown.
+// printHelp replaces cobra's single long list of flags, in which a command's own few flags would be
+// hard to find.
 func printHelp(command *cobra.Command, _ []string) {
 	var h help
 	fmt.Fprintf(&h, "%s\n", cmp.Or(command.Long, command.Short))

@@ -106,7 +106,7 @@ func (a *app) planFiles(ctx context.Context, o options.Options, f planFlags) (fo
 		}
 	}
 	setNamespace(manifests, f.namespace)
-	live, err := s.liveCounterparts(ctx, manifests)
+	live, err := s.liveServices(ctx, manifests)
 	if err != nil {
 		return forecast{}, err
 	}
@@ -119,8 +119,8 @@ func setNamespace(manifests []manifest.Manifest, namespace string) {
 	}
 }
 
-// liveCounterparts returns the Services that the manifests would edit, whole.
-func (s *session) liveCounterparts(ctx context.Context, manifests []manifest.Manifest) (map[types.NamespacedName]*corev1.Service, error) {
+// liveServices returns the untrimmed Services in the cluster that the manifests would edit.
+func (s *session) liveServices(ctx context.Context, manifests []manifest.Manifest) (map[types.NamespacedName]*corev1.Service, error) {
 	sources := map[types.NamespacedName]string{}
 	for _, m := range manifests {
 		key := client.ObjectKeyFromObject(m.Service)
@@ -146,7 +146,7 @@ func simulateApply(manifests []manifest.Manifest, live map[types.NamespacedName]
 		if m.Err == nil {
 			subject.Service, subject.Err = m.SimulateApply(current)
 		}
-		// What the API server refuses leaves the live Service as it is.
+		// A manifest that the API server would reject leaves the live Service unchanged.
 		subject.Service = cmp.Or(subject.Service, current, m.Service)
 		subjects[i] = subject
 	}

@@ -20,7 +20,7 @@ type planReport struct {
 	Summary  planSummary   `json:"summary"`
 }
 
-// verdict sums up one Service's plan.
+// verdict summarizes one Service's plan in a word. It is the action field of the JSON output.
 type verdict string
 
 const (
@@ -60,7 +60,8 @@ type detailReport struct {
 	To    string `json:"to"`
 }
 
-// planSummary counts Services, but for Errors and Warnings, which count the set-up's too.
+// planSummary counts Services, except that Errors and Warnings also count those about the
+// cluster-wide defaults.
 type planSummary struct {
 	Create    int `json:"create"`
 	Adopt     int `json:"adopt"`

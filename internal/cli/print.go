@@ -74,8 +74,8 @@ func toJSON(r report) (string, error) {
 	return text.String(), nil
 }
 
-// escapeControl spells out whatever a terminal might act on. Names, annotations and
-// conditions are written by others than the one who reads the output.
+// escapeControl escapes every character that a terminal might interpret. Names, annotations and
+// conditions are untrusted, since they are not written by the person who reads the output.
 func escapeControl(text string) string {
 	var clean strings.Builder
 	for _, r := range text {
@@ -108,8 +108,8 @@ func plain(text string) span { return span{text: text} }
 
 func styled(s style, text string) span { return span{s, text} }
 
-// printer is the only way for text to reach standard output, and makes all of it inert.
-// It wraps no line, so that the commands in messages can be copied.
+// printer is the only way for text to reach standard output, and escapes control characters in all
+// of it. It wraps no line, so that the commands in messages can be copied.
 type printer struct {
 	out        strings.Builder
 	colour     bool
@@ -143,7 +143,8 @@ func (p *printer) notices(problem *notice.Notice, warnings []notice.Notice) {
 	}
 }
 
-// table aligns by itself, since text/tabwriter would count the colours as width. An empty cell is a dash.
+// table aligns the columns itself, since text/tabwriter would count the colour codes as width. An
+// empty cell is printed as a dash.
 func (p *printer) table(headings []string, rows [][]span) {
 	header := make([]span, len(headings))
 	for i, heading := range headings {

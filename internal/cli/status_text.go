@@ -53,7 +53,8 @@ func (s serviceStatus) style() style {
 	}
 }
 
-// renderNotices says once what many Services have in common, as they do with a wrong set-up.
+// renderNotices prints a notice only once if many Services share it, as happens when a cluster-wide
+// setting is wrong.
 func (r statusReport) renderNotices(p *printer) {
 	type group struct {
 		first    serviceStatus

@@ -21,7 +21,7 @@ import (
 
 const requestTimeout = 30 * time.Second
 
-// Config returns the way to the cluster.
+// Config returns the REST configuration for the cluster.
 func Config(source clientcmd.ClientConfig) (*rest.Config, error) {
 	config, err := source.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
@@ -30,12 +30,12 @@ func Config(source clientcmd.ClientConfig) (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the kubeconfig (KUBECONFIG, --kubeconfig, --context) cannot be used: %w", err)
 	}
-	// The API server's own fairness rules are the better limit.
+	// Disable client-side rate limiting, and rely on the API server's priority and fairness.
 	config.QPS = -1
 	return config, nil
 }
 
-// Mapper knows the few kinds that robotlb uses, which spares the discovery requests.
+// Mapper is a static mapper for the few kinds that robotlb uses, which avoids discovery requests.
 func Mapper() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Service"), meta.RESTScopeNamespace)

@@ -18,8 +18,8 @@ import (
 	"robotlb/internal/notice"
 )
 
-// These stand in for the ports that the API server has yet to pick. No real
-// port, and so no listener of an existing balancer, can equal them.
+// These are placeholders for the ports that the API server has yet to allocate. No real port, and
+// so no listener of an existing balancer, can equal them.
 const (
 	futureNodePort  = math.MinInt32
 	futureCheckPort = math.MinInt32 + 1
@@ -28,10 +28,10 @@ const (
 // NotAllocated is shown for a port that the API server has yet to pick.
 const NotAllocated = "<not allocated yet>"
 
-var standIns = strings.NewReplacer(strconv.Itoa(futureNodePort), NotAllocated, strconv.Itoa(futureCheckPort), NotAllocated)
+var placeholders = strings.NewReplacer(strconv.Itoa(futureNodePort), NotAllocated, strconv.Itoa(futureCheckPort), NotAllocated)
 
-// HideStandIns replaces the stand-in ports of SimulateApply in a text.
-func HideStandIns(text string) string { return standIns.Replace(text) }
+// HideStandIns replaces the placeholder ports of SimulateApply in a text with NotAllocated.
+func HideStandIns(text string) string { return placeholders.Replace(text) }
 
 // SimulateApply returns the Service as the API server would hold it once the manifest is
 // applied over the live one, which is nil for none. The manifest must have a
@@ -43,7 +43,7 @@ func (m Manifest) SimulateApply(live *corev1.Service) (*corev1.Service, error) {
 			ObjectMeta: metav1.ObjectMeta{Namespace: m.Service.Namespace, Name: m.Service.Name, Annotations: m.Service.Annotations},
 			Spec:       *m.Service.Spec.DeepCopy(),
 		}
-		// Messages quote the UID in commands, so its stand-in must not look like one.
+		// Messages quote the UID in commands, so its placeholder must not look like a real one.
 		service.UID = types.UID(fmt.Sprintf("<UID of %s/%s once it is applied>", service.Namespace, service.Name))
 		allocate(&service.Spec)
 		return service, nil
@@ -59,7 +59,7 @@ func (m Manifest) SimulateApply(live *corev1.Service) (*corev1.Service, error) {
 	case spec.LoadBalancerClass == nil && !merged:
 		spec.LoadBalancerClass = live.Spec.LoadBalancerClass
 	case !ptr.Equal(spec.LoadBalancerClass, live.Spec.LoadBalancerClass):
-		return nil, refusal(fmt.Sprintf("spec.loadBalancerClass cannot change from %s to %s on a live LoadBalancer. "+
+		return nil, invalidManifest(fmt.Sprintf("spec.loadBalancerClass cannot change from %s to %s on a live LoadBalancer. "+
 			"Keep the class, or delete and re-create the Service (robotlb/deletion-policy: retain, applied first, keeps the address)",
 			describeClass(live.Spec.LoadBalancerClass), describeClass(spec.LoadBalancerClass)))
 	}
@@ -75,8 +75,8 @@ func describeClass(class *string) string {
 	return notice.Quote(*class)
 }
 
-// mergeInto follows kubectl apply, which keeps what others have set, where
-// kubectl has recorded the last manifest. Otherwise the manifest stands alone.
+// mergeInto follows kubectl apply. If kubectl has recorded the last applied manifest, fields that
+// others have set are kept. Otherwise only the manifest is used.
 func (m Manifest) mergeInto(live *corev1.Service) (edit *corev1.Service, merged bool) {
 	last := live.Annotations[corev1.LastAppliedConfigAnnotation]
 	if last == "" {
@@ -110,8 +110,8 @@ func threeWayMerge(last, next []byte, live *corev1.Service) (*corev1.Service, er
 	return &service, json.Unmarshal(patched, &service)
 }
 
-// keepAllocated carries over what the API server picked earlier. A port is
-// known again by its number, as in a patch, or else by its name, as in an update.
+// keepAllocated carries over what the API server allocated earlier. A port is matched by its
+// number, as in a patch, or else by its name, as in an update.
 func keepAllocated(spec *corev1.ServiceSpec, live corev1.ServiceSpec) {
 	spec.HealthCheckNodePort = cmp.Or(spec.HealthCheckNodePort, live.HealthCheckNodePort)
 	if len(spec.IPFamilies) == 0 {

@@ -27,7 +27,7 @@ func decodeText(raw []byte) (string, error) {
 		return "", errors.New("it is not text in UTF-8, or in UTF-16 with a byte-order mark; save it as UTF-8")
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
-	// Files that were joined bring their marks along.
+	// Concatenated files can have byte-order marks in the middle.
 	text = strings.TrimPrefix(strings.ReplaceAll(text, "\n\uFEFF", "\n"), "\uFEFF")
 	number := 0
 	for line := range strings.Lines(text) {
@@ -119,7 +119,7 @@ func splitJSON(part document) ([]document, bool) {
 func onlyComments(text string) bool { return len(splitYAML(text)) == 0 }
 
 // toJSON converts as kubectl does, so that an unquoted yes is a boolean here too.
-// What aliases add to the text is taken out of room.
+// The bytes that expanding aliases adds to the text are subtracted from room.
 func (d document) toJSON(room *int) (json.RawMessage, error) {
 	if d.isJSON || d.err != nil {
 		return json.RawMessage(d.text), d.err
@@ -171,19 +171,19 @@ func (d document) syntaxError(err error) error {
 		cause = fmt.Sprintf("near line %d:%s", d.line+line-1, rest)
 	}
 	cause = notice.Cut(cause, 200)
-	if i := slices.IndexFunc(slips, func(s slip) bool { return s.sign.MatchString(d.text) }); i >= 0 {
-		cause += "; " + slips[i].fix
+	if i := slices.IndexFunc(syntaxHints, func(s syntaxHint) bool { return s.sign.MatchString(d.text) }); i >= 0 {
+		cause += "; " + syntaxHints[i].fix
 	}
 	return fmt.Errorf("invalid YAML: %s", cause)
 }
 
-// slip is a common cause of a syntax error that the parser's own words do not give away.
-type slip struct {
+// syntaxHint is a common cause of a syntax error that the parser's own message does not reveal.
+type syntaxHint struct {
 	sign *regexp.Regexp
 	fix  string
 }
 
-var slips = []slip{
+var syntaxHints = []syntaxHint{
 	{regexp.MustCompile("(?m)^```"), "remove the Markdown fence (```)"},
 	{regexp.MustCompile(`\x{A0}`), "it holds no-break spaces, as text copied from a web page may; replace them by spaces"},
 	{regexp.MustCompile(`{{`), "if this is a template, pass the output of helm template"},
@@ -211,7 +211,7 @@ func expandedSize(node *yamlnodes.Node, anchors map[*yamlnodes.Node]int) int {
 	return size
 }
 
-// checkSeparated finds two objects in one document, of which the converter would keep only the last.
+// checkSeparated rejects two objects in one document, of which the converter would keep only the last.
 func (d document) checkSeparated(root *yamlnodes.Node) error {
 	if len(root.Content) == 0 || root.Content[0].Kind != yamlnodes.MappingNode {
 		return nil

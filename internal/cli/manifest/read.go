@@ -34,7 +34,7 @@ const Stdin = "-"
 var errTooLarge = fmt.Errorf("the input is larger than %d MiB; pass fewer files, or only the Services", MaxInput>>20)
 
 // Read returns the Services in files, directories and standard input, in their
-// order. Other kinds are passed over. An error names the file, the document and the cause.
+// order. Other kinds are skipped. An error names the file, the document and the cause.
 func Read(paths []string, stdin io.Reader) ([]Manifest, error) {
 	r := reader{room: MaxInput}
 	for _, path := range paths {
@@ -49,7 +49,8 @@ func Read(paths []string, stdin io.Reader) ([]Manifest, error) {
 		}
 	}
 	if r.objects == 0 {
-		// A command that failed earlier in the pipe must not pass for a clean result.
+		// Empty input is an error, so that a failed command earlier in the pipeline does not look
+		// like a clean result.
 		return nil, errors.New("the input holds no Kubernetes object; check the file, or the command that made it")
 	}
 	return r.manifests, nil
@@ -128,7 +129,7 @@ type header struct {
 	Kind       string `json:"kind"`
 }
 
-// collect takes in one object. The items of a ServiceList leave their header to the list.
+// collect reads one object. The items of a ServiceList take their apiVersion and kind from the list.
 func (r *reader) collect(source string, object json.RawMessage, h header, inList bool) error {
 	switch {
 	case string(object) == "null":
@@ -159,7 +160,7 @@ func (r *reader) collect(source string, object json.RawMessage, h header, inList
 	return nil
 }
 
-// read refuses the slips that would make a Service pass for some other kind.
+// read rejects the mistakes that would make a Service look like another kind and be skipped silently.
 func (h *header) read(object json.RawMessage) error {
 	if kjson.UnmarshalCaseSensitivePreserveInts(object, h) != nil || h.Kind == "" || h.APIVersion == "" {
 		return errors.New("it is no Kubernetes object: apiVersion or kind is missing, or is not text")

@@ -33,7 +33,7 @@ type Manifest struct {
 	Service *corev1.Service
 	// Err is a *notice.Problem that says why the API server would refuse it.
 	Err error
-	// Notes name fields that were passed over.
+	// Notes name fields that were ignored.
 	Notes []string
 
 	// written tells the fields that are left out from those that are empty.
@@ -42,7 +42,7 @@ type Manifest struct {
 
 // decodeService fails only if it cannot tell which Service is meant.
 func decodeService(source string, object json.RawMessage) (Manifest, error) {
-	object, err := asKubectlSends(object)
+	object, err := normalizeJSON(object)
 	if err != nil {
 		return Manifest{}, err
 	}
@@ -70,14 +70,15 @@ func decodeService(source string, object json.RawMessage) (Manifest, error) {
 		faults = m.decode()
 	}
 	if len(faults) > 0 {
-		m.Err = refusal(notice.List(faults))
+		m.Err = invalidManifest(notice.List(faults))
 	}
 	m.Service.Name, m.Service.Namespace = name, namespace
 	return m, nil
 }
 
-// asKubectlSends decodes and encodes once, after which 80.0 is 80 and the last of two equal keys stands.
-func asKubectlSends(object json.RawMessage) (json.RawMessage, error) {
+// normalizeJSON decodes and encodes once, as kubectl does, after which 80.0 is 80 and the last of
+// two equal keys wins.
+func normalizeJSON(object json.RawMessage) (json.RawMessage, error) {
 	var decoded unstructured.Unstructured
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(object, &decoded.Object); err != nil {
 		return nil, errors.New(explainType(err))
@@ -85,11 +86,12 @@ func asKubectlSends(object json.RawMessage) (json.RawMessage, error) {
 	return json.Marshal(decoded.Object)
 }
 
-func refusal(why string) error {
+func invalidManifest(why string) error {
 	return notice.Stop(Invalid, "The API server would refuse this manifest: %s.", why)
 }
 
-// unquotedAnnotations finds the commonest slip of all, which the decoder would report without the key.
+// unquotedAnnotations finds annotation values that are not strings. This is the most common
+// mistake, and the decoder would report it without the key.
 func unquotedAnnotations(object json.RawMessage) []string {
 	var outline struct {
 		Metadata struct {
@@ -124,7 +126,7 @@ func (m *Manifest) decode() (faults []string) {
 		}
 		switch {
 		case strings.HasPrefix(path, "status."):
-		// Only the spec grows from one release of Kubernetes to the next.
+		// Only the spec gains fields between Kubernetes releases, so an unknown field there may be valid.
 		case strings.HasPrefix(path, "spec.") && !strings.Contains(path, "annotations") && !strings.Contains(path, "/"):
 			m.Notes = append(m.Notes, fmt.Sprintf("Field %s is unknown to robotlb and was passed over. Check its spelling and indentation.", notice.Quote(path)))
 		default:
@@ -138,7 +140,7 @@ func (m *Manifest) decode() (faults []string) {
 	return append(faults, checkSpec(m.Service.Spec)...)
 }
 
-// explainType words the decoder's complaint without Go's types, where it is the usual one.
+// explainType rewrites the decoder's usual type error so that it mentions no Go types.
 func explainType(err error) string {
 	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
