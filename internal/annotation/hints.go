@@ -7,9 +7,9 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// guesses are keys that people derive from the flags, and that no measure of
-// spelling would lead to the right one.
-var guesses = map[string]Name{
+// commonMistakes are wrong keys that people derive from the flag names, and that are too far from
+// the right key for edit distance to find it.
+var commonMistakes = map[string]Name{
 	"type":           BalancerType,
 	"name":           BalancerName,
 	"interval":       CheckInterval,
@@ -31,17 +31,18 @@ func nearest(written string) string {
 }
 
 func nearestName(name string) Name {
-	// No key is longer, and the distance costs the product of the lengths.
+	// No real key is longer than this, and the edit distance takes time in proportion to the
+	// product of the lengths.
 	const longest = 63
 	const shortestAbbreviation = 4
 	stem := strings.TrimPrefix(name[:min(len(name), longest)], "lb-")
-	if guess, ok := guesses[stem]; ok {
+	if guess, ok := commonMistakes[stem]; ok {
 		return guess
 	}
 	best, shortest := BalancerName, math.MaxInt
 	consider := func(spelling string, meant Name) {
 		distance := levenshtein.ComputeDistance(stem, spelling)
-		// An abbreviation is many edits from its key, and would lose to any short one.
+		// An abbreviation is many edits away from its key, so by edit distance any short key would be nearer.
 		if len(stem) >= shortestAbbreviation && strings.HasPrefix(spelling, stem) {
 			distance = min(distance, 1)
 		}

@@ -54,7 +54,7 @@ func matching(allowed, pattern string, normalize func(string) string) kind[strin
 
 func verbatim(text string) string { return text }
 
-// word reads a name from Hetzner's catalogue. Which ones exist is Hetzner's to say.
+// word reads a name from Hetzner's catalogue. Whether it exists is checked later, against the API.
 func word(allowed string) kind[string] {
 	return matching(allowed, `^[a-z0-9][a-z0-9-]{0,62}$`, strings.ToLower)
 }
@@ -80,7 +80,7 @@ var checkPath = kind[string]{"a path of at most 256 characters, without spaces",
 
 var hostname = kind[string]{"a DNS name such as lb.example.com", func(text string) (string, error) {
 	name := strings.ToLower(strings.TrimSuffix(text, "."))
-	// Kubernetes refuses a hostname that reads as an address, however loosely.
+	// Kubernetes rejects a hostname that parses as an IP address, even in a non-canonical form.
 	if strings.Trim(name, "0123456789.") == "" || len(content.IsDNS1123Subdomain(name)) > 0 {
 		return "", errInvalid
 	}
@@ -131,7 +131,7 @@ var selector = kind[labels.Selector]{"a label selector such as pool=edge,zone in
 	return parsed, nil
 }}
 
-// Each extra label takes a second one as its marker, and both must fit beside ours.
+// Each extra label needs a second label as its marker, and both must fit beside robotlb's own labels.
 const maxExtraLabels = 16
 
 var reservedLabelPrefixes = []string{balancer.LabelPrefix, "hetzner.cloud/"}

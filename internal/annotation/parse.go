@@ -69,8 +69,8 @@ func Keys(annotations map[string]string) []string {
 	return keys
 }
 
-// ForRelease reads what clean-up needs, and cannot fail. A deletion policy
-// that cannot be read counts as Retain: a deleted address never comes back.
+// ForRelease reads the annotations that cleanup needs, and cannot fail. An invalid deletion policy
+// counts as Retain, because the address of a deleted balancer cannot be recovered.
 func ForRelease(annotations map[string]string, defaults Values) (name string, policy DeletionPolicy, ordersCertificates bool) {
 	values := defaults
 	for _, written := range Keys(annotations) {
@@ -83,7 +83,8 @@ func ForRelease(annotations map[string]string, defaults Values) (name string, po
 		case key.Name == BalancerName && suffix == "":
 			_ = values.set(key, origin) // An invalid name cannot be any balancer's.
 		case key.Name == DeletionPolicyName:
-			// A key with a suffix has no effect, but may still ask to keep the address.
+			// A key with a port suffix normally has no effect, but the user may have meant it to
+			// retain the balancer, so it is read too.
 			read := values
 			if read.set(key, origin) != nil {
 				read.DeletionPolicy = Retain

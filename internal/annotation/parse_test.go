@@ -190,7 +190,7 @@ func TestLimits(t *testing.T) {
 	if _, err := parse(unknown(annotation.MaxKeys + 1)...); err == nil || !strings.Contains(err.Error(), "limit is 512") {
 		t.Errorf("past the limit of keys: %v", err)
 	}
-	// Allocations stand in for time: a value past the limit is refused unread.
+	// Allocations are measured instead of time: a value past the limit must be rejected without being parsed.
 	huge := items(30000, "k%d")
 	for _, key := range annotation.Table {
 		var err error
@@ -221,7 +221,8 @@ func TestReleaseNeedsNoValidAnnotationAndRetainsInDoubt(t *testing.T) {
 			t.Errorf("%q over %s: got %q, %s, %t", c.policy, c.defaults.DeletionPolicy, name, policy, certificates)
 		}
 	}
-	// Serving warns that this key has no effect, so it must not cost the address either.
+	// A normal reconcile warns that this key has no effect, so it must not cause the balancer to be
+	// deleted either.
 	if _, policy, _ := annotation.ForRelease(map[string]string{"robotlb/deletion-policy": "retain", "robotlb/deletion-policy.80": "delete"}, annotation.BuiltInDefaults()); policy != annotation.Retain {
 		t.Errorf("a key with a suffix overrode retain")
 	}

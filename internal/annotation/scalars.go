@@ -12,7 +12,7 @@ import (
 	"robotlb/internal/notice"
 )
 
-// Limits, far above real use, that keep a hostile Service cheap to refuse.
+// These limits are far above real use. They bound the work of rejecting a malicious Service.
 const (
 	// MaxValueBytes limits one annotation's value.
 	MaxValueBytes = 8192
@@ -25,7 +25,7 @@ const (
 // kind is a type of value: how to read it, and how to tell people what it takes.
 type kind[T any] struct {
 	allowed string
-	// parse may return errInvalid when allowed says it all.
+	// parse may return errInvalid when the allowed text is explanation enough.
 	parse func(text string) (T, error)
 }
 

@@ -15,7 +15,7 @@ import (
 	"robotlb/internal/notice"
 )
 
-// IPMode is the wish for status.loadBalancer.ingress[].ipMode.
+// IPMode is the requested value of status.loadBalancer.ingress[].ipMode.
 type IPMode string
 
 // The IP modes.
@@ -25,7 +25,7 @@ const (
 	IPModeProxy IPMode = "Proxy"
 )
 
-// DeletionPolicy says what becomes of a balancer when its Service goes.
+// DeletionPolicy says what happens to a balancer when its Service is deleted or no longer needs it.
 type DeletionPolicy string
 
 // The deletion policies.
@@ -161,8 +161,8 @@ func (v *Values) set(key Key, origin Origin) error {
 	return nil
 }
 
-// TurnsOff reports whether the value only says "no", which is true of a
-// feature that does not apply anyway.
+// TurnsOff reports whether the value only disables a feature. Such a value needs no warning where
+// the feature does not apply anyway.
 func (o Origin) TurnsOff() bool {
 	text := strings.TrimSpace(o.Text)
 	on, err := boolean.parse(text)

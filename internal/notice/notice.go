@@ -1,5 +1,5 @@
-// Package notice is the vocabulary in which robotlb talks to its users: every
-// event, condition and line of `robotlb plan` carries one of its reasons.
+// Package notice defines the messages that robotlb shows to users: every event, condition and line
+// of `robotlb plan` carries one of its reasons.
 package notice
 
 import (
@@ -21,7 +21,7 @@ func New(reason Reason, format string, args ...any) Notice {
 	return Notice{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-// Problem is a notice that stops a pass.
+// Problem is a notice that stops a reconcile.
 type Problem struct{ Notice }
 
 func (p *Problem) Error() string { return p.Message }
@@ -48,7 +48,7 @@ func From(err error) Notice {
 	return New(UnexpectedError, "%v. robotlb tries again; if this stays, see its log.", err)
 }
 
-// FirstDegrading returns the first notice that makes a balancer "not as asked".
+// FirstDegrading returns the first notice that means that the balancer is not up to date with its Service.
 func FirstDegrading(notices []Notice) (Notice, bool) {
 	for _, n := range notices {
 		if n.Reason.Degrades() {
@@ -58,8 +58,8 @@ func FirstDegrading(notices []Notice) (Notice, bool) {
 	return Notice{}, false
 }
 
-// Quote renders text that a user wrote: escaped, so that it stays one inert
-// line, and short enough to leave room for the fix that follows it.
+// Quote renders text that a user wrote. It is escaped, so that it stays on one line with no control
+// characters, and truncated to leave room for the fix that follows it.
 func Quote(text string) string {
 	return strconv.Quote(Cut(text, 100))
 }

@@ -52,7 +52,7 @@ func TestReferenceDocumentsEveryReasonOnce(t *testing.T) {
 	}
 }
 
-func TestFirstDegradingPassesOverAdvice(t *testing.T) {
+func TestFirstDegradingSkipsAdvisoryNotices(t *testing.T) {
 	advice := []notice.Notice{{Reason: notice.UnknownAnnotation}, {Reason: notice.PortSkipped}, {Reason: notice.BalancerCreated}}
 	if n, found := notice.FirstDegrading(advice); found {
 		t.Errorf("%s degrades", n.Reason)
@@ -74,7 +74,7 @@ func TestFromKeepsTheReasonOfAWrappedProblem(t *testing.T) {
 	}
 }
 
-func TestUsersTextStaysShortAndInert(t *testing.T) {
+func TestUserTextIsTruncatedAndEscaped(t *testing.T) {
 	for _, c := range []struct{ got, want string }{
 		{notice.Quote("a\n\"b\"\x1b[2J\u202e"), `"a\n\"b\"\x1b[2J\u202e"`},
 		{notice.Quote(strings.Repeat("x", 5000)), `"` + strings.Repeat("x", 97) + `..."`},

@@ -165,7 +165,7 @@ var classes = func() map[Reason]Class {
 // Class returns the reason's class.
 func (r Reason) Class() Class { return classes[r] }
 
-// Degrades reports whether the reason means that the balancer is not as asked.
+// Degrades reports whether the reason means that the balancer is not up to date with its Service.
 func (r Reason) Degrades() bool {
 	return r.Class() == Degrading || r.Class() == Failure || r == CertificatePending
 }

@@ -53,7 +53,7 @@ func FuzzResolve(f *testing.F) {
 	})
 }
 
-// checkUsable hands what was accepted to those who will get it.
+// checkUsable passes the accepted values to the code that will consume them.
 func checkUsable(t *testing.T, o options.Options, tokenInFile bool) {
 	if o.Resync <= 0 || o.Election.TTL <= 0 || o.Election.Interval <= 0 || o.BudgetReserve < 0 || o.BudgetReserve >= 100 || o.Settings.Class == "" {
 		t.Errorf("accepted %+v", o)

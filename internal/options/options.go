@@ -25,7 +25,7 @@ const Prefix = "ROBOTLB_"
 
 // Options are the checked settings.
 type Options struct {
-	// Settings lacks the cluster's ID, which only the cluster can tell.
+	// Settings lacks the cluster's ID, which has to be read from the cluster.
 	Settings          desired.Settings
 	Endpoint          string
 	PrimaryIPSelector string
@@ -82,8 +82,8 @@ func Register(set *pflag.FlagSet) *Flags {
 	return flags
 }
 
-// text is a flag that takes anything: values are checked later, with the
-// variables, by parsers whose messages name the fix.
+// text is a flag that accepts any value. Values are validated later, together with the variables,
+// by parsers whose messages name the fix.
 type text struct {
 	value    string
 	isSwitch bool
@@ -152,8 +152,8 @@ func (s Setting) invalid(value string, err error) error {
 	return fmt.Errorf("%s (--%s) is %s: %w", s.Variable, s.Flag, notice.Quote(value), err)
 }
 
-// warnIfMisspelt lets other unknown variables pass in silence: Kubernetes adds
-// ROBOTLB_PORT and the like for a Service of that name.
+// warnIfMisspelt warns only of variables that resemble a setting. Other unknown ones are ignored,
+// because Kubernetes adds ROBOTLB_PORT and the like for a Service named robotlb.
 func (o *Options) warnIfMisspelt(name string) {
 	const slips = 2
 	nearest := ""

@@ -47,7 +47,7 @@ var settings = []struct {
 	flag, variable, unset, text, want string
 	bad                               []string
 }{
-	// The Rust robotlb's, under its names and with its defaults, but for the IP mode.
+	// The Rust robotlb's settings, with the same names and defaults, except for the IP mode.
 	{"cluster-name", "CLUSTER_NAME", "", "Prod-1", "prod-1", []string{"-prod", "a.b", strings.Repeat("a", 64)}},
 	{"default-network", "DEFAULT_NETWORK", "", "my net", "my net", nil},
 	{"dynamic-node-selector", "DYNAMIC_NODE_SELECTOR", "true", "false", "false", []string{"maybe"}},
@@ -62,12 +62,12 @@ var settings = []struct {
 	{"resync-interval", "RESYNC_INTERVAL", "5m0s", "31536000", "8760h0m0s", []string{"0", "31536001", "1.5"}},
 	{"log-level", "LOG_LEVEL", "info", "DEBUG", "debug", []string{"loud", "6"}},
 	{"default-ip-mode", "DEFAULT_IP_MODE", "auto", "Proxy", "Proxy", []string{"nat"}},
-	// Its fork's.
+	// The settings of its fork.
 	{"leader-election-namespace", "LEADER_ELECTION_NAMESPACE", "", "system", "system", []string{"a/b"}},
 	{"leader-election-lease-name", "LEADER_ELECTION_LEASE_NAME", "robotlb-leader-election", "a.b", "a.b", []string{"a b"}},
 	{"leader-election-lease-ttl-secs", "LEADER_ELECTION_LEASE_TTL_SECS", "15s", "30", "30s", []string{"0"}},
 	{"leader-election-renew-interval-secs", "LEADER_ELECTION_RENEW_INTERVAL_SECS", "1s", "5", "5s", nil},
-	// Ours.
+	// The settings that are new in this operator.
 	{"hcloud-endpoint", "HCLOUD_ENDPOINT", "https://api.hetzner.cloud/v1", "http://127.0.0.1:1/", "http://127.0.0.1:1/v1", []string{"example.com/v1", "ftp://example.com", "http://127.0.0.1/v1?"}},
 	{"load-balancer-class", "LOAD_BALANCER_CLASS", "robotlb", "example.com/lb", "example.com/lb", []string{"a/b/c"}},
 	{"require-class", "REQUIRE_CLASS", "false", "true", "true", nil},

@@ -22,7 +22,7 @@ func seconds(lowest, highest int) func(string) (time.Duration, error) {
 	return func(text string) (time.Duration, error) { return annotation.ParseSeconds(text, lowest, highest) }
 }
 
-// percentage stops short of 100, which a budget in use never reaches.
+// percentage rejects 100, because a budget that is in use is never full.
 func percentage(text string) (int, error) {
 	return annotation.ParseNumber(strings.TrimSpace(strings.TrimSuffix(text, "%")), 0, 90)
 }
@@ -104,7 +104,8 @@ func logLevel(text string) (zapcore.Level, error) {
 	case "debug", "4":
 		return zapcore.DebugLevel, nil
 	case "trace", "5":
-		// logr's verbosity 5, which controller-runtime uses for each pass. From 6 on, client-go logs requests.
+		// This is logr's verbosity 5, at which controller-runtime logs each reconcile. From 6 on,
+		// client-go logs requests.
 		return zapcore.Level(-5), nil
 	}
 	return 0, errors.New("expected off, error, warn, info, debug or trace, or 0 to 5")

@@ -22,7 +22,7 @@ type Setting struct {
 	// Annotation is the key whose cluster-wide default this is, if any.
 	Annotation annotation.Name
 	IsSwitch   bool
-	// Ignored settings are a fork's, and are accepted so that its manifests still start.
+	// Ignored settings come from a fork of the Rust robotlb, and are accepted so that its manifests still work.
 	Ignored bool
 
 	shorthand string

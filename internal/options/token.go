@@ -42,13 +42,13 @@ func (o Options) Token() (func() string, error) {
 	}
 	first, err := readToken(o.tokenFile)
 	if err != nil {
-		// The path is left out: a likely slip is to put the token itself in this variable.
+		// The error omits the path, because a likely mistake is to put the token itself in this variable.
 		return nil, fmt.Errorf("ROBOTLB_HCLOUD_TOKEN_FILE (--hcloud-token-file) must be the path of a file that holds the token: %w", err)
 	}
 	var last atomic.Pointer[string]
 	last.Store(&first)
-	// Reading a small file costs nothing beside a request. While it is being
-	// replaced it may be missing or empty, and the last token stands.
+	// The file is read for every request, which is cheap by comparison. While it is being replaced
+	// it may be missing or empty, and then the last token is used.
 	return func() string {
 		if token, err := readToken(o.tokenFile); err == nil {
 			last.Store(&token)

@@ -10,8 +10,9 @@ import (
 const (
 	// refillTime is how long Hetzner takes to refill an empty budget.
 	refillTime = time.Hour
-	// marginPercent refills in six minutes. Without it the wait for the default
-	// reserve would nearly always end before the next check, and hold back nothing.
+	// marginPercent is the share of the budget that refills in six minutes. Without this margin,
+	// the wait for the default reserve would nearly always end before the next resync, and so delay
+	// nothing.
 	marginPercent = 10
 )
 
@@ -21,7 +22,7 @@ type Budget struct {
 	Remaining int `json:"remaining"`
 }
 
-// reading is the budget as of the last answer that reported it.
+// reading is the budget as of the last response that reported it.
 type reading struct {
 	Budget
 	at time.Time
@@ -41,8 +42,8 @@ func (r *reading) update(request *http.Request, header http.Header, now time.Tim
 	*r = reading{Budget{Limit: limit, Remaining: max(remaining, 0)}, now}
 }
 
-// Budget returns what the last answer reported, and false before the first.
-// The refill since is not added, because another client may have spent it.
+// Budget returns what the last response reported, and false before the first. The refill since then
+// is not added, because another client may have spent it.
 func (g *Gate) Budget() (Budget, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -50,10 +51,10 @@ func (g *Gate) Budget() (Budget, bool) {
 }
 
 // UntilAbove returns how long routine work should wait for a reserve, given in
-// percent of the limit. It is zero unless the last answer showed less than that.
+// percent of the limit. It is zero unless the last response showed less than that.
 //
-// Only a request can tell whether the budget is back, so the wait has an end:
-// when the refill alone would have given the reserve and the margin.
+// Only a request can tell whether the budget has recovered, so the wait is bounded: it ends when
+// the refill alone would have restored the reserve plus the margin.
 func (g *Gate) UntilAbove(reservePercent int) time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()

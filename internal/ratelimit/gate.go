@@ -1,5 +1,5 @@
 // Package ratelimit keeps robotlb within the Hetzner project's request budget.
-// Its gate is the one place that sees every request and every answer's headers.
+// Its gate is the one place that sees every request and the headers of every response.
 package ratelimit
 
 import (
@@ -15,13 +15,13 @@ import (
 const (
 	firstPause = 5 * time.Second
 	maxPause   = 60 * time.Second
-	// probeWait is how long the others hold back while one request probes.
+	// probeWait is how long other requests wait while one request probes whether the rate limit has ended.
 	probeWait = time.Second
 )
 
 // Gate is an http.RoundTripper that stops all requests for a while after a
-// 429. It never blocks: a request that may not pass fails with a ClosedError,
-// which leaves its worker free for passes that need no Hetzner call.
+// 429. It never blocks: a request that is not admitted fails with a ClosedError, which leaves its
+// worker free for reconciles that need no Hetzner call.
 type Gate struct {
 	next  http.RoundTripper
 	clock clock.PassiveClock
@@ -54,8 +54,8 @@ type ClosedError struct {
 
 func (*ClosedError) Error() string { return "the Hetzner project's request budget is used up" }
 
-// WaitFor adds to Wait a share of half the pause that is fixed for each key,
-// so that those who wait do not all come back at once.
+// WaitFor returns Wait plus a jitter of up to half the pause. The jitter is fixed for each key, and
+// keeps the waiting callers from all retrying at once.
 func (e *ClosedError) WaitFor(key string) time.Duration {
 	sum := fnv.New32a()
 	sum.Write([]byte(key))
@@ -65,7 +65,7 @@ func (e *ClosedError) WaitFor(key string) time.Duration {
 
 // RoundTrip implements http.RoundTripper.
 func (g *Gate) RoundTrip(request *http.Request) (*http.Response, error) {
-	pass, err := g.admit()
+	admitted, err := g.admit()
 	if err != nil {
 		if request.Body != nil {
 			_ = request.Body.Close()
@@ -74,10 +74,10 @@ func (g *Gate) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response, err := g.next.RoundTrip(request)
 	if err != nil {
-		g.abandon(pass)
+		g.abandon(admitted)
 		return nil, err
 	}
-	if err := g.settle(pass, request, response); err != nil {
+	if err := g.recordResponse(admitted, request, response); err != nil {
 		_, _ = io.Copy(io.Discard, response.Body)
 		_ = response.Body.Close()
 		return nil, err
@@ -104,44 +104,45 @@ func (g *Gate) admit() (admission, error) {
 		return admission{epoch: g.epoch}, nil
 	}
 	if g.probing || g.clock.Now().Before(g.until) {
-		return admission{}, g.refusal()
+		return admission{}, g.closedError()
 	}
 	g.probing = true
 	return admission{epoch: g.epoch, probe: true}, nil
 }
 
-// abandon lets another request probe when the probe got no answer.
-func (g *Gate) abandon(pass admission) {
+// abandon lets another request probe when the probe got no response.
+func (g *Gate) abandon(admitted admission) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if pass.probe {
+	if admitted.probe {
 		g.probing = false
 	}
 }
 
-func (g *Gate) settle(pass admission, request *http.Request, response *http.Response) error {
+func (g *Gate) recordResponse(admitted admission, request *http.Request, response *http.Response) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := g.clock.Now()
 	g.budget.update(request, response.Header, now)
-	if pass.probe {
+	if admitted.probe {
 		g.probing = false
 	}
 	if response.StatusCode != http.StatusTooManyRequests {
-		if pass.probe {
+		if admitted.probe {
 			g.closed, g.until = false, now
 		}
 		return nil
 	}
-	if pass.epoch == g.epoch {
+	if admitted.epoch == g.epoch {
 		g.close(now)
 	}
-	return g.refusal()
+	return g.closedError()
 }
 
 func (g *Gate) close(now time.Time) {
-	// A pause earns a few requests, so one success does not show that the 429s
-	// are over. Staying open as long as the last pause lasted does.
+	// The budget refills a little during a pause, so one success does not show that the 429s are
+	// over. The backoff is reset only once the gate has stayed open as long as the last pause
+	// lasted.
 	if !g.closed && now.Sub(g.until) >= g.pause {
 		g.pause = 0
 	}
@@ -150,7 +151,7 @@ func (g *Gate) close(now time.Time) {
 	g.epoch++
 }
 
-func (g *Gate) refusal() *ClosedError {
+func (g *Gate) closedError() *ClosedError {
 	wait := g.until.Sub(g.clock.Now())
 	if wait <= 0 {
 		wait = probeWait

@@ -139,7 +139,7 @@ func TestWaitersAreSpreadOverHalfThePause(t *testing.T) {
 	}
 }
 
-func TestBudgetIsWhatTheLastAnswerSaid(t *testing.T) {
+func TestBudgetComesFromTheLastResponse(t *testing.T) {
 	f := newFixture(t, hetznersim.Switches{SeparateActionBucket: true})
 	if _, known := f.gate.Budget(); known || f.gate.UntilAbove(10) != 0 {
 		t.Error("the gate has an opinion before any answer")
