@@ -4,8 +4,8 @@
 #   hack/tools.sh helm
 #
 # It looks, in order, in $KUBEBUILDER_ASSETS, at a copy kept from an earlier run, on conda-forge (when micromamba
-# is on the PATH), and at the tool's own makers through Go. A tool that is merely on the PATH is not used, because
-# its version would decide what the checks say.
+# is on the PATH), and at the tool's upstream source through Go. A tool that is merely on the PATH
+# is not used, because the checks' results would depend on its version.
 set -euo pipefail
 
 name=${1:-}
@@ -72,7 +72,8 @@ from_go() {
   esac
 }
 
-# A kit is built in a private directory and appears through one symlink, so no caller sees half of it.
+# Tools are installed in a private directory and published through one symlink, so no caller sees a
+# partial installation.
 install_kit() {
   local method work
   for method in "$packaged" from_go; do
@@ -87,7 +88,8 @@ install_kit() {
 
 print_if_found
 mkdir -p "$cache"
-# The lock only saves parallel callers from downloading the same thing, so a system without flock does without.
+# The lock only keeps parallel callers from downloading the same thing, so it is skipped on a
+# system without flock.
 if command -v flock >/dev/null; then
   exec 9>"$cache/.lock"
   flock 9

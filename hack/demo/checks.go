@@ -22,14 +22,14 @@ import (
 
 var web = client.ObjectKey{Namespace: "default", Name: "web"}
 
-func (s *stage) operatorHasRead(context.Context) error {
+func (s *demoEnv) operatorHasRead(context.Context) error {
 	if !slices.ContainsFunc(s.project.Requests(), func(r hetznersim.Request) bool { return r.Status == http.StatusOK }) {
 		return errors.New("the operator has not read the project's balancers")
 	}
 	return nil
 }
 
-func (s *stage) conditionIs(reason notice.Reason) step {
+func (s *demoEnv) conditionIs(reason notice.Reason) step {
 	return func(ctx context.Context) error {
 		var service corev1.Service
 		if err := s.cluster.Get(ctx, web, &service); err != nil {
@@ -44,7 +44,7 @@ func (s *stage) conditionIs(reason notice.Reason) step {
 }
 
 // reported checks for an event whose message holds a text.
-func (s *stage) reported(reason notice.Reason, text string) step {
+func (s *demoEnv) reported(reason notice.Reason, text string) step {
 	return func(ctx context.Context) error {
 		var events corev1.EventList
 		if err := s.cluster.List(ctx, &events, client.MatchingFields{"involvedObject.name": web.Name, "reason": string(reason)}); err != nil {
@@ -58,7 +58,7 @@ func (s *stage) reported(reason notice.Reason, text string) step {
 }
 
 // both returns the Service and the project's only balancer.
-func (s *stage) both(ctx context.Context) (corev1.Service, hetznersim.Balancer, error) {
+func (s *demoEnv) both(ctx context.Context) (corev1.Service, hetznersim.Balancer, error) {
 	var service corev1.Service
 	balancers := s.project.Balancers()
 	if len(balancers) != 1 {
@@ -68,7 +68,7 @@ func (s *stage) both(ctx context.Context) (corev1.Service, hetznersim.Balancer, 
 	return service, balancers[0], err
 }
 
-func (s *stage) publishesAddress(ctx context.Context) error {
+func (s *demoEnv) publishesAddress(ctx context.Context) error {
 	service, balancer, err := s.both(ctx)
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (s *stage) publishesAddress(ctx context.Context) error {
 }
 
 // showBalancer prints the simulator's own view, which must have these targets and a listener for each port.
-func (s *stage) showBalancer(targets ...string) step {
+func (s *demoEnv) showBalancer(targets ...string) step {
 	return func(ctx context.Context) error {
 		service, balancer, err := s.both(ctx)
 		if err != nil {
@@ -103,11 +103,11 @@ func (s *stage) showBalancer(targets ...string) step {
 	}
 }
 
-// skipping makes an edit and waits until robotlb has seen it and let it pass. Without that, counting no request
-// would prove nothing.
-func (s *stage) skipping(edit step) step {
+// editAndAwaitSkip makes an edit and waits until robotlb has reconciled the Service and skipped it.
+// Without that wait, a request count of zero would prove nothing.
+func (s *demoEnv) editAndAwaitSkip(edit step) step {
 	return func(ctx context.Context) error {
-		// The operator's own last status write starts a pass too.
+		// The operator's own last status write triggers a reconcile too.
 		if err := rig.Sleep(ctx, 500*time.Millisecond); err != nil {
 			return err
 		}
@@ -128,7 +128,7 @@ func (s *stage) skipping(edit step) step {
 	}
 }
 
-func (s *stage) pausedAfter429(context.Context) error {
+func (s *demoEnv) pausedAfter429(context.Context) error {
 	requests := s.project.Requests()
 	i := slices.IndexFunc(requests, func(r hetznersim.Request) bool { return r.Status == http.StatusTooManyRequests })
 	if i < 0 || i == len(requests)-1 {
@@ -140,7 +140,7 @@ func (s *stage) pausedAfter429(context.Context) error {
 	return nil
 }
 
-func (s *stage) nothingLeft(context.Context) error {
+func (s *demoEnv) nothingLeft(context.Context) error {
 	if balancers, addresses := len(s.project.Balancers()), len(s.project.PrimaryIPs()); balancers+addresses > 0 {
 		return fmt.Errorf("the Service is gone, but %d balancers and %d addresses are left", balancers, addresses)
 	}

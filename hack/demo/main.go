@@ -1,5 +1,5 @@
-// Command demo shows robotlb at work with no cluster and no Hetzner account, and fails if anything it says is not so.
-// With -playground it leaves the same set-up running instead.
+// Command demo shows robotlb at work with no cluster and no Hetzner account, and fails if any of
+// its claims is false. With -playground it leaves the same set-up running instead.
 package main
 
 import (
@@ -23,16 +23,16 @@ var manifests embed.FS
 func main() {
 	playground := flag.Bool("playground", false, "leave the cluster, the simulator and robotlb running until Ctrl-C")
 	flag.Parse()
-	play := (*stage).tour
+	play := (*demoEnv).tour
 	if *playground {
-		play = (*stage).playground
+		play = (*demoEnv).playground
 	}
 	rig.Main("demo", func(ctx context.Context) error { return run(ctx, play) })
 }
 
-func run(ctx context.Context, play func(*stage, context.Context) error) (err error) {
+func run(ctx context.Context, play func(*demoEnv, context.Context) error) (err error) {
 	fmt.Println("Building robotlb, and starting kube-apiserver, etcd and a simulator of the Hetzner Cloud API on loopback.")
-	s := &stage{}
+	s := &demoEnv{}
 	if s.robotlbPath, err = controlplane.Binary(); err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func run(ctx context.Context, play func(*stage, context.Context) error) (err err
 		return err
 	}
 	defer s.project.Close()
-	if err := s.furnish(ctx); err != nil {
+	if err := s.seed(ctx); err != nil {
 		return err
 	}
 	if s.operator, err = s.rig.StartOperator(ctx, s.robotlbPath, append(s.project.Variables(), "ROBOTLB_LOG_FORMAT=console")...); err != nil {
@@ -60,8 +60,8 @@ func run(ctx context.Context, play func(*stage, context.Context) error) (err err
 	return nil
 }
 
-// furnish puts the manifests where the commands run, and the first nodes into the cluster.
-func (s *stage) furnish(ctx context.Context) error {
+// seed writes the manifests to the directory where the commands run, and creates the first nodes.
+func (s *demoEnv) seed(ctx context.Context) error {
 	files, err := fs.Sub(manifests, "manifests")
 	if err != nil {
 		return err

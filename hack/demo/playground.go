@@ -34,7 +34,7 @@ Each request to the simulator appears below. Ctrl-C stops everything and removes
 
 `
 
-func (s *stage) playground(ctx context.Context) error {
+func (s *demoEnv) playground(ctx context.Context) error {
 	fmt.Printf(invitation, s.rig.Dir, s.rig.Kubeconfig, filepath.Dir(s.robotlbPath), filepath.Dir(s.kubectlPath),
 		strings.Join(s.project.Variables(), "\n  export "), s.operator.MetricsURL(), filepath.Base(s.operator.Log))
 	for {
@@ -43,7 +43,7 @@ func (s *stage) playground(ctx context.Context) error {
 			return nil
 		case <-time.After(200 * time.Millisecond):
 		}
-		for _, request := range s.unshown() {
+		for _, request := range s.newRequests() {
 			fmt.Println(request.Time.Format(time.TimeOnly), describe(request))
 		}
 	}

@@ -14,11 +14,11 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// patience is generous, because it only matters when something is broken.
-const patience = time.Minute
+// waitTimeout is generous, because it only matters when something is broken.
+const waitTimeout = time.Minute
 
-// stage is the running set-up.
-type stage struct {
+// demoEnv is the running demo environment.
+type demoEnv struct {
 	rig      *rig.Rig
 	project  *rig.Project
 	operator *rig.Operator
@@ -29,7 +29,7 @@ type stage struct {
 	shown int
 }
 
-// A step is one thing said, done or checked.
+// A step prints a text, performs an action or checks a result.
 type step func(context.Context) error
 
 func say(text string) step {
@@ -42,12 +42,12 @@ func say(text string) step {
 // until waits for a check to pass.
 func until(check step) step {
 	return func(ctx context.Context) error {
-		return rig.Await(ctx, patience, func() error { return check(ctx) })
+		return rig.Await(ctx, waitTimeout, func() error { return check(ctx) })
 	}
 }
 
 // show prints a command and its output, which must hold each of the wanted texts.
-func (s *stage) show(command string, wanted ...string) step {
+func (s *demoEnv) show(command string, wanted ...string) step {
 	return func(ctx context.Context) error {
 		fmt.Printf("\n  $ %s\n", command)
 		output, err := s.execute(ctx, command)
@@ -67,10 +67,10 @@ func (s *stage) show(command string, wanted ...string) step {
 }
 
 // execute runs a kubectl or robotlb command whose arguments hold no spaces.
-func (s *stage) execute(ctx context.Context, command string) (string, error) {
+func (s *demoEnv) execute(ctx context.Context, command string) (string, error) {
 	words := strings.Fields(command)
 	program := map[string]string{"kubectl": s.kubectlPath, "robotlb": s.robotlbPath}[words[0]]
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	output, err := s.rig.Command(ctx, s.project.Variables(), program, words[1:]...).CombinedOutput()
 	if err != nil {
@@ -79,18 +79,18 @@ func (s *stage) execute(ctx context.Context, command string) (string, error) {
 	return string(output), nil
 }
 
-// unshown returns the requests that came since the last call.
-func (s *stage) unshown() []hetznersim.Request {
+// newRequests returns the requests that came since the last call.
+func (s *demoEnv) newRequests() []hetznersim.Request {
 	requests := s.project.Requests()[s.shown:]
 	s.shown += len(requests)
 	return requests
 }
 
 // showRequests prints what Hetzner was sent since the last time. Exactly these writes must have succeeded.
-func (s *stage) showRequests(writes ...hetznersim.Op) step {
+func (s *demoEnv) showRequests(writes ...hetznersim.Op) step {
 	return func(context.Context) error {
 		fmt.Print("\n  Hetzner was sent:\n")
-		requests := s.unshown()
+		requests := s.newRequests()
 		if len(requests) == 0 {
 			fmt.Println("    nothing")
 		}
@@ -108,8 +108,8 @@ func (s *stage) showRequests(writes ...hetznersim.Op) step {
 	}
 }
 
-// showSilence is showRequests for when not even a read is allowed.
-func (s *stage) showSilence(ctx context.Context) error {
+// showNoRequests is like showRequests, but fails on any request, even a read.
+func (s *demoEnv) showNoRequests(ctx context.Context) error {
 	before := s.shown
 	if err := s.showRequests()(ctx); err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 
 const showWarnings = "kubectl events --for service/web --types Warning"
 
-func (s *stage) tour(ctx context.Context) error {
+func (s *demoEnv) tour(ctx context.Context) error {
 	scenes := []struct {
 		title string
 		steps []step
@@ -19,7 +19,7 @@ func (s *stage) tour(ctx context.Context) error {
 		{"A Service gets its address", s.create()},
 		{"A node joins", s.join()},
 		{"What is running, and what it costs", s.status()},
-		{"A foreign edit costs no request", s.foreignEdit()},
+		{"A foreign edit costs no request", s.unrelatedEdit()},
 		{"A bad annotation changes nothing", s.badAnnotation()},
 		{"Hetzner answers 429", s.rateLimit()},
 		{"Clean-up", s.cleanUp()},
@@ -37,7 +37,7 @@ func (s *stage) tour(ctx context.Context) error {
 	return nil
 }
 
-func (s *stage) preview() []step {
+func (s *demoEnv) preview() []step {
 	return []step{
 		say("The cluster has two Robot servers, at 10.1.0.11 and 10.1.0.12 in a private network. The operator is running."),
 		until(s.operatorHasRead),
@@ -48,7 +48,7 @@ func (s *stage) preview() []step {
 	}
 }
 
-func (s *stage) create() []step {
+func (s *demoEnv) create() []step {
 	return []step{
 		s.show("kubectl apply -f web.yaml"),
 		until(s.conditionIs(notice.BalancerReady)),
@@ -60,7 +60,7 @@ func (s *stage) create() []step {
 	}
 }
 
-func (s *stage) join() []step {
+func (s *demoEnv) join() []step {
 	return []step{
 		s.show("kubectl apply -f robot-3.yaml"),
 		until(s.reported(notice.BalancerChanged, "10.1.0.13")),
@@ -70,7 +70,7 @@ func (s *stage) join() []step {
 	}
 }
 
-func (s *stage) status() []step {
+func (s *demoEnv) status() []step {
 	return []step{
 		say("The simulator lets robot-2 fail its health check. Its prices are only illustrative."),
 		s.withFailingCheck("10.1.0.12", s.show("robotlb status --unhealthy", "2/3", "10.1.0.12")),
@@ -78,22 +78,22 @@ func (s *stage) status() []step {
 	}
 }
 
-func (s *stage) foreignEdit() []step {
+func (s *demoEnv) unrelatedEdit() []step {
 	return []step{
-		s.skipping(s.show("kubectl annotate service web example.com/owner=shop")),
-		s.skipping(s.show("kubectl label node robot-1 example.com/rack=r7")),
+		s.editAndAwaitSkip(s.show("kubectl annotate service web example.com/owner=shop")),
+		s.editAndAwaitSkip(s.show("kubectl label node robot-1 example.com/rack=r7")),
 		say("robotlb looked at the Service after each edit, and found nothing changed that it acts on."),
-		s.showSilence,
+		s.showNoRequests,
 	}
 }
 
-func (s *stage) badAnnotation() []step {
+func (s *demoEnv) badAnnotation() []step {
 	return []step{
 		s.show("kubectl annotate service web robotlb/lb-algorithm=fastest"),
 		until(s.conditionIs(notice.InvalidAnnotation)),
 		until(s.reported(notice.SyncLoadBalancerFailed, "fastest")),
 		s.show(showWarnings, "robotlb/lb-algorithm", "fastest", "round-robin"),
-		s.showSilence,
+		s.showNoRequests,
 		s.publishesAddress,
 		say("The Service has kept its address. Once the value is mended, the change is made in place."),
 		s.show("kubectl annotate service web robotlb/lb-algorithm=round-robin --overwrite"),
@@ -102,7 +102,7 @@ func (s *stage) badAnnotation() []step {
 	}
 }
 
-func (s *stage) rateLimit() []step {
+func (s *demoEnv) rateLimit() []step {
 	return []step{
 		say("Another client of the project uses up the request budget, just as a node leaves."),
 		s.whileDrained(
@@ -119,7 +119,7 @@ func (s *stage) rateLimit() []step {
 	}
 }
 
-func (s *stage) cleanUp() []step {
+func (s *demoEnv) cleanUp() []step {
 	return []step{
 		say("The finalizer holds the Service until its balancer is gone, so nothing is left to be billed."),
 		s.show("kubectl delete service web"),
@@ -128,8 +128,8 @@ func (s *stage) cleanUp() []step {
 	}
 }
 
-// whileDrained takes steps with no budget left, and then refills it.
-func (s *stage) whileDrained(steps ...step) step {
+// whileDrained runs steps with no request budget left, and then refills it.
+func (s *demoEnv) whileDrained(steps ...step) step {
 	return func(ctx context.Context) error {
 		defer s.project.SetRemaining(hetznersim.RequestsPerHour)
 		defer s.project.Drain(ctx, 0)()
@@ -142,8 +142,8 @@ func (s *stage) whileDrained(steps ...step) step {
 	}
 }
 
-// withFailingCheck takes a step while a target is unhealthy.
-func (s *stage) withFailingCheck(address string, then step) step {
+// withFailingCheck runs a step while a target is unhealthy.
+func (s *demoEnv) withFailingCheck(address string, then step) step {
 	return func(ctx context.Context) error {
 		target := hetznersim.IPTarget(address)
 		s.project.SetHealth(0, target, hetznersim.Health{Status: hetznersim.Unhealthy, Detail: "layer4_no_connection"})

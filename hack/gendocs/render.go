@@ -114,7 +114,7 @@ func reasons(class notice.Class) []notice.Entry {
 
 var proseEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "<", "&lt;")
 
-// cell keeps a table's text from being read as markup, but for its code spans.
+// cell escapes Markdown in a table cell, except inside code spans.
 func cell(text string) string {
 	parts := strings.Split(text, "`")
 	for i := 0; i < len(parts); i += 2 {

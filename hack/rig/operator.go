@@ -46,7 +46,8 @@ func (r *Rig) StartOperator(ctx context.Context, binary string, variables ...str
 	listeners := []string{"ROBOTLB_METRICS_BIND_ADDRESS=" + address, "ROBOTLB_HEALTH_PROBE_BIND_ADDRESS=0"}
 	cmd := r.Command(running, slices.Concat(listeners, variables), binary)
 	cmd.Stdout, cmd.Stderr = log, log
-	// Out of Ctrl-C's reach, since a second signal would end it at once.
+	// The process gets its own process group so that Ctrl-C does not reach it: with the SIGTERM
+	// from Stop, that would be a second signal and make it exit at once.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 10 * time.Second
@@ -57,7 +58,7 @@ func (r *Rig) StartOperator(ctx context.Context, binary string, variables ...str
 	o := &Operator{Log: log.Name(), cmd: cmd, cancel: cancel, exited: make(chan struct{}), metrics: "http://" + address + "/metrics"}
 	go func() {
 		defer close(o.exited)
-		// Stop judges the exit, by the process's state.
+		// The error is ignored here, because Stop checks the exit status in the process's state.
 		_ = cmd.Wait()
 		cancel()
 	}()
@@ -75,7 +76,7 @@ func freeAddress() (string, error) {
 	return listener.Addr().String(), listener.Close()
 }
 
-// Stop ends the process as the kubelet would, and fails unless it leaves in good order.
+// Stop terminates the process as the kubelet would, and fails unless it exits cleanly.
 func (o *Operator) Stop() error {
 	o.cancel()
 	<-o.exited
@@ -101,7 +102,7 @@ func (o *Operator) LogTail() string {
 	return "The end of robotlb's log:\n" + strings.Join(lines[max(0, len(lines)-15):], "\n")
 }
 
-// Passes counts the passes over Services by how they ended.
+// Passes counts reconciles by their result.
 type Passes map[metrics.Outcome]int
 
 // Total counts them all.

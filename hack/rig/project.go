@@ -32,7 +32,7 @@ func NewProject(options hetznersim.Options) (*Project, error) {
 	return &Project{Sim: sim, server: httptest.NewServer(sim)}, nil
 }
 
-// Usual returns the options of a project that takes its time as Hetzner does.
+// Usual returns the options of a project with realistic latency and action durations.
 func Usual() hetznersim.Options {
 	return hetznersim.Options{Latency: Latency, Switches: hetznersim.Switches{ActionDuration: ActionDuration}}
 }
@@ -52,8 +52,8 @@ func (p *Project) Variables() []string {
 	}
 }
 
-// Drain plays another client of the project, which spends whatever the budget holds above a level until stop is
-// called.
+// Drain simulates another client of the project, which spends whatever the budget holds above a
+// level until stop is called.
 func (p *Project) Drain(ctx context.Context, leave int) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})

@@ -21,7 +21,8 @@ import (
 // Main runs a program with a context that Ctrl-C ends, so that it always gets to clean up, and then exits.
 func Main(name string, run func(context.Context) error) {
 	log.SetLogger(logr.Discard())
-	// Or a reader that quits early, such as head, would end this process and leave the servers running.
+	// Catch SIGPIPE. Otherwise a reader that quits early, such as head, would kill this process and
+	// leave the servers running.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := inOwnTempDir(func() error { return run(ctx) })
@@ -35,7 +36,8 @@ func Main(name string, run func(context.Context) error) {
 	}
 }
 
-// inOwnTempDir catches every temporary file: an interrupted go build or API server does not remove its own.
+// inOwnTempDir keeps all temporary files in one directory that it removes, because an interrupted
+// go build or API server does not remove its own.
 func inOwnTempDir(run func() error) error {
 	dir, err := os.MkdirTemp("", "robotlb-")
 	if err != nil {
@@ -77,7 +79,7 @@ func (r *Rig) Command(ctx context.Context, variables []string, program string, a
 	return cmd
 }
 
-// Await calls check until it returns nil, and returns its last complaint if the time runs out first.
+// Await calls check until it returns nil, and returns its last error if the time runs out first.
 func Await(ctx context.Context, patience time.Duration, check func() error) error {
 	deadline := time.Now().Add(patience)
 	for {

@@ -24,7 +24,7 @@
 
 {{/*
 The container's variables as a JSON object: the chart's own, then .Values.envs over them. Ports, probes and
-rights are all derived from this, so they cannot disagree with the process.
+RBAC permissions are all derived from this, so they cannot disagree with the process.
 */}}
 {{- define "robotlb.env" -}}
 {{- $env := dict

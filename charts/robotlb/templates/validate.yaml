@@ -1,6 +1,6 @@
 {{- /*
-What the schema cannot say in plain words. Helm renders templates in reverse order of their names, so this one
-speaks before another trips over the same values.
+Checks for which the schema cannot give a clear message. Helm renders templates in reverse order of their names, so
+this one fails first, before another template fails on the same values.
 */}}
 {{- if not .Values.token }}
 {{- fail "this chart's defaults are missing, which is what --reuse-values does after another chart; use --reset-then-reuse-values or -f" }}

@@ -28,8 +28,8 @@ type action struct {
 	balancer int64
 	duration time.Duration
 
-	// effect is cleared once it has run. preview is the same change on a copy,
-	// by which actions queued behind this one are judged.
+	// effect is cleared once it has run. preview is the same change on a copy, against which
+	// actions queued behind this one are validated.
 	effect      func() *apiError
 	preview     func(*Balancer) *apiError
 	effectAtEnd bool
@@ -39,7 +39,7 @@ type action struct {
 	failure *apiError
 	stuck   bool
 	queued  bool
-	// neverAtOnce keeps an action of no duration running for its first answer.
+	// neverAtOnce makes an action of no duration still show as running in its first response.
 	neverAtOnce bool
 
 	status                 actionStatus
@@ -114,8 +114,8 @@ func (s *Sim) finish(a *action) {
 	}
 }
 
-// advance ends the actions that are due, each at its own time, so that the
-// outcome does not depend on how often anyone looks.
+// advance ends the actions that are due, each at its own time, so that the outcome does not depend
+// on how often a client polls.
 func (s *Sim) advance(now time.Time) {
 	for a := s.nextDue(now); a != nil; a = s.nextDue(now) {
 		s.now = a.due

@@ -46,12 +46,12 @@ func (s *Sim) deleteBalancer(c *call) answer {
 		s.remove(c.id, c.Op)
 		return nil
 	}
-	// Without an action in the answer, a client could not learn of its fate.
+	// A 204 response carries no action, so a client could not see it fail, and no action fault is applied.
 	if s.switches.DeleteAnswers204 {
 		s.launch(a)
 		return noContent()
 	}
-	s.afflict(c, a)
+	s.applyActionFault(c, a)
 	s.launch(a)
 	return a.answer()
 }
@@ -84,7 +84,7 @@ func (s *Sim) projected(id int64) *Balancer {
 	return &b
 }
 
-// change stores an edit of a balancer, unless the edit refuses.
+// change stores an edit of a balancer, unless the edit returns an error.
 func (s *Sim) change(id int64, cause Op, edit func(*Balancer) *apiError) *apiError {
 	before := s.balancers[id]
 	if before == nil {
@@ -119,8 +119,8 @@ func (s *Sim) remove(id int64, cause Op) {
 }
 
 // balancerAction turns an edit into the handler of an action. The edit runs on
-// a copy to judge the request, and again when the action takes effect, so it
-// must change nothing but the balancer it is given.
+// a copy to validate the request, and again when the action takes effect, so it must change nothing
+// but the balancer it is given.
 func balancerAction[R any](edit func(*Sim, *Balancer, R) *apiError) handler {
 	return withBody(func(s *Sim, c *call, req R) answer {
 		return s.startEdit(c, func(b *Balancer) *apiError { return edit(s, b, req) })
@@ -149,7 +149,7 @@ func (s *Sim) startEdit(c *call, edit func(*Balancer) *apiError) answer {
 	if c.Op == OpDetachFromNetwork {
 		a.atEnd = func() { s.linger(before) }
 	}
-	s.afflict(c, a)
+	s.applyActionFault(c, a)
 	s.launch(a)
 	return a.answer()
 }

@@ -42,7 +42,7 @@ type balancerType struct {
 	Prices          []typePrice `json:"prices"`
 }
 
-// The limits are Hetzner's; the prices are only of the right size.
+// The limits are Hetzner's; the prices are only approximate.
 var balancerTypes = []*balancerType{
 	{1, "lb11", 5, 25, 10, 10_000, pricesFrom(5.39)},
 	{2, "lb21", 15, 75, 25, 20_000, pricesFrom(16.40)},
@@ -67,8 +67,7 @@ func priceOf(net float64) price {
 	return price{strconv.FormatFloat(net, 'f', 10, 64), strconv.FormatFloat(net*withVAT, 'f', 16, 64)}
 }
 
-// pricesFrom charges more overseas, so that a client which reads the price of
-// the wrong location is found out.
+// pricesFrom charges more overseas, so that tests catch a client that reads the price of the wrong location.
 func pricesFrom(monthly float64) []typePrice {
 	const billedHours = 624
 	prices := make([]typePrice, len(locations))

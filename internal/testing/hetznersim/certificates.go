@@ -85,8 +85,7 @@ func (s *Sim) AddDNSZone(zone string) {
 	s.dnsZones = append(s.dnsZones, strings.ToLower(zone))
 }
 
-// FailIssuance makes issuance for a domain fail with a code; an empty code
-// lifts that.
+// FailIssuance makes issuance for a domain fail with a code; an empty code clears the failure.
 func (s *Sim) FailIssuance(domain string, code Code) {
 	s.lock()
 	defer s.unlock()
@@ -111,7 +110,7 @@ func (s *Sim) startIssuance(c *call, cert *Certificate, command string) *action 
 		}
 		cert.Issuance, cert.NotBefore, cert.NotAfter = IssuanceCompleted, s.now, s.now.Add(certificateLifetime)
 	}
-	s.afflict(c, a)
+	s.applyActionFault(c, a)
 	s.launch(a)
 	return a
 }

@@ -91,7 +91,7 @@ func (s *Sim) DeleteBalancer(id int64) error {
 	return nil
 }
 
-// fixedParts is what a balancer keeps for life.
+// fixedParts holds the fields of a balancer that cannot change after creation.
 type fixedParts struct {
 	id         int64
 	location   string

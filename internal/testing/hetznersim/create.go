@@ -95,8 +95,8 @@ func (s *Sim) place(req createRequest) (*location, *apiError) {
 	}
 }
 
-// addInlineTargets returns the refusal that will fail the action apart from
-// the one that fails the request.
+// addInlineTargets returns two errors separately: one that will fail the action, and one that fails
+// the request.
 func (s *Sim) addInlineTargets(b *Balancer, targets []targetRequest) (late, now *apiError) {
 	for _, req := range targets {
 		t, err := s.parseTarget(req)
@@ -118,13 +118,12 @@ func (s *Sim) addInlineTargets(b *Balancer, targets []targetRequest) (late, now 
 	return late, nil
 }
 
-// startCreation stores the balancer and launches its action. A balancer exists
-// from the request on; what the action decides is whether it stays, and when
-// its addresses show.
+// startCreation stores the balancer and launches its action. The balancer exists as soon as the
+// request is accepted; the action decides whether it stays, and when its addresses appear.
 func (s *Sim) startCreation(c *call, b *Balancer, lateRefusal *apiError) *action {
 	a := s.newBalancerAction(string(c.Op), b.ID)
 	a.effectAtEnd = s.switches.Addresses == AddressesWhenActionEnds
-	s.afflict(c, a)
+	s.applyActionFault(c, a)
 	doomed := a.failure != nil && !s.switches.FailedCreateLeavesBalancer
 	b.AddressPending = a.effectAtEnd || doomed
 	a.failure = cmp.Or(a.failure, lateRefusal)

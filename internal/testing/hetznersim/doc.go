@@ -1,7 +1,7 @@
 // Package hetznersim is a stateful simulator of the parts of the Hetzner Cloud
 // API that concern Load Balancers. It follows Hetzner's specification and
 // published observations of the live API, and shares no code with the operator
-// or with hcloud-go, so that it can judge both.
+// or with hcloud-go, so that it does not share their bugs.
 //
 // A [Sim] is one project. Serve it as an [net/http.Handler] (the API is under
 // /v1), or reach it without a socket through [Sim.Client] and [Endpoint].

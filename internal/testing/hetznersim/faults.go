@@ -9,8 +9,8 @@ import (
 // FaultKind is the way in which a request goes wrong.
 type FaultKind int
 
-// The faults. The first seven strike a request that has passed the token and
-// budget checks; the last three wait for one that starts an action.
+// The faults. The first seven apply to a request that has passed the token and budget checks; the
+// last three apply only to a request that starts an action.
 const (
 	// FailRequest answers with an error, by default server_error, and changes
 	// nothing. The rate-limit headers stay true, even on an injected 429.
@@ -43,7 +43,7 @@ type Fault struct {
 	Kind FaultKind
 	// Match selects the requests; nil selects all.
 	Match Match
-	// Times is how often the fault strikes; zero means until it is removed.
+	// Times is how often the fault is triggered; zero means until it is removed.
 	Times int
 	// Code is the error of FailRequest, LoseAnswer and FailAction.
 	Code Code
@@ -63,7 +63,7 @@ func (f *activeFault) error(fallback Code) *apiError {
 }
 
 // Inject adds a fault and returns the function that removes it. When several
-// match a request, the oldest strikes.
+// match a request, the oldest applies.
 func (s *Sim) Inject(fault Fault) (remove func()) {
 	s.lock()
 	defer s.unlock()
@@ -91,7 +91,7 @@ func (s *Sim) removeFault(f *activeFault) {
 	s.faults = slices.DeleteFunc(s.faults, func(other *activeFault) bool { return other == f })
 }
 
-// takeFault uses up one strike of the first matching fault of a group.
+// takeFault returns the first matching fault of a group, and counts it as triggered once.
 func (s *Sim) takeFault(c *call, ofAction bool) *activeFault {
 	for _, f := range s.faults {
 		if (f.Kind >= FailAction) != ofAction || (f.Match != nil && !f.Match(c.Request)) {
@@ -128,8 +128,8 @@ func (s *Sim) handleWithFaults(c *call) answer {
 	}
 }
 
-// afflict applies the first matching action fault to a new action.
-func (s *Sim) afflict(c *call, a *action) {
+// applyActionFault applies the first matching action fault to a new action.
+func (s *Sim) applyActionFault(c *call, a *action) {
 	f := s.takeFault(c, true)
 	switch {
 	case f == nil:

@@ -37,7 +37,7 @@ func byID[T any](items map[int64]T) []T {
 	return sorted
 }
 
-// checkIdentity holds a new or changed resource to the rules for names and labels.
+// checkIdentity validates the name and labels of a new or changed resource.
 func checkIdentity[T resource](own identity, others map[int64]T) *apiError {
 	if own.name == "" || utf8.RuneCountInString(own.name) > maxNameLength || own.name != strings.TrimSpace(own.name) {
 		return invalid("name", "must be 1 to %d characters with no space at either end", maxNameLength)
@@ -108,7 +108,7 @@ func (c *call) excludes(parameter, value string) bool {
 	return c.query.Has(parameter) && !slices.Contains(c.query[parameter], value)
 }
 
-// sortBy applies the request's sort parameters, the first being the strongest.
+// sortBy applies the request's sort parameters, with the first as the primary key.
 func sortBy[T, K any](c *call, items []T, orders map[string]func(a, b K) int, key func(T) K) *apiError {
 	for _, order := range slices.Backward(c.query["sort"]) {
 		field, direction, _ := strings.Cut(order, ":")

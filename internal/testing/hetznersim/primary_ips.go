@@ -113,7 +113,7 @@ func (s *Sim) isCloudAddress(addr netip.Addr) bool {
 	return false
 }
 
-// checkPrimaryIPs judges the Primary IPs that a new balancer brings.
+// checkPrimaryIPs validates the Primary IPs in a create request.
 func (s *Sim) checkPrimaryIPs(b *Balancer) *apiError {
 	return cmp.Or(s.checkPrimaryIP(b, b.IPv4.PrimaryIP, netip.Addr.Is4), s.checkPrimaryIP(b, b.IPv6.PrimaryIP, netip.Addr.Is6))
 }

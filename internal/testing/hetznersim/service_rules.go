@@ -48,7 +48,7 @@ func (s *Sim) checkHealthCheck(check HealthCheck) *apiError {
 		inRange("health_check.port", check.Port, 1, math.MaxUint16),
 		inRange("health_check.interval", check.Interval, 3, 60),
 		inRange("health_check.timeout", check.Timeout, 1, 60),
-		// The live API gives this internal name away.
+		// The live API leaks this internal field name in its error.
 		inRange("health_check.healthCheckRetries", check.Retries, 1, 5),
 	)
 	switch {
@@ -92,7 +92,7 @@ func lengthInRange(field, text string, shortest, longest int) *apiError {
 	return nil
 }
 
-// checkCertificates judges the certificates that a service brings to a balancer.
+// checkCertificates validates the certificates that a service adds to a balancer.
 func (s *Sim) checkCertificates(svc Service, b *Balancer) *apiError {
 	if svc.HTTP == nil {
 		return nil

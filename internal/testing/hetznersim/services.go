@@ -81,8 +81,8 @@ func (req serviceRequest) applyTo(svc *Service) *apiError {
 	assign(&svc.ListenPort, req.ListenPort)
 	assign(&svc.DestinationPort, req.DestinationPort)
 	assign(&svc.ProxyProtocol, req.ProxyProtocol)
-	// Settings that the new protocol cannot have go with the old one; only
-	// asking for them is an error.
+	// Settings that the new protocol does not support are dropped with the old protocol. It is an
+	// error only if the request sets them.
 	switch svc.Protocol {
 	case TCP:
 		svc.HTTP = nil

@@ -13,7 +13,7 @@ const (
 	// DefaultQuota is the number of balancers a new Hetzner account may have.
 	DefaultQuota = 20
 
-	// IDs start high so that a client which narrows them is found out.
+	// IDs start high so that tests catch a client that stores them in a narrower integer.
 	firstResourceID = 5_000_000_000
 	firstActionID   = 600_000_000_000_000
 )
@@ -62,8 +62,8 @@ type Sim struct {
 	lastAddress  uint32
 	lastRequest  uint64
 
-	// A stored balancer is replaced, never changed, so that a refused change
-	// leaves no trace and observers can be shown both sides.
+	// A stored balancer is replaced, never changed, so that a refused change leaves no trace and
+	// observers can be shown the state before and after.
 	balancers    map[int64]*Balancer
 	lingering    map[int64]lingeringNetwork
 	health       []healthRule

@@ -2,7 +2,7 @@ package hetznersim
 
 import "time"
 
-// InlineTargets is the fate of private IP targets inside a create request.
+// InlineTargets is what happens to private IP targets inside a create request.
 type InlineTargets int
 
 // The candidates for [Switches.InlinePrivateTargets].
@@ -14,7 +14,7 @@ const (
 	InlineDropped
 )
 
-// Busy is the fate of a change to a balancer on which an action is running.
+// Busy is what happens to a change to a balancer on which an action is running.
 type Busy int
 
 // The candidates for [Switches.Busy].

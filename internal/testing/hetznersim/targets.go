@@ -116,7 +116,7 @@ func (s *Sim) needsPublicInterface(t Target) bool {
 	return !t.Private() && (!t.IP.IsValid() || !s.switches.IPTargetsNeedNoPublicInterface)
 }
 
-// checkReachable judges whether the balancer has a way to a target.
+// checkReachable checks that the balancer can reach a target.
 func (s *Sim) checkReachable(b *Balancer, t Target) *apiError {
 	switch {
 	case t.Private() && b.Network == 0:
@@ -162,8 +162,8 @@ func (s *Sim) checkPrivateIPTarget(network *Network, addr netip.Addr) *apiError 
 	}
 }
 
-// checkOwner judges an address by whose it is. That can change while it is a
-// target, so it only counts when the target is added.
+// checkOwner checks who owns an address. Ownership can change while it is a target, so it is
+// checked only when the target is added.
 func (s *Sim) checkOwner(t Target) *apiError {
 	switch code, refused := s.refusedIPs[t.IP]; {
 	case refused:
