@@ -37,6 +37,7 @@ linters:
             - "**/internal/notice/**"
             - "**/internal/plan/**"
             - "**/internal/ratelimit/**"
+            - "**/internal/summary/**"
             - "!$test"
           deny:
             - pkg: sigs.k8s.io/controller-runtime
@@ -50,6 +51,15 @@ linters:
               desc: the Hetzner client knows nothing of Kubernetes
             - pkg: k8s.io/api/
               desc: the Hetzner client knows nothing of Kubernetes
+        syncer:
+          files: ["**/internal/lbsync/**"]
+          deny:
+            - pkg: sigs.k8s.io/controller-runtime
+              desc: the syncer has no Kubernetes client; internal/controller talks to Kubernetes
+            - pkg: k8s.io/client-go
+              desc: the syncer has no Kubernetes client; internal/controller talks to Kubernetes
+            - pkg: github.com/hetznercloud/hcloud-go
+              desc: go through internal/hetzner
         controller:
           files: ["**/internal/controller/**", "!$test"]
           deny:

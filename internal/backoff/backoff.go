@@ -1,7 +1,7 @@
-// Package backoff spaces out the retries of Services whose last pass failed.
+// Package backoff spaces out the retries of Services whose last reconcile failed.
 //
 // The work queue's own limiter cannot do this: any watch event cuts its delay
-// short, and it forgets a key whenever a pass asks to be requeued.
+// short, and it forgets a key whenever a reconcile asks to be requeued.
 package backoff
 
 import (
@@ -61,6 +61,13 @@ func (l *Limiter) Remaining(key types.NamespacedName, hash memo.Hash) (time.Dura
 		return 0, false
 	}
 	return e.delay - l.clock.Since(e.failedAt), true
+}
+
+// Delay returns the delay that followed the Service's last failure, or 0 if it has no entry.
+func (l *Limiter) Delay(key types.NamespacedName) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.entries[key].delay
 }
 
 // Forget drops the Service's entry.

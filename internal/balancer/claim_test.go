@@ -180,7 +180,7 @@ func TestLeftoversAreOnlyThisClusters(t *testing.T) {
 		public(6, "in use elsewhere", claimed(owner(twin, "shop", "web"))),
 		public(7, "handed away", handedTo("uid-other", claimed(web))),
 		public(8, "hand-made", nil),
-	}, here, func(uid string) bool { return uid == web.UID })
+	}, here, func(b *balancer.Balancer) bool { return b.Labels[balancer.LabelServiceUID] == web.UID })
 	if len(left.Orphans) != 1 || left.Orphans[0].ID != 2 || len(left.Retained) != 2 || left.Retained[0].ID != 3 || left.Retained[1].ID != 4 {
 		t.Errorf("got %+v", left)
 	}

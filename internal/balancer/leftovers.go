@@ -8,16 +8,16 @@ type Leftovers struct {
 	Orphans []*Balancer
 }
 
-// FindLeftovers sorts out the cluster's balancers, given a way to tell whether
-// a Service with some UID still holds on to its balancer.
-func FindLeftovers(all []*Balancer, cluster Cluster, inUse func(uid string) bool) Leftovers {
+// FindLeftovers returns the cluster's balancers, but for those in use.
+func FindLeftovers(all []*Balancer, cluster Cluster, inUse func(*Balancer) bool) Leftovers {
 	var leftovers Leftovers
 	for _, b := range all {
 		switch {
+		case inUse(b):
 		case b.Retained() && (b.InCluster(cluster) || Owner{Cluster: cluster}.sharesClusterName(b)):
 			leftovers.Retained = append(leftovers.Retained, b)
 		// One that was handed over may belong to a Service of any cluster.
-		case b.InCluster(cluster) && !b.HandedOver() && !inUse(b.Labels[LabelServiceUID]):
+		case b.InCluster(cluster) && !b.HandedOver():
 			leftovers.Orphans = append(leftovers.Orphans, b)
 		}
 	}

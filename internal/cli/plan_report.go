@@ -104,7 +104,7 @@ func newServicePlan(o preview.Outcome, offline bool) servicePlan {
 	service := servicePlan{
 		Namespace: o.Service.Namespace, Name: o.Service.Name, Source: o.Source,
 		Action: verdictOf(o, offline), Balancer: newBalancerReport(o.Balancer),
-		Changes: []changeReport{}, Error: o.Problem, Warnings: orEmpty(o.Warnings), Notes: orEmpty(o.Notes),
+		Changes: []changeReport{}, Error: o.Failure, Warnings: orEmpty(o.Warnings), Notes: orEmpty(o.Notes),
 	}
 	for _, change := range o.Changes {
 		details := make([]detailReport, len(change.Details))
@@ -121,7 +121,7 @@ func newServicePlan(o preview.Outcome, offline bool) servicePlan {
 
 func verdictOf(o preview.Outcome, offline bool) verdict {
 	switch {
-	case o.Problem != nil:
+	case o.Failure != nil:
 		return verdictError
 	case o.Role == desired.Ignore:
 		return verdictIgnored

@@ -21,6 +21,7 @@ import (
 	"robotlb/internal/cluster"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
+	"robotlb/internal/lbsync"
 	"robotlb/internal/options"
 	"robotlb/internal/plan"
 	"robotlb/internal/ratelimit"
@@ -58,15 +59,15 @@ func (a *app) connect(ctx context.Context, o options.Options) (*session, error) 
 	s.hetzner = hetzner.New(hetzner.Config{
 		Endpoint: o.Endpoint, Token: token, Version: a.Version, PrimaryIPSelector: o.PrimaryIPSelector, Clock: clock.RealClock{},
 	})
-	facts, err := s.hetzner.Facts(ctx, plan.Balancers)
+	snapshot, err := s.hetzner.Read(ctx, plan.Balancers)
 	if err != nil {
 		return nil, explainRead(err)
 	}
-	s.balancers = facts.Balancers
+	s.balancers = snapshot.Balancers
 	return s, nil
 }
 
-// explainRead words a failed read for someone at a terminal: the operator's own advice is that it tries again.
+// explainRead gives advice for someone at a terminal. The operator's own message only says that it tries again.
 func explainRead(err error) error {
 	if _, limited := errors.AsType[*ratelimit.ClosedError](err); limited {
 		return fmt.Errorf("%w (HTTP 429). It refills by one request a second: try again in a minute, and if this lasts, find what else uses the project's API", err)
@@ -90,9 +91,10 @@ func (s *session) forecast(ctx context.Context, subjects []preview.Subject) (for
 		return forecast{}, err
 	}
 	var f forecast
-	f.outcomes, err = preview.Run(ctx, s.hetzner, s.settings, topology, subjects)
+	syncer := lbsync.New(lbsync.Config{Hetzner: s.hetzner, Clock: clock.RealClock{}})
+	f.outcomes, err = preview.Run(ctx, syncer, s.settings, topology, subjects)
 	if err == nil && !slices.ContainsFunc(f.outcomes, func(o preview.Outcome) bool { return o.Role == desired.Serve || o.Source != "" }) {
-		f.setup, err = preview.CheckSetup(ctx, s.hetzner, s.settings, topology)
+		f.setup, err = preview.CheckSetup(ctx, syncer, s.settings, topology)
 	}
 	if err != nil {
 		return forecast{}, explainRead(err)

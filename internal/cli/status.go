@@ -5,12 +5,14 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/cli/preview"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
 	"robotlb/internal/ratelimit"
+	"robotlb/internal/summary"
 )
 
 type statusFlags struct {
@@ -54,7 +56,7 @@ func (a *app) status(ctx context.Context, f statusFlags) error {
 	if err != nil {
 		return err
 	}
-	report := newStatusReport(result, findLeftovers(s.balancers, s.settings.Cluster, result.outcomes, f.namespace))
+	report := newStatusReport(result, s.leftovers(subjects, f.namespace))
 	report.listUnhealthy = f.unhealthy
 	if budget, known := s.hetzner.Gate().Budget(); known {
 		report.Budget = &budget
@@ -62,19 +64,16 @@ func (a *app) status(ctx context.Context, f statusFlags) error {
 	return a.print(f.output, report)
 }
 
-// findLeftovers leaves out what a Service is about to adopt, which nobody should be told to delete.
-func findLeftovers(all []*balancer.Balancer, cluster balancer.Cluster, outcomes []preview.Outcome, namespace string) balancer.Leftovers {
-	uids, wanted := map[string]bool{}, map[int64]bool{}
-	for _, outcome := range outcomes {
-		uids[string(outcome.Service.UID)] = true
-		if outcome.Balancer != nil {
-			wanted[outcome.Balancer.ID] = true
-		}
+// leftovers are those of one namespace, or of all for the empty one.
+func (s *session) leftovers(subjects []preview.Subject, namespace string) balancer.Leftovers {
+	services := make([]*corev1.Service, len(subjects))
+	for i, subject := range subjects {
+		services[i] = subject.Service
 	}
-	candidates := slices.DeleteFunc(slices.Clone(all), func(b *balancer.Balancer) bool {
-		return wanted[b.ID] || namespace != "" && b.Labels[balancer.LabelNamespace] != namespace
+	candidates := slices.DeleteFunc(slices.Clone(s.balancers), func(b *balancer.Balancer) bool {
+		return namespace != "" && b.Labels[balancer.LabelNamespace] != namespace
 	})
-	return balancer.FindLeftovers(candidates, cluster, func(uid string) bool { return uids[uid] })
+	return summary.Leftovers(s.settings, services, candidates)
 }
 
 // statusReport is the output of status. Scripts read its JSON, so fields are
@@ -156,7 +155,7 @@ func newLeftoverReports(balancers []*balancer.Balancer) []leftoverReport {
 func newServiceStatus(o preview.Outcome) serviceStatus {
 	status := serviceStatus{
 		Namespace: o.Service.Namespace, Name: o.Service.Name, Balancer: newBalancerReport(o.Balancer),
-		Unhealthy: []unhealthyTarget{}, Error: o.Problem, Warnings: orEmpty(o.Warnings),
+		Unhealthy: []unhealthyTarget{}, Error: o.Failure, Warnings: orEmpty(o.Warnings),
 	}
 	if b := o.Balancer; b != nil {
 		counts := b.CountHealth()
@@ -167,6 +166,7 @@ func newServiceStatus(o preview.Outcome) serviceStatus {
 			}
 		}
 	}
+	condition := o.Condition
 	if last, reported := o.LastReport(); reported {
 		last.Message = "The operator last reported: " + last.Message
 		if last.Reason.Class() == notice.Failure {
@@ -174,23 +174,26 @@ func newServiceStatus(o preview.Outcome) serviceStatus {
 		} else {
 			status.Warnings = append(status.Warnings, last)
 		}
+		if !condition.Reason.Degrades() {
+			condition = &last
+		}
 	}
-	status.State = status.state(o)
+	status.State = status.state(o.Role, condition)
 	return status
 }
 
-func (s serviceStatus) state(o preview.Outcome) state {
-	degrading, degraded := notice.FirstDegrading(s.Warnings)
+// state follows the condition, which is nil for a Service that only has to lose its finalizer.
+func (s serviceStatus) state(role desired.Role, condition *notice.Notice) state {
 	switch {
 	case s.Error != nil:
 		return state(s.Error.Reason)
-	case degraded:
-		return state(degrading.Reason)
-	case o.Role == desired.Release:
+	case condition != nil && condition.Reason.Degrades():
+		return state(condition.Reason)
+	case role == desired.Release:
 		return stateReleasing
 	case s.Targets.Unhealthy > 0 && s.Targets.Healthy == 0:
 		return stateUnhealthy
-	case len(o.Changes) > 0:
+	case condition.Reason != notice.BalancerReady:
 		return statePending
 	default:
 		return stateReady

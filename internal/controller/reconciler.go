@@ -1,20 +1,13 @@
-// Package controller runs one pass over a Service whenever something that
-// concerns it happens:
-//
-//	desired state -> memo, backoff -> plan -> apply -> conclude
-//
-// A pass never waits for Hetzner. When a step's action is still running, the
-// pass ends and a later one carries the attempt on.
+// Package controller reconciles Services. It is the only package that writes to
+// Kubernetes; the work on a balancer is package lbsync's.
 package controller
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,12 +16,14 @@ import (
 	"robotlb/internal/backoff"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
+	"robotlb/internal/lbsync"
 	"robotlb/internal/memo"
 	"robotlb/internal/metrics"
+	"robotlb/internal/summary"
 )
 
 // Cache is the cluster as the watches last saw it. What it returns is shared,
-// trimmed and possibly stale: never change it, and never write it back.
+// trimmed and possibly stale, and must not be changed.
 type Cache interface {
 	Service(key types.NamespacedName) (*corev1.Service, bool)
 	// Services lists those whose role is not desired.Ignore.
@@ -40,9 +35,8 @@ type Cache interface {
 // Config is what a Reconciler needs. Every field is required.
 type Config struct {
 	Settings desired.Settings
-	// Resync is the time between checks of a Service that is in order.
-	Resync time.Duration
-	// BudgetReserve is the percentage of the budget below which such checks wait.
+	// Resync and BudgetReserve are those of lbsync.Config.
+	Resync        time.Duration
 	BudgetReserve int
 	// Instance names this replica in events.
 	Instance string
@@ -53,100 +47,114 @@ type Config struct {
 	Hetzner  *hetzner.Client
 	Counters *metrics.Counters
 	Clock    clock.Clock
-	// Wake queues a pass. It must not block.
+	// Wake queues a reconcile. It must not block.
 	Wake func(types.NamespacedName)
 }
 
 // Reconciler keeps Services and their balancers in step.
 type Reconciler struct {
 	Config
-	memo    *memo.Memo
-	backoff *backoff.Limiter
+	Syncer *lbsync.Syncer
 
-	mu      sync.Mutex
-	records map[types.NamespacedName]*record
-	// released holds the LoadBalancers of other classes that we have let go.
-	// If our finalizer is on one again, another robotlb has put it there.
-	released map[types.NamespacedName]types.UID
+	hashes   *memo.Memo
+	backoff  *backoff.Limiter
+	services *tracker
 }
 
 // New returns a Reconciler that remembers nothing yet.
 func New(config Config) *Reconciler {
 	return &Reconciler{
 		Config:   config,
-		memo:     memo.New(config.Clock),
+		Syncer:   lbsync.New(lbsync.Config{Hetzner: config.Hetzner, Clock: config.Clock, Resync: config.Resync, BudgetReserve: config.BudgetReserve}),
+		hashes:   memo.New(config.Clock),
 		backoff:  backoff.New(config.Clock),
-		records:  map[types.NamespacedName]*record{},
-		released: map[types.NamespacedName]types.UID{},
+		services: newTracker(),
 	}
 }
 
-// Reconcile runs one pass. It may run for several Services at once, but not twice for one.
+// Reconcile may run for several Services at once, but not twice for one.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	key, began := request.NamespacedName, r.Hetzner.Now()
-	cached, found := r.Cache.Service(key)
-	rec := r.recordOf(key)
-
-	var p *pass
-	switch ours := found && r.concerns(cached); {
-	case !ours && rec == nil:
-		if !found {
-			r.setReleased(key, "")
-		}
+	key, started := request.NamespacedName, r.Hetzner.NextSeq()
+	cached, _ := r.Cache.Service(key)
+	if !r.needsReconcile(key, cached) {
 		return reconcile.Result{}, nil
-	case ours && rec != nil && rec.uid == cached.UID:
-		p = r.newPass(cached, rec, began)
-		if v, early := p.shortcut(); early && !p.needsLiveStatus(v) {
-			return p.conclude(ctx, v)
-		}
 	}
-	return r.reconcileLive(ctx, key, p, began)
-}
+	nodeChange := r.services.takeNodeChange(key)
 
-// reconcileLive goes on from the Service as it is now. A stale one could make
-// us create a balancer for a Service that is gone, or delete one that is wanted.
-func (r *Reconciler) reconcileLive(ctx context.Context, key types.NamespacedName, p *pass, began hetzner.Ticket) (reconcile.Result, error) {
-	service := &corev1.Service{}
-	switch err := r.Client.Get(ctx, key, service); {
-	case apierrors.IsNotFound(err):
-		r.forget(key)
-		r.setReleased(key, "")
-		return reconcile.Result{}, nil
-	case err != nil:
+	// 1. Work out the desired state, and its hash, from the informers' cache.
+	state := r.desiredState(key, cached)
+
+	// 2. Stop if the hash cache or the backoff says that Hetzner need not be asked now.
+	if reason, wait := r.checkHashAndBackoff(cached, state); reason != notSkipped {
+		return r.skip(ctx, cached, state, reason, wait)
+	}
+
+	// 3. Read the live Service. A stale one could have a balancer created for a
+	// Service that is gone, or deleted for one that wants it.
+	service, err := r.liveServiceToSync(ctx, key)
+	if service == nil {
 		return reconcile.Result{}, err
-	case !r.concerns(service):
-		r.forget(key)
-		return reconcile.Result{}, nil
-	case r.Settings.Role(service) == desired.Ignore:
-		r.forget(key)
-		return reconcile.Result{}, ignoreSuperseded(r.patchStatus(ctx, service, removeCondition))
-	case p != nil && p.service.ResourceVersion == service.ResourceVersion:
-		p.service = service
-	default:
-		p = r.newPass(service, r.track(service), began)
 	}
-	v, early := p.shortcut()
-	if !early {
-		v = p.work(ctx)
+	if cached == nil || cached.ResourceVersion != service.ResourceVersion {
+		state = r.desiredState(key, service.Service)
+		if reason, wait := r.checkHashAndBackoff(service.Service, state); reason != notSkipped {
+			return r.skip(ctx, service.Service, state, reason, wait)
+		}
 	}
-	return p.conclude(ctx, v)
+	if state.HasPorts() {
+		state.Err = service.addFinalizer(ctx)
+	}
+
+	// 4. Read, plan and apply. Nothing is written to Hetzner without the finalizer.
+	result := r.Syncer.Sync(ctx, lbsync.Request{
+		State: state, Trigger: r.trigger(key, service.UID, state.Hash), RetryDelay: r.backoff.Delay(key), Started: started, NodeChange: nodeChange,
+		ReadOnly: !hasFinalizer(service.Service), Wake: func() { r.Wake(key) },
+	})
+
+	// 5. Decide what to tell the user. 6. Write that, and update the hash cache and the backoff.
+	return r.record(ctx, service, state, result, summary.Summarize(state, result))
 }
 
-// concerns reports whether there is anything to do about a Service.
-func (r *Reconciler) concerns(service *corev1.Service) bool {
-	if !Concerns(r.Settings, service) {
-		return false
+// checkHashAndBackoff returns why a reconcile needs no sync, and for how long.
+func (r *Reconciler) checkHashAndBackoff(service *corev1.Service, state desired.State) (skipReason, time.Duration) {
+	if state.Role == desired.Ignore {
+		return notSkipped, 0
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.Settings.Matches(service) || r.released[client.ObjectKeyFromObject(service)] != service.UID
+	// A half-applied change must be finished, even if the edit is reverted to a hash that is known.
+	if wait, unfinished := r.Syncer.Unfinished(state); wait > 0 {
+		return waitingForHetzner, wait
+	} else if unfinished {
+		return notSkipped, 0
+	}
+	// A finalizer that was removed by hand has to be put back, although it is not in the hash.
+	if untilResync, same := r.hashes.Remaining(service.UID, state.Hash); same && hasFinalizer(service) {
+		if untilResync > 0 {
+			return unchanged, untilResync
+		}
+		if wait := r.Syncer.ResyncDelay(state.Key); wait > 0 {
+			return budgetLow, wait
+		}
+	}
+	if untilRetry, same := r.backoff.Remaining(client.ObjectKeyFromObject(service), state.Hash); same && untilRetry > 0 {
+		return backingOff, untilRetry
+	}
+	return notSkipped, 0
 }
 
-// setReleased notes a Service as let go, or with no UID clears the note.
-func (r *Reconciler) setReleased(key types.NamespacedName, uid types.UID) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.released[key] = uid; uid == "" {
-		delete(r.released, key)
+func (r *Reconciler) trigger(key types.NamespacedName, uid types.UID, hash memo.Hash) lbsync.Trigger {
+	if _, same := r.hashes.Remaining(uid, hash); same {
+		return lbsync.Resync
 	}
+	if _, same := r.backoff.Remaining(key, hash); same {
+		return lbsync.Retry
+	}
+	return lbsync.Changed
+}
+
+// desiredState has the role Ignore for a Service that is nil.
+func (r *Reconciler) desiredState(key types.NamespacedName, service *corev1.Service) desired.State {
+	if service == nil {
+		return desired.State{}
+	}
+	return r.Settings.For(service, desired.Topology{Nodes: r.Cache.Nodes(), Slices: r.Cache.Slices(key)})
 }

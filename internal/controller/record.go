@@ -1,124 +1,106 @@
 package controller
 
 import (
-	"sync/atomic"
+	"context"
+	"errors"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"robotlb/internal/annotation"
-	"robotlb/internal/hetzner"
+	"robotlb/internal/desired"
+	"robotlb/internal/lbsync"
+	"robotlb/internal/metrics"
 	"robotlb/internal/notice"
-	"robotlb/internal/plan"
+	"robotlb/internal/summary"
 )
 
-// record is what passes over one Service leave for each other. It lives in
-// memory only: losing it costs a read, and never a wrong step. Only the
-// Service's own pass touches it, but for the atomic fields.
-type record struct {
-	uid types.UID
-	// attempt is nil between attempts.
-	attempt *attempt
+// When the workers are busy, the queue hands out changes and retries before resyncs.
+const (
+	changePriority = 0
+	resyncPriority = handler.LowPriority
+)
 
-	// unsure is when the balancer last may have changed in a way that the inventory does not show.
-	unsure hetzner.Ticket
-	// noStrays says that no action runs on the balancer but those that we follow.
-	// A process starts without knowing that.
-	noStrays bool
-	// forced is when robotlb/reconcile-at last changed.
-	forced      hetzner.Ticket
-	reconcileAt string
-	// awaits are the lists in which something is expected since awaitsSince.
-	awaits      plan.Lists
-	awaitsSince time.Time
-	// patience is how old a doubted or awaited list may be at the next attempt.
-	patience time.Duration
+// watchDelay is the requeue of a reconcile that expects a watch event sooner.
+const watchDelay = time.Second
 
-	status statusRecord
-	events eventRecord
-	// standing are the warnings of the last finished plan.
-	standing []notice.Notice
-
-	ready       atomic.Bool
-	hasRefusals atomic.Bool
-	// nodeChange is the ticket of a node change that no pass has followed yet, or 0.
-	nodeChange atomic.Uint64
+var syncOutcomes = map[lbsync.Phase]metrics.Outcome{
+	lbsync.Synced: metrics.Applied, lbsync.Failed: metrics.Failed, lbsync.RateLimited: metrics.Gated,
+	lbsync.Pending: metrics.Waiting, lbsync.InProgress: metrics.Waiting, lbsync.Probing: metrics.Waiting,
 }
 
-func reconcileAt(service *corev1.Service) string {
-	return service.Annotations[annotation.ReconcileAt.Key()]
-}
-
-func (r *Reconciler) recordOf(key types.NamespacedName) *record {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.records[key]
-}
-
-// track returns the Service's record, and starts anew if its name has a new UID.
-func (r *Reconciler) track(service *corev1.Service) *record {
+// record writes a sync's summary to Kubernetes, updates the hash cache, the
+// backoff and the metrics, and returns when to reconcile again.
+func (r *Reconciler) record(ctx context.Context, service *liveService, state desired.State, result lbsync.Result, s summary.Summary) (reconcile.Result, error) {
 	key := client.ObjectKeyFromObject(service)
-	if rec := r.recordOf(key); rec != nil && rec.uid == service.UID {
-		return rec
+	if result.Wrote {
+		r.hashes.Drop(service.UID)
 	}
-	// The predecessor may have left the balancer in a state that was never read.
-	rec := &record{uid: service.UID, reconcileAt: reconcileAt(service), patience: r.Resync / 2}
-	if r.forget(key) {
-		rec.unsure = r.Hetzner.Now()
+	r.resyncNow(result.Unblocked)
+	if err := ctx.Err(); err != nil {
+		return reconcile.Result{}, err
 	}
-	r.setReleased(key, "")
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.records[key] = rec
-	return rec
+	result = r.report(ctx, service, state, result, s)
+
+	wait, priority := result.RequeueAfter, changePriority
+	switch {
+	case result.Phase == lbsync.Failed:
+		r.hashes.Drop(service.UID)
+		wait = r.backoff.Fail(key, state.Hash)
+		cause := notice.From(result.Err)
+		log.FromContext(ctx).Error(errors.New(cause.Message), "The attempt failed", "reason", cause.Reason, "retryIn", wait.String())
+	case result.Phase == lbsync.Pending:
+		wait = watchDelay
+	case result.Phase != lbsync.Synced:
+	case s.Released:
+		log.FromContext(ctx).Info("Released the Service")
+		r.forgetReleased(service, state)
+		wait = 0
+	default:
+		r.recordSuccess(service, state, wait)
+		priority = resyncPriority
+	}
+	r.Counters.Reconcile(syncOutcomes[result.Phase])
+	return reconcile.Result{RequeueAfter: wait, Priority: &priority}, nil
 }
 
-// forget drops all that is remembered of a Service, and reports whether there was anything.
-func (r *Reconciler) forget(key types.NamespacedName) bool {
-	r.backoff.Forget(key)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	rec, known := r.records[key]
-	if known {
-		r.memo.Drop(rec.uid)
-		delete(r.records, key)
+func (r *Reconciler) recordSuccess(service *liveService, state desired.State, untilResync time.Duration) {
+	r.backoff.Forget(client.ObjectKeyFromObject(service))
+	// A Service with nothing to expose is not up to date, so it is never skipped as such.
+	if state.Role == desired.Serve && !state.HasPorts() {
+		r.hashes.Drop(service.UID)
+		return
 	}
-	return known
+	r.hashes.Record(service.UID, state.Hash, r.Clock.Now().Add(untilResync))
 }
 
-// noteNodeChange lets all the Services that a node wakes share one read. Dated
-// from its own pass, each round of the workers would need another.
-func (r *Reconciler) noteNodeChange(keys []types.NamespacedName) {
-	now := r.Hetzner.Now()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, key := range keys {
-		if rec, known := r.records[key]; known {
-			rec.nodeChange.Store(uint64(now))
-		}
+// report writes the summary, and returns the result as that leaves it: a sync
+// is a success only once the Service shows it.
+func (r *Reconciler) report(ctx context.Context, service *liveService, state desired.State, result lbsync.Result, s summary.Summary) lbsync.Result {
+	if errors.Is(result.Err, errSuperseded) {
+		return lbsync.Result{Phase: lbsync.Pending}
 	}
-}
+	tracked := r.services.get(client.ObjectKeyFromObject(service))
+	tracked.events.report(ctx, state, result, s)
 
-// hastenRefused checks at once the Services that wait for a refused target.
-func (r *Reconciler) hastenRefused() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for key, rec := range r.records {
-		if rec.hasRefusals.Load() {
-			r.memo.Hasten(rec.uid)
-			r.Wake(key)
-		}
+	var err error
+	switch {
+	case s.Released:
+		err = service.release(ctx)
+	case result.Phase == lbsync.Pending:
+		// The Service has no ports but does have a balancer, which is changed once the finalizer is on.
+		err = service.addFinalizer(ctx)
+	case s.Condition != nil:
+		err = r.writeStatus(ctx, tracked, service, result, s)
 	}
-}
-
-// Entries counts what the Reconciler remembers, so that a leak can be seen.
-type Entries struct{ Records, Memo, Backoff int }
-
-// Entries returns the counts.
-func (r *Reconciler) Entries() Entries {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return Entries{Records: len(r.records), Memo: r.memo.Len(), Backoff: r.backoff.Len()}
+	if err != nil && (result.Phase == lbsync.Synced || result.Phase == lbsync.Pending) {
+		failed := lbsync.Result{Phase: lbsync.Failed, Err: err, Trigger: result.Trigger, Forced: result.Forced, Plan: result.Plan, Planned: true}
+		return r.report(ctx, service, state, failed, summary.Summarize(state, failed))
+	}
+	if ignoreSuperseded(err) != nil {
+		log.FromContext(ctx).Error(err, "Could not write the Service's status")
+	}
+	return result
 }

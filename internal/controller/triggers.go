@@ -7,19 +7,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/internal/desired"
 )
 
-// Concerns reports whether a Service is ours, was ours, or still has our condition.
-func Concerns(settings desired.Settings, service *corev1.Service) bool {
-	return settings.Role(service) != desired.Ignore || meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType) != nil
-}
-
-// Triggers says which Services a change in the cache calls for a pass over.
+// Triggers says which Services must be reconciled after a change in the cache.
 // Each method takes the trimmed object before and after, nil for none.
 type Triggers struct{ r *Reconciler }
 
@@ -31,13 +25,13 @@ func (t Triggers) Service(before, after *corev1.Service) []types.NamespacedName 
 	if after == nil {
 		return []types.NamespacedName{client.ObjectKeyFromObject(before)}
 	}
-	if Concerns(t.r.Settings, after) || before != nil && Concerns(t.r.Settings, before) {
+	if concerns(t.r.Settings, after) || before != nil && concerns(t.r.Settings, before) {
 		return []types.NamespacedName{client.ObjectKeyFromObject(after)}
 	}
 	return nil
 }
 
-// Node wakes every served Service, unless the change was a mere heartbeat.
+// Node wakes every served Service, unless the change was only a heartbeat.
 func (t Triggers) Node(before, after *corev1.Node) []types.NamespacedName {
 	if before != nil && after != nil && sameNode(before, after) {
 		return nil
@@ -48,7 +42,7 @@ func (t Triggers) Node(before, after *corev1.Node) []types.NamespacedName {
 			keys = append(keys, client.ObjectKeyFromObject(service))
 		}
 	}
-	t.r.noteNodeChange(keys)
+	t.r.services.noteNodeChange(keys, t.r.Hetzner.NextSeq())
 	return keys
 }
 

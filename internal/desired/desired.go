@@ -12,14 +12,13 @@ import (
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
-	"robotlb/internal/memo"
 	"robotlb/internal/notice"
 )
 
-// Finalizer holds a Service until its balancer is dealt with. It is the Rust robotlb's.
+// Finalizer holds a Service until its balancer is deleted or retained. It is the Rust robotlb's.
 const Finalizer = "robotlb/finalizer"
 
-// ConditionType is the condition that says whether a Service's balancer is as asked.
+// ConditionType is the condition that says whether a Service's balancer is up to date.
 const ConditionType = "robotlb/Ready"
 
 // Settings are the operator's settings that shape a balancer.
@@ -81,37 +80,25 @@ type Topology struct {
 	Slices []*discoveryv1.EndpointSlice
 }
 
-// State is what one Service asks for.
-type State struct {
-	Role Role
-	// Spec and Publishing are set for Serve, unless Err is.
-	Spec       balancer.Spec
-	Publishing Publishing
-	// Release is set for Release.
-	Release balancer.Release
-	// Warnings are valid even with Err.
-	Warnings []notice.Notice
-	// Err is a *notice.Problem: the Service must be edited before anything is done.
-	Err  error
-	Hash memo.Hash
-}
-
 // For works out the state that a Service asks for.
 func (s Settings) For(service *corev1.Service, topology Topology) State {
 	state := State{Role: s.Role(service)}
-	switch state.Role {
-	case Ignore:
+	if state.Role == Ignore {
 		return state
+	}
+	state.Key = balancer.Key{Namespace: service.Namespace, Name: service.Name}
+	state.Identity, state.ReconcileAt = s.IdentityOf(service), service.Annotations[annotation.ReconcileAt.Key()]
+	switch state.Role {
 	case Release:
 		state.Release = s.release(service)
-	case Serve:
+	default:
 		s.serve(&state, service, &topology)
 	}
 	state.Hash = hash(service, state)
 	return state
 }
 
-// Check judges a Service by itself, for when there is no cluster to ask for nodes.
+// Check validates a Service by itself, for when there is no cluster to ask for nodes.
 func (s Settings) Check(service *corev1.Service) State {
 	state := State{Role: s.Role(service)}
 	if state.Role == Serve {
@@ -145,6 +132,12 @@ func (s Settings) release(service *corev1.Service) balancer.Release {
 		StillLoadBalancer:  service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.DeletionTimestamp == nil,
 		MayOwnCertificates: ordersCertificates,
 	}
+}
+
+// IdentityOf is Identity for a Service whose other annotations may be invalid.
+func (s Settings) IdentityOf(service *corev1.Service) balancer.Identity {
+	name, _, _ := annotation.ForRelease(service.Annotations, s.Defaults)
+	return s.Identity(service, name)
 }
 
 // Identity gathers what decides which balancer is the Service's.

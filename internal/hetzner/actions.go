@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 
 	"robotlb/internal/ratelimit"
@@ -32,8 +33,11 @@ const (
 
 // Action is a step that Hetzner has accepted.
 type Action struct {
-	learn func(*Error)
-	wake  func()
+	// TargetsRefused is Hetzner's objection, if a Create went through only without its targets.
+	TargetsRefused *Error
+
+	record func(*Error)
+	onDone func()
 
 	// The schedule belongs to the poller.
 	id           int64
@@ -52,31 +56,31 @@ func (a *Action) Outcome() (finished bool, failure *Error) {
 }
 
 func (a *Action) finish(failure *Error) {
-	a.learn(failure)
+	a.record(failure)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.finished, a.failure = true, failure
 }
 
-// tracker holds the running actions of all Services, which share their polls.
-type tracker struct {
-	mu       sync.Mutex
-	running  map[int64]*Action
-	notUntil time.Time
-	added    chan struct{}
+// poller holds the running actions of all Services, which share their polls.
+type poller struct {
+	mu        sync.Mutex
+	running   map[int64]*Action
+	notBefore time.Time
+	added     chan struct{}
 }
 
-func newTracker() *tracker {
-	return &tracker{running: map[int64]*Action{}, added: make(chan struct{}, 1)}
+func newPoller() *poller {
+	return &poller{running: map[int64]*Action{}, added: make(chan struct{}, 1)}
 }
 
-// follow finishes an action that needs no polling, and hands any other to the poller.
-func (c *Client) follow(action *Action, raw *schema.Action) {
+// track finishes an action that needs no polling, and hands any other to the poller.
+func (c *Client) track(action *Action, raw *schema.Action) {
 	if raw == nil {
 		action.finish(nil)
 		return
 	}
-	if ended, failure := c.verdict(*raw); ended {
+	if ended, failure := c.outcomeOf(*raw); ended {
 		action.finish(failure)
 		return
 	}
@@ -91,8 +95,8 @@ func (c *Client) follow(action *Action, raw *schema.Action) {
 	}
 }
 
-// verdict goes by the status alone: Hetzner's examples show successes with an error filled in.
-func (c *Client) verdict(raw schema.Action) (ended bool, failure *Error) {
+// outcomeOf goes by the status alone: Hetzner's examples show successes with an error filled in.
+func (c *Client) outcomeOf(raw schema.Action) (ended bool, failure *Error) {
 	switch raw.Status {
 	case "success":
 		return true, nil
@@ -116,7 +120,7 @@ func (c *Client) NextPoll() (time.Time, bool) {
 	if len(running) == 0 {
 		return time.Time{}, false
 	}
-	return later(running[0].due, c.actions.notUntil), true
+	return later(running[0].due, c.actions.notBefore), true
 }
 
 func later(a, b time.Time) time.Time {
@@ -126,15 +130,15 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-func (t *tracker) byDue() []*Action {
-	return slices.SortedFunc(maps.Values(t.running), func(a, b *Action) int { return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.id, b.id)) })
+func (p *poller) byDue() []*Action {
+	return slices.SortedFunc(maps.Values(p.running), func(a, b *Action) int { return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.id, b.id)) })
 }
 
 // RunPoller polls the running actions until the context ends.
 func (c *Client) RunPoller(ctx context.Context) {
 	for ctx.Err() == nil {
 		c.Poll(ctx)
-		wait := longestAge
+		wait := maxCacheAge
 		if next, running := c.NextPoll(); running {
 			wait = next.Sub(c.clock.Now())
 		}
@@ -151,16 +155,16 @@ func (c *Client) RunPoller(ctx context.Context) {
 	}
 }
 
-// Poll asks about the actions that are due. Others ride along where a request has room.
+// Poll asks about the actions that are due. A request that has room includes others too.
 func (c *Client) Poll(ctx context.Context) {
 	now := c.clock.Now()
 	c.actions.mu.Lock()
 	running := c.actions.byDue()
-	if len(running) == 0 || running[0].due.After(now) || c.actions.notUntil.After(now) {
+	if len(running) == 0 || running[0].due.After(now) || c.actions.notBefore.After(now) {
 		c.actions.mu.Unlock()
 		return
 	}
-	c.actions.notUntil = now.Add(pollSpacing)
+	c.actions.notBefore = now.Add(pollSpacing)
 	c.actions.mu.Unlock()
 
 	for batch := range slices.Chunk(running, idsPerPoll) {
@@ -182,11 +186,14 @@ func (c *Client) pollBatch(ctx context.Context, batch []*Action) {
 		// The deadline waits too: nothing else could be done before the gate opens.
 		c.actions.mu.Lock()
 		defer c.actions.mu.Unlock()
-		c.actions.notUntil = now.Add(closed.Wait)
+		c.actions.notBefore = now.Add(closed.Wait)
 		return
 	}
+	if err != nil && ctx.Err() == nil {
+		logr.FromContextOrDiscard(ctx).Error(err, "Could not poll Hetzner's actions", "actions", len(batch))
+	}
 	for _, action := range batch {
-		if ended, failure := c.judge(action, answer.Actions, err, now); ended {
+		if ended, failure := c.outcomeAfterPoll(action, answer.Actions, err, now); ended {
 			c.end(action, failure)
 		} else {
 			c.postpone(action, now)
@@ -194,13 +201,18 @@ func (c *Client) pollBatch(ctx context.Context, batch []*Action) {
 	}
 }
 
-func (c *Client) judge(action *Action, reported []schema.Action, pollErr error, now time.Time) (ended bool, failure *Error) {
+// outcomeAfterPoll also ends an action that is past its deadline, or that Hetzner does not know.
+func (c *Client) outcomeAfterPoll(action *Action, reported []schema.Action, pollErr error, now time.Time) (ended bool, failure *Error) {
 	overdue := now.Sub(action.started) >= ActionDeadline
 	i := slices.IndexFunc(reported, func(raw schema.Action) bool { return raw.ID == action.id })
 	if i < 0 {
-		return overdue || pollErr == nil, &Error{Kind: Lost, Late: true, Message: "Hetzner accepted the change, but did not say how it ended"}
+		failure = &Error{Kind: Lost, Late: true, Message: "Hetzner accepted the change, but did not say how it ended"}
+		if cause, ok := errors.AsType[*Error](pollErr); ok {
+			failure.Message += ": " + cause.cause()
+		}
+		return overdue || pollErr == nil, failure
 	}
-	if ended, failure := c.verdict(reported[i]); ended {
+	if ended, failure := c.outcomeOf(reported[i]); ended {
 		return true, failure
 	}
 	return overdue, &Error{Kind: Stuck, Late: true, Message: fmt.Sprintf("Hetzner's action was still running after %.0f s", ActionDeadline.Seconds())}
@@ -211,10 +223,10 @@ func (c *Client) end(action *Action, failure *Error) {
 	delete(c.actions.running, action.id)
 	c.actions.mu.Unlock()
 	action.finish(failure)
-	action.wake()
+	action.onDone()
 }
 
-// postpone asks the less often the longer an action runs, and last at its deadline.
+// postpone polls less often as an action gets older, and for the last time at its deadline.
 func (c *Client) postpone(action *Action, now time.Time) {
 	c.actions.mu.Lock()
 	defer c.actions.mu.Unlock()

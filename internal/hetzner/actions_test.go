@@ -1,12 +1,14 @@
 package hetzner_test
 
 import (
-	"errors"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
+
 	"robotlb/internal/hetzner"
-	"robotlb/internal/plan"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -48,7 +50,7 @@ func TestAnActionThatGoesWrongEndsWithItsKind(t *testing.T) {
 			f.sim.Inject(test.fault)
 			action := f.apply(b, addTarget("203.0.113.7"))
 			f.pollAll()
-			if finished, failure := action.Outcome(); !finished || failure == nil || failure.Kind != test.want || !failure.CastsDoubt() {
+			if finished, failure := action.Outcome(); !finished || failure == nil || failure.Kind != test.want || !failure.NeedsRead() {
 				t.Errorf("the outcome is %v, %+v", finished, failure)
 			}
 			if polls, took := f.sim.Count(hetznersim.Ops(hetznersim.OpListActions)), f.clock.Since(start); polls > 12 || took > hetzner.ActionDeadline {
@@ -61,29 +63,21 @@ func TestAnActionThatGoesWrongEndsWithItsKind(t *testing.T) {
 	}
 }
 
-func TestRefusedTargetsTakeTurnsAtOneProbeAnInterval(t *testing.T) {
-	f := newFixture(t, 1, hetznersim.Switches{})
-	b := f.read()[0]
-	var routes []plan.Route
-	for _, step := range []plan.AddTarget{addTarget("203.0.113.7"), addTarget("203.0.113.8")} {
-		f.sim.RefuseTarget(step.Target.IP, hetznersim.CodeIPNotOwned)
-		_, err := f.client.Apply(t.Context(), b, step, func() {})
-		if failure, ok := errors.AsType[*hetzner.Error](err); !ok || failure.Kind != hetzner.TargetRefused {
-			t.Fatalf("got %v", err)
-		}
-		routes = append(routes, plan.RouteTo(step.Target, 0))
+func TestAFailingPollIsLoggedAndNamedInTheOutcome(t *testing.T) {
+	f := newFixture(t, 1, slowActions)
+	action := f.apply(f.read()[0], addTarget("203.0.113.7"))
+	f.sim.Inject(hetznersim.Fault{Match: hetznersim.Ops(hetznersim.OpListActions), Code: hetznersim.CodeUnavailable})
+	var logged strings.Builder
+	ctx := logr.NewContext(t.Context(), funcr.New(func(_, line string) { logged.WriteString(line) }, funcr.Options{}))
+	for next, running := f.client.NextPoll(); running; next, running = f.client.NextPoll() {
+		f.clock.SetTime(next)
+		f.client.Poll(ctx)
 	}
-	probes := map[plan.Route]int{}
-	for range 10 {
-		f.clock.Step(hetzner.ProbeInterval)
-		// The first Service always asks first, and must not starve the second.
-		for _, wanted := range routes {
-			if route, granted := f.client.TakeProbe([]plan.Route{wanted}); granted {
-				probes[route]++
-			}
-		}
+	const cause = "(unavailable)"
+	if _, failure := action.Outcome(); failure == nil || !strings.Contains(failure.Error(), cause) {
+		t.Errorf("the outcome is %v, want it to name %q", failure, cause)
 	}
-	if probes[routes[0]] != 5 || probes[routes[1]] != 5 {
-		t.Errorf("ten intervals gave the probes %v", probes)
+	if !strings.Contains(logged.String(), cause) {
+		t.Errorf("the log does not name %q: %s", cause, &logged)
 	}
 }

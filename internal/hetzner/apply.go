@@ -14,30 +14,24 @@ import (
 )
 
 // Apply sends one step for a balancer (nil before Create). It does not wait:
-// if the Action has not finished, wake is called once when it has.
+// if the Action has not finished, onDone is called once when it has.
 //
-// Its errors are ErrReplan, a *ratelimit.ClosedError, or an *Error.
-func (c *Client) Apply(ctx context.Context, b *balancer.Balancer, step plan.Step, wake func()) (*Action, error) {
-	release, err := c.takeTurn(ctx, b, step)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-
+// Its error is a *ratelimit.ClosedError or an *Error.
+func (c *Client) Apply(ctx context.Context, b *balancer.Balancer, step plan.Step, onDone func()) (*Action, error) {
 	answer, err := c.dispatch(ctx, b, step)
 	if failure, ok := errors.AsType[*Error](err); ok {
-		c.learn(b, step, failure)
+		c.recordOutcome(b, step, failure)
 	}
 	if err != nil {
 		return nil, err
 	}
-	action := &Action{learn: func(failure *Error) { c.learn(b, step, failure) }, wake: wake}
-	c.follow(action, answer.Action)
+	action := &Action{TargetsRefused: answer.targetsRefused, record: func(failure *Error) { c.recordOutcome(b, step, failure) }, onDone: onDone}
+	c.track(action, answer.Action)
 	return action, nil
 }
 
-// CheckIdle fails with Busy while any action runs on the balancer, be it one
-// from before a restart or one that was given up on.
+// CheckIdle fails with Busy while any action runs on the balancer, including
+// one from before a restart or one that is no longer polled.
 func (c *Client) CheckIdle(ctx context.Context, b *balancer.Balancer, next plan.Step) error {
 	answer, err := call[schema.ActionListResponse](ctx, c, request{"list_actions", http.MethodGet, balancerPath(b) + "/actions?status=running"})
 	if err == nil && len(answer.Actions) > 0 {
@@ -60,80 +54,31 @@ func NeedsRead(step plan.Step) bool {
 	return false
 }
 
-// takeTurn orders steps of different Services that bear on each other.
-func (c *Client) takeTurn(ctx context.Context, b *balancer.Balancer, step plan.Step) (release func(), err error) {
-	switch step := step.(type) {
-	case plan.AddTarget:
-		route := plan.RouteTo(step.Target, b.Network)
-		return c.targetTrials.join(ctx, route, func() bool { return c.refusals.snapshot()[route] != "" })
-	case plan.Create:
-		if !hasPrivateTargets(step) {
-			break
-		}
-		refused := func() bool { return c.inline.refused(c.clock.Now()) }
-		if refused() {
-			return nil, ErrReplan
-		}
-		return c.createTrials.join(ctx, struct{}{}, refused)
-	case plan.SetLabels:
-		// Two Services can both have a claim on one of the Rust robotlb's balancers.
-		key := strconv.FormatInt(b.ID, 10)
-		c.labelLocks.LockKey(key)
-		release = func() { _ = c.labelLocks.UnlockKey(key) }
-		if c.inventory.hasLabels(b.ID, step.Balancer.Labels) {
-			return release, nil
-		}
-		release()
-		return nil, ErrReplan
-	}
-	return func() {}, nil
-}
-
-// learn takes in the end of a step: nil for success.
-func (c *Client) learn(b *balancer.Balancer, step plan.Step, failure *Error) {
+// recordOutcome brings the cached lists up to date with the end of a step. The failure is nil for success.
+func (c *Client) recordOutcome(b *balancer.Balancer, step plan.Step, failure *Error) {
 	if failure != nil {
-		failure.Doing = plan.Title(step)
+		failure.attributeTo(step)
 		if failure.Code == "not_found" || failure.Code == "invalid_input" {
-			c.catalogs.suspect(step)
+			c.catalogs.invalidateFor(step)
 		}
 	}
-	switch step := step.(type) {
+	switch step.(type) {
 	case plan.Create:
-		if failure != nil && failure.Late && blamesTargets(failure) && hasPrivateTargets(step) {
-			c.inline.learn(failure.Code, c.clock.Now())
-		}
-		return
+		// Only a read shows the new balancer's ID and addresses.
 	case plan.OrderCertificate, plan.RetryCertificate, plan.DeleteCertificate:
 		c.catalogs.certificates.invalidate()
-		return
-	case plan.AddTarget:
-		c.learnOfTarget(plan.RouteTo(step.Target, b.Network), failure)
-	}
-	if failure == nil {
-		c.inventory.record(b, step)
-	}
-}
-
-func (c *Client) learnOfTarget(route plan.Route, failure *Error) {
-	if failure == nil {
-		c.refusals.accept(route)
-		return
-	}
-	fix, blamed := targetFixes[failure.Code]
-	if failure.Code == "not_found" && route.Target.Server != 0 {
-		fix, blamed = "check that the node's provider ID names a server of this project", true
-	}
-	if blamed {
-		failure.Kind = TargetRefused
-		// Hetzner's message names the address; without it, nodes of one cause share one warning.
-		c.refusals.refuse(route, failure, fmt.Sprintf("Hetzner answers %s; %s", failure.Code, fix))
-		c.inline.explain(failure.Code)
+	default:
+		if failure == nil {
+			c.inventory.record(b, step)
+		}
 	}
 }
 
 // actionAnswer is the part of any write's answer that matters.
 type actionAnswer struct {
 	Action *schema.Action `json:"action"`
+	// targetsRefused is for Action.TargetsRefused.
+	targetsRefused *Error
 }
 
 func (c *Client) dispatch(ctx context.Context, b *balancer.Balancer, step plan.Step) (actionAnswer, error) {

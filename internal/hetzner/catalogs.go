@@ -12,12 +12,12 @@ import (
 
 // catalogs are the lists that seldom change. Each is read only if some plan needs it.
 type catalogs struct {
-	networks     *shared[balancer.Network]
-	types        *shared[balancer.Type]
-	locations    *shared[balancer.Location]
-	certificates *shared[balancer.Certificate]
-	primaryIPs   *shared[balancer.PrimaryIP]
-	servers      *shared[balancer.Server]
+	networks     *listCache[balancer.Network]
+	types        *listCache[balancer.Type]
+	locations    *listCache[balancer.Location]
+	certificates *listCache[balancer.Certificate]
+	primaryIPs   *listCache[balancer.PrimaryIP]
+	servers      *listCache[balancer.Server]
 }
 
 func newCatalogs(c *Client, pace Pace, primaryIPSelector string) catalogs {
@@ -32,18 +32,18 @@ func newCatalogs(c *Client, pace Pace, primaryIPSelector string) catalogs {
 	}
 	if primaryIPSelector == "" {
 		// To Hetzner an empty selector means all, and to us none.
-		all.primaryIPs.fetch = func(context.Context) ([]balancer.PrimaryIP, error) { return nil, nil }
+		all.primaryIPs.list = func(context.Context) ([]balancer.PrimaryIP, error) { return nil, nil }
 	}
 	return all
 }
 
-func catalog[Raw, T any](c *Client, pace Pace, resource string, query url.Values, items func(page) []Raw, convert func(Raw) (int64, T)) *shared[T] {
+func catalog[Raw, T any](c *Client, pace Pace, resource string, query url.Values, items func(page) []Raw, convert func(Raw) (int64, T)) *listCache[T] {
 	list := &pager[Raw, T]{client: c, resource: resource, query: query, items: items, convert: convert}
-	return &shared[T]{client: c, pace: pace, fetch: list.fetch}
+	return &listCache[T]{client: c, pace: pace, list: list.fetch}
 }
 
-// suspect marks the lists that may have misled a step which Hetzner found invalid.
-func (c catalogs) suspect(step plan.Step) {
+// invalidateFor drops the lists that a step was planned from, after Hetzner found it invalid.
+func (c catalogs) invalidateFor(step plan.Step) {
 	switch step.(type) {
 	case plan.Create:
 		c.networks.invalidate()

@@ -1,6 +1,6 @@
-// Package hetzner is the one client that all Services share. It keeps what is
-// known of the project, turns steps into requests, follows their actions, and
-// sorts errors into kinds.
+// Package hetzner is the one client that all Services share. It caches the
+// project's lists, turns steps into requests, polls their actions, and sorts
+// errors into kinds. What to read and send, and when, is up to package lbsync.
 package hetzner
 
 import (
@@ -15,9 +15,7 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"k8s.io/utils/clock"
-	"k8s.io/utils/keymutex"
 
-	"robotlb/internal/plan"
 	"robotlb/internal/ratelimit"
 )
 
@@ -53,17 +51,11 @@ type Client struct {
 	token   func() string
 	clock   clock.Clock
 	timeout time.Duration
-	tickets atomic.Uint64
+	seq     atomic.Uint64
 
 	inventory *inventory
 	catalogs  catalogs
-	actions   *tracker
-	refusals  *refusals
-	inline    inlineLesson
-
-	targetTrials trials[plan.Route]
-	createTrials trials[struct{}]
-	labelLocks   keymutex.KeyMutex
+	actions   *poller
 }
 
 // New returns a Client. It makes no request; RunPoller must run for actions to finish.
@@ -73,7 +65,7 @@ func New(config Config) *Client {
 		api: hcloud.NewClient(
 			hcloud.WithEndpoint(config.Endpoint),
 			hcloud.WithApplication("robotlb", config.Version),
-			// Its retries repeat POSTs, and would hammer a closed gate.
+			// Its retries repeat POSTs, and would keep running into a closed gate.
 			hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
 			hcloud.WithHTTPClient(&http.Client{
 				Transport: gate,
@@ -81,13 +73,11 @@ func New(config Config) *Client {
 				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			}),
 		),
-		gate:       gate,
-		token:      config.Token,
-		clock:      config.Clock,
-		timeout:    config.Timeout,
-		actions:    newTracker(),
-		refusals:   newRefusals(config.Clock),
-		labelLocks: keymutex.NewHashed(64),
+		gate:    gate,
+		token:   config.Token,
+		clock:   config.Clock,
+		timeout: config.Timeout,
+		actions: newPoller(),
 	}
 	if c.timeout == 0 {
 		c.timeout = defaultTimeout
@@ -100,12 +90,12 @@ func New(config Config) *Client {
 // Gate returns the rate-limit gate, for its state and the budget.
 func (c *Client) Gate() *ratelimit.Gate { return c.gate }
 
-// Ticket is a point in the order of the client's reads and writes. Unlike a
-// time, no two are equal, so "read after this" is never in doubt.
-type Ticket uint64
+// Seq is a point in the order of the client's reads and writes. Unlike two
+// times, no two are equal, so it is always clear whether a read came after a write.
+type Seq uint64
 
-// Now returns a ticket that is later than all before it.
-func (c *Client) Now() Ticket { return Ticket(c.tickets.Add(1)) }
+// NextSeq returns a Seq that is later than all before it.
+func (c *Client) NextSeq() Seq { return Seq(c.seq.Add(1)) }
 
 // request is one call of the API.
 type request struct {
@@ -122,17 +112,17 @@ func send[Answer, Body any](ctx context.Context, c *Client, r request, body Body
 		var none Answer
 		return none, fmt.Errorf("encoding the request to %s: %w", r.operation, err)
 	}
-	return exchange[Answer](ctx, c, r, bytes.NewReader(encoded))
+	return do[Answer](ctx, c, r, bytes.NewReader(encoded))
 }
 
 // call makes a request without a body.
 func call[Answer any](ctx context.Context, c *Client, r request) (Answer, error) {
-	return exchange[Answer](ctx, c, r, nil)
+	return do[Answer](ctx, c, r, nil)
 }
 
-// exchange goes below hcloud-go's resource clients, which choke on the empty
+// do bypasses hcloud-go's resource clients, which fail on the empty
 // answer to a delete and treat numeric names as IDs.
-func exchange[Answer any](ctx context.Context, c *Client, r request, body io.Reader) (Answer, error) {
+func do[Answer any](ctx context.Context, c *Client, r request, body io.Reader) (Answer, error) {
 	var answer Answer
 	ctx, cancel := context.WithTimeout(withOperation(ctx, r.operation), c.timeout)
 	defer cancel()

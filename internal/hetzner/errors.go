@@ -7,17 +7,15 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/plan"
 	"robotlb/internal/ratelimit"
 )
-
-// ErrReplan says that a step was not sent, because something learnt since it
-// was planned shows that the plan would now differ.
-var ErrReplan = errors.New("the step is out of date")
 
 // Kind says what a caller can do about an Error.
 type Kind int
@@ -36,13 +34,12 @@ const (
 	// Refused means that this step was turned down, and others may work.
 	Refused
 	// TargetRefused means that the target would be refused for any balancer.
-	// The client remembers it, and later plans leave it out.
 	TargetRefused
 	// Failed means that the action was accepted and then failed.
 	Failed
 	// Stuck means that the action was still running at its deadline.
 	Stuck
-	// Lost means that the action's end could not be learnt.
+	// Lost means that the action's end is unknown.
 	Lost
 )
 
@@ -56,6 +53,8 @@ type Error struct {
 	Message string
 	// Late says that the request was accepted, and its action is what went wrong.
 	Late bool
+	// TargetFix says what to do about a TargetRefused. It does not name the target.
+	TargetFix string
 }
 
 func (e *Error) Error() string {
@@ -69,10 +68,34 @@ func (e *Error) cause() string {
 	return fmt.Sprintf("%s (%s)", e.Message, e.Code)
 }
 
-// CastsDoubt reports whether the balancer must be read again before it is trusted.
-func (e *Error) CastsDoubt() bool {
-	plainNo := e.Kind == Refused || e.Kind == TargetRefused || e.Kind == Unauthorized
-	return !plainNo || e.Late || e.Code == "not_found"
+// attributeTo completes an error with what follows from the step that caused it.
+func (e *Error) attributeTo(step plan.Step) {
+	e.Doing = plan.Title(step)
+	add, isAdd := step.(plan.AddTarget)
+	if !isAdd {
+		return
+	}
+	e.TargetFix = targetFixes[e.Code]
+	if e.Code == "not_found" && add.Target.Server != 0 {
+		e.TargetFix = "check that the node's provider ID names a server of this project"
+	}
+	if e.TargetFix != "" {
+		e.Kind = TargetRefused
+	}
+}
+
+// NeedsRead reports whether the balancer may differ from the cached one after this error.
+func (e *Error) NeedsRead() bool {
+	refused := e.Kind == Refused || e.Kind == TargetRefused || e.Kind == Unauthorized
+	return !refused || e.Late || e.Code == "not_found"
+}
+
+// MayBeDueToTargets reports whether a create may have failed because of the targets in it.
+func (e *Error) MayBeDueToTargets() bool {
+	return targetFixes[e.Code] != "" || slices.Contains([]string{
+		"load_balancer_not_attached_to_network", "load_balancer_public_interface_disabled", "target_already_defined",
+		"robot_unavailable", "service_error", "unsupported_error", "not_found",
+	}, e.Code)
 }
 
 // Explain implements notice.Explainer.
@@ -104,7 +127,7 @@ var fixes = map[string]string{
 	"invalid_load_balancer_type": "Hetzner does not allow this change of type; set robotlb/balancer-type to the balancer's present one.",
 }
 
-// targetFixes lists the codes that blame the target and not the balancer.
+// targetFixes lists the codes for which the target is at fault, and not the balancer.
 var targetFixes = map[string]string{
 	"ip_not_owned":                        "a public target must be a Robot server of the account that owns the project",
 	"ip_not_in_vswitch_subnet":            "give the node an address in the network's vSwitch subnet",

@@ -1,6 +1,7 @@
 package hetzner_test
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"testing"
@@ -37,8 +38,12 @@ func newFixture(t *testing.T, balancers int, switches hetznersim.Switches, adjus
 }
 
 func (f fixture) tryRead() ([]*balancer.Balancer, error) {
-	facts, err := f.client.Facts(f.t.Context(), plan.Balancers, hetzner.Demand{Kinds: plan.Balancers, Since: f.client.Now()})
-	return facts.Balancers, err
+	return f.readWith(f.t.Context(), f.client.NextSeq())
+}
+
+func (f fixture) readWith(ctx context.Context, after hetzner.Seq) ([]*balancer.Balancer, error) {
+	snapshot, err := f.client.Read(ctx, plan.Balancers, hetzner.Freshness{Lists: plan.Balancers, After: after})
+	return snapshot.Balancers, err
 }
 
 func (f fixture) read() []*balancer.Balancer {
@@ -59,7 +64,7 @@ func (f fixture) apply(b *balancer.Balancer, step plan.Step) *hetzner.Action {
 	return action
 }
 
-// pollAll moves the clock from poll to poll until no action is followed any more.
+// pollAll moves the clock from poll to poll until no action is polled any more.
 func (f fixture) pollAll() {
 	for next, running := f.client.NextPoll(); running; next, running = f.client.NextPoll() {
 		f.clock.SetTime(next)

@@ -13,8 +13,8 @@ import (
 	"robotlb/internal/plan"
 )
 
-// lingering is how long Hetzner may go on listing what a finished action removed.
-const lingering = 30 * time.Second
+// stillListedFor is how long Hetzner may go on listing what a finished action removed.
+const stillListedFor = 30 * time.Second
 
 // inventory is the project's balancers: the last list, brought up to date with
 // each of our own steps so that a change of many steps needs only one read.
@@ -22,9 +22,9 @@ const lingering = 30 * time.Second
 // The list is not filtered by label. Names are unique across the project, and
 // the Rust robotlb's older balancers have no labels.
 type inventory struct {
-	shared[*balancer.Balancer]
-	// touched holds when each balancer was last changed by us.
-	touched map[int64]Ticket
+	listCache[*balancer.Balancer]
+	// changed holds when robotlb last changed each balancer.
+	changed map[int64]Seq
 	removed map[int64]removal
 }
 
@@ -43,15 +43,15 @@ func newInventory(c *Client, pace Pace) *inventory {
 		items:    func(p page) []schema.LoadBalancer { return p.Balancers },
 		convert:  toBalancer,
 	}
-	i := &inventory{touched: map[int64]Ticket{}, removed: map[int64]removal{}}
-	i.shared = shared[*balancer.Balancer]{client: c, pace: pace, fetch: list.fetch, merge: i.reconcile}
+	i := &inventory{changed: map[int64]Seq{}, removed: map[int64]removal{}}
+	i.listCache = listCache[*balancer.Balancer]{client: c, pace: pace, list: list.fetch, merge: i.keepOwnChanges}
 	return i
 }
 
-// reconcile keeps a read from undoing what we did while it was under way.
-func (i *inventory) reconcile(read []*balancer.Balancer, began Ticket) []*balancer.Balancer {
-	maps.DeleteFunc(i.touched, func(_ int64, at Ticket) bool { return at < began })
-	maps.DeleteFunc(i.removed, func(_ int64, r removal) bool { return i.client.clock.Since(r.at) > lingering })
+// keepOwnChanges keeps a read from undoing what we did while it was under way.
+func (i *inventory) keepOwnChanges(read []*balancer.Balancer, began Seq) []*balancer.Balancer {
+	maps.DeleteFunc(i.changed, func(_ int64, at Seq) bool { return at < began })
+	maps.DeleteFunc(i.removed, func(_ int64, r removal) bool { return i.client.clock.Since(r.at) > stillListedFor })
 	merged := make([]*balancer.Balancer, 0, len(read))
 	for _, b := range read {
 		removed, ok := i.removed[b.ID]
@@ -61,7 +61,7 @@ func (i *inventory) reconcile(read []*balancer.Balancer, began Ticket) []*balanc
 		if ok && removed.privateIP == b.PrivateIP {
 			b.Network, b.PrivateIP = 0, netip.Addr{}
 		}
-		if _, touched := i.touched[b.ID]; touched {
+		if _, changed := i.changed[b.ID]; changed {
 			if at := i.indexOf(b.ID); at >= 0 {
 				b = i.items[at]
 			}
@@ -79,7 +79,7 @@ func (i *inventory) indexOf(id int64) int {
 func (i *inventory) record(before *balancer.Balancer, step plan.Step) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.touched[before.ID] = i.client.Now()
+	i.changed[before.ID] = i.client.NextSeq()
 	switch step.(type) {
 	case plan.Delete:
 		i.removed[before.ID] = removal{at: i.client.clock.Now(), deleted: true}
@@ -99,17 +99,9 @@ func (i *inventory) record(before *balancer.Balancer, step plan.Step) {
 	i.items = items
 }
 
-// hasLabels reports whether the balancer, as far as is known, has exactly these labels.
-func (i *inventory) hasLabels(id int64, labels balancer.Labels) bool {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	at := i.indexOf(id)
-	return at >= 0 && maps.Equal(i.items[at].Labels, labels)
-}
-
 // Balancers returns the balancers as last known, with no request. It reports
 // false before the first read.
 func (c *Client) Balancers() ([]*balancer.Balancer, bool) {
-	items, stamp, _ := c.inventory.peek(freshness{})
-	return items, stamp.ticket != 0
+	items, began, _ := c.inventory.peek(Freshness{})
+	return items, began.seq != 0
 }

@@ -1,6 +1,7 @@
 package hetzner_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"robotlb/internal/balancer"
@@ -47,12 +49,12 @@ func TestThoseWhoNeedAReadTogetherShareIt(t *testing.T) {
 	f := newFixture(t, 3, hetznersim.Switches{})
 	f.read()
 	f.sim.ResetRequests()
-	demand := hetzner.Demand{Kinds: plan.Balancers, Since: f.client.Now()}
+	now := f.client.NextSeq()
 	var readers sync.WaitGroup
 	for range 30 {
 		readers.Go(func() {
-			if facts, err := f.client.Facts(t.Context(), plan.Balancers, demand); err != nil || len(facts.Balancers) != 3 {
-				t.Errorf("got %d balancers, %v", len(facts.Balancers), err)
+			if read, err := f.readWith(t.Context(), now); err != nil || len(read) != 3 {
+				t.Errorf("got %d balancers, %v", len(read), err)
 			}
 		})
 	}
@@ -60,6 +62,42 @@ func TestThoseWhoNeedAReadTogetherShareIt(t *testing.T) {
 	if sent := f.sim.Count(); sent != 1 {
 		t.Errorf("30 readers cost %d requests", sent)
 	}
+}
+
+func TestACancelledReaderDoesNotFailTheOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, 3, hetznersim.Switches{})
+		f.sim.Inject(hetznersim.Fault{Kind: hetznersim.Hang, Times: 1})
+		first, cancel := context.WithCancel(t.Context())
+		var readers sync.WaitGroup
+		readers.Go(func() {
+			if _, err := f.readWith(first, 0); !errors.Is(err, context.Canceled) {
+				t.Errorf("the cancelled reader got %v", err)
+			}
+		})
+		synctest.Wait()
+		readers.Go(func() {
+			if read, err := f.readWith(t.Context(), 0); err != nil || len(read) != 3 {
+				t.Errorf("the other reader got %d balancers, %v", len(read), err)
+			}
+		})
+		synctest.Wait()
+		cancel()
+		readers.Wait()
+	})
+}
+
+func TestTheWaitBeforeAReadCanBeCancelled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, 1, hetznersim.Switches{}, func(c *hetzner.Config) { c.Pace = hetzner.Pace{Spacing: time.Minute} })
+		f.read()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		began := time.Now()
+		if _, err := f.readWith(ctx, f.client.NextSeq()); err == nil || time.Since(began) != time.Second {
+			t.Errorf("got %v after %v, want an error after a second", err, time.Since(began))
+		}
+	})
 }
 
 // afterAnswer runs a function once, between the simulator's answer and the client's reading of it.

@@ -1,5 +1,5 @@
-// Package memo remembers, per Service UID, the input of the last successful
-// pass, so that a pass with the same input can be skipped until its next check.
+// Package memo is the hash cache. It remembers, per Service UID, the input of the
+// last successful reconcile, so that one with the same input can be skipped until the next resync.
 package memo
 
 import (
@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/clock"
 )
 
-// Hash stands for everything that a pass acts on.
+// Hash stands for everything that a reconcile acts on.
 type Hash [sha256.Size]byte
 
 // Memo is the cache of hashes. It is safe for concurrent use.
@@ -22,8 +22,8 @@ type Memo struct {
 }
 
 type entry struct {
-	hash      Hash
-	nextCheck time.Time
+	hash       Hash
+	nextResync time.Time
 }
 
 // New returns an empty Memo.
@@ -31,16 +31,16 @@ func New(clock clock.PassiveClock) *Memo {
 	return &Memo{clock: clock, entries: map[types.UID]entry{}}
 }
 
-// Record notes a success. Every entry ends at a next check, or drift in
-// Hetzner would never be mended.
-func (m *Memo) Record(uid types.UID, hash Hash, nextCheck time.Time) {
+// Record notes a success. Every entry ends at a resync, or drift in
+// Hetzner would never be repaired.
+func (m *Memo) Record(uid types.UID, hash Hash, nextResync time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.entries[uid] = entry{hash: hash, nextCheck: nextCheck}
+	m.entries[uid] = entry{hash: hash, nextResync: nextResync}
 }
 
 // Remaining reports whether the last success had this same input, and if so
-// the time to its next check. That is zero or less once the check is due.
+// the time to its resync. That is zero or less once the resync is due.
 func (m *Memo) Remaining(uid types.UID, hash Hash) (time.Duration, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -48,15 +48,15 @@ func (m *Memo) Remaining(uid types.UID, hash Hash) (time.Duration, bool) {
 	if !ok || e.hash != hash {
 		return 0, false
 	}
-	return e.nextCheck.Sub(m.clock.Now()), true
+	return e.nextResync.Sub(m.clock.Now()), true
 }
 
-// Hasten makes the Service's next check due now.
-func (m *Memo) Hasten(uid types.UID) {
+// Expire makes the Service's resync due now.
+func (m *Memo) Expire(uid types.UID) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if e, ok := m.entries[uid]; ok {
-		e.nextCheck = m.clock.Now()
+		e.nextResync = m.clock.Now()
 		m.entries[uid] = e
 	}
 }

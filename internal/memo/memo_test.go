@@ -25,13 +25,13 @@ func TestHashMatchesUntilTheNextCheck(t *testing.T) {
 		t.Error("another UID matches")
 	}
 
-	m.Hasten("uid")
+	m.Expire("uid")
 	if left, same := m.Remaining("uid", memo.Hash{1}); !same || left > 0 {
 		t.Errorf("hastened: %v, %v; want due", left, same)
 	}
 
 	m.Drop("uid")
-	m.Hasten("uid")
+	m.Expire("uid")
 	if m.Len() != 0 {
 		t.Errorf("%d entries are left", m.Len())
 	}

@@ -10,7 +10,7 @@ import (
 	"robotlb/internal/ratelimit"
 )
 
-// Outcome is how a pass ended.
+// Outcome is how a reconcile ended. It is only a label value.
 type Outcome string
 
 // The outcomes.
@@ -41,7 +41,7 @@ var (
 		"Size of the project's hourly budget. Absent until the first answer."}
 	gateClosed = Definition{"robotlb_gate_closed", prometheus.GaugeValue, nil,
 		"1 while robotlb pauses all requests after a 429."}
-	passes = Definition{"robotlb_passes_total", prometheus.CounterValue, []string{"outcome"},
+	reconciles = Definition{"robotlb_passes_total", prometheus.CounterValue, []string{"outcome"},
 		"Passes over a Service: `applied` (the balancer was brought or found in order), `skipped` (nothing changed), `backed_off`, `gated` (by a 429 or the reserve), `failed`, or `waiting` (for a Hetzner action)."}
 	serviceReady = Definition{"robotlb_service_ready", prometheus.GaugeValue, []string{"service_namespace", "service_name"},
 		"1 if the Service's `robotlb/Ready` condition is True."}
@@ -54,7 +54,7 @@ var (
 )
 
 // Reference lists every metric. The manual's table is generated from it.
-var Reference = []Definition{requests, budgetRemaining, budgetLimit, gateClosed, passes, serviceReady, serviceTargets, orphaned, retained}
+var Reference = []Definition{requests, budgetRemaining, budgetLimit, gateClosed, reconciles, serviceReady, serviceTargets, orphaned, retained}
 
 func (d Definition) desc() *prometheus.Desc { return prometheus.NewDesc(d.Name, d.Help, d.Labels, nil) }
 
@@ -64,14 +64,14 @@ func (d Definition) counter() *prometheus.CounterVec {
 
 // Counters count what happens.
 type Counters struct {
-	requests, passes *prometheus.CounterVec
+	requests, reconciles *prometheus.CounterVec
 }
 
 // NewCounters returns counters at zero.
 func NewCounters() *Counters {
-	c := &Counters{requests: requests.counter(), passes: passes.counter()}
+	c := &Counters{requests: requests.counter(), reconciles: reconciles.counter()}
 	for _, outcome := range []Outcome{Applied, Skipped, BackedOff, Gated, Failed, Waiting} {
-		c.passes.WithLabelValues(string(outcome))
+		c.reconciles.WithLabelValues(string(outcome))
 	}
 	return c
 }
@@ -85,8 +85,8 @@ func (c *Counters) Request(operation string, status int) {
 	c.requests.WithLabelValues(operation, label).Inc()
 }
 
-// Pass counts a pass.
-func (c *Counters) Pass(outcome Outcome) { c.passes.WithLabelValues(string(outcome)).Inc() }
+// Reconcile counts a reconcile.
+func (c *Counters) Reconcile(outcome Outcome) { c.reconciles.WithLabelValues(string(outcome)).Inc() }
 
 // Snapshot is the operator's state at one moment. Gauges are read from one at
 // each scrape, so a deleted Service's series cannot be left behind.
@@ -124,7 +124,7 @@ func (c collector) Describe(out chan<- *prometheus.Desc) {
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	c.counters.requests.Collect(out)
-	c.counters.passes.Collect(out)
+	c.counters.reconciles.Collect(out)
 	gauge := func(d Definition, value int, labels ...string) {
 		out <- prometheus.MustNewConstMetric(d.desc(), d.Type, float64(value), labels...)
 	}

@@ -45,7 +45,7 @@ func cacheOptions(settings desired.Settings) cache.Options {
 }
 
 // informers is a controller.Cache straight on the informers' stores. The
-// manager's client would copy every Node in every pass.
+// manager's client would copy every Node in every reconcile.
 type informers struct {
 	services, nodes, slices toolscache.SharedIndexInformer
 }
@@ -99,7 +99,7 @@ func (i *informers) Slices(service types.NamespacedName) []*discoveryv1.Endpoint
 }
 
 // synced is the readiness check. It says nothing of Hetzner or of who leads:
-// neither is mended by taking the Pod out, and both would stall a rollout.
+// neither is fixed by taking the Pod out, and both would stall a rollout.
 func (i *informers) synced(*http.Request) error {
 	if i.services.HasSynced() && i.nodes.HasSynced() && i.slices.HasSynced() {
 		return nil

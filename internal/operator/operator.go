@@ -36,8 +36,8 @@ import (
 const (
 	// workers is how many Services can share one read of the balancers. They mostly wait.
 	workers = 64
-	// passTimeout ends a pass that every other timeout has missed.
-	passTimeout = 5 * time.Minute
+	// reconcileTimeout ends a reconcile that every other timeout has missed.
+	reconcileTimeout = 5 * time.Minute
 )
 
 // Config is what the operator runs on.
@@ -48,7 +48,7 @@ type Config struct {
 
 	// The rest is optional, and lets a test run the operator on its own time.
 
-	// Clock drives the backoff, the memo, the gate and the action polls.
+	// Clock drives the backoff, the hash cache, the gate and the action polls.
 	Clock clock.Clock
 	// NewQueue must make a queue whose delays follow Clock.
 	NewQueue func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) Queue
@@ -66,7 +66,7 @@ type Operator struct {
 	manager    manager.Manager
 }
 
-// New checks the token's form and the rights in the cluster, and makes no request to Hetzner.
+// New checks the token's form and the RBAC permissions in the cluster, and makes no request to Hetzner.
 func New(ctx context.Context, config Config) (*Operator, error) {
 	o := &config.Options
 	token, err := o.Token()
@@ -87,7 +87,7 @@ func New(ctx context.Context, config Config) (*Operator, error) {
 	}
 
 	config.Clock = cmp.Or[clock.Clock](config.Clock, clock.RealClock{})
-	counters, alarm := metrics.NewCounters(), &alarm{}
+	counters, enqueuer := metrics.NewCounters(), &enqueuer{}
 	hostname, _ := os.Hostname()
 	reconciler := controller.New(controller.Config{
 		Settings:      o.Settings,
@@ -99,12 +99,12 @@ func New(ctx context.Context, config Config) (*Operator, error) {
 		Hetzner:       newHetzner(config, token, counters),
 		Counters:      counters,
 		Clock:         config.Clock,
-		Wake:          alarm.wake,
+		Wake:          enqueuer.add,
 	})
 	err = errors.Join(
-		addController(mgr, config, reconciler, alarm),
+		addController(mgr, config, reconciler, enqueuer),
 		mgr.Add(asLeader(config.Logger, reconciler.Hetzner.RunPoller)),
-		mgr.Add(asLeader(config.Logger, reconciler.RunSurvey)),
+		mgr.Add(asLeader(config.Logger, reconciler.Syncer.RefreshInventory)),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("watches", cached.synced),
 		cmp.Or[prometheus.Registerer](config.Registry, runtimemetrics.Registry).Register(counters.Collector(reconciler.Snapshot)),
@@ -134,7 +134,7 @@ func connect(ctx context.Context, o *options.Options) (*rest.Config, client.Clie
 			return nil, nil, fmt.Errorf("cannot tell the Lease's namespace; set ROBOTLB_LEADER_ELECTION_NAMESPACE: %w", err)
 		}
 	}
-	if err := checkRights(ctx, kubernetes, neededRights(o.Election)); err != nil {
+	if err := checkPermissions(ctx, kubernetes, neededPermissions(o.Election)); err != nil {
 		return nil, nil, err
 	}
 	o.Settings.Cluster.ID, err = cluster.ID(ctx, kubernetes)
@@ -178,12 +178,12 @@ func newHetzner(config Config, token func() string, counters *metrics.Counters) 
 	return hetzner.New(settings)
 }
 
-func addController(mgr manager.Manager, config Config, reconciler *controller.Reconciler, alarm *alarm) error {
+func addController(mgr manager.Manager, config Config, reconciler *controller.Reconciler, enqueuer *enqueuer) error {
 	c, err := runtimecontroller.New("service", mgr, runtimecontroller.Options{
 		Reconciler:              reconciler,
 		MaxConcurrentReconciles: workers,
-		ReconciliationTimeout:   passTimeout,
-		// Only for a panic or a Service that cannot be read; passes keep their own backoff.
+		ReconciliationTimeout:   reconcileTimeout,
+		// Only for a panic or a Service that cannot be read; a failed sync has its own backoff.
 		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](time.Second, time.Minute),
 		NewQueue:    config.NewQueue,
 		// Names must be unique in a process, and tests start one operator after another.
@@ -192,7 +192,7 @@ func addController(mgr manager.Manager, config Config, reconciler *controller.Re
 	if err != nil {
 		return err
 	}
-	return watch(c, mgr.GetCache(), reconciler.Triggers(), alarm, config.OnEvent)
+	return watch(c, mgr.GetCache(), reconciler.Triggers(), enqueuer, config.OnEvent)
 }
 
 // asLeader runs a loop on the leader only, which is the manager's default.

@@ -23,21 +23,21 @@ import (
 // Queue is the controller's work queue.
 type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// EventObserver is told of each watch event, once its passes are queued.
+// EventObserver is told of each watch event, once its reconciles are queued.
 type EventObserver func(object client.Object, deleted bool)
 
-// watch connects the triggers. No pass runs until all three kinds are listed,
+// watch connects the triggers. No reconcile runs until all three kinds are listed,
 // so an empty cache is never taken for a cluster without nodes.
-func watch(c runtimecontroller.Controller, shared cache.Cache, triggers controller.Triggers, alarm *alarm, seen EventObserver) error {
+func watch(c runtimecontroller.Controller, shared cache.Cache, triggers controller.Triggers, enqueuer *enqueuer, seen EventObserver) error {
 	if seen == nil {
 		seen = func(client.Object, bool) {}
 	}
 	return errors.Join(
 		c.Watch(source.Kind(shared, &corev1.Service{}, enqueue(triggers.Service, true, seen))),
-		// The first list of Services already starts a pass for each.
+		// The first list of Services already queues a reconcile for each.
 		c.Watch(source.Kind(shared, &corev1.Node{}, enqueue(triggers.Node, false, seen))),
 		c.Watch(source.Kind(shared, &discoveryv1.EndpointSlice{}, enqueue(triggers.Slice, false, seen))),
-		c.Watch(source.Func(alarm.connect)),
+		c.Watch(source.Func(enqueuer.connect)),
 	)
 }
 
@@ -66,16 +66,16 @@ func enqueue[T client.Object](trigger func(before, after T) []types.NamespacedNa
 	}
 }
 
-// alarm lets the end of a Hetzner action queue a pass.
-type alarm struct{ queue atomic.Pointer[Queue] }
+// enqueuer lets the end of a Hetzner action queue a reconcile.
+type enqueuer struct{ queue atomic.Pointer[Queue] }
 
-func (a *alarm) connect(_ context.Context, queue Queue) error {
-	a.queue.Store(&queue)
+func (e *enqueuer) connect(_ context.Context, queue Queue) error {
+	e.queue.Store(&queue)
 	return nil
 }
 
-func (a *alarm) wake(key types.NamespacedName) {
-	if queue := a.queue.Load(); queue != nil {
+func (e *enqueuer) add(key types.NamespacedName) {
+	if queue := e.queue.Load(); queue != nil {
 		(*queue).Add(reconcile.Request{NamespacedName: key})
 	}
 }

@@ -86,12 +86,12 @@ func TestCertificatesGoWithTheServiceEvenIfItsBalancerIsGone(t *testing.T) {
 
 func TestABlockedAddressIsReported(t *testing.T) {
 	w, _ := servedAfter(t, set())
-	facts, err := w.client.Facts(context.Background(), plan.AllLists)
+	snapshot, err := w.client.Read(context.Background(), plan.AllLists)
 	w.must(nil, err)
-	for _, b := range facts.Balancers {
+	for _, b := range snapshot.Balancers {
 		b.IPv4.Blocked = true
 	}
-	if p, err := plan.Serve(w.state.Spec, facts, plan.Attempt{}); err != nil || len(p.Steps) > 0 || len(p.Warnings) != 1 || p.Warnings[0].Reason != notice.AddressBlocked {
+	if p, err := plan.Serve(w.state.Spec, snapshot.Snapshot, plan.Attempt{}); err != nil || len(p.Steps) > 0 || len(p.Warnings) != 1 || p.Warnings[0].Reason != notice.AddressBlocked {
 		t.Errorf("got %v and %+v", err, p)
 	}
 }

@@ -39,6 +39,9 @@ type world struct {
 	nodes   []*corev1.Node
 	state   desired.State
 	client  *hetzner.Client
+	// refusals and inlineRefused stand for what the syncer remembers.
+	refusals      map[plan.Route]string
+	inlineRefused bool
 
 	// mine is the ID of the balancer that the Service may use, or 0.
 	mine int64
@@ -101,6 +104,7 @@ func (w *world) topology() desired.Topology { return desired.Topology{Nodes: w.n
 func (w *world) start() {
 	w.state = settings.For(w.service, w.topology())
 	w.hadCloudNode = w.hadCloudNode || slices.ContainsFunc(w.state.Spec.Nodes, func(n balancer.Node) bool { return len(n.Internal) > 0 && n.Internal[0].Server != 0 })
+	w.refusals, w.inlineRefused = map[plan.Route]string{}, false
 	w.client = hetzner.New(hetzner.Config{
 		Endpoint: hetznersim.Endpoint, Transport: w.Sim, Clock: w.clock, PrimaryIPSelector: "pool=services",
 		Token: func() string { return hetznersim.DefaultToken },
@@ -112,20 +116,33 @@ func (w *world) start() {
 	w.t.Logf("START %v, source ranges %v, ports %d, nodes %v", w.service.Annotations, w.service.Spec.LoadBalancerSourceRanges, len(w.service.Spec.Ports), nodes)
 }
 
-// decide plans on lists that were read after the tickets.
-func (w *world) decide(attempt plan.Attempt, all, balancers hetzner.Ticket) hetzner.Decision {
-	decision, err := w.client.Decide(context.Background(), w.state.Planner(attempt),
-		hetzner.Demand{Kinds: plan.AllLists, Since: all}, hetzner.Demand{Kinds: plan.Balancers, Since: balancers})
-	if err != nil {
-		w.t.Fatalf("reading the project: %v", err)
+// decision is what the planner returned.
+type decision struct {
+	plan.Plan
+	Problem error
+}
+
+// decide plans on lists that were read after the given points, and loads only those that the planner asks for.
+func (w *world) decide(attempt plan.Attempt, all, balancers hetzner.Seq) decision {
+	for lists := plan.Balancers; ; {
+		snapshot, err := w.client.Read(context.Background(), lists,
+			hetzner.Freshness{Lists: plan.AllLists, After: all}, hetzner.Freshness{Lists: plan.Balancers, After: balancers})
+		if err != nil {
+			w.t.Fatalf("reading the project: %v", err)
+		}
+		snapshot.Refusals, snapshot.CreateWithoutTargets = w.refusals, w.inlineRefused
+		p, problem := w.state.Plan(snapshot.Snapshot, attempt)
+		if p.Missing == 0 {
+			return decision{p, problem}
+		}
+		lists |= p.Missing
 	}
-	return decision
 }
 
 // run is how an attempt went.
 type run struct {
 	// last is the plan that it ended on.
-	last  hetzner.Decision
+	last  decision
 	steps []string
 }
 
@@ -136,12 +153,12 @@ const enoughSteps = 400
 func (w *world) attempt(limit int, forced bool) run {
 	w.clock.Step(time.Minute)
 	attempt := plan.Attempt{Failed: map[plan.Key]bool{}, Done: map[plan.Key]int{}, Forced: forced}
-	began := w.client.Now()
-	unsure := began
+	began := w.client.NextSeq()
+	staleSince := began
 	var r run
 	var announced []string
 	for {
-		r.last = w.decide(attempt, began, unsure)
+		r.last = w.decide(attempt, began, staleSince)
 		if planned := keys(r.last.Steps); announced != nil && !slices.Equal(planned, announced) {
 			w.t.Fatalf("after %q the plan changed, though nothing unknown had happened:\nwas %q\nnow %q (problem: %v)", r.steps[len(r.steps)-1], announced, planned, r.last.Problem)
 		}
@@ -152,8 +169,8 @@ func (w *world) attempt(limit int, forced bool) run {
 		r.steps, announced = append(r.steps, plan.Title(step)), nil
 		failure := w.apply(r.last.Balancer, step)
 		w.checkPromises()
-		if hetzner.NeedsRead(step) || failure != nil && failure.CastsDoubt() {
-			unsure = w.client.Now()
+		if hetzner.NeedsRead(step) || failure != nil && failure.NeedsRead() {
+			staleSince = w.client.NextSeq()
 		}
 		switch {
 		case failure == nil:
@@ -162,7 +179,9 @@ func (w *world) attempt(limit int, forced bool) run {
 			if w.foreseeable(step) && r.last.Poll == 0 {
 				announced = keys(r.last.Steps[1:])
 			}
-		case failure.Kind != hetzner.TargetRefused:
+		case failure.Kind == hetzner.TargetRefused:
+			w.refusals[plan.RouteTo(step.(plan.AddTarget).Target, r.last.Balancer.Network)] = failure.TargetFix
+		default:
 			attempt.Failed[plan.KeyOf(step)] = true
 		}
 	}
@@ -193,7 +212,7 @@ func (w *world) foreseeable(step plan.Step) bool {
 	return true
 }
 
-// apply sends a step and waits for its end. The simulator is the judge of the
+// apply sends a step and waits for its end. The simulator enforces the
 // API's rules: it may refuse only what the planner could not know.
 func (w *world) apply(b *balancer.Balancer, step plan.Step) *hetzner.Error {
 	action, err := w.client.Apply(context.Background(), b, step, func() {})
@@ -209,6 +228,7 @@ func (w *world) apply(b *balancer.Balancer, step plan.Step) *hetzner.Error {
 		finished, failure = action.Outcome()
 	}
 	if failure == nil {
+		w.inlineRefused = w.inlineRefused || action.TargetsRefused != nil
 		w.t.Logf("  %s", step.Describe())
 		return nil
 	}
@@ -241,7 +261,7 @@ func (w *world) excused(step plan.Step, failure *hetzner.Error) bool {
 	return false
 }
 
-// settle makes attempts until nothing is awaited, and checks that a second plan is empty.
+// settle makes attempts until nothing is polled for, and checks that a second plan is empty.
 func (w *world) settle(forced bool) run {
 	r := w.attempt(enoughSteps, forced)
 	if r.last.Problem != nil && len(r.steps) > 0 {
@@ -256,7 +276,7 @@ func (w *world) settle(forced bool) run {
 		w.t.Fatalf("no end after %d steps; next: %q", len(r.steps), keys(r.last.Steps))
 	}
 	w.clock.Step(time.Minute)
-	now := w.client.Now()
+	now := w.client.NextSeq()
 	second := w.decide(plan.Attempt{}, now, now)
 	if w.switches.DowngradeRefused {
 		second.Steps = slices.DeleteFunc(second.Steps, func(step plan.Step) bool { _, is := step.(plan.ChangeType); return is })

@@ -31,22 +31,20 @@ func newFuture() *future {
 	return &future{changed: map[int64]*balancer.Balancer{}, deletedCertificates: map[int64]bool{}, claims: map[claim]types.NamespacedName{}}
 }
 
-// around shows a planner the project as it would be.
-func (f *future) around(planner func(plan.Snapshot) (plan.Plan, error)) func(plan.Snapshot) (plan.Plan, error) {
-	return func(facts plan.Snapshot) (plan.Plan, error) {
-		balancers := make([]*balancer.Balancer, 0, len(facts.Balancers))
-		for _, b := range facts.Balancers {
-			if after, changed := f.changed[b.ID]; changed {
-				b = after
-			}
-			if b != nil {
-				balancers = append(balancers, b)
-			}
+// adjust returns the project as the plans so far would leave it.
+func (f *future) adjust(snapshot plan.Snapshot) plan.Snapshot {
+	balancers := make([]*balancer.Balancer, 0, len(snapshot.Balancers))
+	for _, b := range snapshot.Balancers {
+		if after, changed := f.changed[b.ID]; changed {
+			b = after
 		}
-		facts.Balancers = balancers
-		facts.Certificates = slices.DeleteFunc(slices.Clone(facts.Certificates), func(c balancer.Certificate) bool { return f.deletedCertificates[c.ID] })
-		return planner(facts)
+		if b != nil {
+			balancers = append(balancers, b)
+		}
 	}
+	snapshot.Balancers = balancers
+	snapshot.Certificates = slices.DeleteFunc(slices.Clone(snapshot.Certificates), func(c balancer.Certificate) bool { return f.deletedCertificates[c.ID] })
+	return snapshot
 }
 
 func (f *future) record(service types.NamespacedName, p plan.Plan) {
@@ -63,8 +61,8 @@ func (f *future) record(service types.NamespacedName, p plan.Plan) {
 	}
 }
 
-// clash returns a *notice.Problem if an earlier plan takes something that this one needs.
-func (f *future) clash(p plan.Plan) error {
+// conflict returns a *notice.Problem if an earlier plan takes something that this one needs.
+func (f *future) conflict(p plan.Plan) error {
 	for _, c := range claimsOf(p) {
 		if other, taken := f.claims[c]; taken {
 			return notice.Stop(c.reason, "Service %s would take %s too, and only the one that is served first gets it. Give one of them another with %s.",

@@ -1,5 +1,5 @@
-// Package preview runs the operator's pipeline over many Services and stops
-// before the first write. Its only I/O is through the Project that it is given.
+// Package preview runs the operator's syncer over many Services, and stops
+// before the first write. Its only I/O is the syncer's reads.
 package preview
 
 import (
@@ -16,15 +16,11 @@ import (
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
-	"robotlb/internal/hetzner"
+	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
+	"robotlb/internal/summary"
 )
-
-// Project is the reading half of hetzner.Client, which reads each list once.
-type Project interface {
-	Decide(context.Context, func(plan.Snapshot) (plan.Plan, error), ...hetzner.Demand) (hetzner.Decision, error)
-}
 
 // Cluster is what decides targets, trimmed.
 type Cluster struct {
@@ -41,7 +37,7 @@ type Subject struct {
 	// Source is its place in a file, if it is from one.
 	Source string
 	Notes  []string
-	// Err says why the Service will not come to be as written.
+	// Err says why the Service cannot be applied as written.
 	Err error
 }
 
@@ -57,9 +53,8 @@ type Outcome struct {
 	// Balancer is the Service's present one, or nil.
 	Balancer *balancer.Balancer
 	Changes  []plan.Change
-	Warnings []notice.Notice
-	// Problem stops the operator from changing anything.
-	Problem *notice.Notice
+	// Summary is what the operator would report.
+	summary.Summary
 
 	// unhealthy names the nodes behind the balancer's unhealthy targets.
 	unhealthy map[balancer.Target]string
@@ -79,32 +74,33 @@ func (o *Outcome) LastReport() (notice.Notice, bool) {
 	return last, last.Reason.Degrades() && !slices.Contains(o.Warnings, last)
 }
 
-func (o *Outcome) stop(err error) { o.Problem = new(notice.From(err)) }
-
-// Check judges each Service by itself, with no cluster and no project.
+// Check validates each Service by itself, with no cluster and no project.
 func Check(settings desired.Settings, subjects []Subject) []Outcome {
 	outcomes := make([]Outcome, len(subjects))
 	for i, subject := range subjects {
-		state := settings.Check(subject.Service)
-		outcomes[i] = begin(settings, subject, state)
+		outcomes[i] = withoutProject(settings, subject, subject.overrule(settings.Check(subject.Service)))
 	}
 	return outcomes
 }
 
-func begin(settings desired.Settings, subject Subject, state desired.State) Outcome {
-	outcome := Outcome{Subject: subject, Role: state.Role}
-	if subject.Err != nil {
-		outcome.stop(subject.Err)
-		return outcome
+// overrule makes an error in the manifest the only thing to report about a state.
+func (s Subject) overrule(state desired.State) desired.State {
+	if s.Err != nil {
+		state.Warnings, state.Err = nil, s.Err
 	}
-	outcome.Warnings = state.Warnings
+	return state
+}
+
+// withoutProject is the outcome of a Service for which Hetzner is not read.
+func withoutProject(settings desired.Settings, subject Subject, state desired.State) Outcome {
+	result := lbsync.Result{Phase: lbsync.Pending}
 	switch {
 	case state.Err != nil:
-		outcome.stop(state.Err)
+		result = lbsync.Result{Phase: lbsync.Failed, Err: state.Err}
 	case state.Role == desired.Ignore:
-		outcome.Notes = slices.Concat(outcome.Notes, whyIgnored(settings, subject.Service))
+		subject.Notes = slices.Concat(subject.Notes, whyIgnored(settings, subject.Service))
 	}
-	return outcome
+	return Outcome{Subject: subject, Role: state.Role, Summary: summary.Summarize(state, result)}
 }
 
 // whyIgnored speaks only of Services that look as if they were meant for a load balancer.
@@ -126,7 +122,7 @@ func whyIgnored(settings desired.Settings, service *corev1.Service) []string {
 
 // Run returns an Outcome for each Subject, in their order. Each plan sees the
 // project as those before it would leave it. An error is one of reading the project.
-func Run(ctx context.Context, project Project, settings desired.Settings, cluster Cluster, subjects []Subject) ([]Outcome, error) {
+func Run(ctx context.Context, syncer *lbsync.Syncer, settings desired.Settings, cluster Cluster, subjects []Subject) ([]Outcome, error) {
 	// Releases go first: a Service that waits for a name gets it on a later try.
 	order := make([]int, len(subjects))
 	for i := range order {
@@ -140,7 +136,7 @@ func Run(ctx context.Context, project Project, settings desired.Settings, cluste
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(rank(a), rank(b)) })
 
-	r := run{project: project, settings: settings, cluster: cluster, future: newFuture()}
+	r := run{syncer: syncer, settings: settings, cluster: cluster, future: newFuture()}
 	outcomes := make([]Outcome, len(subjects))
 	for _, i := range order {
 		var err error
@@ -152,7 +148,7 @@ func Run(ctx context.Context, project Project, settings desired.Settings, cluste
 }
 
 type run struct {
-	project  Project
+	syncer   *lbsync.Syncer
 	settings desired.Settings
 	cluster  Cluster
 	future   *future
@@ -160,33 +156,38 @@ type run struct {
 
 func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
 	state := r.state(&subject)
-	outcome := begin(r.settings, subject, state)
-	if outcome.Role == desired.Ignore {
-		return outcome, nil
+	if state = subject.overrule(state); state.Role == desired.Ignore {
+		return withoutProject(r.settings, subject, state), nil
 	}
-	planner := state.Planner(plan.Attempt{})
-	if outcome.Problem != nil {
-		planner = r.onlyFind(subject.Service)
+	result, err := r.preview(ctx, subject, state)
+	// A release deals with one balancer at a time, and several may carry the Service's label.
+	for next := result; err == nil && state.Role == desired.Release && next.Phase == lbsync.Pending && next.Plan.Balancer != nil; {
+		next, err = r.preview(ctx, subject, state)
+		result.Plan.Steps = slices.Concat(result.Plan.Steps, next.Plan.Steps)
+		result.Plan.Warnings = slices.Concat(result.Plan.Warnings, next.Plan.Warnings)
 	}
-	for {
-		decision, err := r.project.Decide(ctx, r.future.around(planner))
-		if err != nil {
-			return outcome, err
-		}
-		outcome.Balancer = cmp.Or(outcome.Balancer, decision.Balancer)
-		outcome.unhealthy = unhealthyNodes(outcome.Balancer, state.Spec.Nodes)
-		outcome.Warnings = slices.Concat(outcome.Warnings, decision.Warnings)
-		if problem := cmp.Or(decision.Problem, r.future.clash(decision.Plan)); problem != nil {
-			outcome.stop(problem)
-			return outcome, nil
-		}
-		r.future.record(subject.Key(), decision.Plan)
-		outcome.describe(decision.Steps, state.Spec)
-		// A release deals with one balancer at a time, and several may carry the Service's label.
-		if state.Role != desired.Release || decision.Balancer == nil || len(decision.Steps) == 0 {
-			return outcome, nil
-		}
+	if err != nil {
+		return Outcome{}, err
 	}
+	outcome := Outcome{
+		Subject: subject, Role: state.Role, Balancer: result.Plan.Balancer, Summary: summary.Summarize(state, result),
+		unhealthy: unhealthyNodes(result.Plan.Balancer, state.Spec.Nodes),
+	}
+	if result.Phase != lbsync.Failed {
+		outcome.describe(result.Plan.Steps, state.Spec)
+	}
+	return outcome, nil
+}
+
+// preview plans for one Service, and lets the later plans see the effect.
+func (r *run) preview(ctx context.Context, subject Subject, state desired.State) (lbsync.Result, error) {
+	result, err := r.syncer.Preview(ctx, state, r.future.adjust)
+	if conflict := r.future.conflict(result.Plan); conflict != nil {
+		result.Phase, result.Err = lbsync.Failed, conflict
+	} else {
+		r.future.record(subject.Key(), result.Plan)
+	}
+	return result, err
 }
 
 // state does not blame a Service that is not applied yet for having no endpoints.
@@ -201,13 +202,4 @@ func (r *run) state(subject *Subject) desired.State {
 	state.Spec.Nodes = nil
 	subject.Notes = append(slices.Clip(subject.Notes), "Under externalTrafficPolicy: Local the targets are the nodes with a ready endpoint, which are known once the Service is applied.")
 	return state
-}
-
-// onlyFind is the planner of a Service that must be edited first, and may have a balancer all the same.
-func (r *run) onlyFind(service *corev1.Service) func(plan.Snapshot) (plan.Plan, error) {
-	name, _, _ := annotation.ForRelease(service.Annotations, r.settings.Defaults)
-	return func(facts plan.Snapshot) (plan.Plan, error) {
-		claim, _ := r.settings.Identity(service, name).Find(facts.Balancers)
-		return plan.Plan{Balancer: claim.Balancer}, nil
-	}
 }

@@ -2,16 +2,17 @@ package preview
 
 import (
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/desired"
+	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
+	"robotlb/internal/summary"
 )
 
-// Setup is what a Service with no annotations would meet.
+// Setup is what a Service with no annotations would run into.
 type Setup struct {
 	Problem  *notice.Notice
 	Warnings []notice.Notice
@@ -19,7 +20,7 @@ type Setup struct {
 
 // CheckSetup tries the cluster-wide defaults on the project and the nodes, by
 // planning for a Service that leaves everything to them.
-func CheckSetup(ctx context.Context, project Project, settings desired.Settings, cluster Cluster) (Setup, error) {
+func CheckSetup(ctx context.Context, syncer *lbsync.Syncer, settings desired.Settings, cluster Cluster) (Setup, error) {
 	// Port 80 would contradict a cluster-wide redirect.
 	plain := &corev1.Service{Spec: corev1.ServiceSpec{
 		Type:              corev1.ServiceTypeLoadBalancer,
@@ -30,13 +31,13 @@ func CheckSetup(ctx context.Context, project Project, settings desired.Settings,
 	if state.Err != nil {
 		return Setup{Warnings: append(state.Warnings, notice.From(state.Err))}, nil //nolint:nilerr // Such defaults work if every Service adds what they lack.
 	}
-	decision, err := project.Decide(ctx, func(facts plan.Snapshot) (plan.Plan, error) {
-		facts.Balancers = nil
-		return state.Planner(plan.Attempt{})(facts)
+	result, err := syncer.Preview(ctx, state, func(snapshot plan.Snapshot) plan.Snapshot {
+		snapshot.Balancers = nil
+		return snapshot
 	})
-	setup := Setup{Warnings: slices.Concat(state.Warnings, decision.Warnings)}
-	if decision.Problem != nil {
-		setup.Problem = new(notice.From(decision.Problem))
+	if err != nil {
+		return Setup{}, err
 	}
-	return setup, err
+	s := summary.Summarize(state, result)
+	return Setup{Problem: s.Failure, Warnings: s.Warnings}, nil
 }

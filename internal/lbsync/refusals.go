@@ -1,6 +1,7 @@
-package hetzner
+package lbsync
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -8,23 +9,24 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"robotlb/internal/hetzner"
 	"robotlb/internal/plan"
 )
 
-// ProbeInterval is how often Services with a refused target are checked.
-const ProbeInterval = 30 * time.Second
+// probeInterval is how often a balancer with a refused target is synced.
+const probeInterval = 30 * time.Second
 
 const (
 	// longRefused is the age at which a refusal is probed half as often.
 	longRefused = 30 * time.Minute
-	// forgetAfter drops a refusal that no Service asks about.
+	// forgetAfter drops a refusal that no plan asks about.
 	forgetAfter = 10 * time.Minute
 	// lateRefusalCost is the requests of a probe that fails as an action: the add, a poll and a read.
 	lateRefusalCost = 3
 )
 
 // refusals remembers the targets that Hetzner refuses. They are refused for
-// every balancer alike, so one Service probes for all, and the cost of bad
+// every balancer alike, so one balancer probes for all, and the cost of bad
 // nodes depends on neither their number nor the number of Services.
 type refusals struct {
 	clock     clock.PassiveClock
@@ -36,7 +38,7 @@ type refusals struct {
 type refusal struct {
 	why, code string
 	late      bool
-	// since is the first refusal, tried the last probe, wanted the last question.
+	// since is the first refusal, tried the last probe, and wanted when a plan last asked for the target.
 	since, tried, wanted time.Time
 }
 
@@ -44,7 +46,7 @@ func newRefusals(clock clock.PassiveClock) *refusals {
 	return &refusals{clock: clock, known: map[plan.Route]*refusal{}}
 }
 
-func (r *refusals) snapshot() map[plan.Route]string {
+func (r *refusals) reasons() map[plan.Route]string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.known, func(_ plan.Route, known *refusal) bool { return r.clock.Since(known.wanted) > forgetAfter })
@@ -55,7 +57,7 @@ func (r *refusals) snapshot() map[plan.Route]string {
 	return reasons
 }
 
-func (r *refusals) refuse(route plan.Route, failure *Error, why string) {
+func (r *refusals) refuse(route plan.Route, failure *hetzner.Error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := r.clock.Now()
@@ -64,14 +66,16 @@ func (r *refusals) refuse(route plan.Route, failure *Error, why string) {
 		known = &refusal{since: now}
 		r.known[route] = known
 	}
-	known.why, known.code, known.late, known.wanted = why, failure.Code, failure.Late, now
+	// Hetzner's own message names the address. Without it, nodes with the same cause share one warning.
+	known.why = fmt.Sprintf("Hetzner answers %s; %s", failure.Code, failure.TargetFix)
+	known.code, known.late, known.wanted = failure.Code, failure.Late, now
 	if !seen {
 		r.noteTry(known, now)
 	}
 }
 
 func (r *refusals) noteTry(known *refusal, now time.Time) {
-	gap := ProbeInterval
+	gap := probeInterval
 	if now.Sub(known.since) >= longRefused {
 		gap *= 2
 	}
@@ -82,21 +86,20 @@ func (r *refusals) noteTry(known *refusal, now time.Time) {
 }
 
 // accept also forgets the other refusals of the same cause: one repair of the
-// network or the account has most likely mended them all.
+// network or the account has most likely fixed them all.
 func (r *refusals) accept(route plan.Route) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if mended, was := r.known[route]; was {
+	if fixed, was := r.known[route]; was {
 		maps.DeleteFunc(r.known, func(other plan.Route, known *refusal) bool {
-			return other.Network == route.Network && known.code == mended.code
+			return other.Network == route.Network && known.code == fixed.code
 		})
 	}
 }
 
-// TakeProbe is how a Service says that it still wants some refused routes. It
-// gets one to try if a probe is due and it is that route's turn.
-func (c *Client) TakeProbe(wanted []plan.Route) (plan.Route, bool) {
-	r := c.refusals
+// takeProbe notes that a balancer still wants some refused routes. It returns
+// one to try if a probe is due and no other wanted route has waited longer.
+func (r *refusals) takeProbe(wanted []plan.Route) (plan.Route, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := r.clock.Now()
@@ -109,7 +112,7 @@ func (c *Client) TakeProbe(wanted []plan.Route) (plan.Route, bool) {
 	}
 	mine := slices.MinFunc(wanted, func(a, b plan.Route) int { return r.known[a].tried.Compare(r.known[b].tried) })
 	for _, other := range r.known {
-		if other.tried.Before(r.known[mine].tried) && now.Sub(other.wanted) <= 2*ProbeInterval {
+		if other.tried.Before(r.known[mine].tried) && now.Sub(other.wanted) <= 2*probeInterval {
 			return plan.Route{}, false
 		}
 	}
@@ -117,11 +120,11 @@ func (c *Client) TakeProbe(wanted []plan.Route) (plan.Route, bool) {
 	return mine, true
 }
 
-// ForgetRefusals lets the routes be tried again at once.
-func (c *Client) ForgetRefusals(routes []plan.Route) {
-	c.refusals.mu.Lock()
-	defer c.refusals.mu.Unlock()
+// forget lets the routes be tried again at once.
+func (r *refusals) forget(routes []plan.Route) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	for _, route := range routes {
-		delete(c.refusals.known, route)
+		delete(r.known, route)
 	}
 }

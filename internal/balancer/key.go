@@ -1,0 +1,7 @@
+package balancer
+
+// Key names a balancer within the cluster, also before it exists and has an ID.
+// It is that of its Service, so a Service that is re-created has the same key.
+type Key struct{ Namespace, Name string }
+
+func (k Key) String() string { return k.Namespace + "/" + k.Name }

@@ -1,0 +1,41 @@
+package controller
+
+import (
+	"robotlb/internal/balancer"
+	"robotlb/internal/metrics"
+	"robotlb/internal/summary"
+)
+
+// Snapshot gathers the gauges from what is known, with no request.
+func (r *Reconciler) Snapshot() metrics.Snapshot {
+	gate := r.Hetzner.Gate()
+	snapshot := metrics.Snapshot{GateClosed: gate.Closed()}
+	if budget, known := gate.Budget(); known {
+		snapshot.Budget = &budget
+	}
+	balancers, listed := r.Hetzner.Balancers()
+	if listed {
+		snapshot.Leftovers = new(summary.Leftovers(r.Settings, r.Cache.Services(), balancers))
+	}
+
+	byUID := make(map[string]*balancer.Balancer, len(balancers))
+	for _, b := range balancers {
+		byUID[b.Labels[balancer.LabelServiceUID]] = b
+	}
+	for key, tracked := range r.services.all() {
+		service := metrics.Service{Namespace: key.Namespace, Name: key.Name, Ready: tracked.ready.Load()}
+		if b, has := byUID[string(tracked.uid)]; has {
+			service.Health = new(b.CountHealth())
+		}
+		snapshot.Services = append(snapshot.Services, service)
+	}
+	return snapshot
+}
+
+// Entries counts what the Reconciler remembers, so that a leak can be seen.
+type Entries struct{ Records, Memo, Backoff int }
+
+// Entries returns the counts. A Service and its balancer are one record.
+func (r *Reconciler) Entries() Entries {
+	return Entries{Records: max(len(r.services.all()), r.Syncer.Len()), Memo: r.hashes.Len(), Backoff: r.backoff.Len()}
+}

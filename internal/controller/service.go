@@ -1,0 +1,130 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"robotlb/internal/desired"
+	"robotlb/internal/notice"
+)
+
+// errSuperseded says that the Service was deleted, or changed its role, during
+// the reconcile. That is no failure, because the change queues another reconcile.
+var errSuperseded = errors.New("the Service changed during the reconcile")
+
+func ignoreSuperseded(err error) error {
+	if errors.Is(err, errSuperseded) {
+		return nil
+	}
+	return err
+}
+
+// liveService is a Service as read from the API server. Only this type can
+// patch one, so the informer's shared and trimmed object never gets written.
+type liveService struct {
+	*corev1.Service
+	client   client.Client
+	settings desired.Settings
+}
+
+func (r *Reconciler) readService(ctx context.Context, key types.NamespacedName) (*liveService, error) {
+	service := &liveService{Service: &corev1.Service{}, client: r.Client, settings: r.Settings}
+	return service, r.Client.Get(ctx, key, service.Service)
+}
+
+// supersedes reports whether a Service is not the one, or does not have the role, that a reconcile began with.
+func supersedes(settings desired.Settings, now, before *corev1.Service) bool {
+	return now.UID != before.UID || settings.Role(now) != settings.Role(before)
+}
+
+func hasFinalizer(service *corev1.Service) bool {
+	return slices.Contains(service.Finalizers, desired.Finalizer)
+}
+
+func removeCondition(service *corev1.Service) {
+	meta.RemoveStatusCondition(&service.Status.Conditions, desired.ConditionType)
+}
+
+func (s *liveService) addFinalizer(ctx context.Context) error {
+	if hasFinalizer(s.Service) {
+		return nil
+	}
+	return s.patchFinalizers(ctx, func(service *corev1.Service) { controllerutil.AddFinalizer(service, desired.Finalizer) })
+}
+
+// release removes what robotlb put on the Service, the finalizer last.
+func (s *liveService) release(ctx context.Context) error {
+	goesWithFinalizer := s.DeletionTimestamp != nil && len(s.Finalizers) == 1
+	if !goesWithFinalizer {
+		err := s.patchStatus(ctx, func(service *corev1.Service) {
+			removeCondition(service)
+			// With another class, the address may be the other controller's by now.
+			if s.settings.Matches(service) {
+				service.Status.LoadBalancer.Ingress = nil
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return s.patchFinalizers(ctx, func(service *corev1.Service) { controllerutil.RemoveFinalizer(service, desired.Finalizer) })
+}
+
+func (s *liveService) patchFinalizers(ctx context.Context, change func(*corev1.Service)) error {
+	return s.patch(ctx, "finalizer", change, func(changed *corev1.Service, patch client.Patch) error {
+		return s.client.Patch(ctx, changed, patch)
+	})
+}
+
+func (s *liveService) patchStatus(ctx context.Context, change func(*corev1.Service)) error {
+	return s.patch(ctx, "status", change, func(changed *corev1.Service, patch client.Patch) error {
+		return s.client.Status().Patch(ctx, changed, patch)
+	})
+}
+
+// patch writes a change, if it is one. A merge patch replaces whole lists, so
+// without the optimistic lock it could drop other controllers' finalizers and conditions.
+func (s *liveService) patch(ctx context.Context, part string, change func(*corev1.Service), send func(*corev1.Service, client.Patch) error) error {
+	const tries = 5
+	for try := 1; ; try++ {
+		changed := s.DeepCopy()
+		if change(changed); equality.Semantic.DeepEqual(s.Service, changed) {
+			return nil
+		}
+		err := send(changed, client.MergeFromWithOptions(s.Service, client.MergeFromWithOptimisticLock{}))
+		if err == nil {
+			s.Service = changed
+			return nil
+		}
+		if apierrors.IsConflict(err) && try < tries {
+			if err = s.refresh(ctx); err == nil {
+				continue
+			}
+		}
+		if apierrors.IsNotFound(err) || errors.Is(err, errSuperseded) {
+			return errSuperseded
+		}
+		return notice.Stop(notice.KubernetesError, "Could not write the Service's %s: %v. Check robotlb's rights, and any admission webhook that covers Services.", part, err)
+	}
+}
+
+func (s *liveService) refresh(ctx context.Context) error {
+	now := &corev1.Service{}
+	if err := s.client.Get(ctx, client.ObjectKeyFromObject(s), now); err != nil {
+		return err
+	}
+	if supersedes(s.settings, now, s.Service) {
+		return errSuperseded
+	}
+	s.Service = now
+	return nil
+}

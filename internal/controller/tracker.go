@@ -1,0 +1,99 @@
+package controller
+
+import (
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"robotlb/internal/hetzner"
+)
+
+// trackedService is what a Service has been told. It lives in memory only, and
+// only the Service's own reconcile touches it, but for the atomic fields.
+type trackedService struct {
+	uid    types.UID
+	events *eventRecorder
+	status writtenStatus
+
+	ready atomic.Bool
+	// nodeChange is the hetzner.Seq of a node change that no reconcile has followed yet, or 0.
+	nodeChange atomic.Uint64
+}
+
+// tracker holds the Services that robotlb serves or is releasing.
+type tracker struct {
+	mu      sync.Mutex
+	tracked map[types.NamespacedName]*trackedService
+	// released holds the LoadBalancers of other classes that robotlb has released.
+	// If the finalizer is on one again, another robotlb has put it there.
+	released map[types.NamespacedName]types.UID
+}
+
+func newTracker() *tracker {
+	return &tracker{tracked: map[types.NamespacedName]*trackedService{}, released: map[types.NamespacedName]types.UID{}}
+}
+
+// get returns nil for a Service that is not tracked.
+func (t *tracker) get(key types.NamespacedName) *trackedService {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.tracked[key]
+}
+
+func (t *tracker) all() map[types.NamespacedName]*trackedService {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return maps.Clone(t.tracked)
+}
+
+func (t *tracker) add(key types.NamespacedName, service *trackedService) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.tracked[key] = service
+	delete(t.released, key)
+}
+
+func (t *tracker) remove(key types.NamespacedName) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.tracked, key)
+}
+
+func (t *tracker) markReleased(service *corev1.Service) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.released[client.ObjectKeyFromObject(service)] = service.UID
+}
+
+func (t *tracker) clearReleased(key types.NamespacedName) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.released, key)
+}
+
+func (t *tracker) wasReleased(service *corev1.Service) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.released[client.ObjectKeyFromObject(service)] == service.UID
+}
+
+// noteNodeChange lets all the Services that a node change wakes share one read.
+// If each counted from its own reconcile, every round of the workers would need another.
+func (t *tracker) noteNodeChange(keys []types.NamespacedName, at hetzner.Seq) {
+	for _, key := range keys {
+		if service := t.get(key); service != nil {
+			service.nodeChange.Store(uint64(at))
+		}
+	}
+}
+
+func (t *tracker) takeNodeChange(key types.NamespacedName) hetzner.Seq {
+	if service := t.get(key); service != nil {
+		return hetzner.Seq(service.nodeChange.Swap(0))
+	}
+	return 0
+}

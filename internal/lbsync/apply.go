@@ -1,0 +1,179 @@
+package lbsync
+
+import (
+	"context"
+	"errors"
+
+	"github.com/go-logr/logr"
+
+	"robotlb/internal/desired"
+	"robotlb/internal/hetzner"
+	"robotlb/internal/plan"
+)
+
+// sentStep is a step that was sent to Hetzner.
+type sentStep struct {
+	AppliedStep
+	// network is the balancer's at the time, or 0.
+	network int64
+	probe   bool
+	action  *hetzner.Action
+}
+
+func (s *sentStep) finished() bool {
+	finished, _ := s.action.Outcome()
+	return finished
+}
+
+// apply sends the plan's first step, unless the plan must be made again first. An error ends the sync.
+func (r *run) apply(ctx context.Context) error {
+	a, b := r.progress.attempt, r.plan.Balancer
+	sent := &sentStep{AppliedStep: AppliedStep{Step: r.plan.Steps[0], Warnings: r.plan.Warnings}, probe: a.isProbe(r.plan)}
+	if b != nil {
+		sent.network = b.Network
+	}
+	r.probing = sent.probe
+	if !a.confirmedIdle && r.needsIdleBalancer(sent.Step) {
+		return r.confirmIdle(ctx, sent)
+	}
+	a.confirmedIdle = false
+
+	unlock, stillValid := r.serialize(ctx, b, sent.Step)
+	defer unlock()
+	if !stillValid {
+		return nil
+	}
+	action, err := r.Hetzner.Apply(ctx, b, sent.Step, r.request.Wake)
+	failure, answered := errors.AsType[*hetzner.Error](err)
+	if err != nil && !answered {
+		return err
+	}
+	a.wrote = true
+	if sent.probe {
+		a.Probe = plan.Route{}
+	}
+	if answered {
+		return r.recordFailure(ctx, sent, failure)
+	}
+	sent.action, a.sent = action, sent
+	r.inlineTargets.learn(sent.Step, action.TargetsRefused, r.Clock.Now())
+	return r.collect(ctx)
+}
+
+// needsIdleBalancer reports whether a step would do harm if an earlier action took effect after it.
+func (r *run) needsIdleBalancer(step plan.Step) bool {
+	if labels, ok := step.(plan.SetLabels); ok {
+		return labels.Final
+	}
+	return !r.progress.noUntrackedActions && r.request.State.Role == desired.Serve && plan.CouldEmpty(step, r.plan.Balancer)
+}
+
+// confirmIdle asks Hetzner whether an action is running. If none is, the plan
+// is made again, on a read that shows the effect of every earlier action.
+func (r *run) confirmIdle(ctx context.Context, next *sentStep) error {
+	err := r.Hetzner.CheckIdle(ctx, r.plan.Balancer, next.Step)
+	if failure, answered := errors.AsType[*hetzner.Error](err); answered {
+		return r.recordFailure(ctx, next, failure)
+	}
+	if err != nil {
+		return err
+	}
+	p := r.progress
+	p.attempt.confirmedIdle, p.noUntrackedActions, p.staleSince = true, true, r.Hetzner.NextSeq()
+	return nil
+}
+
+// collect takes the outcome of the sent step, if its action has finished. An error ends the sync.
+func (r *run) collect(ctx context.Context) error {
+	a := r.progress.attempt
+	sent := a.sent
+	if sent == nil {
+		return nil
+	}
+	finished, failure := sent.action.Outcome()
+	if !finished {
+		r.probing = sent.probe
+		return nil
+	}
+	a.sent = nil
+	if failure != nil {
+		return r.recordFailure(ctx, sent, failure)
+	}
+	r.recordSuccess(ctx, sent)
+	return nil
+}
+
+func (r *run) recordSuccess(ctx context.Context, sent *sentStep) {
+	p, a := r.progress, r.progress.attempt
+	a.Done[plan.KeyOf(sent.Step)]++
+	a.busyCount = 0
+	if hetzner.NeedsRead(sent.Step) {
+		p.staleSince = r.Hetzner.NextSeq()
+	}
+	switch step := sent.Step.(type) {
+	case plan.Create:
+		// What failed on a balancer that is gone says nothing about this one.
+		clear(a.Failed)
+		p.noUntrackedActions = true
+	case plan.AddTarget:
+		// Earlier actions have ended, and whatever they did, this target is there.
+		p.noUntrackedActions = true
+		r.refusals.accept(plan.RouteTo(step.Target, sent.network))
+	case plan.RetryCertificate:
+		p.force.noteRetry(step)
+	}
+	if sent.probe {
+		r.unblocked = r.withRefusedTargets(r.request.State.Key)
+	}
+	r.recordApplied(ctx, sent)
+}
+
+func (r *run) recordApplied(ctx context.Context, sent *sentStep) {
+	logr.FromContextOrDiscard(ctx).Info("Changed Hetzner", "step", sent.Step.Describe().String())
+	r.progress.attempt.applied = append(r.progress.attempt.applied, sent.AppliedStep)
+}
+
+// recordFailure returns the failure if the attempt cannot go on after it.
+func (r *run) recordFailure(ctx context.Context, sent *sentStep, failure *hetzner.Error) error {
+	logr.FromContextOrDiscard(ctx).Info("A step did not succeed", "cause", failure.Error())
+	p, now := r.progress, r.Clock.Now()
+	if failure.NeedsRead() {
+		p.staleSince, p.noUntrackedActions, p.attempt.unanswered = r.Hetzner.NextSeq(), false, sent
+	}
+	if failure.Kind == hetzner.Stuck {
+		r.stuck = append(r.stuck, failure.Explain())
+	}
+	switch step := sent.Step.(type) {
+	case plan.Create:
+		if failure.Late && failure.MayBeDueToTargets() {
+			r.inlineTargets.learn(step, failure, now)
+		}
+	case plan.AddTarget:
+		if failure.Kind == hetzner.TargetRefused {
+			r.refusals.refuse(plan.RouteTo(step.Target, sent.network), failure)
+			r.inlineTargets.unlearn(failure.Code)
+		}
+	case plan.RetryCertificate:
+		if failure.Kind == hetzner.Refused || failure.Kind == hetzner.Outdated {
+			p.force.noteRetry(step)
+		}
+	}
+	if !p.attempt.recordFailure(sent.Step, failure, now) {
+		return failure
+	}
+	return nil
+}
+
+// resolveUnanswered counts a create or a delete as applied if the new plan shows that it took effect despite its error.
+func (r *run) resolveUnanswered(ctx context.Context) {
+	a := r.progress.attempt
+	sent := a.unanswered
+	if a.unanswered = nil; sent == nil {
+		return
+	}
+	_, created := sent.Step.(plan.Create)
+	_, deleted := sent.Step.(plan.Delete)
+	if created && r.plan.Owned || deleted && r.plan.Balancer == nil {
+		r.recordApplied(ctx, sent)
+	}
+}

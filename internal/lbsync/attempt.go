@@ -1,0 +1,161 @@
+package lbsync
+
+import (
+	"time"
+
+	"robotlb/internal/desired"
+	"robotlb/internal/hetzner"
+	"robotlb/internal/memo"
+	"robotlb/internal/notice"
+	"robotlb/internal/plan"
+)
+
+// Limits on one attempt, past which it fails and the backoff takes over.
+const (
+	// maxFailures bounds the failed steps that are left out so that the others can go on.
+	maxFailures = 5
+	// unavailableWeight counts a request without a usable answer as several
+	// failures, because the next request is likely to end the same way.
+	unavailableWeight = 3
+	maxRefusedTargets = 25
+	maxBusyRetries    = 3
+	busyDelay         = 2 * time.Second
+
+	// A step takes several plans if lists must be loaded or read again for it.
+	// sparePlans covers the failures and refusals that the limits above allow.
+	plansPerStep = 5
+	sparePlans   = 100
+)
+
+// attempt is the work on one desired state, from the first read to success or
+// failure. It spans as many syncs as it has actions to wait for.
+type attempt struct {
+	plan.Attempt
+	hash    memo.Hash
+	trigger Trigger
+	// began is what a read must follow to be fresh for this attempt.
+	began hetzner.Seq
+	// wrote says that Hetzner may have been changed.
+	wrote          bool
+	retriedRefused bool
+	// confirmedIdle says that no action ran on the balancer before the last read, and none was started since.
+	confirmedIdle bool
+
+	// sent is the step whose outcome has not been collected yet.
+	sent *sentStep
+	// unanswered is a step that may have taken effect although it failed.
+	unanswered *sentStep
+	// busyUntil delays the retry of a step that found the balancer busy.
+	busyUntil time.Time
+	// applied are the finished steps that no Result has returned yet.
+	applied []AppliedStep
+
+	failures map[plan.Key]*hetzner.Error
+	// failedAction is reported even if its step is no longer wanted.
+	failedAction                          *hetzner.Error
+	failureCount, refusedCount, busyCount int
+	plans, longestPlan                    int
+}
+
+// newAttempt takes over what an interrupted attempt did and has under way, but not what it tried in vain.
+func newAttempt(request Request, interrupted *attempt) *attempt {
+	a := &attempt{
+		Attempt:  plan.Attempt{Failed: map[plan.Key]bool{}, Done: map[plan.Key]int{}},
+		hash:     request.State.Hash,
+		trigger:  request.Trigger,
+		failures: map[plan.Key]*hetzner.Error{},
+	}
+	if request.State.Role == desired.Serve {
+		// Dating the attempt from the node change lets all the balancers that it concerns share one read.
+		a.began = request.NodeChange
+	}
+	if interrupted != nil {
+		a.wrote, a.sent, a.failedAction, a.applied = interrupted.wrote, interrupted.sent, interrupted.failedAction, interrupted.applied
+	}
+	return a
+}
+
+// wait returns how long the attempt has nothing to do; zero or less if it can go on.
+func (a *attempt) wait(now time.Time) time.Duration {
+	if a.sent != nil && !a.sent.finished() {
+		// The poller wakes the balancer sooner. This is in case that is lost.
+		return hetzner.ActionDeadline
+	}
+	return a.busyUntil.Sub(now)
+}
+
+// pause is for a wait at the gate. What was read before it is not fresh after
+// it, and the plans that it interrupts do not count against the bound.
+func (a *attempt) pause() { a.began, a.plans = 0, 0 }
+
+func (a *attempt) notePlan(p plan.Plan) { a.longestPlan = max(a.longestPlan, len(p.Steps)) }
+
+// countPlan fails once the attempt has planned far more often than its steps explain.
+func (a *attempt) countPlan() error {
+	if a.plans++; a.plans > sparePlans+plansPerStep*a.longestPlan {
+		return notice.Stop(notice.HetznerRefused,
+			"The balancer keeps needing further changes, however many robotlb makes. Check whether another tool manages it too.")
+	}
+	return nil
+}
+
+func (a *attempt) isProbe(p plan.Plan) bool {
+	add, isAdd := p.Steps[0].(plan.AddTarget)
+	return isAdd && plan.RouteTo(add.Target, p.Balancer.Network) == a.Probe
+}
+
+// recordFailure notes a step that did not succeed, and reports whether the attempt can go on.
+func (a *attempt) recordFailure(step plan.Step, failure *hetzner.Error, now time.Time) bool {
+	switch failure.Kind {
+	case hetzner.Unauthorized:
+		return false
+	case hetzner.Busy:
+		a.busyCount++
+		a.busyUntil = now.Add(busyDelay)
+		return a.busyCount <= maxBusyRetries
+	case hetzner.TargetRefused:
+		a.refusedCount++
+		return a.refusedCount <= maxRefusedTargets
+	case hetzner.Unavailable:
+		a.failureCount += unavailableWeight
+	case hetzner.Failed:
+		a.failedAction = failure
+		a.failureCount++
+	default:
+		a.failureCount++
+	}
+	key := plan.KeyOf(step)
+	a.Failed[key], a.failures[key] = true, failure
+	return a.failureCount < maxFailures
+}
+
+// outcome decides the attempt by its last plan, which has no steps. A step that
+// failed but is no longer wanted turned out to be done already, which is a success.
+func (a *attempt) outcome(last plan.Plan) (Phase, error) {
+	if len(last.Avoided) > 0 {
+		step := last.Avoided[0]
+		if failure, known := a.failures[plan.KeyOf(step)]; known {
+			return Failed, failure
+		}
+		return Failed, notice.Stop(notice.HetznerRefused,
+			"Hetzner keeps accepting the step %q, but the balancer does not change. Check whether another tool manages it too.", plan.Title(step))
+	}
+	if a.failedAction != nil {
+		return Failed, a.failedAction
+	}
+	return Synced, nil
+}
+
+// takeApplied returns the steps for Result.Applied, and keeps the updates until the attempt has ended.
+func (a *attempt) takeApplied(ended bool) []AppliedStep {
+	var taken, kept []AppliedStep
+	for _, applied := range a.applied {
+		if ended || !applied.IsUpdate() {
+			taken = append(taken, applied)
+		} else {
+			kept = append(kept, applied)
+		}
+	}
+	a.applied = kept
+	return taken
+}

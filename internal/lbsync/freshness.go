@@ -1,0 +1,77 @@
+package lbsync
+
+import (
+	"time"
+
+	"robotlb/internal/desired"
+	"robotlb/internal/hetzner"
+	"robotlb/internal/plan"
+)
+
+// readNeeds is what the plans since the last step have asked of the next read.
+type readNeeds struct {
+	// lists must be loaded. Those in refresh must also be recent.
+	lists, refresh plan.Lists
+	// after is what the read of the balancers must follow.
+	after hetzner.Seq
+}
+
+// raise adds what a plan needs, and reports whether the read that it was made on fell short of that.
+func (n *readNeeds) raise(p plan.Plan, read, minRead hetzner.Seq) bool {
+	if p.Missing != 0 {
+		n.lists |= p.Missing
+		return true
+	}
+	if p.Refresh&^n.refresh == 0 && read > minRead {
+		return false
+	}
+	// The next plan may do without a list that this one used, and then it need not be read again.
+	*n = readNeeds{refresh: n.refresh | p.Refresh, after: max(n.after, minRead)}
+	return true
+}
+
+// freshness says how recent each list must be for the next plan.
+func (r *run) freshness(needs readNeeds) []hetzner.Freshness {
+	p, a := r.progress, r.progress.attempt
+	maxAge := p.maxCacheAge
+	if r.request.RetryDelay > 0 {
+		// A retry must see what the user has fixed in Hetzner since the failure.
+		maxAge = r.request.RetryDelay / 4
+	}
+	if a.wrote {
+		// Otherwise an attempt of many steps would read these lists again for each.
+		maxAge = max(maxAge, time.Minute)
+	}
+	refresh := hetzner.Freshness{Lists: needs.refresh, MaxAge: maxAge}
+	if a.trigger == Changed {
+		refresh = hetzner.Freshness{Lists: needs.refresh, After: a.began}
+	}
+	return []hetzner.Freshness{
+		{Lists: plan.Balancers, After: max(needs.after, p.staleSince), MaxAge: r.Resync},
+		{Lists: plan.AllLists, After: p.forcedAt},
+		{Lists: p.polled, MaxAge: maxAge},
+		refresh,
+	}
+}
+
+// minReadSeq returns what the read of the balancers must follow before a plan may be acted on.
+func (r *run) minReadSeq(p plan.Plan) hetzner.Seq {
+	a := r.progress.attempt
+	if len(p.Steps) == 0 {
+		// After a release nothing looks for the balancer again, so one that is missed now is an orphan.
+		if r.request.State.Role == desired.Release && !p.Leave {
+			return a.began
+		}
+		return 0
+	}
+	switch p.Steps[0].(type) {
+	case plan.Create, plan.Delete, plan.SetLabels:
+		// These depend on the ownership labels, which anyone may have changed since the attempt began.
+		return r.request.Started
+	}
+	// A probe nearly always fails, and reading first would double its cost.
+	if a.isProbe(p) {
+		return 0
+	}
+	return a.began
+}

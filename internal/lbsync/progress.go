@@ -1,0 +1,142 @@
+package lbsync
+
+import (
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
+	"robotlb/internal/hetzner"
+	"robotlb/internal/plan"
+)
+
+// progress is what is remembered of one balancer between syncs. It lives in
+// memory only, and its zero value assumes the worst about running actions.
+type progress struct {
+	// owner is the UID of the Service that the rest was recorded for. It never changes.
+	owner string
+	// hasRefusedTargets is read by the syncs of other balancers, without mu.
+	hasRefusedTargets atomic.Bool
+
+	mu sync.Mutex
+	// attempt is nil between attempts.
+	attempt *attempt
+	// noUntrackedActions says that every action on the balancer is one that this process polls.
+	noUntrackedActions bool
+
+	// staleSince is when the balancer last may have changed in a way that the cached list does not show.
+	staleSince hetzner.Seq
+	// polled are the lists in which a change is expected, since pollingSince.
+	polled       plan.Lists
+	pollingSince time.Time
+	// maxCacheAge is how old a list may be that the next resync polls or refreshes.
+	maxCacheAge time.Duration
+
+	// reconcileAt is the last value seen of robotlb/reconcile-at, and forcedAt when it changed.
+	reconcileAt string
+	forcedAt    hetzner.Seq
+	// force is set from that change until an attempt succeeds.
+	force *force
+}
+
+// force records what a change of robotlb/reconcile-at has led to so far, so
+// that each of its effects happens once, however many attempts that takes.
+type force struct {
+	refusalsCleared bool
+	// certificateRetries are those that Hetzner has answered, as plan.Attempt.Done counts them.
+	certificateRetries map[plan.Key]int
+}
+
+func (f *force) noteRetry(step plan.RetryCertificate) { f.certificateRetries[plan.KeyOf(step)] = 1 }
+
+// resume continues the attempt, or starts another if the desired state has changed.
+func (p *progress) resume(request Request) {
+	state := request.State
+	if state.ReconcileAt != p.reconcileAt {
+		p.reconcileAt, p.forcedAt = state.ReconcileAt, request.Started
+		p.force = &force{certificateRetries: map[plan.Key]int{}}
+	}
+	if p.attempt == nil || p.attempt.hash != state.Hash {
+		p.attempt = newAttempt(request, p.attempt)
+		if p.force != nil {
+			p.attempt.Forced = true
+			maps.Copy(p.attempt.Done, p.force.certificateRetries)
+		}
+	}
+	if p.attempt.began == 0 {
+		p.attempt.began = request.Started
+	}
+}
+
+func (s *Syncer) lookUp(key balancer.Key) *progress {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.balancers[key]
+}
+
+// progressFor returns the balancer's record, and starts a new one for a new owner.
+func (s *Syncer) progressFor(state desired.State) *progress {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	owner := state.Identity.Owner.UID
+	previous, known := s.balancers[state.Key]
+	if known && previous.owner == owner {
+		return previous
+	}
+	p := &progress{owner: owner, reconcileAt: state.ReconcileAt, maxCacheAge: s.Resync / 2}
+	if known {
+		// The previous owner's last step may not have been read back.
+		p.staleSince = s.Hetzner.NextSeq()
+	}
+	s.balancers[state.Key] = p
+	return p
+}
+
+// Unfinished reports whether an attempt must be continued whatever the hash
+// cache and the backoff say, and how long it has nothing to do.
+func (s *Syncer) Unfinished(state desired.State) (wait time.Duration, unfinished bool) {
+	p := s.lookUp(state.Key)
+	if p == nil || p.owner != state.Identity.Owner.UID {
+		return 0, false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	a := p.attempt
+	if a == nil {
+		return 0, false
+	}
+	// An edit ends the delay for a busy balancer, but not the wait for an action.
+	if a.hash == state.Hash || a.sent != nil {
+		wait = max(a.wait(s.Clock.Now()), 0)
+	}
+	return wait, wait > 0 || a.wrote
+}
+
+// withRefusedTargets lists the balancers that wait for a refused target, but for one.
+func (s *Syncer) withRefusedTargets(except balancer.Key) []balancer.Key {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var keys []balancer.Key
+	for key, p := range s.balancers {
+		if key != except && p.hasRefusedTargets.Load() {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// Forget drops all that is remembered of a balancer.
+func (s *Syncer) Forget(key balancer.Key) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.balancers, key)
+}
+
+// Len counts the balancers that are remembered.
+func (s *Syncer) Len() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.balancers)
+}

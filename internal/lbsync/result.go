@@ -1,0 +1,103 @@
+package lbsync
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
+	"robotlb/internal/plan"
+	"robotlb/internal/ratelimit"
+)
+
+// Phase is how far a sync got.
+type Phase int
+
+// The phases. Synced and Failed end the attempt; after any other, the next Sync continues it.
+const (
+	// Synced means that the plan has no steps left.
+	Synced Phase = iota
+	// Pending means that the plan has steps, and the request was read-only.
+	Pending
+	// InProgress means that an action is running, or that the balancer is busy.
+	InProgress
+	// Probing is InProgress for a step that only asks whether Hetzner still refuses a target.
+	Probing
+	// RateLimited means that the gate is closed.
+	RateLimited
+	// Failed means that Result.Err must be reported, and the sync retried with backoff.
+	Failed
+)
+
+// Result is what one sync did and found.
+type Result struct {
+	Phase Phase
+	Err   error
+	// Trigger is that of the attempt's first sync. Forced says that robotlb/reconcile-at asked for it.
+	Trigger Trigger
+	Forced  bool
+
+	// Plan is the last one made, with the balancer that it starts from. It is
+	// zero if Hetzner could not be read.
+	Plan plan.Plan
+	// Planned says that Plan is whole, and so has all the warnings that apply.
+	Planned bool
+
+	// Wrote says that the attempt may have changed Hetzner.
+	Wrote bool
+	// Applied are finished steps, each returned once. Those that create, adopt,
+	// retain or delete the balancer come at once, the others when the attempt ends.
+	Applied []AppliedStep
+	// Stuck explains each action that was still running at its deadline.
+	Stuck []notice.Notice
+	// Unblocked are the other balancers that wait for a refused target, once Hetzner takes one again.
+	Unblocked []balancer.Key
+
+	// RequeueAfter is the time to the next sync. For Failed, the caller's backoff decides that.
+	RequeueAfter time.Duration
+}
+
+// AppliedStep is a step that succeeded, with the warnings of the plan that it came from.
+type AppliedStep struct {
+	Step     plan.Step
+	Warnings []notice.Notice
+}
+
+// IsUpdate reports whether the step changed the balancer in place, and not whether it exists or whose it is.
+func (s AppliedStep) IsUpdate() bool {
+	return !slices.Contains([]plan.Action{plan.ActionCreate, plan.ActionAdopt, plan.ActionRetain, plan.ActionDelete}, s.Step.Describe().Action)
+}
+
+// result turns the end of the loop into a Result, and ends the attempt if it is over.
+func (r *run) result(ctx context.Context, phase Phase, err error) Result {
+	p, a := r.progress, r.progress.attempt
+	result := Result{
+		Phase: phase, Trigger: a.trigger, Forced: a.Forced, Plan: r.plan, Planned: r.planned,
+		Wrote: a.wrote, Stuck: r.stuck, Unblocked: r.unblocked,
+	}
+	closed, gated := errors.AsType[*ratelimit.ClosedError](err)
+	switch {
+	case ctx.Err() != nil:
+		// A shutdown or a timeout says nothing about the balancer, so the attempt stays as it is.
+		result.Phase = InProgress
+		return result
+	case gated:
+		a.pause()
+		result.Phase, result.RequeueAfter = RateLimited, closed.WaitFor(r.request.State.Key.String())
+	case err != nil:
+		result.Err, p.attempt = err, nil
+	case phase == Synced:
+		result.RequeueAfter, p.attempt, p.force = r.scheduleResync(), nil, nil
+	default:
+		result.RequeueAfter = a.wait(r.Clock.Now())
+	}
+	result.Applied = a.takeApplied(p.attempt == nil)
+	return result
+}
+
+func isProblem(err error) bool {
+	_, is := errors.AsType[*notice.Problem](err)
+	return is
+}

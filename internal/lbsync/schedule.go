@@ -1,0 +1,76 @@
+package lbsync
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
+	"robotlb/internal/hetzner"
+	"robotlb/internal/plan"
+)
+
+// scheduleResync returns the time to the next resync, and sets how fresh its lists must be.
+func (r *run) scheduleResync() time.Duration {
+	p, state, now := r.progress, r.request.State, r.Clock.Now()
+	// Counting from the read, not from now, lets the balancers that shared this read share the next one too.
+	wait := max(r.readAt.Add(r.Resync).Sub(now), time.Second)
+	p.maxCacheAge = r.Resync / 2
+	p.hasRefusedTargets.Store(len(r.plan.Refused) > 0)
+	if r.plan.Unreachable || len(r.plan.Refused) > 0 {
+		wait, p.maxCacheAge = min(wait, probeInterval), min(p.maxCacheAge, 2*probeInterval)
+	}
+
+	if p.polled == 0 {
+		p.pollingSince = now
+	}
+	p.polled = r.plan.Poll
+	if _, known := state.Ingress(r.plan.Balancer); !known && state.Role == desired.Serve {
+		p.polled |= plan.Balancers
+	}
+	if p.polled != 0 {
+		// Poll often at first, and less often the longer Hetzner takes.
+		wait = min(wait, max(now.Sub(p.pollingSince)/4, 2*time.Second), time.Minute)
+		p.maxCacheAge = wait / 2
+	}
+	return wait
+}
+
+// ResyncDelay returns how long a resync that is due must wait for the request
+// budget. One that polls for an address or a certificate does not wait.
+func (s *Syncer) ResyncDelay(key balancer.Key) time.Duration {
+	if p := s.lookUp(key); p != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.polled != 0 {
+			return 0
+		}
+	}
+	// The answer to another balancer's change may show sooner that the budget is back.
+	return min(s.Hetzner.Gate().UntilAbove(s.BudgetReserve), s.Resync)
+}
+
+// RefreshInventory keeps the list of balancers current while no sync does, so
+// that a cluster with no Services left still has its orphans counted. It runs
+// until the context ends.
+func (s *Syncer) RefreshInventory(ctx context.Context) {
+	// Longer than the resync, so that any balancer's resync comes first and this costs nothing.
+	interval := s.Resync + time.Minute
+	for {
+		timer := s.Clock.NewTimer(interval)
+		if s.Hetzner.Gate().UntilAbove(s.BudgetReserve) == 0 {
+			_, err := s.Hetzner.Read(ctx, plan.Balancers, hetzner.Freshness{Lists: plan.Balancers, MaxAge: interval})
+			if err != nil && ctx.Err() == nil {
+				logr.FromContextOrDiscard(ctx).Error(err, "Could not read the project's balancers")
+			}
+		}
+		select {
+		case <-ctx.Done():
+			timer.Stop()
+			return
+		case <-timer.C():
+		}
+	}
+}

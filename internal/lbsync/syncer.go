@@ -1,0 +1,115 @@
+// Package lbsync brings one Hetzner balancer to its desired state, by reading,
+// planning and applying one step at a time. It has no Kubernetes client.
+//
+// It alone decides how fresh a read must be, and remembers which actions are
+// outstanding and which targets Hetzner refuses. It never waits for an action:
+// Sync returns, and a later call continues the attempt.
+package lbsync
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+	"k8s.io/utils/keymutex"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
+	"robotlb/internal/hetzner"
+	"robotlb/internal/plan"
+)
+
+// Config is what a Syncer needs. Preview needs only Hetzner and Clock.
+type Config struct {
+	Hetzner *hetzner.Client
+	Clock   clock.Clock
+	// Resync is how often a balancer that is up to date is compared with Hetzner again.
+	Resync time.Duration
+	// BudgetReserve is the percentage of the request budget below which resyncs wait.
+	BudgetReserve int
+}
+
+// Syncer is safe for concurrent use. Calls for one balancer run one at a time.
+type Syncer struct {
+	Config
+
+	refusals      *refusals
+	inlineTargets inlineTargets
+	addTrials     trials[plan.Route]
+	createTrials  trials[struct{}]
+	labelLocks    keymutex.KeyMutex
+
+	mu        sync.Mutex
+	balancers map[balancer.Key]*progress
+}
+
+// New returns a Syncer that remembers nothing yet.
+func New(config Config) *Syncer {
+	return &Syncer{
+		Config:     config,
+		refusals:   newRefusals(config.Clock),
+		labelLocks: keymutex.NewHashed(64),
+		balancers:  map[balancer.Key]*progress{},
+	}
+}
+
+// Trigger is why a balancer is synced.
+type Trigger int
+
+// The triggers.
+const (
+	// Changed is a new hash, or the first sync in this process.
+	Changed Trigger = iota
+	// Resync is the hash of the last success.
+	Resync
+	// Retry is the hash of the last failure.
+	Retry
+)
+
+// Request asks for one sync.
+type Request struct {
+	State   desired.State
+	Trigger Trigger
+	// RetryDelay is the backoff after the last failure, or 0 if there was a success since.
+	RetryDelay time.Duration
+	// Started is when the caller began to work out the State.
+	Started hetzner.Seq
+	// NodeChange is when the node change happened that led to this sync, or 0.
+	NodeChange hetzner.Seq
+	// ReadOnly stops before the first write, with the phase Pending.
+	ReadOnly bool
+	// Wake is called when an action that Sync left running has ended. It must not block.
+	Wake func()
+}
+
+// Sync starts or continues the attempt to reach the requested state, and
+// returns when that has succeeded, has failed, or has to wait.
+func (s *Syncer) Sync(ctx context.Context, request Request) Result {
+	p := s.progressFor(request.State)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.resume(request)
+	r := &run{Syncer: s, request: request, progress: p}
+	phase, err := r.loop(ctx)
+	return r.result(ctx, phase, err)
+}
+
+// Preview is Sync without writes, on lists that are read only once. Each plan
+// sees the project as adjust leaves it. The error is one of reading; what is
+// wrong with the state itself is in the Result.
+func (s *Syncer) Preview(ctx context.Context, state desired.State, adjust func(plan.Snapshot) plan.Snapshot) (Result, error) {
+	r := &run{Syncer: s, request: Request{State: state, ReadOnly: true}, progress: &progress{reconcileAt: state.ReconcileAt}, adjust: adjust}
+	r.progress.resume(r.request)
+	if state.Err != nil {
+		// A Service that must be edited first may have a balancer all the same.
+		snapshot, err := r.read(ctx, readNeeds{})
+		claim, _ := state.Identity.Find(snapshot.Balancers)
+		return Result{Phase: Failed, Err: state.Err, Plan: plan.Plan{Balancer: claim.Balancer}}, err
+	}
+	phase, err := r.loop(ctx)
+	if err != nil && !isProblem(err) {
+		return Result{}, err
+	}
+	return r.result(ctx, phase, err), nil
+}

@@ -1,0 +1,63 @@
+package summary
+
+import (
+	"strings"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/lbsync"
+	"robotlb/internal/notice"
+	"robotlb/internal/plan"
+)
+
+// stepEvents gives all updates one event together, and every other step its own.
+func stepEvents(applied []lbsync.AppliedStep) []notice.Notice {
+	var events []notice.Notice
+	var updates []string
+	for _, a := range applied {
+		change := a.Step.Describe()
+		switch change.Action {
+		case plan.ActionCreate:
+			events = append(events, notice.New(notice.BalancerCreated, "Created %s.", change.Subject))
+		case plan.ActionAdopt:
+			events = append(events, notice.New(notice.BalancerAdopted, "Adopted %s, which keeps its address.", change.Subject))
+		case plan.ActionDelete:
+			events = append(events, notice.New(notice.BalancerDeleted, "Deleted %s.", change.Subject))
+		case plan.ActionRetain:
+			if labels, ok := a.Step.(plan.SetLabels); ok {
+				events = append(events, retained(labels.Balancer))
+			}
+		default:
+			updates = append(updates, change.String())
+		}
+	}
+	if len(updates) > 0 {
+		events = append(events, notice.New(notice.BalancerChanged, "Changed the balancer: %s.", strings.Join(updates, "; ")))
+	}
+	return events
+}
+
+func retained(b *balancer.Balancer) notice.Notice {
+	why := "the deletion policy is retain"
+	if b.Protected {
+		why = "it has delete protection"
+	}
+	return notice.New(notice.BalancerRetained,
+		"Kept balancer %s with address %s for the next Service of this name, because %s. It is still billed; to remove it: %s",
+		b, b.Address(), why, b.DeleteCommand())
+}
+
+// creationWarnings are those that only the plan for a create has. Once the balancer exists, no plan repeats them.
+func creationWarnings(applied []lbsync.AppliedStep) []notice.Notice {
+	var warnings []notice.Notice
+	for _, a := range applied {
+		if _, created := a.Step.(plan.Create); !created {
+			continue
+		}
+		for _, warning := range a.Warnings {
+			if warning.Reason == notice.AddressChanged || warning.Reason == notice.NameTaken {
+				warnings = append(warnings, warning)
+			}
+		}
+	}
+	return warnings
+}

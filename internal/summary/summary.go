@@ -1,0 +1,94 @@
+// Package summary decides, with no I/O, what users are told about the result of
+// a sync. The operator writes that to the Service, and `robotlb plan` and
+// `robotlb status` print it, so the three cannot disagree.
+package summary
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"robotlb/internal/desired"
+	"robotlb/internal/lbsync"
+	"robotlb/internal/notice"
+)
+
+// Summary is the status and the events that follow from one sync.
+type Summary struct {
+	// Condition is the reason and message of robotlb/Ready. If it is nil, the status stays as it is.
+	Condition *notice.Notice
+	// Ingress replaces the Service's addresses, if SetIngress says so.
+	Ingress    []corev1.LoadBalancerIngress
+	SetIngress bool
+	// Released says that the balancer is deleted or retained, so the Service's status and finalizer can go.
+	Released bool
+
+	// Events report what happened in this sync.
+	Events []notice.Notice
+	// Warnings describe a lasting state, so each is raised only when it first appears.
+	Warnings []notice.Notice
+	// Failure is the cause of a failed sync, or nil.
+	Failure *notice.Notice
+}
+
+var (
+	progressing = notice.New(notice.Progressing, "Hetzner is carrying out a change.")
+	noAddress   = notice.New(notice.Progressing, "Hetzner has not assigned the balancer's address yet.")
+	rateLimited = notice.New(notice.RateLimited,
+		"The Hetzner project's request budget is used up, so robotlb is pausing; traffic is not affected, and it goes on by itself. "+
+			"If this lasts, find what else uses the project's 3600 requests an hour.")
+)
+
+// Summarize returns what to report about a sync of the state.
+func Summarize(state desired.State, result lbsync.Result) Summary {
+	s := Summary{Events: slices.Concat(result.Stuck, stepEvents(result.Applied)), Warnings: slices.Concat(creationWarnings(result.Applied), state.Warnings)}
+	all := slices.Concat(state.Warnings, result.Plan.Warnings)
+	// The warnings of a plan that is being applied may be gone after its next step.
+	if slices.Contains([]lbsync.Phase{lbsync.Synced, lbsync.Failed, lbsync.Pending}, result.Phase) {
+		s.Warnings = append(s.Warnings, result.Plan.Warnings...)
+	}
+	switch result.Phase {
+	case lbsync.Synced:
+		s.summarizeSuccess(state, result, all)
+		return s
+	case lbsync.Failed:
+		s.Failure = new(notice.From(result.Err))
+		s.Condition = s.Failure
+	case lbsync.Pending, lbsync.InProgress:
+		s.Condition = degradedOr(all, progressing)
+	case lbsync.RateLimited:
+		s.Warnings = append(s.Warnings, rateLimited)
+		// Unless a change is waiting, the condition is as true as it was.
+		if result.Trigger == lbsync.Changed {
+			s.Condition = new(rateLimited)
+		}
+	case lbsync.Probing:
+		// The target counts as refused until the probe has succeeded.
+	}
+	// The address goes out as soon as the balancer is ours and listens, so that
+	// one failing step does not keep a working Service pending. It is never cleared here.
+	if p := result.Plan; s.Condition != nil && p.Owned && len(p.Balancer.Listeners) > 0 && state.HasPorts() {
+		s.Ingress, s.SetIngress = state.Ingress(p.Balancer)
+	}
+	return s
+}
+
+func (s *Summary) summarizeSuccess(state desired.State, result lbsync.Result, warnings []notice.Notice) {
+	if state.Role == desired.Release && !result.Plan.Leave {
+		s.Released = true
+		return
+	}
+	s.Ingress, s.SetIngress = state.Ingress(result.Plan.Balancer)
+	if state.Role == desired.Serve && !s.SetIngress {
+		s.Condition = new(noAddress)
+		return
+	}
+	s.Condition = degradedOr(warnings, notice.New(notice.BalancerReady, "Balancer %s is as asked.", result.Plan.Balancer))
+}
+
+func degradedOr(warnings []notice.Notice, otherwise notice.Notice) *notice.Notice {
+	if degrading, degraded := notice.FirstDegrading(warnings); degraded {
+		return &degrading
+	}
+	return &otherwise
+}
