@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/internal/annotation"
+	"robotlb/internal/testing/fixtures"
 )
 
 const (
@@ -93,12 +94,10 @@ func (w *world) poolIPs() []string {
 	return addresses
 }
 
-func nodeNamed(i int) *corev1.Node {
-	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName(i)}}
-}
+func nodeNamed(i int) *corev1.Node { return fixtures.Node(nodeName(i)) }
 
 func serviceNamed(i int) *corev1.Service {
-	return &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprintf("web-%03d", i)}}
+	return fixtures.Service(namespace, fmt.Sprintf("web-%03d", i))
 }
 
 func (w *world) createServices(ctx context.Context) error {

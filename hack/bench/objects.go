@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -11,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"robotlb/internal/testing/fixtures"
 )
 
 // The objects are as bulky as a real cluster's, since that is what the operator's memory goes to. The API server adds
@@ -35,35 +38,29 @@ func newNode(i int, pool string) *corev1.Node {
 		"cpu": resource.MustParse("32"), "memory": resource.MustParse("131806152Ki"), "pods": resource.MustParse("110"),
 		"ephemeral-storage": resource.MustParse("1843268256Ki"), "hugepages-1Gi": {}, "hugepages-2Mi": {},
 	}
-	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{
-			Name: name,
-			Labels: map[string]string{
-				poolLabel: pool, "example.com/rack": fmt.Sprint("r", i/20), "instance.hetzner.cloud/provided-by": "robot",
-				corev1.LabelHostname: name, corev1.LabelInstanceTypeStable: "AX102",
-				corev1.LabelArchStable: "amd64", corev1.LabelOSStable: "linux", "beta.kubernetes.io/arch": "amd64", "beta.kubernetes.io/os": "linux",
-				corev1.LabelTopologyRegion: "hel1", corev1.LabelTopologyZone: "hel1-dc7",
-			},
-			Annotations: map[string]string{
-				"node.alpha.kubernetes.io/ttl":                           "15",
-				"volumes.kubernetes.io/controller-managed-attach-detach": "true",
-				"alpha.kubernetes.io/provided-node-ip":                   nodeIP(i),
-				"csi.volume.kubernetes.io/nodeid":                        fmt.Sprintf(`{"rbd.csi.ceph.com":%q,"cephfs.csi.ceph.com":%[1]q}`, name),
-			},
-		},
-		Spec: corev1.NodeSpec{ProviderID: fmt.Sprint("hrobot://", 2000000+i), PodCIDR: fmt.Sprintf("100.%d.%d.0/24", 64+i/256, i%256)},
-		Status: corev1.NodeStatus{
-			Capacity: resources, Allocatable: resources,
-			Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: nodeIP(i)}, {Type: corev1.NodeHostName, Address: name}},
-			Conditions: healthyConditions(),
-			Images:     images(i),
-			NodeInfo: corev1.NodeSystemInfo{
-				MachineID: digest(i)[:32], SystemUUID: string(uuid.NewUUID()), BootID: string(uuid.NewUUID()),
-				KernelVersion: "6.12.48+deb13-amd64", OSImage: "Debian GNU/Linux 13 (trixie)", OperatingSystem: "linux", Architecture: "amd64",
-				ContainerRuntimeVersion: "containerd://2.1.4", KubeletVersion: "v1.34.3",
-			},
-		},
+	node := fixtures.Node(name,
+		fixtures.ProviderID(fmt.Sprint("hrobot://", 2000000+i)), fixtures.InternalIPs(nodeIP(i)), fixtures.Addresses(corev1.NodeHostName, name))
+	node.Labels = map[string]string{
+		poolLabel: pool, "example.com/rack": fmt.Sprint("r", i/20), "instance.hetzner.cloud/provided-by": "robot",
+		corev1.LabelHostname: name, corev1.LabelInstanceTypeStable: "AX102",
+		corev1.LabelArchStable: "amd64", corev1.LabelOSStable: "linux", "beta.kubernetes.io/arch": "amd64", "beta.kubernetes.io/os": "linux",
+		corev1.LabelTopologyRegion: "hel1", corev1.LabelTopologyZone: "hel1-dc7",
 	}
+	node.Annotations = map[string]string{
+		"node.alpha.kubernetes.io/ttl":                           "15",
+		"volumes.kubernetes.io/controller-managed-attach-detach": "true",
+		"alpha.kubernetes.io/provided-node-ip":                   nodeIP(i),
+		"csi.volume.kubernetes.io/nodeid":                        fmt.Sprintf(`{"rbd.csi.ceph.com":%q,"cephfs.csi.ceph.com":%[1]q}`, name),
+	}
+	node.Spec.PodCIDR = fmt.Sprintf("100.%d.%d.0/24", 64+i/256, i%256)
+	node.Status.Capacity, node.Status.Allocatable = resources, resources
+	node.Status.Conditions, node.Status.Images = healthyConditions(), images(i)
+	node.Status.NodeInfo = corev1.NodeSystemInfo{
+		MachineID: digest(i)[:32], SystemUUID: string(uuid.NewUUID()), BootID: string(uuid.NewUUID()),
+		KernelVersion: "6.12.48+deb13-amd64", OSImage: "Debian GNU/Linux 13 (trixie)", OperatingSystem: "linux", Architecture: "amd64",
+		ContainerRuntimeVersion: "containerd://2.1.4", KubeletVersion: "v1.34.3",
+	}
+	return node
 }
 
 func healthyConditions() []corev1.NodeCondition {
@@ -94,17 +91,12 @@ func images(node int) []corev1.ContainerImage {
 
 // newService returns a Service with two ports, as kubectl apply would store it.
 func newService(namespace, name string, kind corev1.ServiceType) (*corev1.Service, error) {
-	service := &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: appLabels(name)},
-		Spec: corev1.ServiceSpec{
-			Type:     kind,
-			Selector: map[string]string{"app.kubernetes.io/name": name, "app.kubernetes.io/instance": name},
-			Ports: []corev1.ServicePort{
-				{Name: "http", Port: 80, TargetPort: intstr.FromString("http")},
-				{Name: "https", Port: 443, TargetPort: intstr.FromString("https")},
-			},
-		},
-	}
+	service := fixtures.Service(namespace, name, fixtures.Type(kind), fixtures.ServicePorts(
+		corev1.ServicePort{Name: "http", Port: 80, TargetPort: intstr.FromString("http")},
+		corev1.ServicePort{Name: "https", Port: 443, TargetPort: intstr.FromString("https")},
+	))
+	service.Labels = appLabels(name)
+	service.Spec.Selector = map[string]string{"app.kubernetes.io/name": name, "app.kubernetes.io/instance": name}
 	applied, err := json.Marshal(service)
 	service.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: string(applied)}
 	return service, err
@@ -119,24 +111,19 @@ func appLabels(name string) map[string]string {
 
 // newSlice gives the i-th Service from 1 to 11 Pods, spread over the nodes.
 func newSlice(service *corev1.Service, i, nodes int) *discoveryv1.EndpointSlice {
-	slice := &discoveryv1.EndpointSlice{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: service.Namespace, GenerateName: service.Name + "-", Labels: appLabels(service.Name),
-			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(service, corev1.SchemeGroupVersion.WithKind("Service"))},
-		},
-		AddressType: discoveryv1.AddressTypeIPv4,
-		Ports:       []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(8080))}, {Name: new("https"), Port: new(int32(8443))}},
-	}
-	slice.Labels[discoveryv1.LabelServiceName] = service.Name
+	slice := fixtures.EndpointSlice(service.Namespace, service.Name, digest(i)[:5])
+	slice.GenerateName = service.Name + "-"
+	slice.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(service, corev1.SchemeGroupVersion.WithKind("Service"))}
+	slice.Ports = []discoveryv1.EndpointPort{{Name: new("http"), Port: new(int32(8080))}, {Name: new("https"), Port: new(int32(8443))}}
+	maps.Copy(slice.Labels, appLabels(service.Name))
 	slice.Labels[discoveryv1.LabelManagedBy] = "endpointslice-controller.k8s.io"
 	for pod := range 1 + i%11 {
 		node := (i*13 + pod*89) % nodes
-		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
-			Addresses:  []string{fmt.Sprintf("100.%d.%d.%d", 64+node/256, node%256, 2+i%250)},
-			Conditions: discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)},
-			NodeName:   new(nodeName(node)), Zone: new("hel1-dc7"),
-			TargetRef: &corev1.ObjectReference{Kind: "Pod", Namespace: service.Namespace, Name: service.Name + "-" + digest(i, pod)[:16], UID: uuid.NewUUID()},
-		})
+		endpoint := fixtures.Endpoint(nodeName(node))
+		endpoint.Addresses = []string{fmt.Sprintf("100.%d.%d.%d", 64+node/256, node%256, 2+i%250)}
+		endpoint.Zone = new("hel1-dc7")
+		endpoint.TargetRef = &corev1.ObjectReference{Kind: "Pod", Namespace: service.Namespace, Name: service.Name + "-" + digest(i, pod)[:16], UID: uuid.NewUUID()}
+		slice.Endpoints = append(slice.Endpoints, endpoint)
 	}
 	return slice
 }

@@ -23,6 +23,7 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/cluster"
 	"robotlb/internal/testing/controlplane"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -130,33 +131,16 @@ func (w *world) emptyCluster() {
 // addNode leaves out an address that is empty.
 func (w *world) addNode(name, internal, external string) {
 	w.Helper()
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	for _, address := range []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: internal}, {Type: corev1.NodeExternalIP, Address: external}} {
-		if address.Address != "" {
-			node.Status.Addresses = append(node.Status.Addresses, address)
-		}
-	}
+	node := fixtures.Node(name, fixtures.InternalIPs(strings.Fields(internal)...), fixtures.ExternalIPs(strings.Fields(external)...))
 	w.must(shared.admin.Create(w.Context(), node))
 }
 
 // addService makes a LoadBalancer with port 80 in the namespace shop.
-func (w *world) addService(name string, edits ...func(*corev1.Service)) *corev1.Service {
+func (w *world) addService(name string, edits ...fixtures.ServiceOption) *corev1.Service {
 	w.Helper()
-	service := &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name},
-		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Name: "http", Port: 80}}},
-	}
-	for _, edit := range edits {
-		edit(service)
-	}
+	service := fixtures.Service("shop", name, edits...)
 	w.must(shared.admin.Create(w.Context(), service))
 	return service
-}
-
-func annotated(key, value string) func(*corev1.Service) {
-	return func(service *corev1.Service) {
-		metav1.SetMetaDataAnnotation(&service.ObjectMeta, "robotlb/"+key, value)
-	}
 }
 
 func (w *world) service(name string) *corev1.Service {
@@ -166,7 +150,7 @@ func (w *world) service(name string) *corev1.Service {
 	return &service
 }
 
-func (w *world) edit(name string, edits ...func(*corev1.Service)) {
+func (w *world) edit(name string, edits ...fixtures.ServiceOption) {
 	w.Helper()
 	service := w.service(name)
 	for _, edit := range edits {
@@ -177,11 +161,7 @@ func (w *world) edit(name string, edits ...func(*corev1.Service)) {
 
 func (w *world) addEndpoint(service, node string) {
 	w.Helper()
-	w.must(shared.admin.Create(w.Context(), &discoveryv1.EndpointSlice{
-		ObjectMeta:  metav1.ObjectMeta{Namespace: "shop", Name: service + "-" + node, Labels: map[string]string{discoveryv1.LabelServiceName: service}},
-		AddressType: discoveryv1.AddressTypeIPv4,
-		Endpoints:   []discoveryv1.Endpoint{{Addresses: []string{"10.244.0.1"}, NodeName: &node}},
-	}))
+	w.must(shared.admin.Create(w.Context(), fixtures.EndpointSlice("shop", service, node, fixtures.Endpoint(node))))
 }
 
 func (w *world) addBalancer(b hetznersim.Balancer) hetznersim.Balancer {
@@ -208,7 +188,7 @@ func (w *world) owner(namespace, name string, uid types.UID) balancer.Owner {
 // publish writes the address into the Service's status, as the Rust robotlb did.
 func (w *world) publish(service *corev1.Service, b hetznersim.Balancer) {
 	w.Helper()
-	service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: b.IPv4.Addr.String()}}
+	fixtures.Ingress(b.IPv4.Addr.String())(service)
 	w.must(shared.admin.Status().Update(w.Context(), service))
 }
 

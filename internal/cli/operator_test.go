@@ -27,6 +27,7 @@ import (
 	"robotlb/internal/options"
 	"robotlb/internal/plan"
 	"robotlb/internal/testing/controlplane"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -149,8 +150,8 @@ func TestTheOperatorDoesWhatPlanPrints(t *testing.T) {
 	w := newWorld(t)
 	w.addNetwork(hetznersim.RobotNetwork("robot"))
 	w.addService("web")
-	w.addService("api", annotated("lb-network", "robot"), annotated("lb-private-ip", "10.0.0.50"), annotated("deletion-policy", "retain"))
-	w.addService("local", func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal })
+	w.addService("api", fixtures.Annotations("lb-network", "robot", "lb-private-ip", "10.0.0.50", "deletion-policy", "retain"))
+	w.addService("local", fixtures.Local)
 	w.addEndpoint("local", "robot-2")
 	w.publish(w.addService("rust"), w.addBalancer(hetznersim.Balancer{Name: "rust", Targets: []hetznersim.Target{hetznersim.IPTarget("198.51.100.9")}}))
 
@@ -158,9 +159,7 @@ func TestTheOperatorDoesWhatPlanPrints(t *testing.T) {
 	w.expectBalancers("web.shop lb11 1 [198.51.100.1 198.51.100.2]", "api.shop lb11 1 [10.1.0.1 10.1.0.2]",
 		"local.shop lb11 1 [198.51.100.2]", "rust lb11 1 [198.51.100.1 198.51.100.2]")
 
-	w.edit("web", annotated("balancer-type", "lb21"), annotated("lb-retries", "5"), annotated("lb-proxy-mode", "true"), func(s *corev1.Service) {
-		s.Spec.Ports = append(s.Spec.Ports, corev1.ServicePort{Name: "https", Port: 443})
-	})
+	w.edit("web", fixtures.Annotations("balancer-type", "lb21", "lb-retries", "5", "lb-proxy-mode", "true"), fixtures.AddPort("https", 443, corev1.ProtocolTCP))
 	w.addEndpoint("local", "robot-1")
 	w.run("plan").expect(t, exitOK, "~ change type: lb11 -> lb21", "check retries 3 -> 5", "+ add target 198.51.100.1: node robot-1", "Plan: 2 to change, 2 unchanged.")
 	w.carryOut(map[string]verdict{"web": verdictChange, "api": verdictUnchanged, "local": verdictChange, "rust": verdictUnchanged})
@@ -169,11 +168,11 @@ func TestTheOperatorDoesWhatPlanPrints(t *testing.T) {
 	w.addBalancer(hetznersim.Balancer{Name: "twin", Labels: balancer.Labels{}.Claimed(w.owner("shop", "web", web.UID))})
 	w.must(shared.admin.Delete(t.Context(), web))
 	w.must(shared.admin.Delete(t.Context(), w.service("api")))
-	w.edit("rust", func(s *corev1.Service) { s.Spec.Type = corev1.ServiceTypeNodePort })
+	w.edit("rust", fixtures.Type(corev1.ServiceTypeNodePort))
 	w.carryOut(map[string]verdict{"web": verdictDelete, "api": verdictRetain, "local": verdictUnchanged, "rust": verdictDelete})
 	w.expectBalancers("api.shop lb11 0 []", "local.shop lb11 1 [198.51.100.1 198.51.100.2]")
 
-	w.addService("api", annotated("lb-network", "robot"))
+	w.addService("api", fixtures.Annotations("lb-network", "robot"))
 	w.carryOut(map[string]verdict{"api": verdictAdopt, "local": verdictUnchanged})
 	w.expectBalancers("api.shop lb11 1 [10.1.0.1 10.1.0.2]", "local.shop lb11 1 [198.51.100.1 198.51.100.2]")
 }
@@ -224,7 +223,7 @@ func TestTheOperatorDoesWhatPlanPrintedForAManifest(t *testing.T) {
 	w.apply(webManifest(`robotlb/lb-retries: "5"`, onePort), verdictCreate, func(s *corev1.Service) []int32 { return []int32{s.Spec.Ports[0].NodePort} })
 
 	// kubectl apply keeps what it did not set itself, and removes what it did.
-	w.edit("web", annotated("lb-algorithm", "round-robin"))
+	w.edit("web", fixtures.Annotations("lb-algorithm", "round-robin"))
 	w.operate()
 	const twoPorts = "type: LoadBalancer, externalTrafficPolicy: Local, ports: [{name: renamed, port: 80}, {name: https, port: 443}]"
 	edited := webManifest(`robotlb/lb-check-local-endpoints: "true"`, twoPorts)

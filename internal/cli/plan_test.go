@@ -6,20 +6,19 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
 func TestExitCodes(t *testing.T) {
 	w := newWorld(t)
 	w.run("plan", "--detailed-exitcode").expect(t, exitOK, "no Service for robotlb")
-	w.addService("web", annotated("lb-retires", "3"))
+	w.addService("web", fixtures.Annotations("lb-retires", "3"))
 	w.run("plan").expect(t, exitOK, "shop/web: create", "warning UnknownAnnotation", "1 to create, 1 warning.")
 	w.run("plan", "--detailed-exitcode").expect(t, exitChanges)
-	w.addService("bad", annotated("lb-retries", "many"))
+	w.addService("bad", fixtures.Annotations("lb-retries", "many"))
 	w.run("plan").expect(t, exitError, "shop/bad: error", "error InvalidAnnotation", "shop/web: create")
 	w.run("plan", "--detailed-exitcode").expect(t, exitError)
 	w.run("status").expect(t, exitOK, "InvalidAnnotation")
@@ -28,8 +27,8 @@ func TestExitCodes(t *testing.T) {
 func TestScope(t *testing.T) {
 	w := newWorld(t)
 	w.addService("web")
-	w.addService("blog", func(s *corev1.Service) { s.Namespace = "default" })
-	w.addService("theirs", func(s *corev1.Service) { s.Spec.LoadBalancerClass = new("metallb") })
+	w.addService("blog", fixtures.Namespace("default"))
+	w.addService("theirs", fixtures.Class("metallb"))
 	for _, command := range []string{"plan", "status"} {
 		w.run(command).expect(t, exitOK, "default/blog", "shop/web").lacks(t, "theirs", "kubernetes")
 		w.run(command, "-n", "shop").expect(t, exitOK, "shop/web").lacks(t, "blog")
@@ -62,25 +61,25 @@ func TestTwoServicesWantTheSameThing(t *testing.T) {
 		want    string
 	}{
 		"name": {func(w *world) {
-			w.addService("a", annotated("balancer", "front"))
-			w.addService("b", annotated("balancer", "front"))
+			w.addService("a", fixtures.Annotations("balancer", "front"))
+			w.addService("b", fixtures.Annotations("balancer", "front"))
 		}, `BalancerConflict: Service shop/a would take the name "front" too`},
 		"private address": {func(w *world) {
 			w.addNetwork(hetznersim.RobotNetwork("robot"))
-			w.addService("a", annotated("lb-network", "robot"), annotated("lb-private-ip", "10.0.0.9"))
-			w.addService("b", annotated("lb-network", "robot"), annotated("lb-private-ip", "10.0.0.9"))
+			w.addService("a", fixtures.Annotations("lb-network", "robot", "lb-private-ip", "10.0.0.9"))
+			w.addService("b", fixtures.Annotations("lb-network", "robot", "lb-private-ip", "10.0.0.9"))
 		}, `NetworkUnusable: Service shop/a would take address 10.0.0.9 in network "robot" too`},
 		"Primary IP": {func(w *world) {
 			_, err := w.sim.AddPrimaryIP(hetznersim.PrimaryIP{Name: "front", Addr: netip.MustParseAddr("192.0.2.7"), Labels: map[string]string{"pool": "lb"}})
 			w.must(err)
 			w.env = append(w.env, "ROBOTLB_PRIMARY_IP_SELECTOR=pool=lb")
-			w.addService("a", annotated("lb-primary-ip", "front"))
-			w.addService("b", annotated("lb-primary-ip", "192.0.2.7"))
+			w.addService("a", fixtures.Annotations("lb-primary-ip", "front"))
+			w.addService("b", fixtures.Annotations("lb-primary-ip", "192.0.2.7"))
 		}, "PrimaryIPUnavailable: Service shop/a would take Primary IP 192.0.2.7 too"},
 		"balancer that they shared under the Rust robotlb": {func(w *world) {
 			front := w.addBalancer(hetznersim.Balancer{Name: "front"})
-			w.publish(w.addService("a", annotated("balancer", "front")), front)
-			w.publish(w.addService("b", annotated("balancer", "front")), front)
+			w.publish(w.addService("a", fixtures.Annotations("balancer", "front")), front)
+			w.publish(w.addService("b", fixtures.Annotations("balancer", "front")), front)
 		}, "which belongs to Service shop/a"},
 	}
 	for name, test := range tests {
@@ -94,9 +93,9 @@ func TestTwoServicesWantTheSameThing(t *testing.T) {
 
 func TestANameIsFreeOnceItsBalancerIsDeleted(t *testing.T) {
 	w := newWorld(t)
-	old := w.addService("old", func(s *corev1.Service) { s.Finalizers = []string{desired.Finalizer} })
+	old := w.addService("old", fixtures.Finalizers(desired.Finalizer))
 	w.addBalancer(hetznersim.Balancer{Name: "front", Labels: balancer.Labels{}.Claimed(w.owner("shop", "old", old.UID))})
-	w.addService("new", annotated("balancer", "front"))
+	w.addService("new", fixtures.Annotations("balancer", "front"))
 	w.run("plan").expect(t, exitError, "BalancerConflict")
 	w.must(shared.admin.Delete(t.Context(), old))
 	w.run("plan").expect(t, exitOK, "shop/new: create", "shop/old: delete")

@@ -8,11 +8,11 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -42,8 +42,8 @@ func TestStatus(t *testing.T) {
 	for _, target := range down.Targets {
 		w.sim.SetHealth(down.ID, target, hetznersim.Health{Status: hetznersim.Unhealthy})
 	}
-	w.edit("edited", annotated("lb-retries", "5"))
-	w.edit("broken", annotated("lb-retries", "many"))
+	w.edit("edited", fixtures.Annotations("lb-retries", "5"))
+	w.edit("broken", fixtures.Annotations("lb-retries", "many"))
 	w.must(shared.admin.Delete(t.Context(), w.service("going")))
 	w.addService("new")
 
@@ -99,7 +99,7 @@ func TestLeftovers(t *testing.T) {
 	add("of-another-cluster", none.Claimed(balancer.Owner{Cluster: balancer.Cluster{ID: "elsewhere"}, Namespace: "shop", Name: "x", UID: "theirs"}), false)
 	add("about-to-be-adopted", none.Claimed(w.owner("shop", "reborn", "gone-3")), false)
 	w.addService("reborn")
-	live := w.addService("live", func(s *corev1.Service) { s.Namespace = "default" })
+	live := w.addService("live", fixtures.Namespace("default"))
 	add("in-use", none.Claimed(w.owner("default", "live", live.UID)), false)
 
 	names := func(args ...string) string {
@@ -127,7 +127,7 @@ func TestLeftovers(t *testing.T) {
 func TestOthersTextCannotDriveTheTerminal(t *testing.T) {
 	w := newWorld(t)
 	const hostile = "\x1b]0;title\a\u009b2J\u202e\r\nforged"
-	w.addService("annotated", annotated("lb-retries", hostile))
+	w.addService("annotated", fixtures.Annotations("lb-retries", hostile))
 	service := w.addService("reported")
 	service.Status.Conditions = []metav1.Condition{{
 		Type: desired.ConditionType, Status: metav1.ConditionFalse, Reason: "HetznerRefused", Message: hostile, LastTransitionTime: metav1.Now(),

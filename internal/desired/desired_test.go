@@ -10,6 +10,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/testing/fixtures"
 )
 
 func finalized(in *input)    { in.service.Finalizers = []string{"other", "robotlb/finalizer"} }
@@ -17,18 +18,12 @@ func deleted(in *input)      { in.service.DeletionTimestamp = &metav1.Time{} }
 func clusterIP(in *input)    { in.service.Spec.Type = corev1.ServiceTypeClusterIP }
 func requireClass(in *input) { in.RequireClass = true }
 
-func class(name string) edit {
-	return spec(func(s *corev1.ServiceSpec) { s.LoadBalancerClass = &name })
-}
+func class(name string) edit { return service(fixtures.Class(name)) }
 
-func sourceRanges(ranges ...string) edit {
-	return spec(func(s *corev1.ServiceSpec) { s.LoadBalancerSourceRanges = ranges })
-}
+func sourceRanges(ranges ...string) edit { return service(fixtures.SourceRanges(ranges...)) }
 
 func olderSourceRanges(text string) edit {
-	return func(in *input) {
-		in.service.Annotations["service.beta.kubernetes.io/load-balancer-source-ranges"] = text
-	}
+	return service(fixtures.Annotations("service.beta.kubernetes.io/load-balancer-source-ranges", text))
 }
 
 func loadBalancerIP(in *input) { in.service.Spec.LoadBalancerIP = "203.0.113.9" }

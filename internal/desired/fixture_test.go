@@ -8,12 +8,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 )
 
 // input is all that a state is made from.
@@ -31,13 +31,10 @@ func build(edits ...edit) input {
 	in := input{
 		Settings: desired.Settings{Cluster: balancer.Cluster{ID: "cluster"}, Class: "robotlb", Defaults: annotation.BuiltInDefaults()},
 		Topology: desired.Topology{Nodes: []*corev1.Node{robot("a", 1), robot("b", 2), robot("c", 3)}},
-		service: &corev1.Service{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: "uid", Annotations: map[string]string{}},
-			Spec: corev1.ServiceSpec{
-				Type:  corev1.ServiceTypeLoadBalancer,
-				Ports: []corev1.ServicePort{{Name: "ssh", Port: 22, NodePort: 30022}, {Name: "https", Port: 443, NodePort: 30443, Protocol: corev1.ProtocolTCP}},
-			},
-		},
+		service: fixtures.Service("shop", "web", fixtures.UID("uid"), fixtures.ServicePorts(
+			corev1.ServicePort{Name: "ssh", Port: 22, NodePort: 30022}, // An empty protocol means TCP.
+			corev1.ServicePort{Name: "https", Port: 443, NodePort: 30443, Protocol: corev1.ProtocolTCP},
+		)),
 	}
 	for _, change := range edits {
 		change(&in)
@@ -48,25 +45,24 @@ func build(edits ...edit) input {
 func (in input) state() desired.State { return in.For(in.service, in.Topology) }
 
 func robot(name string, i int) *corev1.Node {
-	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"name": name}},
-		Status: corev1.NodeStatus{
-			Conditions: []corev1.NodeCondition{{Type: corev1.NodeMemoryPressure, Status: corev1.ConditionFalse}, {Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
-			Addresses: []corev1.NodeAddress{
-				{Type: corev1.NodeHostName, Address: name},
-				{Type: corev1.NodeInternalIP, Address: fmt.Sprint("fd00::", i)}, {Type: corev1.NodeInternalIP, Address: fmt.Sprint("10.1.0.", i)},
-				{Type: corev1.NodeExternalIP, Address: fmt.Sprint("2001:DB8:0::", i)}, {Type: corev1.NodeExternalIP, Address: fmt.Sprint("192.0.2.", i)},
-			},
-		},
-	}
+	return fixtures.Node(name,
+		fixtures.Label("name", name),
+		fixtures.Condition(corev1.NodeMemoryPressure, corev1.ConditionFalse), fixtures.Ready,
+		fixtures.Addresses(corev1.NodeHostName, name),
+		fixtures.InternalIPs(fmt.Sprint("fd00::", i), fmt.Sprint("10.1.0.", i)),
+		fixtures.ExternalIPs(fmt.Sprint("2001:DB8:0::", i), fmt.Sprint("192.0.2.", i)),
+	)
 }
+
+// service applies an option to the input's Service.
+func service(option fixtures.ServiceOption) edit { return func(in *input) { option(in.service) } }
 
 // annotated takes entries such as "lb-retries=5".
 func annotated(entries ...string) edit {
 	return func(in *input) {
 		for _, entry := range entries {
 			key, value, _ := strings.Cut(entry, "=")
-			in.service.Annotations["robotlb/"+key] = value
+			fixtures.Annotations(key, value)(in.service)
 		}
 	}
 }
@@ -97,7 +93,7 @@ func families(all ...corev1.IPFamily) edit {
 }
 
 // nodes changes the nodes whose one-letter names are listed.
-func nodes(names string, change func(*corev1.Node)) edit {
+func nodes(names string, change fixtures.NodeOption) edit {
 	return func(in *input) {
 		for _, node := range in.Nodes {
 			if strings.Contains(names, node.Name) {
@@ -109,9 +105,10 @@ func nodes(names string, change func(*corev1.Node)) edit {
 
 func local(endpoints ...discoveryv1.Endpoint) edit {
 	return func(in *input) {
-		in.service.Spec.ExternalTrafficPolicy, in.service.Spec.HealthCheckNodePort = corev1.ServiceExternalTrafficPolicyLocal, 32000
+		fixtures.Local(in.service)
+		in.service.Spec.HealthCheckNodePort = 32000
 		for _, endpoint := range endpoints {
-			in.Slices = append(in.Slices, &discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{endpoint}})
+			in.Slices = append(in.Slices, fixtures.EndpointSlice("shop", "web", fmt.Sprint(len(in.Slices)), endpoint))
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"robotlb/internal/desired"
+	"robotlb/internal/testing/fixtures"
 )
 
 func TestWhatMovesTheHash(t *testing.T) {
@@ -29,7 +30,7 @@ func TestWhatMovesTheHash(t *testing.T) {
 		"labels":                {nil, func(in *input) { in.service.Labels = map[string]string{"a": "b"} }, false},
 		"another annotation":    {nil, func(in *input) { in.service.Annotations["example.com/note"] = "x" }, false},
 		"the order of nodes":    {nil, func(in *input) { slices.Reverse(in.Nodes) }, false},
-		"a node's labels":       {nil, nodes("a", func(n *corev1.Node) { n.Labels["x"] = "y" }), false},
+		"a node's labels":       {nil, nodes("a", fixtures.Label("x", "y")), false},
 		"readiness, all fit":    {nil, nodes("a", notReady), false},
 		"a node left out":       {[]edit{local(on("a"))}, func(in *input) { in.Nodes = in.Nodes[:2] }, false},
 		"a second endpoint":     {[]edit{local(on("a"))}, local(on("a")), false},

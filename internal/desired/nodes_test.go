@@ -10,25 +10,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"robotlb/internal/desired"
+	"robotlb/internal/testing/fixtures"
 )
 
 const exclusionLabel = "node.kubernetes.io/exclude-from-external-load-balancers"
 
-func exclude(names, value string) edit {
-	return nodes(names, func(n *corev1.Node) { n.Labels[exclusionLabel] = value })
-}
+func exclude(names, value string) edit { return nodes(names, fixtures.Label(exclusionLabel, value)) }
+func taint(names, key string) edit     { return nodes(names, fixtures.Taint(key)) }
+func provider(names, id string) edit   { return nodes(names, fixtures.ProviderID(id)) }
+func static(in *input)                 { in.StaticNodes = true }
 
-func taint(names, key string) edit {
-	return nodes(names, func(n *corev1.Node) { n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: key, Value: "1"}) })
-}
-
-func provider(names, id string) edit {
-	return nodes(names, func(n *corev1.Node) { n.Spec.ProviderID = id })
-}
-
-func notReady(n *corev1.Node)   { n.Status.Conditions[1].Status = corev1.ConditionUnknown }
-func noExternal(n *corev1.Node) { n.Status.Addresses = n.Status.Addresses[:3] }
-func static(in *input)          { in.StaticNodes = true }
+var (
+	notReady   = fixtures.Condition(corev1.NodeReady, corev1.ConditionUnknown)
+	noExternal = fixtures.ExternalIPs()
+)
 
 // manyNodes is more than the smallest type holds.
 func manyNodes(in *input) {
@@ -48,7 +43,7 @@ var nodeCases = map[string]struct {
 	"with a network":                   {[]edit{annotated("lb-network=net")}, "10.1.0.1 10.1.0.2 10.1.0.3", nil},
 	"opted out of the default network": {[]edit{byDefault("lb-network=net"), annotated("lb-network=none")}, everyNode, nil},
 	"cordoned and not ready": {[]edit{
-		nodes("ab", func(n *corev1.Node) { n.Spec.Unschedulable = true }), taint("ab", corev1.TaintNodeUnschedulable), nodes("bc", notReady),
+		nodes("ab", fixtures.Cordoned), taint("ab", corev1.TaintNodeUnschedulable), nodes("bc", notReady),
 	}, everyNode, nil},
 	"leaving": {[]edit{
 		taint("a", "ToBeDeletedByClusterAutoscaler"), nodes("b", func(n *corev1.Node) { n.DeletionTimestamp = &metav1.Time{} }),

@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
+
+	"robotlb/internal/testing/fixtures"
 )
 
 // pick draws evenly, where rapid's own generators favour the first and the last.
@@ -40,9 +42,7 @@ func servicePorts(nodePortBase int32, numbers ...int32) []corev1.ServicePort {
 
 // annotate sets robotlb/ annotations from pairs of name and value; an empty value removes one.
 func (w *world) annotate(pairs ...string) {
-	for pair := range slices.Chunk(pairs, 2) {
-		w.service.Annotations["robotlb/"+pair[0]] = pair[1]
-	}
+	fixtures.Annotations(pairs...)(w.service)
 	maps.DeleteFunc(w.service.Annotations, func(_, value string) bool { return value == "" })
 }
 

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -157,14 +157,7 @@ func works(target balancer.Target, b hetznersim.Balancer) bool {
 }
 
 func node(name string, internal, external []string) *corev1.Node {
-	n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	for _, ip := range internal {
-		n.Status.Addresses = append(n.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip})
-	}
-	for _, ip := range external {
-		n.Status.Addresses = append(n.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: ip})
-	}
-	return n
+	return fixtures.Node(name, fixtures.InternalIPs(internal...), fixtures.ExternalIPs(external...))
 }
 
 func robotIPs(i int) (internal, external string) {
@@ -178,7 +171,7 @@ func robots(first, count int) []*corev1.Node {
 		internal, external := robotIPs(i)
 		n := node(fmt.Sprint("robot-", i), []string{internal}, []string{external})
 		if i%7 == 6 {
-			n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse}}
+			fixtures.NotReady(n)
 		}
 		nodes = append(nodes, n)
 	}
@@ -186,9 +179,7 @@ func robots(first, count int) []*corev1.Node {
 }
 
 func cloudNode(id int64) *corev1.Node {
-	n := node(fmt.Sprint("cloud-", id), nil, nil)
-	n.Spec.ProviderID = fmt.Sprint("hcloud://", id)
-	return n
+	return fixtures.Node(fmt.Sprint("cloud-", id), fixtures.ProviderID(fmt.Sprint("hcloud://", id)))
 }
 
 var oddNodes = []*corev1.Node{

@@ -5,22 +5,19 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"robotlb/internal/testing/fixtures"
 )
 
 // The live Service here has no record of kubectl apply, as under Helm. The
 // merge with such a record is tested against kubectl itself, in package cli.
 func TestLandOverALiveService(t *testing.T) {
-	live := &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "live", Finalizers: []string{"held"}, Annotations: map[string]string{"old": "gone"}},
-		Spec: corev1.ServiceSpec{
-			Type: corev1.ServiceTypeLoadBalancer, LoadBalancerClass: new("robotlb"), IPFamilies: []corev1.IPFamily{corev1.IPv6Protocol},
-			ExternalTrafficPolicy: corev1.ServiceExternalTrafficPolicyLocal, HealthCheckNodePort: 32000,
-			Ports: []corev1.ServicePort{{Name: "http", Port: 80, Protocol: corev1.ProtocolTCP, NodePort: 30080}},
-		},
-		Status: corev1.ServiceStatus{LoadBalancer: corev1.LoadBalancerStatus{Ingress: []corev1.LoadBalancerIngress{{IP: "192.0.2.1"}}}},
-	}
+	live := fixtures.Service("", "web",
+		fixtures.UID("live"), fixtures.Finalizers("held"), fixtures.Annotations("old", "gone"), fixtures.Class("robotlb"), fixtures.Local,
+		fixtures.ServicePorts(corev1.ServicePort{Name: "http", Port: 80, Protocol: corev1.ProtocolTCP, NodePort: 30080}),
+		fixtures.Ingress("192.0.2.1"))
+	live.Spec.IPFamilies, live.Spec.HealthCheckNodePort = []corev1.IPFamily{corev1.IPv6Protocol}, 32000
 	tests := map[string]struct{ spec, want string }{
 		"same":             {"type: LoadBalancer, externalTrafficPolicy: Local, ports: [{port: 80}]", `"robotlb" [30080] 32000`},
 		"no longer Local":  {"type: LoadBalancer, ports: [{port: 80}]", `"robotlb" [30080] 0`},

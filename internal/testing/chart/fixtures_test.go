@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -62,10 +63,7 @@ func onlyDeployment(t *testing.T, namespace string) *appsv1.Deployment {
 
 func addNode(t *testing.T, address string) {
 	t.Helper()
-	node, err := admin.CoreV1().Nodes().Create(t.Context(), &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "node-"},
-		Status:     corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Type: corev1.NodeExternalIP, Address: address}}},
-	}, metav1.CreateOptions{})
+	node, err := admin.CoreV1().Nodes().Create(t.Context(), fixtures.Node("node-"+rand.String(6), fixtures.ExternalIPs(address)), metav1.CreateOptions{})
 	check(t, err)
 	t.Cleanup(func() {
 		check(t, admin.CoreV1().Nodes().Delete(context.Background(), node.Name, metav1.DeleteOptions{}))

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"robotlb/internal/testing/controlplane"
+	"robotlb/internal/testing/fixtures"
 )
 
 func TestControlPlane(t *testing.T) {
@@ -27,14 +28,9 @@ func TestControlPlane(t *testing.T) {
 		}
 	})
 
-	service, err := clientFor(t, cluster.Kubeconfig).CoreV1().Services("default").Create(t.Context(), &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: "web"},
-		Spec: corev1.ServiceSpec{
-			Type:           corev1.ServiceTypeLoadBalancer,
-			IPFamilyPolicy: new(corev1.IPFamilyPolicyRequireDualStack),
-			Ports:          []corev1.ServicePort{{Port: 80}},
-		},
-	}, metav1.CreateOptions{})
+	web := fixtures.Service("default", "web")
+	web.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack)
+	service, err := clientFor(t, cluster.Kubeconfig).CoreV1().Services("default").Create(t.Context(), web, metav1.CreateOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}

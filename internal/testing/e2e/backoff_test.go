@@ -8,6 +8,7 @@ import (
 
 	"robotlb/internal/controller"
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -44,7 +45,7 @@ func TestSuccessResetsTheDelay(t *testing.T) {
 func TestEachServiceHasItsOwnDelay(t *testing.T) {
 	w, web := startFailing(t)
 	w.advance(40 * time.Second)
-	namesake := w.create("web", inNamespace(w.addNamespace()))
+	namesake := w.create("web", fixtures.Namespace(w.addNamespace()))
 	w.advance(15 * time.Second)
 	equal(t, "attempts", []int{web.times(notice.SyncLoadBalancerFailed), namesake.times(notice.SyncLoadBalancerFailed)}, []int{4, 3})
 }
@@ -55,17 +56,17 @@ func TestOnlyAnEditThatMattersCutsTheDelayShort(t *testing.T) {
 
 	passes := w.passes()
 	w.wantNoRequests(func() {
-		web.edit(annotated("example.com/note", "hello"))
-		web.editStatus(showing("192.0.2.1"))
-		w.editNode(1, labelled("rack", "7"))
+		web.edit(fixtures.Annotations("example.com/note", "hello"))
+		web.editStatus(fixtures.Ingress("192.0.2.1"))
+		w.editNode(1, fixtures.Label("rack", "7"))
 	})
 	equal(t, "passes", w.passes()-passes, 3)
 	w.advance(35 * time.Second)
 	equal(t, "seconds between attempts", secondsBetween(w.sim.Requests(onCreate)), []float64{5, 10, 20, 40})
 
 	for what, edit := range map[string]func(){
-		"an annotation": func() { web.edit(annotated("lb-retries", "2")) },
-		"a port":        func() { web.edit(ports(443)) },
+		"an annotation": func() { web.edit(fixtures.Annotations("lb-retries", "2")) },
+		"a port":        func() { web.edit(fixtures.Ports(443)) },
 		"a node":        func() { w.addNode(3) },
 		"reconcile-at":  web.force,
 	} {
@@ -76,7 +77,7 @@ func TestOnlyAnEditThatMattersCutsTheDelayShort(t *testing.T) {
 func TestPermanentErrorsCostFewRequests(t *testing.T) {
 	w := start(t)
 	w.answerWith(hetznersim.CodeResourceUnavailable, onCreate)
-	sold, unknown := w.create("sold-out"), w.create("unknown", annotated("balancer-type", "lb12"))
+	sold, unknown := w.create("sold-out"), w.create("unknown", fixtures.Annotations("balancer-type", "lb12"))
 	w.advance(time.Hour)
 	sold.wantFailure(notice.HetznerRefused, "resource_unavailable", "robotlb/lb-location")
 	unknown.wantFailure(notice.UnknownType, "lb12")
@@ -101,13 +102,13 @@ func TestNothingIsRememberedOfAFailingServiceThatGoes(t *testing.T) {
 	w, deleted := startFailing(t)
 	retyped, vanished := w.create("retyped"), w.create("vanished")
 	// This one has no finalizer yet.
-	invalid := w.create("invalid", annotated("lb-retries", "9"))
+	invalid := w.create("invalid", fixtures.Annotations("lb-retries", "9"))
 	equal(t, "backoff entries", w.op.Reconciler.Entries().Backoff, 4)
 
 	deleted.delete()
-	retyped.edit(ofType(corev1.ServiceTypeClusterIP))
+	retyped.edit(fixtures.Type(corev1.ServiceTypeClusterIP))
 	w.together(vanished.vanish)
-	invalid.edit(ofType(corev1.ServiceTypeClusterIP))
+	invalid.edit(fixtures.Type(corev1.ServiceTypeClusterIP))
 	invalid.wantReleased()
 	equal(t, "what is remembered", w.op.Reconciler.Entries(), controller.Entries{})
 }
@@ -129,10 +130,10 @@ func TestEntryIsPrunedOnceItsLastFailureIsOverAnHourOld(t *testing.T) {
 	w.answerWith(hetznersim.CodeRateLimitExceeded, nil)
 	w.advance(time.Hour)
 
-	other := w.create("other", annotated("lb-retries", "8"))
+	other := w.create("other", fixtures.Annotations("lb-retries", "8"))
 	equal(t, "entries after exactly an hour", w.op.Reconciler.Entries().Backoff, 2)
 
 	w.advance(time.Second)
-	other.edit(annotated("lb-retries", "9"))
+	other.edit(fixtures.Annotations("lb-retries", "9"))
 	equal(t, "entries a second later", w.op.Reconciler.Entries().Backoff, 1)
 }

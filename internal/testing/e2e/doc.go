@@ -4,7 +4,7 @@
 // A test makes a world, edits it, and looks at the outcome:
 //
 //	w := start(t)
-//	web := w.create("web", annotated("lb-algorithm", "round-robin"))
+//	web := w.create("web", fixtures.Annotations("lb-algorithm", "round-robin"))
 //	w.addNode(3)
 //	web.wantTargets(public(1, 2, 3))
 //

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -54,7 +55,7 @@ func TestErrorIsNeverTakenForAnAbsentBalancer(t *testing.T) {
 
 func TestPassingRefusalsAreRetriedWhileTheOldTargetServes(t *testing.T) {
 	w := start(t)
-	web := w.create("web", local)
+	web := w.create("web", fixtures.Local)
 	web.runsOn(1)
 	for i, code := range []hetznersim.Code{hetznersim.CodeConflict, hetznersim.CodeLocked, hetznersim.CodeRobotUnavailable} {
 		from, to := 1+i%2, 2-i%2
@@ -80,7 +81,7 @@ func TestEditsDuringAnActionWaitForIt(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
 	w.instantly(func() { w.addNode(3) })
-	w.wantNoRequests(func() { w.instantly(func() { web.edit(ports(443)) }) })
+	w.wantNoRequests(func() { w.instantly(func() { web.edit(fixtures.Ports(443)) }) })
 	w.settle()
 	web.wantServed(public(1, 2, 3))
 	web.wantListeners(443)
@@ -90,7 +91,7 @@ func TestActionThatNeverEndsIsGivenUpOnAndHoldsNobodyBack(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
 	w.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickActionWithEffect, Match: hetznersim.Ops(hetznersim.OpAttachToNetwork)})
-	w.instantly(func() { web.edit(annotated("lb-network", network)) })
+	w.instantly(func() { web.edit(fixtures.Annotations("lb-network", network)) })
 
 	var other *service
 	w.instantly(func() { other = w.create("other") })
@@ -226,7 +227,7 @@ func TestStaleInventoryMakesNoWrongWriteOrDelete(t *testing.T) {
 	}
 
 	theirs := giveAway(edited)
-	edited.edit(ports(443))
+	edited.edit(fixtures.Ports(443))
 	w.wantUntouched(theirs)
 
 	theirs = giveAway(deleted)

@@ -6,26 +6,29 @@ import (
 	"testing"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
 func TestFeatureAutoTypeFollowsPortsUpButNotDown(t *testing.T) {
 	w := start(t)
-	web := w.create("web", ports(upTo(5)...), annotated("balancer-type", "auto"))
+	web := w.create("web", fixtures.Ports(upTo(5)...), fixtures.Annotations("balancer-type", "auto"))
 	size := func() string { return web.balancer().Type }
 	equal(t, "five ports", size(), "lb11")
 
 	walkThrough(web, size, []stage[string]{
-		{"six ports", edits(ports(upTo(6)...)), "lb21"},
-		{"one port", edits(ports(1)), "lb21"},
-		{"a type by name", edits(annotated("balancer-type", "lb31")), "lb31"},
-		{"auto again", edits(annotated("balancer-type", "auto")), "lb31"},
-		{"removed", edits(without("balancer-type")), "lb11"},
+		{"six ports", edits(fixtures.Ports(upTo(6)...)), "lb21"},
+		{"one port", edits(fixtures.Ports(1)), "lb21"},
+		{"a type by name", edits(fixtures.Annotations("balancer-type", "lb31")), "lb31"},
+		{"auto again", edits(fixtures.Annotations("balancer-type", "auto")), "lb31"},
+		{"removed", edits(fixtures.WithoutAnnotations("balancer-type")), "lb11"},
 	})
 	web.wantEvent(notice.BalancerChanged, "lb11", "lb21")
 
 	var wide *service
-	w.wantWritesOf(func() { wide = w.create("wide", ports(upTo(16)...), annotated("balancer-type", "auto")) }, hetznersim.OpCreateBalancer)
+	w.wantWritesOf(func() {
+		wide = w.create("wide", fixtures.Ports(upTo(16)...), fixtures.Annotations("balancer-type", "auto"))
+	}, hetznersim.OpCreateBalancer)
 	equal(t, "a new one with 16 ports", wide.balancer().Type, "lb31")
 	equal(t, "its listeners", len(wide.balancer().Services), 16)
 }
@@ -34,7 +37,7 @@ func TestFeatureAutoTypeFollowsNodesAndIsOptIn(t *testing.T) {
 	w := newWorld(t)
 	w.growTo(25)
 	w.start()
-	auto, fixed := w.create("auto", annotated("balancer-type", "auto")), w.create("fixed")
+	auto, fixed := w.create("auto", fixtures.Annotations("balancer-type", "auto")), w.create("fixed")
 	equal(t, "25 nodes", auto.balancer().Type, "lb11")
 
 	w.addNode(26)
@@ -52,11 +55,11 @@ func TestFeatureAutoTypeFollowsNodesAndIsOptIn(t *testing.T) {
 
 func TestFeatureTypeDoesNotShrinkBelowThePorts(t *testing.T) {
 	w := start(t)
-	web := w.create("web", ports(upTo(6)...), annotated("balancer-type", "auto"))
-	w.wantNoWrites(func() { web.edit(without("balancer-type")) })
+	web := w.create("web", fixtures.Ports(upTo(6)...), fixtures.Annotations("balancer-type", "auto"))
+	w.wantNoWrites(func() { web.edit(fixtures.WithoutAnnotations("balancer-type")) })
 	web.wantCondition(notice.ChangeHeldBack, "lb21", "lb11")
 
-	web.edit(ports(upTo(5)...))
+	web.edit(fixtures.Ports(upTo(5)...))
 	web.wantReady()
 	equal(t, "type", web.balancer().Type, "lb11")
 }
@@ -65,14 +68,14 @@ func TestFeatureRefusedDowngradeSpoilsNothingElse(t *testing.T) {
 	w := newWorld(t)
 	w.sim.SetSwitches(hetznersim.Switches{ActionDuration: actionTime, DowngradeRefused: true})
 	w.start()
-	web := w.create("web", annotated("balancer-type", "lb21"))
-	web.edit(without("balancer-type"))
+	web := w.create("web", fixtures.Annotations("balancer-type", "lb21"))
+	web.edit(fixtures.WithoutAnnotations("balancer-type"))
 	web.wantFailure(notice.HetznerRefused, "invalid_load_balancer_type")
 
 	w.addNode(3)
 	web.wantTargets(public(1, 2, 3))
 	web.wantIngress(web.address())
-	web.edit(annotated("balancer-type", "auto"))
+	web.edit(fixtures.Annotations("balancer-type", "auto"))
 	web.wantReady()
 }
 
@@ -90,13 +93,13 @@ func TestFeatureExtraLabels(t *testing.T) {
 	before := web.balancer().Labels
 
 	walkThrough(web, func() map[string]string { return extraLabelsOf(web) }, []stage[map[string]string]{
-		{"set", edits(annotated("lb-labels", "team=web, env=prod")), map[string]string{"by": "hand", "team": "web", "env": "prod"}},
-		{"changed", edits(annotated("lb-labels", "team=shop,example.com/tier=1")), map[string]string{"by": "hand", "team": "shop", "example.com/tier": "1"}},
-		{"removed", edits(without("lb-labels")), map[string]string{"by": "hand"}},
+		{"set", edits(fixtures.Annotations("lb-labels", "team=web, env=prod")), map[string]string{"by": "hand", "team": "web", "env": "prod"}},
+		{"changed", edits(fixtures.Annotations("lb-labels", "team=shop,example.com/tier=1")), map[string]string{"by": "hand", "team": "shop", "example.com/tier": "1"}},
+		{"removed", edits(fixtures.WithoutAnnotations("lb-labels")), map[string]string{"by": "hand"}},
 	})
 	equal(t, "labels afterwards", web.balancer().Labels, before)
 
-	w.wantNoRequests(func() { web.edit(annotated("lb-labels", ownerLabel+"=other")) })
+	w.wantNoRequests(func() { web.edit(fixtures.Annotations("lb-labels", ownerLabel+"=other")) })
 	web.wantFailure(notice.InvalidAnnotation, "robotlb/lb-labels", "reserved")
 }
 
@@ -106,10 +109,10 @@ func TestFeatureDeleteProtectionIsSetAndNeverLifted(t *testing.T) {
 	id := web.balancer().ID
 
 	walkThrough(web, func() bool { return web.balancer().Protected }, []stage[bool]{
-		{"set", edits(annotated("lb-delete-protection", "true")), true},
-		{"removed", edits(without("lb-delete-protection")), true},
+		{"set", edits(fixtures.Annotations("lb-delete-protection", "true")), true},
+		{"removed", edits(fixtures.WithoutAnnotations("lb-delete-protection")), true},
 	})
-	w.wantNoWrites(func() { web.edit(annotated("lb-delete-protection", "false")) })
+	w.wantNoWrites(func() { web.edit(fixtures.Annotations("lb-delete-protection", "false")) })
 	web.wantEvent(notice.ProtectionKept, "hcloud load-balancer disable-protection "+idText(id)+" delete")
 	web.wantReady()
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -32,8 +33,8 @@ func startWithDNS(t *testing.T) *world {
 	return w
 }
 
-func managedFor(domains string) change {
-	return annotated("lb-protocol.443", "https", "lb-certificate-domains", domains)
+func managedFor(domains string) fixtures.ServiceOption {
+	return fixtures.Annotations("lb-protocol.443", "https", "lb-certificate-domains", domains)
 }
 
 // certificateDomains names the given certificates, or all of the project's, by their domains.
@@ -58,7 +59,7 @@ func (s *service) wantPresented(domains ...string) {
 
 func TestFeatureManagedCertificateIsOrderedReplacedAndRemoved(t *testing.T) {
 	w := startWithDNS(t)
-	web := w.create("web", ports(22, 443), managedFor("example.com"))
+	web := w.create("web", fixtures.Ports(22, 443), managedFor("example.com"))
 	web.wantCondition(notice.CertificatePending, "example.com")
 	web.wantListeners(22)
 	web.wantIngress(web.address())
@@ -85,7 +86,7 @@ func TestFeatureManagedCertificateIsOrderedReplacedAndRemoved(t *testing.T) {
 
 	w.wantNoWrites(func() { web.edit(managedFor("Example.com,www.example.com.")) })
 
-	web.edit(without("lb-protocol.443", "lb-certificate-domains"))
+	web.edit(fixtures.WithoutAnnotations("lb-protocol.443", "lb-certificate-domains"))
 	web.wantReady()
 	equal(t, "protocol", web.listener(443).Protocol, hetznersim.TCP)
 	equal(t, "certificates", w.certificateDomains(), nil)
@@ -95,7 +96,7 @@ func TestFeatureManagedCertificateIsOrderedReplacedAndRemoved(t *testing.T) {
 
 func TestFeatureFailedIssuanceIsShownAndRetriedOnRequest(t *testing.T) {
 	w := startWithDNS(t)
-	web := w.create("web", ports(443), managedFor("example.com"))
+	web := w.create("web", fixtures.Ports(443), managedFor("example.com"))
 	w.wait(issuedAndSeen)
 
 	web.edit(managedFor("example.org"))
@@ -120,8 +121,8 @@ func TestFeatureManagedCertificatesGoWithTheirBalancerOnly(t *testing.T) {
 	w := startWithDNS(t)
 	_, err := w.sim.AddCertificate(hetznersim.Certificate{Name: "by hand", Managed: true, Domains: []string{"example.com"}})
 	w.must(err)
-	web := w.create("web", ports(443), managedFor("example.com"))
-	api := w.create("api", ports(443), managedFor("api.example.com"))
+	web := w.create("web", fixtures.Ports(443), managedFor("example.com"))
+	api := w.create("api", fixtures.Ports(443), managedFor("api.example.com"))
 	w.wait(issuedAndSeen)
 
 	// One of its certificates is in use and one is pending.
@@ -139,12 +140,12 @@ func TestFeatureManagedCertificatesGoWithTheirBalancerOnly(t *testing.T) {
 func TestFeatureRetainedBalancerKeepsItsCertificate(t *testing.T) {
 	w := startWithDNS(t)
 	w.allowNoTargets()
-	first := w.create("web", ports(443), managedFor("example.com"), annotated("deletion-policy", "retain"))
+	first := w.create("web", fixtures.Ports(443), managedFor("example.com"), fixtures.Annotations("deletion-policy", "retain"))
 	w.wait(issuedAndSeen)
 	first.delete()
 	first.wantGone()
 
-	second := w.create("web", ports(443), managedFor("example.com"))
+	second := w.create("web", fixtures.Ports(443), managedFor("example.com"))
 	second.wantReady()
 	second.wantPresented("example.com")
 	equal(t, "orders", w.sim.Count(hetznersim.Ops(hetznersim.OpCreateCertificate)), 1)
@@ -156,13 +157,13 @@ func TestFeatureRetainedBalancerKeepsItsCertificate(t *testing.T) {
 func TestFeatureManagedCertificateBesideAnUploadedOne(t *testing.T) {
 	w := startWithDNS(t)
 	uploaded := w.uploadCertificate("shop")
-	web := w.create("web", ports(443), managedFor("example.com"), annotated("lb-certificates", "shop"))
+	web := w.create("web", fixtures.Ports(443), managedFor("example.com"), fixtures.Annotations("lb-certificates", "shop"))
 	equal(t, "while pending", web.listener(443).HTTP.Certificates, []int64{uploaded})
 
 	w.wait(issuedAndSeen)
 	equal(t, "once issued", web.listener(443).HTTP.Certificates, []int64{uploaded, w.sim.Certificates()[1].ID})
 
-	web.edit(without("lb-certificate-domains"))
+	web.edit(fixtures.WithoutAnnotations("lb-certificate-domains"))
 	web.wantReady()
 	equal(t, "after removal", web.listener(443).HTTP.Certificates, []int64{uploaded})
 	equal(t, "certificates", len(w.sim.Certificates()), 1)
@@ -171,8 +172,8 @@ func TestFeatureManagedCertificateBesideAnUploadedOne(t *testing.T) {
 func TestFeatureEachPortCanHaveItsOwnManagedCertificate(t *testing.T) {
 	w := startWithDNS(t)
 	w.sim.FailIssuance("admin.example.com", "caa_record_does_not_allow_ca")
-	web := w.create("web", ports(443, 8443, 9443),
-		annotated("lb-protocol", "https", "lb-certificate-domains", "example.com", "lb-certificate-domains.9443", "admin.example.com"))
+	web := w.create("web", fixtures.Ports(443, 8443, 9443),
+		fixtures.Annotations("lb-protocol", "https", "lb-certificate-domains", "example.com", "lb-certificate-domains.9443", "admin.example.com"))
 	w.wait(issuedAndSeen)
 
 	equal(t, "orders", w.sim.Count(hetznersim.Ops(hetznersim.OpCreateCertificate)), 2)
@@ -180,7 +181,7 @@ func TestFeatureEachPortCanHaveItsOwnManagedCertificate(t *testing.T) {
 	web.wantPresented("example.com")
 	web.wantCondition(notice.CertificateFailed, "admin.example.com", "caa_record_does_not_allow_ca")
 
-	web.edit(without("lb-certificate-domains.9443"))
+	web.edit(fixtures.WithoutAnnotations("lb-certificate-domains.9443"))
 	web.wantReady()
 	web.wantListeners(443, 8443, 9443)
 	equal(t, "certificates", w.certificateDomains(), []string{"example.com"})
@@ -189,7 +190,7 @@ func TestFeatureEachPortCanHaveItsOwnManagedCertificate(t *testing.T) {
 func TestFeatureManagedCertificateIsNeverOrderedTwiceOrLeftBehind(t *testing.T) {
 	w := startWithDNS(t)
 	w.sim.Inject(hetznersim.Fault{Kind: hetznersim.LoseAnswer, Match: hetznersim.Ops(hetznersim.OpCreateCertificate), Times: 1})
-	web := w.create("web", ports(443), managedFor("example.com"))
+	web := w.create("web", fixtures.Ports(443), managedFor("example.com"))
 	w.wait(issuedAndSeen)
 	web.wantReady()
 	equal(t, "after a lost answer", w.certificateDomains(), []string{"example.com"})
@@ -207,12 +208,12 @@ func TestFeatureManagedCertificateIsNeverOrderedTwiceOrLeftBehind(t *testing.T) 
 
 func TestFeatureCertificateOfALostBalancerGoesWithItsAnnotation(t *testing.T) {
 	w := startWithDNS(t)
-	web := w.create("web", ports(443), managedFor("example.com"))
+	web := w.create("web", fixtures.Ports(443), managedFor("example.com"))
 	w.wait(issuedAndSeen)
 	web.wantPresented("example.com")
 
 	w.must(w.sim.DeleteBalancer(web.balancer().ID))
-	web.edit(without("lb-protocol.443", "lb-certificate-domains"))
+	web.edit(fixtures.WithoutAnnotations("lb-protocol.443", "lb-certificate-domains"))
 	web.wantServed(public(1, 2))
 	equal(t, "certificates", w.certificateDomains(), nil)
 }

@@ -4,9 +4,8 @@ import (
 	"net/netip"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -28,28 +27,28 @@ func (w *world) addCloudServer(networks ...int64) int64 {
 func TestFeatureMixedCluster(t *testing.T) {
 	w := newWorld(t)
 	cloud := w.addCloudServer(w.networkID)
-	w.editNode(2, providerID("hcloud://bm-321"))
+	w.editNode(2, fixtures.ProviderID("hcloud://bm-321"))
 	w.start()
 	web := w.create("web")
 	robots := func(ips []string, others ...hetznersim.Target) []hetznersim.Target {
 		return append(others, hetznersim.IPTarget(ips[0]), hetznersim.IPTarget(ips[1]))
 	}
 
-	w.addNode(3, providerID("hcloud://"+idText(cloud)), addressed(corev1.NodeInternalIP, cloudServerIP))
+	w.addNode(3, fixtures.ProviderID("hcloud://"+idText(cloud)), fixtures.InternalIPs(cloudServerIP))
 	web.wantAllTargets(robots(public(1, 2), hetznersim.Target{Server: cloud})...)
 	w.wantIdleCost()
 	equal(t, "reads of servers", w.sim.Count(hetznersim.Ops(hetznersim.OpListServers)), 0)
 
-	web.edit(annotated("lb-network", network))
+	web.edit(fixtures.Annotations("lb-network", network))
 	inNetwork := robots(private(1, 2), hetznersim.Target{Server: cloud, UsePrivateIP: true})
 	web.wantAllTargets(inNetwork...)
 	w.wantIdleCost()
 
 	var api *service
-	w.wantWritesOf(func() { api = w.create("api", annotated("lb-network", network)) }, hetznersim.OpCreateBalancer)
+	w.wantWritesOf(func() { api = w.create("api", fixtures.Annotations("lb-network", network)) }, hetznersim.OpCreateBalancer)
 	api.wantAllTargets(inNetwork...)
 
-	web.edit(without("lb-network"))
+	web.edit(fixtures.WithoutAnnotations("lb-network"))
 	web.wantAllTargets(robots(public(1, 2), hetznersim.Target{Server: cloud})...)
 
 	w.deleteNode(3)
@@ -70,7 +69,7 @@ func TestFeatureHandMadeServerTargetStaysUntilThereWasACloudNode(t *testing.T) {
 	w.wantIdleCost()
 	web.wantAllTargets(robot, server, selector)
 
-	w.addNode(3, providerID("hcloud://"+idText(cloud)))
+	w.addNode(3, fixtures.ProviderID("hcloud://"+idText(cloud)))
 	w.deleteNode(3)
 	web.wantAllTargets(robot, selector)
 
@@ -82,8 +81,8 @@ func TestFeatureHandMadeServerTargetStaysUntilThereWasACloudNode(t *testing.T) {
 func TestFeatureUnreachableCloudNodeSpoilsNothingElse(t *testing.T) {
 	w := newWorld(t)
 	outside := w.addCloudServer()
-	w.addNode(3, providerID("hcloud://"+idText(outside)))
-	w.addNode(4, providerID("hcloud://999999"))
+	w.addNode(3, fixtures.ProviderID("hcloud://"+idText(outside)))
+	w.addNode(4, fixtures.ProviderID("hcloud://999999"))
 	w.start(onNetwork)
 
 	web := w.create("web")
@@ -97,16 +96,16 @@ func TestFeatureUnreachableCloudNodeSpoilsNothingElse(t *testing.T) {
 func TestFeatureOnlyCloudNodeChangesAddressOnlyWithConsent(t *testing.T) {
 	w := newWorld(t)
 	cloud := w.addCloudServer(w.networkID)
-	w.addNode(3, providerID("hcloud://"+idText(cloud)), labelled("pool", "cloud"))
+	w.addNode(3, fixtures.ProviderID("hcloud://"+idText(cloud)), fixtures.Label("pool", "cloud"))
 	w.start()
-	web := w.create("web", annotated("node-selector", "pool=cloud"))
+	web := w.create("web", fixtures.Annotations("node-selector", "pool=cloud"))
 
-	web.edit(annotated("lb-network", network))
+	web.edit(fixtures.Annotations("lb-network", network))
 	web.wantCondition(notice.ChangeHeldBack, nodeName(3), "robotlb/allow-interruption")
 	web.wantAllTargets(hetznersim.Target{Server: cloud})
 
 	w.allowNoTargets()
-	web.edit(annotated("allow-interruption", "true"))
+	web.edit(fixtures.Annotations("allow-interruption", "true"))
 	web.wantReady()
 	web.wantAllTargets(hetznersim.Target{Server: cloud, UsePrivateIP: true})
 }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -23,7 +24,7 @@ func TestFeatureClusterWideDefaults(t *testing.T) {
 		"ROBOTLB_DEFAULT_LB_COOKIE_LIFETIME=600", "ROBOTLB_DEFAULT_LB_IDLE_TIMEOUT=90",
 		"ROBOTLB_DEFAULT_LB_INTERVAL=6", "ROBOTLB_DEFAULT_LB_TIMEOUT=4", "ROBOTLB_DEFAULT_LB_RETRIES=2",
 		"ROBOTLB_DEFAULT_LB_CHECK_PROTOCOL=http", "ROBOTLB_DEFAULT_LB_CHECK_PATH=/healthz", "ROBOTLB_DEFAULT_LB_CHECK_STATUS_CODES=204")
-	web := w.create("web", ports(443))
+	web := w.create("web", fixtures.Ports(443))
 	nodePort := web.nodePort(443)
 
 	wantDefaults := func() {
@@ -54,7 +55,7 @@ func TestFeatureClusterWideDefaults(t *testing.T) {
 	}
 	web.edit(func(s *corev1.Service) {
 		for key, value := range overrides {
-			annotated(key, value)(s)
+			fixtures.Annotations(key, value)(s)
 		}
 	})
 	web.wantServed(public(1, 2))
@@ -65,7 +66,7 @@ func TestFeatureClusterWideDefaults(t *testing.T) {
 		HealthCheck: hetznersim.HealthCheck{Protocol: hetznersim.TCP, Port: nodePort, Interval: 6, Timeout: 4, Retries: 2},
 	})
 
-	web.edit(without(slices.Collect(maps.Keys(overrides))...))
+	web.edit(fixtures.WithoutAnnotations(slices.Collect(maps.Keys(overrides))...))
 	wantDefaults()
 
 	// A new default reaches the balancers that exist, but a location cannot, and is no complaint.
@@ -80,9 +81,9 @@ func TestFeatureCautiousClusterWideDefaults(t *testing.T) {
 		"ROBOTLB_DEFAULT_LB_NETWORK_ZONE=eu-central", "ROBOTLB_DEFAULT_LB_CHECK_LOCAL_ENDPOINTS=true")
 	var inner, outer *service
 	w.together(func() {
-		inner = w.create("inner", local)
+		inner = w.create("inner", fixtures.Local)
 		inner.runsOn(1)
-		outer = w.create("outer", annotated("lb-public-interface", "true", "lb-delete-protection", "false", "lb-location", "nbg1"))
+		outer = w.create("outer", fixtures.Annotations("lb-public-interface", "true", "lb-delete-protection", "false", "lb-location", "nbg1"))
 	})
 
 	b := inner.balancer()

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -43,11 +44,11 @@ func (w *world) atEveryStep(rule string, holds func(hetznersim.Balancer) bool) {
 // stage is one edit in a feature's life, and what it should lead to.
 type stage[T any] struct {
 	name string
-	edit []change
+	edit []fixtures.ServiceOption
 	want T
 }
 
-func edits(changes ...change) []change { return changes }
+func edits(changes ...fixtures.ServiceOption) []fixtures.ServiceOption { return changes }
 
 // walkThrough makes each edit in turn. After each, the Service is in order on
 // the balancer that it began with, and costs nothing extra while idle.

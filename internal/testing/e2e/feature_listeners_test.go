@@ -6,12 +6,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
 func TestFeaturePortSuffix(t *testing.T) {
 	w := start(t)
-	forge := w.create("forge", ports(80, 443), withPort("ssh", 22, corev1.ProtocolTCP))
+	forge := w.create("forge", fixtures.Ports(80, 443), fixtures.AddPort("ssh", 22, corev1.ProtocolTCP))
 	proxied := func() []int {
 		var numbers []int
 		for _, port := range []int{22, 80, 443} {
@@ -23,14 +24,14 @@ func TestFeaturePortSuffix(t *testing.T) {
 	}
 
 	walkThrough(forge, proxied, []stage[[]int]{
-		{"all but one, by number", edits(annotated("lb-proxy-mode", "true", "lb-proxy-mode.22", "false")), []int{80, 443}},
-		{"another, by name", edits(without("lb-proxy-mode.22"), annotated("lb-proxy-mode.port-80", "false")), []int{22, 443}},
-		{"no exception", edits(without("lb-proxy-mode.port-80")), []int{22, 80, 443}},
-		{"only one", edits(without("lb-proxy-mode"), annotated("lb-proxy-mode.ssh", "true")), []int{22}},
-		{"removed", edits(without("lb-proxy-mode.ssh")), nil},
+		{"all but one, by number", edits(fixtures.Annotations("lb-proxy-mode", "true", "lb-proxy-mode.22", "false")), []int{80, 443}},
+		{"another, by name", edits(fixtures.WithoutAnnotations("lb-proxy-mode.22"), fixtures.Annotations("lb-proxy-mode.port-80", "false")), []int{22, 443}},
+		{"no exception", edits(fixtures.WithoutAnnotations("lb-proxy-mode.port-80")), []int{22, 80, 443}},
+		{"only one", edits(fixtures.WithoutAnnotations("lb-proxy-mode"), fixtures.Annotations("lb-proxy-mode.ssh", "true")), []int{22}},
+		{"removed", edits(fixtures.WithoutAnnotations("lb-proxy-mode.ssh")), nil},
 	})
 
-	w.wantWritesOf(func() { forge.edit(annotated("lb-retries.443", "5")) }, hetznersim.OpUpdateService)
+	w.wantWritesOf(func() { forge.edit(fixtures.Annotations("lb-retries.443", "5")) }, hetznersim.OpUpdateService)
 	equal(t, "retries of 443", forge.listener(443).HealthCheck.Retries, 5)
 	equal(t, "retries of 80", forge.listener(80).HealthCheck.Retries, 3)
 	forge.wantEvent(notice.BalancerChanged, "443", "retries")
@@ -38,14 +39,14 @@ func TestFeaturePortSuffix(t *testing.T) {
 
 func TestFeatureSuffixThatFitsNothingIsOnlyAWarning(t *testing.T) {
 	w := start(t)
-	web := w.create("web", annotated("lb-proxy-mode.8443", "true", "lb-algorithm.80", "round-robin"))
+	web := w.create("web", fixtures.Annotations("lb-proxy-mode.8443", "true", "lb-algorithm.80", "round-robin"))
 	web.wantServed(public(1, 2))
 	web.wantEvent(notice.UnknownAnnotation, "robotlb/lb-proxy-mode.8443", "80 or port-80")
 	web.wantEvent(notice.UnknownAnnotation, "robotlb/lb-algorithm.80", "takes no port")
 	equal(t, "PROXY protocol on 80", web.listener(80).ProxyProtocol, false)
 	equal(t, "algorithm", web.balancer().Algorithm, hetznersim.LeastConnections)
 
-	web.edit(ports(80, 8443))
+	web.edit(fixtures.Ports(80, 8443))
 	equal(t, "PROXY protocol once the port exists", web.listener(8443).ProxyProtocol, true)
 }
 
@@ -70,16 +71,16 @@ func TestFeatureHTTPListener(t *testing.T) {
 	}
 
 	walkThrough(web, modeOf(web, 80), []stage[listenerMode]{
-		{"http", edits(annotated("lb-protocol", "http")), http(false, "HCLBSTICKY", 300, 50)},
-		{"sticky", edits(annotated("lb-sticky-sessions", "true", "lb-cookie-name", "node", "lb-cookie-lifetime", "10m", "lb-idle-timeout", "120")), http(true, "node", 600, 120)},
-		{"changed", edits(annotated("lb-cookie-name", "route", "lb-cookie-lifetime", "1h", "lb-idle-timeout.80", "30s")), http(true, "route", 3600, 30)},
-		{"values removed", edits(without("lb-cookie-name", "lb-cookie-lifetime", "lb-idle-timeout", "lb-idle-timeout.80")), http(true, "HCLBSTICKY", 300, 50)},
-		{"sticky removed", edits(without("lb-sticky-sessions")), http(false, "HCLBSTICKY", 300, 50)},
+		{"http", edits(fixtures.Annotations("lb-protocol", "http")), http(false, "HCLBSTICKY", 300, 50)},
+		{"sticky", edits(fixtures.Annotations("lb-sticky-sessions", "true", "lb-cookie-name", "node", "lb-cookie-lifetime", "10m", "lb-idle-timeout", "120")), http(true, "node", 600, 120)},
+		{"changed", edits(fixtures.Annotations("lb-cookie-name", "route", "lb-cookie-lifetime", "1h", "lb-idle-timeout.80", "30s")), http(true, "route", 3600, 30)},
+		{"values removed", edits(fixtures.WithoutAnnotations("lb-cookie-name", "lb-cookie-lifetime", "lb-idle-timeout", "lb-idle-timeout.80")), http(true, "HCLBSTICKY", 300, 50)},
+		{"sticky removed", edits(fixtures.WithoutAnnotations("lb-sticky-sessions")), http(false, "HCLBSTICKY", 300, 50)},
 	})
 	web.wantIPModes(corev1.LoadBalancerIPModeProxy)
 
 	walkThrough(web, modeOf(web, 80), []stage[listenerMode]{
-		{"protocol removed", edits(without("lb-protocol")), listenerMode{Protocol: hetznersim.TCP}},
+		{"protocol removed", edits(fixtures.WithoutAnnotations("lb-protocol")), listenerMode{Protocol: hetznersim.TCP}},
 	})
 	web.wantIPModes(corev1.LoadBalancerIPModeVIP)
 	equal(t, "times that the port was closed", w.sim.Count(hetznersim.Ops(hetznersim.OpDeleteService)), 0)
@@ -88,7 +89,7 @@ func TestFeatureHTTPListener(t *testing.T) {
 func TestFeatureHTTPSListener(t *testing.T) {
 	w := start(t)
 	shop, blog := w.uploadCertificate("shop"), w.uploadCertificate("blog")
-	web := w.create("web", ports(443, 22))
+	web := w.create("web", fixtures.Ports(443, 22))
 	https := func(redirect bool, certificates ...int64) listenerMode {
 		return listenerMode{hetznersim.HTTPS, &hetznersim.ServiceHTTP{
 			CookieName: "HCLBSTICKY", CookieLifetime: 300, TimeoutIdle: 50, Certificates: certificates, RedirectHTTP: redirect,
@@ -96,15 +97,15 @@ func TestFeatureHTTPSListener(t *testing.T) {
 	}
 
 	walkThrough(web, modeOf(web, 443), []stage[listenerMode]{
-		{"by name", edits(annotated("lb-protocol.443", "https", "lb-certificates", "shop")), https(false, shop)},
-		{"a second, by ID", edits(annotated("lb-certificates", "shop, "+idText(blog))), https(false, shop, blog)},
-		{"redirect", edits(annotated("lb-certificates", "blog", "lb-redirect-http", "true")), https(true, blog)},
-		{"redirect removed", edits(without("lb-redirect-http")), https(false, blog)},
-		{"removed", edits(without("lb-protocol.443", "lb-certificates")), listenerMode{Protocol: hetznersim.TCP}},
+		{"by name", edits(fixtures.Annotations("lb-protocol.443", "https", "lb-certificates", "shop")), https(false, shop)},
+		{"a second, by ID", edits(fixtures.Annotations("lb-certificates", "shop, "+idText(blog))), https(false, shop, blog)},
+		{"redirect", edits(fixtures.Annotations("lb-certificates", "blog", "lb-redirect-http", "true")), https(true, blog)},
+		{"redirect removed", edits(fixtures.WithoutAnnotations("lb-redirect-http")), https(false, blog)},
+		{"removed", edits(fixtures.WithoutAnnotations("lb-protocol.443", "lb-certificates")), listenerMode{Protocol: hetznersim.TCP}},
 	})
 	equal(t, "the other port", modeOf(web, 22)(), listenerMode{Protocol: hetznersim.TCP})
 
-	web.edit(annotated("lb-protocol.443", "https", "lb-certificates", "shop"))
+	web.edit(fixtures.Annotations("lb-protocol.443", "https", "lb-certificates", "shop"))
 	web.delete()
 	w.wantBalancers(0)
 	equal(t, "uploaded certificates left", len(w.sim.Certificates()), 2)
@@ -113,13 +114,13 @@ func TestFeatureHTTPSListener(t *testing.T) {
 func TestFeatureRedirectAndPort80TakeTurns(t *testing.T) {
 	w := start(t)
 	w.uploadCertificate("shop")
-	web := w.create("web", ports(80, 443), annotated("lb-protocol.443", "https", "lb-certificates", "shop"))
+	web := w.create("web", fixtures.Ports(80, 443), fixtures.Annotations("lb-protocol.443", "https", "lb-certificates", "shop"))
 
-	web.edit(ports(443), annotated("lb-redirect-http", "true"))
+	web.edit(fixtures.Ports(443), fixtures.Annotations("lb-redirect-http", "true"))
 	web.wantListeners(443)
 	equal(t, "redirect", web.listener(443).HTTP.RedirectHTTP, true)
 
-	web.edit(ports(80, 443), without("lb-redirect-http"))
+	web.edit(fixtures.Ports(80, 443), fixtures.WithoutAnnotations("lb-redirect-http"))
 	web.wantListeners(80, 443)
 	equal(t, "redirect", web.listener(443).HTTP.RedirectHTTP, false)
 	web.wantNoWarnings()
@@ -127,8 +128,8 @@ func TestFeatureRedirectAndPort80TakeTurns(t *testing.T) {
 
 func TestFeatureMissingCertificateIsFoundOnceUploaded(t *testing.T) {
 	w := start(t)
-	web := w.create("web", ports(443))
-	w.wantNoWrites(func() { web.edit(annotated("lb-protocol", "https", "lb-certificates", "shop")) })
+	web := w.create("web", fixtures.Ports(443))
+	w.wantNoWrites(func() { web.edit(fixtures.Annotations("lb-protocol", "https", "lb-certificates", "shop")) })
 	web.wantFailure(notice.CertificateNotFound, `"shop"`, "robotlb/lb-certificates")
 
 	shop := w.uploadCertificate("shop")
@@ -139,7 +140,7 @@ func TestFeatureMissingCertificateIsFoundOnceUploaded(t *testing.T) {
 
 func TestFeatureHealthCheck(t *testing.T) {
 	w := start(t)
-	web := w.create("web", ports(80, 443))
+	web := w.create("web", fixtures.Ports(80, 443))
 	nodePort, untouched := web.nodePort(80), web.listener(443).HealthCheck
 	tcp := hetznersim.HealthCheck{Protocol: hetznersim.TCP, Port: nodePort, Interval: 15, Timeout: 10, Retries: 3}
 	http := func(port int, options hetznersim.HealthCheckHTTP) hetznersim.HealthCheck {
@@ -149,32 +150,32 @@ func TestFeatureHealthCheck(t *testing.T) {
 
 	walkThrough(web, func() hetznersim.HealthCheck { return web.listener(80).HealthCheck }, []stage[hetznersim.HealthCheck]{
 		{
-			"a path implies HTTP", edits(annotated("lb-check-path.80", "/healthz")),
+			"a path implies HTTP", edits(fixtures.Annotations("lb-check-path.80", "/healthz")),
 			http(nodePort, hetznersim.HealthCheckHTTP{Path: "/healthz", StatusCodes: usual}),
 		},
 		{
-			"everything", edits(annotated("lb-check-path.80", "/ready", "lb-check-port.80", "10256", "lb-check-host.80", "example.com",
+			"everything", edits(fixtures.Annotations("lb-check-path.80", "/ready", "lb-check-port.80", "10256", "lb-check-host.80", "example.com",
 				"lb-check-status-codes.80", "204,3xx", "lb-check-response.80", "all well", "lb-check-tls.80", "true")),
 			http(10256, hetznersim.HealthCheckHTTP{Path: "/ready", Domain: "example.com", Response: "all well", StatusCodes: []string{"204", "3??"}, TLS: true}),
 		},
 		{
-			"only https", edits(annotated("lb-check-protocol.80", "https"),
-				without("lb-check-path.80", "lb-check-port.80", "lb-check-host.80", "lb-check-status-codes.80", "lb-check-response.80", "lb-check-tls.80")),
+			"only https", edits(fixtures.Annotations("lb-check-protocol.80", "https"),
+				fixtures.WithoutAnnotations("lb-check-path.80", "lb-check-port.80", "lb-check-host.80", "lb-check-status-codes.80", "lb-check-response.80", "lb-check-tls.80")),
 			http(nodePort, hetznersim.HealthCheckHTTP{Path: "/", StatusCodes: usual, TLS: true}),
 		},
 		{
-			"http", edits(annotated("lb-check-protocol.80", "http")),
+			"http", edits(fixtures.Annotations("lb-check-protocol.80", "http")),
 			http(nodePort, hetznersim.HealthCheckHTTP{Path: "/", StatusCodes: usual}),
 		},
 		{
-			"a short interval shrinks the timeout", edits(without("lb-check-protocol.80"), annotated("lb-check-interval.80", "5s", "lb-retries.80", "1")),
+			"a short interval shrinks the timeout", edits(fixtures.WithoutAnnotations("lb-check-protocol.80"), fixtures.Annotations("lb-check-interval.80", "5s", "lb-retries.80", "1")),
 			hetznersim.HealthCheck{Protocol: hetznersim.TCP, Port: nodePort, Interval: 5, Timeout: 5, Retries: 1},
 		},
 		{
-			"a timeout of its own", edits(annotated("lb-timeout.80", "2")),
+			"a timeout of its own", edits(fixtures.Annotations("lb-timeout.80", "2")),
 			hetznersim.HealthCheck{Protocol: hetznersim.TCP, Port: nodePort, Interval: 5, Timeout: 2, Retries: 1},
 		},
-		{"removed", edits(without("lb-check-interval.80", "lb-retries.80", "lb-timeout.80")), tcp},
+		{"removed", edits(fixtures.WithoutAnnotations("lb-check-interval.80", "lb-retries.80", "lb-timeout.80")), tcp},
 	})
 	equal(t, "the other port's check", web.listener(443).HealthCheck, untouched)
 }
@@ -183,7 +184,7 @@ func TestFeatureCheckOfLocalEndpoints(t *testing.T) {
 	w := start(t)
 	var web *service
 	w.together(func() {
-		web = w.create("web", local)
+		web = w.create("web", fixtures.Local)
 		web.runsOn(1)
 	})
 	check := func() hetznersim.HealthCheck { return web.listener(80).HealthCheck }
@@ -194,11 +195,11 @@ func TestFeatureCheckOfLocalEndpoints(t *testing.T) {
 	equal(t, "by default", check(), onNodePort)
 
 	walkThrough(web, check, []stage[hetznersim.HealthCheck]{
-		{"on", edits(annotated("lb-check-local-endpoints", "true")), onKubeProxy},
-		{"removed", edits(without("lb-check-local-endpoints")), onNodePort},
+		{"on", edits(fixtures.Annotations("lb-check-local-endpoints", "true")), onKubeProxy},
+		{"removed", edits(fixtures.WithoutAnnotations("lb-check-local-endpoints")), onNodePort},
 	})
 
-	web.edit(annotated("lb-check-local-endpoints", "true", "lb-proxy-mode", "true"))
+	web.edit(fixtures.Annotations("lb-check-local-endpoints", "true", "lb-proxy-mode", "true"))
 	equal(t, "with PROXY protocol", check(), onKubeProxy)
 	web.wantEvent(notice.HealthCheckUnverified, "robotlb/lb-proxy-mode", "robotlb/lb-check-local-endpoints")
 	web.wantReady()

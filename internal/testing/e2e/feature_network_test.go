@@ -5,9 +5,8 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -27,13 +26,13 @@ func TestFeatureNetworkIsJoinedChangedAndLeft(t *testing.T) {
 		address := web.address()
 
 		for _, stage := range []struct {
-			edit    change
+			edit    fixtures.ServiceOption
 			network int64
 			targets []string
 		}{
-			{annotated("lb-network", network), w.networkID, private(1, 2)},
-			{annotated("lb-network", idText(other.ID)), other.ID, private(1, 2)},
-			{without("lb-network"), 0, public(1, 2)},
+			{fixtures.Annotations("lb-network", network), w.networkID, private(1, 2)},
+			{fixtures.Annotations("lb-network", idText(other.ID)), other.ID, private(1, 2)},
+			{fixtures.WithoutAnnotations("lb-network"), 0, public(1, 2)},
 		} {
 			web.edit(stage.edit)
 			w.wait(time.Minute)
@@ -48,18 +47,18 @@ func TestFeatureNetworkIsJoinedChangedAndLeft(t *testing.T) {
 func TestFeaturePrivateAddressIsSetChangedAndRemoved(t *testing.T) {
 	underSwitches(t, detachVariants, func(t *testing.T, w *world) {
 		w.start(onNetwork)
-		web := w.create("web", annotated("lb-private-ip", "10.0.0.50", "lb-publish-private-ip", "true"))
+		web := w.create("web", fixtures.Annotations("lb-private-ip", "10.0.0.50", "lb-publish-private-ip", "true"))
 		address := web.address()
 		web.wantIngress(address, "10.0.0.50")
 
-		web.edit(annotated("lb-private-ip", "10.0.0.60"))
+		web.edit(fixtures.Annotations("lb-private-ip", "10.0.0.60"))
 		w.wait(time.Minute)
 		web.wantReady()
 		web.wantIngress(address, "10.0.0.60")
 		web.wantTargets(private(1, 2))
 		w.wantIdleCost()
 
-		w.wantNoWrites(func() { web.edit(without("lb-private-ip")) })
+		w.wantNoWrites(func() { web.edit(fixtures.WithoutAnnotations("lb-private-ip")) })
 		web.wantReady()
 	})
 }
@@ -68,16 +67,16 @@ func TestFeatureSubnet(t *testing.T) {
 	w := newWorld(t)
 	w.addSpareSubnet()
 	w.start(onNetwork)
-	web := w.create("web", annotated("lb-subnet", spareSubnet))
+	web := w.create("web", fixtures.Annotations("lb-subnet", spareSubnet))
 	wantWithin(t, web.balancer().PrivateIP, spareSubnet)
 	web.wantServed(private(1, 2))
 	w.wantIdleCost()
 
-	web.edit(annotated("lb-subnet", "10.0.0.0/16"))
+	web.edit(fixtures.Annotations("lb-subnet", "10.0.0.0/16"))
 	wantWithin(t, web.balancer().PrivateIP, "10.0.0.0/16")
 	web.wantServed(private(1, 2))
 
-	w.wantNoWrites(func() { web.edit(without("lb-subnet")) })
+	w.wantNoWrites(func() { web.edit(fixtures.WithoutAnnotations("lb-subnet")) })
 	web.wantReady()
 	web.wantNoWarnings()
 }
@@ -86,7 +85,7 @@ func TestFeatureUnusablePlaceDetachesNothing(t *testing.T) {
 	w := newWorld(t)
 	w.addCloudServer(w.networkID)
 	w.start(onNetwork)
-	w.create("holder", annotated("lb-private-ip", "10.0.0.50"))
+	w.create("holder", fixtures.Annotations("lb-private-ip", "10.0.0.50"))
 	web := w.create("web")
 
 	for _, bad := range []struct {
@@ -102,39 +101,39 @@ func TestFeatureUnusablePlaceDetachesNothing(t *testing.T) {
 		{"lb-network", "missing", notice.NetworkNotFound, "robotlb/lb-network"},
 	} {
 		w.wantNoWrites(func() {
-			web.edit(annotated(bad.key, bad.value))
+			web.edit(fixtures.Annotations(bad.key, bad.value))
 			web.wantFailure(bad.reason, bad.value, bad.why)
 			web.wantIngress(web.address())
-			web.edit(without(bad.key))
+			web.edit(fixtures.WithoutAnnotations(bad.key))
 		})
 		web.wantReady()
 	}
 }
 
 func TestFeatureMoveWithoutABridgeWaitsForConsent(t *testing.T) {
-	for name, prepare := range map[string]func(*world) change{
-		"private-only": func(*world) change { return annotated("lb-public-interface", "false") },
-		"no ExternalIPs": func(w *world) change {
-			w.editNode(1, addressed(corev1.NodeExternalIP))
-			w.editNode(2, addressed(corev1.NodeExternalIP))
-			return annotated()
+	for name, prepare := range map[string]func(*world) fixtures.ServiceOption{
+		"private-only": func(*world) fixtures.ServiceOption { return fixtures.Annotations("lb-public-interface", "false") },
+		"no ExternalIPs": func(w *world) fixtures.ServiceOption {
+			w.editNode(1, fixtures.ExternalIPs())
+			w.editNode(2, fixtures.ExternalIPs())
+			return fixtures.Annotations()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, onNetwork)
-			db := w.create("db", prepare(w), annotated("lb-private-ip", "10.0.0.50"))
+			db := w.create("db", prepare(w), fixtures.Annotations("lb-private-ip", "10.0.0.50"))
 			before := db.balancer()
 
-			w.wantNoWrites(func() { db.edit(annotated("lb-private-ip", "10.0.0.60")) })
+			w.wantNoWrites(func() { db.edit(fixtures.Annotations("lb-private-ip", "10.0.0.60")) })
 			db.wantCondition(notice.ChangeHeldBack, "10.0.0.50", "robotlb/allow-interruption")
 			db.wantEvent(notice.ChangeHeldBack, "robotlb/allow-interruption")
 			w.wantNoWrites(func() { w.wait(resync) })
-			w.addNode(3, addressed(corev1.NodeExternalIP))
+			w.addNode(3, fixtures.ExternalIPs())
 			db.wantTargets(private(1, 2, 3))
 
 			w.allowNoTargets()
 			w.atEveryStep("the public interface stays as it is", func(b hetznersim.Balancer) bool { return b.PrivateOnly == before.PrivateOnly })
-			db.edit(annotated("allow-interruption", "true"))
+			db.edit(fixtures.Annotations("allow-interruption", "true"))
 			db.wantReady()
 			equal(t, "balancer", db.balancer().ID, before.ID)
 			equal(t, "private address", db.balancer().PrivateIP, netip.MustParseAddr("10.0.0.60"))

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -22,7 +23,7 @@ func (w *world) addPrimaryIP(ip hetznersim.PrimaryIP) hetznersim.PrimaryIP {
 	return ip
 }
 
-func askingFor(ip hetznersim.PrimaryIP) change {
+func askingFor(ip hetznersim.PrimaryIP) fixtures.ServiceOption {
 	return func(s *corev1.Service) { s.Spec.LoadBalancerIP = ip.Addr.String() }
 }
 
@@ -30,11 +31,11 @@ func TestFeaturePrimaryIPOutlivesItsBalancers(t *testing.T) {
 	w := start(t, openPool)
 	own := w.addPrimaryIP(hetznersim.PrimaryIP{Name: "mail", Location: "fsn1", Labels: openToServices})
 
-	for way, pick := range map[string]change{
+	for way, pick := range map[string]fixtures.ServiceOption{
 		"field":   askingFor(own),
-		"name":    annotated("lb-primary-ip", "mail"),
-		"id":      annotated("lb-primary-ip", idText(own.ID)),
-		"address": annotated("lb-primary-ip", own.Addr.String()),
+		"name":    fixtures.Annotations("lb-primary-ip", "mail"),
+		"id":      fixtures.Annotations("lb-primary-ip", idText(own.ID)),
+		"address": fixtures.Annotations("lb-primary-ip", own.Addr.String()),
 	} {
 		mail := w.create("by-"+way, pick)
 		mail.wantReady()
@@ -53,7 +54,7 @@ func TestFeaturePrimaryIPOfEachFamily(t *testing.T) {
 	w := start(t, openPool)
 	ipv4 := w.addPrimaryIP(hetznersim.PrimaryIP{Name: "four", Labels: openToServices})
 	ipv6 := w.addPrimaryIP(hetznersim.PrimaryIP{Name: "six", Labels: openToServices, Addr: netip.MustParseAddr("2001:db8:5::")})
-	web := w.create("web", askingFor(ipv4), annotated("lb-primary-ip", "six", "lb-ipv6", "true"))
+	web := w.create("web", askingFor(ipv4), fixtures.Annotations("lb-primary-ip", "six", "lb-ipv6", "true"))
 	web.wantReady()
 	web.wantIngress(ipv4.Addr.String(), "2001:db8:5::1")
 
@@ -65,14 +66,14 @@ func TestFeaturePrimaryIPCannotChangeAndSurvivesALostBalancer(t *testing.T) {
 	w := start(t, openPool)
 	first := w.addPrimaryIP(hetznersim.PrimaryIP{Name: "first", Labels: openToServices})
 	w.addPrimaryIP(hetznersim.PrimaryIP{Name: "second", Labels: openToServices})
-	web := w.create("web", annotated("lb-primary-ip", "first"))
+	web := w.create("web", fixtures.Annotations("lb-primary-ip", "first"))
 
 	w.wantNoWrites(func() {
-		web.edit(annotated("lb-primary-ip", "second"))
+		web.edit(fixtures.Annotations("lb-primary-ip", "second"))
 		web.wantCondition(notice.ImmutableSetting, `"second"`, first.Addr.String())
-		web.edit(without("lb-primary-ip"))
+		web.edit(fixtures.WithoutAnnotations("lb-primary-ip"))
 		web.wantReady()
-		web.edit(annotated("lb-primary-ip", "first"))
+		web.edit(fixtures.Annotations("lb-primary-ip", "first"))
 	})
 
 	w.must(w.sim.DeleteBalancer(web.balancer().ID))
@@ -89,7 +90,7 @@ func TestFeaturePrimaryIPThatMayNotBePicked(t *testing.T) {
 	w.addPrimaryIP(hetznersim.PrimaryIP{Name: "blocked", Labels: openToServices, Blocked: true})
 	w.addPrimaryIP(hetznersim.PrimaryIP{Name: "fleeting", Labels: openToServices, AutoDelete: true})
 	w.addPrimaryIP(hetznersim.PrimaryIP{Name: "free", Labels: openToServices, Location: "fsn1"})
-	w.create("holder", annotated("lb-primary-ip", "taken")).wantReady()
+	w.create("holder", fixtures.Annotations("lb-primary-ip", "taken")).wantReady()
 
 	w.wantNoWrites(func() {
 		for name, why := range map[string]string{
@@ -99,11 +100,11 @@ func TestFeaturePrimaryIPThatMayNotBePicked(t *testing.T) {
 			"blocked":  "blocked by Hetzner",
 			"fleeting": "--auto-delete=false",
 		} {
-			s := w.create(name, annotated("lb-primary-ip", name))
+			s := w.create(name, fixtures.Annotations("lb-primary-ip", name))
 			s.wantFailure(notice.PrimaryIPUnavailable, `"`+name+`"`, why)
 			s.wantIngress()
 		}
-		w.create("apart", annotated("lb-primary-ip", "free", "lb-location", "nbg1")).wantFailure(notice.ConflictingSettings, "fsn1", "nbg1")
+		w.create("apart", fixtures.Annotations("lb-primary-ip", "free", "lb-location", "nbg1")).wantFailure(notice.ConflictingSettings, "fsn1", "nbg1")
 	})
 }
 
@@ -111,7 +112,7 @@ func TestFeatureNoPrimaryIPIsOpenByDefault(t *testing.T) {
 	w := start(t)
 	own := w.addPrimaryIP(hetznersim.PrimaryIP{Name: "mail", Labels: openToServices})
 
-	w.create("annotated", annotated("lb-primary-ip", "mail")).wantFailure(notice.PrimaryIPUnavailable, "ROBOTLB_PRIMARY_IP_SELECTOR")
+	w.create("annotated", fixtures.Annotations("lb-primary-ip", "mail")).wantFailure(notice.PrimaryIPUnavailable, "ROBOTLB_PRIMARY_IP_SELECTOR")
 	w.wantBalancers(0)
 
 	// The Rust robotlb ignored the field, so such a Service is still served.

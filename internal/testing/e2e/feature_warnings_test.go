@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -14,7 +15,7 @@ func TestFeatureContradictionChangesNothingAndNamesBothSides(t *testing.T) {
 	w.uploadCertificate("shop")
 	var web *service
 	w.together(func() {
-		web = w.create("web", ports(80, 443), local)
+		web = w.create("web", fixtures.Ports(80, 443), fixtures.Local)
 		web.runsOn(1, 2)
 	})
 	address := web.address()
@@ -43,11 +44,11 @@ func TestFeatureContradictionChangesNothingAndNamesBothSides(t *testing.T) {
 	} {
 		w.wantNoRequests(func() {
 			// The sound half of the edit must wait too.
-			web.edit(annotated(c.annotations...), annotated("lb-algorithm", "round-robin"))
+			web.edit(fixtures.Annotations(c.annotations...), fixtures.Annotations("lb-algorithm", "round-robin"))
 			web.wantFailure(notice.ConflictingSettings, c.named...)
 			web.wantIngress(address)
 
-			fresh := w.create("fresh", ports(80, 443), local, annotated(c.annotations...))
+			fresh := w.create("fresh", fixtures.Ports(80, 443), fixtures.Local, fixtures.Annotations(c.annotations...))
 			fresh.wantFailure(notice.ConflictingSettings, c.named...)
 			fresh.delete()
 			fresh.wantGone()
@@ -59,7 +60,7 @@ func TestFeatureContradictionChangesNothingAndNamesBothSides(t *testing.T) {
 
 func TestFeatureContradictionNamesTheSettingBehindADefault(t *testing.T) {
 	w := start(t, "ROBOTLB_DEFAULT_LB_PUBLIC_INTERFACE=false", onNetwork)
-	web := w.create("web", annotated("lb-network", "none"))
+	web := w.create("web", fixtures.Annotations("lb-network", "none"))
 	web.wantFailure(notice.ConflictingSettings, "ROBOTLB_DEFAULT_LB_PUBLIC_INTERFACE", `robotlb/lb-network="none"`)
 	w.wantBalancers(0)
 }
@@ -76,7 +77,7 @@ func TestFeatureAnnotationWithoutItsPartnerIsNamed(t *testing.T) {
 		{"lb-private-ip", "10.0.0.50", "robotlb/lb-network"},
 		{"lb-publish-private-ip", "true", "robotlb/lb-network"},
 	} {
-		w.wantNoRequests(func() { web.edit(annotated(c.key, c.value)) })
+		w.wantNoRequests(func() { web.edit(fixtures.Annotations(c.key, c.value)) })
 		web.wantEvent(notice.IneffectiveAnnotation, "robotlb/"+c.key, c.needs)
 	}
 	web.wantServed(public(1, 2))
@@ -85,7 +86,7 @@ func TestFeatureAnnotationWithoutItsPartnerIsNamed(t *testing.T) {
 func TestFeatureLeftOverHCCMAnnotationsAreNamedAndNotObeyed(t *testing.T) {
 	const theirs = "load-balancer.hetzner.cloud/"
 	w := start(t)
-	web := w.create("web", annotated(theirs+"uses-proxyprotocol", "true", theirs+"location", "fsn1"))
+	web := w.create("web", fixtures.Annotations(theirs+"uses-proxyprotocol", "true", theirs+"location", "fsn1"))
 	web.wantServed(public(1, 2))
 	web.wantEvent(notice.ForeignAnnotation, theirs+"uses-proxyprotocol", "robotlb/lb-proxy-mode")
 	web.wantEvent(notice.ForeignAnnotation, theirs+"location", "robotlb/lb-location")
@@ -93,13 +94,13 @@ func TestFeatureLeftOverHCCMAnnotationsAreNamedAndNotObeyed(t *testing.T) {
 	equal(t, "location", web.balancer().Location, "hel1")
 
 	// This misspelling of one of theirs is common.
-	w.wantNoRequests(func() { web.edit(annotated(theirs+"http-redirect-https", "true")) })
+	w.wantNoRequests(func() { web.edit(fixtures.Annotations(theirs+"http-redirect-https", "true")) })
 	web.wantEvent(notice.ForeignAnnotation, theirs+"http-redirect-https", "robotlb/lb-redirect-http")
 	w.wantIdleCost()
 	equal(t, "warnings", web.times(notice.ForeignAnnotation), 3)
 
 	w.wantWritesOf(func() {
-		web.edit(without(theirs+"uses-proxyprotocol", theirs+"location", theirs+"http-redirect-https"), annotated("lb-proxy-mode", "true"))
+		web.edit(fixtures.WithoutAnnotations(theirs+"uses-proxyprotocol", theirs+"location", theirs+"http-redirect-https"), fixtures.Annotations("lb-proxy-mode", "true"))
 	}, hetznersim.OpUpdateService)
 	equal(t, "warnings", web.times(notice.ForeignAnnotation), 3)
 }

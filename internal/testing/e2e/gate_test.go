@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -52,16 +53,16 @@ func TestOneRefusalPausesEveryoneButNotPassesThatNeedNoRequest(t *testing.T) {
 	w := start(t)
 	first, second, idle := w.create("first"), w.create("second"), w.create("idle")
 	w.answerOnceWith(hetznersim.CodeRateLimitExceeded, nil)
-	first.edit(ports(443))
+	first.edit(fixtures.Ports(443))
 	equal(t, "gate", w.metric(gateClosed), 1)
 
 	w.wantNoRequests(func() {
-		second.edit(ports(443))
+		second.edit(fixtures.Ports(443))
 		second.wantEvent(notice.RateLimited, "budget")
-		idle.edit(annotated("example.com/note", "hello"))
+		idle.edit(fixtures.Annotations("example.com/note", "hello"))
 		idle.wantReady()
 		idle.wantNoWarnings()
-		w.create("invalid", annotated("lb-retries", "9")).wantFailure(notice.InvalidAnnotation)
+		w.create("invalid", fixtures.Annotations("lb-retries", "9")).wantFailure(notice.InvalidAnnotation)
 		w.advance(5*time.Second - time.Millisecond)
 	})
 

@@ -4,8 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 
-	corev1 "k8s.io/api/core/v1"
-
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -79,7 +78,7 @@ func (s *service) wantSameBalancer(was hetznersim.Balancer) {
 }
 
 // createMany adds Services named web-1 and so on, all at once.
-func (w *world) createMany(count int, changes ...change) []*service {
+func (w *world) createMany(count int, changes ...fixtures.ServiceOption) []*service {
 	w.t.Helper()
 	var all []*service
 	w.together(func() {
@@ -90,14 +89,10 @@ func (w *world) createMany(count int, changes ...change) []*service {
 	return all
 }
 
-func withFinalizers(names ...string) change {
-	return func(s *corev1.Service) { s.Finalizers = names }
-}
-
 // vanish deletes the Service and gives robotlb no chance to clean up, as removing the finalizer by hand does.
 func (s *service) vanish() {
 	s.t.Helper()
-	s.edit(withFinalizers())
+	s.edit(fixtures.Finalizers())
 	s.delete()
 }
 

@@ -2,13 +2,13 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"robotlb/internal/testing/fixtures"
 )
 
 // Nodes go by number, from 1 to 254.
@@ -38,47 +38,11 @@ func upTo(n int) []int {
 	return all
 }
 
-type nodeChange func(*corev1.Node)
-
-func labelled(key, value string) nodeChange {
-	return func(node *corev1.Node) { metav1.SetMetaDataLabel(&node.ObjectMeta, key, value) }
-}
-
-func tainted(key string) nodeChange {
-	return func(node *corev1.Node) {
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
-	}
-}
-
-func providerID(id string) nodeChange {
-	return func(node *corev1.Node) { node.Spec.ProviderID = id }
-}
-
-// addressed replaces the node's addresses of one type.
-func addressed(kind corev1.NodeAddressType, ips ...string) nodeChange {
-	return func(node *corev1.Node) {
-		node.Status.Addresses = slices.DeleteFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == kind })
-		for _, ip := range ips {
-			node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: kind, Address: ip})
-		}
-	}
-}
-
-func cordoned(node *corev1.Node) { node.Spec.Unschedulable = true }
-
-func notReady(node *corev1.Node) { node.Status.Conditions[0].Status = corev1.ConditionFalse }
-
 // addNode adds a ready node with both kinds of address.
-func (w *world) addNode(n int, changes ...nodeChange) {
+func (w *world) addNode(n int, changes ...fixtures.NodeOption) {
 	w.t.Helper()
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName(n)}}
-	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
-	addressed(corev1.NodeInternalIP, private(n)...)(node)
-	addressed(corev1.NodeExternalIP, public(n)...)(node)
-	for _, change := range changes {
-		change(node)
-	}
-	w.must(kube.Create(w.ctx, node))
+	usual := []fixtures.NodeOption{fixtures.Ready, fixtures.InternalIPs(private(n)...), fixtures.ExternalIPs(public(n)...)}
+	w.must(kube.Create(w.ctx, fixtures.Node(nodeName(n), append(usual, changes...)...)))
 	w.settle()
 }
 
@@ -91,7 +55,7 @@ func (w *world) growTo(n int) {
 }
 
 // editNode changes a node's metadata, spec and status alike.
-func (w *world) editNode(n int, changes ...nodeChange) {
+func (w *world) editNode(n int, changes ...fixtures.NodeOption) {
 	w.t.Helper()
 	node := &corev1.Node{}
 	w.must(kube.Get(w.ctx, client.ObjectKey{Name: nodeName(n)}, node))
@@ -107,17 +71,11 @@ func (w *world) editNode(n int, changes ...nodeChange) {
 
 func (w *world) deleteNode(n int) {
 	w.t.Helper()
-	w.must(kube.Delete(w.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName(n)}}))
+	w.must(kube.Delete(w.ctx, fixtures.Node(nodeName(n))))
 	w.settle()
 }
 
-func endpointOn(n int) discoveryv1.Endpoint {
-	return discoveryv1.Endpoint{
-		Addresses:  []string{fmt.Sprintf("10.244.%d.10", n)},
-		NodeName:   new(nodeName(n)),
-		Conditions: discoveryv1.EndpointConditions{Ready: new(true), Serving: new(true), Terminating: new(false)},
-	}
-}
+func endpointOn(n int) discoveryv1.Endpoint { return fixtures.Endpoint(nodeName(n)) }
 
 // runsOn gives the Service one ready endpoint on each of the nodes, and no other.
 func (s *service) runsOn(nodes ...int) {
@@ -134,8 +92,7 @@ func (s *service) setSlice(name string, endpoints ...discoveryv1.Endpoint) {
 	s.t.Helper()
 	slice := s.slice(name)
 	_, err := controllerutil.CreateOrUpdate(s.w.ctx, kube, slice, func() error {
-		slice.Labels = map[string]string{discoveryv1.LabelServiceName: s.key.Name}
-		slice.AddressType, slice.Endpoints = discoveryv1.AddressTypeIPv4, endpoints
+		slice.Endpoints = endpoints
 		return nil
 	})
 	s.w.must(err)
@@ -143,5 +100,5 @@ func (s *service) setSlice(name string, endpoints ...discoveryv1.Endpoint) {
 }
 
 func (s *service) slice(name string) *discoveryv1.EndpointSlice {
-	return &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Namespace: s.key.Namespace, Name: s.key.Name + "-" + name}}
+	return fixtures.EndpointSlice(s.key.Namespace, s.key.Name, name)
 }

@@ -1,15 +1,14 @@
 package e2e
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"robotlb/internal/testing/fixtures"
 )
 
 // service is a handle on one Service. A later Service of the same name has its own.
@@ -20,78 +19,10 @@ type service struct {
 	uid types.UID
 }
 
-type change func(*corev1.Service)
-
-// annotationKey puts robotlb/ before a key that has no prefix.
-func annotationKey(key string) string {
-	if strings.Contains(key, "/") {
-		return key
-	}
-	return "robotlb/" + key
-}
-
-// annotated sets annotations, given as key, value, key, value.
-func annotated(pairs ...string) change {
-	return func(s *corev1.Service) {
-		for i := 0; i < len(pairs); i += 2 {
-			metav1.SetMetaDataAnnotation(&s.ObjectMeta, annotationKey(pairs[i]), pairs[i+1])
-		}
-	}
-}
-
-// without removes annotations.
-func without(keys ...string) change {
-	return func(s *corev1.Service) {
-		for _, key := range keys {
-			delete(s.Annotations, annotationKey(key))
-		}
-	}
-}
-
-// ports replaces the ports by TCP ones, named port-80 and so on. One that was there keeps its nodePort.
-func ports(numbers ...int) change {
-	return func(s *corev1.Service) {
-		s.Spec.Ports = nil
-		for _, number := range numbers {
-			withPort(fmt.Sprintf("port-%d", number), number, corev1.ProtocolTCP)(s)
-		}
-	}
-}
-
-// withPort adds a port.
-func withPort(name string, number int, protocol corev1.Protocol) change {
-	return func(s *corev1.Service) {
-		s.Spec.Ports = append(s.Spec.Ports, corev1.ServicePort{Name: name, Port: int32(number), Protocol: protocol})
-	}
-}
-
-func class(name string) change {
-	return func(s *corev1.Service) { s.Spec.LoadBalancerClass = &name }
-}
-
-func ofType(kind corev1.ServiceType) change {
-	return func(s *corev1.Service) { s.Spec.Type = kind }
-}
-
-func inNamespace(name string) change {
-	return func(s *corev1.Service) { s.Namespace = name }
-}
-
-func local(s *corev1.Service) {
-	s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
-}
-
-// create adds a Service of type LoadBalancer with port 80, unless the changes say otherwise.
-func (w *world) create(name string, changes ...change) *service {
+// create adds a Service of type LoadBalancer with port 80, unless the options say otherwise.
+func (w *world) create(name string, options ...fixtures.ServiceOption) *service {
 	w.t.Helper()
-	object := &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: name},
-		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer},
-	}
-	ports(80)(object)
-	for _, change := range changes {
-		change(object)
-	}
+	object := fixtures.Service(w.namespace, name, options...)
 	w.must(kube.Create(w.ctx, object))
 	w.settle()
 	return &service{t: w.t, w: w, key: client.ObjectKeyFromObject(object), uid: object.UID}
@@ -104,28 +35,18 @@ func (s *service) get() *corev1.Service {
 	return object
 }
 
-func (s *service) edit(changes ...change) {
+func (s *service) edit(changes ...fixtures.ServiceOption) {
 	s.t.Helper()
 	s.write(changes, func(object *corev1.Service) error { return kube.Update(s.w.ctx, object) })
 }
 
 // editStatus writes the status, as another controller would.
-func (s *service) editStatus(changes ...change) {
+func (s *service) editStatus(changes ...fixtures.ServiceOption) {
 	s.t.Helper()
 	s.write(changes, func(object *corev1.Service) error { return kube.Status().Update(s.w.ctx, object) })
 }
 
-// showing is a change of the status: it puts these addresses in it.
-func showing(ips ...string) change {
-	return func(s *corev1.Service) {
-		s.Status.LoadBalancer.Ingress = nil
-		for _, ip := range ips {
-			s.Status.LoadBalancer.Ingress = append(s.Status.LoadBalancer.Ingress, corev1.LoadBalancerIngress{IP: ip})
-		}
-	}
-}
-
-func (s *service) write(changes []change, send func(*corev1.Service) error) {
+func (s *service) write(changes []fixtures.ServiceOption, send func(*corev1.Service) error) {
 	s.t.Helper()
 	s.w.must(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		object := s.get()
@@ -140,12 +61,12 @@ func (s *service) write(changes []change, send func(*corev1.Service) error) {
 // force gives robotlb/reconcile-at a new value.
 func (s *service) force() {
 	s.t.Helper()
-	s.edit(func(object *corev1.Service) { annotated("reconcile-at", object.ResourceVersion)(object) })
+	s.edit(func(object *corev1.Service) { fixtures.Annotations("reconcile-at", object.ResourceVersion)(object) })
 }
 
 func (s *service) delete() {
 	s.t.Helper()
-	s.w.must(kube.Delete(s.w.ctx, &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: s.key.Namespace, Name: s.key.Name}}))
+	s.w.must(kube.Delete(s.w.ctx, fixtures.Service(s.key.Namespace, s.key.Name)))
 	s.w.settle()
 }
 

@@ -9,12 +9,13 @@ import (
 	"time"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
 func TestValuesAreReadAsPeopleTypeThem(t *testing.T) {
 	w := start(t)
-	web := w.create("web", annotated("balancer-type", " LB21 ", "lb-location", "FSN1", "lb-check-interval", "8s", "lb-timeout", " 4 ",
+	web := w.create("web", fixtures.Annotations("balancer-type", " LB21 ", "lb-location", "FSN1", "lb-check-interval", "8s", "lb-timeout", " 4 ",
 		"lb-retries", "", "lb-network", " "+network+"\n", "ip-mode", "vip"))
 	want := rustOptions{"lb21", "fsn1", "", 8, 4, 3, false, true, "VIP"}
 
@@ -28,7 +29,7 @@ func TestValuesAreReadAsPeopleTypeThem(t *testing.T) {
 		{" Round-Robin", "yes", hetznersim.RoundRobin, true},
 		{"least_connections", "FALSE ", hetznersim.LeastConnections, false},
 	} {
-		web.edit(annotated("lb-algorithm", typed.algorithm, "lb-proxy-mode", typed.proxy))
+		web.edit(fixtures.Annotations("lb-algorithm", typed.algorithm, "lb-proxy-mode", typed.proxy))
 		want.Algorithm, want.ProxyProtocol = typed.means, typed.on
 		web.wantOptions(want)
 	}
@@ -55,32 +56,32 @@ func TestWrongValueChangesNothingAndIsNamedWithWhatIsAllowed(t *testing.T) {
 		{"lb-network", "robot", "hcloud network list", notice.NetworkNotFound},
 	} {
 		// The new port shows that not even the sound half of the edit is applied.
-		w.wantNoWrites(func() { web.edit(annotated(wrong.key, wrong.value), ports(80, 443)) })
+		w.wantNoWrites(func() { web.edit(fixtures.Annotations(wrong.key, wrong.value), fixtures.Ports(80, 443)) })
 		web.wantFailure(wrong.cause, "robotlb/"+wrong.key, wrong.value, wrong.allowed)
 		web.wantIngress(web.address())
 
-		w.wantNoWrites(func() { web.edit(without(wrong.key), ports(80)) })
+		w.wantNoWrites(func() { web.edit(fixtures.WithoutAnnotations(wrong.key), fixtures.Ports(80)) })
 		web.wantReady()
 	}
 }
 
 func TestMisspeltLocationCreatesNothing(t *testing.T) {
 	w := start(t)
-	web := w.create("web", annotated("lb-location", "ngb1"))
+	web := w.create("web", fixtures.Annotations("lb-location", "ngb1"))
 	web.wantFailure(notice.UnknownLocation, "robotlb/lb-location", "ngb1", "nbg1")
 	equal(t, "writes", w.sim.Count(hetznersim.Writes), 0)
 }
 
 func TestDefaultTimeoutShrinksToFitTheInterval(t *testing.T) {
 	w := start(t)
-	web := w.create("web", annotated("lb-check-interval", "5"))
+	web := w.create("web", fixtures.Annotations("lb-check-interval", "5"))
 	equal(t, "timeout", web.listener(80).HealthCheck.Timeout, 5)
 	web.wantNoWarnings()
 }
 
 func TestStrayAnnotationsAreNamedAndTheServiceIsStillServed(t *testing.T) {
 	w := start(t)
-	web := w.create("web", annotated(
+	web := w.create("web", fixtures.Annotations(
 		"lb-type", "lb21",
 		"lb-algo", "round-robin",
 		"node-ip", "10.1.0.1",
@@ -108,18 +109,18 @@ func TestOversizedAnnotationsAreRefusedWithoutARequest(t *testing.T) {
 		many = append(many, fmt.Sprint("lb-retries.", n), "3")
 	}
 	w.wantNoRequests(func() {
-		w.create("long", annotated("node-selector", strings.Repeat("a,", 100_000)+"a")).wantFailure(notice.InvalidAnnotation, "robotlb/node-selector")
-		w.create("many", annotated(many...)).wantFailure(notice.InvalidAnnotation, "limit")
+		w.create("long", fixtures.Annotations("node-selector", strings.Repeat("a,", 100_000)+"a")).wantFailure(notice.InvalidAnnotation, "robotlb/node-selector")
+		w.create("many", fixtures.Annotations(many...)).wantFailure(notice.InvalidAnnotation, "limit")
 	})
 }
 
 func TestNamesStayTextInRequestsAndSuggestedCommands(t *testing.T) {
 	const name = `a&b=c "d" $(e); %s/../?`
 	w := start(t)
-	first := w.create("first", annotated("balancer", name))
+	first := w.create("first", fixtures.Annotations("balancer", name))
 	equal(t, "name", first.balancer().Name, name)
 
-	second := w.create("second", annotated("balancer", name))
+	second := w.create("second", fixtures.Annotations("balancer", name))
 	_, command, _ := strings.Cut(second.condition().Message, "hcloud ")
 	equal(t, "command", command, fmt.Sprintf("load-balancer add-label --overwrite %d %s=%s", first.balancer().ID, ownerLabel, second.uid))
 }

@@ -12,12 +12,13 @@ import (
 
 	"robotlb/internal/controller"
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
 func TestServiceGetsABalancerAndLosesItWhenDeleted(t *testing.T) {
 	w := start(t)
-	web := w.create("web", ports(80, 443))
+	web := w.create("web", fixtures.Ports(80, 443))
 	web.wantServed(public(1, 2))
 	web.wantListeners(80, 443)
 	equal(t, "finalizers", web.get().Finalizers, []string{finalizer})
@@ -32,7 +33,7 @@ func TestServiceGetsABalancerAndLosesItWhenDeleted(t *testing.T) {
 func TestNetworkByNameOrIDMakesInternalIPsTheTargets(t *testing.T) {
 	w := start(t)
 	for i, reference := range []string{network, fmt.Sprint(w.networkID)} {
-		web := w.create(fmt.Sprint("web-", i), annotated("lb-network", reference))
+		web := w.create(fmt.Sprint("web-", i), fixtures.Annotations("lb-network", reference))
 		web.wantServed(private(1, 2))
 		equal(t, "network", web.balancer().Network, w.networkID)
 	}
@@ -41,19 +42,19 @@ func TestNetworkByNameOrIDMakesInternalIPsTheTargets(t *testing.T) {
 func TestOnlyLoadBalancersOfNoClassOrOursAreServed(t *testing.T) {
 	w := start(t)
 	w.create("classless").wantReady()
-	w.create("ours", class("robotlb")).wantReady()
+	w.create("ours", fixtures.Class("robotlb")).wantReady()
 	w.wantNoRequests(func() {
-		w.create("metallb", class("metallb.io/metallb")).wantIgnored()
-		w.create("internal", ofType(corev1.ServiceTypeClusterIP)).wantIgnored()
-		w.create("node-port", ofType(corev1.ServiceTypeNodePort)).wantIgnored()
+		w.create("metallb", fixtures.Class("metallb.io/metallb")).wantIgnored()
+		w.create("internal", fixtures.Type(corev1.ServiceTypeClusterIP)).wantIgnored()
+		w.create("node-port", fixtures.Type(corev1.ServiceTypeNodePort)).wantIgnored()
 	})
 }
 
 func TestClassSettingsChooseTheServices(t *testing.T) {
 	w := start(t, "ROBOTLB_LOAD_BALANCER_CLASS=example.com/edge", "ROBOTLB_REQUIRE_CLASS=true")
-	w.create("ours", class("example.com/edge")).wantReady()
+	w.create("ours", fixtures.Class("example.com/edge")).wantReady()
 	w.create("classless").wantIgnored()
-	w.create("default-class", class("robotlb")).wantIgnored()
+	w.create("default-class", fixtures.Class("robotlb")).wantIgnored()
 	w.wantBalancers(1)
 }
 
@@ -86,15 +87,15 @@ func TestSlipInTheClassSettingsCostsNoAddress(t *testing.T) {
 
 func TestPortEditsAreAppliedInPlace(t *testing.T) {
 	w := start(t)
-	web := w.create("web", ports(80, 443))
+	web := w.create("web", fixtures.Ports(80, 443))
 	was := web.balancer()
 
-	web.edit(ports(443, 8080))
+	web.edit(fixtures.Ports(443, 8080))
 	web.wantListeners(443, 8080)
 
 	// Another name is how a port gets another nodePort.
 	old := web.nodePort(443)
-	web.edit(ports(), withPort("tls", 443, corev1.ProtocolTCP))
+	web.edit(fixtures.Ports(), fixtures.AddPort("tls", 443, corev1.ProtocolTCP))
 	if web.nodePort(443) == old {
 		t.Fatal("the nodePort has not changed")
 	}
@@ -129,12 +130,12 @@ func TestFinalizerIsOnBeforeTheCreateAndOffAfterTheDelete(t *testing.T) {
 func TestChangeOfTypeDeletesTheBalancer(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
-	web.edit(ofType(corev1.ServiceTypeNodePort))
+	web.edit(fixtures.Type(corev1.ServiceTypeNodePort))
 	web.wantReleased()
 	w.wantBalancers(0)
 	equal(t, "what is remembered", w.op.Reconciler.Entries(), controller.Entries{})
 
-	web.edit(ofType(corev1.ServiceTypeLoadBalancer))
+	web.edit(fixtures.Type(corev1.ServiceTypeLoadBalancer))
 	web.wantServed(public(1, 2))
 }
 
@@ -143,10 +144,10 @@ func TestChangesWhileTheOperatorIsDownLeaveNoBalancer(t *testing.T) {
 	retyped, reclassed, deleted := w.create("retyped"), w.create("reclassed"), w.create("deleted")
 
 	w.stop()
-	retyped.edit(ofType(corev1.ServiceTypeClusterIP))
+	retyped.edit(fixtures.Type(corev1.ServiceTypeClusterIP))
 	// Kubernetes lets the class change only by way of another type.
-	reclassed.edit(ofType(corev1.ServiceTypeNodePort))
-	reclassed.edit(ofType(corev1.ServiceTypeLoadBalancer), class("metallb.io/metallb"))
+	reclassed.edit(fixtures.Type(corev1.ServiceTypeNodePort))
+	reclassed.edit(fixtures.Type(corev1.ServiceTypeLoadBalancer), fixtures.Class("metallb.io/metallb"))
 	deleted.delete()
 	w.start()
 
@@ -158,8 +159,8 @@ func TestChangesWhileTheOperatorIsDownLeaveNoBalancer(t *testing.T) {
 
 func TestCleanUpNeedsNoValidConfiguration(t *testing.T) {
 	w := start(t)
-	garbled, lost, gone := w.create("garbled"), w.create("lost", annotated("lb-network", network)), w.create("gone")
-	garbled.edit(annotated("lb-retries", "many", "node-selector", "(("))
+	garbled, lost, gone := w.create("garbled"), w.create("lost", fixtures.Annotations("lb-network", network)), w.create("gone")
+	garbled.edit(fixtures.Annotations("lb-retries", "many", "node-selector", "(("))
 	w.must(w.sim.DeleteNetwork(w.networkID))
 	w.must(w.sim.DeleteBalancer(gone.balancer().ID))
 
@@ -182,7 +183,7 @@ func TestCleanUpWorksInANamespaceThatTakesNoMoreEvents(t *testing.T) {
 func TestOtherFinalizersStay(t *testing.T) {
 	const other = "example.com/keep"
 	w := start(t)
-	web := w.create("web", withFinalizers(other))
+	web := w.create("web", fixtures.Finalizers(other))
 	equal(t, "finalizers", web.get().Finalizers, []string{other, finalizer})
 
 	web.delete()
@@ -207,7 +208,7 @@ func TestWholeLifeUnderEveryReadingOfTheAPI(t *testing.T) {
 			w := newWorld(t)
 			w.sim.SetSwitches(variant.Switches)
 			w.start(onNetwork)
-			web := w.create("web", ports(80, 443))
+			web := w.create("web", fixtures.Ports(80, 443))
 			web.wantServed(private(1, 2))
 			was := web.balancer()
 
@@ -216,17 +217,17 @@ func TestWholeLifeUnderEveryReadingOfTheAPI(t *testing.T) {
 				w.deleteNode(1)
 				w.addNode(3)
 				w.addNode(4)
-				web.edit(ports(443, 8443), annotated("balancer-type", "lb21", "lb-check-interval", "5"))
+				web.edit(fixtures.Ports(443, 8443), fixtures.Annotations("balancer-type", "lb21", "lb-check-interval", "5"))
 			})
 			web.wantTargets(private(2, 3))
 			web.wantListeners(443, 8443)
 			web.wantCondition(notice.TargetRefused, nodeName(4))
 			w.deleteNode(4)
 
-			web.edit(annotated("lb-private-ip", "10.0.0.77"))
+			web.edit(fixtures.Annotations("lb-private-ip", "10.0.0.77"))
 			web.wantServed(private(2, 3))
 			equal(t, "private address", web.balancer().PrivateIP.String(), "10.0.0.77")
-			web.edit(without("lb-private-ip"), annotated("lb-network", "none"))
+			web.edit(fixtures.WithoutAnnotations("lb-private-ip"), fixtures.Annotations("lb-network", "none"))
 			web.wantServed(public(2, 3))
 
 			w.wantNoWrites(func() { w.wait(resync) })

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -24,8 +25,8 @@ func (s *service) leftByRust(name string, labels map[string]string, targets []st
 		b.Network = s.w.networkID
 	}
 	b = s.w.seed(b)
-	s.edit(withFinalizers(finalizer))
-	s.editStatus(showing(b.IPv4.Addr.String()))
+	s.edit(fixtures.Finalizers(finalizer))
+	s.editStatus(fixtures.Ingress(b.IPv4.Addr.String()))
 	return b
 }
 
@@ -46,7 +47,7 @@ func TestBalancerOfTheNewestRustRobotlbGetsNothingButLabels(t *testing.T) {
 func TestUnlabelledBalancerIsAdoptedUnderEachRustNameIfItsAddressIsInTheStatus(t *testing.T) {
 	w := newWorld(t)
 	bare, namespaced, clustered := w.create("bare"), w.create("namespaced"), w.create("clustered")
-	named := w.create("named", annotated("balancer", "custom name"))
+	named := w.create("named", fixtures.Annotations("balancer", "custom name"))
 	team := map[string]string{"team": "x"}
 	// Older releases took only the nodes with a Pod, which may have been none.
 	was := map[*service]hetznersim.Balancer{
@@ -95,9 +96,9 @@ func TestAddressInTheStatusAloneProvesNothing(t *testing.T) {
 
 func TestOldBalancerThatTwoNamespacesSharedGoesToOnlyOne(t *testing.T) {
 	w := newWorld(t)
-	first, second := w.create("web"), w.create("web", inNamespace(w.addNamespace()))
+	first, second := w.create("web"), w.create("web", fixtures.Namespace(w.addNamespace()))
 	shared := first.leftByRust("web", nil, public(1, 2))
-	second.editStatus(showing(shared.IPv4.Addr.String()))
+	second.editStatus(fixtures.Ingress(shared.IPv4.Addr.String()))
 	w.start()
 	w.wait(resync)
 
@@ -111,8 +112,8 @@ func TestOldBalancerThatTwoNamespacesSharedGoesToOnlyOne(t *testing.T) {
 
 func TestMigrationDoesNotEmptyTheBalancerOfAControlPlaneOnlyCluster(t *testing.T) {
 	w := newWorld(t)
-	w.editNode(1, labelled(exclusionLabel, ""))
-	w.editNode(2, labelled(exclusionLabel, ""))
+	w.editNode(1, fixtures.Label(exclusionLabel, ""))
+	w.editNode(2, fixtures.Label(exclusionLabel, ""))
 	web := w.create("web")
 	web.leftByRust("web", nil, public(1, 2))
 	w.start()

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -57,10 +58,10 @@ func TestOfTwoBalancersWithOurLabelOneIsServedAndBothGo(t *testing.T) {
 
 func TestSecondServiceThatNamesABalancerNeitherGetsNorDeletesIt(t *testing.T) {
 	w := start(t)
-	web := w.create("web", annotated("balancer", "edge"))
+	web := w.create("web", fixtures.Annotations("balancer", "edge"))
 	was := web.balancer()
 	w.wantNoWrites(func() {
-		db := w.create("db", ports(1433), annotated("balancer", "edge"))
+		db := w.create("db", fixtures.Ports(1433), fixtures.Annotations("balancer", "edge"))
 		db.wantFailure(notice.BalancerConflict, "edge", w.namespace+"/web")
 		db.wantIngress()
 		db.delete()
@@ -72,7 +73,7 @@ func TestSecondServiceThatNamesABalancerNeitherGetsNorDeletesIt(t *testing.T) {
 
 func TestServicesOfOneNameInTwoNamespacesHaveTheirOwnBalancers(t *testing.T) {
 	w := start(t)
-	first, second := w.create("web"), w.create("web", inNamespace(w.addNamespace()), ports(443))
+	first, second := w.create("web"), w.create("web", fixtures.Namespace(w.addNamespace()), fixtures.Ports(443))
 	second.wantListeners(443)
 	was := first.balancer()
 	second.delete()
@@ -82,11 +83,11 @@ func TestServicesOfOneNameInTwoNamespacesHaveTheirOwnBalancers(t *testing.T) {
 
 func TestNamesDoNotDecideWhichBalancerIsTheServices(t *testing.T) {
 	w := start(t)
-	web := w.create("web", annotated("balancer", "edge"))
+	web := w.create("web", fixtures.Annotations("balancer", "edge"))
 	web.tamper(func(b *hetznersim.Balancer) { b.Name = "renamed" })
 	was := web.balancer()
 	w.wantNoWrites(func() {
-		web.edit(annotated("balancer", "front"))
+		web.edit(fixtures.Annotations("balancer", "front"))
 		w.restart()
 	})
 	web.wantSameBalancer(was)
@@ -96,7 +97,7 @@ func TestNamesDoNotDecideWhichBalancerIsTheServices(t *testing.T) {
 func TestHandMadeBalancerIsTakenOnlyWhenHandedOver(t *testing.T) {
 	w := start(t)
 	theirs := w.seed(handMade("terraform"))
-	web := w.create("web", annotated("balancer", "terraform"), func(s *corev1.Service) { s.Spec.LoadBalancerIP = theirs.IPv4.Addr.String() })
+	web := w.create("web", fixtures.Annotations("balancer", "terraform"), func(s *corev1.Service) { s.Spec.LoadBalancerIP = theirs.IPv4.Addr.String() })
 	web.wantFailure(notice.BalancerConflict, "1 listeners", "replaced",
 		fmt.Sprintf("hcloud load-balancer add-label --overwrite %d %s=%s", theirs.ID, ownerLabel, web.uid))
 	w.wait(time.Minute)
@@ -112,8 +113,8 @@ func TestHandMadeBalancerIsTakenOnlyWhenHandedOver(t *testing.T) {
 
 func TestBalancerHandedToAnotherServiceSurvivesItsFormerOwner(t *testing.T) {
 	w := start(t)
-	old := w.create("old", annotated("balancer", "edge"))
-	heir := w.create("heir", annotated("balancer", "edge"), ports(443))
+	old := w.create("old", fixtures.Annotations("balancer", "edge"))
+	heir := w.create("heir", fixtures.Annotations("balancer", "edge"), fixtures.Ports(443))
 	was := old.balancer()
 
 	// The operator has not read the new label when the former owner goes.
@@ -144,7 +145,7 @@ func TestRestoredServiceGetsItsOldBalancer(t *testing.T) {
 	var forced *service
 	w.together(func() {
 		restored.vanish()
-		forced = w.create("web", ports(443))
+		forced = w.create("web", fixtures.Ports(443))
 	})
 	forced.wantSameBalancer(was)
 	forced.wantListeners(443)
@@ -154,17 +155,17 @@ func TestRestoredServiceGetsItsOldBalancer(t *testing.T) {
 func TestRetainedBalancerWaitsEmptyForTheNextServiceOfItsName(t *testing.T) {
 	w := start(t)
 	w.allowNoTargets()
-	web := w.create("web", annotated("deletion-policy", "retain"))
+	web := w.create("web", fixtures.Annotations("deletion-policy", "retain"))
 	was := web.balancer()
 	web.delete()
 	web.wantGone()
 	web.wantEvent(notice.BalancerRetained, was.IPv4.Addr.String(), "still billed")
 	kept := w.wantRetained(was)
 
-	w.create("other", annotated("balancer", was.Name)).wantFailure(notice.BalancerConflict, "retained")
+	w.create("other", fixtures.Annotations("balancer", was.Name)).wantFailure(notice.BalancerConflict, "retained")
 	w.wantUntouched(kept)
 
-	classed := w.create("web", class("robotlb"))
+	classed := w.create("web", fixtures.Class("robotlb"))
 	classed.wantSameBalancer(was)
 	classed.wantServed(public(1, 2))
 	classed.wantListeners(80)
@@ -183,9 +184,9 @@ func (w *world) wantRetained(was hetznersim.Balancer) hetznersim.Balancer {
 func TestRetainCanBeTheDefault(t *testing.T) {
 	w := start(t, "ROBOTLB_DEFAULT_DELETION_POLICY=retain")
 	w.allowNoTargets()
-	kept, dropped := w.create("kept"), w.create("dropped", annotated("deletion-policy", "delete"))
+	kept, dropped := w.create("kept"), w.create("dropped", fixtures.Annotations("deletion-policy", "delete"))
 	was := kept.balancer()
-	kept.edit(ofType(corev1.ServiceTypeClusterIP))
+	kept.edit(fixtures.Type(corev1.ServiceTypeClusterIP))
 	dropped.delete()
 	kept.wantReleased()
 	w.wantRetained(was)
@@ -209,7 +210,7 @@ func TestDeleteProtectionKeepsTheBalancerAndLetsTheServiceGo(t *testing.T) {
 // leftByAnotherCluster returns the balancer of a Service named web in a cluster with the same settings.
 func (w *world) leftByAnotherCluster(retained bool) hetznersim.Balancer {
 	w.t.Helper()
-	web := w.create("web", annotated("deletion-policy", "retain"))
+	web := w.create("web", fixtures.Annotations("deletion-policy", "retain"))
 	id := web.balancer().ID
 	if retained {
 		w.allowNoTargets()
@@ -242,9 +243,9 @@ func TestRestoreDrillNeitherTakesNorDeletesTheProductionBalancer(t *testing.T) {
 	w := start(t, "ROBOTLB_CLUSTER_NAME=prod")
 	production := w.leftByAnotherCluster(false)
 
-	drill := w.create("web", withFinalizers(finalizer))
+	drill := w.create("web", fixtures.Finalizers(finalizer))
 	drill.wantFailure(notice.BalancerConflict, "another cluster", "add-label")
-	drill.editStatus(showing(production.IPv4.Addr.String()))
+	drill.editStatus(fixtures.Ingress(production.IPv4.Addr.String()))
 	w.wait(time.Minute)
 	drill.delete()
 	drill.wantGone()
@@ -261,15 +262,15 @@ func TestClusterOfTheSameNameTakesARetainedBalancer(t *testing.T) {
 
 func TestWhatCannotChangeInPlaceIsReportedAndNeverRecreated(t *testing.T) {
 	w := start(t, onNetwork)
-	w.create("holder", annotated("lb-private-ip", "10.0.0.50"))
+	w.create("holder", fixtures.Annotations("lb-private-ip", "10.0.0.50"))
 	web := w.create("web")
 	was := web.balancer()
 
-	web.edit(annotated("lb-location", "fsn1"))
+	web.edit(fixtures.Annotations("lb-location", "fsn1"))
 	web.wantCondition(notice.ImmutableSetting)
 	web.wantEvent(notice.ImmutableSetting, "fsn1", "hel1")
 
-	web.edit(without("lb-location"), annotated("lb-private-ip", "10.0.0.50"))
+	web.edit(fixtures.WithoutAnnotations("lb-location"), fixtures.Annotations("lb-private-ip", "10.0.0.50"))
 	web.wantFailure(notice.NetworkUnusable, "10.0.0.50", "taken")
 	w.wantUntouched(was)
 	web.wantIngress(web.address())

@@ -6,28 +6,22 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
 func noNodePorts(s *corev1.Service) { s.Spec.AllocateLoadBalancerNodePorts = new(false) }
 
-// atNodePorts sets the nodePorts in the order of the ports. Kubernetes allocates those from 20000 to 20127 last.
-func atNodePorts(numbers ...int32) change {
-	return func(s *corev1.Service) {
-		for i, number := range numbers {
-			s.Spec.Ports[i].NodePort = number
-		}
-	}
-}
+// Kubernetes allocates the nodePorts from 20000 to 20127 last, so the tests in this file can choose those.
 
 func TestPortWithTCPAndUDPGetsOneListener(t *testing.T) {
 	w := start(t)
-	tcp, udp := withPort("https", 443, corev1.ProtocolTCP), withPort("quic", 443, corev1.ProtocolUDP)
-	for name, changes := range map[string][]change{
-		"tcp-first-same":   {ports(), tcp, udp, atNodePorts(20001, 20001)},
-		"udp-first-same":   {ports(), udp, tcp, atNodePorts(20002, 20002)},
-		"tcp-first-differ": {ports(), tcp, udp, atNodePorts(20003, 20004)},
-		"udp-first-differ": {ports(), udp, tcp, atNodePorts(20005, 20006)},
+	tcp, udp := fixtures.AddPort("https", 443, corev1.ProtocolTCP), fixtures.AddPort("quic", 443, corev1.ProtocolUDP)
+	for name, changes := range map[string][]fixtures.ServiceOption{
+		"tcp-first-same":   {fixtures.Ports(), tcp, udp, fixtures.NodePorts(20001, 20001)},
+		"udp-first-same":   {fixtures.Ports(), udp, tcp, fixtures.NodePorts(20002, 20002)},
+		"tcp-first-differ": {fixtures.Ports(), tcp, udp, fixtures.NodePorts(20003, 20004)},
+		"udp-first-differ": {fixtures.Ports(), udp, tcp, fixtures.NodePorts(20005, 20006)},
 	} {
 		gateway := w.create(name, changes...)
 		gateway.wantReady()
@@ -38,14 +32,14 @@ func TestPortWithTCPAndUDPGetsOneListener(t *testing.T) {
 
 func TestServiceWithoutAUsablePortGetsNoBalancer(t *testing.T) {
 	w := start(t)
-	dns, bare := w.create("dns", ports(), withPort("dns", 53, corev1.ProtocolUDP)), w.create("bare", noNodePorts)
+	dns, bare := w.create("dns", fixtures.Ports(), fixtures.AddPort("dns", 53, corev1.ProtocolUDP)), w.create("bare", noNodePorts)
 	w.wait(resync)
 	dns.wantCondition(notice.NoUsablePort)
 	dns.wantEvent(notice.NoUsablePort, "53/UDP")
 	bare.wantEvent(notice.NoUsablePort, "80/TCP", "allocateLoadBalancerNodePorts")
 	equal(t, "writes", w.sim.Count(hetznersim.Writes), 0)
 
-	bare.edit(atNodePorts(20001))
+	bare.edit(fixtures.NodePorts(20001))
 	bare.wantServed(public(1, 2))
 	bare.wantListeners(80)
 
@@ -59,7 +53,7 @@ func TestBalancerKeepsItsAddressWhileNoPortIsUsable(t *testing.T) {
 	was := web.balancer()
 	usable := web.get().Spec
 
-	web.edit(noNodePorts, ports(81))
+	web.edit(noNodePorts, fixtures.Ports(81))
 	web.wantCondition(notice.NoUsablePort)
 	web.wantIngress()
 	web.wantListeners()
@@ -75,46 +69,42 @@ func TestBalancerKeepsItsAddressWhileNoPortIsUsable(t *testing.T) {
 
 func TestFullBalancerCanStillSwapItsPorts(t *testing.T) {
 	w := start(t)
-	web := w.create("web", ports(1, 2, 3, 4, 5))
-	web.edit(ports(1, 2, 3, 6, 7))
+	web := w.create("web", fixtures.Ports(1, 2, 3, 4, 5))
+	web.edit(fixtures.Ports(1, 2, 3, 6, 7))
 	web.wantListeners(1, 2, 3, 6, 7)
 	web.wantNoWarnings()
 }
 
-func onlyFrom(ranges ...string) change {
-	return func(s *corev1.Service) { s.Spec.LoadBalancerSourceRanges = ranges }
-}
-
 func TestSourceRangesGetNoPublicBalancerUntilAcknowledged(t *testing.T) {
 	w := start(t)
-	field := w.create("field", onlyFrom("192.0.2.0/24"))
-	older := w.create("older", annotated("service.beta.kubernetes.io/load-balancer-source-ranges", "192.0.2.0/24"))
+	field := w.create("field", fixtures.SourceRanges("192.0.2.0/24"))
+	older := w.create("older", fixtures.Annotations("service.beta.kubernetes.io/load-balancer-source-ranges", "192.0.2.0/24"))
 	w.wantBalancers(0)
 	for _, s := range []*service{field, older} {
 		s.wantFailure(notice.SourceRangesUnsupported, "loadBalancerSourceRanges", `robotlb/ignore-source-ranges: "true"`)
-		s.edit(annotated("ignore-source-ranges", "true"))
+		s.edit(fixtures.Annotations("ignore-source-ranges", "true"))
 		s.wantServed(public(1, 2))
 	}
-	w.create("everyone", onlyFrom("0.0.0.0/0")).wantServed(public(1, 2))
+	w.create("everyone", fixtures.SourceRanges("0.0.0.0/0")).wantServed(public(1, 2))
 }
 
 func TestSourceRangesOnALiveServiceWarnAndCutNothing(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
-	web.edit(onlyFrom("192.0.2.0/24"))
+	web.edit(fixtures.SourceRanges("192.0.2.0/24"))
 	web.wantEvent(notice.SourceRangesNotEnforced, "everyone")
 	w.addNode(3)
 	web.wantServed(public(1, 2, 3))
 
 	older := w.create("older")
-	older.edit(annotated("service.beta.kubernetes.io/load-balancer-source-ranges", "192.0.2.0/24"))
+	older.edit(fixtures.Annotations("service.beta.kubernetes.io/load-balancer-source-ranges", "192.0.2.0/24"))
 	older.wantEvent(notice.SourceRangesNotEnforced)
 }
 
 func TestPrivateBalancerWithSourceRangesIsNotOpenedBySurprise(t *testing.T) {
 	w := start(t, onNetwork)
-	db := w.create("db", onlyFrom("10.0.0.0/8"), annotated("lb-public-interface", "false"))
-	db.edit(without("lb-public-interface"))
+	db := w.create("db", fixtures.SourceRanges("10.0.0.0/8"), fixtures.Annotations("lb-public-interface", "false"))
+	db.edit(fixtures.WithoutAnnotations("lb-public-interface"))
 	equal(t, "private only", db.balancer().PrivateOnly, true)
 	db.wantCondition(notice.ChangeHeldBack, "robotlb/ignore-source-ranges")
 }

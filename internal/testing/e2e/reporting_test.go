@@ -11,6 +11,7 @@ import (
 
 	"robotlb/internal/notice"
 	"robotlb/internal/testing/controlplane"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -25,8 +26,8 @@ func TestKubectlCanWaitForTheConditionAndDescribeTheCause(t *testing.T) {
 		return string(output), err
 	}
 
-	web := w.create("web", annotated("lb-retries", "8"))
-	web.edit(annotated("lb-retries", "9"))
+	web := w.create("web", fixtures.Annotations("lb-retries", "8"))
+	web.edit(fixtures.Annotations("lb-retries", "9"))
 	if output, err := kubectl("describe"); !containsAll(output, []string{"Warning", "SyncLoadBalancerFailed", `"8"`, `"9"`}) {
 		t.Errorf("kubectl describe lacks a cause: %v\n%s", err, output)
 	}
@@ -34,7 +35,7 @@ func TestKubectlCanWaitForTheConditionAndDescribeTheCause(t *testing.T) {
 		t.Error("kubectl wait succeeded on a failing Service")
 	}
 
-	web.edit(without("lb-retries"))
+	web.edit(fixtures.WithoutAnnotations("lb-retries"))
 	if output, err := kubectl("wait", "--for=condition="+conditionType, "--timeout=0"); err != nil {
 		t.Errorf("kubectl wait: %v\n%s", err, output)
 	}
@@ -49,7 +50,7 @@ func TestOneConditionFollowsTheServicesLife(t *testing.T) {
 	web.wantReady()
 
 	w.advance(time.Minute)
-	web.edit(annotated("lb-retries", "9"))
+	web.edit(fixtures.Annotations("lb-retries", "9"))
 	web.wantCondition(notice.InvalidAnnotation)
 	equal(t, "time of the transition", web.condition().LastTransitionTime.Unix(), w.now().Unix())
 	equal(t, "conditions", len(web.get().Status.Conditions), 1)
@@ -58,7 +59,7 @@ func TestOneConditionFollowsTheServicesLife(t *testing.T) {
 	w.advance(time.Minute)
 	equal(t, "version after more failures of one cause", web.get().ResourceVersion, version)
 
-	web.edit(ofType(corev1.ServiceTypeClusterIP))
+	web.edit(fixtures.Type(corev1.ServiceTypeClusterIP))
 	web.wantReleased()
 }
 
@@ -68,7 +69,7 @@ func TestCreateChangeAndDeleteAreEachOneNormalEvent(t *testing.T) {
 	w.wait(resync)
 	w.together(func() {
 		w.addNode(3)
-		web.edit(ports(80, 443))
+		web.edit(fixtures.Ports(80, 443))
 	})
 	w.wait(resync)
 	web.delete()
@@ -108,7 +109,7 @@ func TestMetricsCountRequestsPassesAndTheBudget(t *testing.T) {
 		}
 	}
 	// The gauge is as of the last answer, whose headers round down to whole requests.
-	web.edit(ports(443))
+	web.edit(fixtures.Ports(443))
 	off := w.metric("robotlb_hetzner_budget_remaining") - float64(w.sim.Remaining())
 	atMost(t, "error of the budget gauge", max(off, -off), 1)
 }
@@ -118,7 +119,7 @@ func TestServiceMetricsShowReadinessAndHealthAndGoWithTheService(t *testing.T) {
 	w := start(t)
 	w.addNode(3)
 	web := w.create("web")
-	w.create("invalid", annotated("lb-retries", "9"))
+	w.create("invalid", fixtures.Annotations("lb-retries", "9"))
 	equal(t, "ready", w.series(ready, w.namespace, "web"), []float64{1})
 	equal(t, "not ready", w.series(ready, w.namespace, "invalid"), []float64{0})
 
@@ -140,7 +141,7 @@ func TestBalancersThatOutliveTheirServicesAreCounted(t *testing.T) {
 	w.allowNoTargets()
 	w.seed(handMade("stranger"))
 	w.create("served")
-	w.create("retained", annotated("deletion-policy", "retain")).delete()
+	w.create("retained", fixtures.Annotations("deletion-policy", "retain")).delete()
 	w.together(w.create("orphaned").vanish)
 	equal(t, "retained", w.metric("robotlb_retained_balancers"), 1)
 	equal(t, "orphaned", w.metric("robotlb_orphaned_balancers"), 1)

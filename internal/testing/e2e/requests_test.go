@@ -10,6 +10,7 @@ import (
 
 	"robotlb/internal/hetzner"
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -48,7 +49,7 @@ func TestRequestsOfTheUsualCluster(t *testing.T) {
 	var services []*service
 	w.wantCost("creating all", 45, func() {
 		w.start(onNetwork)
-		services = w.createMany(usualServices, ports(80, 443))
+		services = w.createMany(usualServices, fixtures.Ports(80, 443))
 	})
 	wantAllServed(services, private(upTo(usualNodes)...))
 
@@ -62,8 +63,8 @@ func TestRequestsOfTheUsualCluster(t *testing.T) {
 		for round := range 20 {
 			w.together(func() {
 				for _, n := range upTo(usualNodes) {
-					w.editNode(n, labelled("round", fmt.Sprint(round)))
-					services[(round*usualNodes+n)%usualServices].edit(annotated("example.com/round", fmt.Sprint(round)))
+					w.editNode(n, fixtures.Label("round", fmt.Sprint(round)))
+					services[(round*usualNodes+n)%usualServices].edit(fixtures.Annotations("example.com/round", fmt.Sprint(round)))
 				}
 			})
 		}
@@ -91,7 +92,7 @@ func TestRequestsOfTheUsualCluster(t *testing.T) {
 func TestNodeThatIsRefusedForGoodCostsLittle(t *testing.T) {
 	w := newUsualCluster(t)
 	w.start(onNetwork)
-	services := w.createMany(usualServices, ports(80, 443))
+	services := w.createMany(usualServices, fixtures.Ports(80, 443))
 	w.refuseTarget(private(usualNodes+1), hetznersim.CodeIPNotInVSwitchSubnet)
 	w.wantCost("the first hour", 150, func() {
 		w.addNode(usualNodes + 1)
@@ -124,7 +125,7 @@ func TestInlineTargetsThatHetznerRejectsAreAddedOneByOne(t *testing.T) {
 	}
 }
 
-func heartbeat(at time.Time) nodeChange {
+func heartbeat(at time.Time) fixtures.NodeOption {
 	return func(node *corev1.Node) {
 		node.Status.Conditions[0].LastHeartbeatTime = metav1.NewTime(at)
 		node.Status.Images = []corev1.ContainerImage{{Names: []string{at.String()}}}
@@ -133,14 +134,14 @@ func heartbeat(at time.Time) nodeChange {
 
 func TestHeartbeatsAndPodChurnStartNoPass(t *testing.T) {
 	w := start(t)
-	web, ingress := w.create("web"), w.create("ingress", local)
+	web, ingress := w.create("web"), w.create("ingress", fixtures.Local)
 	ingress.runsOn(1)
 	passes := w.passes()
 
 	w.editNode(1, heartbeat(w.now()))
 	web.runsOn(2)
 	ingress.runsOn(1, 1)
-	w.create("internal", ofType(corev1.ServiceTypeClusterIP)).runsOn(1)
+	w.create("internal", fixtures.Type(corev1.ServiceTypeClusterIP)).runsOn(1)
 	equal(t, "passes", w.passes(), passes)
 }
 

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -53,7 +54,7 @@ func TestRustAnnotationsApplyInPlaceAndTheirRemovalRestoresTheDefaults(t *testin
 	equal(t, "name", web.balancer().Name, web.defaultName())
 	was := web.balancer()
 
-	web.edit(annotated("balancer-type", "lb21", "lb-algorithm", "round-robin", "lb-check-interval", "8", "lb-timeout", "4",
+	web.edit(fixtures.Annotations("balancer-type", "lb21", "lb-algorithm", "round-robin", "lb-check-interval", "8", "lb-timeout", "4",
 		"lb-retries", "2", "lb-proxy-mode", "true", "ip-mode", "Proxy"))
 	web.wantOptions(rustOptions{"lb21", "hel1", hetznersim.RoundRobin, 8, 4, 2, true, true, "Proxy"})
 
@@ -88,7 +89,7 @@ func TestRustSettingsWorkAsVariablesAndAsFlags(t *testing.T) {
 			equal(t, "checks in three minutes", len(w.requests(func() { w.advance(3 * time.Minute) })), 3)
 			equal(t, "the log has debug lines", strings.Contains(w.logs(), `"level":"debug"`), false)
 
-			own := w.create("own", annotated("lb-location", "nbg1", "balancer-type", "lb11", "lb-proxy-mode", "false"))
+			own := w.create("own", fixtures.Annotations("lb-location", "nbg1", "balancer-type", "lb11", "lb-proxy-mode", "false"))
 			own.wantOptions(rustOptions{"lb11", "nbg1", hetznersim.RoundRobin, 8, 4, 2, false, true, "VIP"})
 		})
 	}

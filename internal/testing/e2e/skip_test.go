@@ -10,6 +10,7 @@ import (
 
 	"robotlb/internal/controller"
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -22,13 +23,13 @@ func TestEditsThatDoNotConcernUsAreSkipped(t *testing.T) {
 	skipped, applied, logged := w.metric(passesTotal, "skipped"), w.metric(passesTotal, "applied"), len(w.logs())
 
 	w.wantNoRequests(func() {
-		web.edit(annotated("example.com/note", "hello"))
+		web.edit(fixtures.Annotations("example.com/note", "hello"))
 		web.edit(func(s *corev1.Service) { s.Labels = map[string]string{"team": "x"} })
 		web.editStatus(func(s *corev1.Service) {
 			s.Status.Conditions = append(s.Status.Conditions, metav1.Condition{Type: "Other", Status: "True", Reason: "Other", LastTransitionTime: metav1.Now()})
 		})
 		version := web.get().ResourceVersion
-		w.editNode(1, labelled("rack", "7"))
+		w.editNode(1, fixtures.Label("rack", "7"))
 		w.together(func() {
 			w.deleteNode(1)
 			w.addNode(1)
@@ -45,7 +46,7 @@ func TestEditsThatDoNotConcernUsAreSkipped(t *testing.T) {
 
 func TestCheckMendsDrift(t *testing.T) {
 	w := start(t)
-	web := w.create("web", ports(80, 443))
+	web := w.create("web", fixtures.Ports(80, 443))
 	was := web.balancer()
 	web.tamper(func(b *hetznersim.Balancer) {
 		b.Algorithm, b.Targets = hetznersim.RoundRobin, ipTargets(public(1, 9))
@@ -74,7 +75,7 @@ func TestEditThatFailedBeforeAnyWriteIsNotTakenForDone(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
 	w.answerOnceWith(hetznersim.CodeServerError, onList)
-	web.edit(ports(443))
+	web.edit(fixtures.Ports(443))
 	web.wantFailure(notice.HetznerUnavailable)
 	w.wait(5 * time.Second)
 	web.wantListeners(443)
@@ -84,10 +85,10 @@ func TestTakingBackAHalfAppliedEditRestoresTheBalancer(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
 	w.answerWith(hetznersim.CodeServerError, hetznersim.Ops(hetznersim.OpChangeAlgorithm))
-	web.edit(annotated("lb-retries", "1", "lb-algorithm", "round-robin"))
+	web.edit(fixtures.Annotations("lb-retries", "1", "lb-algorithm", "round-robin"))
 	equal(t, "retries", web.listener(80).HealthCheck.Retries, 1)
 
-	web.edit(without("lb-retries", "lb-algorithm"))
+	web.edit(fixtures.WithoutAnnotations("lb-retries", "lb-algorithm"))
 	equal(t, "retries", web.listener(80).HealthCheck.Retries, 3)
 	web.wantReady()
 }
@@ -96,11 +97,11 @@ func TestWaitAtTheGateBeforeAnyWriteKeepsTheHash(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
 	w.answerOnceWith(hetznersim.CodeRateLimitExceeded, nil)
-	web.edit(annotated("lb-retries", "1"))
+	web.edit(fixtures.Annotations("lb-retries", "1"))
 	web.wantCondition(notice.RateLimited)
 
 	w.wantNoRequests(func() {
-		web.edit(without("lb-retries"))
+		web.edit(fixtures.WithoutAnnotations("lb-retries"))
 		web.wantReady()
 		w.advance(time.Minute)
 	})
@@ -110,10 +111,10 @@ func TestWaitAtTheGateAfterAWriteDropsTheHash(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
 	w.answerOnceWith(hetznersim.CodeRateLimitExceeded, hetznersim.Ops(hetznersim.OpChangeAlgorithm))
-	web.edit(annotated("lb-retries", "1", "lb-algorithm", "round-robin"))
+	web.edit(fixtures.Annotations("lb-retries", "1", "lb-algorithm", "round-robin"))
 	equal(t, "retries", web.listener(80).HealthCheck.Retries, 1)
 
-	web.edit(without("lb-retries", "lb-algorithm"))
+	web.edit(fixtures.WithoutAnnotations("lb-retries", "lb-algorithm"))
 	w.wait(10 * time.Second)
 	equal(t, "retries", web.listener(80).HealthCheck.Retries, 3)
 }
@@ -142,7 +143,7 @@ func TestReconcileAtReadsFresh(t *testing.T) {
 
 func TestNetworkMadeLaterIsFoundAtTheNextRetry(t *testing.T) {
 	w := start(t)
-	web := w.create("web", annotated("lb-network", "later"))
+	web := w.create("web", fixtures.Annotations("lb-network", "later"))
 	web.wantFailure(notice.NetworkNotFound, "later")
 	_, err := w.sim.AddNetwork(hetznersim.RobotNetwork("later"))
 	w.must(err)

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -30,7 +31,7 @@ func TestOverwrittenStatusIsReportedOnceAndNotFoughtOver(t *testing.T) {
 	web := w.create("web")
 	w.wantNoRequests(func() {
 		for _, ip := range []string{"192.0.2.3", "192.0.2.2", theirs} {
-			web.editStatus(showing(ip))
+			web.editStatus(fixtures.Ingress(ip))
 			w.advance(time.Minute)
 			web.wantIngress(ip)
 		}
@@ -40,7 +41,7 @@ func TestOverwrittenStatusIsReportedOnceAndNotFoughtOver(t *testing.T) {
 	w.wantNoWrites(func() {
 		w.advance(2 * time.Minute)
 		web.wantIngress(web.address())
-		web.editStatus(showing(theirs))
+		web.editStatus(fixtures.Ingress(theirs))
 		w.advance(resync - time.Second)
 		web.wantIngress(theirs)
 	})
@@ -59,7 +60,7 @@ func TestOwnWriteThatArrivesLateIsNotBlamedOnAnotherController(t *testing.T) {
 		web.wantIngress(web.address())
 		cached, _ := w.op.Reconciler.Cache.Service(web.key)
 		equal(t, "cached ingress", cached.Status.LoadBalancer.Ingress, nil)
-		w.wantNoRequests(func() { w.editNode(1, labelled("rack", "7")) })
+		w.wantNoRequests(func() { w.editNode(1, fixtures.Label("rack", "7")) })
 	})
 	web.wantNoWarnings()
 }
@@ -96,7 +97,7 @@ func TestStatusThatCannotBeWrittenIsReportedAndRetried(t *testing.T) {
 
 func TestOnlyFinalizerAndStatusAreWrittenAndOnlyOnChange(t *testing.T) {
 	w := newWorld(t)
-	web := w.create("web", annotated("lb-retries", "2", "example.com/note", "hello"))
+	web := w.create("web", fixtures.Annotations("lb-retries", "2", "example.com/note", "hello"))
 	applied := web.get()
 	w.start()
 	served := web.get()
@@ -128,13 +129,13 @@ func TestIPModeIsProxyWhereverAShortCutWouldBreakSomething(t *testing.T) {
 		"asked-for-proxy":   {[]string{"ip-mode", "Proxy"}, "Proxy"},
 		"asked-for-vip":     {[]string{"ip-mode", "VIP", "lb-proxy-mode", "true"}, "VIP"},
 	} {
-		equal(t, "ipMode of "+name, w.create(name, annotated(c.annotations...)).firstIPMode(), c.want)
+		equal(t, "ipMode of "+name, w.create(name, fixtures.Annotations(c.annotations...)).firstIPMode(), c.want)
 	}
 }
 
 func TestProxyProtocolIsOffUntilAskedForAndThenSetsIPModeEvenAsADefault(t *testing.T) {
 	w := start(t, onNetwork)
-	web := w.create("web", local)
+	web := w.create("web", fixtures.Local)
 	web.runsOn(1)
 	equal(t, "PROXY protocol", web.listener(80).ProxyProtocol, false)
 
@@ -144,7 +145,7 @@ func TestProxyProtocolIsOffUntilAskedForAndThenSetsIPModeEvenAsADefault(t *testi
 	equal(t, "check", listener.HealthCheck, hetznersim.HealthCheck{Protocol: "tcp", Port: web.nodePort(80), Interval: 15, Timeout: 10, Retries: 3})
 	equal(t, "ipMode", web.firstIPMode(), "Proxy")
 
-	web.edit(annotated("lb-hostname", "lb.example.com"))
+	web.edit(fixtures.Annotations("lb-hostname", "lb.example.com"))
 	web.wantIngress("lb.example.com")
 }
 
@@ -154,10 +155,10 @@ func TestPrivateAddressIsPublishedOnlyIfAskedForOrAlone(t *testing.T) {
 	public, private := web.address(), web.balancer().PrivateIP.String()
 	web.wantIngress(public)
 
-	web.edit(annotated("lb-publish-private-ip", "true"))
+	web.edit(fixtures.Annotations("lb-publish-private-ip", "true"))
 	web.wantIngress(public, private)
 
-	web.edit(without("lb-publish-private-ip"), annotated("lb-public-interface", "false"))
+	web.edit(fixtures.WithoutAnnotations("lb-publish-private-ip"), fixtures.Annotations("lb-public-interface", "false"))
 	web.wantIngress(private)
 	equal(t, "private only", web.balancer().PrivateOnly, true)
 }

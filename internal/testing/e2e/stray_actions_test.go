@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -13,15 +14,15 @@ func TestActionFromBeforeARestartCannotHelpToEmptyABalancer(t *testing.T) {
 	takesTargets := hetznersim.Ops(hetznersim.OpRemoveTarget, hetznersim.OpDetachFromNetwork)
 	for name, c := range map[string]struct {
 		at, stuck, meanwhile []int
-		edit                 []change
+		edit                 []fixtures.ServiceOption
 		want                 []string
 	}{
 		"it removes the node that is to stay":       {at: []int{1, 2}, stuck: []int{2}, meanwhile: []int{1}, want: private(1)},
-		"it adds a target that detaching would cut": {stuck: []int{1}, edit: []change{annotated("lb-network", "none")}, want: private(1)},
+		"it adds a target that detaching would cut": {stuck: []int{1}, edit: []fixtures.ServiceOption{fixtures.Annotations("lb-network", "none")}, want: private(1)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, onNetwork)
-			web := w.create("web", local)
+			web := w.create("web", fixtures.Local)
 			web.runsOn(c.at...)
 			w.sim.SetSwitches(hetznersim.Switches{ActionDuration: actionTime, EffectAtEnd: true})
 			w.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickAction, Times: 1})

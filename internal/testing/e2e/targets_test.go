@@ -9,6 +9,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -27,7 +28,7 @@ func TestClusterPolicyFollowsAllNodesWhereverThePodsAre(t *testing.T) {
 	w.deleteNode(1)
 	web.wantTargets(public(2, 3))
 
-	w.editNode(2, addressed(corev1.NodeExternalIP, public(22)...))
+	w.editNode(2, fixtures.ExternalIPs(public(22)...))
 	web.wantServed(public(22, 3))
 }
 
@@ -35,9 +36,9 @@ func TestCordonedAndNotReadyNodesStayTargets(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
 	w.wantNoRequests(func() {
-		w.editNode(1, cordoned, tainted(corev1.TaintNodeUnschedulable))
-		w.editNode(2, notReady)
-		w.editNode(2, cordoned)
+		w.editNode(1, fixtures.Cordoned, fixtures.Taint(corev1.TaintNodeUnschedulable))
+		w.editNode(2, fixtures.NotReady)
+		w.editNode(2, fixtures.Cordoned)
 	})
 	web.force()
 	web.wantServed(public(1, 2))
@@ -46,10 +47,10 @@ func TestCordonedAndNotReadyNodesStayTargets(t *testing.T) {
 func TestLeavingNodesAreDroppedUnlessTheyServeALocalEndpoint(t *testing.T) {
 	w := start(t)
 	w.addNode(3, func(node *corev1.Node) { node.Finalizers = []string{"example.com/drain"} })
-	web, ingress := w.create("web"), w.create("ingress", local)
+	web, ingress := w.create("web"), w.create("ingress", fixtures.Local)
 	ingress.runsOn(1, 2)
 
-	w.editNode(2, tainted(autoscalerTaint))
+	w.editNode(2, fixtures.Taint(autoscalerTaint))
 	web.wantTargets(public(1, 3))
 	ingress.wantTargets(public(1, 2))
 
@@ -59,9 +60,9 @@ func TestLeavingNodesAreDroppedUnlessTheyServeALocalEndpoint(t *testing.T) {
 
 func TestExclusionLabelExcludesUnlessItSaysFalse(t *testing.T) {
 	w := start(t)
-	w.addNode(3, labelled(exclusionLabel, ""))
-	w.addNode(4, labelled(exclusionLabel, "true"))
-	w.addNode(5, labelled(exclusionLabel, "false"))
+	w.addNode(3, fixtures.Label(exclusionLabel, ""))
+	w.addNode(4, fixtures.Label(exclusionLabel, "true"))
+	w.addNode(5, fixtures.Label(exclusionLabel, "false"))
 	w.create("web").wantServed(public(1, 2, 5))
 }
 
@@ -69,9 +70,9 @@ func TestClusterOfExcludedNodesKeepsItsTargetsAndCanOverrideTheLabel(t *testing.
 	w := start(t)
 	web := w.create("web")
 	w.together(func() {
-		w.editNode(1, labelled(exclusionLabel, ""))
-		w.editNode(2, labelled(exclusionLabel, ""))
-		w.addNode(3, labelled(exclusionLabel, ""))
+		w.editNode(1, fixtures.Label(exclusionLabel, ""))
+		w.editNode(2, fixtures.Label(exclusionLabel, ""))
+		w.addNode(3, fixtures.Label(exclusionLabel, ""))
 	})
 	web.wantTargets(public(1, 2))
 	web.wantCondition(notice.NoTargets)
@@ -83,7 +84,7 @@ func TestClusterOfExcludedNodesKeepsItsTargetsAndCanOverrideTheLabel(t *testing.
 
 func TestTargetsStayWhenTheLastNodeOrEndpointGoes(t *testing.T) {
 	w := start(t)
-	web, ingress := w.create("web"), w.create("ingress", local)
+	web, ingress := w.create("web"), w.create("ingress", fixtures.Local)
 	ingress.runsOn(2)
 
 	ingress.runsOn()
@@ -104,7 +105,7 @@ func TestNoPassRunsUntilEveryCacheIsFilled(t *testing.T) {
 	for _, resource := range []string{"nodes", "endpointslices"} {
 		t.Run(resource, func(t *testing.T) {
 			w := newWorld(t)
-			web, relay := w.create("web", local), w.newRelay()
+			web, relay := w.create("web", fixtures.Local), w.newRelay()
 			web.runsOn(2)
 			relay.delayed.Store(resource)
 			w.launch(relay.setting)
@@ -126,7 +127,7 @@ func TestNoPassRunsUntilEveryCacheIsFilled(t *testing.T) {
 func TestLocalPolicyTargetsTheNodesWithAReadyEndpoint(t *testing.T) {
 	w := start(t)
 	// It has no selector, and the cluster has no Pods: the slices alone tell.
-	web := w.create("web", local)
+	web := w.create("web", fixtures.Local)
 	web.runsOn(1)
 	web.wantServed(public(1))
 
@@ -150,7 +151,7 @@ func TestLocalPolicyTargetsTheNodesWithAReadyEndpoint(t *testing.T) {
 
 func TestTerminatingEndpointServesUntilItStops(t *testing.T) {
 	w := start(t)
-	web := w.create("web", local)
+	web := w.create("web", fixtures.Local)
 	web.runsOn(1)
 
 	draining := endpointOn(1)
@@ -188,31 +189,31 @@ func operations(requests []hetznersim.Request) []hetznersim.Op {
 
 func TestEndpointThatNamesNoNodeMeansAllNodes(t *testing.T) {
 	w := start(t)
-	gateway := w.create("gateway", local)
+	gateway := w.create("gateway", fixtures.Local)
 	gateway.setSlice("main", discoveryv1.Endpoint{Addresses: []string{"192.0.2.192"}})
 	gateway.wantServed(public(1, 2))
 }
 
 func TestNodeSelectorNarrowsEitherPolicy(t *testing.T) {
 	w := start(t)
-	w.addNode(3, labelled("pool", "edge"))
-	w.addNode(4, labelled("pool", "dmz"))
-	w.addNode(5, labelled("pool", "edge"), labelled("spot", ""))
-	selector := annotated("node-selector", "pool in (edge, dmz), !spot")
-	web, ingress := w.create("web", selector), w.create("ingress", selector, local)
+	w.addNode(3, fixtures.Label("pool", "edge"))
+	w.addNode(4, fixtures.Label("pool", "dmz"))
+	w.addNode(5, fixtures.Label("pool", "edge"), fixtures.Label("spot", ""))
+	selector := fixtures.Annotations("node-selector", "pool in (edge, dmz), !spot")
+	web, ingress := w.create("web", selector), w.create("ingress", selector, fixtures.Local)
 	ingress.runsOn(1, 3, 5)
 	web.wantServed(public(3, 4))
 	ingress.wantServed(public(3))
 
-	w.editNode(1, labelled("pool", "edge"))
+	w.editNode(1, fixtures.Label("pool", "edge"))
 	web.wantTargets(public(1, 3, 4))
 	ingress.wantTargets(public(1, 3))
 }
 
 func TestWithoutDynamicSelectionTheSelectorAloneDecides(t *testing.T) {
 	w := start(t, "ROBOTLB_DYNAMIC_NODE_SELECTOR=false")
-	w.addNode(3, labelled("pool", "edge"), tainted(autoscalerTaint))
-	selected, all := w.create("selected", local, annotated("node-selector", "pool=edge")), w.create("all", local)
+	w.addNode(3, fixtures.Label("pool", "edge"), fixtures.Taint(autoscalerTaint))
+	selected, all := w.create("selected", fixtures.Local, fixtures.Annotations("node-selector", "pool=edge")), w.create("all", fixtures.Local)
 	selected.runsOn(1)
 	all.runsOn(1)
 	selected.wantServed(public(3))
@@ -222,7 +223,7 @@ func TestWithoutDynamicSelectionTheSelectorAloneDecides(t *testing.T) {
 func TestSelectorThatMatchesNoNodeSaysSo(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
-	web.edit(annotated("node-selector", "role=edge"))
+	web.edit(fixtures.Annotations("node-selector", "role=edge"))
 	web.wantCondition(notice.NoTargets)
 	web.wantEvent(notice.NoTargets, "0 of 2 Kubernetes Nodes", "role=edge")
 	web.wantTargets(public(1, 2))
@@ -230,9 +231,9 @@ func TestSelectorThatMatchesNoNodeSaysSo(t *testing.T) {
 
 func TestEachNodeGivesOneAddressOfTheServicesFamily(t *testing.T) {
 	w := start(t)
-	w.editNode(1, addressed(corev1.NodeExternalIP, "2001:db8::1", public(1)[0], public(101)[0]))
-	w.editNode(2, addressed(corev1.NodeExternalIP, public(2)[0], "2001:DB8:0::2"))
-	families := func(families ...corev1.IPFamily) change {
+	w.editNode(1, fixtures.ExternalIPs("2001:db8::1", public(1)[0], public(101)[0]))
+	w.editNode(2, fixtures.ExternalIPs(public(2)[0], "2001:DB8:0::2"))
+	families := func(families ...corev1.IPFamily) fixtures.ServiceOption {
 		return func(s *corev1.Service) {
 			if s.Spec.IPFamilies = families; len(families) > 1 {
 				s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack)
@@ -242,12 +243,12 @@ func TestEachNodeGivesOneAddressOfTheServicesFamily(t *testing.T) {
 	w.create("four").wantServed(public(1, 2))
 	w.create("both", families(corev1.IPv4Protocol, corev1.IPv6Protocol)).wantServed(public(1, 2))
 	w.create("six", families(corev1.IPv6Protocol)).wantServed([]string{"2001:db8::1", "2001:db8::2"})
-	w.create("published", annotated("lb-ipv6", "true")).wantTargets(public(1, 2))
+	w.create("published", fixtures.Annotations("lb-ipv6", "true")).wantTargets(public(1, 2))
 }
 
 func TestNodeWithoutAnAddressSpoilsNothingElse(t *testing.T) {
 	w := start(t)
-	w.addNode(3, addressed(corev1.NodeExternalIP))
+	w.addNode(3, fixtures.ExternalIPs())
 	web := w.create("web")
 	web.wantServed(public(1, 2))
 	web.wantEvent(notice.NodeWithoutAddress, nodeName(3), "ExternalIP")
@@ -285,7 +286,7 @@ func TestNodeKeepsItsPublicTargetWhileItsPrivateOneIsRefused(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
 	w.refuseTarget(private(2), hetznersim.CodeIPNotInVSwitchSubnet)
-	web.edit(annotated("lb-network", network))
+	web.edit(fixtures.Annotations("lb-network", network))
 	web.wantTargets(slices.Concat(private(1), public(2)))
 	web.wantCondition(notice.TargetRefused, nodeName(2))
 }
@@ -312,12 +313,12 @@ func TestPastTheTargetLimitAStableSubsetServes(t *testing.T) {
 	writes := w.requests(func() {
 		w.together(func() {
 			w.deleteNode(first[0])
-			w.editNode(first[1], notReady)
+			w.editNode(first[1], fixtures.NotReady)
 		})
 	}, hetznersim.Writes)
 	equal(t, "one slot at a time", operations(writes), []hetznersim.Op{"remove_target", "add_target", "remove_target", "add_target"})
 	equal(t, "nodes", chosen(), slices.DeleteFunc(upTo(27), func(n int) bool { return n == first[0] || n == first[1] }))
 
-	web.edit(annotated("balancer-type", "lb21"))
+	web.edit(fixtures.Annotations("balancer-type", "lb21"))
 	equal(t, "targets of a larger type", len(chosen()), 26)
 }

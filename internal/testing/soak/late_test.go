@@ -5,8 +5,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -25,7 +25,7 @@ func TestActionLandsAfterItsReasonIsGone(t *testing.T) {
 				w.publishMachine(w.machines[1])
 			},
 		},
-		"reverse DNS": {edit(with("lb-reverse-dns", reverseNames[0])), edit(without("lb-reverse-dns"))},
+		"reverse DNS": {edit(fixtures.Annotations("lb-reverse-dns", reverseNames[0])), edit(without("lb-reverse-dns"))},
 		"target of a retained balancer": {
 			func(w *world) {
 				// Anything left to remove would run into the lock, and so wait for the action.
@@ -44,10 +44,7 @@ func TestActionLandsAfterItsReasonIsGone(t *testing.T) {
 			w.chooseSetup()
 			w.openProject(0)
 			w.addMachine(false)
-			w.submit(&corev1.Service{
-				ObjectMeta: metav1.ObjectMeta{Namespace: k.Namespace, Name: k.Name, Annotations: map[string]string{prefix + "deletion-policy": "retain"}},
-				Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{servicePort(80)}},
-			})
+			w.submit(fixtures.Service(k.Namespace, k.Name, fixtures.Annotations("deletion-policy", "retain")))
 			w.start()
 			w.run(time.Minute)
 

@@ -9,6 +9,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -39,7 +40,12 @@ func (m *machine) node() *corev1.Node {
 	if !m.joined {
 		return nil
 	}
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.name(), Labels: map[string]string{"pool": m.pool}}}
+	// The Services are IPv4 only, so the IPv6 address is never a target.
+	external := []string{fmt.Sprintf("2001:db8::%d", m.number)}
+	if !m.noExternalIP {
+		external = append(external, m.externalIP().String())
+	}
+	node := fixtures.Node(m.name(), fixtures.Label("pool", m.pool), fixtures.Ready, fixtures.ExternalIPs(external...))
 	node.Spec.Unschedulable = m.cordoned
 	switch {
 	case m.server != 0:
@@ -48,25 +54,19 @@ func (m *machine) node() *corev1.Node {
 		node.Spec.ProviderID = fmt.Sprintf("hcloud://bm-%d", m.number)
 	}
 	if m.excluded {
-		node.Labels[corev1.LabelNodeExcludeBalancers] = ""
+		fixtures.Label(corev1.LabelNodeExcludeBalancers, "")(node)
 	}
 	if m.tainted {
-		node.Spec.Taints = []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule}}
+		fixtures.Taint("ToBeDeletedByClusterAutoscaler")(node)
 	}
 	if m.deleting {
 		node.DeletionTimestamp = new(metav1.NewTime(epoch))
 	}
-	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 	if m.notReady {
-		node.Status.Conditions[0].Status = corev1.ConditionUnknown
+		fixtures.Condition(corev1.NodeReady, corev1.ConditionUnknown)(node)
 	}
-	// The Services are IPv4 only, so this one is never a target.
-	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeExternalIP, Address: fmt.Sprintf("2001:db8::%d", m.number)}}
 	if !m.noInternalIP {
-		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: m.internalIP().String()})
-	}
-	if !m.noExternalIP {
-		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: m.externalIP().String()})
+		fixtures.InternalIPs(m.internalIP().String())(node)
 	}
 	return node
 }
@@ -143,11 +143,7 @@ var endpointStates = []named[discoveryv1.EndpointConditions]{
 
 // scheduleEndpoints replaces one of a Service's two slices.
 func (w *world) scheduleEndpoints(k key) {
-	slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{
-		Namespace: k.Namespace,
-		Name:      k.Name + pick(w, "-1", "-1", "-2"),
-		Labels:    map[string]string{discoveryv1.LabelServiceName: k.Name},
-	}}
+	slice := fixtures.EndpointSlice(k.Namespace, k.Name, pick(w, "1", "1", "2"))
 	var described []string
 	for range pick(w, 0, 1, 1, 2, 3) {
 		state, node := pick(w, endpointStates...), pick(w, w.machines...).name()

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -18,10 +19,6 @@ type obstacle struct {
 	// optional says that the operator may also find a way around it.
 	optional bool
 	mend     func(*corev1.Service)
-}
-
-func with(name, value string) func(*corev1.Service) {
-	return func(s *corev1.Service) { annotate(s, name, value) }
 }
 
 // obstacles takes the Service's balancer, or nil.
@@ -54,10 +51,10 @@ func (s wish) obstaclesToCreating() []obstacle {
 	doubtful := holder.Labels[labelCluster] == "" || w.setup.clusterName != "" && holder.Labels["robotlb/cluster-name"] == w.setup.clusterName
 	assigned := slices.ContainsFunc(w.sim.PrimaryIPs(), func(ip hetznersim.PrimaryIP) bool { return ip.Addr.String() == address && ip.AssigneeID != 0 })
 	return []obstacle{
-		{holds: taken && (asked != "" || doubtful), reason: "BalancerConflict", mend: with("balancer", "own-"+s.Namespace+"-"+s.Name)},
+		{holds: taken && (asked != "" || doubtful), reason: "BalancerConflict", mend: fixtures.Annotations("balancer", "own-"+s.Namespace+"-"+s.Name)},
 		{holds: assigned || address == unselectedIP || address == autoDeleteIP, reason: "PrimaryIPUnavailable", mend: forgetPlace},
 		{holds: address != "" && s.value("lb-location") == "fsn1", reason: "ConflictingSettings", mend: forgetPlace},
-		{holds: s.restricted() && !s.privateOnly(), reason: "SourceRangesUnsupported", mend: with("ignore-source-ranges", "true")},
+		{holds: s.restricted() && !s.privateOnly(), reason: "SourceRangesUnsupported", mend: fixtures.Annotations("ignore-source-ranges", "true")},
 	}
 }
 
@@ -75,13 +72,13 @@ func (s wish) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 	return []obstacle{
 		{holds: len(s.machines()) == 0, reason: "NoTargets", mend: w.provideNode},
 		{holds: !s.isPlacedAsAsked(b), reason: "ImmutableSetting", mend: forgetPlace},
-		{holds: tooManyPorts && b.Type == "lb11", reason: "TooManyPorts", mend: with("balancer-type", "auto")},
-		{holds: tooManyPorts && b.Type != "lb11", reason: "ChangeHeldBack", mend: with("balancer-type", "auto")},
-		{holds: exposes, reason: "ChangeHeldBack", mend: with("ignore-source-ranges", "true")},
-		{holds: exposes, reason: "SourceRangesUnsupported", mend: with("ignore-source-ranges", "true")},
-		{holds: w.switches.DowngradeRefused && size == "lb11" && b.Type != size, reason: "HetznerRefused", mend: with("balancer-type", b.Type)},
-		{holds: failedCertificate, reason: "CertificateFailed", optional: true, mend: with("reconcile-at", strconv.Itoa(w.tally.passes))},
-		{holds: s.needsInterruption(b), reason: "ChangeHeldBack", mend: with("allow-interruption", "true")},
+		{holds: tooManyPorts && b.Type == "lb11", reason: "TooManyPorts", mend: fixtures.Annotations("balancer-type", "auto")},
+		{holds: tooManyPorts && b.Type != "lb11", reason: "ChangeHeldBack", mend: fixtures.Annotations("balancer-type", "auto")},
+		{holds: exposes, reason: "ChangeHeldBack", mend: fixtures.Annotations("ignore-source-ranges", "true")},
+		{holds: exposes, reason: "SourceRangesUnsupported", mend: fixtures.Annotations("ignore-source-ranges", "true")},
+		{holds: w.switches.DowngradeRefused && size == "lb11" && b.Type != size, reason: "HetznerRefused", mend: fixtures.Annotations("balancer-type", b.Type)},
+		{holds: failedCertificate, reason: "CertificateFailed", optional: true, mend: fixtures.Annotations("reconcile-at", strconv.Itoa(w.tally.passes))},
+		{holds: s.needsInterruption(b), reason: "ChangeHeldBack", mend: fixtures.Annotations("allow-interruption", "true")},
 		{holds: refused, reason: "TargetRefused", optional: true, mend: wait},
 		{holds: refused, reason: "ChangeHeldBack", optional: true, mend: wait},
 	}

@@ -7,7 +7,8 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"robotlb/internal/testing/fixtures"
 )
 
 // otherFinalizer is another controller's.
@@ -94,8 +95,7 @@ func (w *world) logService(s *corev1.Service, what string) {
 }
 
 func (w *world) createService(k key) {
-	s := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: k.Namespace, Name: k.Name, Annotations: map[string]string{}}}
-	s.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{servicePort(pick(w, tcpPorts[:2]...))}}
+	s := fixtures.Service(k.Namespace, k.Name, fixtures.ServicePorts(servicePort(pick(w, tcpPorts[:2]...))))
 	if w.oneIn(3) {
 		s.Spec.LoadBalancerClass = new("robotlb")
 	}
@@ -126,7 +126,7 @@ func (w *world) deleteService(k key) {
 func (w *world) stripFinalizer(k key) {
 	w.abandoned[string(w.services[k].UID)] = true
 	w.loseEvidence(k, true)
-	w.editService(k, "loses its finalizers", func(s *corev1.Service) { s.Finalizers = nil })
+	w.editService(k, "loses its finalizers", fixtures.Finalizers())
 }
 
 // forceRecreate gives the Service a new UID without the operator having a say, as a restore does.
@@ -135,8 +135,9 @@ func (w *world) forceRecreate(k key) {
 	if w.stripFinalizer(k); w.services[k] != nil {
 		w.deleteService(k)
 	}
-	s := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: k.Namespace, Name: k.Name, Annotations: maps.Clone(old.Annotations)}}
-	s.Spec = corev1.ServiceSpec{Type: old.Spec.Type, LoadBalancerClass: old.Spec.LoadBalancerClass, ExternalTrafficPolicy: old.Spec.ExternalTrafficPolicy}
+	s := fixtures.Service(k.Namespace, k.Name, fixtures.Type(old.Spec.Type), fixtures.Ports())
+	s.Annotations = maps.Clone(old.Annotations)
+	s.Spec.LoadBalancerClass, s.Spec.ExternalTrafficPolicy = old.Spec.LoadBalancerClass, old.Spec.ExternalTrafficPolicy
 	for _, port := range old.Spec.Ports {
 		s.Spec.Ports = append(s.Spec.Ports, servicePort(port.Port))
 	}
@@ -177,7 +178,7 @@ const foreignAddress = "192.0.2.250"
 func (w *world) setIngress(k key, address string) {
 	if s := w.services[k].DeepCopy(); s.Spec.Type == corev1.ServiceTypeLoadBalancer {
 		w.logf("service %s gets the address %s from another controller", k, address)
-		s.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: address}}
+		fixtures.Ingress(address)(s)
 		w.must(w.api.Status().Update(w.ctx, s))
 		w.refresh(k)
 	}
