@@ -17,6 +17,7 @@ import (
 	"robotlb/hack/rig"
 	"robotlb/internal/operator"
 	"robotlb/internal/options"
+	"robotlb/internal/testing/fakequeue"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -33,8 +34,8 @@ func (w *world) refusedNode(ctx context.Context) ([]row, error) {
 	}
 	w.project.SetRemaining(hetznersim.RequestsPerHour)
 	var s sample
-	err := w.onSimulatedClock(ctx, func(queue *steppedQueue) (err error) {
-		s.requests, err = w.refuseForAnHour(ctx, queue)
+	err := w.onSimulatedClock(ctx, func(clock *testingclock.FakeClock, queue *fakequeue.Queue) (err error) {
+		s.requests, err = w.refuseForAnHour(ctx, clock, queue)
 		return err
 	})
 	if err != nil {
@@ -54,9 +55,14 @@ func (w *world) refusedNode(ctx context.Context) ([]row, error) {
 }
 
 // refuseForAnHour returns every request from the moment that the node joins, those of the resync too.
-func (w *world) refuseForAnHour(ctx context.Context, queue *steppedQueue) ([]hetznersim.Request, error) {
+func (w *world) refuseForAnHour(ctx context.Context, clock *testingclock.FakeClock, queue *fakequeue.Queue) ([]hetznersim.Request, error) {
 	idle := func(ctx context.Context) error {
-		return rig.Await(ctx, patience, func() error { return queue.idle(w.services) })
+		return rig.Await(ctx, patience, func() error {
+			if state := queue.State(); !state.Idle || state.Queued != w.services {
+				return fmt.Errorf("the queue is %+v, and should be idle with the next reconcile of %d Services queued", state, w.services)
+			}
+			return nil
+		})
 	}
 	if err := idle(ctx); err != nil {
 		return nil, err
@@ -75,7 +81,8 @@ func (w *world) refuseForAnHour(ctx context.Context, queue *steppedQueue) ([]het
 		return nil, err
 	}
 	for range time.Hour / time.Second {
-		queue.step(time.Second)
+		clock.Step(time.Second)
+		queue.Wake()
 		if err := idle(ctx); err != nil {
 			return nil, err
 		}
@@ -84,9 +91,9 @@ func (w *world) refuseForAnHour(ctx context.Context, queue *steppedQueue) ([]het
 }
 
 // onSimulatedClock keeps an operator running in this process during an act.
-func (w *world) onSimulatedClock(ctx context.Context, act func(*steppedQueue) error) (err error) {
+func (w *world) onSimulatedClock(ctx context.Context, act func(*testingclock.FakeClock, *fakequeue.Queue) error) (err error) {
 	clock := testingclock.NewFakeClock(time.Now())
-	queue := newSteppedQueue(clock)
+	queue := fakequeue.New(clock)
 	op, err := w.newOperator(ctx, operator.Config{
 		Version: "bench", Logger: logr.Discard(), Registry: prometheus.NewRegistry(), Clock: clock,
 		NewQueue: func(string, workqueue.TypedRateLimiter[reconcile.Request]) operator.Queue { return queue },
@@ -101,7 +108,7 @@ func (w *world) onSimulatedClock(ctx context.Context, act func(*steppedQueue) er
 		cancel()
 		err = errors.Join(err, <-ended)
 	}()
-	return act(queue)
+	return act(clock, queue)
 }
 
 func (w *world) newOperator(ctx context.Context, config operator.Config) (*operator.Operator, error) {

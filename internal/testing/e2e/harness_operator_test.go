@@ -15,12 +15,13 @@ import (
 	"robotlb/internal/hetzner"
 	"robotlb/internal/operator"
 	"robotlb/internal/options"
+	"robotlb/internal/testing/fakequeue"
 	"robotlb/internal/testing/hetznersim"
 )
 
 type runningOperator struct {
 	*operator.Operator
-	queue    *queue
+	queue    *fakequeue.Queue
 	handled  *handled
 	registry *prometheus.Registry
 	// drained is the number of passes whose writes the watches are known to have seen.
@@ -73,8 +74,8 @@ func (w *world) launch(settings ...string) {
 	resolved, err := flags.Resolve(w.environment())
 	w.must(err)
 
-	op := &runningOperator{queue: newQueue(w.clock), handled: &handled{kinds: map[string]versions{}}, registry: prometheus.NewRegistry()}
-	op.queue.hold(true)
+	op := &runningOperator{queue: fakequeue.New(w.clock), handled: &handled{kinds: map[string]versions{}}, registry: prometheus.NewRegistry()}
+	op.queue.Pause()
 	op.Operator, err = operator.New(w.ctx, operator.Config{
 		Options:  resolved,
 		Version:  "test",
@@ -103,8 +104,7 @@ func (w *world) launch(settings ...string) {
 
 // passes counts the passes that the running operator has begun, whatever came of them.
 func (w *world) passes() int {
-	passes, _ := w.op.queue.state()
-	return passes
+	return w.op.queue.State().Started
 }
 
 // metric sums the series of a metric that have all the given label values.

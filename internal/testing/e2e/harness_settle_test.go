@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"robotlb/internal/testing/fakequeue"
 )
 
 const (
@@ -71,26 +73,26 @@ func (w *world) together(edits func()) {
 func (w *world) instantly(edits func()) {
 	w.t.Helper()
 	w.batching = true
-	w.op.queue.hold(true)
+	w.op.queue.Pause()
 	edits()
 	w.catchUp()
 	w.batching = false
-	w.op.queue.hold(false)
+	w.op.queue.Resume()
 	w.drain()
 }
 
 // step moves the clock to the next moment at which something is due, but not past limit.
 func (w *world) step(limit time.Time) {
 	w.t.Helper()
-	next := slices.MinFunc(slices.Concat(w.clock.deadlines(), w.op.queue.deadlines(), []time.Time{limit}), time.Time.Compare)
+	next := slices.MinFunc(slices.Concat(w.clock.deadlines(), w.op.queue.Deadlines(), []time.Time{limit}), time.Time.Compare)
 	if poll, running := w.op.Reconciler.Hetzner.NextPoll(); running && poll.Before(next) {
 		next = poll
 	}
-	// Held, so that the Services whose actions end together also go on together.
-	w.op.queue.hold(true)
+	// The queue is paused, so that the Services whose actions end together also go on together.
+	w.op.queue.Pause()
 	w.until("the operator's loops sleep", func() bool { return w.clock.moveIfAsleep(next, loops) })
 	w.until("the operator's loops sleep", w.loopsAsleep)
-	w.op.queue.hold(false)
+	w.op.queue.Resume()
 	w.drain()
 }
 
@@ -107,16 +109,16 @@ func (w *world) catchUp() {
 func (w *world) drain() {
 	w.t.Helper()
 	for {
-		var passes int
-		w.until("the passes end", func() (idle bool) {
+		var queue fakequeue.State
+		w.until("the passes end", func() bool {
 			asleep := w.loopsAsleep()
-			passes, idle = w.op.queue.state()
-			return asleep && idle
+			queue = w.op.queue.State()
+			return asleep && queue.Idle
 		})
-		if passes == w.op.drained {
+		if queue.Started == w.op.drained {
 			return
 		}
-		w.op.drained = passes
+		w.op.drained = queue.Started
 		w.awaitServices()
 	}
 }

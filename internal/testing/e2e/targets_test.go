@@ -109,7 +109,7 @@ func TestNoPassRunsUntilEveryCacheIsFilled(t *testing.T) {
 			web.runsOn(2)
 			relay.delayed.Store(resource)
 			w.launch(relay.setting)
-			w.op.queue.hold(false)
+			w.op.queue.Resume()
 
 			w.until("the Service is cached", func() bool { return len(w.op.Reconciler.Cache.Services()) == 1 })
 			// Nothing marks that a pass will not come. A slow machine can only hide a fault here, not invent one.

@@ -16,6 +16,7 @@ import (
 	"robotlb/internal/hetzner"
 	"robotlb/internal/metrics"
 	"robotlb/internal/options"
+	"robotlb/internal/testing/fakequeue"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -75,9 +76,8 @@ type process struct {
 	kill       context.CancelFunc
 	reconciler *controller.Reconciler
 	cache      *cache
-	// due is the work queue. As in controller-runtime's, a key has one place,
-	// the earliest: a pass that asks for no other gets none.
-	due map[key]time.Time
+	// queue has no workers: run takes requests from it, in an order that the seed decides.
+	queue *fakequeue.Queue
 	// errors counts a key's passes in a row that returned one.
 	errors map[key]int
 	// pass is nil between passes.
@@ -99,7 +99,7 @@ func (w *world) polling() bool {
 }
 
 func (w *world) start() {
-	p := &process{due: map[key]time.Time{}, errors: map[key]int{}}
+	p := &process{queue: fakequeue.New(w.clock), errors: map[key]int{}}
 	p.ctx, p.kill = context.WithCancel(w.ctx)
 	w.operator = p
 	p.cache = w.listCluster()
@@ -133,10 +133,7 @@ func (w *world) wake(keys []key) {
 }
 
 func (w *world) enqueue(k key, after time.Duration) {
-	at := w.clock.Now().Add(after)
-	if queued, is := w.operator.due[k]; !is || at.Before(queued) {
-		w.operator.due[k] = at
-	}
+	w.operator.queue.AddAfter(reconcile.Request{NamespacedName: k}, after)
 }
 
 // run lets the operator work for a time. One that was killed is back for the next run.
@@ -168,7 +165,7 @@ func (w *world) readyWork() []func() {
 		ready = append(ready, func() { p.reconciler.Hetzner.Poll(p.ctx) })
 	}
 	for _, k := range w.keys {
-		if at, queued := p.due[k]; queued && !at.After(now) {
+		if p.queue.Due(reconcile.Request{NamespacedName: k}) {
 			ready = append(ready, func() { w.reconcile(k) })
 		}
 	}
@@ -185,10 +182,7 @@ func (w *world) nextWork(latest time.Time) time.Time {
 	if at, running := p.reconciler.Hetzner.NextPoll(); running {
 		times = append(times, at)
 	}
-	for _, at := range p.due {
-		times = append(times, at)
-	}
-	return slices.MinFunc(times, time.Time.Compare)
+	return slices.MinFunc(append(times, p.queue.Deadlines()...), time.Time.Compare)
 }
 
 func (w *world) reconcile(k key) {
@@ -196,10 +190,12 @@ func (w *world) reconcile(k key) {
 	if w.tally.passes++; w.tally.passes > maxPasses {
 		w.failf("the passes over %s never end", k)
 	}
-	delete(p.due, k)
+	request := reconcile.Request{NamespacedName: k}
+	p.queue.Take(request)
+	defer p.queue.Done(request)
 	w.logf("  pass %s", k)
 	p.pass = &pass{key: k, versions: []*corev1.Service{w.services[k]}}
-	result, err := p.reconciler.Reconcile(p.ctx, reconcile.Request{NamespacedName: k})
+	result, err := p.reconciler.Reconcile(p.ctx, request)
 	p.pass = nil
 	if err != nil {
 		w.enqueue(k, time.Second<<min(p.errors[k], 6))
