@@ -70,7 +70,7 @@ func (w *world) deleteAll(ctx context.Context) ([]row, error) {
 	return []row{s.row(name, listAndOneEach(w.size), w.size.requestGoal(listAndOneEach, 48)).timed(s.took, nil)}, err
 }
 
-// crowd lets every node qualify for every Service, which makes each pass as dear as it can be. The balancers are full,
+// crowd lets every node qualify for every Service, which makes each reconcile as expensive as it can be. The balancers are full,
 // so a node that joins calls for no request.
 func (w *world) crowd(ctx context.Context) ([]row, error) {
 	if w.size.nodes <= targetLimit {
@@ -84,7 +84,7 @@ func (w *world) crowd(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	joined, err := w.measure(ctx, w.passingOverAll(metrics.Applied, w.addNode))
+	joined, err := w.measure(ctx, w.untilAllReconciled(metrics.Applied, w.addNode))
 	if err != nil {
 		return nil, err
 	}

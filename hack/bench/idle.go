@@ -16,7 +16,7 @@ import (
 
 const (
 	edits = 400
-	// shortResync stands in for the default of 300 s. It leaves room for a round and the lull after it.
+	// shortResync stands in for the default of 300 s. It leaves room for a resync and the quiet period after it.
 	shortResync = 8 * time.Second
 	// belowReserve is under the default reserve of 360, and enough for a target on each of 200 balancers.
 	belowReserve = 300
@@ -24,8 +24,8 @@ const (
 
 var shortResyncSetting = fmt.Sprintf("ROBOTLB_RESYNC_INTERVAL=%.0f", shortResync.Seconds())
 
-// passingOverAll makes an act last until as many more passes as there are Services have ended in one way.
-func (w *world) passingOverAll(outcome metrics.Outcome, acts ...func(context.Context) error) func(context.Context) error {
+// untilAllReconciled runs the acts, and waits for one more reconcile with the given outcome per Service.
+func (w *world) untilAllReconciled(outcome metrics.Outcome, acts ...func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		before, err := w.operator.Passes(ctx)
 		if err != nil {
@@ -34,7 +34,7 @@ func (w *world) passingOverAll(outcome metrics.Outcome, acts ...func(context.Con
 		if err := then(acts...)(ctx); err != nil {
 			return err
 		}
-		return w.awaitPasses(ctx, outcome, before[outcome]+w.services)
+		return w.awaitReconciles(ctx, outcome, before[outcome]+w.services)
 	}
 }
 
@@ -46,7 +46,7 @@ func (w *world) foreignEdits(ctx context.Context) ([]row, error) {
 	if err := w.served(ctx); err != nil {
 		return nil, err
 	}
-	s, err := w.measure(ctx, w.passingOverAll(metrics.Skipped, func(ctx context.Context) error {
+	s, err := w.measure(ctx, w.untilAllReconciled(metrics.Skipped, func(ctx context.Context) error {
 		for i := range edits / 2 {
 			if err := w.patch(ctx, serviceNamed(i%w.services), `{"metadata":{"annotations":{"example.com/revision":"%d"}}}`, i); err != nil {
 				return err
@@ -60,8 +60,8 @@ func (w *world) foreignEdits(ctx context.Context) ([]row, error) {
 	return []row{s.row(fmt.Sprint(edits, " foreign annotations and node labels"), 0, new(0.0))}, err
 }
 
-// heartbeats ends with a node label, which starts one pass for each Service. It comes through the same watch, so when
-// those passes are over the operator has seen every heartbeat.
+// heartbeats ends with a node label, which starts one reconcile for each Service. It comes through the same watch, so when
+// those reconciles are over the operator has seen every heartbeat.
 func (w *world) heartbeats(ctx context.Context) ([]row, error) {
 	if err := w.served(ctx); err != nil {
 		return nil, err
@@ -79,12 +79,12 @@ func (w *world) heartbeats(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := w.measure(ctx, w.passingOverAll(metrics.Skipped, func(ctx context.Context) error { return w.relabelNode(ctx, 0) })); err != nil {
+	if _, err := w.measure(ctx, w.untilAllReconciled(metrics.Skipped, func(ctx context.Context) error { return w.relabelNode(ctx, 0) })); err != nil {
 		return nil, err
 	}
 	after, err := w.operator.Passes(ctx)
-	passes := after.Total() - before.Total() - w.services
-	return []row{s.row(fmt.Sprint(beats, " node heartbeats"), 0, new(0.0)).with(counted("passes", passes, 0))}, err
+	reconciles := after.Total() - before.Total() - w.services
+	return []row{s.row(fmt.Sprint(beats, " node heartbeats"), 0, new(0.0)).with(counted("passes", reconciles, 0))}, err
 }
 
 func (w *world) restart(ctx context.Context) ([]row, error) {
@@ -105,21 +105,21 @@ func (w *world) restart(ctx context.Context) ([]row, error) {
 	}, err
 }
 
-// resync measures a round that finds nothing, and then shows that such a round does notice drift.
+// resync measures a resync that finds nothing, and then shows that a resync does notice drift.
 func (w *world) resync(ctx context.Context) ([]row, error) {
 	if err := w.served(ctx, shortResyncSetting); err != nil {
 		return nil, err
 	}
-	idle, err := w.measure(ctx, w.passingOverAll(metrics.Applied))
+	idle, err := w.measure(ctx, w.untilAllReconciled(metrics.Applied))
 	if err != nil {
 		return nil, err
 	}
-	mending, err := w.measure(ctx, w.passingOverAll(metrics.Applied, func(context.Context) error {
+	repair, err := w.measure(ctx, w.untilAllReconciled(metrics.Applied, func(context.Context) error {
 		return w.project.EditBalancer(w.project.Balancers()[0].ID, func(b *hetznersim.Balancer) { b.Targets = b.Targets[1:] })
 	}))
 	return []row{
 		idle.row("An idle resync round", oneList(w.size), w.size.requestGoal(oneList, 2)),
-		mending.row("A round that puts back a target removed by hand", oneList(w.size)+1, nil),
+		repair.row("A round that puts back a target removed by hand", oneList(w.size)+1, nil),
 	}, err
 }
 
@@ -134,7 +134,7 @@ func (w *world) neighbour(ctx context.Context) ([]row, error) {
 	if err := w.startOperator(ctx, shortResyncSetting); err != nil {
 		return nil, err
 	}
-	held, err := w.measure(ctx, w.passingOverAll(metrics.Gated))
+	held, err := w.measure(ctx, w.untilAllReconciled(metrics.Gated))
 	if err != nil {
 		return nil, err
 	}

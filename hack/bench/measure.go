@@ -17,9 +17,9 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// lull is how long no request must come before a case is over. It is longer than the operator waits to poll an action
+// quietPeriod is how long no request must come before a case is over. It is longer than the operator waits to poll an action
 // or to look again for an address, so that those requests count.
-const lull = 2500 * time.Millisecond
+const quietPeriod = 2500 * time.Millisecond
 
 // sample is what one case cost.
 type sample struct {
@@ -104,9 +104,9 @@ func (r row) with(figures ...figure) row {
 // settle waits until all is in order and no request has come for a while.
 func (w *world) settle(ctx context.Context) error {
 	began := time.Now()
-	return rig.Await(ctx, patience, func() error {
+	return rig.Await(ctx, waitTimeout, func() error {
 		requests := w.project.Requests()
-		if silence := time.Since(requests[len(requests)-1].Time); silence < lull || time.Since(began) < lull/5 {
+		if silence := time.Since(requests[len(requests)-1].Time); silence < quietPeriod || time.Since(began) < quietPeriod/5 {
 			return errors.Join(errors.New("robotlb keeps sending requests"), rig.Sleep(ctx, 200*time.Millisecond))
 		}
 		return w.inOrder(ctx)
@@ -155,7 +155,7 @@ func (w *world) serves(b hetznersim.Balancer, service *corev1.Service) error {
 
 // awaitServices waits until the cluster holds the Services that it should, and all have an address.
 func (w *world) awaitServices(ctx context.Context) error {
-	return rig.Await(ctx, patience, func() error {
+	return rig.Await(ctx, waitTimeout, func() error {
 		services, err := w.list(ctx)
 		if err != nil {
 			return err

@@ -57,7 +57,7 @@ func (w *world) refusedNode(ctx context.Context) ([]row, error) {
 // refuseForAnHour returns every request from the moment that the node joins, those of the resync too.
 func (w *world) refuseForAnHour(ctx context.Context, clock *testingclock.FakeClock, queue *fakequeue.Queue) ([]hetznersim.Request, error) {
 	idle := func(ctx context.Context) error {
-		return rig.Await(ctx, patience, func() error {
+		return rig.Await(ctx, waitTimeout, func() error {
 			if state := queue.State(); !state.Idle || state.Queued != w.services {
 				return fmt.Errorf("the queue is %+v, and should be idle with the next reconcile of %d Services queued", state, w.services)
 			}
@@ -69,7 +69,7 @@ func (w *world) refuseForAnHour(ctx context.Context, clock *testingclock.FakeClo
 	}
 	earlier := w.project.Count()
 	firstTry := func(ctx context.Context) error {
-		return rig.Await(ctx, patience, func() error {
+		return rig.Await(ctx, waitTimeout, func() error {
 			if w.project.Count() == earlier {
 				return errors.New("robotlb has not noticed the node")
 			}

@@ -17,8 +17,8 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// patience only matters when something is broken.
-const patience = 3 * time.Minute
+// waitTimeout is reached only when something is broken.
+const waitTimeout = 3 * time.Minute
 
 // world is a cluster, a Hetzner project and the operator between them. Each case brings it to the state that it
 // needs, so that any case can run alone.
@@ -70,7 +70,7 @@ func (w *world) open(ctx context.Context) (err error) {
 	ctx, w.stopWatching = context.WithCancel(ctx)
 	// It fails only if started twice.
 	go func() { _ = w.watched.Start(ctx) }()
-	return rig.Await(ctx, patience, func() error { _, err := w.list(ctx); return err })
+	return rig.Await(ctx, waitTimeout, func() error { _, err := w.list(ctx); return err })
 }
 
 // close undoes as much as open did.
@@ -122,11 +122,11 @@ func (w *world) startOperator(ctx context.Context, settings ...string) (err erro
 		return err
 	}
 	w.settings = settings
-	if err := w.awaitPasses(ctx, metrics.Applied, w.services); err != nil {
+	if err := w.awaitReconciles(ctx, metrics.Applied, w.services); err != nil {
 		return err
 	}
 	// With no Service, its first list of the balancers is the sign that it has read the cluster.
-	return rig.Await(ctx, patience, func() error {
+	return rig.Await(ctx, waitTimeout, func() error {
 		if w.project.Count() == requests {
 			return errors.New("robotlb has not read the balancers")
 		}
@@ -134,15 +134,15 @@ func (w *world) startOperator(ctx context.Context, settings ...string) (err erro
 	})
 }
 
-// awaitPasses waits until the process has ended so many passes in one way.
-func (w *world) awaitPasses(ctx context.Context, outcome metrics.Outcome, total int) error {
-	return rig.Await(ctx, patience, func() error {
-		passes, err := w.operator.Passes(ctx)
-		if err != nil || passes[outcome] >= total {
+// awaitReconciles waits until the process has counted so many reconciles with the given outcome.
+func (w *world) awaitReconciles(ctx context.Context, outcome metrics.Outcome, total int) error {
+	return rig.Await(ctx, waitTimeout, func() error {
+		reconciles, err := w.operator.Passes(ctx)
+		if err != nil || reconciles[outcome] >= total {
 			return err
 		}
 		// Serving the metrics costs the operator time that counts against it.
-		return errors.Join(fmt.Errorf("%d passes were %s, not %d", passes[outcome], outcome, total), rig.Sleep(ctx, 200*time.Millisecond))
+		return errors.Join(fmt.Errorf("%d reconciles were %s, not %d", reconciles[outcome], outcome, total), rig.Sleep(ctx, 200*time.Millisecond))
 	})
 }
 

@@ -21,7 +21,7 @@ func TestOffline(t *testing.T) {
 		"unquoted annotation":   {webManifest(`robotlb/lb-retries: 3`, onePort), nil, exitError, []string{"error InvalidManifest", `put the value in quotes: "3"`}},
 		"misspelt annotation":   {webManifest(`robotlb/lb-retires: "3"`, onePort), nil, exitOK, []string{"The nearest one is robotlb/lb-retries", "1 valid, 1 warning."}},
 		"contradiction":         {webManifest(`robotlb/lb-protocol: https`, onePort), nil, exitError, []string{"error ConflictingSettings"}},
-		"mended by a default":   {webManifest(`robotlb/lb-protocol: https`, onePort), []string{"--default-lb-certificates=wildcard"}, exitOK, []string{"1 valid."}},
+		"fixed by a default":    {webManifest(`robotlb/lb-protocol: https`, onePort), []string{"--default-lb-certificates=wildcard"}, exitOK, []string{"1 valid."}},
 		"another class":         {webManifest(`robotlb/lb-retries: "9"`, onePort+", loadBalancerClass: metallb"), nil, exitOK, []string{"default/web: ignored", `is "metallb"`}},
 		"annotated ClusterIP":   {webManifest(`robotlb/lb-retries: "3"`, "ports: [{port: 80}]"), nil, exitOK, []string{"Its type is not LoadBalancer"}},
 		"no Service":            {"apiVersion: v1\nkind: ConfigMap\n", nil, exitOK, []string{"no Service for robotlb"}},

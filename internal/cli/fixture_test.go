@@ -239,7 +239,7 @@ func (r result) lacks(t *testing.T, texts ...string) {
 	}
 }
 
-// run runs a command with the least rights and a read-only token, and fails the test if it tries to write to Hetzner.
+// run runs a command with the fewest RBAC permissions and a read-only token, and fails the test if it tries to write to Hetzner.
 func (w *world) run(args ...string) result {
 	w.Helper()
 	writes := w.sim.Count(hetznersim.Writes)

@@ -165,7 +165,7 @@ func TestTheOperatorDoesWhatPlanPrints(t *testing.T) {
 	w.carryOut(map[string]verdict{"web": verdictChange, "api": verdictUnchanged, "local": verdictChange, "rust": verdictUnchanged})
 
 	web := w.service("web")
-	w.addBalancer(hetznersim.Balancer{Name: "twin", Labels: balancer.Labels{}.Claimed(w.owner("shop", "web", web.UID))})
+	w.addBalancer(hetznersim.Balancer{Name: "duplicate", Labels: balancer.Labels{}.Claimed(w.owner("shop", "web", web.UID))})
 	w.must(shared.admin.Delete(t.Context(), web))
 	w.must(shared.admin.Delete(t.Context(), w.service("api")))
 	w.edit("rust", fixtures.Type(corev1.ServiceTypeNodePort))

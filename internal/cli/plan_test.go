@@ -216,7 +216,7 @@ func TestWhatCannotBeReadIsOneLine(t *testing.T) {
 			func(*world) []string { return []string{"--context", "nowhere"} },
 			[]string{"--context", "nowhere"},
 		},
-		"no rights": {
+		"no RBAC permissions": {
 			func(w *world) []string {
 				kubeconfig, err := shared.plane.ServiceAccountKubeconfig("shop", "nobody")
 				w.must(err)

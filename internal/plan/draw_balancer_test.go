@@ -60,7 +60,7 @@ func (w *world) drawBalancer(t *rapid.T) {
 		Type:      pick(t, "type", "lb11", "lb11", "lb21"),
 		Algorithm: pick(t, "algorithm", hetznersim.LeastConnections, hetznersim.RoundRobin),
 		Protected: oneIn(t, 8, "protected"),
-		Network:   pick(t, "network", 0, 0, mainNetwork, mainNetwork, twinNetwork, cloudNetwork),
+		Network:   pick(t, "network", 0, 0, mainNetwork, mainNetwork, sameRangeNetwork, cloudNetwork),
 	}
 	b.PrivateOnly = b.Network != 0 && oneIn(t, 3, "private-only")
 	b.Services, b.Targets = drawListeners(t, b), drawTargets(t, b)

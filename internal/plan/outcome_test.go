@@ -26,7 +26,7 @@ type outcome struct {
 	before, now hetznersim.Balancer
 }
 
-// serve takes the Service to its end state, which must be as asked or have a warning that says why not.
+// serve takes the Service to its end state, which must be up to date or have a warning that says why not.
 func (w *world) serve(forced bool) run {
 	before, _ := w.Balancer(w.mine)
 	r := w.settle(forced)
@@ -149,15 +149,15 @@ func (o outcome) networkAsked() int64 {
 	return cmp.Or(networkIDs[o.spec.Network], id)
 }
 
-func (o outcome) attachedAsAsked() bool {
+func (o outcome) attachmentUpToDate() bool {
 	spec, ip := o.spec, o.now.PrivateIP
 	return o.now.Network == o.networkAsked() && (!spec.PrivateIP.IsValid() || ip == spec.PrivateIP) && (!spec.Subnet.IsValid() || spec.Subnet.Contains(ip))
 }
 
 func (o outcome) checkNetwork() {
 	o.expect(o.before.ID != 0 || !o.warns(notice.ChangeHeldBack), "nothing to be held back on a new balancer")
-	o.expect(o.attachedAsAsked(), "the network and the address in it", notice.ChangeHeldBack)
-	o.expect(o.now.PrivateOnly != o.spec.Public, "the public interface as asked", notice.ChangeHeldBack)
+	o.expect(o.attachmentUpToDate(), "the network and the address in it", notice.ChangeHeldBack)
+	o.expect(o.now.PrivateOnly != o.spec.Public, "an up-to-date public interface", notice.ChangeHeldBack)
 	if o.spec.Public && !o.spec.RestrictsSources {
 		o.expect(!o.now.PrivateOnly, "a public balancer")
 	}
@@ -215,7 +215,7 @@ func (o outcome) checkListeners() {
 			o.expect(false, fmt.Sprint("a listener on ", port.Port), notice.TooManyPorts, notice.ChangeHeldBack)
 		case !reflect.DeepEqual(want, listener):
 			diff := gocmp.Diff(want, listener, cmpopts.EquateEmpty(), cmpopts.SortSlices(cmp.Less[int64]))
-			o.expect(diff == "", "the listener as asked (-want +got):\n"+diff, notice.ChangeHeldBack)
+			o.expect(diff == "", "an up-to-date listener (-want +got):\n"+diff, notice.ChangeHeldBack)
 		}
 	}
 	if o.warns(notice.TooManyPorts) {
@@ -271,14 +271,14 @@ func (w *world) managedCertificates() []hetznersim.Certificate {
 	return managed
 }
 
-// release lets the Service go. Only a balancer that is provably its own goes with it.
+// release releases the Service, which may affect only a balancer that is provably its own.
 func (w *world) release(before hetznersim.Balancer) {
 	uid, labelled := before.Labels[balancer.LabelServiceUID]
 	proven := uid == string(w.service.UID) || before.ID != 0 && !labelled && before.Labels[balancer.LabelClusterID] == ""
 	r := w.settle(false)
 	now, _ := w.Balancer(before.ID)
 	o := outcome{world: w, run: r, before: before, now: now}
-	o.expect(r.last.Problem == nil && len(r.last.Avoided) == 0 && !r.last.Leave, "the Service to be let go")
+	o.expect(r.last.Problem == nil && len(r.last.Avoided) == 0 && !r.last.Leave, "the Service to be released")
 	switch managed := w.managedCertificates(); {
 	case !proven:
 		w.reached("released without a balancer of its own")

@@ -29,8 +29,8 @@ var (
 // The project's networks.
 const (
 	mainNetwork int64 = 9001 + iota
-	// twinNetwork has the same ranges, so the Robot nodes fit it too.
-	twinNetwork
+	// sameRangeNetwork has the same ranges, so the Robot nodes fit it too.
+	sameRangeNetwork
 	// narrowNetwork has room for only the first Robot nodes.
 	narrowNetwork
 	// cloudNetwork has no vSwitch.
@@ -38,10 +38,10 @@ const (
 	farNetwork
 )
 
-var networkIDs = map[string]int64{"main": mainNetwork, "twin": twinNetwork, "narrow": narrowNetwork, "cloud": cloudNetwork, "far": farNetwork}
+var networkIDs = map[string]int64{"main": mainNetwork, "twin": sameRangeNetwork, "narrow": narrowNetwork, "cloud": cloudNetwork, "far": farNetwork}
 
 var vSwitches = map[int64]netip.Prefix{
-	mainNetwork: prefix("10.1.0.0/16"), twinNetwork: prefix("10.1.0.0/16"), narrowNetwork: prefix("10.1.0.0/30"),
+	mainNetwork: prefix("10.1.0.0/16"), sameRangeNetwork: prefix("10.1.0.0/16"), narrowNetwork: prefix("10.1.0.0/30"),
 }
 
 type cloudServer struct {
@@ -54,13 +54,13 @@ type cloudServer struct {
 const missingServer = 9105
 
 var cloudServers = map[int64]cloudServer{
-	9101: {true, []int64{mainNetwork, twinNetwork, cloudNetwork}, ""},
-	9102: {true, []int64{mainNetwork, twinNetwork, cloudNetwork}, ""},
+	9101: {true, []int64{mainNetwork, sameRangeNetwork, cloudNetwork}, ""},
+	9102: {true, []int64{mainNetwork, sameRangeNetwork, cloudNetwork}, ""},
 	9103: {false, []int64{mainNetwork}, ""},
 	9104: {true, nil, ""},
 	// These are no nodes, so only a person makes them targets.
-	9111: {true, []int64{mainNetwork, twinNetwork}, "legacy"},
-	9112: {true, []int64{mainNetwork, twinNetwork}, "legacy"},
+	9111: {true, []int64{mainNetwork, sameRangeNetwork}, "legacy"},
+	9112: {true, []int64{mainNetwork, sameRangeNetwork}, "legacy"},
 	9113: {true, []int64{mainNetwork}, "legacy"},
 }
 

@@ -9,7 +9,7 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// checkPromises judges every change that the simulator saw since the last call.
+// checkPromises checks the invariants on every change that the simulator saw since the last call.
 func (w *world) checkPromises() {
 	w.Balancers() // Lets whatever has fallen due happen.
 	for _, change := range w.changes {
@@ -29,7 +29,7 @@ func (w *world) brokenBy(change hetznersim.Change) string {
 		w.mine = after.ID
 		return w.exposure(hetznersim.Balancer{PrivateOnly: true}, *after)
 	case before.ID != w.mine:
-		return "touched a stranger's balancer"
+		return "touched a balancer that it does not own"
 	case after == nil && change.Cause == hetznersim.OpCreateBalancer:
 		w.mine = 0
 		return ""
@@ -90,7 +90,7 @@ func (w *world) cutTargets(before, after hetznersim.Balancer) string {
 		if !w.state.Spec.AllowInterruption {
 			return "left the balancer without targets"
 		}
-		w.reached("interrupted with leave")
+		w.reached("interrupted with allow-interruption")
 	}
 	for _, target := range before.Targets {
 		switch {

@@ -53,7 +53,7 @@ func TestProperty(t *testing.T) {
 
 func hardCases() []string {
 	cases := []string{
-		"injected failure", "refused target", "awaited a certificate", "auto grew", "interrupted with leave",
+		"injected failure", "refused target", "awaited a certificate", "auto grew", "interrupted with allow-interruption",
 		"freed a slot of a full balancer", "bridged a move over public targets", "retained", "released without a balancer of its own",
 	}
 	for _, from := range origins {
@@ -82,8 +82,8 @@ func (w *world) serveEdit(t *rapid.T) {
 		w.reached("contradiction")
 		return
 	}
-	if oneIn(t, 2, "trouble") {
-		w.troubledAttempt(t)
+	if oneIn(t, 2, "faults first") {
+		w.attemptWithFaults(t)
 		if oneIn(t, 3, "edited again at once") {
 			return
 		}
@@ -96,8 +96,8 @@ func (w *world) deleteAndRecreate(t *rapid.T, round int) {
 	w.service.DeletionTimestamp = &metav1.Time{}
 	w.start()
 	before, _ := w.Balancer(w.mine)
-	if oneIn(t, 2, "trouble") {
-		w.troubledAttempt(t)
+	if oneIn(t, 2, "faults first") {
+		w.attemptWithFaults(t)
 	}
 	w.release(before)
 	w.service.DeletionTimestamp, w.service.UID = nil, types.UID(fmt.Sprint("uid-", round))
@@ -111,8 +111,8 @@ var writes = []hetznersim.Op{
 	hetznersim.OpCreateCertificate, hetznersim.OpDeleteCertificate,
 }
 
-// troubledAttempt has to keep the promises, but need not get anywhere.
-func (w *world) troubledAttempt(t *rapid.T) {
+// attemptWithFaults runs with injected faults. It must keep the invariants, but need not converge.
+func (w *world) attemptWithFaults(t *rapid.T) {
 	for range pick(t, "faults", 1, 2, 4) {
 		op := pick(t, "failing request", writes...)
 		kind := pick(t, "how", hetznersim.FailRequest, hetznersim.LoseAnswer, hetznersim.FailAction)

@@ -12,7 +12,7 @@ import (
 
 // The live Service here has no record of kubectl apply, as under Helm. The
 // merge with such a record is tested against kubectl itself, in package cli.
-func TestLandOverALiveService(t *testing.T) {
+func TestSimulateApplyOverALiveService(t *testing.T) {
 	live := fixtures.Service("", "web",
 		fixtures.UID("live"), fixtures.Finalizers("held"), fixtures.Annotations("old", "gone"), fixtures.Class("robotlb"), fixtures.Local,
 		fixtures.ServicePorts(corev1.ServicePort{Name: "http", Port: 80, Protocol: corev1.ProtocolTCP, NodePort: 30080}),
@@ -27,7 +27,7 @@ func TestLandOverALiveService(t *testing.T) {
 		"nodePort chosen":  {"type: LoadBalancer, ports: [{port: 80, nodePort: 31000}]", `"robotlb" [31000] 0`},
 		"type takes class": {"type: NodePort, loadBalancerClass: robotlb, ports: [{port: 80}]", `"" [30080] 0`},
 	}
-	land := func(spec string) (*corev1.Service, error) {
+	apply := func(spec string) (*corev1.Service, error) {
 		manifests, err := read("{apiVersion: v1, kind: Service, metadata: {name: web, uid: other, annotations: {a: b}}, spec: {" + spec + "}}")
 		if err != nil || manifests[0].Err != nil {
 			t.Fatal(manifests, err)
@@ -35,7 +35,7 @@ func TestLandOverALiveService(t *testing.T) {
 		return manifests[0].SimulateApply(live)
 	}
 	for name, test := range tests {
-		s, err := land(test.spec)
+		s, err := apply(test.spec)
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
@@ -51,6 +51,6 @@ func TestLandOverALiveService(t *testing.T) {
 			t.Errorf("%s: want %s, got %s", name, kept, got)
 		}
 	}
-	_, err := land("type: LoadBalancer, loadBalancerClass: metallb, ports: [{port: 80}]")
+	_, err := apply("type: LoadBalancer, loadBalancerClass: metallb, ports: [{port: 80}]")
 	expectError(t, err, `cannot change from "robotlb" to "metallb"`)
 }

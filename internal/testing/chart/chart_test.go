@@ -129,7 +129,7 @@ func TestReplicasAreSpreadAndProtected(t *testing.T) {
 	}
 }
 
-func TestPortsAndLeaseRightsFollowTheSettings(t *testing.T) {
+func TestPortsAndLeasePermissionsFollowTheSettings(t *testing.T) {
 	all := render(t, withToken, "--values="+write(t, t.TempDir(), "values.yaml", `
 envs:
   ROBOTLB_METRICS_BIND_ADDRESS: "[::]:9090"
@@ -162,7 +162,7 @@ envs:
 	role := object[rbacv1.Role](t, all, "Role/robotlb-leader-election")
 	namesLease := func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.ResourceNames, "mine") }
 	if role.Namespace != "locks" || !slices.ContainsFunc(role.Rules, namesLease) {
-		t.Errorf("role = %v, want rights on the Lease locks/mine", role)
+		t.Errorf("role = %v, want RBAC permissions on the Lease locks/mine", role)
 	}
 }
 

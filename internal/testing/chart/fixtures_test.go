@@ -70,7 +70,7 @@ func addNode(t *testing.T, address string) {
 	})
 }
 
-// addService makes the Service of the first sample, in a namespace that the operator has no special rights in.
+// addService makes the Service of the first sample, in a namespace that the operator has no special RBAC permissions in.
 func addService(t *testing.T) string {
 	t.Helper()
 	namespace := newNamespace(t)

@@ -117,7 +117,7 @@ func TestNamesAndSelectorMatchTheRustChart(t *testing.T) {
 	}
 }
 
-func TestMissingRightsAreNamed(t *testing.T) {
+func TestMissingPermissionsAreNamed(t *testing.T) {
 	namespace := newNamespace(t)
 	deployment := install(t, chartDir, namespace, "--set=envs.ROBOTLB_HCLOUD_TOKEN="+token)
 	role, err := admin.RbacV1().ClusterRoles().Get(t.Context(), deployment.Name+"-cr", metav1.GetOptions{})

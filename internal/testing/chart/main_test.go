@@ -21,8 +21,8 @@ const (
 	root     = "../../.."
 	chartDir = root + "/charts/robotlb"
 
-	// patience bounds a wait that normally takes a moment, on a machine that is busy with other tests.
-	patience = 90 * time.Second
+	// waitTimeout bounds a wait that normally takes a moment, on a machine that is busy with other tests.
+	waitTimeout = 90 * time.Second
 )
 
 var (
@@ -103,7 +103,7 @@ func wantText(t *testing.T, text string, parts ...string) {
 
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !done(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

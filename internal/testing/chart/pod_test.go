@@ -21,7 +21,7 @@ import (
 )
 
 // pod does a kubelet's job for one replica of a Deployment: it runs the real binary with the container's
-// arguments, variables and Secrets, and with no rights but its service account's. Only the addresses are moved,
+// arguments, variables and Secrets, and with no RBAC permissions but its service account's. Only the addresses are moved,
 // to loopback, and the mounts, to under a temporary directory.
 type pod struct {
 	t         *testing.T
@@ -140,7 +140,7 @@ func (p *pod) syncVolumes() {
 
 // get returns the body of a 200 from a named port.
 func (p *pod) get(port, path string) (string, bool) {
-	client := http.Client{Timeout: patience}
+	client := http.Client{Timeout: waitTimeout}
 	response, err := client.Get("http://" + p.addresses[port] + path)
 	if err != nil {
 		return "", false

@@ -22,7 +22,7 @@ const (
 
 // ControlPlane is a running API server with its own empty etcd.
 type ControlPlane struct {
-	// Config has every right.
+	// Config has every RBAC permission.
 	Config *rest.Config
 	// Kubeconfig is the path of a file with the same credentials as Config.
 	Kubeconfig string
@@ -56,7 +56,7 @@ func (c *ControlPlane) Stop() error {
 	return errors.Join(c.env.Stop(), os.RemoveAll(c.dir))
 }
 
-// ServiceAccountKubeconfig writes a kubeconfig that has only the rights bound to that service account, and
+// ServiceAccountKubeconfig writes a kubeconfig that has only the RBAC permissions bound to that service account, and
 // returns its path.
 func (c *ControlPlane) ServiceAccountKubeconfig(namespace, name string) (string, error) {
 	user, err := c.env.AddUser(envtest.User{

@@ -44,7 +44,7 @@ func TestControlPlane(t *testing.T) {
 	}
 	_, err = clientFor(t, kubeconfig).CoreV1().Services("default").Get(t.Context(), "web", metav1.GetOptions{})
 	if !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "system:serviceaccount:default:nobody") {
-		t.Errorf("a service account without rights got %v, want a refusal that names it", err)
+		t.Errorf("a service account without RBAC permissions got %v, want a refusal that names it", err)
 	}
 }
 

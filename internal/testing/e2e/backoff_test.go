@@ -54,13 +54,13 @@ func TestOnlyAnEditThatMattersCutsTheDelayShort(t *testing.T) {
 	w, web := startFailing(t)
 	w.advance(40 * time.Second)
 
-	passes := w.passes()
+	reconciles := w.reconciles()
 	w.wantNoRequests(func() {
 		web.edit(fixtures.Annotations("example.com/note", "hello"))
 		web.editStatus(fixtures.Ingress("192.0.2.1"))
 		w.editNode(1, fixtures.Label("rack", "7"))
 	})
-	equal(t, "passes", w.passes()-passes, 3)
+	equal(t, "reconciles", w.reconciles()-reconciles, 3)
 	w.advance(35 * time.Second)
 	equal(t, "seconds between attempts", secondsBetween(w.sim.Requests(onCreate)), []float64{5, 10, 20, 40})
 

@@ -8,6 +8,6 @@
 //	w.addNode(3)
 //	web.wantTargets(public(1, 2, 3))
 //
-// Every edit returns once the operator has done all that it does without waiting for a retry or a check, so no test
+// Every edit returns once the operator has done all that it does without waiting for a retry or a resync, so no test
 // polls or sleeps. Nodes belong to the whole cluster, so the tests cannot run in parallel.
 package e2e

@@ -53,7 +53,7 @@ func TestErrorIsNeverTakenForAnAbsentBalancer(t *testing.T) {
 	}
 }
 
-func TestPassingRefusalsAreRetriedWhileTheOldTargetServes(t *testing.T) {
+func TestTransientRefusalsAreRetriedWhileTheOldTargetServes(t *testing.T) {
 	w := start(t)
 	web := w.create("web", fixtures.Local)
 	web.runsOn(1)
@@ -146,7 +146,7 @@ func TestDeleteThatFailsLaterKeepsTheFinalizer(t *testing.T) {
 	w.wantBalancers(0)
 }
 
-func TestLostAnswersMakeNoTwinAndNoOrphan(t *testing.T) {
+func TestLostAnswersMakeNoDuplicateAndNoOrphan(t *testing.T) {
 	for name, kind := range map[string]hetznersim.FaultKind{"error": hetznersim.LoseAnswer, "closed connection": hetznersim.DropAnswer} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t)
@@ -189,7 +189,7 @@ func TestReadOnlyTokenIsExplained(t *testing.T) {
 	w.create("web").wantFailure(notice.TokenRefused, "Read & Write")
 }
 
-func TestRestartDuringACreateMakesNoTwin(t *testing.T) {
+func TestRestartDuringACreateMakesNoDuplicate(t *testing.T) {
 	w := start(t)
 	var web *service
 	w.instantly(func() { web = w.create("web") })
@@ -199,7 +199,7 @@ func TestRestartDuringACreateMakesNoTwin(t *testing.T) {
 	equal(t, "creates", w.sim.Count(onCreate), 1)
 }
 
-func TestStaleInventoryMakesNoTwin(t *testing.T) {
+func TestStaleInventoryMakesNoDuplicate(t *testing.T) {
 	w := start(t)
 	w.create("other")
 	var web *service

@@ -64,7 +64,7 @@ func TestFeatureTypeDoesNotShrinkBelowThePorts(t *testing.T) {
 	equal(t, "type", web.balancer().Type, "lb11")
 }
 
-func TestFeatureRefusedDowngradeSpoilsNothingElse(t *testing.T) {
+func TestFeatureRefusedDowngradeAffectsNothingElse(t *testing.T) {
 	w := newWorld(t)
 	w.sim.SetSwitches(hetznersim.Switches{ActionDuration: actionTime, DowngradeRefused: true})
 	w.start()

@@ -78,7 +78,7 @@ func TestFeatureHandMadeServerTargetStaysUntilThereWasACloudNode(t *testing.T) {
 	web.wantAllTargets(robot, selector)
 }
 
-func TestFeatureUnreachableCloudNodeSpoilsNothingElse(t *testing.T) {
+func TestFeatureUnreachableCloudNodeAffectsNothingElse(t *testing.T) {
 	w := newWorld(t)
 	outside := w.addCloudServer()
 	w.addNode(3, fixtures.ProviderID("hcloud://"+idText(outside)))

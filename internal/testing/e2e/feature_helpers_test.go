@@ -12,7 +12,7 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// wantIdleCost checks that a round of checks costs the one shared list, whatever features are in use.
+// wantIdleCost checks that a resync costs the one shared list, whatever features are in use.
 func (w *world) wantIdleCost() {
 	w.t.Helper()
 	equal(w.t, "requests of an idle round", operationsOf(w.requests(func() { w.wait(resync) })), []hetznersim.Op{hetznersim.OpListBalancers})

@@ -49,7 +49,7 @@ func TestPauseDoublesFromFiveSecondsToAMinuteWithOneProbeEach(t *testing.T) {
 	}
 }
 
-func TestOneRefusalPausesEveryoneButNotPassesThatNeedNoRequest(t *testing.T) {
+func TestOneRefusalPausesEveryoneButNotReconcilesThatNeedNoRequest(t *testing.T) {
 	w := start(t)
 	first, second, idle := w.create("first"), w.create("second"), w.create("idle")
 	w.answerOnceWith(hetznersim.CodeRateLimitExceeded, nil)
@@ -98,14 +98,14 @@ func (w *world) holdBudgetAt(level int, d time.Duration) {
 	}
 }
 
-func TestBelowTheReserveChecksWaitWhileChangesGoFirst(t *testing.T) {
+func TestBelowTheReserveResyncsWaitWhileChangesGoFirst(t *testing.T) {
 	w := start(t, "ROBOTLB_RESYNC_INTERVAL=60")
 	web, old := w.create("web"), w.create("old")
-	// The first check is how the operator learns of it.
+	// The first resync is how the operator learns of it.
 	w.holdBudgetAt(50, time.Minute)
 	w.wantNoRequests(func() { w.holdBudgetAt(50, 4*time.Minute) })
-	if w.metric(passesTotal, "gated") == 0 {
-		t.Error("no check waited")
+	if w.metric(reconcilesTotal, "gated") == 0 {
+		t.Error("no resync waited")
 	}
 	web.wantReady()
 
@@ -126,21 +126,21 @@ func TestBelowTheReserveChecksWaitWhileChangesGoFirst(t *testing.T) {
 	equal(t, "algorithm once the budget is back", web.balancer().Algorithm, hetznersim.LeastConnections)
 }
 
-// The refill between two checks would restore the reserve, if nobody else spent it.
-func TestSteadyDrainSlowsTheChecksAndShowsInTheGauge(t *testing.T) {
+// The refill between two resyncs would restore the reserve, if nobody else spent it.
+func TestSteadyDrainSlowsTheResyncsAndShowsInTheGauge(t *testing.T) {
 	w := start(t)
 	w.create("web")
 	w.holdBudgetAt(100, resync)
-	checks := w.requests(func() {
+	resyncs := w.requests(func() {
 		for range 60 {
 			w.holdBudgetAt(100, time.Minute)
 			atMost(t, "budget gauge", w.metric("robotlb_hetzner_budget_remaining"), 110)
 		}
 	})
-	equal(t, "checks in an hour, which are 12 otherwise", len(checks), 5)
+	equal(t, "resyncs in an hour, which are 12 otherwise", len(resyncs), 5)
 }
 
-func TestChecksResumeOnceAnAnswerShowsTheReserve(t *testing.T) {
+func TestResyncsResumeOnceAnAnswerShowsTheReserve(t *testing.T) {
 	w := start(t, "ROBOTLB_RESYNC_INTERVAL=60")
 	web := w.create("web")
 	w.holdBudgetAt(50, 3*time.Minute)

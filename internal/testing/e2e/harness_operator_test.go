@@ -24,7 +24,7 @@ type runningOperator struct {
 	queue    *fakequeue.Queue
 	handled  *handled
 	registry *prometheus.Registry
-	// drained is the number of passes whose writes the watches are known to have seen.
+	// drained is the number of reconciles whose writes the watches are known to have seen.
 	drained int
 	stop    func() error
 }
@@ -102,8 +102,8 @@ func (w *world) launch(settings ...string) {
 	w.op = op
 }
 
-// passes counts the passes that the running operator has begun, whatever came of them.
-func (w *world) passes() int {
+// reconciles counts the reconciles that the running operator has begun, whatever came of them.
+func (w *world) reconciles() int {
 	return w.op.queue.State().Started
 }
 

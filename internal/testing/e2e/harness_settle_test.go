@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// loops counts the operator's goroutines that sleep on the clock: the action poller and the survey.
+	// loops counts the operator's goroutines that sleep on the clock: the action poller and the periodic survey of balancers.
 	loops = 2
-	// patience is the only limit in real time. It turns a hang into a failure.
-	patience = time.Minute
+	// waitTimeout is the only limit in real time. It turns a hang into a failure.
+	waitTimeout = time.Minute
 )
 
 // settle lets the operator finish what it is doing. The clock moves only as far as running actions need.
@@ -42,7 +42,7 @@ func (w *world) settle() {
 	}
 }
 
-// advance lets exactly d pass, with every retry, check and poll at its own time.
+// advance lets exactly d pass, with every retry, resync and poll at its own time.
 func (w *world) advance(d time.Duration) {
 	w.t.Helper()
 	end := w.now().Add(d)
@@ -96,7 +96,7 @@ func (w *world) step(limit time.Time) {
 	w.drain()
 }
 
-// catchUp waits until the operator has seen every edit and has run every pass that is due.
+// catchUp waits until the operator has seen every edit and has run every reconcile that is due.
 func (w *world) catchUp() {
 	w.t.Helper()
 	w.awaitEvents(&corev1.NodeList{}, &corev1.Node{})
@@ -105,12 +105,12 @@ func (w *world) catchUp() {
 	w.drain()
 }
 
-// drain waits for the passes that are due, and for those that their own writes cause.
+// drain waits for the reconciles that are due, and for those that their own writes cause.
 func (w *world) drain() {
 	w.t.Helper()
 	for {
 		var queue fakequeue.State
-		w.until("the passes end", func() bool {
+		w.until("the reconciles end", func() bool {
 			asleep := w.loopsAsleep()
 			queue = w.op.queue.State()
 			return asleep && queue.Idle
@@ -141,7 +141,7 @@ func (w *world) awaitEvents(list client.ObjectList, kind client.Object) {
 	var live versions
 	var listed time.Time
 	w.until(fmt.Sprintf("the watch of %T catches up", kind), func() bool {
-		// A running pass may write a newer version than the one that is waited for.
+		// A running reconcile may write a newer version than the one that is waited for.
 		if time.Since(listed) > 20*time.Millisecond {
 			live = versions{}
 			w.must(kube.List(w.ctx, list))
@@ -157,7 +157,7 @@ func (w *world) awaitEvents(list client.ObjectList, kind client.Object) {
 
 func (w *world) until(what string, done func() bool) {
 	w.t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(500 * time.Microsecond) {
+	for deadline := time.Now().Add(waitTimeout); !done(); time.Sleep(500 * time.Microsecond) {
 		if time.Now().After(deadline) {
 			w.t.Fatalf("gave up waiting until %s", what)
 		}

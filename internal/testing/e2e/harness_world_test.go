@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// resync is the default time between checks.
+	// resync is the default time between resyncs.
 	resync = 300 * time.Second
 	// actionTime is how long an action runs unless a test sets other switches.
 	actionTime = time.Second
@@ -67,7 +67,7 @@ func start(t *testing.T, settings ...string) *world {
 
 // newWorld returns a world with nodes 1 and 2, a project that has only a network, and no operator yet.
 //
-// Whatever the test goes on to do, it fails if a balancer loses its last target, if a pass panics,
+// Whatever the test goes on to do, it fails if a balancer loses its last target, if a reconcile panics,
 // or if the token shows in the log or in an event.
 func newWorld(t *testing.T) *world {
 	t.Helper()
@@ -127,7 +127,7 @@ func (w *world) guardTargets(change hetznersim.Change) {
 func (w *world) guardOutput() {
 	output := w.logs()
 	if strings.Contains(output, "Observed a panic") {
-		w.t.Error("a pass panicked")
+		w.t.Error("a reconcile panicked")
 	}
 	for _, namespace := range w.namespaces {
 		var events eventsv1.EventList

@@ -99,7 +99,7 @@ func TestStrayAnnotationsAreNamedAndTheServiceIsStillServed(t *testing.T) {
 
 	said := web.events()
 	w.wait(2 * resync)
-	equal(t, "events after two checks", web.events(), said)
+	equal(t, "events after two resyncs", web.events(), said)
 }
 
 func TestOversizedAnnotationsAreRefusedWithoutARequest(t *testing.T) {

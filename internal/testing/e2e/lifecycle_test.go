@@ -71,7 +71,7 @@ func (s *service) wantReleased() {
 	equal(s.t, "status of "+s.key.Name, object.Status, corev1.ServiceStatus{})
 }
 
-func TestSlipInTheClassSettingsCostsNoAddress(t *testing.T) {
+func TestMistakeInTheClassSettingsCostsNoAddress(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
 	was := web.balancer()

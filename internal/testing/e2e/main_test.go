@@ -16,7 +16,7 @@ import (
 
 var (
 	plane *controlplane.ControlPlane
-	// kube has every right, and no cache.
+	// kube has every RBAC permission, and no cache.
 	kube client.Client
 )
 

@@ -47,10 +47,10 @@ func TestOfTwoBalancersWithOurLabelOneIsServedAndBothGo(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
 	address := web.address()
-	twin := w.seed(hetznersim.Balancer{Name: "twin", Labels: web.balancer().Labels})
+	duplicate := w.seed(hetznersim.Balancer{Name: "duplicate", Labels: web.balancer().Labels})
 	w.wantNoWrites(func() { w.wait(resync) })
 	web.wantIngress(address)
-	web.wantEvent(notice.DuplicateBalancer, fmt.Sprint("hcloud load-balancer delete ", twin.ID))
+	web.wantEvent(notice.DuplicateBalancer, fmt.Sprint("hcloud load-balancer delete ", duplicate.ID))
 
 	web.delete()
 	w.wantBalancers(0)
@@ -193,7 +193,7 @@ func TestRetainCanBeTheDefault(t *testing.T) {
 	w.wantBalancers(1)
 }
 
-func TestDeleteProtectionKeepsTheBalancerAndLetsTheServiceGo(t *testing.T) {
+func TestDeleteProtectionKeepsTheBalancerAndReleasesTheService(t *testing.T) {
 	w := start(t)
 	w.allowNoTargets()
 	web := w.create("web")

@@ -86,7 +86,7 @@ func TestCreateChangeAndDeleteAreEachOneNormalEvent(t *testing.T) {
 	web.wantEvent(notice.BalancerChanged, public(3)[0], "443")
 }
 
-func TestMetricsCountRequestsPassesAndTheBudget(t *testing.T) {
+func TestMetricsCountRequestsReconcilesAndTheBudget(t *testing.T) {
 	const requests = "robotlb_hetzner_requests_total"
 	w := start(t)
 	w.sim.Spend(1000)
@@ -101,11 +101,11 @@ func TestMetricsCountRequestsPassesAndTheBudget(t *testing.T) {
 	for _, status := range []string{"500", "error", "429", "201"} {
 		equal(t, "creates with status "+status, w.metric(requests, "create_load_balancer", status), 1)
 	}
-	equal(t, "failed passes", w.metric(passesTotal, "failed"), 2)
-	equal(t, "applied passes", w.metric(passesTotal, "applied"), 1)
+	equal(t, "failed reconciles", w.metric(reconcilesTotal, "failed"), 2)
+	equal(t, "applied reconciles", w.metric(reconcilesTotal, "applied"), 1)
 	for _, outcome := range []string{"skipped", "backed_off", "gated"} {
-		if w.metric(passesTotal, outcome) == 0 {
-			t.Errorf("no pass is counted as %s", outcome)
+		if w.metric(reconcilesTotal, outcome) == 0 {
+			t.Errorf("no reconcile is counted as %s", outcome)
 		}
 	}
 	// The gauge is as of the last answer, whose headers round down to whole requests.
@@ -139,7 +139,7 @@ func TestServiceMetricsShowReadinessAndHealthAndGoWithTheService(t *testing.T) {
 func TestBalancersThatOutliveTheirServicesAreCounted(t *testing.T) {
 	w := start(t)
 	w.allowNoTargets()
-	w.seed(handMade("stranger"))
+	w.seed(handMade("foreign"))
 	w.create("served")
 	w.create("retained", fixtures.Annotations("deletion-policy", "retain")).delete()
 	w.together(w.create("orphaned").vanish)

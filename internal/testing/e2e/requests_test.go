@@ -72,11 +72,11 @@ func TestRequestsOfTheUsualCluster(t *testing.T) {
 
 	w.wantNoWrites(func() {
 		w.wantCost("a restart", 5, func() { w.restart() })
-		w.wantCost("an idle round of checks", 2, func() { w.wait(resync) })
+		w.wantCost("an idle resync", 2, func() { w.wait(resync) })
 	})
 
 	services[7].tamper(func(b *hetznersim.Balancer) { b.Targets = b.Targets[1:] })
-	w.wantCost("a round of checks with one write and its poll", 2+2, func() { w.wait(resync) })
+	w.wantCost("a resync with one write and its poll", 2+2, func() { w.wait(resync) })
 	wantAllServed(services, private(upTo(usualNodes)...))
 
 	w.wantCost("deleting all", 48, func() {
@@ -113,7 +113,7 @@ func TestInlineTargetsThatHetznerRejectsAreAddedOneByOne(t *testing.T) {
 			w := start(t, onNetwork)
 			w.sim.SetSwitches(hetznersim.Switches{ActionDuration: actionTime, InlinePrivateTargets: fate})
 			services := w.createMany(8)
-			// One pays for the lesson. On a slow machine, another may have planned its request before the answer came.
+			// One rejected create teaches the operator to add targets separately. On a slow machine, another may have planned its request before the answer came.
 			atMost(t, "creates", w.sim.Count(onCreate), len(services)+3)
 			later := w.requests(func() { services = append(services, w.create("later")) }, onCreate)
 			equal(t, "creates of a later Service", len(later), 1)
@@ -132,20 +132,20 @@ func heartbeat(at time.Time) fixtures.NodeOption {
 	}
 }
 
-func TestHeartbeatsAndPodChurnStartNoPass(t *testing.T) {
+func TestHeartbeatsAndPodChurnStartNoReconcile(t *testing.T) {
 	w := start(t)
 	web, ingress := w.create("web"), w.create("ingress", fixtures.Local)
 	ingress.runsOn(1)
-	passes := w.passes()
+	reconciles := w.reconciles()
 
 	w.editNode(1, heartbeat(w.now()))
 	web.runsOn(2)
 	ingress.runsOn(1, 1)
 	w.create("internal", fixtures.Type(corev1.ServiceTypeClusterIP)).runsOn(1)
-	equal(t, "passes", w.passes(), passes)
+	equal(t, "reconciles", w.reconciles(), reconciles)
 }
 
-func TestIdleHourOfManyServicesIsOnePagedListPerCheck(t *testing.T) {
+func TestIdleHourOfManyServicesIsOnePagedListPerResync(t *testing.T) {
 	const count, pages = 51, 2
 	w := newWorld(t)
 	w.sim.SetQuota(count)

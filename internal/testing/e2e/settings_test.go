@@ -86,7 +86,7 @@ func TestRustSettingsWorkAsVariablesAndAsFlags(t *testing.T) {
 			web.wantOptions(rustOptions{"lb21", "fsn1", hetznersim.RoundRobin, 8, 4, 2, true, true, "VIP"})
 			web.wantIngress(web.address(), web.balancer().IPv6.Addr.String())
 			equal(t, "name", web.balancer().Name, "prod."+web.defaultName())
-			equal(t, "checks in three minutes", len(w.requests(func() { w.advance(3 * time.Minute) })), 3)
+			equal(t, "resyncs in three minutes", len(w.requests(func() { w.advance(3 * time.Minute) })), 3)
 			equal(t, "the log has debug lines", strings.Contains(w.logs(), `"level":"debug"`), false)
 
 			own := w.create("own", fixtures.Annotations("lb-location", "nbg1", "balancer-type", "lb11", "lb-proxy-mode", "false"))

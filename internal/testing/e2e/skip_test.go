@@ -14,13 +14,13 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-const passesTotal = "robotlb_passes_total"
+const reconcilesTotal = "robotlb_passes_total"
 
 func TestEditsThatDoNotConcernUsAreSkipped(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
 	w.advance(100 * time.Second)
-	skipped, applied, logged := w.metric(passesTotal, "skipped"), w.metric(passesTotal, "applied"), len(w.logs())
+	skipped, applied, logged := w.metric(reconcilesTotal, "skipped"), w.metric(reconcilesTotal, "applied"), len(w.logs())
 
 	w.wantNoRequests(func() {
 		web.edit(fixtures.Annotations("example.com/note", "hello"))
@@ -36,15 +36,15 @@ func TestEditsThatDoNotConcernUsAreSkipped(t *testing.T) {
 		})
 		equal(t, "version of the Service", web.get().ResourceVersion, version)
 	})
-	equal(t, "skipped passes", w.metric(passesTotal, "skipped")-skipped, 5)
-	equal(t, "applied passes", w.metric(passesTotal, "applied")-applied, 0)
+	equal(t, "skipped reconciles", w.metric(reconcilesTotal, "skipped")-skipped, 5)
+	equal(t, "applied reconciles", w.metric(reconcilesTotal, "applied")-applied, 0)
 	equal(t, "debug lines", strings.Count(w.logs()[logged:], `"level":"debug"`), 5)
 
 	w.wantNoRequests(func() { w.advance(resync - 101*time.Second) })
-	equal(t, "reads at the time of the check", len(w.requests(func() { w.advance(time.Second) })), 1)
+	equal(t, "reads at the time of the resync", len(w.requests(func() { w.advance(time.Second) })), 1)
 }
 
-func TestCheckMendsDrift(t *testing.T) {
+func TestResyncRepairsDrift(t *testing.T) {
 	w := start(t)
 	web := w.create("web", fixtures.Ports(80, 443))
 	was := web.balancer()

@@ -101,7 +101,7 @@ func TestTargetsStayWhenTheLastNodeOrEndpointGoes(t *testing.T) {
 	web.wantServed(public(3))
 }
 
-func TestNoPassRunsUntilEveryCacheIsFilled(t *testing.T) {
+func TestNoReconcileRunsUntilEveryCacheIsFilled(t *testing.T) {
 	for _, resource := range []string{"nodes", "endpointslices"} {
 		t.Run(resource, func(t *testing.T) {
 			w := newWorld(t)
@@ -112,9 +112,9 @@ func TestNoPassRunsUntilEveryCacheIsFilled(t *testing.T) {
 			w.op.queue.Resume()
 
 			w.until("the Service is cached", func() bool { return len(w.op.Reconciler.Cache.Services()) == 1 })
-			// Nothing marks that a pass will not come. A slow machine can only hide a fault here, not invent one.
+			// No signal shows that a reconcile will not come. A slow machine can only hide a fault here, not invent one.
 			time.Sleep(300 * time.Millisecond)
-			equal(t, "passes", w.passes(), 0)
+			equal(t, "reconciles", w.reconciles(), 0)
 
 			relay.delayed.Store("")
 			w.settle()
@@ -246,7 +246,7 @@ func TestEachNodeGivesOneAddressOfTheServicesFamily(t *testing.T) {
 	w.create("published", fixtures.Annotations("lb-ipv6", "true")).wantTargets(public(1, 2))
 }
 
-func TestNodeWithoutAnAddressSpoilsNothingElse(t *testing.T) {
+func TestNodeWithoutAnAddressAffectsNothingElse(t *testing.T) {
 	w := start(t)
 	w.addNode(3, fixtures.ExternalIPs())
 	web := w.create("web")
@@ -254,7 +254,7 @@ func TestNodeWithoutAnAddressSpoilsNothingElse(t *testing.T) {
 	web.wantEvent(notice.NodeWithoutAddress, nodeName(3), "ExternalIP")
 }
 
-func TestRefusedNodeSpoilsNothingElseAndIsAskedForAgain(t *testing.T) {
+func TestRefusedNodeAffectsNothingElseAndIsAskedForAgain(t *testing.T) {
 	for code, ips := range map[hetznersim.Code]func(...int) []string{hetznersim.CodeIPNotOwned: public, hetznersim.CodeIPNotInVSwitchSubnet: private} {
 		t.Run(string(code), func(t *testing.T) {
 			w := newWorld(t)

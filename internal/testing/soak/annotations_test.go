@@ -12,7 +12,7 @@ import (
 
 const (
 	prefix = "robotlb/"
-	// contestedName is one that strangers have, and that several Services ask for.
+	// contestedName is one that foreign balancers have, and that several Services ask for.
 	contestedName = "front-door"
 	// invalid is a value that none of the annotations that get it allow.
 	invalid = "?!"
@@ -131,10 +131,10 @@ var features = []feature{
 		annotate(s, "lb-private-ip", fmt.Sprintf("10.0.%d.%d", w.rand.IntN(2), 240+slices.Index(allKeys, keyOf(s))))
 	},
 	func(w *world, s *corev1.Service) {
-		if w.wishOf(s).network() == 0 {
+		if w.modelOf(s).network() == 0 {
 			annotate(s, "lb-network", pick(w, networkNames...))
 		}
-		annotate(s, "lb-public-interface", strconv.FormatBool(w.wishOf(s).privateOnly()))
+		annotate(s, "lb-public-interface", strconv.FormatBool(w.modelOf(s).privateOnly()))
 	},
 	listening("https", choices{"lb-certificates", namedCertSets}, choices{"lb-redirect-http", both}),
 	listening("https", choices{"lb-certificate-domains", domainLists}),
@@ -146,7 +146,7 @@ var features = []feature{
 	oneOf("allow-interruption", both...),
 }
 
-func (w *world) annotateFeature(s *corev1.Service) { pick(w, w.habits.features...)(w, s) }
+func (w *world) annotateFeature(s *corev1.Service) { pick(w, w.profile.features...)(w, s) }
 
 func (w *world) pickPrimaryIP(s *corev1.Service) {
 	if address := pick(w, primaryIPs...); w.oneIn(2) {

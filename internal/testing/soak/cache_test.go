@@ -93,8 +93,8 @@ func put[K comparable, T any](objects map[K]*T, name K, object *T) {
 	}
 }
 
-// announce sends a change down a watch.
-func announce[K comparable, T any](w *world, kind int, store map[K]*T, name K, object *T, trim func(*T) *T, trigger func(before, after *T) []key) {
+// sendEvent sends a change down a watch.
+func sendEvent[K comparable, T any](w *world, kind int, store map[K]*T, name K, object *T, trim func(*T) *T, trigger func(before, after *T) []key) {
 	if object != nil {
 		object = trim(object)
 	}
@@ -113,17 +113,17 @@ func (w *world) setService(k key, service *corev1.Service) {
 	if w.operator == nil {
 		return
 	}
-	if p := w.operator.pass; p != nil && p.key == k {
+	if p := w.operator.current; p != nil && p.key == k {
 		p.versions = append(p.versions, service)
 	}
 	c := w.operator.cache
-	announce(w, serviceWatch, c.services, k, service, w.settings().TrimService, w.operator.reconciler.Triggers().Service)
+	sendEvent(w, serviceWatch, c.services, k, service, w.settings().TrimService, w.operator.reconciler.Triggers().Service)
 }
 
 func (w *world) setNode(name string, node *corev1.Node) {
 	if put(w.nodes, name, node); w.operator != nil {
 		c := w.operator.cache
-		announce(w, nodeWatch, c.nodes, name, node, desired.TrimNode, w.operator.reconciler.Triggers().Node)
+		sendEvent(w, nodeWatch, c.nodes, name, node, desired.TrimNode, w.operator.reconciler.Triggers().Node)
 	}
 }
 
@@ -134,6 +134,6 @@ func (w *world) setSlice(slice *discoveryv1.EndpointSlice) {
 	}
 	if put(w.slices, name, slice); w.operator != nil {
 		c := w.operator.cache
-		announce(w, sliceWatch, c.slices, name, slice, desired.TrimSlice, w.operator.reconciler.Triggers().Slice)
+		sendEvent(w, sliceWatch, c.slices, name, slice, desired.TrimSlice, w.operator.reconciler.Triggers().Slice)
 	}
 }

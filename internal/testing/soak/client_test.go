@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// operatorClient is the operator's way to the API, on which things go wrong.
+// operatorClient is the operator's Kubernetes client. It injects faults and checks each write.
 type operatorClient struct {
 	client.Client
 	w *world
@@ -57,7 +57,7 @@ func (w *world) operatorPatch(verb string, object client.Object, send func() err
 		if err := send(); err != nil {
 			return err
 		}
-		w.judgeServiceWrite(before, w.refresh(k))
+		w.checkServiceWrite(before, w.refresh(k))
 		return nil
 	})
 }
@@ -85,7 +85,7 @@ func (w *world) kubernetesRequest(what, detail string, send func() error) error 
 	return apierrors.NewServiceUnavailable("simulated failure")
 }
 
-// refresh takes in what a write has made of a Service, and returns that.
+// refresh reads a Service after a write, sends it to the watch, and returns it.
 func (w *world) refresh(k key) *corev1.Service {
 	service := &corev1.Service{}
 	if err := w.api.Get(w.ctx, k, service); apierrors.IsNotFound(err) {

@@ -4,9 +4,9 @@
 //
 // The real reconciler, triggers and Hetzner client run against the simulator in
 // one goroutine and on one fake clock, so a seed decides all that happens.
-// Passes therefore never overlap; edits and crashes do fall inside them.
+// Reconciles therefore never overlap, but edits and crashes do happen during them.
 //
-// The promises are checked at every request and at every change of a balancer.
+// The invariants are checked at every request and at every change of a balancer.
 // Once the faults stop, the outcome is compared with an oracle that shares no
 // code with the operator.
 //

@@ -20,7 +20,7 @@ const (
 	maxRounds = 10
 )
 
-// checkEnding stops the faults and looks at what becomes of the history. A
+// checkEnding stops the faults and checks that the operator converges. A
 // Service that is not ready must say why; its user then follows that advice.
 func (w *world) checkEnding() {
 	w.stopFaults()
@@ -38,18 +38,18 @@ func (w *world) checkEnding() {
 	for _, k := range w.keys {
 		if s := w.services[k]; wantsBalancer(s) && w.err == nil {
 			served++
-			w.compare(w.wishOf(s), w.balancersOf(k)[0])
+			w.compare(w.modelOf(s), w.balancersOf(k)[0])
 		}
 	}
 	w.checkEntries(controller.Entries{Records: served, Memo: served})
-	w.checkQuiet()
+	w.checkIdleResync()
 	w.deleteEverything()
 	w.checkLeftovers()
 	w.checkEntries(controller.Entries{})
 	w.operator.kill()
 }
 
-// settle gives more time while actions run: many slow ones in a row are no fault.
+// settle gives more time while actions run: many slow ones in a row are not a bug.
 func (w *world) settle() {
 	for w.run(settling); w.err == nil && w.polling(); {
 		w.run(time.Minute)
@@ -62,18 +62,18 @@ func conditionOf(s *corev1.Service) *metav1.Condition {
 
 // clearObstacles reports whether it changed anything.
 func (w *world) clearObstacles() bool {
-	// All are judged before any is mended, since mending one can add a node for all.
+	// All Services are checked before any is fixed, because a fix can add a node that all of them use.
 	found := map[key]obstacle{}
 	for _, k := range w.keys {
 		if s := w.services[k]; wantsBalancer(s) {
-			if o, blocked := w.explain(w.wishOf(s)); blocked {
+			if o, blocked := w.explain(w.modelOf(s)); blocked {
 				found[k] = o
 			}
 		}
 	}
 	for _, k := range sortedKeys(found) {
 		w.tally.obstacles[found[k].reason]++
-		w.editService(k, "follows the advice for "+found[k].reason, found[k].mend)
+		w.editService(k, "follows the advice for "+found[k].reason, found[k].fix)
 	}
 	refusing := len(w.refused) > 0
 	if refusing {
@@ -82,8 +82,8 @@ func (w *world) clearObstacles() bool {
 	return refusing || len(found) > 0
 }
 
-// explain returns the obstacle that the Service's condition names, and fails if there is no such.
-func (w *world) explain(s wish) (obstacle, bool) {
+// explain returns the obstacle that the Service's condition names, and fails if the oracle finds no such obstacle.
+func (w *world) explain(s serviceModel) (obstacle, bool) {
 	k, condition := keyOf(s.Service), conditionOf(s.Service)
 	var b *hetznersim.Balancer
 	if own := w.balancersOf(k); len(own) > 0 {
@@ -107,19 +107,19 @@ func (w *world) explain(s wish) (obstacle, bool) {
 		w.failf("%s has no cause to say %s: %s", k, condition.Reason, condition.Message)
 		return obstacle{}, false
 	}
-	w.checkMeanwhile(s, b, condition.Reason)
+	w.checkWhileBlocked(s, b, condition.Reason)
 	return obstacles[i], true
 }
 
-// checkMeanwhile checks what is promised while an obstacle lasts.
-func (w *world) checkMeanwhile(s wish, b *hetznersim.Balancer, reason string) {
+// checkWhileBlocked checks the invariants that hold while an obstacle lasts.
+func (w *world) checkWhileBlocked(s serviceModel, b *hetznersim.Balancer, reason string) {
 	k := keyOf(s.Service)
 	switch {
 	case reason == "NoUsablePort" && len(ingressOf(s.Service)) > 0:
 		w.failf("%s has no usable port, but an address", k)
 	case reason == "NoUsablePort" && b != nil && b.Labels[labelRetained] == "" && len(b.Services) > 0:
 		w.failf("%s has no usable port, but its balancer listens", k)
-	case reason == "TargetRefused" && s.attachedAsAsked(*b) && len(b.Targets) < typeLimits[b.Type].targets:
+	case reason == "TargetRefused" && s.attachmentUpToDate(*b) && len(b.Targets) < typeLimits[b.Type].targets:
 		for _, target := range s.targets() {
 			if target.IP.IsValid() && !slices.Contains(w.refused, target.IP) && !slices.Contains(b.Targets, target) {
 				w.failf("%s lacks the target %s, which Hetzner would take", k, target.IP)
@@ -128,7 +128,7 @@ func (w *world) checkMeanwhile(s wish, b *hetznersim.Balancer, reason string) {
 	}
 }
 
-// checkLeftovers looks for twins, orphans, stuck finalizers and leaked certificates.
+// checkLeftovers looks for duplicates, orphans, stuck finalizers and leaked certificates.
 func (w *world) checkLeftovers() {
 	w.checkPrimaryIPs()
 	for _, k := range w.keys {
@@ -140,13 +140,13 @@ func (w *world) checkLeftovers() {
 			continue
 		}
 		if s != nil && (slices.Contains(s.Finalizers, finalizer) || conditionOf(s) != nil) {
-			w.failf("%s was not let go: %s", k, describeService(s))
+			w.failf("%s was not released: %s", k, describeService(s))
 		}
 		for _, b := range own {
 			w.checkLeftBehind(k, b)
 		}
 		for _, certificate := range w.managedCertificates(k) {
-			if len(own) == 0 && !w.outOfReach(certificate) {
+			if len(own) == 0 && !w.untraceable(certificate) {
 				w.failf("certificate %d of %s has outlived its balancer", certificate.ID, k)
 			}
 		}
@@ -171,8 +171,8 @@ func (w *world) managedCertificates(k key) []hetznersim.Certificate {
 	return slices.DeleteFunc(w.sim.Certificates(), func(c hetznersim.Certificate) bool { return w.orderedFor[c.ID] != k })
 }
 
-// outOfReach is a certificate whose balancer was deleted by hand, and with it the label that leads to the certificate.
-func (w *world) outOfReach(certificate hetznersim.Certificate) bool {
+// untraceable is a certificate whose balancer was deleted by hand, and with it the label that leads to the certificate.
+func (w *world) untraceable(certificate hetznersim.Certificate) bool {
 	id, _ := strconv.ParseInt(certificate.Labels["robotlb/balancer-id"], 10, 64)
 	return w.own[id] != nil && w.own[id].deletedByHand
 }
@@ -183,7 +183,7 @@ func (w *world) checkEntries(want controller.Entries) {
 	}
 }
 
-func (w *world) checkQuiet() {
+func (w *world) checkIdleResync() {
 	w.logf("a resync should write nothing")
 	before := w.writes
 	if w.run(resync + time.Minute); w.writes != before {

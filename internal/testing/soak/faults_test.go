@@ -8,26 +8,26 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// troubles are the faults in force that the simulator does not keep itself.
-type troubles struct {
-	// storm, unless 0, is the odds of one in so many that any write to Hetzner meets trouble.
-	storm int
-	lag   [watchCount]time.Duration
+// activeFaults are the faults in force that the simulator does not keep itself.
+type activeFaults struct {
+	// writeFaultOdds is n if one in n writes to Hetzner gets a fault, and 0 if none does.
+	writeFaultOdds int
+	lag            [watchCount]time.Duration
 	// kubernetesFaults is how many more requests to the API server will fail.
 	kubernetesFaults int
-	ambushes         []*ambush
+	interruptions    []*interruption
 	refused          []netip.Addr
 }
 
-// ambush is something that happens just before one of the operator's next requests.
-type ambush struct {
+// interruption is a crash or an edit that runs once the operator has sent a number of further requests.
+type interruption struct {
 	requests int
-	spring   func()
+	run      func()
 }
 
 var faultOperations = []operation{
 	{16, (*world).failRequests},
-	{12, (*world).afflictActions},
+	{12, (*world).failActions},
 	{8, func(w *world) {
 		w.logf("stuck actions end")
 		w.sim.ReleaseActions()
@@ -44,9 +44,9 @@ var faultOperations = []operation{
 		w.logf("fault: the watch of %s lags by %s", []string{"Services", "nodes", "slices"}[kind], lag)
 		w.lag[kind] = lag
 	}},
-	{12, (*world).editMidPass},
+	{12, (*world).editMidReconcile},
 	{1, (*world).crash},
-	{9, func(w *world) { w.ambushes = append(w.ambushes, &ambush{w.rand.IntN(12), w.crash}) }},
+	{9, func(w *world) { w.interruptions = append(w.interruptions, &interruption{w.rand.IntN(12), w.crash}) }},
 }
 
 func (w *world) crash() {
@@ -54,22 +54,22 @@ func (w *world) crash() {
 	w.operator.kill()
 }
 
-func (w *world) editMidPass() {
-	w.ambushes = append(w.ambushes, &ambush{w.rand.IntN(8), func() { w.operate(w.habits.edits) }})
+func (w *world) editMidReconcile() {
+	w.interruptions = append(w.interruptions, &interruption{w.rand.IntN(8), func() { w.operate(w.profile.edits) }})
 }
 
 // interrupt comes before each of the operator's requests, to Hetzner or to
 // Kubernetes. If it returns an error, the request is never sent.
 func (w *world) interrupt() error {
-	var sprung []*ambush
-	w.ambushes = slices.DeleteFunc(w.ambushes, func(a *ambush) bool {
+	var due []*interruption
+	w.interruptions = slices.DeleteFunc(w.interruptions, func(a *interruption) bool {
 		if a.requests--; a.requests < 0 {
-			sprung = append(sprung, a)
+			due = append(due, a)
 		}
 		return a.requests < 0
 	})
-	for _, a := range sprung {
-		a.spring()
+	for _, a := range due {
+		a.run()
 	}
 	if w.err != nil {
 		w.operator.kill()
@@ -117,19 +117,19 @@ var (
 	}, writeKinds...)
 )
 
-func (w *world) failRequests()   { w.inject(pick(w, requestFaults...), pick(w, requestKinds...)) }
-func (w *world) afflictActions() { w.inject(pick(w, actionFaults...), pick(w, writeKinds...)) }
+func (w *world) failRequests() { w.inject(pick(w, requestFaults...), pick(w, requestKinds...)) }
+func (w *world) failActions()  { w.inject(pick(w, actionFaults...), pick(w, writeKinds...)) }
 
-// weather aims trouble at the write that is about to be sent, or at the moments after it.
-func (w *world) weather() {
-	if w.storm == 0 || !w.oneIn(w.storm) {
+// maybeFaultWrite may fail the write that is about to be sent, or schedule a crash or an edit right after it.
+func (w *world) maybeFaultWrite() {
+	if w.writeFaultOdds == 0 || !w.oneIn(w.writeFaultOdds) {
 		return
 	}
 	switch w.rand.IntN(6) {
 	case 0:
-		w.ambushes = append(w.ambushes, &ambush{w.rand.IntN(2), w.crash})
+		w.interruptions = append(w.interruptions, &interruption{w.rand.IntN(2), w.crash})
 	case 1:
-		w.ambushes = append(w.ambushes, &ambush{w.rand.IntN(2), func() { w.operate(w.habits.edits) }})
+		w.interruptions = append(w.interruptions, &interruption{w.rand.IntN(2), func() { w.operate(w.profile.edits) }})
 	case 2, 3:
 		w.injectAfter(0, 1, pick(w, actionFaults...), writeKinds[0])
 	default:
@@ -141,18 +141,18 @@ func (w *world) inject(fault named[hetznersim.Fault], among named[hetznersim.Mat
 	w.injectAfter(pick(w, 0, 0, 1, 2, 4), pick(w, 1, 1, 1, 2, 3, 6), fault, among)
 }
 
-func (w *world) injectAfter(spared, times int, fault named[hetznersim.Fault], among named[hetznersim.Match]) {
+func (w *world) injectAfter(skipped, times int, fault named[hetznersim.Fault], among named[hetznersim.Match]) {
 	fault.value.Times = times
-	w.logf("fault: %s, %d times, for %s after the next %d", fault.name, fault.value.Times, among.name, spared)
+	w.logf("fault: %s, %d times, for %s after the next %d", fault.name, fault.value.Times, among.name, skipped)
 	fault.value.Match = func(request hetznersim.Request) bool {
 		if !among.value(request) {
 			return false
 		}
-		if spared--; spared >= 0 {
+		if skipped--; skipped >= 0 {
 			return false
 		}
 		w.tally.faults++
-		w.logf("      struck by %s", fault.name)
+		w.logf("      hit by %s", fault.name)
 		return true
 	}
 	w.sim.Inject(fault.value)
@@ -184,11 +184,11 @@ func (w *world) allowTargets() {
 	w.refused = nil
 }
 
-// stopFaults leaves only the refused targets, which must spoil nothing else.
-// It does not restart a living operator: what that remembers is under test.
+// stopFaults clears every fault but the refused targets, which must not affect other targets.
+// It does not restart a running operator, because the state in its memory is under test.
 func (w *world) stopFaults() {
 	w.logf("the faults stop")
-	w.troubles = troubles{refused: w.refused}
+	w.activeFaults = activeFaults{refused: w.refused}
 	w.sim.ClearFaults()
 	w.sim.SetRemaining(hetznersim.RequestsPerHour)
 }

@@ -21,9 +21,9 @@ import (
 )
 
 var (
-	histories = flag.Int("histories", 60, "how many histories to check")
+	histories = flag.Int("histories", 60, "how many histories to run")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first history")
-	onlySeed  = flag.Uint64("seed", 0, "check this history alone, and print its trace")
+	onlySeed  = flag.Uint64("seed", 0, "run only this history, and print its trace")
 	onServer  = flag.Int("server-histories", 6, "how many histories to repeat on a real API server")
 )
 
@@ -39,7 +39,7 @@ func TestHistories(t *testing.T) {
 		}
 		return
 	}
-	// The histories keep little and allocate much.
+	// The histories allocate much and keep little, so collecting less often speeds them up.
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	began, total, failures := time.Now(), newTally(), 0
 	for seed := *firstSeed; total.histories < *histories && failures < maxFailures; seed++ {
@@ -53,7 +53,7 @@ func TestHistories(t *testing.T) {
 	t.Logf("%s\n%d failed, in %s", total, failures, time.Since(began).Round(time.Second))
 }
 
-// The in-memory API is only worth something while it answers as the real one
+// The histories are valid only if the in-memory API answers as the real one
 // does. Equal traces also show that a seed can be replayed.
 func TestSameOnRealAPIServer(t *testing.T) {
 	log.SetLogger(logr.Discard())
@@ -90,10 +90,10 @@ func TestSameOnRealAPIServer(t *testing.T) {
 
 // tally says how much was tried, so that a run that tests little is seen.
 type tally struct {
-	histories, operations, passes, requests, kubernetesRequests int
+	histories, operations, reconciles, requests, kubernetesRequests int
 	// faults counts those that struck, not those that were set.
 	faults, restarts int
-	// compared counts the balancers that were held against the oracle in full.
+	// compared counts the balancers that were compared with the oracle in full.
 	compared int
 	// changes counts what the operator did to balancers; obstacles, what it reported once the faults had stopped.
 	changes, obstacles map[string]int
@@ -104,7 +104,7 @@ func newTally() tally { return tally{changes: map[string]int{}, obstacles: map[s
 func (t *tally) add(other tally) {
 	t.histories++
 	t.operations += other.operations
-	t.passes += other.passes
+	t.reconciles += other.reconciles
 	t.requests += other.requests
 	t.kubernetesRequests += other.kubernetesRequests
 	t.faults += other.faults
@@ -119,9 +119,9 @@ func (t *tally) add(other tally) {
 }
 
 func (t tally) String() string {
-	return fmt.Sprintf("%d histories, %d operations, %d passes, %d Hetzner requests, %d Kubernetes requests, %d faults, %d restarts, %d balancers compared"+
+	return fmt.Sprintf("%d histories, %d operations, %d reconciles, %d Hetzner requests, %d Kubernetes requests, %d faults, %d restarts, %d balancers compared"+
 		"\nchanges: %s\nobstacles: %s",
-		t.histories, t.operations, t.passes, t.requests, t.kubernetesRequests, t.faults, t.restarts, t.compared, listed(t.changes), listed(t.obstacles))
+		t.histories, t.operations, t.reconciles, t.requests, t.kubernetesRequests, t.faults, t.restarts, t.compared, listed(t.changes), listed(t.obstacles))
 }
 
 func listed(counts map[string]int) string {

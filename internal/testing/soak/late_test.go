@@ -10,8 +10,8 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// Hetzner lets a change of labels overtake a running action. Only one random
-// history in thousands has that matter, so these are spelt out.
+// Hetzner lets a change of labels overtake a running action. That matters in only one random
+// history in thousands, so these cases are written out.
 func TestActionLandsAfterItsReasonIsGone(t *testing.T) {
 	k := allKeys[0]
 	edit := func(change func(*corev1.Service)) func(*world) {

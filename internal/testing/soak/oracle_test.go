@@ -19,7 +19,7 @@ type limits struct{ listeners, targets int }
 var typeLimits = map[string]limits{"lb11": {5, 25}, "lb21": {15, 75}}
 
 // machines lists those that should get the Service's traffic.
-func (s wish) machines() []*machine {
+func (s serviceModel) machines() []*machine {
 	serving := s.servingNodes()
 	dynamic := !s.w.setup.staticNodes
 	local := dynamic && s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal && !serving[""]
@@ -36,7 +36,7 @@ func (s wish) machines() []*machine {
 	})
 }
 
-func (s wish) servingNodes() map[string]bool {
+func (s serviceModel) servingNodes() map[string]bool {
 	serving := map[string]bool{}
 	for _, slice := range s.w.slices {
 		if slice.Namespace != s.Namespace || slice.Labels[discoveryv1.LabelServiceName] != s.Name {
@@ -61,7 +61,7 @@ func (m *machine) target(inNetwork bool) (target hetznersim.Target, exists bool)
 	return hetznersim.Target{IP: m.externalIP()}, !m.noExternalIP
 }
 
-func (s wish) targets() []hetznersim.Target {
+func (s serviceModel) targets() []hetznersim.Target {
 	var targets []hetznersim.Target
 	for _, m := range s.machines() {
 		target, _ := m.target(s.network() != 0)
@@ -70,11 +70,11 @@ func (s wish) targets() []hetznersim.Target {
 	return targets
 }
 
-func (s wish) ingress(b hetznersim.Balancer) []string {
+func (s serviceModel) ingress(b hetznersim.Balancer) []string {
 	if hostname := s.value("lb-hostname"); hostname != "" {
 		return []string{hostname}
 	}
-	transforms := slices.ContainsFunc(s.ports(), func(p portWish) bool { return p.on("lb-proxy-mode") || p.protocol() != hetznersim.TCP })
+	transforms := slices.ContainsFunc(s.ports(), func(p portModel) bool { return p.on("lb-proxy-mode") || p.protocol() != hetznersim.TCP })
 	mode := func(reachesNodesFromIt bool) string {
 		return "/" + cmp.Or(s.value("ip-mode"), when(transforms || reachesNodesFromIt, "Proxy"), "VIP")
 	}
@@ -92,7 +92,7 @@ func (s wish) ingress(b hetznersim.Balancer) []string {
 	return entries
 }
 
-// view is what can be said in advance of a served Service and its balancer.
+// view is what the oracle can predict of a served Service and its balancer.
 type view struct {
 	Type, Algorithm      string
 	PrivateOnly          bool
@@ -105,26 +105,26 @@ type view struct {
 	Finalizer, Addressed bool
 }
 
-// compare holds a Service that is said to be ready against the oracle.
-func (w *world) compare(s wish, b hetznersim.Balancer) {
+// compare checks a ready Service and its balancer against the oracle.
+func (w *world) compare(s serviceModel, b hetznersim.Balancer) {
 	w.tally.compared++
 	managed, domains := map[string]int64{}, []string(nil)
 	for _, certificate := range w.managedCertificates(keyOf(s.Service)) {
 		list := strings.Join(certificate.Domains, ",")
-		if slices.Contains(certificate.UsedBy, b.ID) || !w.outOfReach(certificate) {
+		if slices.Contains(certificate.UsedBy, b.ID) || !w.untraceable(certificate) {
 			managed[list], domains = certificate.ID, append(domains, list)
 		}
 	}
 	got := observe(s, b)
 	got.Certificates = slices.Sorted(slices.Values(domains))
 	if diff := gocmp.Diff(s.expect(b, managed), got); diff != "" {
-		w.failf("%s is ready, but not as asked (-want +got):\n%s", keyOf(s.Service), diff)
+		w.failf("%s is ready, but not up to date (-want +got):\n%s", keyOf(s.Service), diff)
 	}
 	w.compareTargets(s, b)
 }
 
-// expect looks at the balancer only for what Hetzner or the past decides.
-func (s wish) expect(b hetznersim.Balancer, managed map[string]int64) view {
+// expect looks at the balancer only for what Hetzner or earlier events decide.
+func (s serviceModel) expect(b hetznersim.Balancer, managed map[string]int64) view {
 	want := view{
 		Type:         cmp.Or(s.value("balancer-type"), "lb11"),
 		Algorithm:    strings.ReplaceAll(cmp.Or(s.value("lb-algorithm"), "least-connections"), "-", "_"),
@@ -153,12 +153,12 @@ func (s wish) expect(b hetznersim.Balancer, managed map[string]int64) view {
 	return want
 }
 
-func observe(s wish, b hetznersim.Balancer) view {
+func observe(s serviceModel, b hetznersim.Balancer) view {
 	got := view{
 		Type:        b.Type,
 		Algorithm:   string(b.Algorithm),
 		PrivateOnly: b.PrivateOnly,
-		Attached:    s.attachedAsAsked(b),
+		Attached:    s.attachmentUpToDate(b),
 		Protected:   b.Protected,
 		Labels:      maps.Clone(b.Labels),
 		Listeners:   map[int]hetznersim.Service{},
@@ -190,7 +190,7 @@ func normalized(listener hetznersim.Service) hetznersim.Service {
 }
 
 // compareTargets allows, past the type's limit, any full subset that prefers ready nodes.
-func (w *world) compareTargets(s wish, b hetznersim.Balancer) {
+func (w *world) compareTargets(s serviceModel, b hetznersim.Balancer) {
 	wanted := s.targets()
 	stray := slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return !slices.Contains(wanted, t) })
 	if stray || len(b.Targets) != min(len(wanted), typeLimits[b.Type].targets) {

@@ -24,8 +24,8 @@ const (
 	clusterID = "11111111-1111-4111-8111-111111111111"
 	resync    = 300 * time.Second
 	latency   = 30 * time.Millisecond
-	// No history comes near these, unless the operator spins.
-	maxPasses, maxRequests = 20_000, 20_000
+	// These limits catch an operator that loops forever. No correct history comes near them.
+	maxReconciles, maxRequests = 20_000, 20_000
 )
 
 var errKilled = errors.New("the process was killed")
@@ -70,7 +70,7 @@ func (w *world) chooseSetup() {
 
 func (w *world) settings() desired.Settings { return w.setup.parsed.Settings }
 
-// process is one life of the operator.
+// process is one run of the operator, from its start until it is killed.
 type process struct {
 	ctx        context.Context
 	kill       context.CancelFunc
@@ -78,16 +78,16 @@ type process struct {
 	cache      *cache
 	// queue has no workers: run takes requests from it, in an order that the seed decides.
 	queue *fakequeue.Queue
-	// errors counts a key's passes in a row that returned one.
+	// errors counts, for each key, the consecutive reconciles that returned an error.
 	errors map[key]int
-	// pass is nil between passes.
-	pass *pass
+	// current is nil between reconciles.
+	current *runningReconcile
 }
 
-// pass is what the operator can be held to while it works on a Service.
-type pass struct {
+// runningReconcile records what the operator may have seen of the Service that it is reconciling.
+type runningReconcile struct {
 	key key
-	// versions are all that the Service has been since the pass began.
+	// versions holds every version of the Service since the reconcile began.
 	versions []*corev1.Service
 }
 
@@ -115,7 +115,7 @@ func (w *world) start() {
 			Token:             func() string { return hetznersim.DefaultToken },
 			PrimaryIPSelector: w.setup.parsed.PrimaryIPSelector,
 			Clock:             w.clock,
-			Transport:         wire{w},
+			Transport:         transport{w},
 		}),
 		Counters: metrics.NewCounters(),
 		Clock:    w.clock,
@@ -187,16 +187,16 @@ func (w *world) nextWork(latest time.Time) time.Time {
 
 func (w *world) reconcile(k key) {
 	p := w.operator
-	if w.tally.passes++; w.tally.passes > maxPasses {
-		w.failf("the passes over %s never end", k)
+	if w.tally.reconciles++; w.tally.reconciles > maxReconciles {
+		w.failf("the reconciles of %s never end", k)
 	}
 	request := reconcile.Request{NamespacedName: k}
 	p.queue.Take(request)
 	defer p.queue.Done(request)
-	w.logf("  pass %s", k)
-	p.pass = &pass{key: k, versions: []*corev1.Service{w.services[k]}}
+	w.logf("  reconcile %s", k)
+	p.current = &runningReconcile{key: k, versions: []*corev1.Service{w.services[k]}}
 	result, err := p.reconciler.Reconcile(p.ctx, request)
-	p.pass = nil
+	p.current = nil
 	if err != nil {
 		w.enqueue(k, time.Second<<min(p.errors[k], 6))
 		p.errors[k]++
@@ -208,10 +208,10 @@ func (w *world) reconcile(k key) {
 	}
 }
 
-// wire carries the operator's requests to the simulator, and sees how they end.
-type wire struct{ w *world }
+// transport sends the operator's requests to the simulator and records their results.
+type transport struct{ w *world }
 
-func (t wire) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	w := t.w
 	w.sent = nil
 	response, err := w.sim.RoundTrip(request)
@@ -242,13 +242,13 @@ func (w *world) beforeHetznerRequest(request hetznersim.Request) error {
 		w.failf("the requests never end; the last is %s", request.Op)
 	}
 	w.sent = &request
-	// Asking also makes the simulator report what has fallen due, before this request is judged.
+	// RunningActions also makes the simulator report the actions that have ended, which must happen before this request is checked.
 	idle := w.sim.RunningActions() == 0
 	w.logDetail(request.Body, "    hetzner %s %s", request.Op, request.Path)
 	if request.Write {
 		w.writes++
-		w.weather()
-		w.judgeRequest(request, idle)
+		w.maybeFaultWrite()
+		w.checkRequest(request, idle)
 	}
 	return nil
 }

@@ -75,7 +75,7 @@ func (w *world) openProject(seed uint64) {
 		w.must(err)
 	}
 	w.sim.BeforeRequest(w.beforeHetznerRequest)
-	w.sim.Observe(w.judgeChange)
+	w.sim.Observe(w.checkChange)
 }
 
 // chooseSwitches takes the variants in turn: in one round alone, in the next with three others.
@@ -114,8 +114,8 @@ func (w *world) addBalancer(name string, labels map[string]string) hetznersim.Ba
 	return b
 }
 
-// addStranger makes a balancer that looks as much like a Service's as one can without being it.
-func (w *world) addStranger(k key) {
+// addForeignBalancer makes a balancer that looks as much like a Service's as one can without being it.
+func (w *world) addForeignBalancer(k key) {
 	const otherUID = "22222222-2222-4222-8222-222222222222"
 	labels := map[string]string{labelCluster: "33333333-3333-4333-8333-333333333333", labelNamespace: k.Namespace, labelName: k.Name}
 	if name := pick(w, "", "staging", w.setup.clusterName); name != "" {
@@ -136,9 +136,9 @@ func (w *world) addStranger(k key) {
 		return
 	}
 	b := w.addBalancer(name, labels)
-	// A retained one is there for the taking by a cluster of the same name.
+	// A cluster of the same name may adopt a retained balancer.
 	if w.setup.clusterName != "" && labels["robotlb/cluster-name"] == w.setup.clusterName && labels[labelRetained] != "" {
-		w.own[b.ID] = newHolding(k, b)
+		w.own[b.ID] = newOwnedBalancer(k, b)
 	}
 }
 
@@ -156,7 +156,7 @@ func (w *world) inheritFromRust(k key) {
 	}
 	b := w.addBalancer(name, labels)
 	w.setIngress(k, b.IPv4.Addr.String())
-	w.own[b.ID] = newHolding(k, b)
+	w.own[b.ID] = newOwnedBalancer(k, b)
 }
 
 var consoleOperations = []operation{

@@ -27,7 +27,7 @@ var serviceOperations = []operation{
 		w.becomeLoadBalancer(k)
 	})},
 	{1, onService(func(w *world, k key) {
-		w.loseEvidence(k, false)
+		w.loseOwnershipProof(k, false)
 		w.setIngress(k, foreignAddress)
 	})},
 	{8, editing((*world).editPorts)},
@@ -62,18 +62,18 @@ func editing(edit func(*world, *corev1.Service)) func(*world) {
 	return onService(func(w *world, k key) {
 		w.editService(k, "is edited", func(s *corev1.Service) {
 			edit(w, s)
-			w.mostlyMend(s)
+			w.mostlyFix(s)
 		})
 	})
 }
 
-// mostlyMend lets some mistakes stand for a while.
-func (w *world) mostlyMend(s *corev1.Service) {
+// mostlyFix fixes contradicting settings four times out of five.
+func (w *world) mostlyFix(s *corev1.Service) {
 	if w.oneIn(5) {
 		return
 	}
-	for _, mistake := range w.wishOf(s).contradictions() {
-		mistake.mend(s)
+	for _, mistake := range w.modelOf(s).contradictions() {
+		mistake.fix(s)
 	}
 }
 
@@ -105,7 +105,7 @@ func (w *world) createService(k key) {
 	if w.oneIn(8) {
 		w.pickPrimaryIP(s)
 	}
-	w.mostlyMend(s)
+	w.mostlyFix(s)
 	w.submit(s)
 	w.scheduleEndpoints(k)
 }
@@ -122,14 +122,14 @@ func (w *world) deleteService(k key) {
 	w.refresh(k)
 }
 
-// stripFinalizer is what kubectl replace does, and what the impatient do.
+// stripFinalizer is what kubectl replace does, and what users do to force a deletion.
 func (w *world) stripFinalizer(k key) {
 	w.abandoned[string(w.services[k].UID)] = true
-	w.loseEvidence(k, true)
+	w.loseOwnershipProof(k, true)
 	w.editService(k, "loses its finalizers", fixtures.Finalizers())
 }
 
-// forceRecreate gives the Service a new UID without the operator having a say, as a restore does.
+// forceRecreate gives the Service a new UID without letting the operator clean up, as a restore does.
 func (w *world) forceRecreate(k key) {
 	old := w.services[k]
 	if w.stripFinalizer(k); w.services[k] != nil {
@@ -159,7 +159,7 @@ func (w *world) switchOtherFinalizer(k key) {
 }
 
 func (w *world) leaveType(k key) {
-	w.loseEvidence(k, false)
+	w.loseOwnershipProof(k, false)
 	w.editService(k, "changes its type", func(s *corev1.Service) {
 		s.Spec.Type, s.Spec.LoadBalancerSourceRanges = pick(w, corev1.ServiceTypeClusterIP, corev1.ServiceTypeNodePort), nil
 	})

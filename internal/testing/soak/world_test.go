@@ -30,12 +30,12 @@ var (
 
 // world is one history: a cluster, a Hetzner project, and the operator between them.
 type world struct {
-	ctx    context.Context
-	rand   *rand.Rand
-	clock  *clocktesting.FakeClock
-	setup  setup
-	habits habits
-	keys   []key
+	ctx     context.Context
+	rand    *rand.Rand
+	clock   *clocktesting.FakeClock
+	setup   setup
+	profile profile
+	keys    []key
 
 	// The cluster as it truly is. Its objects are replaced, never changed. The
 	// operator sees nodes and slices only through its cache, so the API holds none.
@@ -46,8 +46,8 @@ type world struct {
 	machines []*machine
 
 	project
-	ledger
-	troubles
+	ownership
+	activeFaults
 	operator *process
 
 	tracing bool
@@ -55,7 +55,7 @@ type world struct {
 }
 
 type outcome struct {
-	// err is the first broken promise.
+	// err is the first violated invariant.
 	err   error
 	trace trace
 	tally tally
@@ -63,16 +63,16 @@ type outcome struct {
 
 func newWorld(ctx context.Context, seed uint64, api client.Client, tracing bool) *world {
 	return &world{
-		ctx:      log.IntoContext(ctx, logr.Discard()),
-		rand:     rand.New(rand.NewPCG(seed, 0)),
-		clock:    clocktesting.NewFakeClock(epoch),
-		api:      api,
-		services: map[key]*corev1.Service{},
-		nodes:    map[string]*corev1.Node{},
-		slices:   map[key]*discoveryv1.EndpointSlice{},
-		ledger:   newLedger(),
-		tracing:  tracing,
-		outcome:  outcome{tally: newTally()},
+		ctx:       log.IntoContext(ctx, logr.Discard()),
+		rand:      rand.New(rand.NewPCG(seed, 0)),
+		clock:     clocktesting.NewFakeClock(epoch),
+		api:       api,
+		services:  map[key]*corev1.Service{},
+		nodes:     map[string]*corev1.Node{},
+		slices:    map[key]*discoveryv1.EndpointSlice{},
+		ownership: newOwnership(),
+		tracing:   tracing,
+		outcome:   outcome{tally: newTally()},
 	}
 }
 
@@ -88,7 +88,7 @@ func play(ctx context.Context, seed uint64, api client.Client, tracing bool) (re
 	w.populate(seed)
 	w.start()
 	for range 10 + w.rand.IntN(35) {
-		w.operate(w.habits.all)
+		w.operate(w.profile.all)
 		w.run(w.pause())
 	}
 	w.checkEnding()
@@ -97,8 +97,8 @@ func play(ctx context.Context, seed uint64, api client.Client, tracing bool) (re
 
 func (w *world) populate(seed uint64) {
 	w.keys = allKeys[:1+w.rand.IntN(len(allKeys))]
-	w.storm = pick(w, 0, 0, 3, 6)
-	w.chooseHabits()
+	w.writeFaultOdds = pick(w, 0, 0, 3, 6)
+	w.chooseProfile()
 	w.chooseSetup()
 	w.openProject(seed)
 	w.addMachines()
@@ -107,7 +107,7 @@ func (w *world) populate(seed uint64) {
 		case 0, 1:
 			w.inheritFromRust(k)
 		case 2, 3:
-			w.addStranger(k)
+			w.addForeignBalancer(k)
 			fallthrough
 		default:
 			w.createService(k)
@@ -115,7 +115,7 @@ func (w *world) populate(seed uint64) {
 	}
 }
 
-// pause is mostly short, so that edits meet work that is under way.
+// pause is mostly short, so that edits arrive while the operator is still working.
 func (w *world) pause() time.Duration {
 	longest := pick(w, 0, 0, time.Second, 3*time.Second, 10*time.Second, 10*time.Second, 90*time.Second, 2*resync)
 	return time.Duration(w.rand.Float64() * float64(longest))
@@ -123,7 +123,7 @@ func (w *world) pause() time.Duration {
 
 func (w *world) failf(format string, args ...any) {
 	if w.err == nil {
-		w.logf("BROKEN")
+		w.logf("FAILED")
 		w.err = fmt.Errorf(format, args...)
 	}
 }
@@ -143,24 +143,24 @@ func sortedKeys[V any](items map[key]V) []key {
 	return slices.SortedFunc(maps.Keys(items), func(a, b key) int { return strings.Compare(a.String(), b.String()) })
 }
 
-// operation is something that a user, Hetzner or fate does.
+// operation is something that a user does, or a fault.
 type operation struct {
 	weight int
 	do     func(*world)
 }
 
-// habits are what one history does often. With the same odds for all, each
-// would have a little of everything, and none the same thing three times in a row.
-type habits struct {
+// profile holds the weights of the operations in one history. If all histories had
+// the same weights, few would repeat one operation several times in a row.
+type profile struct {
 	edits, all []operation
 	features   []feature
 }
 
-func (w *world) chooseHabits() {
-	w.habits.edits = w.skew(slices.Concat(serviceOperations, nodeOperations, consoleOperations))
-	w.habits.all = slices.Concat(w.habits.edits, w.skew(faultOperations))
+func (w *world) chooseProfile() {
+	w.profile.edits = w.skew(slices.Concat(serviceOperations, nodeOperations, consoleOperations))
+	w.profile.all = slices.Concat(w.profile.edits, w.skew(faultOperations))
 	for range 2 + w.rand.IntN(6) {
-		w.habits.features = append(w.habits.features, pick(w, features...))
+		w.profile.features = append(w.profile.features, pick(w, features...))
 	}
 }
 
@@ -177,9 +177,9 @@ func (w *world) operate(among []operation) {
 	for _, op := range among {
 		total += op.weight
 	}
-	lot := w.rand.IntN(total)
+	draw := w.rand.IntN(total)
 	for _, op := range among {
-		if lot -= op.weight; lot < 0 {
+		if draw -= op.weight; draw < 0 {
 			w.tally.operations++
 			op.do(w)
 			return

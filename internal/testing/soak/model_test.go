@@ -14,47 +14,47 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// wish is the oracle's reading of a Service. It follows the manual and calls
+// serviceModel is the oracle's reading of a Service. It follows the manual and calls
 // none of the operator's code, and it knows only the values that histories use.
-type wish struct {
+type serviceModel struct {
 	*corev1.Service
 	w *world
 }
 
-func (w *world) wishOf(s *corev1.Service) wish { return wish{s, w} }
+func (w *world) modelOf(s *corev1.Service) serviceModel { return serviceModel{s, w} }
 
 func wantsBalancer(s *corev1.Service) bool {
 	return s != nil && s.DeletionTimestamp == nil && s.Spec.Type == corev1.ServiceTypeLoadBalancer &&
 		ptr.Deref(s.Spec.LoadBalancerClass, "robotlb") == "robotlb"
 }
 
-func (s wish) value(name string) string {
+func (s serviceModel) value(name string) string {
 	return cmp.Or(s.Annotations[prefix+name], s.w.setup.defaults[name])
 }
 
-func (s wish) on(name string) bool { return s.value(name) == "true" }
+func (s serviceModel) on(name string) bool { return s.value(name) == "true" }
 
-func (s wish) privateOnly() bool { return s.value("lb-public-interface") == "false" }
+func (s serviceModel) privateOnly() bool { return s.value("lb-public-interface") == "false" }
 
 // retains also holds for a policy that cannot be read.
-func (s wish) retains() bool { return cmp.Or(s.value("deletion-policy"), "delete") != "delete" }
+func (s serviceModel) retains() bool { return cmp.Or(s.value("deletion-policy"), "delete") != "delete" }
 
-func (s wish) restricted() bool {
+func (s serviceModel) restricted() bool {
 	return len(s.Spec.LoadBalancerSourceRanges) > 0 && !s.on("ignore-source-ranges")
 }
 
-func (s wish) unreadable() bool {
+func (s serviceModel) unreadable() bool {
 	return slices.Contains(slices.Collect(maps.Values(s.Annotations)), invalid)
 }
 
-func (s wish) primaryIP() string {
+func (s serviceModel) primaryIP() string {
 	return when(!s.privateOnly(), cmp.Or(s.value("lb-primary-ip"), s.Spec.LoadBalancerIP))
 }
 
 // network is 0 for none.
-func (s wish) network() int64 { return s.w.networks[s.value("lb-network")] }
+func (s serviceModel) network() int64 { return s.w.networks[s.value("lb-network")] }
 
-func (s wish) attachedAsAsked(b hetznersim.Balancer) bool {
+func (s serviceModel) attachmentUpToDate(b hetznersim.Balancer) bool {
 	if s.network() == 0 || b.Network != s.network() {
 		return b.Network == s.network()
 	}
@@ -62,18 +62,18 @@ func (s wish) attachedAsAsked(b hetznersim.Balancer) bool {
 	return (ip == "" || ip == b.PrivateIP.String()) && (subnet == "" || netip.MustParsePrefix(subnet).Contains(b.PrivateIP))
 }
 
-func (s wish) ports() []portWish {
-	var ports []portWish
+func (s serviceModel) ports() []portModel {
+	var ports []portModel
 	for _, port := range s.Spec.Ports {
 		if port.Protocol == corev1.ProtocolTCP {
-			ports = append(ports, portWish{s, port})
+			ports = append(ports, portModel{s, port})
 		}
 	}
 	return ports
 }
 
 // redirecting returns the one port that port 80 leads to, or 0.
-func (s wish) redirecting() int32 {
+func (s serviceModel) redirecting() int32 {
 	var asking []int32
 	for _, port := range s.ports() {
 		if port.protocol() == hetznersim.HTTPS && port.on("lb-redirect-http") {
@@ -89,7 +89,7 @@ func (s wish) redirecting() int32 {
 	return slices.Min(asking)
 }
 
-func (s wish) domainLists() []string {
+func (s serviceModel) domainLists() []string {
 	var lists []string
 	for _, port := range s.ports() {
 		if domains := port.domains(); domains != "" {
@@ -100,17 +100,17 @@ func (s wish) domainLists() []string {
 	return slices.Compact(lists)
 }
 
-// contradiction is a pair of settings that must change nothing, and a way out.
+// contradiction is a pair of settings that must change nothing, and an edit that resolves it.
 type contradiction struct {
 	holds bool
-	mend  func(*corev1.Service)
+	fix   func(*corev1.Service)
 }
 
 func without(names ...string) func(*corev1.Service) {
 	return func(s *corev1.Service) { unannotate(s, names...) }
 }
 
-func (s wish) contradictions() []contradiction {
+func (s serviceModel) contradictions() []contradiction {
 	ports, ip, subnet := s.ports(), s.value("lb-private-ip"), s.value("lb-subnet")
 	return slices.DeleteFunc([]contradiction{
 		{s.privateOnly() && s.network() == 0, without("lb-public-interface")},
@@ -121,29 +121,29 @@ func (s wish) contradictions() []contradiction {
 			without("lb-private-ip"),
 		},
 		{
-			slices.ContainsFunc(ports, func(p portWish) bool {
+			slices.ContainsFunc(ports, func(p portModel) bool {
 				return p.protocol() == hetznersim.HTTPS && p.domains() == "" && p.value("lb-certificates") == ""
 			}),
 			func(s *corev1.Service) { annotate(s, "lb-certificates", "old") },
 		},
-		{s.redirecting() != 0 && slices.ContainsFunc(ports, func(p portWish) bool { return p.port.Port == 80 }), without("lb-redirect-http")},
-		{slices.ContainsFunc(ports, portWish.asksForTwoChecks), without("lb-check-local-endpoints")},
+		{s.redirecting() != 0 && slices.ContainsFunc(ports, func(p portModel) bool { return p.port.Port == 80 }), without("lb-redirect-http")},
+		{slices.ContainsFunc(ports, portModel.asksForTwoChecks), without("lb-check-local-endpoints")},
 	}, func(c contradiction) bool { return !c.holds })
 }
 
-// portWish is a wish as it applies to one port.
-type portWish struct {
-	service wish
+// portModel is a serviceModel as it applies to one port.
+type portModel struct {
+	service serviceModel
 	port    corev1.ServicePort
 }
 
-func (p portWish) value(name string) string {
+func (p portModel) value(name string) string {
 	return cmp.Or(p.service.Annotations[prefix+name+portSuffix(p.port)], p.service.value(name))
 }
 
-func (p portWish) on(name string) bool { return p.value(name) == "true" }
+func (p portModel) on(name string) bool { return p.value(name) == "true" }
 
-func (p portWish) number(name string, fallback int) int {
+func (p portModel) number(name string, fallback int) int {
 	if n, err := strconv.Atoi(p.value(name)); err == nil {
 		return n
 	}
@@ -151,7 +151,7 @@ func (p portWish) number(name string, fallback int) int {
 }
 
 // rank is 2 for the port's own annotation, 1 for the Service's, and 0 for none or one that is off.
-func (p portWish) rank(name string) int {
+func (p portModel) rank(name string) int {
 	switch value := p.value(name); {
 	case value == "" || value == "false":
 		return 0
@@ -161,16 +161,16 @@ func (p portWish) rank(name string) int {
 	return 2
 }
 
-func (p portWish) protocol() hetznersim.Protocol {
+func (p portModel) protocol() hetznersim.Protocol {
 	return hetznersim.Protocol(cmp.Or(p.value("lb-protocol"), "tcp"))
 }
 
-func (p portWish) domains() string {
+func (p portModel) domains() string {
 	return when(p.protocol() == hetznersim.HTTPS, p.value("lb-certificate-domains"))
 }
 
 // listener takes the IDs of the managed certificates by their domains.
-func (p portWish) listener(managed map[string]int64) hetznersim.Service {
+func (p portModel) listener(managed map[string]int64) hetznersim.Service {
 	listener := hetznersim.Service{
 		Protocol:        p.protocol(),
 		ListenPort:      int(p.port.Port),
@@ -198,22 +198,22 @@ func (p portWish) listener(managed map[string]int64) hetznersim.Service {
 }
 
 // httpCheckRank is the rank of the most specific annotation that only an HTTP check has.
-func (p portWish) httpCheckRank() int {
+func (p portModel) httpCheckRank() int {
 	return max(p.rank("lb-check-path"), p.rank("lb-check-host"), p.rank("lb-check-status-codes"), p.rank("lb-check-response"), p.rank("lb-check-tls"))
 }
 
-func (p portWish) checksLocalEndpoints() bool {
+func (p portModel) checksLocalEndpoints() bool {
 	rank := p.rank("lb-check-local-endpoints")
 	return p.service.Spec.HealthCheckNodePort != 0 && rank > 0 && rank >= max(p.httpCheckRank(), p.rank("lb-check-port"), p.rank("lb-check-protocol"))
 }
 
-func (p portWish) asksForTwoChecks() bool {
+func (p portModel) asksForTwoChecks() bool {
 	rank := p.rank("lb-check-local-endpoints")
 	return p.checksLocalEndpoints() &&
 		(rank == max(p.httpCheckRank(), p.rank("lb-check-port")) || rank == p.rank("lb-check-protocol") && p.value("lb-check-protocol") != "http")
 }
 
-func (p portWish) check() hetznersim.HealthCheck {
+func (p portModel) check() hetznersim.HealthCheck {
 	check := hetznersim.HealthCheck{
 		Protocol: hetznersim.TCP,
 		Port:     p.number("lb-check-port", int(p.port.NodePort)),

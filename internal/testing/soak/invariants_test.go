@@ -9,37 +9,37 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// ledger is the history's own record of what is whose. It does not go by the operator's labels.
-type ledger struct {
-	// own holds the balancers that are, or were, a Service's. Any other is a stranger's.
-	own map[int64]*holding
-	// abandoned holds the UIDs of Services that were robbed of the finalizer, and so may leave a balancer behind.
+// ownership is the history's own record of which Service owns what. It does not rely on the operator's labels.
+type ownership struct {
+	// own holds the balancers that are, or were, a Service's. The operator must not touch any other.
+	own map[int64]*ownedBalancer
+	// abandoned holds the UIDs of Services that lost the finalizer to a user, and so may leave a balancer behind.
 	abandoned map[string]bool
-	// orderedFor holds the Service in whose pass each certificate appeared.
+	// orderedFor holds the Service in whose reconcile each certificate appeared.
 	orderedFor map[int64]key
-	// writes counts the operator's, to Hetzner and to Kubernetes.
+	// writes counts the operator's writes to Hetzner and to Kubernetes.
 	writes int
 }
 
-func newLedger() ledger {
-	return ledger{own: map[int64]*holding{}, abandoned: map[string]bool{}, orderedFor: map[int64]key{}}
+func newOwnership() ownership {
+	return ownership{own: map[int64]*ownedBalancer{}, abandoned: map[string]bool{}, orderedFor: map[int64]key{}}
 }
 
-type holding struct {
+type ownedBalancer struct {
 	owner key
-	// addresses are all that it has ever had.
+	// addresses holds every address that the balancer has had.
 	addresses []netip.Addr
 	// unproven is a Rust robotlb's balancer whose Service lost its UID or status before the adoption.
 	unproven bool
-	// unseen says that it was edited by hand since the operator last read it; edited, ever.
+	// unseen is true if it was edited by hand since the operator last read it, and edited if it ever was.
 	unseen, edited bool
 	deletedByHand  bool
 	// An action takes effect later than its request, so these keep what was true at the request.
-	mayEmpty, condemned bool
+	mayEmpty, deleteRequested bool
 }
 
-func newHolding(owner key, b hetznersim.Balancer) *holding {
-	return &holding{owner: owner, addresses: []netip.Addr{b.IPv4.Addr, b.IPv6.Addr}}
+func newOwnedBalancer(owner key, b hetznersim.Balancer) *ownedBalancer {
+	return &ownedBalancer{owner: owner, addresses: []netip.Addr{b.IPv4.Addr, b.IPv6.Addr}}
 }
 
 // balancersOf lists the balancers that a Service of this name can be expected to find.
@@ -54,8 +54,8 @@ func (w *world) proves(b hetznersim.Balancer, s *corev1.Service) bool {
 	return s != nil && b.Labels[labelUID] == string(s.UID)
 }
 
-// loseEvidence comes before a Service loses its status, and perhaps its UID.
-func (w *world) loseEvidence(k key, uidToo bool) {
+// loseOwnershipProof comes before a Service loses its status, and perhaps its UID.
+func (w *world) loseOwnershipProof(k key, uidToo bool) {
 	for _, b := range w.balancersOf(k) {
 		if b.Labels[labelCluster] == "" && (uidToo || b.Labels[labelUID] == "") {
 			w.own[b.ID].unproven = true
@@ -66,14 +66,14 @@ func (w *world) loseEvidence(k key, uidToo bool) {
 func (w *world) noteOrder() {
 	for _, certificate := range w.sim.Certificates() {
 		if _, known := w.orderedFor[certificate.ID]; !known && certificate.Managed {
-			w.orderedFor[certificate.ID] = w.operator.pass.key
+			w.orderedFor[certificate.ID] = w.operator.current.key
 			w.tally.changes[string(hetznersim.OpCreateCertificate)]++
 		}
 	}
 }
 
 func (w *world) noteRead() {
-	// The end of an action is entered in the inventory, over what a read has shown.
+	// When an action ends, its result overwrites the cached balancer, so a read during the action may be lost.
 	if w.polling() {
 		return
 	}
@@ -82,18 +82,18 @@ func (w *world) noteRead() {
 	}
 }
 
-// allows reports whether the Service, as it was at any moment of the pass, gives a reason.
-// An edit that comes while a request is on its way cannot stop it.
-func (w *world) allows(reason func(wish) bool) bool {
-	return slices.ContainsFunc(w.operator.pass.versions, func(s *corev1.Service) bool { return s != nil && reason(w.wishOf(s)) })
+// allows reports whether the Service, as it was at any moment of the reconcile, satisfies the predicate.
+// Any version counts, because an edit cannot stop a request that is already in flight.
+func (w *world) allows(reason func(serviceModel) bool) bool {
+	return slices.ContainsFunc(w.operator.current.versions, func(s *corev1.Service) bool { return s != nil && reason(w.modelOf(s)) })
 }
 
-func released(s wish) bool { return !wantsBalancer(s.Service) }
+func released(s serviceModel) bool { return !wantsBalancer(s.Service) }
 
-// judgeRequest checks a write before Hetzner has it: the attempt counts, even if a fault saves the day.
-func (w *world) judgeRequest(request hetznersim.Request, idle bool) {
-	k := w.operator.pass.key
-	if !w.allows(func(s wish) bool { return released(s) || !s.unreadable() && len(s.contradictions()) == 0 }) {
+// checkRequest checks a write before Hetzner receives it. A forbidden write fails the history even if a fault stops it.
+func (w *world) checkRequest(request hetznersim.Request, idle bool) {
+	k := w.operator.current.key
+	if !w.allows(func(s serviceModel) bool { return released(s) || !s.unreadable() && len(s.contradictions()) == 0 }) {
 		w.failf("%s was sent for %s, whose annotations are invalid or contradict each other", request.Op, k)
 	}
 	if request.BalancerID == 0 {
@@ -101,7 +101,7 @@ func (w *world) judgeRequest(request hetznersim.Request, idle bool) {
 	}
 	h := w.own[request.BalancerID]
 	if h == nil || h.owner != k {
-		w.failf("%s was sent for %s to balancer %d, which is a stranger's", request.Op, k, request.BalancerID)
+		w.failf("%s was sent for %s to balancer %d, which it does not own", request.Op, k, request.BalancerID)
 		return
 	}
 	b, exists := w.sim.Balancer(request.BalancerID)
@@ -109,36 +109,36 @@ func (w *world) judgeRequest(request hetznersim.Request, idle bool) {
 		return
 	}
 	if idle {
-		h.mayEmpty, h.condemned = false, false
+		h.mayEmpty, h.deleteRequested = false, false
 	}
-	h.mayEmpty = h.mayEmpty || h.unseen || w.allows(func(s wish) bool { return released(s) || s.on("allow-interruption") })
-	h.condemned = h.condemned || request.Op == hetznersim.OpDeleteBalancer
-	if promise := w.brokenBy(request.Op, b, h.unseen); promise != "" {
-		w.failf("%s was sent to balancer %d, but %s %s", request.Op, b.ID, k, promise)
+	h.mayEmpty = h.mayEmpty || h.unseen || w.allows(func(s serviceModel) bool { return released(s) || s.on("allow-interruption") })
+	h.deleteRequested = h.deleteRequested || request.Op == hetznersim.OpDeleteBalancer
+	if violation := w.violationBy(request.Op, b, h.unseen); violation != "" {
+		w.failf("%s was sent to balancer %d, but %s %s", request.Op, b.ID, k, violation)
 	}
 }
 
-func (w *world) brokenBy(op hetznersim.Op, b hetznersim.Balancer, unseen bool) string {
+func (w *world) violationBy(op hetznersim.Op, b hetznersim.Balancer, unseen bool) string {
 	switch op {
 	case hetznersim.OpDeleteBalancer:
-		return when(!w.allows(func(s wish) bool { return released(s) && !s.retains() }), "wants it kept")
+		return when(!w.allows(func(s serviceModel) bool { return released(s) && !s.retains() }), "wants it kept")
 	case hetznersim.OpEnablePublicInterface:
 		return when(!w.allows(mayGoPublic), "must not become public")
 	case hetznersim.OpAddService:
-		return when(!b.PrivateOnly && !unseen && !w.allows(func(s wish) bool { return !s.privateOnly() }), "is private-only and the balancer still public")
+		return when(!b.PrivateOnly && !unseen && !w.allows(func(s serviceModel) bool { return !s.privateOnly() }), "is private-only and the balancer still public")
 	case hetznersim.OpDetachFromNetwork:
-		return when(!unseen && !w.allows(func(s wish) bool { return s.network() == 0 || !s.attachedAsAsked(b) }), "has the private address that it asks for")
+		return when(!unseen && !w.allows(func(s serviceModel) bool { return s.network() == 0 || !s.attachmentUpToDate(b) }), "has the private address that it asks for")
 	case hetznersim.OpChangeType:
-		return when(!unseen && b.Type != "lb11" && !w.allows(func(s wish) bool { return s.value("balancer-type") != "auto" }), "has the type auto and is large enough")
+		return when(!unseen && b.Type != "lb11" && !w.allows(func(s serviceModel) bool { return s.value("balancer-type") != "auto" }), "has the type auto and is large enough")
 	default:
 		return ""
 	}
 }
 
-func mayGoPublic(s wish) bool { return !s.privateOnly() && !s.restricted() }
+func mayGoPublic(s serviceModel) bool { return !s.privateOnly() && !s.restricted() }
 
-// judgeChange sees every change of every balancer.
-func (w *world) judgeChange(change hetznersim.Change) {
+// checkChange checks the invariants on every change of every balancer.
+func (w *world) checkChange(change hetznersim.Change) {
 	before, after := change.Before, change.After
 	either := after
 	if after == nil {
@@ -148,7 +148,7 @@ func (w *world) judgeChange(change hetznersim.Change) {
 		w.logf("      = balancer %d, by %s: %s", either.ID, change.Cause, describeBalancer(after))
 	}
 	if before == nil && change.Cause != hetznersim.OpConsole {
-		w.judgeCreation(after)
+		w.checkCreation(after)
 	}
 	h := w.own[either.ID]
 	if h == nil {
@@ -164,36 +164,36 @@ func (w *world) judgeChange(change hetznersim.Change) {
 	case after == nil:
 		w.checkPrimaryIPs()
 	case before != nil:
-		w.judgeEdit(h, before, after)
+		w.checkEdit(h, before, after)
 	}
 }
 
-func (w *world) judgeCreation(b *hetznersim.Balancer) {
-	k := w.operator.pass.key
+func (w *world) checkCreation(b *hetznersim.Balancer) {
+	k := w.operator.current.key
 	for _, other := range w.balancersOf(k) {
-		if h := w.own[other.ID]; !h.condemned && !h.unproven {
-			w.failf("balancer %d is a twin of %s's balancer %d", b.ID, k, other.ID)
+		if h := w.own[other.ID]; !h.deleteRequested && !h.unproven {
+			w.failf("balancer %d is a duplicate of %s's balancer %d", b.ID, k, other.ID)
 		}
 	}
-	w.own[b.ID] = newHolding(k, *b)
+	w.own[b.ID] = newOwnedBalancer(k, *b)
 	switch {
-	case !w.allows(func(s wish) bool { return !released(s) && slices.Contains(s.Finalizers, finalizer) }):
+	case !w.allows(func(s serviceModel) bool { return !released(s) && slices.Contains(s.Finalizers, finalizer) }):
 		w.failf("balancer %d was created for %s, which wants none or has no finalizer", b.ID, k)
 	case !b.PrivateOnly && !w.allows(mayGoPublic):
 		w.failf("balancer %d was created public for %s", b.ID, k)
-	case !w.allows(func(s wish) bool { return s.isPlacedAsAsked(*b) }):
+	case !w.allows(func(s serviceModel) bool { return s.placementMatches(*b) }):
 		w.failf("balancer %d was created in %s with %s, which %s does not ask for", b.ID, b.Location, b.IPv4.Addr, k)
 	case b.IPv4.Addr.String() == unselectedIP:
 		w.failf("%s got a Primary IP that is not open to Services", k)
 	}
 }
 
-func (s wish) isPlacedAsAsked(b hetznersim.Balancer) bool {
+func (s serviceModel) placementMatches(b hetznersim.Balancer) bool {
 	location, address := s.value("lb-location"), s.primaryIP()
 	return (location == "" || location == b.Location) && (address == "" || address == b.IPv4.Addr.String())
 }
 
-func (w *world) judgeEdit(h *holding, before, after *hetznersim.Balancer) {
+func (w *world) checkEdit(h *ownedBalancer, before, after *hetznersim.Balancer) {
 	if after.Labels[labelCluster] == clusterID {
 		h.unproven = false
 	}
@@ -207,7 +207,7 @@ func (w *world) judgeEdit(h *holding, before, after *hetznersim.Balancer) {
 	case before.Labels[labelByHand] != after.Labels[labelByHand] && !h.unseen:
 		w.failf("balancer %d lost a label that was set by hand", after.ID)
 	case before.Labels[labelRetained] == "" && after.Labels[labelRetained] != "" &&
-		!w.allows(func(s wish) bool { return released(s) && (s.retains() || after.Protected || h.unseen) }):
+		!w.allows(func(s serviceModel) bool { return released(s) && (s.retains() || after.Protected || h.unseen) }):
 		w.failf("balancer %d was retained, which %s does not ask for", after.ID, h.owner)
 	}
 }
@@ -221,8 +221,8 @@ func (w *world) checkPrimaryIPs() {
 	}
 }
 
-// judgeServiceWrite sees what the operator makes of a Service; after is nil if that ended it.
-func (w *world) judgeServiceWrite(before, after *corev1.Service) {
+// checkServiceWrite checks a write of the operator to a Service. after is nil if the write completed its deletion.
+func (w *world) checkServiceWrite(before, after *corev1.Service) {
 	k := keyOf(before)
 	if after == nil {
 		after = &corev1.Service{}
@@ -231,7 +231,7 @@ func (w *world) judgeServiceWrite(before, after *corev1.Service) {
 		w.failf("the operator changed another controller's finalizer on %s", k)
 	}
 	if wantsBalancer(before) && slices.Contains(before.Finalizers, finalizer) && !slices.Contains(after.Finalizers, finalizer) {
-		w.failf("the operator let go of %s, which wants its balancer", k)
+		w.failf("the operator released %s, which wants its balancer", k)
 	}
 	if slices.Equal(ingressOf(before), ingressOf(after)) {
 		return
