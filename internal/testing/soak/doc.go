@@ -8,7 +8,8 @@
 //
 // The invariants are checked at every request and at every change of a balancer.
 // Once the faults stop, the outcome is compared with an oracle that shares no
-// code with the operator.
+// code with the operator. A run of 60 histories or more also fails if it compared
+// too few balancers, or met too few faults, restarts, changes or obstacles.
 //
 //	go test ./internal/testing/soak -run TestHistories -histories 1000    # more of them
 //	go test ./internal/testing/soak -run TestHistories -v -seed 17        # one, with its trace

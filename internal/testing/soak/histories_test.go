@@ -2,11 +2,7 @@ package soak
 
 import (
 	"flag"
-	"fmt"
-	"maps"
 	"runtime/debug"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -21,7 +17,7 @@ import (
 )
 
 var (
-	histories = flag.Int("histories", 60, "how many histories to run")
+	histories = flag.Int("histories", defaultHistories, "how many histories to run")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first history")
 	onlySeed  = flag.Uint64("seed", 0, "run only this history, and print its trace")
 	onServer  = flag.Int("server-histories", 6, "how many histories to repeat on a real API server")
@@ -51,6 +47,13 @@ func TestHistories(t *testing.T) {
 		}
 	}
 	t.Logf("%s\n%d failed, in %s", total, failures, time.Since(began).Round(time.Second))
+	// A history that fails ends early, and the counts of a very short run vary too much to require anything.
+	if failures > 0 || total.histories < defaultHistories {
+		return
+	}
+	for _, gap := range total.coverageGaps() {
+		t.Errorf("the run covered too little: %s", gap)
+	}
 }
 
 // The histories are valid only if the in-memory API answers as the real one
@@ -86,48 +89,4 @@ func TestSameOnRealAPIServer(t *testing.T) {
 			t.Fatalf("seed %d went differently (-in memory +API server):\n%s", seed, diff)
 		}
 	}
-}
-
-// tally says how much was tried, so that a run that tests little is seen.
-type tally struct {
-	histories, operations, reconciles, requests, kubernetesRequests int
-	// faults counts those that struck, not those that were set.
-	faults, restarts int
-	// compared counts the balancers that were compared with the oracle in full.
-	compared int
-	// changes counts what the operator did to balancers; obstacles, what it reported once the faults had stopped.
-	changes, obstacles map[string]int
-}
-
-func newTally() tally { return tally{changes: map[string]int{}, obstacles: map[string]int{}} }
-
-func (t *tally) add(other tally) {
-	t.histories++
-	t.operations += other.operations
-	t.reconciles += other.reconciles
-	t.requests += other.requests
-	t.kubernetesRequests += other.kubernetesRequests
-	t.faults += other.faults
-	t.restarts += other.restarts
-	t.compared += other.compared
-	for name, count := range other.changes {
-		t.changes[name] += count
-	}
-	for name, count := range other.obstacles {
-		t.obstacles[name] += count
-	}
-}
-
-func (t tally) String() string {
-	return fmt.Sprintf("%d histories, %d operations, %d reconciles, %d Hetzner requests, %d Kubernetes requests, %d faults, %d restarts, %d balancers compared"+
-		"\nchanges: %s\nobstacles: %s",
-		t.histories, t.operations, t.reconciles, t.requests, t.kubernetesRequests, t.faults, t.restarts, t.compared, listed(t.changes), listed(t.obstacles))
-}
-
-func listed(counts map[string]int) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprintf("%s %d", name, counts[name]))
-	}
-	return strings.Join(parts, ", ")
 }

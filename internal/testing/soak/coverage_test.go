@@ -1,0 +1,108 @@
+package soak
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"robotlb/internal/testing/hetznersim"
+)
+
+// A history passes if it finds nothing wrong, so a run must also show that it looked. Each count has a usual rate, and a
+// run fails if it reaches less than a third of that. The margin is wide because any change in the order of the
+// operator's requests changes the rest of every history.
+const (
+	defaultHistories = 60
+	coverageMargin   = 3
+	// minExpected is the expected count below which a run could reach none by chance, so none is required.
+	minExpected = 8
+)
+
+// rate is a count per 1000 histories, rounded from the tally that TestHistories logs with -histories 2000.
+type rate float64
+
+const (
+	comparedRate rate = 1500
+	faultRate    rate = 7400
+	restartRate  rate = 2100
+)
+
+var changeRates = map[hetznersim.Op]rate{
+	hetznersim.OpAddService:             1500,
+	hetznersim.OpAddTarget:              6100,
+	hetznersim.OpAttachToNetwork:        670,
+	hetznersim.OpChangeAlgorithm:        530,
+	hetznersim.OpChangeDNSPtr:           630,
+	hetznersim.OpChangeProtection:       36,
+	hetznersim.OpChangeType:             160,
+	hetznersim.OpCreateCertificate:      450,
+	hetznersim.OpCreateBalancer:         2600,
+	hetznersim.OpDeleteBalancer:         1900,
+	hetznersim.OpDeleteService:          1700,
+	hetznersim.OpDetachFromNetwork:      200,
+	hetznersim.OpDisablePublicInterface: 120,
+	hetznersim.OpEnablePublicInterface:  70,
+	hetznersim.OpRemoveTarget:           5300,
+	hetznersim.OpUpdateBalancer:         2100,
+	hetznersim.OpUpdateService:          1700,
+}
+
+var obstacleRates = map[string]rate{
+	"BalancerConflict":        89,
+	"CertificateFailed":       17,
+	"ChangeHeldBack":          20,
+	"ConflictingSettings":     10,
+	"HetznerRefused":          3,
+	"ImmutableSetting":        31,
+	"InvalidAnnotation":       140,
+	"NoTargets":               240,
+	"NoUsablePort":            63,
+	"PrimaryIPUnavailable":    57,
+	"SourceRangesUnsupported": 15,
+	"TargetRefused":           37,
+	"TooManyPorts":            50,
+}
+
+// minimum is the count that a run of so many histories must reach.
+func (r rate) minimum(histories int) int {
+	expected := float64(r) * float64(histories) / 1000
+	if expected < minExpected {
+		return 0
+	}
+	return int(expected / coverageMargin)
+}
+
+// coverageGaps describes each count that is too low for the number of histories.
+func (t tally) coverageGaps() []string {
+	var gaps []string
+	require := func(what string, got int, usual rate) {
+		if want := usual.minimum(t.histories); got < want {
+			gaps = append(gaps, fmt.Sprintf("%s: %d in %d histories, want at least %d", what, got, t.histories, want))
+		}
+	}
+	require("balancers compared", t.compared, comparedRate)
+	require("faults that struck", t.faults, faultRate)
+	require("restarts", t.restarts, restartRate)
+	for _, op := range slices.Sorted(maps.Keys(changeRates)) {
+		require("change "+string(op), t.changes[string(op)], changeRates[op])
+	}
+	for _, reason := range slices.Sorted(maps.Keys(obstacleRates)) {
+		require("obstacle "+reason, t.obstacles[reason], obstacleRates[reason])
+	}
+	return gaps
+}
+
+func TestRunThatReachesNothingHasCoverageGaps(t *testing.T) {
+	gaps := strings.Join(tally{histories: defaultHistories}.coverageGaps(), "\n")
+	for _, what := range []string{"balancers compared", "faults that struck", "restarts", "change add_target", "obstacle NoTargets"} {
+		if !strings.Contains(gaps, what+": 0 in") {
+			t.Errorf("a default run may pass without %q; its gaps are:\n%s", what, gaps)
+		}
+	}
+	// A run of the size of make soak must reach everything that has a rate.
+	if got, want := len(tally{histories: 10_000}.coverageGaps()), 3+len(changeRates)+len(obstacleRates); got != want {
+		t.Errorf("a long run has %d gaps, want %d", got, want)
+	}
+}

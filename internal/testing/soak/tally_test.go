@@ -1,0 +1,52 @@
+package soak
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// tally counts what happened in one history, or in all of a run.
+type tally struct {
+	histories, operations, reconciles, requests, kubernetesRequests int
+	// faults counts those that struck, not those that were set.
+	faults, restarts int
+	// compared counts the balancers that were compared with the oracle in full.
+	compared int
+	// changes counts what the operator did to balancers; obstacles, what it reported once the faults had stopped.
+	changes, obstacles map[string]int
+}
+
+func newTally() tally { return tally{changes: map[string]int{}, obstacles: map[string]int{}} }
+
+func (t *tally) add(other tally) {
+	t.histories++
+	t.operations += other.operations
+	t.reconciles += other.reconciles
+	t.requests += other.requests
+	t.kubernetesRequests += other.kubernetesRequests
+	t.faults += other.faults
+	t.restarts += other.restarts
+	t.compared += other.compared
+	for name, count := range other.changes {
+		t.changes[name] += count
+	}
+	for name, count := range other.obstacles {
+		t.obstacles[name] += count
+	}
+}
+
+func (t tally) String() string {
+	return fmt.Sprintf("%d histories, %d operations, %d reconciles, %d Hetzner requests, %d Kubernetes requests, %d faults, %d restarts, %d balancers compared"+
+		"\nchanges: %s\nobstacles: %s",
+		t.histories, t.operations, t.reconciles, t.requests, t.kubernetesRequests, t.faults, t.restarts, t.compared, listed(t.changes), listed(t.obstacles))
+}
+
+func listed(counts map[string]int) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%s %d", name, counts[name]))
+	}
+	return strings.Join(parts, ", ")
+}
