@@ -1,0 +1,17 @@
+// Package upgrade tests that what a release stored is understood by today's code. It loads snapshots of what earlier
+// operators left in Hetzner and Kubernetes into the simulator and a real API server, and runs today's operator on them.
+//
+// Each folder of testdata is a version of the storage format; v1 was recorded from commit 100cf2d. It has one snapshot
+// for each scenario:
+//
+//	settings.env     the operator's settings
+//	hetzner.json     the project, as Hetzner's API listed it
+//	kubernetes.json  the Services, the Nodes and kube-system, as the API server returned them
+//
+// A snapshot is never edited or recorded again, since clusters hold such data. If a test fails, mend the operator. To
+// add a version, build the robotlb that writes it, and record what that binary makes of scenarios_test.go:
+//
+//	go test ./internal/testing/upgrade -run TestRecord -record "$PWD/bin/robotlb" -format v2
+//
+// The tests spell out labels, annotations and reasons, so that renaming a constant cannot change them too.
+package upgrade
