@@ -27,7 +27,7 @@ var shortResyncSetting = fmt.Sprintf("ROBOTLB_RESYNC_INTERVAL=%.0f", shortResync
 // untilAllReconciled runs the acts, and waits for one more reconcile with the given outcome per Service.
 func (w *world) untilAllReconciled(outcome metrics.Outcome, acts ...func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		before, err := w.operator.Passes(ctx)
+		before, err := w.operator.Reconciles(ctx)
 		if err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func (w *world) heartbeats(ctx context.Context) ([]row, error) {
 	if err := w.served(ctx); err != nil {
 		return nil, err
 	}
-	before, err := w.operator.Passes(ctx)
+	before, err := w.operator.Reconciles(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (w *world) heartbeats(ctx context.Context) ([]row, error) {
 	if _, err := w.measure(ctx, w.untilAllReconciled(metrics.Skipped, func(ctx context.Context) error { return w.relabelNode(ctx, 0) })); err != nil {
 		return nil, err
 	}
-	after, err := w.operator.Passes(ctx)
+	after, err := w.operator.Reconciles(ctx)
 	reconciles := after.Total() - before.Total() - w.services
 	return []row{s.row(fmt.Sprint(beats, " node heartbeats"), 0, new(0.0)).with(counted("passes", reconciles, 0))}, err
 }

@@ -137,7 +137,7 @@ func (w *world) startOperator(ctx context.Context, settings ...string) (err erro
 // awaitReconciles waits until the process has counted so many reconciles with the given outcome.
 func (w *world) awaitReconciles(ctx context.Context, outcome metrics.Outcome, total int) error {
 	return rig.Await(ctx, waitTimeout, func() error {
-		reconciles, err := w.operator.Passes(ctx)
+		reconciles, err := w.operator.Reconciles(ctx)
 		if err != nil || reconciles[outcome] >= total {
 			return err
 		}

@@ -111,7 +111,7 @@ func (s *demoEnv) editAndAwaitSkip(edit step) step {
 		if err := rig.Sleep(ctx, 500*time.Millisecond); err != nil {
 			return err
 		}
-		before, err := s.operator.Passes(ctx)
+		before, err := s.operator.Reconciles(ctx)
 		if err != nil {
 			return err
 		}
@@ -119,7 +119,7 @@ func (s *demoEnv) editAndAwaitSkip(edit step) step {
 			return err
 		}
 		return until(func(ctx context.Context) error {
-			after, err := s.operator.Passes(ctx)
+			after, err := s.operator.Reconciles(ctx)
 			if err == nil && after[metrics.Skipped] == before[metrics.Skipped] {
 				return errors.New("robotlb has not skipped a pass")
 			}

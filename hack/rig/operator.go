@@ -62,7 +62,7 @@ func (r *Rig) StartOperator(ctx context.Context, binary string, variables ...str
 		_ = cmd.Wait()
 		cancel()
 	}()
-	if err := Await(running, time.Minute, func() error { _, err := o.Passes(ctx); return err }); err != nil {
+	if err := Await(running, time.Minute, func() error { _, err := o.Reconciles(ctx); return err }); err != nil {
 		return nil, errors.Join(fmt.Errorf("start robotlb: %w", err), o.Stop())
 	}
 	return o, nil
@@ -102,7 +102,7 @@ func (o *Operator) LogTail() string {
 	return "The end of robotlb's log:\n" + strings.Join(lines[max(0, len(lines)-15):], "\n")
 }
 
-// Passes counts reconciles by their result.
+// Reconciles counts reconciles by their result.
 type Passes map[metrics.Outcome]int
 
 // Total counts them all.
@@ -114,8 +114,8 @@ func (p Passes) Total() int {
 	return total
 }
 
-// Passes reads robotlb_passes_total.
-func (o *Operator) Passes(ctx context.Context) (Passes, error) {
+// Reconciles reads robotlb_passes_total.
+func (o *Operator) Reconciles(ctx context.Context) (Passes, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, o.metrics, nil)
 	if err != nil {
 		return nil, err

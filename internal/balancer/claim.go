@@ -29,9 +29,9 @@ type Owner struct {
 // Identity holds everything that decides which balancer belongs to a Service.
 type Identity struct {
 	Owner Owner
-	// AskedName is the name from the annotation. It names a new balancer, but is never enough to
+	// RequestedName is the name from the annotation. It names a new balancer, but is never enough to
 	// take over an existing one, because any tenant can write annotations.
-	AskedName string
+	RequestedName string
 	// Published are the addresses in the Service's status.
 	Published []netip.Addr `json:"-"`
 }
@@ -43,9 +43,9 @@ type Basis int
 const (
 	// ByUID means that it carries the Service's UID.
 	ByUID Basis = iota
-	// BySuccession means that it was, in this cluster, the balancer of an
+	// ByServiceName means that it was, in this cluster, the balancer of an
 	// earlier Service of the same namespace and name.
-	BySuccession
+	ByServiceName
 	// ByClusterName means that another cluster of the same name retained it.
 	ByClusterName
 	// ByRustName means that it is unlabelled, is named as the Rust robotlb
@@ -83,7 +83,7 @@ func (id Identity) matches(basis Basis, b *Balancer) bool {
 	switch basis {
 	case ByUID:
 		return owner.UID != "" && b.Labels[LabelServiceUID] == owner.UID
-	case BySuccession:
+	case ByServiceName:
 		return b.InCluster(owner.Cluster) && owner.namedIn(b.Labels) && !b.HandedOver()
 	case ByClusterName:
 		return b.Retained() && owner.namedIn(b.Labels) && owner.sharesClusterName(b)
@@ -157,13 +157,13 @@ func (id Identity) NewName(all []*Balancer) (string, []notice.Notice, error) {
 					"For a new balancer with a new address, re-create the Service.", b, id.handOverCommand(b))
 		}
 	}
-	name := cmp.Or(id.AskedName, DefaultName(id.Owner))
+	name := cmp.Or(id.RequestedName, DefaultName(id.Owner))
 	holder := named(all, name)
 	if holder == nil {
 		return name, nil, nil
 	}
 	fallback := fallbackName(id.Owner)
-	if id.AskedName != "" || !id.unrelatedTo(holder) || named(all, fallback) != nil {
+	if id.RequestedName != "" || !id.unrelatedTo(holder) || named(all, fallback) != nil {
 		return "", nil, notice.Stop(notice.BalancerConflict,
 			"The name is taken by balancer %s, which %s. Choose another name with robotlb/balancer, "+
 				"or hand that balancer over (its %d listeners and its IP targets are then replaced by the Service's): %s",

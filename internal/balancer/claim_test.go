@@ -49,8 +49,8 @@ func TestWhoMayClaimWhat(t *testing.T) {
 		"its own, renamed":                    {labels: claimed(web), name: "renamed", unpublished: true, want: balancer.ByUID},
 		"labelled by the Rust robotlb":        {labels: handedTo(web.UID, balancer.Labels{}), want: balancer.ByUID},
 		"handed over from another cluster":    {labels: handedTo(web.UID, claimed(owner(unrelated, "a", "b"))), want: balancer.ByUID},
-		"a predecessor's":                     {labels: claimed(owner(here, "shop", "web")), unpublished: true, want: balancer.BySuccession},
-		"retained here":                       {labels: retained(owner(here, "shop", "web")), want: balancer.BySuccession},
+		"a predecessor's":                     {labels: claimed(owner(here, "shop", "web")), unpublished: true, want: balancer.ByServiceName},
+		"retained here":                       {labels: retained(owner(here, "shop", "web")), want: balancer.ByServiceName},
 		"retained by a cluster of equal name": {labels: retained(owner(twin, "shop", "web")), want: balancer.ByClusterName},
 		"unlabelled, bare name":               {name: "web", want: balancer.ByRustName},
 		"unlabelled, with namespace":          {name: "web.shop", want: balancer.ByRustName},
@@ -71,7 +71,7 @@ func TestWhoMayClaimWhat(t *testing.T) {
 		"unlabelled, under another name":          {name: "terraform", want: nobody},
 	} {
 		t.Run(name, func(t *testing.T) {
-			id := balancer.Identity{Owner: web, AskedName: c.asked}
+			id := balancer.Identity{Owner: web, RequestedName: c.asked}
 			if !c.unpublished {
 				id.Published = []netip.Addr{address}
 			}
@@ -128,7 +128,7 @@ func TestATakenNameBlocksOrGetsASuffix(t *testing.T) {
 		"unlabelled, with our address":    {holder: public(7, "terraform", nil), published: true, blocks: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			id := balancer.Identity{Owner: web, AskedName: c.asked}
+			id := balancer.Identity{Owner: web, RequestedName: c.asked}
 			if c.published {
 				id.Published = []netip.Addr{address}
 			}

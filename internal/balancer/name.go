@@ -31,8 +31,8 @@ func (id Identity) rustNames() []string {
 	withoutCluster := id.Owner
 	withoutCluster.Cluster.Name = ""
 	names := []string{id.Owner.Name, DefaultName(withoutCluster), DefaultName(id.Owner)}
-	if id.AskedName != "" {
-		names = append(names, id.AskedName)
+	if id.RequestedName != "" {
+		names = append(names, id.RequestedName)
 	}
 	return names
 }

@@ -12,12 +12,12 @@ type Spec struct {
 
 	// Location or Zone is set, not both. They apply at creation.
 	Location, Zone string
-	// PlaceAsked says that the Service itself chose the location or zone. Only then is a mismatch
+	// LocationRequested says that the Service itself chose the location or zone. Only then is a mismatch
 	// reported, so that changing the cluster-wide default causes no warnings for existing
 	// balancers.
-	PlaceAsked bool
-	Type       string
-	Algorithm  Algorithm
+	LocationRequested bool
+	Type              string
+	Algorithm         Algorithm
 
 	Network   string
 	PrivateIP netip.Addr

@@ -113,10 +113,10 @@ func (r planReport) steps() (byService map[string][]string, count int) {
 
 // carryOut checks that the operator takes exactly the printed steps, in their
 // order and at one write each, and that nothing is left to plan afterwards.
-func (w *world) carryOut(want map[string]verdict) {
+func (w *world) carryOut(want map[string]serviceAction) {
 	w.Helper()
 	report := w.plan()
-	got := map[string]verdict{}
+	got := map[string]serviceAction{}
 	for _, service := range report.Services {
 		got[service.Name] = service.Action
 	}
@@ -155,25 +155,25 @@ func TestTheOperatorDoesWhatPlanPrints(t *testing.T) {
 	w.addEndpoint("local", "robot-2")
 	w.publish(w.addService("rust"), w.addBalancer(hetznersim.Balancer{Name: "rust", Targets: []hetznersim.Target{hetznersim.IPTarget("198.51.100.9")}}))
 
-	w.carryOut(map[string]verdict{"web": verdictCreate, "api": verdictCreate, "local": verdictCreate, "rust": verdictAdopt})
+	w.carryOut(map[string]serviceAction{"web": actionCreate, "api": actionCreate, "local": actionCreate, "rust": actionAdopt})
 	w.expectBalancers("web.shop lb11 1 [198.51.100.1 198.51.100.2]", "api.shop lb11 1 [10.1.0.1 10.1.0.2]",
 		"local.shop lb11 1 [198.51.100.2]", "rust lb11 1 [198.51.100.1 198.51.100.2]")
 
 	w.edit("web", fixtures.Annotations("balancer-type", "lb21", "lb-retries", "5", "lb-proxy-mode", "true"), fixtures.AddPort("https", 443, corev1.ProtocolTCP))
 	w.addEndpoint("local", "robot-1")
 	w.run("plan").expect(t, exitOK, "~ change type: lb11 -> lb21", "check retries 3 -> 5", "+ add target 198.51.100.1: node robot-1", "Plan: 2 to change, 2 unchanged.")
-	w.carryOut(map[string]verdict{"web": verdictChange, "api": verdictUnchanged, "local": verdictChange, "rust": verdictUnchanged})
+	w.carryOut(map[string]serviceAction{"web": actionChange, "api": actionUnchanged, "local": actionChange, "rust": actionUnchanged})
 
 	web := w.service("web")
 	w.addBalancer(hetznersim.Balancer{Name: "duplicate", Labels: balancer.Labels{}.Claimed(w.owner("shop", "web", web.UID))})
 	w.must(shared.admin.Delete(t.Context(), web))
 	w.must(shared.admin.Delete(t.Context(), w.service("api")))
 	w.edit("rust", fixtures.Type(corev1.ServiceTypeNodePort))
-	w.carryOut(map[string]verdict{"web": verdictDelete, "api": verdictRetain, "local": verdictUnchanged, "rust": verdictDelete})
+	w.carryOut(map[string]serviceAction{"web": actionDelete, "api": actionRetain, "local": actionUnchanged, "rust": actionDelete})
 	w.expectBalancers("api.shop lb11 0 []", "local.shop lb11 1 [198.51.100.1 198.51.100.2]")
 
 	w.addService("api", fixtures.Annotations("lb-network", "robot"))
-	w.carryOut(map[string]verdict{"api": verdictAdopt, "local": verdictUnchanged})
+	w.carryOut(map[string]serviceAction{"api": actionAdopt, "local": actionUnchanged})
 	w.expectBalancers("api.shop lb11 1 [10.1.0.1 10.1.0.2]", "local.shop lb11 1 [198.51.100.1 198.51.100.2]")
 }
 
@@ -189,7 +189,7 @@ func (w *world) kubectl(args ...string) (string, error) {
 
 // apply checks that the operator takes the steps that plan -f printed before
 // kubectl applied the manifest of the Service web.
-func (w *world) apply(text string, want verdict, newPorts func(*corev1.Service) []int32) {
+func (w *world) apply(text string, want serviceAction, newPorts func(*corev1.Service) []int32) {
 	w.Helper()
 	w.stdin = text
 	report := w.plan("-n", "shop", "-f", "-")
@@ -220,14 +220,14 @@ const onePort = "type: LoadBalancer, ports: [{name: http, port: 80}]"
 func TestTheOperatorDoesWhatPlanPrintedForAManifest(t *testing.T) {
 	w := newWorld(t)
 	w.addEndpoint("web", "robot-1")
-	w.apply(webManifest(`robotlb/lb-retries: "5"`, onePort), verdictCreate, func(s *corev1.Service) []int32 { return []int32{s.Spec.Ports[0].NodePort} })
+	w.apply(webManifest(`robotlb/lb-retries: "5"`, onePort), actionCreate, func(s *corev1.Service) []int32 { return []int32{s.Spec.Ports[0].NodePort} })
 
 	// kubectl apply keeps what it did not set itself, and removes what it did.
 	w.edit("web", fixtures.Annotations("lb-algorithm", "round-robin"))
 	w.operate()
 	const twoPorts = "type: LoadBalancer, externalTrafficPolicy: Local, ports: [{name: renamed, port: 80}, {name: https, port: 443}]"
 	edited := webManifest(`robotlb/lb-check-local-endpoints: "true"`, twoPorts)
-	w.apply(edited, verdictChange, func(s *corev1.Service) []int32 { return []int32{s.Spec.Ports[1].NodePort, s.Spec.HealthCheckNodePort} })
+	w.apply(edited, actionChange, func(s *corev1.Service) []int32 { return []int32{s.Spec.Ports[1].NodePort, s.Spec.HealthCheckNodePort} })
 	w.run("plan", "-n", "shop", "-f", "-", "--detailed-exitcode").expect(t, exitOK, "1 unchanged")
 
 	w.stdin = webManifest("", twoPorts+", loadBalancerClass: robotlb")
@@ -236,6 +236,6 @@ func TestTheOperatorDoesWhatPlanPrintedForAManifest(t *testing.T) {
 		t.Errorf("want the API server to refuse the class too, got %v: %s", err, output)
 	}
 
-	w.apply(webManifest("", "ports: [{name: http, port: 80}]"), verdictDelete, nil)
+	w.apply(webManifest("", "ports: [{name: http, port: 80}]"), actionDelete, nil)
 	w.expectBalancers()
 }

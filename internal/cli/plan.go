@@ -53,7 +53,7 @@ func (a *app) plan(ctx context.Context, f planFlags) error {
 	if err != nil {
 		return err
 	}
-	var result forecast
+	var result prediction
 	switch {
 	case len(f.files) > 0:
 		result, err = a.planFiles(ctx, o, f)
@@ -75,42 +75,42 @@ func (a *app) plan(ctx context.Context, f planFlags) error {
 	return a.print(f.output, report)
 }
 
-func (a *app) planCluster(ctx context.Context, o options.Options, namespace string) (forecast, error) {
+func (a *app) planCluster(ctx context.Context, o options.Options, namespace string) (prediction, error) {
 	s, err := a.connect(ctx, o)
 	if err != nil {
-		return forecast{}, err
+		return prediction{}, err
 	}
 	subjects, err := s.liveSubjects(ctx, namespace)
 	if err != nil {
-		return forecast{}, err
+		return prediction{}, err
 	}
-	return s.forecast(ctx, subjects)
+	return s.predict(ctx, subjects)
 }
 
-func (a *app) planFiles(ctx context.Context, o options.Options, f planFlags) (forecast, error) {
+func (a *app) planFiles(ctx context.Context, o options.Options, f planFlags) (prediction, error) {
 	manifests, err := manifest.Read(f.files, a.Stdin)
 	if err != nil {
-		return forecast{}, err
+		return prediction{}, err
 	}
 	if f.offline {
 		setNamespace(manifests, cmp.Or(f.namespace, metav1.NamespaceDefault))
-		return forecast{outcomes: preview.Check(o.Settings, simulateApply(manifests, nil))}, nil
+		return prediction{outcomes: preview.Check(o.Settings, simulateApply(manifests, nil))}, nil
 	}
 	s, err := a.connect(ctx, o)
 	if err != nil {
-		return forecast{}, err
+		return prediction{}, err
 	}
 	if f.namespace == "" {
 		if f.namespace, _, err = o.Kubernetes.Namespace(); err != nil {
-			return forecast{}, fmt.Errorf("cannot tell the kubeconfig's namespace; give one with -n: %w", err)
+			return prediction{}, fmt.Errorf("cannot tell the kubeconfig's namespace; give one with -n: %w", err)
 		}
 	}
 	setNamespace(manifests, f.namespace)
 	live, err := s.liveServices(ctx, manifests)
 	if err != nil {
-		return forecast{}, err
+		return prediction{}, err
 	}
-	return s.forecast(ctx, simulateApply(manifests, live))
+	return s.predict(ctx, simulateApply(manifests, live))
 }
 
 func setNamespace(manifests []manifest.Manifest, namespace string) {

@@ -20,26 +20,26 @@ type planReport struct {
 	Summary  planSummary   `json:"summary"`
 }
 
-// verdict summarizes one Service's plan in a word. It is the action field of the JSON output.
-type verdict string
+// serviceAction summarizes one Service's plan in a word. It is the action field of the JSON output.
+type serviceAction string
 
 const (
-	verdictCreate    verdict = "create"
-	verdictAdopt     verdict = "adopt"
-	verdictChange    verdict = "change"
-	verdictDelete    verdict = "delete"
-	verdictRetain    verdict = "retain"
-	verdictUnchanged verdict = "unchanged"
-	verdictValid     verdict = "valid"
-	verdictIgnored   verdict = "ignored"
-	verdictError     verdict = "error"
+	actionCreate    serviceAction = "create"
+	actionAdopt     serviceAction = "adopt"
+	actionChange    serviceAction = "change"
+	actionDelete    serviceAction = "delete"
+	actionRetain    serviceAction = "retain"
+	actionUnchanged serviceAction = "unchanged"
+	actionValid     serviceAction = "valid"
+	actionIgnored   serviceAction = "ignored"
+	actionError     serviceAction = "error"
 )
 
 type servicePlan struct {
 	Namespace string          `json:"namespace"`
 	Name      string          `json:"name"`
 	Source    string          `json:"source"`
-	Action    verdict         `json:"action"`
+	Action    serviceAction   `json:"action"`
 	Balancer  *balancerReport `json:"balancer"`
 	Changes   []changeReport  `json:"changes"`
 	Error     *notice.Notice  `json:"error"`
@@ -77,15 +77,15 @@ type planSummary struct {
 
 func (s *planSummary) changes() int { return s.Create + s.Adopt + s.Change + s.Delete + s.Retain }
 
-func (s *planSummary) count(v verdict) {
-	counters := map[verdict]*int{
-		verdictCreate: &s.Create, verdictAdopt: &s.Adopt, verdictChange: &s.Change, verdictDelete: &s.Delete, verdictRetain: &s.Retain,
-		verdictUnchanged: &s.Unchanged, verdictValid: &s.Valid, verdictIgnored: &s.Ignored, verdictError: &s.Errors,
+func (s *planSummary) count(v serviceAction) {
+	counters := map[serviceAction]*int{
+		actionCreate: &s.Create, actionAdopt: &s.Adopt, actionChange: &s.Change, actionDelete: &s.Delete, actionRetain: &s.Retain,
+		actionUnchanged: &s.Unchanged, actionValid: &s.Valid, actionIgnored: &s.Ignored, actionError: &s.Errors,
 	}
 	*counters[v]++
 }
 
-func newPlanReport(f forecast, offline bool) planReport {
+func newPlanReport(f prediction, offline bool) planReport {
 	report := planReport{Offline: offline, Setup: newSetupReport(f.setup), Services: []servicePlan{}}
 	report.Summary.Warnings = len(f.setup.Warnings)
 	if f.setup.Problem != nil {
@@ -103,7 +103,7 @@ func newPlanReport(f forecast, offline bool) planReport {
 func newServicePlan(o preview.Outcome, offline bool) servicePlan {
 	service := servicePlan{
 		Namespace: o.Service.Namespace, Name: o.Service.Name, Source: o.Source,
-		Action: verdictOf(o, offline), Balancer: newBalancerReport(o.Balancer),
+		Action: actionOf(o, offline), Balancer: newBalancerReport(o.Balancer),
 		Changes: []changeReport{}, Error: o.Failure, Warnings: orEmpty(o.Warnings), Notes: orEmpty(o.Notes),
 	}
 	for _, change := range o.Changes {
@@ -119,23 +119,23 @@ func newServicePlan(o preview.Outcome, offline bool) servicePlan {
 	return service
 }
 
-func verdictOf(o preview.Outcome, offline bool) verdict {
+func actionOf(o preview.Outcome, offline bool) serviceAction {
 	switch {
 	case o.Failure != nil:
-		return verdictError
+		return actionError
 	case o.Role == desired.Ignore:
-		return verdictIgnored
+		return actionIgnored
 	case offline:
-		return verdictValid
+		return actionValid
 	case len(o.Changes) == 0:
-		return verdictUnchanged
+		return actionUnchanged
 	}
 	for _, action := range []plan.Action{plan.ActionDelete, plan.ActionRetain, plan.ActionCreate, plan.ActionAdopt} {
 		if slices.ContainsFunc(o.Changes, func(c plan.Change) bool { return c.Action == action }) {
-			return verdict(action)
+			return serviceAction(action)
 		}
 	}
-	return verdictChange
+	return actionChange
 }
 
 func (r planReport) render(p *printer) {
@@ -147,13 +147,13 @@ func (r planReport) render(p *printer) {
 	p.line(styled(bold, r.summary()))
 }
 
-var verdictStyles = map[verdict]style{
-	verdictCreate: green, verdictValid: green, verdictAdopt: yellow, verdictChange: yellow, verdictRetain: yellow, verdictDelete: red, verdictError: red,
+var actionStyles = map[serviceAction]style{
+	actionCreate: green, actionValid: green, actionAdopt: yellow, actionChange: yellow, actionRetain: yellow, actionDelete: red, actionError: red,
 }
 
 func (s servicePlan) render(p *printer) {
 	hasBody := len(s.Changes)+len(s.Warnings)+len(s.Notes) > 0 || s.Error != nil
-	if s.Action == verdictIgnored && !hasBody {
+	if s.Action == actionIgnored && !hasBody {
 		return
 	}
 	if hasBody {
@@ -164,7 +164,7 @@ func (s servicePlan) render(p *printer) {
 	if b := s.Balancer; b != nil {
 		about = fmt.Sprintf(" (%s)", strings.TrimSuffix(fmt.Sprintf("balancer %q, %s", b.Name, b.address()), ", "))
 	}
-	p.line(styled(bold, s.Namespace+"/"+s.Name), plain(": "), styled(verdictStyles[s.Action], string(s.Action)), plain(about))
+	p.line(styled(bold, s.Namespace+"/"+s.Name), plain(": "), styled(actionStyles[s.Action], string(s.Action)), plain(about))
 	if hasBody && s.Source != "" {
 		p.line(styled(faint, "  from "+s.Source))
 	}

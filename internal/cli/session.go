@@ -78,26 +78,26 @@ func explainRead(err error) error {
 	return fmt.Errorf("%w. Try again; if this lasts, check ROBOTLB_HCLOUD_ENDPOINT and Hetzner's status page", err)
 }
 
-// forecast is what the operator would do about some Services.
-type forecast struct {
+// prediction is what the operator would do about some Services.
+type prediction struct {
 	outcomes []preview.Outcome
 	setup    preview.Setup
 }
 
-// forecast checks the cluster-wide defaults by themselves only where no Service puts them to the test.
-func (s *session) forecast(ctx context.Context, subjects []preview.Subject) (forecast, error) {
+// predict checks the cluster-wide defaults by themselves only where no Service puts them to the test.
+func (s *session) predict(ctx context.Context, subjects []preview.Subject) (prediction, error) {
 	topology, err := s.topology(ctx, subjects)
 	if err != nil {
-		return forecast{}, err
+		return prediction{}, err
 	}
-	var f forecast
+	var f prediction
 	syncer := lbsync.New(lbsync.Config{Hetzner: s.hetzner, Clock: clock.RealClock{}})
 	f.outcomes, err = preview.Run(ctx, syncer, s.settings, topology, subjects)
 	if err == nil && !slices.ContainsFunc(f.outcomes, func(o preview.Outcome) bool { return o.Role == desired.Serve || o.Source != "" }) {
 		f.setup, err = preview.CheckSetup(ctx, syncer, s.settings, topology)
 	}
 	if err != nil {
-		return forecast{}, explainRead(err)
+		return prediction{}, explainRead(err)
 	}
 	return f, nil
 }

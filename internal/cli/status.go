@@ -52,7 +52,7 @@ func (a *app) status(ctx context.Context, f statusFlags) error {
 	if err != nil {
 		return err
 	}
-	result, err := s.forecast(ctx, subjects)
+	result, err := s.predict(ctx, subjects)
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ type leftoverReport struct {
 	DeleteCommand string          `json:"deleteCommand"`
 }
 
-func newStatusReport(f forecast, leftovers balancer.Leftovers) statusReport {
+func newStatusReport(f prediction, leftovers balancer.Leftovers) statusReport {
 	report := statusReport{
 		Setup: newSetupReport(f.setup), Services: []serviceStatus{},
 		Retained: newLeftoverReports(leftovers.Retained), Orphans: newLeftoverReports(leftovers.Orphans),

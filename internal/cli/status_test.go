@@ -172,3 +172,13 @@ func TestJSONShape(t *testing.T) {
 	compact("status").expect(t, exitOK, `{"namespace": "shop","name": "web","state": "Pending",`+existing+
 		`,"targets": {"healthy": 0,"unhealthy": 0,"unknown": 1,"total": 1},"unhealthy": [],"error": null,"warnings": []}`)
 }
+
+func TestBalancerWithoutAnAddressIsPending(t *testing.T) {
+	w := newWorld(t)
+	w.addService("web")
+	w.operate()
+	w.must(w.sim.EditBalancer(w.sim.Balancers()[0].ID, func(b *hetznersim.Balancer) { b.AddressPending = true }))
+	if got := w.status().Services[0].State; got != statePending {
+		t.Errorf("the state is %s", got)
+	}
+}

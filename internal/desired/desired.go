@@ -31,9 +31,9 @@ type Settings struct {
 	// StaticNodes makes the node selector alone choose the targets.
 	StaticNodes          bool
 	IgnoreExclusionLabel bool
-	// PrimaryIPsOpen says that the operator lets Services pick Primary IPs.
-	PrimaryIPsOpen bool
-	Defaults       annotation.Values
+	// PrimaryIPsAllowed says that the operator lets Services pick Primary IPs.
+	PrimaryIPsAllowed bool
+	Defaults          annotation.Values
 }
 
 // Role is what robotlb has to do with a Service.
@@ -141,10 +141,10 @@ func (s Settings) IdentityOf(service *corev1.Service) balancer.Identity {
 }
 
 // Identity gathers what decides which balancer is the Service's.
-func (s Settings) Identity(service *corev1.Service, askedName string) balancer.Identity {
+func (s Settings) Identity(service *corev1.Service, requestedName string) balancer.Identity {
 	identity := balancer.Identity{
-		Owner:     balancer.Owner{Cluster: s.Cluster, Namespace: service.Namespace, Name: service.Name, UID: string(service.UID)},
-		AskedName: askedName,
+		Owner:         balancer.Owner{Cluster: s.Cluster, Namespace: service.Namespace, Name: service.Name, UID: string(service.UID)},
+		RequestedName: requestedName,
 	}
 	if class := service.Spec.LoadBalancerClass; class != nil {
 		identity.Owner.Class = *class

@@ -174,7 +174,7 @@ func TestWhenAServiceRestrictsItsSources(t *testing.T) {
 }
 
 func TestTheMoreSpecificPlaceWins(t *testing.T) {
-	open := func(in *input) { in.PrimaryIPsOpen = true }
+	open := func(in *input) { in.PrimaryIPsAllowed = true }
 	for want, edits := range map[string][]edit{
 		"hel1 false invalid Prefix []":               nil,
 		"us-east false invalid Prefix []":            {byDefault("lb-network-zone=us-east")},
@@ -185,7 +185,7 @@ func TestTheMoreSpecificPlaceWins(t *testing.T) {
 		"hel1 false invalid Prefix [v6 203.0.113.9]": {open, loadBalancerIP, annotated("lb-primary-ip=v6")},
 	} {
 		s := build(edits...).state().Spec
-		if got := fmt.Sprintf("%s %t %s %v", s.Location+s.Zone, s.PlaceAsked, s.Subnet, s.PrimaryIPs); got != want {
+		if got := fmt.Sprintf("%s %t %s %v", s.Location+s.Zone, s.LocationRequested, s.Subnet, s.PrimaryIPs); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -70,7 +70,7 @@ func checkWithHetzner(t *testing.T, spec balancer.Spec) {
 		t.Fatal(err)
 	}
 	b := hetznersim.Balancer{
-		Name:      cmp.Or(spec.AskedName, "default"),
+		Name:      cmp.Or(spec.RequestedName, "default"),
 		Algorithm: hetznersim.Algorithm(spec.Algorithm),
 		Labels:    balancer.Labels{}.Claimed(spec.Owner).WithExtra(spec.ExtraLabels),
 	}

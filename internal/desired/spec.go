@@ -35,7 +35,7 @@ func (b *builder) spec() balancer.Spec {
 // location sets the location or the network zone, whichever is configured more specifically.
 func (b *builder) location(spec *balancer.Spec) {
 	location, zone := b.values.Origin(annotation.Location), b.values.Origin(annotation.NetworkZone)
-	spec.PlaceAsked = max(location.Level, zone.Level) >= annotation.Service
+	spec.LocationRequested = max(location.Level, zone.Level) >= annotation.Service
 	switch {
 	case zone.Level > location.Level:
 		spec.Zone = b.values.Zone
@@ -97,7 +97,7 @@ func (b *builder) publicAddresses(spec *balancer.Spec) {
 func (b *builder) pickPrimaryIPs(spec *balancer.Spec, loadBalancerIP string) {
 	switch {
 	case loadBalancerIP == "" || slices.Contains(spec.PrimaryIPs, loadBalancerIP):
-	case b.settings.PrimaryIPsOpen:
+	case b.settings.PrimaryIPsAllowed:
 		spec.PrimaryIPs = append(slices.Clone(spec.PrimaryIPs), loadBalancerIP)
 	case !b.published(loadBalancerIP):
 		// The Rust robotlb ignored the field, so Services that carry it must keep getting a balancer.

@@ -76,7 +76,7 @@ func checkUsable(t *testing.T, o options.Options, tokenInFile bool) {
 	if _, err := sim.AddBalancer(hetznersim.Balancer{Name: "lb", Labels: map[string]string{"cluster": o.Settings.Cluster.Name}}); err != nil {
 		t.Error(err)
 	}
-	if !o.Settings.PrimaryIPsOpen {
+	if !o.Settings.PrimaryIPsAllowed {
 		return
 	}
 	request, _ := http.NewRequest(http.MethodGet, hetznersim.Endpoint+"/primary_ips?label_selector="+url.QueryEscape(o.PrimaryIPSelector), nil)

@@ -36,7 +36,7 @@ func effective(o options.Options) map[string]string {
 		"LEADER_ELECT": o.Election.Enabled, "LEADER_ELECTION_NAMESPACE": o.Election.Namespace, "LEADER_ELECTION_LEASE_NAME": o.Election.LeaseName,
 		"LEADER_ELECTION_LEASE_TTL_SECS": o.Election.TTL, "LEADER_ELECTION_RENEW_INTERVAL_SECS": o.Election.Interval,
 		"BUDGET_RESERVE": o.BudgetReserve, "IGNORE_EXCLUSION_LABEL": s.IgnoreExclusionLabel, "DEFAULT_DELETION_POLICY": d.DeletionPolicy,
-		"PRIMARY_IP_SELECTOR": fmt.Sprint(o.PrimaryIPSelector, "/", s.PrimaryIPsOpen),
+		"PRIMARY_IP_SELECTOR": fmt.Sprint(o.PrimaryIPSelector, "/", s.PrimaryIPsAllowed),
 	} {
 		text[variable] = fmt.Sprint(value)
 	}

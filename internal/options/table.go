@@ -51,7 +51,7 @@ var operatorSettings = []Setting{
 	toggle("IGNORE_EXCLUSION_LABEL", "false", "Use nodes labelled `node.kubernetes.io/exclude-from-external-load-balancers` too, as a cluster of only control-plane nodes must.",
 		func(o *Options, on bool) { o.Settings.IgnoreExclusionLabel = on }),
 	define("PRIMARY_IP_SELECTOR", "", "Hetzner label selector for the Primary IPs that Services may pick. Unset, they may pick none.",
-		labelSelector, func(o *Options, selector string) { o.PrimaryIPSelector, o.Settings.PrimaryIPsOpen = selector, true }),
+		labelSelector, func(o *Options, selector string) { o.PrimaryIPSelector, o.Settings.PrimaryIPsAllowed = selector, true }),
 	define("RESYNC_INTERVAL", "300", "Seconds between checks of a balancer that is in order. A check mends drift; all Services share one request per 50 balancers.",
 		seconds(1, 31536000), func(o *Options, interval time.Duration) { o.Resync = interval }),
 	define("BUDGET_RESERVE", "10", "Percentage of the project's request budget below which routine checks wait. Changes never wait for it.",

@@ -70,7 +70,7 @@ func (p *planner) setLocationAndPrimaryIPs(b *balancer.Balancer) error {
 		return err
 	}
 	b.Location = location
-	locationFixed := p.spec.PlaceAsked
+	locationFixed := p.spec.LocationRequested
 	for _, reference := range p.spec.PrimaryIPs {
 		ip, err := p.availablePrimaryIP(reference)
 		if err != nil {
@@ -159,7 +159,7 @@ func (p *planner) warnImmutable() {
 	}
 	const fix = "Hetzner cannot change that, and robotlb never re-creates a balancer. Change the setting back, or delete the Service and its balancer if a new address is acceptable."
 	requested := p.spec.Location + p.spec.Zone
-	if p.spec.PlaceAsked && !slices.Contains([]string{b.Location.Name, b.Location.Zone, strconv.FormatInt(b.Location.ID, 10)}, requested) {
+	if p.spec.LocationRequested && !slices.Contains([]string{b.Location.Name, b.Location.Zone, strconv.FormatInt(b.Location.ID, 10)}, requested) {
 		p.warn(notice.ImmutableSetting, "robotlb/lb-location or robotlb/lb-network-zone asks for %s, but the balancer is in %s. %s", notice.Quote(requested), b.Location.Name, fix)
 	}
 	for _, reference := range p.spec.PrimaryIPs {

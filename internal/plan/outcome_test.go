@@ -79,7 +79,7 @@ func (o outcome) checkProblem(reason notice.Reason) {
 		notice.UnknownLocation:      isNew && (spec.Location == "ngb1" || spec.Zone == "moon"),
 		notice.CertificateNotFound:  certificates["missing"],
 		notice.PrimaryIPUnavailable: isNew && slices.ContainsFunc(spec.PrimaryIPs, func(ip string) bool { return ip == "fleeting" || ip == "blocked" || ip == "missing" }),
-		notice.ConflictingSettings:  len(certificates) > capacity["lb11"].Certificates || isNew && (len(spec.PrimaryIPs) > 1 || len(spec.PrimaryIPs) > 0 && spec.PlaceAsked),
+		notice.ConflictingSettings:  len(certificates) > capacity["lb11"].Certificates || isNew && (len(spec.PrimaryIPs) > 1 || len(spec.PrimaryIPs) > 0 && spec.LocationRequested),
 		notice.BalancerConflict:     isNew && nameTaken,
 	}[reason], "a cause for "+string(reason))
 }
@@ -90,7 +90,7 @@ func (o outcome) checkSettings() {
 	o.expect(now.Protected == (spec.Protect || o.before.Protected), "the protection")
 	o.expect(!now.Protected || !spec.Unprotect, "no protection", notice.ProtectionKept)
 	o.expect(!spec.RestrictsSources, "no source ranges", notice.SourceRangesNotEnforced, notice.ChangeHeldBack)
-	o.expect(!spec.PlaceAsked || now.Location == spec.Location || spec.Zone == "eu-central", "the location", notice.ImmutableSetting)
+	o.expect(!spec.LocationRequested || now.Location == spec.Location || spec.Zone == "eu-central", "the location", notice.ImmutableSetting)
 	if len(spec.PrimaryIPs) > 0 && !now.PrivateOnly {
 		isPicked := func(ip hetznersim.PrimaryIP) bool { return ip.ID == now.IPv4.PrimaryIP || ip.ID == now.IPv6.PrimaryIP }
 		o.expect(slices.ContainsFunc(primaryIPs, isPicked), "a Primary IP", notice.ImmutableSetting)

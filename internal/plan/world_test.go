@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
@@ -16,6 +15,7 @@ import (
 	"robotlb/internal/hetzner"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -28,7 +28,7 @@ const (
 )
 
 var settings = desired.Settings{
-	Cluster: balancer.Cluster{ID: clusterID, Name: clusterName}, Class: "robotlb", PrimaryIPsOpen: true, Defaults: annotation.BuiltInDefaults(),
+	Cluster: balancer.Cluster{ID: clusterID, Name: clusterName}, Class: "robotlb", PrimaryIPsAllowed: true, Defaults: annotation.BuiltInDefaults(),
 }
 
 // world is one Service, its nodes, and the project in which it is served.
@@ -45,7 +45,7 @@ type world struct {
 
 	// mine is the ID of the balancer that the Service may use, or 0.
 	mine int64
-	// changes are those that no promise was checked against yet.
+	// changes are those that no invariant was checked against yet.
 	changes []hetznersim.Change
 	// hadCloudNode says that robotlb was once asked for a server target on this balancer.
 	hadCloudNode bool
@@ -54,10 +54,7 @@ type world struct {
 
 func newWorld(t tester, switches hetznersim.Switches) *world {
 	w := &world{project: newProject(t, switches), t: t, tally: map[string]int{}, nodes: robots(0, 2)}
-	w.service = &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: firstUID, Annotations: map[string]string{}, Finalizers: []string{desired.Finalizer}},
-		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: servicePorts(30000, 443)},
-	}
+	w.service = fixtures.Service("shop", "web", fixtures.UID(firstUID), fixtures.Finalizers(desired.Finalizer), fixtures.ServicePorts(servicePorts(30000, 443)...))
 	w.Observe(func(change hetznersim.Change) {
 		if change.Cause != hetznersim.OpConsole {
 			w.changes = append(w.changes, change)
@@ -168,7 +165,7 @@ func (w *world) attempt(limit int, forced bool) run {
 		step := r.last.Steps[0]
 		r.steps, announced = append(r.steps, plan.Title(step)), nil
 		failure := w.apply(r.last.Balancer, step)
-		w.checkPromises()
+		w.checkInvariants()
 		if hetzner.NeedsRead(step) || failure != nil && failure.NeedsRead() {
 			staleSince = w.client.NextSeq()
 		}

@@ -30,8 +30,8 @@ const NotAllocated = "<not allocated yet>"
 
 var placeholders = strings.NewReplacer(strconv.Itoa(futureNodePort), NotAllocated, strconv.Itoa(futureCheckPort), NotAllocated)
 
-// HideStandIns replaces the placeholder ports of SimulateApply in a text with NotAllocated.
-func HideStandIns(text string) string { return placeholders.Replace(text) }
+// HidePlaceholders replaces the placeholder ports of SimulateApply in a text with NotAllocated.
+func HidePlaceholders(text string) string { return placeholders.Replace(text) }
 
 // SimulateApply returns the Service as the API server would hold it once the manifest is
 // applied over the live one, which is nil for none. The manifest must have a

@@ -43,7 +43,7 @@ func TestSimulateApplyOverALiveService(t *testing.T) {
 		for _, port := range s.Spec.Ports {
 			nodePorts = append(nodePorts, port.NodePort)
 		}
-		if got := HideStandIns(fmt.Sprintf("%q %v %d", ptr.Deref(s.Spec.LoadBalancerClass, ""), nodePorts, s.Spec.HealthCheckNodePort)); got != test.want {
+		if got := HidePlaceholders(fmt.Sprintf("%q %v %d", ptr.Deref(s.Spec.LoadBalancerClass, ""), nodePorts, s.Spec.HealthCheckNodePort)); got != test.want {
 			t.Errorf("%s: want %s, got %s", name, test.want, got)
 		}
 		const kept = "live [held] map[a:b] [IPv6] 1"

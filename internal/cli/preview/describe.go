@@ -16,10 +16,10 @@ func (o *Outcome) describe(steps []plan.Step, spec balancer.Spec) {
 	for _, step := range steps {
 		change := step.Describe()
 		for i, detail := range change.Details {
-			change.Details[i].To = manifest.HideStandIns(detail.To)
+			change.Details[i].To = manifest.HidePlaceholders(detail.To)
 		}
 		if create, ok := step.(plan.Create); ok && o.New {
-			o.hideSuffix(&change, create.Balancer.Name, cmp.Or(spec.AskedName, balancer.DefaultName(spec.Owner)))
+			o.hideSuffix(&change, create.Balancer.Name, cmp.Or(spec.RequestedName, balancer.DefaultName(spec.Owner)))
 		}
 		o.Changes = append(o.Changes, change)
 	}

@@ -66,7 +66,7 @@ func forEach(t *testing.T, wants func(document) bool, test func(*testing.T, docu
 
 func TestAPIServerAndRobotlbAcceptEveryManifest(t *testing.T) {
 	kube := startCluster(t)
-	settings := desired.Settings{Class: "robotlb", Defaults: annotation.BuiltInDefaults(), PrimaryIPsOpen: true}
+	settings := desired.Settings{Class: "robotlb", Defaults: annotation.BuiltInDefaults(), PrimaryIPsAllowed: true}
 
 	forEach(t, document.isManifest, func(t *testing.T, d document) {
 		object := &unstructured.Unstructured{Object: d.content}

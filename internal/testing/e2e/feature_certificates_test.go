@@ -217,3 +217,16 @@ func TestFeatureCertificateOfALostBalancerGoesWithItsAnnotation(t *testing.T) {
 	web.wantServed(public(1, 2))
 	equal(t, "certificates", w.certificateDomains(), nil)
 }
+
+func TestFeatureCertificateRetrySurvivesAFailedRead(t *testing.T) {
+	w := startWithDNS(t)
+	web := w.create("web", fixtures.Ports(443), managedFor("example.org"))
+	w.wait(issuedAndSeen)
+	web.wantCondition(notice.CertificateFailed)
+
+	w.sim.AddDNSZone("example.org")
+	w.answerOnceWith(hetznersim.CodeUnavailable, onList)
+	web.force()
+	w.wait(5*time.Second + issuedAndSeen)
+	web.wantReady()
+}

@@ -166,3 +166,23 @@ func TestLogIsJSONOrConsoleAndNamesTheService(t *testing.T) {
 		t.Errorf("no console line in:\n%s", w.logs())
 	}
 }
+
+func TestBalancerOfARestoredServiceThatIsInvalidIsNoOrphan(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	w.together(func() {
+		web.vanish()
+		web = w.create("web", fixtures.Annotations("lb-algorithm", "fastest"))
+	})
+	web.wantCondition(notice.InvalidAnnotation)
+	equal(t, "orphaned", w.series("robotlb_orphaned_balancers"), []float64{0})
+}
+
+func TestWarningThatReturnsIsRaisedAgainWhileTheServiceKeepsFailing(t *testing.T) {
+	w := start(t)
+	unknown := fixtures.Annotations("colour", "red")
+	web := w.create("web", fixtures.Annotations("lb-algorithm", "fastest"), unknown)
+	web.edit(fixtures.WithoutAnnotations("colour"))
+	web.edit(unknown)
+	equal(t, "warnings", web.times(notice.UnknownAnnotation), 2)
+}

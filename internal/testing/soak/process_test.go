@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"reflect"
 	"slices"
 	"time"
 
@@ -195,8 +196,13 @@ func (w *world) reconcile(k key) {
 	defer p.queue.Done(request)
 	w.logf("  reconcile %s", k)
 	p.current = &runningReconcile{key: k, versions: []*corev1.Service{w.services[k]}}
+	cached := p.cache.services[k]
+	untouched := cached.DeepCopy()
 	result, err := p.reconciler.Reconcile(p.ctx, request)
 	p.current = nil
+	if !reflect.DeepEqual(cached, untouched) {
+		w.failf("the reconcile of %s changed the cache's own object", k)
+	}
 	if err != nil {
 		w.enqueue(k, time.Second<<min(p.errors[k], 6))
 		p.errors[k]++

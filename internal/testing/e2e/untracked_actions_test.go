@@ -68,3 +68,14 @@ func TestOnlyTheFirstRemovalAfterARestartAsksForRunningActions(t *testing.T) {
 	w.addNode(2)
 	equal(t, "questions once a target was added", asked(), 0)
 }
+
+func TestBusyBalancerIsNotAskedAgainAtOnce(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	w.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickActionWithEffect, Times: 1})
+	w.instantly(func() { web.edit(fixtures.Annotations("lb-algorithm", "round-robin")) })
+	w.restart()
+	// Writing the condition queues another reconcile, which must not cut the delay short.
+	asked := w.requests(func() { w.deleteNode(2) }, hetznersim.Ops(hetznersim.OpListActions))
+	equal(t, "questions for running actions", len(asked), 1)
+}

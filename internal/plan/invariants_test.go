@@ -9,8 +9,8 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// checkPromises checks the invariants on every change that the simulator saw since the last call.
-func (w *world) checkPromises() {
+// checkInvariants checks the invariants on every change that the simulator saw since the last call.
+func (w *world) checkInvariants() {
 	w.Balancers() // Lets whatever has fallen due happen.
 	for _, change := range w.changes {
 		if broken := w.brokenBy(change); broken != "" {
