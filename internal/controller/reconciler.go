@@ -101,7 +101,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 			return r.skip(ctx, service.Service, state, reason, wait)
 		}
 	}
-	if state.HasPorts() {
+	if state.HasPorts() && state.Problem == nil {
 		state.Err = service.addFinalizer(ctx)
 	}
 

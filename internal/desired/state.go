@@ -26,8 +26,10 @@ type State struct {
 	// Warnings are valid even with Err.
 	Warnings []notice.Notice
 	// Err says why nothing may be done until the Service changes.
-	Err  error
-	Hash memo.Hash
+	Err error
+	// Problem is a broken setting that blocks only its own part of a live balancer.
+	Problem error
+	Hash    memo.Hash
 }
 
 // Plan returns the steps from the snapshot to the state, which must have no Err.

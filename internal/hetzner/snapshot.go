@@ -30,7 +30,7 @@ type Snapshot struct {
 // Read returns the given lists, from the cache where that is fresh enough. It
 // includes any other list that is fresh enough too, since that costs nothing.
 func (c *Client) Read(ctx context.Context, lists plan.Lists, freshness ...Freshness) (Snapshot, error) {
-	r := &reader{needed: lists, freshness: freshness}
+	r := &reader{needed: lists, freshness: freshness, snapshot: plan.Snapshot{Now: c.clock.Now()}}
 	began := load(ctx, r, plan.Balancers, &c.inventory.listCache, &r.snapshot.Balancers)
 	load(ctx, r, plan.Networks, c.catalogs.networks, &r.snapshot.Networks)
 	load(ctx, r, plan.Types, c.catalogs.types, &r.snapshot.Types)

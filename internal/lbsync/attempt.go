@@ -132,6 +132,9 @@ func (a *attempt) recordFailure(step plan.Step, failure *hetzner.Error, now time
 // outcome decides the attempt by its last plan, which has no steps. A step that
 // failed but is no longer wanted turned out to be done already, which is a success.
 func (a *attempt) outcome(last plan.Plan) (Phase, error) {
+	if last.Problem != nil {
+		return Failed, last.Problem
+	}
 	if len(last.Avoided) > 0 {
 		step := last.Avoided[0]
 		if failure, known := a.failures[plan.KeyOf(step)]; known {

@@ -1,6 +1,7 @@
 package lbsync
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -49,6 +50,7 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 		if needs.raise(next, snapshot.Seq, r.minReadSeq(next)) {
 			continue
 		}
+		next.Problem = cmp.Or(r.request.State.Problem, next.Problem)
 		needs, r.plan, r.planned, r.readAt = readNeeds{}, next, problem == nil, snapshot.ReadAt
 		a.notePlan(next)
 		r.resolveUnanswered(ctx)

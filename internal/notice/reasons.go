@@ -68,6 +68,8 @@ const (
 	ProtectionKept          Reason = "ProtectionKept"
 	StatusOverwritten       Reason = "StatusOverwritten"
 	ActionStuck             Reason = "ActionStuck"
+	CertificateExpiring     Reason = "CertificateExpiring"
+	TypeDeprecated          Reason = "TypeDeprecated"
 )
 
 // Class says where a reason appears and what it does to the condition.
@@ -151,6 +153,8 @@ var Reference = []Entry{
 	{AddressChanged, Advisory, "The balancer behind the published address is gone or was handed over, so the Service gets a new one.", "Point DNS at the new address. `robotlb/lb-delete-protection` guards against deletion in the Console."},
 	{ProtectionKept, Advisory, "Delete protection is on, and robotlb never lifts it.", "Lift it with the command in the message, if you mean to."},
 	{StatusOverwritten, Advisory, "Another controller wrote the Service's address. robotlb does not fight; it restores the address at its next check.", "Re-create the Service with `loadBalancerClass: robotlb`, or make the other controller leave it alone."},
+	{CertificateExpiring, Advisory, "A certificate that the balancer presents expires within 14 days, or has expired.", "Upload a new one and give it the old one's name, or name it in `robotlb/lb-certificates`. For a managed one, check its DNS zone."},
+	{TypeDeprecated, Advisory, "Hetzner has deprecated the balancer's type. The message gives the date from which it is unavailable.", "Set `robotlb/balancer-type` to a current type."},
 	{ActionStuck, Advisory, "A Hetzner action was still running after a minute. robotlb read the balancer again and went on.", "Usually nothing. If the balancer stays locked, contact Hetzner's support."},
 }
 

@@ -8,6 +8,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
@@ -42,6 +43,9 @@ type Snapshot struct {
 	// PrimaryIPs holds only those that Services may pick.
 	PrimaryIPs []balancer.PrimaryIP
 	Servers    []balancer.Server
+
+	// Now is when the snapshot was taken.
+	Now time.Time
 
 	// Refusals holds the reason for each target that Hetzner is known to refuse.
 	Refusals map[Route]string
@@ -93,6 +97,12 @@ type Plan struct {
 	// or have been repeated too often.
 	Avoided  []Step
 	Warnings []notice.Notice
+	// Problem is a setting that cannot be applied. Steps leaves that part of the
+	// balancer as it is, and the attempt fails with this once they are done.
+	Problem error
+	// AddressLost says that the Service's status shows a balancer that is now another Service's.
+	// It is valid even with an error.
+	AddressLost bool
 
 	// Refused are desired routes that were left out because they are in Snapshot.Refusals.
 	Refused []Route
@@ -164,7 +174,7 @@ func (p *builder) finish(err error) (Plan, error) {
 	case p.plan.Missing != 0:
 		return Plan{Missing: p.plan.Missing}, nil
 	case err != nil:
-		return Plan{Balancer: p.plan.Balancer, Owned: p.plan.Owned, Refresh: p.plan.Refresh}, err
+		return Plan{Balancer: p.plan.Balancer, Owned: p.plan.Owned, AddressLost: p.plan.AddressLost, Refresh: p.plan.Refresh}, err
 	}
 	p.plan.Result = p.simulated
 	return p.plan, nil

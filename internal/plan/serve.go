@@ -32,18 +32,18 @@ func Serve(spec balancer.Spec, snapshot Snapshot, attempt Attempt) (Plan, error)
 }
 
 func (p *planner) serve() error {
-	claim, found := p.spec.Find(p.snapshot.Balancers)
-	if found {
-		p.observe(claim)
+	if err := p.findBalancer(); err != nil {
+		return err
 	}
 	if len(p.spec.Ports) == 0 {
 		p.closePorts()
 		return nil
 	}
+	p.resolveNodes()
 	if err := p.resolve(); err != nil {
 		return err
 	}
-	if !found {
+	if p.simulated == nil {
 		if err := p.create(); err != nil {
 			return err
 		}
@@ -52,15 +52,6 @@ func (p *planner) serve() error {
 		p.converge()
 	}
 	return nil
-}
-
-func (p *planner) observe(claim balancer.Claim) {
-	p.simulated, p.plan.Balancer, p.plan.Owned = claim.Balancer, claim.Balancer, claim.Basis == balancer.ByUID
-	for _, other := range claim.Duplicates {
-		p.warn(notice.DuplicateBalancer,
-			"Balancer %s is labelled for this Service too, but %s is the one served. Delete the one you do not want (%s), or remove its robotlb/ labels.",
-			other, claim.Balancer, other.DeleteCommand())
-	}
 }
 
 // closePorts removes the listeners of a Service that currently has no port to expose. The balancer
@@ -91,19 +82,7 @@ func (p *planner) converge() {
 	p.downgradeType()
 	p.dropMarkers(p.deleteUnusedCertificates())
 	p.warnImmutable()
-}
-
-// claim plans the label update, and reports whether the Service then owns the balancer, so that
-// robotlb may change it.
-func (p *planner) claim(labels balancer.Labels) bool {
-	if !maps.Equal(labels, p.simulated.Labels) {
-		step := SetLabels{Balancer: p.simulated, To: labels}
-		if p.simulated.Labels[balancer.LabelClaimedUID] != p.spec.Owner.UID || p.simulated.HandedOver() || !p.simulated.Labels.Has(balancer.LabelServiceUID) {
-			step.Purpose = ToAdopt
-		}
-		p.do(step)
-	}
-	return p.simulated.Labels[balancer.LabelServiceUID] == p.spec.Owner.UID
+	p.warnExpiring()
 }
 
 // wantedLabels includes the marker labels, so that each is written before the resource that it

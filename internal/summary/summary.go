@@ -56,6 +56,9 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 		s.Condition = s.Failure
 	case lbsync.Pending, lbsync.InProgress:
 		s.Condition = degradedOr(all, progressing)
+		if result.Plan.Problem != nil {
+			s.Condition = new(notice.From(result.Plan.Problem))
+		}
 	case lbsync.RateLimited:
 		s.Warnings = append(s.Warnings, rateLimited)
 		// Unless a change is waiting, the condition is as true as it was.
@@ -69,6 +72,9 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 	// one failing step does not keep a working Service pending. It is never cleared here.
 	if p := result.Plan; s.Condition != nil && p.Owned && len(p.Balancer.Listeners) > 0 && state.HasPorts() {
 		s.Ingress, s.SetIngress = state.Ingress(p.Balancer)
+	}
+	if result.Plan.AddressLost && !s.SetIngress && s.Condition != nil {
+		s.SetIngress = true
 	}
 	return s
 }
