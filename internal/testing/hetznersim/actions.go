@@ -114,9 +114,9 @@ func (s *Sim) finish(a *action) {
 	}
 }
 
-// advance ends the actions that are due, each at its own time, so that the outcome does not depend
+// endActions ends the actions that are due, each at its own time, so that the outcome does not depend
 // on how often a client polls.
-func (s *Sim) advance(now time.Time) {
+func (s *Sim) endActions(now time.Time) {
 	for a := s.nextDue(now); a != nil; a = s.nextDue(now) {
 		s.now = a.due
 		s.finish(a)
@@ -148,7 +148,7 @@ func (s *Sim) releaseActions() {
 		}
 		a.stuck = false
 	}
-	s.advance(s.now)
+	s.endActions(s.now)
 }
 
 // RunningActions returns how many actions have not ended.

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"time"
 )
 
 // FaultKind is the way in which a request goes wrong.
 type FaultKind int
 
-// The faults. The first seven apply to a request that has passed the token and budget checks; the
-// last three apply only to a request that starts an action.
+// The faults. The last three apply only to a request that starts an action, and the others to any
+// that has passed the token and budget checks.
 const (
 	// FailRequest answers with an error, by default server_error, and changes
 	// nothing. The rate-limit headers stay true, even on an injected 429.
@@ -22,6 +23,11 @@ const (
 	// Hang changes nothing, and is silent until the request's context ends or
 	// the faults are cleared.
 	Hang
+	// DelayRequest answers with a timeout, and carries the request out once the fault's Delay has
+	// passed, even if the faults are cleared meanwhile.
+	DelayRequest
+	// OmitBalancers answers a list of balancers as if the project had none. Match it to that operation.
+	OmitBalancers
 	// LoseAnswer carries the request out, then answers with an error, by
 	// default timeout.
 	LoseAnswer
@@ -49,6 +55,8 @@ type Fault struct {
 	Code Code
 	// Status replaces the HTTP status that belongs to Code.
 	Status int
+	// Delay is that of DelayRequest.
+	Delay time.Duration
 }
 
 type activeFault struct {
@@ -119,6 +127,11 @@ func (s *Sim) handleWithFaults(c *call) answer {
 		return f.error(CodeServerError).answer()
 	case LoseAnswer:
 		return f.error(CodeTimeout).answer()
+	case DelayRequest:
+		s.delay(c, f.Delay)
+		return f.error(CodeTimeout).answer()
+	case OmitBalancers:
+		return list(c, "load_balancers", nil, s.renderBalancer)
 	case BadGateway:
 		return replyText(http.StatusBadGateway, "text/html", "<html><body><h1>502 Bad Gateway</h1></body></html>\n")
 	case Hang, HangAnswer:
@@ -126,6 +139,28 @@ func (s *Sim) handleWithFaults(c *call) answer {
 	default:
 		return answer{}
 	}
+}
+
+// delayedCall is a request that is carried out later. Nobody gets its answer.
+type delayedCall struct {
+	*call
+	due time.Time
+}
+
+func (s *Sim) delay(c *call, d time.Duration) {
+	s.delayed = append(s.delayed, delayedCall{c, s.now.Add(d)})
+	slices.SortStableFunc(s.delayed, func(a, b delayedCall) int { return a.due.Compare(b.due) })
+}
+
+// advance carries out the delayed requests that are due, each after the actions that end before it.
+func (s *Sim) advance(now time.Time) {
+	for len(s.delayed) > 0 && !s.delayed[0].due.After(now) {
+		next := s.delayed[0]
+		s.delayed = s.delayed[1:]
+		s.endActions(next.due)
+		next.handle(s, next.call)
+	}
+	s.endActions(now)
 }
 
 // applyActionFault applies the first matching action fault to a new action.

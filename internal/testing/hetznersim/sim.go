@@ -82,6 +82,7 @@ type Sim struct {
 
 	faults        []*activeFault
 	faultsCleared chan struct{}
+	delayed       []delayedCall
 	hook          func(Request) error
 	log           []Request
 
