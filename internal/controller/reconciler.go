@@ -101,6 +101,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 			return r.skip(ctx, service.Service, state, reason, wait)
 		}
 	}
+	ready, interrupted := progressShownBy(service.Service)
 	if state.HasPorts() && state.Problem == nil {
 		state.Err = service.addFinalizer(ctx)
 	}
@@ -108,7 +109,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	// 4. Read, plan and apply. Nothing is written to Hetzner without the finalizer.
 	result := r.Syncer.Sync(ctx, lbsync.Request{
 		State: state, Trigger: r.trigger(key, service.UID, state.Hash), RetryDelay: r.backoff.Delay(key), Started: started, NodeChange: nodeChange,
-		ReadOnly: !hasFinalizer(service.Service), Wake: func() { r.Wake(key) },
+		ReadOnly: !hasFinalizer(service.Service), Ready: ready, Interrupted: interrupted, Wake: func() { r.Wake(key) },
 	})
 
 	// 5. Decide what to tell the user. 6. Write that, and update the hash cache and the backoff.

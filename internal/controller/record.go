@@ -28,7 +28,7 @@ const watchDelay = time.Second
 
 var syncOutcomes = map[lbsync.Phase]metrics.Outcome{
 	lbsync.Synced: metrics.Applied, lbsync.Failed: metrics.Failed, lbsync.RateLimited: metrics.Gated,
-	lbsync.Pending: metrics.Waiting, lbsync.InProgress: metrics.Waiting, lbsync.Probing: metrics.Waiting,
+	lbsync.Pending: metrics.Waiting, lbsync.InProgress: metrics.Waiting, lbsync.Probing: metrics.Waiting, lbsync.Held: metrics.Waiting,
 }
 
 // record writes a sync's summary to Kubernetes, updates the hash cache, the

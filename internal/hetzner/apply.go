@@ -18,11 +18,13 @@ import (
 //
 // Its error is a *ratelimit.ClosedError or an *Error.
 func (c *Client) Apply(ctx context.Context, b *balancer.Balancer, step plan.Step, onDone func()) (*Action, error) {
+	c.inventory.setDeleting(step, true)
 	answer, err := c.dispatch(ctx, b, step)
 	if failure, ok := errors.AsType[*Error](err); ok {
 		c.recordOutcome(b, step, failure)
 	}
 	if err != nil {
+		c.inventory.setDeleting(step, false)
 		return nil, err
 	}
 	action := &Action{TargetsRefused: answer.targetsRefused, record: func(failure *Error) { c.recordOutcome(b, step, failure) }, onDone: onDone}
@@ -56,6 +58,7 @@ func NeedsRead(step plan.Step) bool {
 
 // recordOutcome brings the cached lists up to date with the end of a step. The failure is nil for success.
 func (c *Client) recordOutcome(b *balancer.Balancer, step plan.Step, failure *Error) {
+	defer c.inventory.setDeleting(step, false)
 	if failure != nil {
 		failure.attributeTo(step)
 		if failure.Code == "not_found" || failure.Code == "invalid_input" {

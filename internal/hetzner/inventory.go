@@ -1,7 +1,11 @@
 package hetzner
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"maps"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -26,6 +30,8 @@ type inventory struct {
 	// changed holds when robotlb last changed each balancer.
 	changed map[int64]Seq
 	removed map[int64]removal
+	// deleting holds the balancers whose Delete has been sent and has not ended.
+	deleting map[int64]bool
 }
 
 // removal is a deleted balancer or, with an address, a network that it left.
@@ -43,9 +49,64 @@ func newInventory(c *Client, pace Pace) *inventory {
 		items:    func(p page) []schema.LoadBalancer { return p.Balancers },
 		convert:  toBalancer,
 	}
-	i := &inventory{changed: map[int64]Seq{}, removed: map[int64]removal{}}
-	i.listCache = listCache[*balancer.Balancer]{client: c, pace: pace, list: list.fetch, merge: i.keepOwnChanges}
+	i := &inventory{changed: map[int64]Seq{}, removed: map[int64]removal{}, deleting: map[int64]bool{}}
+	i.listCache = listCache[*balancer.Balancer]{client: c, pace: pace, merge: i.keepOwnChanges}
+	i.list = func(ctx context.Context) ([]*balancer.Balancer, error) {
+		listed, err := list.fetch(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return i.addOmitted(ctx, listed)
+	}
 	return i
+}
+
+// addOmitted asks for each known balancer that a list lacks. A list may be
+// wrong, so a balancer is gone only when Hetzner says so for its ID.
+func (i *inventory) addOmitted(ctx context.Context, listed []*balancer.Balancer) ([]*balancer.Balancer, error) {
+	i.mu.Lock()
+	known, deleting := i.items, maps.Clone(i.deleting)
+	i.mu.Unlock()
+
+	isListed := make(map[int64]bool, len(listed))
+	for _, b := range listed {
+		isListed[b.ID] = true
+	}
+	for _, b := range known {
+		if isListed[b.ID] {
+			continue
+		}
+		// The end of the delete's action will tell, with no further request.
+		if deleting[b.ID] {
+			listed = append(listed, b.Clone())
+			continue
+		}
+		answer, err := call[schema.LoadBalancerGetResponse](ctx, i.client, request{"get_load_balancer", http.MethodGet, balancerPath(b)})
+		if failure, ok := errors.AsType[*Error](err); ok && failure.Code == "not_found" {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		id, found := toBalancer(answer.LoadBalancer)
+		if id != b.ID {
+			return nil, &Error{Kind: Unavailable, Doing: "get load balancer", Message: "the answer holds no such balancer; check ROBOTLB_HCLOUD_ENDPOINT"}
+		}
+		listed = append(listed, found)
+	}
+	slices.SortFunc(listed, func(a, b *balancer.Balancer) int { return cmp.Compare(a.ID, b.ID) })
+	return listed, nil
+}
+
+// setDeleting notes the start or the end of a step, if it is a Delete.
+func (i *inventory) setDeleting(step plan.Step, deleting bool) {
+	if step, isDelete := step.(plan.Delete); isDelete {
+		i.mu.Lock()
+		defer i.mu.Unlock()
+		if i.deleting[step.Balancer.ID] = deleting; !deleting {
+			delete(i.deleting, step.Balancer.ID)
+		}
+	}
 }
 
 // keepOwnChanges keeps a read from undoing what we did while it was under way.

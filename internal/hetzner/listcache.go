@@ -42,6 +42,8 @@ type listCache[T any] struct {
 type readStart struct {
 	seq  Seq
 	time time.Time
+	// previous is when the successful read before it began, or 0.
+	previous Seq
 }
 
 type sharedRead struct {
@@ -152,7 +154,7 @@ func (l *listCache[T]) begin(read *sharedRead) readStart {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.lastStart, read.began = time.Now(), l.client.NextSeq()
-	return readStart{read.began, l.client.clock.Now()}
+	return readStart{seq: read.began, time: l.client.clock.Now(), previous: l.began.seq}
 }
 
 func (l *listCache[T]) store(items []T, began readStart) {

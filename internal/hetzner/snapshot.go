@@ -25,6 +25,9 @@ type Snapshot struct {
 	// Seq and ReadAt are when the read of the balancers began.
 	Seq    Seq
 	ReadAt time.Time
+	// PreviousSeq is when the read before that began, or 0. One list may omit a
+	// balancer, but one that existed before both reads is in the snapshot.
+	PreviousSeq Seq
 }
 
 // Read returns the given lists, from the cache where that is fresh enough. It
@@ -38,7 +41,7 @@ func (c *Client) Read(ctx context.Context, lists plan.Lists, freshness ...Freshn
 	load(ctx, r, plan.Certificates, c.catalogs.certificates, &r.snapshot.Certificates)
 	load(ctx, r, plan.PrimaryIPs, c.catalogs.primaryIPs, &r.snapshot.PrimaryIPs)
 	load(ctx, r, plan.Servers, c.catalogs.servers, &r.snapshot.Servers)
-	return Snapshot{Snapshot: r.snapshot, Seq: began.seq, ReadAt: began.time}, r.err
+	return Snapshot{Snapshot: r.snapshot, Seq: began.seq, ReadAt: began.time, PreviousSeq: began.previous}, r.err
 }
 
 // reader is one call of Read. It stops at the first error.

@@ -3,6 +3,7 @@ package lbsync
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/go-logr/logr"
 
@@ -14,10 +15,10 @@ import (
 // sentStep is a step that was sent to Hetzner.
 type sentStep struct {
 	AppliedStep
-	// network is the balancer's at the time, or 0.
-	network int64
-	probe   bool
-	action  *hetzner.Action
+	// balancerID and network are those of the balancer at the time, or 0.
+	balancerID, network int64
+	probe               bool
+	action              *hetzner.Action
 }
 
 func (s *sentStep) finished() bool {
@@ -30,7 +31,11 @@ func (r *run) apply(ctx context.Context) error {
 	a, b := r.progress.attempt, r.plan.Balancer
 	sent := &sentStep{AppliedStep: AppliedStep{Step: r.plan.Steps[0], Warnings: r.plan.Warnings}, probe: a.isProbe(r.plan)}
 	if b != nil {
-		sent.network = b.Network
+		sent.balancerID, sent.network = b.ID, b.Network
+	}
+	if r.progress.late.holds(sent.Step, b, r.request.State.Role) {
+		a.hold(sent.Step)
+		return nil
 	}
 	r.probing = sent.probe
 	if !a.confirmedIdle && r.needsIdleBalancer(sent.Step) {
@@ -43,7 +48,12 @@ func (r *run) apply(ctx context.Context) error {
 	if !stillValid {
 		return nil
 	}
-	action, err := r.Hetzner.Apply(ctx, b, sent.Step, r.request.Wake)
+	return r.send(ctx, sent)
+}
+
+func (r *run) send(ctx context.Context, sent *sentStep) error {
+	a, late := r.progress.attempt, r.progress.late
+	action, err := r.Hetzner.Apply(ctx, r.plan.Balancer, sent.Step, r.request.Wake)
 	failure, answered := errors.AsType[*hetzner.Error](err)
 	if err != nil && !answered {
 		return err
@@ -53,8 +63,13 @@ func (r *run) apply(ctx context.Context) error {
 		a.Probe = plan.Route{}
 	}
 	if answered {
+		if failure.MayStillHappen() {
+			late.noteSent(sent.Step)
+			late.unanswered = append(late.unanswered, lateWrite{sentStep: sent, until: r.Clock.Now().Add(lateWriteWindow)})
+		}
 		return r.recordFailure(ctx, sent, failure)
 	}
+	late.noteSent(sent.Step)
 	sent.action, a.sent = action, sent
 	r.inlineTargets.learn(sent.Step, action.TargetsRefused, r.Clock.Now())
 	return r.collect(ctx)
@@ -114,10 +129,11 @@ func (r *run) recordSuccess(ctx context.Context, sent *sentStep) {
 	case plan.Create:
 		// What failed on a balancer that is gone says nothing about this one.
 		clear(a.Failed)
-		p.noUntrackedActions = true
+		p.noUntrackedActions, p.createdAt = true, r.Hetzner.NextSeq()
 	case plan.AddTarget:
 		// Earlier actions have ended, and whatever they did, this target is there.
 		p.noUntrackedActions = true
+		p.late.noteAdded(step.Target)
 		r.refusals.accept(plan.RouteTo(step.Target, sent.network))
 	case plan.RetryCertificate:
 		p.force.noteRetry(step)
@@ -145,6 +161,7 @@ func (r *run) recordFailure(ctx context.Context, sent *sentStep, failure *hetzne
 	}
 	switch step := sent.Step.(type) {
 	case plan.Create:
+		p.createdAt = r.Hetzner.NextSeq()
 		if failure.Late && failure.MayBeDueToTargets() {
 			r.inlineTargets.learn(step, failure, now)
 		}
@@ -167,13 +184,16 @@ func (r *run) recordFailure(ctx context.Context, sent *sentStep, failure *hetzne
 // resolveUnanswered counts a create or a delete as applied if the new plan shows that it took effect despite its error.
 func (r *run) resolveUnanswered(ctx context.Context) {
 	a := r.progress.attempt
-	sent := a.unanswered
-	if a.unanswered = nil; sent == nil {
-		return
+	failed := r.progress.late.resolve(r.plan.Balancer)
+	if a.unanswered != nil && !slices.Contains(failed, a.unanswered) {
+		failed = append(failed, a.unanswered)
 	}
-	_, created := sent.Step.(plan.Create)
-	_, deleted := sent.Step.(plan.Delete)
-	if created && r.plan.Owned || deleted && r.plan.Balancer == nil {
-		r.recordApplied(ctx, sent)
+	a.unanswered = nil
+	for _, sent := range failed {
+		_, created := sent.Step.(plan.Create)
+		_, deleted := sent.Step.(plan.Delete)
+		if created && r.plan.Owned || deleted && r.plan.Balancer == nil {
+			r.recordApplied(ctx, sent)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package lbsync
 
 import (
+	"slices"
 	"time"
 
 	"robotlb/internal/desired"
@@ -45,8 +46,12 @@ type attempt struct {
 	sent *sentStep
 	// unanswered is a step that may have taken effect although it failed.
 	unanswered *sentStep
-	// busyUntil delays the retry of a step that found the balancer busy.
-	busyUntil time.Time
+	// notBefore delays the next plan, after a busy balancer or for a late write.
+	notBefore time.Time
+	// held are the steps that wait for late writes. Like failed ones, they are left out of the plan.
+	held []plan.Key
+	// announced says that the caller has had its chance to change the condition.
+	announced bool
 	// applied are the finished steps that no Result has returned yet.
 	applied []AppliedStep
 
@@ -81,7 +86,7 @@ func (a *attempt) wait(now time.Time) time.Duration {
 		// The poller wakes the balancer sooner. This is in case that is lost.
 		return hetzner.ActionDeadline
 	}
-	return a.busyUntil.Sub(now)
+	return a.notBefore.Sub(now)
 }
 
 // pause is for a wait at the gate. What was read before it is not fresh after
@@ -111,7 +116,7 @@ func (a *attempt) recordFailure(step plan.Step, failure *hetzner.Error, now time
 		return false
 	case hetzner.Busy:
 		a.busyCount++
-		a.busyUntil = now.Add(busyDelay)
+		a.notBefore = now.Add(busyDelay)
 		return a.busyCount <= maxBusyRetries
 	case hetzner.TargetRefused:
 		a.refusedCount++
@@ -129,24 +134,36 @@ func (a *attempt) recordFailure(step plan.Step, failure *hetzner.Error, now time
 	return a.failureCount < maxFailures
 }
 
-// outcome decides the attempt by its last plan, which has no steps. A step that
-// failed but is no longer wanted turned out to be done already, which is a success.
-func (a *attempt) outcome(last plan.Plan) (Phase, error) {
-	if last.Problem != nil {
-		return Failed, last.Problem
+func (a *attempt) hold(step plan.Step) {
+	a.Failed[plan.KeyOf(step)] = true
+	a.held = append(a.held, plan.KeyOf(step))
+}
+
+// waitForLateWrites lets the held steps be planned again after a delay.
+func (a *attempt) waitForLateWrites(until time.Time) {
+	for _, key := range a.held {
+		delete(a.Failed, key)
 	}
-	if len(last.Avoided) > 0 {
-		step := last.Avoided[0]
-		if failure, known := a.failures[plan.KeyOf(step)]; known {
-			return Failed, failure
+	a.held, a.notBefore, a.plans = nil, until, 0
+}
+
+// failure decides the attempt's steps by its last plan. A step that failed but
+// is no longer wanted turned out to be done already, which is a success.
+func (a *attempt) failure(last plan.Plan) error {
+	for _, step := range last.Avoided {
+		key := plan.KeyOf(step)
+		if failure, known := a.failures[key]; known {
+			return failure
 		}
-		return Failed, notice.Stop(notice.HetznerRefused,
-			"Hetzner keeps accepting the step %q, but the balancer does not change. Check whether another tool manages it too.", plan.Title(step))
+		if !slices.Contains(a.held, key) {
+			return notice.Stop(notice.HetznerRefused,
+				"Hetzner keeps accepting the step %q, but the balancer does not change. Check whether another tool manages it too.", plan.Title(step))
+		}
 	}
 	if a.failedAction != nil {
-		return Failed, a.failedAction
+		return a.failedAction
 	}
-	return Synced, nil
+	return nil
 }
 
 // takeApplied returns the steps for Result.Applied, and keeps the updates until the attempt has ended.

@@ -46,17 +46,30 @@ func (r *run) freshness(needs readNeeds) []hetzner.Freshness {
 	if a.trigger == Changed {
 		refresh = hetzner.Freshness{Lists: needs.refresh, After: a.began}
 	}
+	balancersAge := r.Resync
+	if p.watching || len(p.late.unanswered) > 0 {
+		balancersAge = lateWritePoll
+	}
 	return []hetzner.Freshness{
-		{Lists: plan.Balancers, After: max(needs.after, p.staleSince), MaxAge: r.Resync},
+		{Lists: plan.Balancers, After: max(needs.after, p.staleSince), MaxAge: balancersAge},
 		{Lists: plan.AllLists, After: p.forcedAt},
 		{Lists: p.polled, MaxAge: maxAge},
 		refresh,
 	}
 }
 
+// restsOnAbsence reports whether a plan would make a duplicate or an orphan if
+// the list had omitted the balancer. That takes two reads to rule out.
+func (r *run) restsOnAbsence(p plan.Plan) bool {
+	return p.Balancer == nil && !r.request.ReadOnly && (len(p.Steps) > 0 || r.request.State.Role == desired.Release)
+}
+
 // minReadSeq returns what the read of the balancers must follow before a plan may be acted on.
-func (r *run) minReadSeq(p plan.Plan) hetzner.Seq {
+func (r *run) minReadSeq(p plan.Plan, snapshot hetzner.Snapshot) hetzner.Seq {
 	a := r.progress.attempt
+	if r.restsOnAbsence(p) && snapshot.PreviousSeq <= r.progress.createdAt {
+		return snapshot.Seq
+	}
 	if len(p.Steps) == 0 {
 		// After a release nothing looks for the balancer again, so one that is missed now is an orphan.
 		if r.request.State.Role == desired.Release && !p.Leave {

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"robotlb/internal/lbsync"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
@@ -89,5 +91,19 @@ func TestMissingAddressIsPolledForEvenBelowTheReserve(t *testing.T) {
 	}
 	if wait := f.syncer.ResyncDelay(f.request(other, lbsync.Resync).State.Key); wait != resync {
 		t.Errorf("an ordinary resync waits %v for the budget", wait)
+	}
+}
+
+func TestFirstListOfAProcessIsNotBelievedToLackABalancer(t *testing.T) {
+	for want, web := range []*corev1.Service{service("web", deleted), service("web")} {
+		f := newFixture(t, instantActions)
+		f.serve(service("web"))
+		f.must(f.sim.EditBalancer(f.balancer("web").ID, func(b *hetznersim.Balancer) { b.Name = "renamed" }))
+		f.restart()
+		f.sim.Inject(hetznersim.Fault{Kind: hetznersim.OmitBalancers, Match: onList, Times: 1})
+		f.serve(web)
+		if got := len(f.sim.Balancers()); got != want {
+			t.Errorf("the project has %d balancers, want %d", got, want)
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
@@ -37,6 +38,7 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 	if err := r.collect(ctx); err != nil {
 		return Failed, err
 	}
+	r.expireLateWrites()
 	var needs readNeeds
 	for a.wait(r.Clock.Now()) <= 0 {
 		if err := r.mayPlan(); err != nil {
@@ -47,7 +49,7 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 			return Failed, err
 		}
 		next, problem := r.request.State.Plan(snapshot.Snapshot, a.Attempt)
-		if needs.raise(next, snapshot.Seq, r.minReadSeq(next)) {
+		if needs.raise(next, snapshot.Seq, r.minReadSeq(next, snapshot)) {
 			continue
 		}
 		next.Problem = cmp.Or(r.request.State.Problem, next.Problem)
@@ -61,9 +63,11 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 		case r.retryRefusedTargets():
 			continue
 		case len(next.Steps) == 0:
-			return a.outcome(next)
+			return r.outcome()
 		case r.request.ReadOnly:
 			return Pending, nil
+		case r.mustAnnounce():
+			return InProgress, nil
 		}
 		if err := r.apply(ctx); err != nil {
 			return Failed, err
@@ -73,6 +77,47 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 		return Probing, nil
 	}
 	return InProgress, nil
+}
+
+// outcome is for a plan that has no steps left.
+func (r *run) outcome() (Phase, error) {
+	a, late := r.progress.attempt, r.progress.late
+	if err := a.failure(r.plan); err != nil {
+		return Failed, cmp.Or(r.plan.Problem, err)
+	}
+	// A late create would leave an orphan if the Service were gone by then.
+	mustOutlast := late.inherited() && r.request.State.Role == desired.Release && !r.plan.Leave
+	if len(a.held) > 0 || len(late.unanswered) > 0 || mustOutlast {
+		a.waitForLateWrites(r.Clock.Now().Add(lateWritePoll))
+		r.progress.watching = true
+		return Held, nil
+	}
+	r.progress.watching = false
+	if r.plan.Problem != nil {
+		return Failed, r.plan.Problem
+	}
+	return Synced, nil
+}
+
+// expireLateWrites makes sure that whatever they did has been read before they are forgotten.
+func (r *run) expireLateWrites() {
+	p := r.progress
+	inherited := p.late.inherited()
+	if p.late.expire(r.Clock.Now()) || p.watching && inherited != p.late.inherited() {
+		p.staleSince, p.createdAt, p.noUntrackedActions = r.Hetzner.NextSeq(), r.Hetzner.NextSeq(), false
+	}
+}
+
+// mustAnnounce reports, once in an attempt, that the next step could take targets away while the Service still shows Ready.
+func (r *run) mustAnnounce() bool {
+	a := r.progress.attempt
+	switch r.plan.Steps[0].(type) {
+	case plan.RemoveTarget, plan.Detach:
+		must := r.request.Ready && !a.announced
+		a.announced = true
+		return must
+	}
+	return false
 }
 
 // mayPlan stops the loop for a state that cannot be planned, and bounds it.

@@ -1,6 +1,7 @@
 package lbsync
 
 import (
+	"cmp"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -25,9 +26,14 @@ type progress struct {
 	attempt *attempt
 	// noUntrackedActions says that every action on the balancer is one that this process polls.
 	noUntrackedActions bool
+	late               *lateWrites
+	// watching says that the last plan ended in a wait for late writes.
+	watching bool
 
 	// staleSince is when the balancer last may have changed in a way that the cached list does not show.
 	staleSince hetzner.Seq
+	// createdAt is the last point at which a create may have taken effect.
+	createdAt hetzner.Seq
 	// polled are the lists in which a change is expected, since pollingSince.
 	polled       plan.Lists
 	pollingSince time.Time
@@ -77,9 +83,13 @@ func (s *Syncer) lookUp(key balancer.Key) *progress {
 }
 
 // progressFor returns the balancer's record, and starts a new one for a new owner.
-func (s *Syncer) progressFor(state desired.State) *progress {
+func (s *Syncer) progressFor(request Request) *progress {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	state := request.State
+	if s.firstSync.IsZero() {
+		s.firstSync = s.Clock.Now()
+	}
 	owner := state.Identity.Owner.UID
 	previous, known := s.balancers[state.Key]
 	if known && previous.owner == owner {
@@ -88,7 +98,12 @@ func (s *Syncer) progressFor(state desired.State) *progress {
 	p := &progress{owner: owner, reconcileAt: state.ReconcileAt, maxCacheAge: s.Resync / 2}
 	if known {
 		// The previous owner's last step may not have been read back.
-		p.staleSince = s.Hetzner.NextSeq()
+		p.staleSince, p.late = s.Hetzner.NextSeq(), previous.late
+	}
+	p.late = cmp.Or(p.late, s.forgotten[state.Key], &lateWrites{})
+	delete(s.forgotten, state.Key)
+	if request.Interrupted {
+		p.late.inheritedUntil = s.firstSync.Add(lateWriteWindow)
 	}
 	s.balancers[state.Key] = p
 	return p
@@ -127,11 +142,18 @@ func (s *Syncer) withRefusedTargets(except balancer.Key) []balancer.Key {
 	return keys
 }
 
-// Forget drops all that is remembered of a balancer.
+// Forget drops what is remembered of a balancer. No sync of it may be running.
 func (s *Syncer) Forget(key balancer.Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.balancers, key)
+	if p, known := s.balancers[key]; known {
+		s.forgotten[key] = p.late
+		delete(s.balancers, key)
+	}
+	maps.DeleteFunc(s.forgotten, func(_ balancer.Key, late *lateWrites) bool {
+		late.expire(s.Clock.Now())
+		return len(late.unanswered) == 0 && !late.inherited()
+	})
 }
 
 // Len counts the balancers that are remembered.

@@ -25,6 +25,8 @@ const (
 	InProgress
 	// Probing is InProgress for a step that only asks whether Hetzner still refuses a target.
 	Probing
+	// Held means that a write that got no answer may still take effect, and is waited for.
+	Held
 	// RateLimited means that the gate is closed.
 	RateLimited
 	// Failed means that Result.Err must be reported, and the sync retried with backoff.
@@ -91,7 +93,8 @@ func (r *run) result(ctx context.Context, phase Phase, err error) Result {
 	case phase == Synced:
 		result.RequeueAfter, p.attempt, p.force = r.scheduleResync(), nil, nil
 	default:
-		result.RequeueAfter = a.wait(r.Clock.Now())
+		// With nothing to wait for, the caller's own write to the Service brings the next sync sooner.
+		result.RequeueAfter = max(a.wait(r.Clock.Now()), time.Second)
 	}
 	result.Applied = a.takeApplied(p.attempt == nil)
 	return result

@@ -42,6 +42,10 @@ type Syncer struct {
 
 	mu        sync.Mutex
 	balancers map[balancer.Key]*progress
+	// forgotten holds the late writes of forgotten balancers, for a Service that returns under the same name.
+	forgotten map[balancer.Key]*lateWrites
+	// firstSync is when this process took over.
+	firstSync time.Time
 }
 
 // New returns a Syncer that remembers nothing yet.
@@ -50,6 +54,7 @@ func New(config Config) *Syncer {
 		Config:     config,
 		refusals:   newRefusals(config.Clock),
 		labelLocks: keymutex.NewHashed(64),
+		forgotten:  map[balancer.Key]*lateWrites{},
 		balancers:  map[balancer.Key]*progress{},
 	}
 }
@@ -79,6 +84,10 @@ type Request struct {
 	NodeChange hetzner.Seq
 	// ReadOnly stops before the first write, with the phase Pending.
 	ReadOnly bool
+	// Ready says that the Service's condition is True. No removal is sent before
+	// the caller has had the chance to change that, so that after a crash the
+	// next process can tell that one may be on its way: Interrupted says so.
+	Ready, Interrupted bool
 	// Wake is called when an action that Sync left running has ended. It must not block.
 	Wake func()
 }
@@ -86,7 +95,7 @@ type Request struct {
 // Sync starts or continues the attempt to reach the requested state, and
 // returns when that has succeeded, has failed, or has to wait.
 func (s *Syncer) Sync(ctx context.Context, request Request) Result {
-	p := s.progressFor(request.State)
+	p := s.progressFor(request)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.resume(request)
@@ -99,7 +108,7 @@ func (s *Syncer) Sync(ctx context.Context, request Request) Result {
 // sees the project as adjust leaves it. The error is one of reading; what is
 // wrong with the state itself is in the Result.
 func (s *Syncer) Preview(ctx context.Context, state desired.State, adjust func(plan.Snapshot) plan.Snapshot) (Result, error) {
-	r := &run{Syncer: s, request: Request{State: state, ReadOnly: true}, progress: &progress{reconcileAt: state.ReconcileAt}, adjust: adjust}
+	r := &run{Syncer: s, request: Request{State: state, ReadOnly: true}, progress: &progress{reconcileAt: state.ReconcileAt, late: &lateWrites{}}, adjust: adjust}
 	r.progress.resume(r.request)
 	if state.Err != nil {
 		// A Service that must be edited first may have a balancer all the same.

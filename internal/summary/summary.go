@@ -33,6 +33,9 @@ type Summary struct {
 
 var (
 	progressing = notice.New(notice.Progressing, "Hetzner is carrying out a change.")
+	held        = notice.New(notice.Progressing,
+		"Hetzner did not answer a request, or robotlb was restarted during a change, so an earlier request may still take effect. "+
+			"robotlb watches for that for 90 s, and meanwhile holds back only what would do harm together with it.")
 	noAddress   = notice.New(notice.Progressing, "Hetzner has not assigned the balancer's address yet.")
 	rateLimited = notice.New(notice.RateLimited,
 		"The Hetzner project's request budget is used up, so robotlb is pausing; traffic is not affected, and it goes on by itself. "+
@@ -55,10 +58,9 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 		s.Failure = new(notice.From(result.Err))
 		s.Condition = s.Failure
 	case lbsync.Pending, lbsync.InProgress:
-		s.Condition = degradedOr(all, progressing)
-		if result.Plan.Problem != nil {
-			s.Condition = new(notice.From(result.Plan.Problem))
-		}
+		s.Condition = problemOr(result.Plan.Problem, degradedOr(all, progressing))
+	case lbsync.Held:
+		s.Condition = problemOr(result.Plan.Problem, degradedOr(all, held))
 	case lbsync.RateLimited:
 		s.Warnings = append(s.Warnings, rateLimited)
 		// Unless a change is waiting, the condition is as true as it was.
@@ -90,6 +92,13 @@ func (s *Summary) summarizeSuccess(state desired.State, result lbsync.Result, wa
 		return
 	}
 	s.Condition = degradedOr(warnings, notice.New(notice.BalancerReady, "Balancer %s is as asked.", result.Plan.Balancer))
+}
+
+func problemOr(problem error, otherwise *notice.Notice) *notice.Notice {
+	if problem != nil {
+		return new(notice.From(problem))
+	}
+	return otherwise
 }
 
 func degradedOr(warnings []notice.Notice, otherwise notice.Notice) *notice.Notice {

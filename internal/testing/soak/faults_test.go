@@ -28,6 +28,8 @@ type interruption struct {
 var faultOperations = []operation{
 	{16, (*world).failRequests},
 	{12, (*world).failActions},
+	{8, (*world).delayWrites},
+	{6, (*world).omitBalancers},
 	{8, func(w *world) {
 		w.logf("stuck actions end")
 		w.sim.ReleaseActions()
@@ -125,11 +127,13 @@ func (w *world) maybeFaultWrite() {
 	if w.writeFaultOdds == 0 || !w.oneIn(w.writeFaultOdds) {
 		return
 	}
-	switch w.rand.IntN(6) {
+	switch w.rand.IntN(7) {
 	case 0:
 		w.interruptions = append(w.interruptions, &interruption{w.rand.IntN(2), w.crash})
 	case 1:
 		w.interruptions = append(w.interruptions, &interruption{w.rand.IntN(2), func() { w.operate(w.profile.edits) }})
+	case 6:
+		w.delayAfter(0, 1, writeKinds[0])
 	case 2, 3:
 		w.injectAfter(0, 1, pick(w, actionFaults...), writeKinds[0])
 	default:

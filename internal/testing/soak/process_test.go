@@ -231,7 +231,9 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	w.logf("      answer %d", status)
 	if status == http.StatusOK && w.sent.Op == hetznersim.OpListBalancers {
 		w.noteRead()
+		w.listsUntilTrusted = max(w.listsUntilTrusted-1, 0)
 	}
+	w.noteDelayedOrders()
 	if w.sent.Op == hetznersim.OpCreateCertificate {
 		w.noteOrder()
 	}

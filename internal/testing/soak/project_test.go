@@ -75,7 +75,7 @@ func (w *world) openProject(seed uint64) {
 		w.must(err)
 	}
 	w.sim.BeforeRequest(w.beforeHetznerRequest)
-	w.sim.Observe(w.checkChange)
+	w.sim.Observe(w.observe)
 }
 
 // chooseSwitches takes the variants in turn: in one round alone, in the next with three others.

@@ -12,6 +12,8 @@ type tally struct {
 	histories, operations, reconciles, requests, kubernetesRequests int
 	// faults counts those that struck, not those that were set.
 	faults, restarts int
+	// lateWrites and wrongLists are among the faults.
+	lateWrites, wrongLists int
 	// compared counts the balancers that were compared with the oracle in full.
 	compared int
 	// changes counts what the operator did to balancers; obstacles, what it reported once the faults had stopped.
@@ -27,6 +29,8 @@ func (t *tally) add(other tally) {
 	t.requests += other.requests
 	t.kubernetesRequests += other.kubernetesRequests
 	t.faults += other.faults
+	t.lateWrites += other.lateWrites
+	t.wrongLists += other.wrongLists
 	t.restarts += other.restarts
 	t.compared += other.compared
 	for name, count := range other.changes {
@@ -38,9 +42,9 @@ func (t *tally) add(other tally) {
 }
 
 func (t tally) String() string {
-	return fmt.Sprintf("%d histories, %d operations, %d reconciles, %d Hetzner requests, %d Kubernetes requests, %d faults, %d restarts, %d balancers compared"+
+	return fmt.Sprintf("%d histories, %d operations, %d reconciles, %d Hetzner requests, %d Kubernetes requests, %d faults (%d late writes, %d wrong lists), %d restarts, %d balancers compared"+
 		"\nchanges: %s\nobstacles: %s",
-		t.histories, t.operations, t.reconciles, t.requests, t.kubernetesRequests, t.faults, t.restarts, t.compared, listed(t.changes), listed(t.obstacles))
+		t.histories, t.operations, t.reconciles, t.requests, t.kubernetesRequests, t.faults, t.lateWrites, t.wrongLists, t.restarts, t.compared, listed(t.changes), listed(t.obstacles))
 }
 
 func listed(counts map[string]int) string {

@@ -48,7 +48,10 @@ type world struct {
 	project
 	ownership
 	activeFaults
-	operator *process
+	// delayed holds every write that was delayed. listsUntilTrusted counts down from a wrong list to the next right one.
+	delayed           []delayedWrite
+	listsUntilTrusted int
+	operator          *process
 
 	tracing bool
 	outcome

@@ -1,0 +1,165 @@
+package lbsync
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
+	"robotlb/internal/plan"
+)
+
+const (
+	// lateWriteWindow is how long a write that got no answer may still take
+	// effect: a minute, and a margin for its action.
+	lateWriteWindow = 90 * time.Second
+	// lateWritePoll is how often the balancer is read meanwhile.
+	lateWritePoll = 5 * time.Second
+	// maxInheritedRemovals is how many removals a previous process is assumed to
+	// have left unanswered. An attempt fails at its second unanswered write.
+	maxInheritedRemovals = 2
+)
+
+// lateWrites are the writes to one balancer that may still take effect. The
+// planner knows nothing of them, so the syncer holds back each step that would
+// do harm together with one.
+type lateWrites struct {
+	unanswered []lateWrite
+	// inheritedUntil is set if a previous process was in the middle of a change.
+	// What it sent is unknown, but it cannot concern the targets in added.
+	inheritedUntil time.Time
+	added          []balancer.Target
+}
+
+type lateWrite struct {
+	*sentStep
+	until time.Time
+	// resent says that the step's effect would not show that this request has arrived.
+	resent bool
+}
+
+// expire drops what can no longer happen, and reports whether there was any such thing.
+func (l *lateWrites) expire(now time.Time) bool {
+	before := len(l.unanswered)
+	l.unanswered = slices.DeleteFunc(l.unanswered, func(w lateWrite) bool { return !now.Before(w.until) })
+	if !now.Before(l.inheritedUntil) {
+		l.inheritedUntil, l.added = time.Time{}, nil
+	}
+	return len(l.unanswered) < before
+}
+
+func (l *lateWrites) inherited() bool { return !l.inheritedUntil.IsZero() }
+
+// noteSent is for a step that Hetzner did not refuse.
+func (l *lateWrites) noteSent(step plan.Step) {
+	for i, w := range l.unanswered {
+		l.unanswered[i].resent = w.resent || plan.KeyOf(w.Step) == plan.KeyOf(step)
+	}
+}
+
+func (l *lateWrites) noteAdded(target balancer.Target) {
+	if l.inherited() {
+		l.added = append(l.added, target)
+	}
+}
+
+// resolve drops and returns the writes that are over, given the balancer as it is now, or nil.
+func (l *lateWrites) resolve(b *balancer.Balancer) (over []*sentStep) {
+	l.unanswered = slices.DeleteFunc(l.unanswered, func(w lateWrite) bool {
+		isOver := w.isOver(b)
+		if isOver {
+			over = append(over, w.sentStep)
+		}
+		return isOver
+	})
+	return over
+}
+
+func (w lateWrite) isOver(b *balancer.Balancer) bool {
+	switch step := w.Step.(type) {
+	case plan.Create:
+		return !w.resent && b != nil && b.Name == step.Balancer.Name
+	case plan.OrderCertificate:
+		return false
+	case plan.RetryCertificate, plan.DeleteCertificate:
+		// Neither can empty, leak or expose anything.
+		return true
+	}
+	if b == nil || b.ID != w.balancerID {
+		return true
+	}
+	return !w.resent && shows(b, w.Step)
+}
+
+// shows reports whether the balancer is as the step leaves it.
+func shows(b *balancer.Balancer, step plan.Step) bool {
+	hasListener := func(wanted balancer.Listener) bool {
+		listener, exists := b.Listener(wanted.Port)
+		return exists && len(listener.Differences(wanted)) == 0
+	}
+	switch step := step.(type) {
+	case plan.AddListener:
+		return hasListener(step.Listener)
+	case plan.UpdateListener:
+		return hasListener(step.To)
+	case plan.Attach:
+		return b.Network == step.Network.ID
+	default:
+		return reflect.DeepEqual(step.Apply(b), b)
+	}
+}
+
+// holds reports whether a step must wait until the late writes are over.
+func (l *lateWrites) holds(step plan.Step, b *balancer.Balancer, role desired.Role) bool {
+	if _, isRemoval := step.(plan.RemoveTarget); isRemoval {
+		return role == desired.Serve && l.couldEmpty(step.Apply(b))
+	}
+	// After these labels robotlb would not undo what a late write adds.
+	if labels, isLabels := step.(plan.SetLabels); isLabels && labels.Final {
+		return l.inherited() || len(l.unanswered) > 0
+	}
+	return slices.ContainsFunc(l.unanswered, func(w lateWrite) bool { return conflicts(step, w.Step, b) })
+}
+
+// couldEmpty reports whether the late writes could take all the targets that a balancer has.
+func (l *lateWrites) couldEmpty(b *balancer.Balancer) bool {
+	safe := slices.DeleteFunc(slices.Clone(b.Targets), func(target balancer.Target) bool {
+		return slices.ContainsFunc(l.unanswered, func(w lateWrite) bool {
+			_, detaches := w.Step.(plan.Detach)
+			removal, removes := w.Step.(plan.RemoveTarget)
+			return detaches && target.Private() || removes && removal.Target == target
+		})
+	})
+	if l.inherited() && len(safe) <= maxInheritedRemovals {
+		safe = slices.DeleteFunc(safe, func(target balancer.Target) bool { return !slices.Contains(l.added, target) })
+	}
+	return len(b.Targets) > 0 && len(safe) == 0
+}
+
+// conflicts reports whether a step does harm if a late one takes effect after it.
+func conflicts(step, late plan.Step, b *balancer.Balancer) bool {
+	switch late := late.(type) {
+	case plan.Create:
+		// Under the same name, one of the two would be refused.
+		create, isCreate := step.(plan.Create)
+		return isCreate && create.Balancer.Name != late.Balancer.Name
+	case plan.SetLabels:
+		// Each write replaces all labels.
+		labels, isLabels := step.(plan.SetLabels)
+		return isLabels && !maps.Equal(labels.To, late.To)
+	case plan.OrderCertificate:
+		// The balancer's marker label is what leads to its certificates.
+		_, isDelete := step.(plan.Delete)
+		return isDelete
+	case plan.SetPublic:
+		// A port that is opened on a private balancer must not become public.
+		_, opens := step.(plan.AddListener)
+		return late.On && opens && !b.Public
+	case plan.AddListener:
+		public, isPublic := step.(plan.SetPublic)
+		return isPublic && public.On
+	}
+	return false
+}

@@ -1,0 +1,87 @@
+package soak
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"robotlb/internal/testing/hetznersim"
+)
+
+// delayedWrite is a write that timed out, and that the simulator carries out later.
+type delayedWrite struct {
+	request hetznersim.Request
+	due     time.Time
+	// sender is the reconcile that sent it, and process the operator that ran that.
+	sender  *runningReconcile
+	process *process
+}
+
+func (w *world) delayWrites() {
+	w.delayAfter(pick(w, 0, 0, 1, 2), pick(w, 1, 1, 2), pick(w, writeKinds...))
+}
+
+func (w *world) delayAfter(skipped, times int, among named[hetznersim.Match]) {
+	delay := pick(w, time.Second, 8*time.Second, 25*time.Second, time.Minute)
+	w.logf("fault: %d of %s after the next %d take effect %s late", times, among.name, skipped, delay)
+	w.sim.Inject(hetznersim.Fault{Kind: hetznersim.DelayRequest, Delay: delay, Times: times, Match: func(request hetznersim.Request) bool {
+		if !among.value(request) {
+			return false
+		}
+		if skipped--; skipped >= 0 {
+			return false
+		}
+		w.tally.faults++
+		w.tally.lateWrites++
+		w.logf("      delayed by %s", delay)
+		w.delayed = append(w.delayed, delayedWrite{request, request.Time.Add(delay), w.operator.current, w.operator})
+		return true
+	}})
+}
+
+// omitBalancers makes one list wrong. The next one is right: two wrong lists in a row are more than robotlb promises to survive.
+func (w *world) omitBalancers() {
+	w.logf("fault: a list will omit all balancers")
+	w.sim.Inject(hetznersim.Fault{Kind: hetznersim.OmitBalancers, Times: 1, Match: func(request hetznersim.Request) bool {
+		if request.Op != hetznersim.OpListBalancers || w.listsUntilTrusted > 0 {
+			return false
+		}
+		w.tally.faults++
+		w.tally.wrongLists++
+		w.logf("      the list is empty")
+		w.listsUntilTrusted = 2
+		return true
+	}})
+}
+
+// observe checks a change as one of the reconcile that asked for it, which for a delayed write has ended long ago.
+func (w *world) observe(change hetznersim.Change) {
+	i := slices.IndexFunc(w.delayed, func(d delayedWrite) bool { return d.request.Op == change.Cause && d.due.Equal(change.Time) })
+	if i < 0 {
+		w.checkChange(change)
+		return
+	}
+	current := w.operator.current
+	defer func() { w.operator.current = current }()
+	w.operator.current = w.delayed[i].sender
+	if h := w.own[w.delayed[i].request.BalancerID]; h != nil && change.Cause == hetznersim.OpUpdateBalancer {
+		// A late write of labels replaces those that were set by hand meanwhile, which no client can prevent.
+		defer func(unseen bool) { h.unseen = unseen }(h.unseen)
+		h.unseen = true
+	}
+	w.checkChange(change)
+}
+
+// noteDelayedOrders gives a certificate that was ordered late to the Service that ordered it.
+func (w *world) noteDelayedOrders() {
+	for _, d := range w.delayed {
+		if d.request.Op != hetznersim.OpCreateCertificate {
+			continue
+		}
+		for _, certificate := range w.sim.Certificates() {
+			if _, known := w.orderedFor[certificate.ID]; !known && strings.Contains(d.request.Body, `"`+certificate.Name+`"`) {
+				w.orderedFor[certificate.ID] = d.sender.key
+			}
+		}
+	}
+}
