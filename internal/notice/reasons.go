@@ -64,6 +64,7 @@ const (
 	HealthCheckUnverified   Reason = "HealthCheckUnverified"
 	NameTaken               Reason = "NameTaken"
 	DuplicateBalancer       Reason = "DuplicateBalancer"
+	OrphanListenerClosed    Reason = "OrphanListenerClosed"
 	AddressChanged          Reason = "AddressChanged"
 	ProtectionKept          Reason = "ProtectionKept"
 	StatusOverwritten       Reason = "StatusOverwritten"
@@ -113,7 +114,7 @@ var Reference = []Entry{
 	{InvalidAnnotation, Failure, "A `robotlb/` annotation has a value that is not allowed. Nothing in Hetzner is changed until it is mended, not even targets.", "Correct or remove the annotation."},
 	{ConflictingSettings, Failure, "Two settings contradict each other. Nothing in Hetzner is changed.", "Change one of the two that the message names."},
 	{SourceRangesUnsupported, Failure, "The Service restricts its sources, which a Hetzner balancer cannot enforce, so it gets no public balancer.", "Make it private with `robotlb/lb-public-interface: \"false\"`, or accept the exposure with `robotlb/ignore-source-ranges: \"true\"`."},
-	{BalancerConflict, Failure, "A balancer that is not this Service's has the name or the address that the Service asks for.", "Choose another name with `robotlb/balancer`, or hand the balancer over with the command in the message."},
+	{BalancerConflict, Failure, "A balancer that is not this Service's has the name or the address that the Service asks for, or Hetzner's cloud controller manager serves the Service.", "Choose another name with `robotlb/balancer`, or hand the balancer over with the command in the message."},
 	{NetworkNotFound, Failure, "The project has no such network.", "Correct `robotlb/lb-network` or `ROBOTLB_DEFAULT_NETWORK`, or create the network."},
 	{NetworkUnusable, Failure, "The balancer cannot join the network: it is in another zone, has no cloud subnet, or the private address or subnet asked for is not available.", "Correct the location, the subnet or the address that the message names."},
 	{UnknownType, Failure, "Hetzner offers no such balancer type.", "Use one of the types in the message, or `auto`."},
@@ -149,10 +150,11 @@ var Reference = []Entry{
 	{SourceRangesNotEnforced, Advisory, "The Service restricts its sources, but its balancer lets everyone in.", "Filter in the application, and acknowledge it with `robotlb/ignore-source-ranges: \"true\"`."},
 	{HealthCheckUnverified, Advisory, "A port with PROXY protocol is checked on another port. If Hetzner sends the PROXY header there too, every target fails its check.", "Watch the targets' health in `robotlb status`; remove the check's annotation if they fail."},
 	{NameTaken, Advisory, "Another Service's balancer has the default name, so this one gets a suffix.", "Nothing. `ROBOTLB_CLUSTER_NAME` keeps the names of several clusters apart."},
-	{DuplicateBalancer, Advisory, "Several balancers are labelled as this Service's. One is served; all go with the Service.", "Delete the one you do not want, or remove its `robotlb/` labels."},
+	{DuplicateBalancer, Advisory, "Several balancers are labelled as this Service's. The one that was handed over last is served; all go with the Service.", "Follow the message, which names the one that is not served."},
+	{OrphanListenerClosed, Advisory, "An orphaned balancer forwarded to a nodePort that is now this Service's, so robotlb removed that listener.", "Nothing for this Service. `robotlb status` lists the orphan, which is still billed."},
 	{AddressChanged, Advisory, "The balancer behind the published address is gone or was handed over, so the Service gets a new one.", "Point DNS at the new address. `robotlb/lb-delete-protection` guards against deletion in the Console."},
 	{ProtectionKept, Advisory, "Delete protection is on, and robotlb never lifts it.", "Lift it with the command in the message, if you mean to."},
-	{StatusOverwritten, Advisory, "Another controller wrote the Service's address. robotlb does not fight; it restores the address at its next check.", "Re-create the Service with `loadBalancerClass: robotlb`, or make the other controller leave it alone."},
+	{StatusOverwritten, Advisory, "Another controller removed or replaced the Service's address. robotlb restores a removed one at once; after a repeat or a replacement it waits for the next resync.", "Re-create the Service with `loadBalancerClass: robotlb`, or make the other controller leave it alone."},
 	{CertificateExpiring, Advisory, "A certificate that the balancer presents expires within 14 days, or has expired.", "Upload a new one and give it the old one's name, or name it in `robotlb/lb-certificates`. For a managed one, check its DNS zone."},
 	{TypeDeprecated, Advisory, "Hetzner has deprecated the balancer's type. The message gives the date from which it is unavailable.", "Set `robotlb/balancer-type` to a current type."},
 	{ActionStuck, Advisory, "A Hetzner action was still running after a minute. robotlb read the balancer again and went on.", "Usually nothing. If the balancer stays locked, contact Hetzner's support."},
