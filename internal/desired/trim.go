@@ -44,12 +44,12 @@ func TrimSlice(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 	return trimmed
 }
 
-// TrimService reduces a Service that robotlb ignores to its name and any leftover robotlb
+// TrimService reduces a Service that robotlb ignores to its name, its nodePorts and any leftover robotlb
 // condition. From any other Service it drops the managed fields and the last-applied annotation,
 // which are large.
 func (s Settings) TrimService(service *corev1.Service) *corev1.Service {
 	if s.Role(service) == Ignore {
-		trimmed := &corev1.Service{ObjectMeta: identity(service.ObjectMeta)}
+		trimmed := &corev1.Service{ObjectMeta: identity(service.ObjectMeta), Spec: onlyNodePorts(service)}
 		if left := meta.FindStatusCondition(service.Status.Conditions, ConditionType); left != nil {
 			trimmed.Status.Conditions = []metav1.Condition{*left}
 		}
