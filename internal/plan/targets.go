@@ -40,7 +40,7 @@ func (p *planner) syncTargets(d addressKind) {
 	if !slices.ContainsFunc(choices, func(c nodeTarget) bool { return p.simulated.HasTarget(c.target) }) {
 		return
 	}
-	for _, target := range p.unneededTargets(choices) {
+	for _, target := range p.cutOver(p.unneededTargets(choices)) {
 		p.do(RemoveTarget{target})
 	}
 }
