@@ -33,7 +33,12 @@ type Identity struct {
 	// take over an existing one, because any tenant can write annotations.
 	RequestedName string
 	// Published are the addresses in the Service's status.
-	Published []netip.Addr `json:"-"`
+	Published         []netip.Addr `json:"-"`
+	PublishesHostname bool         `json:"-"`
+	// LastAddress is the address that the condition gives where the status shows none. It is never
+	// evidence that a balancer is the Service's.
+	LastAddress netip.Addr `json:"-"`
+	HCCM        HCCMSigns  `json:"-"`
 }
 
 // Basis is the kind of evidence that a balancer belongs to a Service.
@@ -48,8 +53,8 @@ const (
 	ByServiceName
 	// ByClusterName means that another cluster of the same name retained it.
 	ByClusterName
-	// ByRustName means that it is unlabelled, is named as the Rust robotlb
-	// would have named it, and has the address in the Service's status.
+	// ByRustName means that it is unlabelled and not HCCM's, is named as the Rust
+	// robotlb would have named it, and has the address in the Service's status.
 	ByRustName
 )
 
@@ -71,7 +76,7 @@ func (id Identity) Find(all []*Balancer) (Claim, bool) {
 			}
 		}
 		if len(found) > 0 {
-			slices.SortFunc(found, id.publishedFirst)
+			id.sortByPreference(found)
 			return Claim{Balancer: found[0], Basis: basis, Duplicates: found[1:]}, true
 		}
 	}
@@ -88,20 +93,7 @@ func (id Identity) matches(basis Basis, b *Balancer) bool {
 	case ByClusterName:
 		return b.Retained() && owner.namedIn(b.Labels) && owner.sharesClusterName(b)
 	default:
-		return b.unlabelled() && id.publishes(b) && slices.Contains(id.rustNames(), b.Name)
-	}
-}
-
-// publishedFirst sorts the balancer whose address is in the Service's status first, since clients
-// already use it, and then the oldest.
-func (id Identity) publishedFirst(a, b *Balancer) int {
-	switch {
-	case id.publishes(a) == id.publishes(b):
-		return cmp.Compare(a.ID, b.ID)
-	case id.publishes(a):
-		return -1
-	default:
-		return 1
+		return b.unlabelled() && id.publishes(b) && !id.isHCCMs(b) && slices.Contains(id.rustNames(), b.Name)
 	}
 }
 
@@ -127,12 +119,6 @@ func (b *Balancer) Retained() bool {
 	return b.Labels.Has(LabelRetained) && !b.Labels.Has(LabelServiceUID)
 }
 
-// HandedOver reports whether somebody set the owner label by hand, and the new owner has not
-// claimed the balancer yet.
-func (b *Balancer) HandedOver() bool {
-	return b.Labels.Has(LabelServiceUID) && b.Labels[LabelServiceUID] != b.Labels[LabelClaimedUID]
-}
-
 func (b *Balancer) unlabelled() bool {
 	return !b.Labels.Has(LabelServiceUID) && !b.Labels.Has(LabelClusterID)
 }
@@ -150,7 +136,7 @@ func (b *Balancer) ServedUnder(class string) bool {
 // creating one is probably a mistake, since that would move the Service to a new address.
 func (id Identity) NewName(all []*Balancer) (string, []notice.Notice, error) {
 	for _, b := range all {
-		if b.unlabelled() && b.Public && id.publishes(b) {
+		if b.unlabelled() && id.publishes(b) {
 			return "", nil, notice.Stop(notice.BalancerConflict,
 				"The Service's address belongs to balancer %s, which robotlb cannot prove to be its own. "+
 					"To keep the address, hand the balancer over (its listeners and IP targets are then replaced by the Service's): %s. "+
@@ -171,7 +157,7 @@ func (id Identity) NewName(all []*Balancer) (string, []notice.Notice, error) {
 	}
 	return fallback, []notice.Notice{notice.New(notice.NameTaken,
 		"The default name is taken by balancer %s, which %s, so this Service's is named %q. "+
-			"If the Service was meant to have that balancer, hand it over and delete the new one: %s",
+			"If the Service was meant to have that balancer, hand it over, and it takes the place of the new one: %s",
 		holder, holder.describeOwner(id.Owner.Cluster), fallback, id.handOverCommand(holder))}, nil
 }
 
@@ -181,7 +167,7 @@ func (id Identity) unrelatedTo(b *Balancer) bool {
 	if !b.Labels.Has(LabelClusterID) {
 		return false
 	}
-	return b.InCluster(id.Owner.Cluster) || !id.Owner.sharesClusterName(b) || !id.Owner.namedIn(b.Labels) || id.publishes(b)
+	return b.InCluster(id.Owner.Cluster) || !id.Owner.sharesClusterName(b) || !id.Owner.namedIn(b.Labels) || id.had(b)
 }
 
 func named(all []*Balancer, name string) *Balancer {
@@ -192,7 +178,7 @@ func named(all []*Balancer, name string) *Balancer {
 }
 
 func (b *Balancer) describeOwner(here Cluster) string {
-	service := b.Labels[LabelNamespace] + "/" + b.Labels[LabelName]
+	service := b.LabelledFor().String()
 	where := " of another cluster"
 	if b.InCluster(here) {
 		where = ""

@@ -5,3 +5,6 @@ package balancer
 type Key struct{ Namespace, Name string }
 
 func (k Key) String() string { return k.Namespace + "/" + k.Name }
+
+// LabelledFor returns the key of the Service for which robotlb last labelled the balancer.
+func (b *Balancer) LabelledFor() Key { return Key{b.Labels[LabelNamespace], b.Labels[LabelName]} }

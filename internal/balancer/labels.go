@@ -33,6 +33,8 @@ const (
 	LabelClass = LabelPrefix + "class"
 	// LabelRetained replaces both UIDs on a balancer that outlived its Service.
 	LabelRetained = LabelPrefix + "retained"
+	// LabelHandOver numbers the hand-overs to one Service. The balancer with the highest is served.
+	LabelHandOver = LabelPrefix + "hand-over"
 	// LabelBalancerID ties a managed certificate to its balancer.
 	LabelBalancerID = LabelPrefix + "balancer-id"
 )

@@ -55,12 +55,24 @@ func (p *planner) withInitialConfig(bare *balancer.Balancer) *balancer.Balancer 
 }
 
 func (p *planner) warnNewAddress() {
-	published := p.spec.Published
-	if len(published) > 0 && !slices.Contains(published, p.simulated.IPv4.IP) && !slices.Contains(published, p.simulated.PrivateIP) && !slices.Contains(published, p.spec.PrivateIP) {
-		p.warn(notice.AddressChanged,
-			"No balancer of this Service has the published address %s: it was deleted, was handed over, or is another controller's. "+
-				"The new balancer gets a new address; point DNS at it.", published[0])
+	previous := p.spec.Published
+	if p.spec.LastAddress.IsValid() {
+		previous = slices.Concat([]netip.Addr{p.spec.LastAddress}, previous)
 	}
+	kept := []netip.Addr{p.simulated.IPv4.IP, p.simulated.PrivateIP, p.spec.PrivateIP}
+	var lost string
+	switch {
+	case slices.ContainsFunc(previous, func(ip netip.Addr) bool { return slices.Contains(kept, ip) }):
+		return
+	case len(previous) > 0:
+		lost = "its previous address " + previous[0].String()
+	case p.spec.PublishesHostname && !slices.ContainsFunc(kept, netip.Addr.IsValid):
+		lost = "the address behind its hostname"
+	default:
+		return
+	}
+	p.warn(notice.AddressChanged,
+		"No balancer of this Service has %s: that one was deleted, was handed over, or is another controller's. Point DNS at the new balancer.", lost)
 }
 
 // setLocationAndPrimaryIPs sets the two things that can be chosen only when a balancer is created.
@@ -157,7 +169,10 @@ func (p *planner) warnImmutable() {
 	if b == nil {
 		return
 	}
-	const fix = "Hetzner cannot change that, and robotlb never re-creates a balancer. Change the setting back, or delete the Service and its balancer if a new address is acceptable."
+	fix := "Hetzner cannot change that, and robotlb never re-creates a balancer. Change the setting back, or delete the Service and its balancer if a new address is acceptable."
+	if b.EverHandedOver() {
+		fix = "Hetzner cannot change that, and robotlb never re-creates a balancer. Change the setting to match the balancer, or remove it."
+	}
 	requested := p.spec.Location + p.spec.Zone
 	if p.spec.LocationRequested && !slices.Contains([]string{b.Location.Name, b.Location.Zone, strconv.FormatInt(b.Location.ID, 10)}, requested) {
 		p.warn(notice.ImmutableSetting, "robotlb/lb-location or robotlb/lb-network-zone asks for %s, but the balancer is in %s. %s", notice.Quote(requested), b.Location.Name, fix)

@@ -7,10 +7,17 @@ import (
 	"robotlb/internal/notice"
 )
 
-// findBalancer sets the Service's balancer, if it has one.
+// findBalancer sets the Service's balancer, if it has one. It fails for a Service that is HCCM's.
 func (p *planner) findBalancer() error {
-	if claim, found := p.spec.Find(p.snapshot.Balancers); found {
+	all := p.snapshot.Balancers
+	if err := p.spec.CheckHCCM(all); err != nil {
+		p.needsFresh(Balancers)
+		return err
+	}
+	if claim, found := p.spec.Find(all); found {
 		p.observe(claim)
+	} else {
+		p.plan.AddressLost = p.spec.LostTo(all) != nil
 	}
 	return nil
 }
@@ -18,15 +25,23 @@ func (p *planner) findBalancer() error {
 func (p *planner) observe(claim balancer.Claim) {
 	p.simulated, p.plan.Balancer, p.plan.Owned = claim.Balancer, claim.Balancer, claim.Basis == balancer.ByUID
 	for _, other := range claim.Duplicates {
+		fix := "Once no client uses its address, delete it: " + other.DeleteCommand()
+		if other.EverHandedOver() {
+			fix = "It was handed over too, so hand it to another Service, or remove its robotlb/ labels."
+		}
 		p.warn(notice.DuplicateBalancer,
-			"Balancer %s is labelled for this Service too, but %s is the one served. Delete the one you do not want (%s), or remove its robotlb/ labels.",
-			other, claim.Balancer, other.DeleteCommand())
+			"The Service is served by balancer %s. Balancer %s with address %s is labelled for it as well, is not kept up to date, and is still billed. %s",
+			claim.Balancer, other, other.Address(), fix)
 	}
 }
 
 // claim plans the label update, and reports whether the Service then owns the balancer, so that
 // robotlb may change it.
 func (p *planner) claim(labels balancer.Labels) bool {
+	if p.simulated.HandedOver() {
+		claim, _ := p.spec.Find(p.snapshot.Balancers)
+		labels = claim.RecordHandOver(labels)
+	}
 	if !maps.Equal(labels, p.simulated.Labels) {
 		step := SetLabels{Balancer: p.simulated, To: labels}
 		if p.simulated.Labels[balancer.LabelClaimedUID] != p.spec.Owner.UID || p.simulated.HandedOver() || !p.simulated.Labels.Has(balancer.LabelServiceUID) {

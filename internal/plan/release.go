@@ -30,8 +30,9 @@ func Release(release balancer.Release, snapshot Snapshot, attempt Attempt) (Plan
 		p.warn(notice.NoLongerServed,
 			"The operator's class settings no longer cover this Service, so balancer %s is left as it is, and its targets go stale. "+
 				"Restore ROBOTLB_LOAD_BALANCER_CLASS and ROBOTLB_REQUIRE_CLASS, or re-create the Service with the class (robotlb/deletion-policy: retain keeps the address).", p.simulated)
-	case release.Retain || p.simulated.Protected:
-		p.retain(release.Owner)
+	// A Service that never got to use the balancer that was handed to it does not take the address along.
+	case release.Retain || p.simulated.Protected || p.simulated.InTransit():
+		p.retain(claim.RecordHandOver(p.simulated.Labels.Retained(release.Owner)))
 	default:
 		p.remove(release.Owner)
 	}
@@ -41,7 +42,7 @@ func Release(release balancer.Release, snapshot Snapshot, attempt Attempt) (Plan
 // retain removes all listeners and targets, because Kubernetes may give the nodePorts to any other
 // Service. The labels change last, because after that the Service no longer owns the balancer and
 // robotlb could not finish the cleanup.
-func (p *builder) retain(owner balancer.Owner) {
+func (p *builder) retain(labels balancer.Labels) {
 	for _, listener := range p.simulated.Listeners {
 		p.do(RemoveListener{listener})
 	}
@@ -49,7 +50,7 @@ func (p *builder) retain(owner balancer.Owner) {
 		p.do(RemoveTarget{target})
 	}
 	if len(p.plan.Avoided) == 0 {
-		p.do(SetLabels{Balancer: p.simulated, To: p.simulated.Labels.Retained(owner), Purpose: ToRetain, Final: true})
+		p.do(SetLabels{Balancer: p.simulated, To: labels, Purpose: ToRetain, Final: true})
 	}
 }
 

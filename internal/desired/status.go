@@ -1,0 +1,49 @@
+package desired
+
+import (
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"robotlb/internal/balancer"
+)
+
+// CloudFinalizer is the finalizer of every cloud controller manager, Hetzner's included.
+const CloudFinalizer = "service.kubernetes.io/load-balancer-cleanup"
+
+const hccmAnnotationPrefix = "load-balancer.hetzner.cloud/"
+
+// AddressNote ends the condition's message where the status does not show the balancer's address.
+// It is also the only record of that address after a restart, so notedAddress must go on matching it.
+func AddressNote(address netip.Addr, current bool) string {
+	if current {
+		return " Address: " + address.String() + "."
+	}
+	return " Last known address: " + address.String() + "."
+}
+
+var notedAddress = regexp.MustCompile(` [Aa]ddress: ([0-9.]+)\.$`)
+
+// addHistory adds what the Service shows of the balancer that it has had, and of who served it.
+func addHistory(identity *balancer.Identity, service *corev1.Service) {
+	identity.PublishesHostname = slices.ContainsFunc(service.Status.LoadBalancer.Ingress, func(entry corev1.LoadBalancerIngress) bool { return entry.Hostname != "" })
+	if condition := meta.FindStatusCondition(service.Status.Conditions, ConditionType); condition != nil {
+		if match := notedAddress.FindStringSubmatch(condition.Message); match != nil {
+			identity.LastAddress, _ = netip.ParseAddr(match[1])
+		}
+	}
+	// HCCM never serves a Service that has a class.
+	if service.Spec.LoadBalancerClass != nil {
+		return
+	}
+	identity.HCCM.Name = service.Annotations[hccmAnnotationPrefix+"name"]
+	for key := range service.Annotations {
+		if strings.HasPrefix(key, hccmAnnotationPrefix) {
+			identity.HCCM.Accepted = slices.Contains(service.Finalizers, CloudFinalizer)
+		}
+	}
+}
