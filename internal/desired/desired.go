@@ -154,6 +154,7 @@ func (s Settings) Identity(service *corev1.Service, requestedName string) balanc
 			identity.Published = append(identity.Published, ip)
 		}
 	}
+	addHistory(&identity, service)
 	return identity
 }
 
