@@ -13,7 +13,7 @@ import (
 func progressShownBy(service *corev1.Service) (ready, interrupted bool) {
 	condition := meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType)
 	if condition == nil {
-		return false, hasFinalizer(service) && len(service.Status.LoadBalancer.Ingress) == 0
+		return false, hasFinalizer(service) && !hasIngress(service)
 	}
 	return condition.Status == metav1.ConditionTrue, condition.Status != metav1.ConditionTrue
 }

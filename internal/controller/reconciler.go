@@ -59,22 +59,36 @@ type Reconciler struct {
 	hashes   *memo.Memo
 	backoff  *backoff.Limiter
 	services *tracker
+	orphans  *orphanCloser
 }
 
 // New returns a Reconciler that remembers nothing yet.
 func New(config Config) *Reconciler {
-	return &Reconciler{
+	r := &Reconciler{
 		Config:   config,
 		Syncer:   lbsync.New(lbsync.Config{Hetzner: config.Hetzner, Clock: config.Clock, Resync: config.Resync, BudgetReserve: config.BudgetReserve}),
 		hashes:   memo.New(config.Clock),
 		backoff:  backoff.New(config.Clock),
 		services: newTracker(),
 	}
+	r.orphans = &orphanCloser{Config: config, resyncNow: r.resyncNow, backoff: backoff.New(config.Clock)}
+	return r
 }
 
 // Reconcile may run for several Services at once, but not twice for one.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	key, started := request.NamespacedName, r.Hetzner.NextSeq()
+	result, err := r.reconcileBalancer(ctx, request.NamespacedName)
+	if err != nil {
+		return result, err
+	}
+	if wait := r.orphans.run(ctx, request.NamespacedName); wait > 0 && (result.RequeueAfter == 0 || wait < result.RequeueAfter) {
+		result = reconcile.Result{RequeueAfter: wait, Priority: new(changePriority)}
+	}
+	return result, nil
+}
+
+func (r *Reconciler) reconcileBalancer(ctx context.Context, key types.NamespacedName) (reconcile.Result, error) {
+	started := r.Hetzner.NextSeq()
 	cached, _ := r.Cache.Service(key)
 	if !r.needsReconcile(key, cached) {
 		return reconcile.Result{}, nil
@@ -83,6 +97,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 	// 1. Work out the desired state, and its hash, from the informers' cache.
 	state := r.desiredState(key, cached)
+	r.restoreEmptiedStatus(ctx, cached, state)
 
 	// 2. Stop if the hash cache or the backoff says that Hetzner need not be asked now.
 	if reason, wait := r.checkHashAndBackoff(cached, state); reason != notSkipped {
@@ -102,7 +117,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 	}
 	ready, interrupted := progressShownBy(service.Service)
-	if state.HasPorts() && state.Problem == nil {
+	if state.HasPorts() && state.Problem == nil && !mayBeHCCMs(service.Service) {
 		state.Err = service.addFinalizer(ctx)
 	}
 

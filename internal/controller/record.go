@@ -39,6 +39,7 @@ func (r *Reconciler) record(ctx context.Context, service *liveService, state des
 		r.hashes.Drop(service.UID)
 	}
 	r.resyncNow(result.Unblocked)
+	r.resyncNow(summary.PreviousOwners(state, result))
 	if err := ctx.Err(); err != nil {
 		return reconcile.Result{}, err
 	}
@@ -88,9 +89,9 @@ func (r *Reconciler) report(ctx context.Context, service *liveService, state des
 	var err error
 	switch {
 	case s.Released:
-		err = service.release(ctx)
+		err = service.release(ctx, r.hasHCCMsAddress(state))
 	case result.Phase == lbsync.Pending:
-		// The Service has no ports but does have a balancer, which is changed once the finalizer is on.
+		// The finalizer was held back until it was known that there is something to change in Hetzner.
 		err = service.addFinalizer(ctx)
 	case s.Condition != nil:
 		err = r.writeStatus(ctx, tracked, service, result, s)

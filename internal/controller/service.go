@@ -62,13 +62,13 @@ func (s *liveService) addFinalizer(ctx context.Context) error {
 }
 
 // release removes what robotlb put on the Service, the finalizer last.
-func (s *liveService) release(ctx context.Context) error {
+func (s *liveService) release(ctx context.Context, keepIngress bool) error {
 	goesWithFinalizer := s.DeletionTimestamp != nil && len(s.Finalizers) == 1
 	if !goesWithFinalizer {
 		err := s.patchStatus(ctx, func(service *corev1.Service) {
 			removeCondition(service)
 			// With another class, the address may be the other controller's by now.
-			if s.settings.Matches(service) {
+			if s.settings.Matches(service) && !keepIngress {
 				service.Status.LoadBalancer.Ingress = nil
 			}
 		})

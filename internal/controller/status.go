@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,13 +19,18 @@ import (
 
 // writtenStatus is what robotlb last put in a Service's status.
 type writtenStatus struct {
-	ingress []corev1.LoadBalancerIngress
+	condition metav1.Condition
+	ingress   []corev1.LoadBalancerIngress
+	// balancerID is that of the balancer which the ingress shows.
+	balancerID int64
 	// published is false until the ingress is known to have been written.
 	published bool
 	// restoreAfter is the earliest time, short of a resync, to write the same ingress again.
 	restoreAfter time.Time
 	// warnedOverwritten says that StatusOverwritten was raised, and no resync has found the status intact since.
 	warnedOverwritten bool
+	// restoredEmptied says the same of an emptied status that was restored without waiting for a resync.
+	restoredEmptied bool
 
 	// lastSuccess is the condition of the last successful sync. conditionStale
 	// says that an unfinished one has replaced it, and may since have become moot.
@@ -33,7 +39,18 @@ type writtenStatus struct {
 }
 
 func (w *writtenStatus) isOverwritten(service *corev1.Service) bool {
-	return w.published && !equality.Semantic.DeepEqual(service.Status.LoadBalancer.Ingress, w.ingress)
+	return w.published && !showsIngress(service, w.ingress)
+}
+
+// showsIngress reports whether the status is as writing the ingress would leave it. An API server
+// that knows ipMode always fills it in, so where it is missing, the server drops it (before 1.30).
+func showsIngress(service *corev1.Service, ingress []corev1.LoadBalancerIngress) bool {
+	return slices.EqualFunc(service.Status.LoadBalancer.Ingress, ingress, func(shown, written corev1.LoadBalancerIngress) bool {
+		if shown.IPMode == nil {
+			written.IPMode = nil
+		}
+		return equality.Semantic.DeepEqual(shown, written)
+	})
 }
 
 // writeStatus writes the summary's condition and addresses in one patch, if either differs.
@@ -46,13 +63,16 @@ func (r *Reconciler) writeStatus(ctx context.Context, tracked *trackedService, s
 			r.warnOverwritten(ctx, tracked)
 			s.SetIngress = mayRestore || !equality.Semantic.DeepEqual(s.Ingress, written.ingress)
 		} else if mayRestore {
-			written.warnedOverwritten = false
+			written.warnedOverwritten, written.restoredEmptied = false, false
 		}
 	}
 	err := r.patchStatus(ctx, tracked, service, s)
 	if s.SetIngress {
 		// After an error it is unknown what the status holds, so a difference is not blamed on another controller.
 		written.ingress, written.published, written.restoreAfter = s.Ingress, err == nil, now.Add(r.Resync)
+		if b := result.Plan.Balancer; b != nil {
+			written.balancerID = b.ID
+		}
 	}
 	if written.conditionStale = result.Phase != lbsync.Synced || err != nil; !written.conditionStale {
 		written.lastSuccess = *s.Condition
@@ -71,10 +91,11 @@ func (r *Reconciler) patchStatus(ctx context.Context, tracked *trackedService, s
 	if s.Condition.Reason == notice.BalancerReady {
 		condition.Status = metav1.ConditionTrue
 	}
+	tracked.status.condition = condition
 	tracked.ready.Store(condition.Status == metav1.ConditionTrue)
 	return service.patchStatus(ctx, func(service *corev1.Service) {
 		meta.SetStatusCondition(&service.Status.Conditions, condition)
-		if s.SetIngress {
+		if s.SetIngress && !showsIngress(service, s.Ingress) {
 			service.Status.LoadBalancer.Ingress = s.Ingress
 		}
 	})
@@ -108,7 +129,7 @@ func (r *Reconciler) warnOverwritten(ctx context.Context, tracked *trackedServic
 	}
 	tracked.status.warnedOverwritten = true
 	tracked.events.emit(ctx, notice.New(notice.StatusOverwritten,
-		"Another controller overwrote the Service's address. robotlb does not fight over it, and puts it back at its next check. "+
+		"Another controller overwrote the Service's address. robotlb does not fight over it, and puts it back at its next resync. "+
 			"The cure is loadBalancerClass: %s, which keeps other controllers away. It can be set only on a new Service: "+
 			"annotate this one with robotlb/deletion-policy: retain before you re-create it, and it keeps its address.", r.Settings.Class))
 }

@@ -20,15 +20,24 @@ type Triggers struct{ r *Reconciler }
 // Triggers returns those for the Reconciler's cache.
 func (r *Reconciler) Triggers() Triggers { return Triggers{r} }
 
-// Service wakes a Service for any change of its own, since the status is watched too.
+// Service wakes a Service for any change of its own, since the status is watched too. One that is
+// not robotlb's is woken when it gets a nodePort, to which an orphan may still forward.
 func (t Triggers) Service(before, after *corev1.Service) []types.NamespacedName {
 	if after == nil {
 		return []types.NamespacedName{client.ObjectKeyFromObject(before)}
 	}
-	if concerns(t.r.Settings, after) || before != nil && concerns(t.r.Settings, before) {
+	if concerns(t.r.Settings, after) || before != nil && concerns(t.r.Settings, before) || gainsNodePort(before, after) {
 		return []types.NamespacedName{client.ObjectKeyFromObject(after)}
 	}
 	return nil
+}
+
+func gainsNodePort(before, after *corev1.Service) bool {
+	var had []int
+	if before != nil && before.UID == after.UID {
+		had = desired.NodePorts(before)
+	}
+	return slices.ContainsFunc(desired.NodePorts(after), func(port int) bool { return !slices.Contains(had, port) })
 }
 
 // Node wakes every served Service, unless the change was only a heartbeat.

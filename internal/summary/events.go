@@ -10,16 +10,16 @@ import (
 )
 
 // stepEvents gives all updates one event together, and every other step its own.
-func stepEvents(applied []lbsync.AppliedStep) []notice.Notice {
+func stepEvents(result lbsync.Result) []notice.Notice {
 	var events []notice.Notice
 	var updates []string
-	for _, a := range applied {
+	for _, a := range result.Applied {
 		change := a.Step.Describe()
 		switch change.Action {
 		case plan.ActionCreate:
-			events = append(events, notice.New(notice.BalancerCreated, "Created %s.", change.Subject))
+			events = append(events, notice.New(notice.BalancerCreated, "Created %s.%s", change.Subject, addressSentence(result.Plan.Balancer)))
 		case plan.ActionAdopt:
-			events = append(events, notice.New(notice.BalancerAdopted, "Adopted %s, which keeps its address.", change.Subject))
+			events = append(events, notice.New(notice.BalancerAdopted, "Adopted %s, which keeps its address.%s", change.Subject, addressSentence(result.Plan.Balancer)))
 		case plan.ActionDelete:
 			events = append(events, notice.New(notice.BalancerDeleted, "Deleted %s.", change.Subject))
 		case plan.ActionRetain:
@@ -37,6 +37,11 @@ func stepEvents(applied []lbsync.AppliedStep) []notice.Notice {
 }
 
 func retained(b *balancer.Balancer) notice.Notice {
+	if b.InTransit() {
+		return notice.New(notice.BalancerRetained,
+			"Kept balancer %s with address %s for the next Service of this name, because it was handed over and this Service had not claimed it yet. "+
+				"It is still billed, and can be handed over again.", b, b.Address())
+	}
 	why := "the deletion policy is retain"
 	if b.Protected {
 		why = "it has delete protection"
@@ -47,13 +52,16 @@ func retained(b *balancer.Balancer) notice.Notice {
 }
 
 // creationWarnings are those that only the plan for a create has. Once the balancer exists, no plan repeats them.
-func creationWarnings(applied []lbsync.AppliedStep) []notice.Notice {
+func creationWarnings(result lbsync.Result) []notice.Notice {
 	var warnings []notice.Notice
-	for _, a := range applied {
+	for _, a := range result.Applied {
 		if _, created := a.Step.(plan.Create); !created {
 			continue
 		}
 		for _, warning := range a.Warnings {
+			if warning.Reason == notice.AddressChanged {
+				warning.Message += addressSentence(result.Plan.Balancer)
+			}
 			if warning.Reason == notice.AddressChanged || warning.Reason == notice.NameTaken {
 				warnings = append(warnings, warning)
 			}

@@ -8,9 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
+	"robotlb/internal/plan"
 )
 
 // Summary is the status and the events that follow from one sync.
@@ -44,7 +46,17 @@ var (
 
 // Summarize returns what to report about a sync of the state.
 func Summarize(state desired.State, result lbsync.Result) Summary {
-	s := Summary{Events: slices.Concat(result.Stuck, stepEvents(result.Applied)), Warnings: slices.Concat(creationWarnings(result.Applied), state.Warnings)}
+	s := summarizePhase(state, result)
+	// The address of a balancer that was handed over now leads to another Service.
+	if result.Plan.AddressLost && s.Condition != nil {
+		s.SetIngress = true
+	}
+	s.noteAddress(state, result.Plan)
+	return s
+}
+
+func summarizePhase(state desired.State, result lbsync.Result) Summary {
+	s := Summary{Events: slices.Concat(result.Stuck, stepEvents(result)), Warnings: slices.Concat(creationWarnings(result), state.Warnings)}
 	all := slices.Concat(state.Warnings, result.Plan.Warnings)
 	// The warnings of a plan that is being applied may be gone after its next step.
 	if slices.Contains([]lbsync.Phase{lbsync.Synced, lbsync.Failed, lbsync.Pending}, result.Phase) {
@@ -75,10 +87,18 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 	if p := result.Plan; s.Condition != nil && p.Owned && len(p.Balancer.Listeners) > 0 && state.HasPorts() {
 		s.Ingress, s.SetIngress = state.Ingress(p.Balancer)
 	}
-	if result.Plan.AddressLost && !s.SetIngress && s.Condition != nil {
-		s.SetIngress = true
-	}
 	return s
+}
+
+// PreviousOwners names the Services of this cluster from which the sync took a balancer that was handed over.
+func PreviousOwners(state desired.State, result lbsync.Result) []balancer.Key {
+	var keys []balancer.Key
+	for _, applied := range result.Applied {
+		if step, ok := applied.Step.(plan.SetLabels); ok && step.Balancer.HandedOver() && step.Balancer.InCluster(state.Identity.Owner.Cluster) {
+			keys = append(keys, step.Balancer.LabelledFor())
+		}
+	}
+	return keys
 }
 
 func (s *Summary) summarizeSuccess(state desired.State, result lbsync.Result, warnings []notice.Notice) {
@@ -91,7 +111,7 @@ func (s *Summary) summarizeSuccess(state desired.State, result lbsync.Result, wa
 		s.Condition = new(noAddress)
 		return
 	}
-	s.Condition = degradedOr(warnings, notice.New(notice.BalancerReady, "Balancer %s is as asked.", result.Plan.Balancer))
+	s.Condition = degradedOr(warnings, notice.New(notice.BalancerReady, "Balancer %s is up to date.", result.Plan.Balancer))
 }
 
 func problemOr(problem error, otherwise *notice.Notice) *notice.Notice {

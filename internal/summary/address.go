@@ -1,0 +1,49 @@
+package summary
+
+import (
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
+	"robotlb/internal/notice"
+	"robotlb/internal/plan"
+)
+
+// maxNotedMessage leaves room for the address within the length at which a condition's message is cut.
+const maxNotedMessage = 980
+
+// noteAddress adds the balancer's address to the condition if the status does not show it, as
+// behind a hostname. While there is no balancer, it carries the last address forward.
+func (s *Summary) noteAddress(state desired.State, p plan.Plan) {
+	if s.Condition == nil || state.Role != desired.Serve {
+		return
+	}
+	address, current := state.Identity.LastAddress, p.Owned && p.Balancer.Address().IsValid()
+	switch published := state.Identity.Published; {
+	case current:
+		address = p.Balancer.Address()
+	case p.AddressLost && len(published) > 0:
+		address = published[0]
+	}
+	if address.IsValid() && !s.shows(address, state.Identity) {
+		s.Condition = &notice.Notice{Reason: s.Condition.Reason, Message: notice.Cut(s.Condition.Message, maxNotedMessage) + desired.AddressNote(address, current)}
+	}
+}
+
+func (s *Summary) shows(address netip.Addr, identity balancer.Identity) bool {
+	if !s.SetIngress {
+		return slices.Contains(identity.Published, address)
+	}
+	return slices.ContainsFunc(s.Ingress, func(entry corev1.LoadBalancerIngress) bool { return entry.IP == address.String() })
+}
+
+// addressSentence gives the address of a balancer, which may be nil or have none yet.
+func addressSentence(b *balancer.Balancer) string {
+	if b == nil || !b.Address().IsValid() {
+		return ""
+	}
+	return " Its address is " + b.Address().String() + "."
+}
