@@ -1,0 +1,242 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"robotlb/internal/cli"
+	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
+	"robotlb/internal/testing/hetznersim"
+)
+
+var (
+	manualsHandOver = regexp.MustCompile("(?s)### Handing a balancer over.*?```sh\n(.*?)```")
+	deleteCommand   = regexp.MustCompile(`hcloud load-balancer delete (\d+)`)
+)
+
+// handOver runs the manual's commands in a shell whose kubectl and hcloud print their arguments, and carries those out.
+func (w *world) handOver(b hetznersim.Balancer, to *service) {
+	w.t.Helper()
+	manual, err := os.ReadFile("../../../docs/safety.md")
+	w.must(err)
+	const tools = `set -eu; exec 3>&1
+		hcloud() { echo hcloud "$@" >&3; }
+		kubectl() { case "$*" in "-n $NAMESPACE get service $SERVICE -o jsonpath={.metadata.uid}") echo "$STORED_UID";; *) echo kubectl "$@" >&3;; esac; }
+	`
+	shell := exec.Command("sh", "-c", tools+string(manualsHandOver.FindSubmatch(manual)[1]))
+	shell.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "NAMESPACE=" + to.key.Namespace, "SERVICE=" + to.key.Name, "STORED_UID=" + string(to.uid), "BALANCER_ID=" + idText(b.ID),
+	}
+	commands, err := shell.Output()
+	w.must(err)
+	for command := range strings.Lines(string(commands)) {
+		at := strings.LastIndex(command, " ")
+		key, value, _ := strings.Cut(strings.TrimSpace(command[at:]), "=")
+		switch command[:at] {
+		case "hcloud load-balancer add-label --overwrite " + idText(b.ID):
+			w.must(w.sim.EditBalancer(b.ID, func(b *hetznersim.Balancer) { b.Labels[key] = value }))
+		case fmt.Sprintf("kubectl -n %s annotate service %s --overwrite", to.key.Namespace, to.key.Name):
+			// Real time hardly moves during a test, so the fake clock keeps two hand-overs apart.
+			to.edit(fixtures.Annotations(key, fmt.Sprint(value, w.now().Unix())))
+		default:
+			w.t.Fatalf("the manual has a command that this test does not know: %s", command)
+		}
+	}
+}
+
+// suggestedDeletions returns the IDs that the Services' events and conditions, plan and status give a delete command for.
+func (w *world) suggestedDeletions(services ...*service) []int64 {
+	w.t.Helper()
+	var text bytes.Buffer
+	for _, command := range []string{"plan", "status"} {
+		var problems bytes.Buffer
+		cli.Run(w.ctx, cli.Process{Args: []string{command, "--kubeconfig=" + plane.Kubeconfig}, Env: w.environment(), Stdout: &text, Stderr: &problems})
+		equal(w.t, "errors of "+command, problems.String(), "")
+	}
+	for _, s := range services {
+		fmt.Fprintln(&text, s.events(), s.condition().Message)
+	}
+	var ids []int64
+	for _, match := range deleteCommand.FindAllStringSubmatch(strings.Join(strings.Fields(text.String()), " "), -1) {
+		id, err := strconv.ParseInt(match[1], 10, 64)
+		w.must(err)
+		ids = append(ids, id)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(ids)))
+}
+
+// wantServedBy is for a Service that may have a second balancer.
+func (s *service) wantServedBy(was hetznersim.Balancer, targets []string) {
+	s.t.Helper()
+	s.wantReady()
+	s.wantIngress(was.IPv4.Addr.String())
+	now, _ := s.w.sim.Balancer(was.ID)
+	listener, _ := now.Service(80)
+	equal(s.t, "nodePort behind the address", listener.DestinationPort, s.nodePort(80))
+	equal(s.t, "targets behind the address", slices.Sorted(slices.Values(now.TargetIPs())), targets)
+}
+
+func TestManualsStepsMoveAnAddress(t *testing.T) {
+	for _, to := range []string{"name", "namespace", "cluster"} {
+		t.Run("to another "+to, func(t *testing.T) {
+			w := start(t)
+			old := w.create("pay", fixtures.Local)
+			old.runsOn(1)
+			production := old.balancer()
+			var heir *service
+			switch to {
+			case "name":
+				heir = w.create("payments", fixtures.Local)
+			case "namespace":
+				heir = w.create("pay", fixtures.Local, fixtures.Namespace(w.addNamespace()))
+			case "cluster":
+				w.stop()
+				old.tamper(func(b *hetznersim.Balancer) { b.Labels[clusterLabel] = "another-cluster" })
+				old.vanish()
+				w.start()
+				heir = w.create("pay", fixtures.Local)
+			}
+			heir.runsOn(2)
+			spare := heir.balancer()
+
+			writes := w.requests(func() { w.handOver(production, heir) }, hetznersim.Writes, hetznersim.OnBalancer(production.ID))
+			equal(t, "order", operationsOf(writes),
+				[]hetznersim.Op{hetznersim.OpUpdateBalancer, hetznersim.OpAddTarget, hetznersim.OpUpdateService, hetznersim.OpRemoveTarget})
+			heir.wantServedBy(production, public(2))
+			heir.wantNoEvent(notice.StatusOverwritten)
+			if to != "cluster" {
+				old.wantIngress(old.address())
+				old.wantEvent(notice.AddressChanged, production.IPv4.Addr.String(), old.address())
+				equal(t, "suggested deletions", w.suggestedDeletions(old), []int64{spare.ID})
+				old.delete()
+			}
+
+			// Neither the status nor the operator's memory decides which balancer wins.
+			w.stop()
+			heir.editStatus(fixtures.Ingress(spare.IPv4.Addr.String()))
+			w.wantNoWrites(func() {
+				w.start()
+				w.wait(resync)
+			})
+			heir.wantServedBy(production, public(2))
+			heir.wantEvent(notice.DuplicateBalancer, fmt.Sprint("hcloud load-balancer delete ", spare.ID))
+			equal(t, "suggested deletions", w.suggestedDeletions(heir), []int64{spare.ID})
+
+			w.must(w.sim.DeleteBalancer(spare.ID))
+			w.wait(resync)
+			heir.wantServedBy(production, public(2))
+			w.wantBalancers(1)
+		})
+	}
+}
+
+func TestServiceThatLostItsBalancerAndGetsNoOtherStopsPublishing(t *testing.T) {
+	for name, annotations := range map[string][]string{"address": nil, "hostname": {"lb-hostname", "lb.example.com"}} {
+		t.Run(name, func(t *testing.T) {
+			w := start(t)
+			old := w.create("pay", fixtures.Annotations("balancer", "edge"), fixtures.Annotations(annotations...))
+			address := old.address()
+			old.tamper(func(b *hetznersim.Balancer) { b.Labels[ownerLabel] = "uid-in-another-cluster" })
+			w.wantNoWrites(func() { w.wait(2 * resync) })
+			old.wantIngress()
+			old.wantCondition(notice.BalancerConflict, "Last known address: "+address)
+
+			old.edit(fixtures.WithoutAnnotations("balancer"))
+			old.wantEvent(notice.AddressChanged, address, old.address())
+		})
+	}
+}
+
+func TestHandOverCanBeUndone(t *testing.T) {
+	w := start(t)
+	old, heir := w.create("old"), w.create("heir")
+	production, spare := old.balancer(), heir.balancer()
+	w.handOver(production, heir)
+	replacement := old.balancer()
+	w.handOver(production, old)
+	old.wantServedBy(production, public(1, 2))
+	heir.wantServedBy(spare, public(1, 2))
+	equal(t, "suggested deletions", w.suggestedDeletions(old), []int64{replacement.ID})
+}
+
+func TestHandOverToAMistypedUIDCanBeUndone(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	production := web.balancer()
+	web.tamper(func(b *hetznersim.Balancer) { b.Labels[ownerLabel] = "mistyped" })
+	w.wait(resync)
+	replacement := web.balancer()
+	w.handOver(production, web)
+	web.wantServedBy(production, public(1, 2))
+	equal(t, "suggested deletions", w.suggestedDeletions(web), []int64{replacement.ID})
+}
+
+func TestLaterHandOverWinsAndNeitherIsToBeDeleted(t *testing.T) {
+	w := start(t)
+	web := w.create("web", fixtures.Annotations("lb-location", "hel1"))
+	spare, first, second := web.balancer(), handMade("first"), w.seed(handMade("second"))
+	first.Location = "fsn1"
+	w.handOver(w.seed(first), web)
+	web.wantEvent(notice.ImmutableSetting, "fsn1", "match the balancer")
+	w.handOver(second, web)
+	w.restart()
+	web.wantServedBy(second, public(1, 2))
+	equal(t, "suggested deletions", w.suggestedDeletions(web), []int64{spare.ID})
+}
+
+func TestTwoHandOversAtOnceDoNotTakeTurns(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	first, second := w.seed(handMade("first")), w.seed(handMade("second"))
+	w.together(func() {
+		w.handOver(first, web)
+		w.handOver(second, web)
+	})
+	w.wantNoWrites(func() { w.restart() })
+	web.wantServedBy(first, public(1, 2))
+}
+
+func TestHandedOverBalancerOutlivesAServiceThatRetainsOrNeverClaimedIt(t *testing.T) {
+	for name, claimed := range map[string]bool{"retained": true, "not claimed": false} {
+		t.Run(name, func(t *testing.T) {
+			w := start(t)
+			w.allowNoTargets()
+			heir, old := w.create("heir"), w.create("old")
+			production := old.balancer()
+			if claimed {
+				heir.edit(fixtures.Annotations("deletion-policy", "retain"))
+				w.handOver(production, heir)
+			} else {
+				old.tamper(func(b *hetznersim.Balancer) { b.Labels[ownerLabel] = string(heir.uid) })
+			}
+			heir.delete()
+			heir.wantGone()
+			w.wantRetained(production)
+			w.create("heir").wantServedBy(production, public(1, 2))
+		})
+	}
+}
+
+func TestOldTargetsStayUntilTheListenerHasMoved(t *testing.T) {
+	w := start(t)
+	old, heir := w.create("old", fixtures.Local), w.create("heir", fixtures.Local)
+	old.runsOn(1)
+	heir.runsOn(2)
+	production := old.balancer()
+	lift := w.answerWith(hetznersim.CodeInvalidInput, hetznersim.Ops(hetznersim.OpUpdateService))
+	w.handOver(production, heir)
+	now, _ := w.sim.Balancer(production.ID)
+	equal(t, "targets", now.TargetIPs(), public(1, 2))
+
+	lift()
+	w.wait(resync)
+	heir.wantServedBy(production, public(2))
+}
