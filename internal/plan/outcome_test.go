@@ -275,6 +275,7 @@ func (w *world) managedCertificates() []hetznersim.Certificate {
 func (w *world) release(before hetznersim.Balancer) {
 	uid, labelled := before.Labels[balancer.LabelServiceUID]
 	proven := uid == string(w.service.UID) || before.ID != 0 && !labelled && before.Labels[balancer.LabelClusterID] == ""
+	unclaimed := before.Labels[balancer.LabelClusterID] != "" && before.Labels[balancer.LabelClaimedUID] != uid
 	r := w.settle(false)
 	now, _ := w.Balancer(before.ID)
 	o := outcome{world: w, run: r, before: before, now: now}
@@ -283,7 +284,7 @@ func (w *world) release(before hetznersim.Balancer) {
 	case !proven:
 		w.reached("released without a balancer of its own")
 		o.expect(reflect.DeepEqual(before, now), "no change")
-	case w.state.Release.Retain || before.Protected:
+	case w.state.Release.Retain || before.Protected || unclaimed:
 		w.reached("retained")
 		o.expect(now.IPv4 == before.IPv4 && len(now.Services)+len(now.Targets) == 0, "an empty balancer with its address")
 		for key, value := range with(ownerLabels(clusterID, ""), balancer.LabelServiceUID, "") {
