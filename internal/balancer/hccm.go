@@ -73,6 +73,6 @@ func (id Identity) CheckHCCM(all []*Balancer) error {
 func (id Identity) hccmConflict(b *Balancer) error {
 	return notice.Stop(notice.BalancerConflict,
 		"Balancer %s is the one that Hetzner's cloud controller manager uses for this Service, so robotlb leaves both alone. "+
-			"If that is intended, set ROBOTLB_REQUIRE_CLASS. To move the Service to robotlb with its address, turn off that controller's "+
+			"To move the Service to robotlb with its address, turn off that controller's "+
 			"load balancers and hand the balancer over (its listeners and IP targets are then replaced by the Service's): %s", b, id.handOverCommand(b))
 }

@@ -33,6 +33,11 @@ func (p *planner) observe(claim balancer.Claim) {
 			"The Service is served by balancer %s. Balancer %s with address %s is labelled for it as well, is not kept up to date, and is still billed. %s",
 			claim.Balancer, other, other.Address(), fix)
 	}
+	if theirs := p.spec.HCCMBalancer(p.snapshot.Balancers); theirs != nil {
+		p.warn(notice.DuplicateBalancer,
+			"The Service is served by balancer %s, but Hetzner's cloud controller manager has balancer %s for it as well. Both forward to it and are billed. "+
+				"Check that the first is meant to exist and is as private as the second, and leave the Service to one controller.", claim.Balancer, theirs)
+	}
 }
 
 // claim plans the label update, and reports whether the Service then owns the balancer, so that

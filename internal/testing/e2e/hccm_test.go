@@ -116,3 +116,13 @@ func TestHCCMsBalancerIsServedOnceHandedOver(t *testing.T) {
 	web.wantServed(public(1, 2))
 	equal(t, "finalizers", web.get().Finalizers, []string{cloudFinalizer, finalizer})
 }
+
+func TestServiceWithABalancerOfEachControllerIsWarnedAndStillServed(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	theirs := w.seed(hetznersim.Balancer{Name: web.hccmDefaultName(), Labels: map[string]string{hccmLabel: string(web.uid)}})
+	w.addNode(3)
+	web.wantServed(public(1, 2, 3))
+	web.wantEvent(notice.DuplicateBalancer, "cloud controller manager", theirs.Name)
+	w.wantUntouched(theirs)
+}
