@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-logr/logr"
 
+	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/plan"
@@ -182,9 +183,9 @@ func (r *run) recordFailure(ctx context.Context, sent *sentStep, failure *hetzne
 }
 
 // resolveUnanswered counts a create or a delete as applied if the new plan shows that it took effect despite its error.
-func (r *run) resolveUnanswered(ctx context.Context) {
+func (r *run) resolveUnanswered(ctx context.Context, balancers []*balancer.Balancer) {
 	a := r.progress.attempt
-	failed := r.progress.late.resolve(r.plan.Balancer)
+	failed := r.progress.late.resolve(balancers)
 	if a.unanswered != nil && !slices.Contains(failed, a.unanswered) {
 		failed = append(failed, a.unanswered)
 	}

@@ -65,10 +65,10 @@ func (l *lateWrites) noteAdded(target balancer.Target) {
 	}
 }
 
-// resolve drops and returns the writes that are over, given the balancer as it is now, or nil.
-func (l *lateWrites) resolve(b *balancer.Balancer) (over []*sentStep) {
+// resolve drops and returns the writes that are over, given the project's balancers as they are now.
+func (l *lateWrites) resolve(balancers []*balancer.Balancer) (over []*sentStep) {
 	l.unanswered = slices.DeleteFunc(l.unanswered, func(w lateWrite) bool {
-		isOver := w.isOver(b)
+		isOver := w.isOver(balancers)
 		if isOver {
 			over = append(over, w.sentStep)
 		}
@@ -77,20 +77,19 @@ func (l *lateWrites) resolve(b *balancer.Balancer) (over []*sentStep) {
 	return over
 }
 
-func (w lateWrite) isOver(b *balancer.Balancer) bool {
+func (w lateWrite) isOver(balancers []*balancer.Balancer) bool {
 	switch step := w.Step.(type) {
 	case plan.Create:
-		return !w.resent && b != nil && b.Name == step.Balancer.Name
+		return !w.resent && slices.ContainsFunc(balancers, func(b *balancer.Balancer) bool { return b.Name == step.Balancer.Name })
 	case plan.OrderCertificate:
 		return false
 	case plan.RetryCertificate, plan.DeleteCertificate:
 		// Neither can empty, leak or expose anything.
 		return true
 	}
-	if b == nil || b.ID != w.balancerID {
-		return true
-	}
-	return !w.resent && shows(b, w.Step)
+	// It is looked up by ID, because a late adoption concerns a balancer that is not the Service's yet.
+	i := slices.IndexFunc(balancers, func(b *balancer.Balancer) bool { return b.ID == w.balancerID })
+	return i < 0 || !w.resent && shows(balancers[i], w.Step)
 }
 
 // shows reports whether the balancer is as the step leaves it.

@@ -55,7 +55,7 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 		next.Problem = cmp.Or(r.request.State.Problem, next.Problem)
 		needs, r.plan, r.planned, r.readAt = readNeeds{}, next, problem == nil, snapshot.ReadAt
 		a.notePlan(next)
-		r.resolveUnanswered(ctx)
+		r.resolveUnanswered(ctx, snapshot.Balancers)
 
 		switch {
 		case problem != nil:

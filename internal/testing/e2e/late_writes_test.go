@@ -100,6 +100,18 @@ func TestLateCreateLeavesNoOrphan(t *testing.T) {
 	}
 }
 
+func TestLateAdoptionLeavesNoOrphan(t *testing.T) {
+	w := start(t)
+	w.allowNoTargets()
+	w.create("web", fixtures.Annotations("deletion-policy", "retain")).delete()
+	w.delayNext(hetznersim.Ops(hetznersim.OpUpdateBalancer), 25*time.Second)
+	web := w.create("web")
+	web.delete()
+	w.wait(lateWrites)
+	web.wantGone()
+	w.wantBalancers(0)
+}
+
 func TestLateCreateMakesNoDuplicateUnderANewName(t *testing.T) {
 	w := start(t)
 	w.delayNext(onCreate, 25*time.Second)

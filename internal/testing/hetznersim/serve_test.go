@@ -83,6 +83,27 @@ func TestRequestFaults(t *testing.T) {
 	}
 }
 
+func TestDelayedRequestIsCarriedOutWhenItIsDue(t *testing.T) {
+	p := newProject(t, sim.Switches{})
+	lb := p.seed(sim.Balancer{})
+	p.Inject(sim.Fault{Kind: sim.DelayRequest, Delay: 25 * time.Second, Match: sim.Writes})
+	equal(t, "answer", codeOf(p.add(lb, robotIP)), "timeout")
+	p.ClearFaults()
+	p.clock.Step(24 * time.Second)
+	equal(t, "targets before it is due", len(p.read(lb).Targets), 0)
+	p.clock.Step(time.Second)
+	equal(t, "targets when it is due", len(p.read(lb).Targets), 1)
+}
+
+func TestOmittedBalancerIsStillFoundByID(t *testing.T) {
+	p := newProject(t, sim.Switches{})
+	lb := p.seed(sim.Balancer{})
+	p.Inject(sim.Fault{Kind: sim.OmitBalancers, Match: sim.Ops(sim.OpListBalancers), Times: 1})
+	equal(t, "wrong list", len(must(p.api.LoadBalancer.All(p.ctx))), 0)
+	equal(t, "found by ID", p.read(lb) != nil, true)
+	equal(t, "next list", len(must(p.api.LoadBalancer.All(p.ctx))), 1)
+}
+
 func TestHookMayCallBackAndAbort(t *testing.T) {
 	p := newProject(t, sim.Switches{})
 	lb := p.seed(sim.Balancer{})

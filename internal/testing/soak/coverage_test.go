@@ -24,9 +24,11 @@ const (
 type rate float64
 
 const (
-	comparedRate rate = 1500
-	faultRate    rate = 7400
-	restartRate  rate = 2100
+	comparedRate  rate = 1500
+	faultRate     rate = 8700
+	restartRate   rate = 1800
+	lateWriteRate rate = 1400
+	wrongListRate rate = 700
 )
 
 var changeRates = map[hetznersim.Op]rate{
@@ -85,6 +87,8 @@ func (t tally) coverageGaps() []string {
 	require("balancers compared", t.compared, comparedRate)
 	require("faults that struck", t.faults, faultRate)
 	require("restarts", t.restarts, restartRate)
+	require("late writes", t.lateWrites, lateWriteRate)
+	require("wrong lists", t.wrongLists, wrongListRate)
 	for _, op := range slices.Sorted(maps.Keys(changeRates)) {
 		require("change "+string(op), t.changes[string(op)], changeRates[op])
 	}
@@ -96,13 +100,13 @@ func (t tally) coverageGaps() []string {
 
 func TestRunThatReachesNothingHasCoverageGaps(t *testing.T) {
 	gaps := strings.Join(tally{histories: defaultHistories}.coverageGaps(), "\n")
-	for _, what := range []string{"balancers compared", "faults that struck", "restarts", "change add_target", "obstacle NoTargets"} {
+	for _, what := range []string{"balancers compared", "faults that struck", "restarts", "late writes", "wrong lists", "change add_target", "obstacle NoTargets"} {
 		if !strings.Contains(gaps, what+": 0 in") {
 			t.Errorf("a default run may pass without %q; its gaps are:\n%s", what, gaps)
 		}
 	}
 	// A run of the size of make soak must reach everything that has a rate.
-	if got, want := len(tally{histories: 10_000}.coverageGaps()), 3+len(changeRates)+len(obstacleRates); got != want {
+	if got, want := len(tally{histories: 10_000}.coverageGaps()), 5+len(changeRates)+len(obstacleRates); got != want {
 		t.Errorf("a long run has %d gaps, want %d", got, want)
 	}
 }

@@ -39,6 +39,11 @@ func (w *world) delayAfter(skipped, times int, among named[hetznersim.Match]) {
 	}})
 }
 
+// hasDelayedWrite reports whether a write to the balancer is still to be carried out.
+func (w *world) hasDelayedWrite(id int64) bool {
+	return slices.ContainsFunc(w.delayed, func(d delayedWrite) bool { return d.request.BalancerID == id && d.due.After(w.clock.Now()) })
+}
+
 // omitBalancers makes one list wrong. The next one is right: two wrong lists in a row are more than robotlb promises to survive.
 func (w *world) omitBalancers() {
 	w.logf("fault: a list will omit all balancers")

@@ -251,7 +251,7 @@ func (w *world) beforeHetznerRequest(request hetznersim.Request) error {
 	}
 	w.sent = &request
 	// RunningActions also makes the simulator report the actions that have ended, which must happen before this request is checked.
-	idle := w.sim.RunningActions() == 0
+	idle := w.sim.RunningActions() == 0 && !w.hasDelayedWrite(request.BalancerID)
 	w.logDetail(request.Body, "    hetzner %s %s", request.Op, request.Path)
 	if request.Write {
 		w.writes++
