@@ -52,7 +52,7 @@ func (r *run) freshness(needs readNeeds) []hetzner.Freshness {
 	}
 	return []hetzner.Freshness{
 		{Lists: plan.Balancers, After: max(needs.after, p.staleSince), MaxAge: balancersAge},
-		{Lists: plan.AllLists, After: p.forcedAt},
+		{Lists: plan.AllLists, After: p.allStaleSince},
 		{Lists: p.polled, MaxAge: maxAge},
 		refresh,
 	}

@@ -151,7 +151,9 @@ func conflicts(step, late plan.Step, b *balancer.Balancer) bool {
 	case plan.OrderCertificate:
 		// The balancer's marker label is what leads to its certificates.
 		_, isDelete := step.(plan.Delete)
-		return isDelete
+		// A replacement of the balancer would order the same certificate under another name.
+		order, isOrder := step.(plan.OrderCertificate)
+		return isDelete || isOrder && order.Name != late.Name && slices.Equal(order.Domains, late.Domains)
 	case plan.SetPublic:
 		// A port that is opened on a private balancer must not become public.
 		_, opens := step.(plan.AddListener)

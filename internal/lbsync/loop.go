@@ -104,7 +104,8 @@ func (r *run) expireLateWrites() {
 	p := r.progress
 	inherited := p.late.inherited()
 	if p.late.expire(r.Clock.Now()) || p.watching && inherited != p.late.inherited() {
-		p.staleSince, p.createdAt, p.noUntrackedActions = r.Hetzner.NextSeq(), r.Hetzner.NextSeq(), false
+		now := r.Hetzner.NextSeq()
+		p.allStaleSince, p.createdAt, p.noUntrackedActions = now, now, false
 	}
 }
 

@@ -32,6 +32,8 @@ type progress struct {
 
 	// staleSince is when the balancer last may have changed in a way that the cached list does not show.
 	staleSince hetzner.Seq
+	// allStaleSince is the same for every list.
+	allStaleSince hetzner.Seq
 	// createdAt is the last point at which a create may have taken effect.
 	createdAt hetzner.Seq
 	// polled are the lists in which a change is expected, since pollingSince.
@@ -40,10 +42,9 @@ type progress struct {
 	// maxCacheAge is how old a list may be that the next resync polls or refreshes.
 	maxCacheAge time.Duration
 
-	// reconcileAt is the last value seen of robotlb/reconcile-at, and forcedAt when it changed.
+	// reconcileAt is the last value seen of robotlb/reconcile-at.
 	reconcileAt string
-	forcedAt    hetzner.Seq
-	// force is set from that change until an attempt succeeds.
+	// force is set from a change of that value until an attempt succeeds.
 	force *force
 }
 
@@ -61,7 +62,7 @@ func (f *force) noteRetry(step plan.RetryCertificate) { f.certificateRetries[pla
 func (p *progress) resume(request Request) {
 	state := request.State
 	if state.ReconcileAt != p.reconcileAt {
-		p.reconcileAt, p.forcedAt = state.ReconcileAt, request.Started
+		p.reconcileAt, p.allStaleSince = state.ReconcileAt, request.Started
 		p.force = &force{certificateRetries: map[plan.Key]int{}}
 	}
 	if p.attempt == nil || p.attempt.hash != state.Hash {

@@ -123,6 +123,29 @@ func TestLateCreateMakesNoDuplicateUnderANewName(t *testing.T) {
 	web.wantEvent(notice.BalancerCreated)
 }
 
+func TestLateOrderLeavesNoCertificateBehind(t *testing.T) {
+	onOrder := hetznersim.Ops(hetznersim.OpCreateCertificate)
+	t.Run("that is no longer wanted", func(t *testing.T) {
+		w := startWithDNS(t)
+		w.delayNext(onOrder, time.Minute)
+		web := w.create("web", fixtures.Ports(443), managedFor("example.com"))
+		w.advance(45 * time.Second)
+		web.edit(fixtures.WithoutAnnotations("lb-protocol.443", "lb-certificate-domains"))
+		w.wait(lateWrites + resync)
+		web.wantReady()
+		equal(t, "certificates", w.certificateDomains(), nil)
+	})
+	t.Run("of a lost balancer", func(t *testing.T) {
+		w := startWithDNS(t)
+		w.delayNext(onOrder, time.Minute)
+		web := w.create("web", fixtures.Ports(443), managedFor("example.com"))
+		w.must(w.sim.DeleteBalancer(web.balancer().ID))
+		w.wait(lateWrites + issuedAndSeen)
+		web.wantPresented("example.com")
+		equal(t, "certificates", w.certificateDomains(), []string{"example.com"})
+	})
+}
+
 func TestLateListenerDoesNotStayOnARetainedBalancer(t *testing.T) {
 	w := start(t)
 	w.allowNoTargets()

@@ -39,7 +39,7 @@ func (w *world) delayAfter(skipped, times int, among named[hetznersim.Match]) {
 	}})
 }
 
-// hasDelayedWrite reports whether a write to the balancer is still to be carried out.
+// hasDelayedWrite reports whether a write to the balancer is still to be carried out. A create has the ID 0.
 func (w *world) hasDelayedWrite(id int64) bool {
 	return slices.ContainsFunc(w.delayed, func(d delayedWrite) bool { return d.request.BalancerID == id && d.due.After(w.clock.Now()) })
 }

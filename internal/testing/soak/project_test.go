@@ -178,7 +178,12 @@ var consoleOperations = []operation{
 	{1, byHand("changes the type", func(w *world, b *hetznersim.Balancer) { b.Type = pick(w, "lb11", "lb21") })},
 	{1, byHand("adds a label", func(_ *world, b *hetznersim.Balancer) { b.Labels[labelByHand] = "ops" })},
 	{1, byHand("switches the protection", func(_ *world, b *hetznersim.Balancer) { b.Protected = !b.Protected })},
-	{1, byHand("renames it", func(_ *world, b *hetznersim.Balancer) { b.Name = "renamed-" + b.IPv4.Addr.String() })},
+	{1, byHand("renames it", func(w *world, b *hetznersim.Balancer) {
+		// The name is all that stops a create that is still on its way. docs/safety.md states this limit.
+		if !w.hasDelayedWrite(0) {
+			b.Name = "renamed-" + b.IPv4.Addr.String()
+		}
+	})},
 	{1, byHand("makes it public, and detaches it", func(_ *world, b *hetznersim.Balancer) {
 		b.PrivateOnly, b.Network, b.PrivateIP = false, 0, netip.Addr{}
 		b.Targets = slices.DeleteFunc(b.Targets, hetznersim.Target.Private)
