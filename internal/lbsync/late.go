@@ -139,15 +139,15 @@ func (l *lateWrites) couldEmpty(b *balancer.Balancer) bool {
 
 // conflicts reports whether a step does harm if a late one takes effect after it.
 func conflicts(step, late plan.Step, b *balancer.Balancer) bool {
+	create, isCreate := step.(plan.Create)
 	switch late := late.(type) {
 	case plan.Create:
 		// Under the same name, one of the two would be refused.
-		create, isCreate := step.(plan.Create)
 		return isCreate && create.Balancer.Name != late.Balancer.Name
 	case plan.SetLabels:
-		// Each write replaces all labels.
+		// Each write replaces all labels, and a late adoption would give the Service a second balancer.
 		labels, isLabels := step.(plan.SetLabels)
-		return isLabels && !maps.Equal(labels.To, late.To)
+		return isCreate || isLabels && !maps.Equal(labels.To, late.To)
 	case plan.OrderCertificate:
 		// The balancer's marker label is what leads to its certificates.
 		_, isDelete := step.(plan.Delete)
