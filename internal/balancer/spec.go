@@ -50,14 +50,6 @@ type Port struct {
 	Domains []string
 }
 
-// Node is a node that should get traffic, with its candidate targets in order of preference.
-type Node struct {
-	Name  string
-	Ready bool
-	// Internal is used by a balancer in a network, External by any other.
-	Internal, External []Target
-}
-
 // Release describes a Service that no longer wants its balancer.
 type Release struct {
 	Identity
