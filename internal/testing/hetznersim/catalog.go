@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 )
 
 const (
@@ -47,6 +48,25 @@ var balancerTypes = []*balancerType{
 	{1, "lb11", 5, 25, 10, 10_000, pricesFrom(5.39)},
 	{2, "lb21", 15, 75, 25, 20_000, pricesFrom(16.40)},
 	{3, "lb31", 30, 150, 50, 40_000, pricesFrom(32.90)},
+}
+
+type deprecation struct {
+	Announced        time.Time `json:"announced"`
+	UnavailableAfter time.Time `json:"unavailable_after"`
+}
+
+type wireType struct {
+	balancerType
+	Deprecation *deprecation `json:"deprecation"`
+}
+
+func (s *Sim) renderType(t *balancerType) *wireType { return &wireType{*t, s.deprecations[t.Name]} }
+
+// DeprecateType announces the end of a balancer type. The type can still be ordered.
+func (s *Sim) DeprecateType(name string, unavailableAfter time.Time) {
+	s.lock()
+	defer s.unlock()
+	s.deprecations[name] = &deprecation{stamp(s.now), stamp(unavailableAfter)}
 }
 
 type typePrice struct {
@@ -123,18 +143,20 @@ func (*Sim) listLocations(c *call) answer {
 	return list(c, "locations", locations, unchanged)
 }
 
-func (*Sim) listTypes(c *call) answer {
-	return list(c, "load_balancer_types", balancerTypes, unchanged)
+func (s *Sim) listTypes(c *call) answer {
+	return list(c, "load_balancer_types", balancerTypes, s.renderType)
 }
 
-func (*Sim) getLocation(c *call) answer { return getFixed(c, "location", locations) }
+func (*Sim) getLocation(c *call) answer { return getFixed(c, "location", locations, unchanged) }
 
-func (*Sim) getType(c *call) answer { return getFixed(c, "load_balancer_type", balancerTypes) }
+func (s *Sim) getType(c *call) answer {
+	return getFixed(c, "load_balancer_type", balancerTypes, s.renderType)
+}
 
-func getFixed[T resource](c *call, key string, items []T) answer {
+func getFixed[T resource, W any](c *call, key string, items []T, render func(T) W) answer {
 	for _, item := range items {
 		if item.identity().id == c.id {
-			return reply(http.StatusOK, object{key: item})
+			return reply(http.StatusOK, object{key: render(item)})
 		}
 	}
 	return notFound(key, c.id).answer()

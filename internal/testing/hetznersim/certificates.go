@@ -70,6 +70,22 @@ func (s *Sim) AddCertificate(c Certificate) (Certificate, error) {
 	return s.cloneCertificate(&c), nil
 }
 
+// RenameCertificate frees a certificate's name for another.
+func (s *Sim) RenameCertificate(id int64, name string) error {
+	s.lock()
+	defer s.unlock()
+	if s.certificates[id] == nil {
+		return notFound("certificate", id)
+	}
+	renamed := *s.certificates[id]
+	renamed.Name = name
+	if err := checkIdentity(renamed.identity(), s.certificates); err != nil {
+		return err
+	}
+	s.certificates[id].Name = name
+	return nil
+}
+
 // Certificates returns all certificates, by ID.
 func (s *Sim) Certificates() []Certificate {
 	s.lock()

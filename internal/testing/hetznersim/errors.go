@@ -40,6 +40,7 @@ const (
 	CodeInvalidBalancerType       Code = "invalid_load_balancer_type"
 	CodeResolvePrivateTargets     Code = "resolve_cloud_private_targets_error"
 	CodeResolvePublicTargets      Code = "resolve_cloud_public_targets_error"
+	CodeMissingIPv4               Code = "missing_ipv4"
 	CodePrimaryIPVersionMismatch  Code = "primary_ip_version_mismatch"
 	CodePrimaryIPAssigned         Code = "primary_ip_assigned"
 	CodePrimaryIPBlocked          Code = "primary_ip_blocked"

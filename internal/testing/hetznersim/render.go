@@ -12,7 +12,7 @@ type wireBalancer struct {
 	Labels          map[string]string `json:"labels"`
 	Protection      wireProtection    `json:"protection"`
 	Algorithm       algorithmSetting  `json:"algorithm"`
-	Type            *balancerType     `json:"load_balancer_type"`
+	Type            *wireType         `json:"load_balancer_type"`
 	Location        *location         `json:"location"`
 	PublicNet       wirePublicNet     `json:"public_net"`
 	PrivateNet      []wirePrivateNet  `json:"private_net"`
@@ -59,7 +59,7 @@ func (s *Sim) renderBalancer(b *Balancer) wireBalancer {
 		Labels:          b.Labels,
 		Protection:      wireProtection{b.Protected},
 		Algorithm:       algorithmSetting{b.Algorithm},
-		Type:            lookUp(balancerTypes, b.Type),
+		Type:            s.renderType(lookUp(balancerTypes, b.Type)),
 		Location:        lookUp(locations, b.Location),
 		PublicNet:       wirePublicNet{Enabled: !b.PrivateOnly},
 		PrivateNet:      s.renderPrivateNet(b),

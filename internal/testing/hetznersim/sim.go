@@ -79,6 +79,7 @@ type Sim struct {
 	refusedIPs       map[netip.Addr]Code
 	dnsZones         []string
 	issuanceFailures map[string]Code
+	deprecations     map[string]*deprecation
 
 	faults        []*activeFault
 	faultsCleared chan struct{}
@@ -117,6 +118,7 @@ func New(opts Options) *Sim {
 		robotIPs:         map[netip.Addr]bool{},
 		refusedIPs:       map[netip.Addr]Code{},
 		issuanceFailures: map[string]Code{},
+		deprecations:     map[string]*deprecation{},
 		faultsCleared:    make(chan struct{}),
 	}
 }

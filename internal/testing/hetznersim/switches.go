@@ -103,6 +103,9 @@ type Switches struct {
 	// NonCanonicalIPRefused refuses other spellings of an IPv6 target, which
 	// are otherwise normalised.
 	NonCanonicalIPRefused bool
+	// ServerWithoutIPv4IsMissingIPv4 refuses such a server as a public target with missing_ipv4,
+	// as the specification of February 2026 has it, not resolve_cloud_public_targets_error.
+	ServerWithoutIPv4IsMissingIPv4 bool
 	// TargetRefusalFailsAction accepts a request with an address that cannot be
 	// a target, and fails its action. A create then leaves a balancer without
 	// that target.
@@ -148,6 +151,7 @@ func Variants(d time.Duration) []Variant {
 		{"ip-targets-need-no-public-interface", Switches{IPTargetsNeedNoPublicInterface: true}},
 		{"ip-targets-in-any-zone", Switches{IPTargetsInAnyZone: true}},
 		{"non-canonical-ip-refused", Switches{NonCanonicalIPRefused: true}},
+		{"missing-ipv4", Switches{ServerWithoutIPv4IsMissingIPv4: true}},
 		{"target-refusal-fails-action", Switches{TargetRefusalFailsAction: true}},
 	}
 }

@@ -126,6 +126,11 @@ func oddSpelling(p *project) string {
 	return words(code, b.TargetIPs())
 }
 
+func serverWithoutIPv4(p *project) string {
+	server := &hcloud.Server{ID: must(p.AddServer(sim.Server{})).ID}
+	return codeOf(p.lbs.AddServerTarget(p.ctx, p.seed(sim.Balancer{}), hcloud.LoadBalancerAddServerTargetOpts{Server: server}))
+}
+
 func refusedTarget(p *project) string {
 	p.RefuseTarget(netip.MustParseAddr(robotIP), sim.CodeIPNotOwned)
 	created, _, err := p.lbs.Create(p.ctx, p.createOpts(robotIP, vSwitchIP))
@@ -169,6 +174,7 @@ func TestEachVariantChangesBehaviour(t *testing.T) {
 		"ip-targets-need-no-public-interface": {privateOnly, "true load_balancer_public_interface_disabled", "true ok"},
 		"ip-targets-in-any-zone":              {overseas, "invalid_input", "ok"},
 		"non-canonical-ip-refused":            {oddSpelling, "ok [2001:db8::1]", "invalid_input []"},
+		"missing-ipv4":                        {serverWithoutIPv4, "resolve_cloud_public_targets_error", "missing_ipv4"},
 		"target-refusal-fails-action":         {refusedTarget, "ip_not_owned", "ip_not_owned ip_not_owned [10.1.0.5]"},
 	}
 	variants := sim.Variants(time.Second)

@@ -143,7 +143,11 @@ func (s *Sim) checkServerTarget(b *Balancer, t Target) *apiError {
 	case t.UsePrivateIP && !server.attachedTo(b.Network):
 		return refuse(CodeResolvePrivateTargets, "server %d is not attached to the load balancer's network", t.Server)
 	case !t.UsePrivateIP && !server.IPv4.IsValid():
-		return refuse(CodeResolvePublicTargets, "server %d has no public IPv4 address", t.Server)
+		code := CodeResolvePublicTargets
+		if s.switches.ServerWithoutIPv4IsMissingIPv4 {
+			code = CodeMissingIPv4
+		}
+		return refuse(code, "server %d has no public IPv4 address", t.Server)
 	default:
 		return nil
 	}
