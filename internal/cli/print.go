@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -76,17 +75,7 @@ func toJSON(r report) (string, error) {
 
 // escapeControl escapes every character that a terminal might interpret. Names, annotations and
 // conditions are untrusted, since they are not written by the person who reads the output.
-func escapeControl(text string) string {
-	var clean strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			clean.WriteRune(r)
-		} else {
-			clean.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return clean.String()
-}
+func escapeControl(text string) string { return notice.Escape(text) }
 
 // style is the parameter of an ANSI escape; the empty one is plain.
 type style string

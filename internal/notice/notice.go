@@ -16,9 +16,9 @@ type Notice struct {
 	Message string `json:"message"`
 }
 
-// New formats a notice.
+// New formats a notice. Its arguments may be names or messages from Hetzner, so it escapes control characters.
 func New(reason Reason, format string, args ...any) Notice {
-	return Notice{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	return Notice{Reason: reason, Message: Escape(fmt.Sprintf(format, args...))}
 }
 
 // Problem is a notice that stops a reconcile.
@@ -62,6 +62,19 @@ func FirstDegrading(notices []Notice) (Notice, bool) {
 // characters, and truncated to leave room for the fix that follows it.
 func Quote(text string) string {
 	return strconv.Quote(Cut(text, 100))
+}
+
+// Escape replaces every character that a terminal might interpret by its Go escape sequence.
+func Escape(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if strconv.IsPrint(r) {
+			escaped.WriteRune(r)
+		} else {
+			escaped.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return escaped.String()
 }
 
 // Cut shortens text to at most limit bytes, on a character boundary.
