@@ -1,6 +1,7 @@
 package hetzner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,6 +56,8 @@ type Error struct {
 	Late bool
 	// TargetFix says what to do about a TargetRefused. It does not name the target.
 	TargetFix string
+	// limitFix says what to do if the step has met a limit.
+	limitFix string
 }
 
 func (e *Error) Error() string {
@@ -70,14 +73,14 @@ func (e *Error) cause() string {
 
 // attributeTo completes an error with what follows from the step that caused it.
 func (e *Error) attributeTo(step plan.Step) {
-	e.Doing = plan.Title(step)
+	e.Doing, e.limitFix = plan.Title(step), limitFix(step)
 	add, isAdd := step.(plan.AddTarget)
 	if !isAdd {
 		return
 	}
 	e.TargetFix = targetFixes[e.Code]
 	if e.Code == "not_found" && add.Target.Server != 0 {
-		e.TargetFix = "check that the node's provider ID names a server of this project"
+		e.TargetFix = "the cloud server must be in the token's project"
 	}
 	if e.TargetFix != "" {
 		e.Kind = TargetRefused
@@ -105,7 +108,7 @@ func (e *Error) Explain() notice.Notice {
 	case e.Kind == Unauthorized:
 		reason, fix = notice.TokenRefused, "Give robotlb a Read & Write API token of the right project, in ROBOTLB_HCLOUD_TOKEN or the file of ROBOTLB_HCLOUD_TOKEN_FILE."
 	case e.Code == "resource_limit_exceeded":
-		reason, fix = notice.QuotaExceeded, "Delete unused balancers (robotlb status lists them), ask Hetzner for a higher limit, or use a larger robotlb/balancer-type."
+		reason, fix = notice.QuotaExceeded, cmp.Or(e.limitFix, "Ask Hetzner for a higher limit.")
 	case e.Kind == Stuck:
 		reason, fix = notice.ActionStuck, "robotlb reads the balancer again and goes on. If it stays locked, contact Hetzner's support."
 	case e.Kind == Failed:
@@ -117,6 +120,23 @@ func (e *Error) Explain() notice.Notice {
 		fix = specific
 	}
 	return notice.New(reason, "Could not %s: %s. %s", e.Doing, e.cause(), fix)
+}
+
+// limitFix goes by the step, because Hetzner has one code for all limits and does not document their names.
+func limitFix(step plan.Step) string {
+	switch step.(type) {
+	case plan.Create:
+		return "The account's quota of balancers, 20 by default, counts all its projects. " +
+			"Delete unused balancers (robotlb status lists this cluster's), or ask Hetzner for a higher limit."
+	case plan.OrderCertificate:
+		return "The account's quota of certificates is reached. Delete unused certificates (hcloud certificate list), or ask Hetzner for a higher limit."
+	case plan.AddTarget:
+		return "The balancer's type holds no more targets. Remove targets that were added by hand, narrow robotlb/node-selector, " +
+			"or set robotlb/balancer-type to a larger type if there is one."
+	case plan.AddListener, plan.UpdateListener:
+		return "The balancer's type holds no more. Use fewer ports or certificates, or set robotlb/balancer-type to a larger type if there is one."
+	}
+	return ""
 }
 
 var fixes = map[string]string{
@@ -132,12 +152,13 @@ var targetFixes = map[string]string{
 	"ip_not_owned":                        "a public target must be a Robot server of the account that owns the project",
 	"ip_not_in_vswitch_subnet":            "give the node an address in the network's vSwitch subnet",
 	"network_has_no_vswitch_subnet":       "add a subnet of type vswitch to the network",
-	"cloud_resource_ip_not_allowed":       "give a cloud node the provider ID hcloud://<server ID>",
+	"cloud_resource_ip_not_allowed":       "a cloud server can be a target only in its own project, and for a Service that has IPv4",
 	"resolve_cloud_private_targets_error": "attach the cloud server to the balancer's network",
 	"resolve_cloud_public_targets_error":  "give the cloud server a public IPv4 address, or use a network",
+	"missing_ipv4":                        "give the cloud server a public IPv4 address, or use a network",
 	"server_not_attached_to_network":      "attach the cloud server to the balancer's network",
 	"ip_not_assigned_to_server":           "check the cloud server's addresses",
-	"invalid_input":                       "check the node's address and provider ID",
+	"invalid_input":                       "check the node's address, and that a cloud server is in the token's project and the balancer's network zone",
 }
 
 var kindsByCode = map[string]Kind{
@@ -184,8 +205,10 @@ func (c *Client) classify(operation string, response *hcloud.Response, err error
 	return failure
 }
 
+// sanitize makes text from Hetzner fit for an event, a log and a terminal: one short line, with no
+// token and no control characters.
 func (c *Client) sanitize(text string) string {
-	return notice.Cut(strings.Join(strings.Fields(redact(text, c.token())), " "), 400)
+	return notice.Cut(notice.Escape(strings.Join(strings.Fields(redact(text, c.token())), " ")), 400)
 }
 
 func apiMessage(apiErr hcloud.Error) string {
@@ -203,6 +226,9 @@ func apiMessage(apiErr hcloud.Error) string {
 func transportCause(err error) string {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return "the Hetzner API did not answer in time"
+	}
+	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return fmt.Sprintf("the answer is larger than the limit of %d MiB; check ROBOTLB_HCLOUD_ENDPOINT", tooLarge.Limit>>20)
 	}
 	if opErr, ok := errors.AsType[*net.OpError](err); ok {
 		return "no connection to the Hetzner API: " + opErr.Err.Error()

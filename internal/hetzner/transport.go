@@ -6,7 +6,11 @@ import (
 	"strings"
 )
 
-// transport sits behind the gate: it adds the token and reports each request.
+// maxAnswerBytes bounds the memory that one answer takes. The largest real one, a page of 50 lb31
+// with every listener and target in use, has about 10 MiB of health checks.
+const maxAnswerBytes = 32 << 20
+
+// transport sits behind the gate: it adds the token, reports each request and limits the answer.
 type transport struct {
 	next      http.RoundTripper
 	token     func() string
@@ -39,7 +43,15 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		t.onRequest(operation, status)
 	}
-	return response, err
+	if err != nil {
+		return nil, err
+	}
+	if response.ContentLength > maxAnswerBytes {
+		_ = response.Body.Close()
+		return nil, &http.MaxBytesError{Limit: maxAnswerBytes}
+	}
+	response.Body = http.MaxBytesReader(nil, response.Body, maxAnswerBytes)
+	return response, nil
 }
 
 // redact hides the token, or any recognisable start of it, in text that came
