@@ -104,6 +104,8 @@ type Plan struct {
 	// It is valid even with an error.
 	AddressLost bool
 
+	// Matched are the nodes that were found among the cloud servers by address, with their server targets.
+	Matched []balancer.Node
 	// Refused are desired routes that were left out because they are in Snapshot.Refusals.
 	Refused []Route
 	// Unreachable says that some node could not be made a target, for a reason that may be temporary.
