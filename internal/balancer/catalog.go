@@ -3,6 +3,7 @@ package balancer
 import (
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // Type is a size of balancer.
@@ -13,6 +14,8 @@ type Type struct {
 	MaxTargets      int
 	MaxCertificates int
 	Deprecated      bool
+	// UnavailableAfter is when Hetzner stops offering a deprecated type.
+	UnavailableAfter time.Time
 	// MonthlyPrices is the net price by location name, as Hetzner writes it.
 	MonthlyPrices map[string]string
 }
@@ -27,6 +30,12 @@ func (t Type) Holds(load Load) bool {
 
 // Capacity is the largest load that the type holds.
 func (t Type) Capacity() Load { return Load{t.MaxListeners, t.MaxTargets, t.MaxCertificates} }
+
+// largestTargetLimit is that of lb31. The list of types would tell it too, but costs a request.
+const largestTargetLimit = 150
+
+// Largest reports whether Hetzner has no larger type to advise.
+func (t Type) Largest() bool { return t.MaxTargets >= largestTargetLimit }
 
 // Location is a Hetzner site.
 type Location struct {
@@ -73,9 +82,11 @@ func Within(ranges []netip.Prefix, ip netip.Addr) bool {
 
 // Server is a Hetzner Cloud server.
 type Server struct {
-	ID        int64
-	Name      string
-	HasPublic bool
+	ID   int64
+	Name string
+	// IPv4 and IPv6 are its public addresses. Either may be missing.
+	IPv4 netip.Addr
+	IPv6 netip.Prefix
 	// PrivateIPs holds its addresses, aliases included, by network ID.
 	PrivateIPs map[int64][]netip.Addr
 }
@@ -87,6 +98,10 @@ type Certificate struct {
 	Labels  Labels
 	Domains []string
 	State   CertificateState
+	// Managed says that Hetzner issues and renews it.
+	Managed bool
+	// Expires is zero until the certificate is issued.
+	Expires time.Time
 	// Failure is Hetzner's reason for the last failed issuance or renewal.
 	Failure string
 }
@@ -104,6 +119,17 @@ const (
 
 // Usable reports whether a listener can present the certificate to clients.
 func (c Certificate) Usable() bool { return c.State == Issued || c.State == RenewalFailed }
+
+// Presented returns those of the certificates that some listener of the balancer presents.
+func (b *Balancer) Presented(certificates []Certificate) []Certificate {
+	var presented []Certificate
+	for _, certificate := range certificates {
+		if b.UsesCertificate(certificate.ID) {
+			presented = append(presented, certificate)
+		}
+	}
+	return presented
+}
 
 // PrimaryIP is a public address that exists apart from any balancer.
 type PrimaryIP struct {

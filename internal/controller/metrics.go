@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"time"
+
 	"robotlb/internal/balancer"
 	"robotlb/internal/metrics"
 	"robotlb/internal/summary"
@@ -22,14 +24,25 @@ func (r *Reconciler) Snapshot() metrics.Snapshot {
 	for _, b := range balancers {
 		byUID[b.Labels[balancer.LabelServiceUID]] = b
 	}
+	certificates := r.Hetzner.Certificates()
 	for key, tracked := range r.services.all() {
 		service := metrics.Service{Namespace: key.Namespace, Name: key.Name, Ready: tracked.ready.Load()}
 		if b, has := byUID[string(tracked.uid)]; has {
-			service.Health = new(b.CountHealth())
+			service.Health, service.Expiries = new(b.CountHealth()), expiries(b.Presented(certificates))
 		}
 		snapshot.Services = append(snapshot.Services, service)
 	}
 	return snapshot
+}
+
+func expiries(certificates []balancer.Certificate) map[string]time.Time {
+	byName := make(map[string]time.Time, len(certificates))
+	for _, certificate := range certificates {
+		if !certificate.Expires.IsZero() {
+			byName[certificate.Name] = certificate.Expires
+		}
+	}
+	return byName
 }
 
 // Entries counts what the Reconciler remembers, so that a leak can be seen.

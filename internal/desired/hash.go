@@ -41,6 +41,9 @@ func hash(service *corev1.Service, state State) memo.Hash {
 	for _, node := range state.Spec.Nodes {
 		line = strconv.AppendBool(append(append(line[:0], node.Name...), 0), node.Ready)
 		line = appendTargets(appendTargets(line, node.Internal), node.External)
+		for _, ip := range node.Addresses {
+			line = append(ip.AppendTo(line), 0)
+		}
 		sum.Write(line)
 	}
 	return memo.Hash(sum.Sum(nil))

@@ -37,7 +37,7 @@ func (b *builder) publishing(spec balancer.Spec) Publishing {
 		}),
 	}
 	// Many bare-metal nodes have their public address as their InternalIP.
-	if spec.Network == "" || slices.ContainsFunc(spec.Nodes, func(node balancer.Node) bool { return !node.Internal[0].Private() }) {
+	if spec.Network == "" || slices.ContainsFunc(spec.Nodes, func(node balancer.Node) bool { return len(node.Internal) > 0 && !node.Internal[0].Private() }) {
 		p.sourceFamilies = b.families()
 	}
 	return p

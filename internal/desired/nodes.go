@@ -3,10 +3,8 @@ package desired
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -16,7 +14,7 @@ import (
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
-	"robotlb/internal/notice"
+	"robotlb/internal/plan"
 )
 
 // AutoscalerTaint marks a node that the cluster autoscaler is about to delete.
@@ -51,7 +49,7 @@ func (b *builder) nodes(topology Topology) []balancer.Node {
 }
 
 func (b *builder) noTargets(why string) {
-	b.warn(notice.NoTargets, "No node qualifies as a target: %s. Targets that the balancer has are kept.", why)
+	b.warnings = append(b.warnings, plan.NoTargets(why))
 }
 
 func (b *builder) filters(topology Topology) []filter {
@@ -149,91 +147,4 @@ func ready(node *corev1.Node) bool {
 	return !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
 	})
-}
-
-func (b *builder) withTargets(chosen []*corev1.Node) []balancer.Node {
-	families, inNetwork := b.families(), b.values.Network != ""
-	nodes := make([]balancer.Node, 0, len(chosen))
-	var lacking []string
-	for _, source := range chosen {
-		node := balancer.Node{Name: source.Name, Ready: len(chosen) <= smallestTargetLimit || ready(source)}
-		node.Internal, node.External = candidateTargets(source, families)
-		if inNetwork && len(node.Internal) == 0 || !inNetwork && len(node.External) == 0 {
-			lacking = append(lacking, node.Name)
-			continue
-		}
-		nodes = append(nodes, node)
-	}
-	if len(lacking) == 0 {
-		return nodes
-	}
-	why := fmt.Sprintf("no ExternalIP of the Service's family %v on %s. Without a network the balancer needs one: "+
-		"give it to the nodes, or set robotlb/lb-network to use their InternalIPs", families, notice.List(lacking))
-	if inNetwork {
-		why = fmt.Sprintf("no InternalIP of the Service's family %v on %s. Give the kubelet the node's vSwitch address as --node-ip", families, notice.List(lacking))
-	}
-	if len(nodes) == 0 {
-		b.noTargets(why)
-	} else {
-		b.warn(notice.NodeWithoutAddress, "Some nodes are no targets: %s.", why)
-	}
-	return nodes
-}
-
-// families lists the Service's families, the primary one first.
-func (b *builder) families() []corev1.IPFamily {
-	if len(b.service.Spec.IPFamilies) == 0 {
-		return []corev1.IPFamily{corev1.IPv4Protocol}
-	}
-	return b.service.Spec.IPFamilies
-}
-
-func familyOf(ip netip.Addr) corev1.IPFamily {
-	if ip.Is4() {
-		return corev1.IPv4Protocol
-	}
-	return corev1.IPv6Protocol
-}
-
-// candidateTargets lists the targets by which a balancer can reach a node, from inside a network
-// and from outside.
-func candidateTargets(node *corev1.Node, families []corev1.IPFamily) (internal, external []balancer.Target) {
-	// Hetzner refuses a cloud server's addresses as IP targets, and reaches a server target over IPv4.
-	if id, isCloud := serverID(node); isCloud {
-		if !slices.Contains(families, corev1.IPv4Protocol) {
-			return nil, nil
-		}
-		return []balancer.Target{{Server: id, UsePrivateIP: true}}, []balancer.Target{{Server: id}}
-	}
-	internal = addresses(node, corev1.NodeInternalIP, families)
-	// Networks are IPv4 only, so a private address goes first whatever the primary family.
-	if i := slices.IndexFunc(internal, balancer.Target.Private); i > 0 {
-		internal[0], internal[i] = internal[i], internal[0]
-	}
-	return internal, addresses(node, corev1.NodeExternalIP, families)
-}
-
-func addresses(node *corev1.Node, kind corev1.NodeAddressType, families []corev1.IPFamily) []balancer.Target {
-	var targets []balancer.Target
-	for _, family := range families {
-		for _, address := range node.Status.Addresses {
-			if address.Type != kind {
-				continue
-			}
-			if ip, err := netip.ParseAddr(address.Address); err == nil && ip.Zone() == "" && familyOf(ip.Unmap()) == family {
-				targets = append(targets, balancer.Target{IP: ip.Unmap()})
-			}
-		}
-	}
-	return targets
-}
-
-// serverID reads hcloud://<number>. Robot servers are hcloud://bm-<number>, and do not match.
-func serverID(node *corev1.Node) (int64, bool) {
-	text, found := strings.CutPrefix(node.Spec.ProviderID, "hcloud://")
-	if !found {
-		return 0, false
-	}
-	id, err := strconv.ParseUint(text, 10, 63)
-	return int64(id), err == nil && id > 0
 }

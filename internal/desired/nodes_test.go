@@ -1,6 +1,7 @@
 package desired_test
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -67,11 +68,16 @@ var nodeCases = map[string]struct {
 	"static: the selector decides":              {[]edit{static, local(on("a")), annotated("node-selector=name!=a")}, "192.0.2.2 192.0.2.3", nil},
 	"static without a selector":                 {[]edit{static, local(), exclude("c", "")}, "192.0.2.1 192.0.2.2", nil},
 
-	"IPv6 Service":            {[]edit{families("IPv6")}, "2001:db8::1 2001:db8::2 2001:db8::3", nil},
-	"dual-stack":              {[]edit{families("IPv4", "IPv6")}, everyNode, nil},
-	"IPv6 first in a network": {[]edit{families("IPv6", "IPv4"), annotated("lb-network=net")}, "10.1.0.1 10.1.0.2 10.1.0.3", nil},
-	"one lacks an address":    {[]edit{nodes("b", noExternal)}, "192.0.2.1 192.0.2.3", []string{"NodeWithoutAddress", "ExternalIP", " b."}},
-	"all lack an address":     {[]edit{nodes("abc", noExternal)}, "", []string{"NoTargets", "ExternalIP", "robotlb/lb-network"}},
+	"IPv6 Service":              {[]edit{families("IPv6")}, "2001:db8::1 2001:db8::2 2001:db8::3", nil},
+	"dual-stack":                {[]edit{families("IPv4", "IPv6")}, everyNode, nil},
+	"IPv6 first in a network":   {[]edit{families("IPv6", "IPv4"), annotated("lb-network=net")}, "10.1.0.1 10.1.0.2 10.1.0.3", nil},
+	"one lacks an address":      {[]edit{nodes("b", noExternal), provider("b", "hrobot://1")}, "192.0.2.1 192.0.2.3", []string{"NodeWithoutAddress", "ExternalIP", " b."}},
+	"all lack an address":       {[]edit{nodes("abc", noExternal), provider("abc", "hcloud://bm-1")}, "", []string{"NoTargets", "ExternalIP", "robotlb/lb-network"}},
+	"one may be a cloud server": {[]edit{nodes("b", noExternal)}, "192.0.2.1 [fd00::2 10.1.0.2] 192.0.2.3", nil},
+	"public InternalIP":         {[]edit{nodes("ab", fixtures.InternalIPs("10.1.0.9", "198.51.100.9")), nodes("b", noExternal)}, "192.0.2.1 198.51.100.9 192.0.2.3", nil},
+	"an InternalIP that is not public": {[]edit{
+		nodes("b", fixtures.InternalIPs("100.64.0.1", "127.0.0.1", "169.254.0.1")), nodes("b", noExternal), provider("b", "hrobot://1"),
+	}, "192.0.2.1 192.0.2.3", []string{"NodeWithoutAddress"}},
 	"mixed": {[]edit{provider("a", "hcloud://42"), provider("b", "hcloud://bm-42"), provider("c", "hrobot://42")},
 		"server 42 192.0.2.2 192.0.2.3", nil},
 	"mixed in a network": {[]edit{provider("a", "hcloud://42"), provider("b", "hcloud://+1"), provider("c", "hcloud://0"), annotated("lb-network=net")},
@@ -84,11 +90,11 @@ func TestWhichNodesGetTrafficAndByWhichAddress(t *testing.T) {
 			state := build(c.edits...).state()
 			var got []string
 			for _, node := range state.Spec.Nodes {
-				ways := node.External
-				if state.Spec.Network != "" {
-					ways = node.Internal
+				if candidates := node.Candidates(state.Spec.Network != ""); len(candidates) > 0 {
+					got = append(got, candidates[0].String())
+				} else {
+					got = append(got, fmt.Sprint(node.Addresses))
 				}
-				got = append(got, ways[0].String())
 			}
 			if strings.Join(got, " ") != c.want {
 				t.Errorf("got %q, want %s", got, c.want)

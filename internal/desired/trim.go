@@ -22,7 +22,7 @@ func TrimNode(node *corev1.Node) *corev1.Node {
 		}
 	}
 	for _, address := range node.Status.Addresses {
-		if address.Type == corev1.NodeInternalIP || address.Type == corev1.NodeExternalIP {
+		if isIPAddress(address) {
 			trimmed.Status.Addresses = append(trimmed.Status.Addresses, address)
 		}
 	}

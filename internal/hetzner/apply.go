@@ -58,9 +58,7 @@ func NeedsRead(step plan.Step) bool {
 func (c *Client) recordOutcome(b *balancer.Balancer, step plan.Step, failure *Error) {
 	if failure != nil {
 		failure.attributeTo(step)
-		if failure.Code == "not_found" || failure.Code == "invalid_input" {
-			c.catalogs.invalidateFor(step)
-		}
+		c.catalogs.invalidateFor(step, failure.Code)
 	}
 	switch step.(type) {
 	case plan.Create:

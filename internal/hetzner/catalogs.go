@@ -42,8 +42,20 @@ func catalog[Raw, T any](c *Client, pace Pace, resource string, query url.Values
 	return &listCache[T]{client: c, pace: pace, list: list.fetch}
 }
 
-// invalidateFor drops the lists that a step was planned from, after Hetzner found it invalid.
-func (c catalogs) invalidateFor(step plan.Step) {
+// Certificates returns the certificates as last known, with no request.
+func (c *Client) Certificates() []balancer.Certificate {
+	items, _, _ := c.catalogs.certificates.peek(Freshness{})
+	return items
+}
+
+// invalidateFor drops the lists that a step was planned from, if Hetzner's error code puts them in doubt.
+func (c catalogs) invalidateFor(step plan.Step, code string) {
+	if code == "cloud_resource_ip_not_allowed" {
+		c.servers.invalidate()
+	}
+	if code != "not_found" && code != "invalid_input" {
+		return
+	}
 	switch step.(type) {
 	case plan.Create:
 		c.networks.invalidate()

@@ -125,8 +125,10 @@ func toType(raw schema.LoadBalancerType) (int64, balancer.Type) {
 		MaxListeners:    raw.MaxServices,
 		MaxTargets:      raw.MaxTargets,
 		MaxCertificates: raw.MaxAssignedCertificates,
-		Deprecated:      raw.Deprecation != nil,
 		MonthlyPrices:   make(map[string]string, len(raw.Prices)),
+	}
+	if raw.Deprecation != nil {
+		size.Deprecated, size.UnavailableAfter = true, raw.Deprecation.UnavailableAfter
 	}
 	for _, price := range raw.Prices {
 		size.MonthlyPrices[price.Location] = price.PriceMonthly.Net
@@ -147,7 +149,10 @@ func toNetwork(raw schema.Network) (int64, balancer.Network) {
 }
 
 func toServer(raw schema.Server) (int64, balancer.Server) {
-	server := balancer.Server{ID: raw.ID, Name: raw.Name, HasPublic: parseIP(raw.PublicNet.IPv4.IP).IsValid(), PrivateIPs: map[int64][]netip.Addr{}}
+	server := balancer.Server{
+		ID: raw.ID, Name: raw.Name, IPv4: parseIP(raw.PublicNet.IPv4.IP), IPv6: parseRange(raw.PublicNet.IPv6.IP),
+		PrivateIPs: map[int64][]netip.Addr{},
+	}
 	for _, attachment := range raw.PrivateNet {
 		for _, ip := range append([]string{attachment.IP}, attachment.AliasIPs...) {
 			server.PrivateIPs[attachment.Network] = append(server.PrivateIPs[attachment.Network], parseIP(ip))
@@ -170,7 +175,7 @@ func toPrimaryIP(raw schema.PrimaryIP) (int64, balancer.PrimaryIP) {
 }
 
 func (c *Client) toCertificate(raw schema.Certificate) (int64, balancer.Certificate) {
-	certificate := balancer.Certificate{ID: raw.ID, Name: raw.Name, Labels: raw.Labels}
+	certificate := balancer.Certificate{ID: raw.ID, Name: raw.Name, Labels: raw.Labels, Managed: raw.Type == "managed", Expires: raw.NotValidAfter}
 	for _, domain := range raw.DomainNames {
 		certificate.Domains = append(certificate.Domains, strings.ToLower(domain))
 	}

@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -47,6 +48,8 @@ var (
 		"1 if the Service's `robotlb/Ready` condition is True."}
 	serviceTargets = Definition{"robotlb_service_targets", prometheus.GaugeValue, []string{"service_namespace", "service_name", "health"},
 		"Targets of the Service's balancer by their worst check: `healthy`, `unhealthy` or `unknown`. As old as the last check."}
+	certificateExpiry = Definition{"robotlb_certificate_expiry_timestamp_seconds", prometheus.GaugeValue, []string{"service_namespace", "service_name", "certificate"},
+		"When a certificate that the Service's balancer presents expires, in Unix time. As old as the last resync."}
 	orphaned = Definition{"robotlb_orphaned_balancers", prometheus.GaugeValue, nil,
 		"This cluster's balancers whose Service is gone. They are still billed; `robotlb status` lists them."}
 	retained = Definition{"robotlb_retained_balancers", prometheus.GaugeValue, nil,
@@ -54,7 +57,7 @@ var (
 )
 
 // Reference lists every metric. The manual's table is generated from it.
-var Reference = []Definition{requests, budgetRemaining, budgetLimit, gateClosed, reconciles, serviceReady, serviceTargets, orphaned, retained}
+var Reference = []Definition{requests, budgetRemaining, budgetLimit, gateClosed, reconciles, serviceReady, serviceTargets, certificateExpiry, orphaned, retained}
 
 func (d Definition) desc() *prometheus.Desc { return prometheus.NewDesc(d.Name, d.Help, d.Labels, nil) }
 
@@ -104,6 +107,8 @@ type Service struct {
 	Ready           bool
 	// Health is nil while it has no balancer.
 	Health *balancer.HealthCounts
+	// Expiries holds when each certificate that its balancer presents expires, by name.
+	Expiries map[string]time.Time
 }
 
 // Collector returns all of robotlb's metrics.
@@ -144,6 +149,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			gauge(serviceTargets, health.Healthy, service.Namespace, service.Name, string(balancer.Healthy))
 			gauge(serviceTargets, health.Unhealthy, service.Namespace, service.Name, string(balancer.Unhealthy))
 			gauge(serviceTargets, health.Unknown, service.Namespace, service.Name, string(balancer.UnknownHealth))
+		}
+		for certificate, expires := range service.Expiries {
+			gauge(certificateExpiry, int(expires.Unix()), service.Namespace, service.Name, certificate)
 		}
 	}
 }

@@ -2,8 +2,9 @@ package plan
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
-	"hash/fnv"
 	"slices"
 
 	"robotlb/internal/balancer"
@@ -29,10 +30,7 @@ func (p *planner) wantedAddressKind() addressKind {
 }
 
 func (kind addressKind) of(node balancer.Node) []balancer.Target {
-	if kind == internalAddress {
-		return node.Internal
-	}
-	return node.External
+	return node.Candidates(kind == internalAddress)
 }
 
 // nodeTarget is a node and the target by which the balancer is to reach it.
@@ -83,11 +81,18 @@ func (p *planner) chooseTargets(kind addressKind, room int) []nodeTarget {
 	}
 	p.reportTargetProblems(problems)
 	if len(choices) > room || len(problems) < problemCount {
-		p.warn(notice.TooManyTargets, "More nodes qualify than the %d that type %s has room for, so the rest get no traffic. "+
-			"Set robotlb/balancer-type to a larger type or to auto, or narrow robotlb/node-selector.", room, p.wantedType.Name)
+		p.warnTooManyTargets(room)
 		choices = p.rank(choices)[:room]
 	}
 	return choices
+}
+
+func (p *planner) warnTooManyTargets(room int) {
+	fix := "Set robotlb/balancer-type to a larger type or to auto, or narrow robotlb/node-selector."
+	if p.wantedType.Largest() {
+		fix = "No type holds more; to choose which nodes serve, narrow robotlb/node-selector."
+	}
+	p.warn(notice.TooManyTargets, "More nodes qualify than the %d that type %s has room for, so the rest get no traffic. %s", room, p.wantedType.Name, fix)
 }
 
 func (p *planner) chooseTarget(node *balancer.Node, kind addressKind, present map[balancer.Target]bool) (nodeTarget, *targetProblem) {
@@ -183,10 +188,11 @@ func (p *planner) outsideNetwork(target balancer.Target) string {
 func outsideVSwitch(network balancer.Network, target balancer.Target) string {
 	switch ranges := network.VSwitchRanges(); {
 	case len(ranges) == 0:
-		return fmt.Sprintf("network %q has no vSwitch subnet; add a subnet of type vswitch that holds the nodes' addresses", network.Name)
+		return fmt.Sprintf("network %q has no vSwitch subnet; for Robot nodes add a subnet of type vswitch that holds their addresses, "+
+			"and attach cloud nodes to the network", network.Name)
 	case !balancer.Within(ranges, target.IP):
 		return fmt.Sprintf("outside the vSwitch subnet %v of network %q; give a Robot node an address in it, "+
-			"give a cloud node the provider ID hcloud://<server ID>, or leave the node out with robotlb/node-selector", ranges, network.Name)
+			"attach a cloud node of this project to the network, or leave the node out with robotlb/node-selector", ranges, network.Name)
 	}
 	return ""
 }
@@ -208,10 +214,10 @@ func (p *planner) serverIncompatibility(target balancer.Target) string {
 	i := slices.IndexFunc(p.snapshot.Servers, func(server balancer.Server) bool { return server.ID == target.Server })
 	switch {
 	case i < 0:
-		return "the project has no such server; correct the node's provider ID"
+		return "the project has no such server; move it to the token's project, or leave the node out with robotlb/node-selector"
 	case target.UsePrivateIP && len(p.snapshot.Servers[i].PrivateIPs[p.network.ID]) == 0:
 		return fmt.Sprintf("the server is not in network %q; attach it", p.network.Name)
-	case !target.UsePrivateIP && !p.snapshot.Servers[i].HasPublic:
+	case !target.UsePrivateIP && !p.snapshot.Servers[i].IPv4.IsValid():
 		return "the server has no public IPv4 address; give it one, or use a network"
 	}
 	return ""
@@ -250,9 +256,9 @@ func (p *planner) rank(choices []nodeTarget) []nodeTarget {
 	}
 	all := make([]ranked, len(choices))
 	for i, c := range choices {
-		sum := fnv.New64a()
-		sum.Write([]byte(c.node.Name + "/" + p.spec.Owner.Namespace + "/" + p.spec.Owner.Name))
-		all[i] = ranked{nodeTarget: c, tie: sum.Sum64()}
+		// The hash must mix well: with FNV, names that differ in their last character give the same order.
+		sum := sha256.Sum256([]byte(c.node.Name + "/" + p.spec.Owner.Namespace + "/" + p.spec.Owner.Name))
+		all[i] = ranked{nodeTarget: c, tie: binary.BigEndian.Uint64(sum[:])}
 		if !c.node.Ready {
 			all[i].class += 2
 		}

@@ -185,6 +185,8 @@ func (o outcome) checkTargets() {
 		switch {
 		case slices.ContainsFunc(ways, has):
 			served++
+		case len(ways) == 0:
+			o.expect(false, "an address of "+node.Name, notice.NodeWithoutAddress, notice.NoTargets)
 		case slices.ContainsFunc(ways, usable):
 			o.expect(false, "a target for "+node.Name, notice.TooManyTargets, notice.ChangeHeldBack)
 		default:

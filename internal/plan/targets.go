@@ -8,7 +8,7 @@ import (
 )
 
 func (p *planner) wantsServerTargets() bool {
-	return slices.ContainsFunc(p.spec.Nodes, func(n balancer.Node) bool { return len(n.Internal) > 0 && n.Internal[0].Server != 0 })
+	return slices.ContainsFunc(p.spec.Nodes, func(n balancer.Node) bool { return n.Server() != 0 })
 }
 
 // manages reports whether robotlb may remove the target. Label selectors stay,

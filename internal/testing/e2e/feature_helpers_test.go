@@ -12,10 +12,16 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// wantIdleCost checks that a resync costs the one shared list, whatever features are in use.
+// wantIdleCost checks that a resync costs the one shared list, whatever features are in use,
+// and the list of certificates if some balancer presents one.
 func (w *world) wantIdleCost() {
 	w.t.Helper()
-	equal(w.t, "requests of an idle round", operationsOf(w.requests(func() { w.wait(resync) })), []hetznersim.Op{hetznersim.OpListBalancers})
+	want := []hetznersim.Op{hetznersim.OpListBalancers}
+	if slices.ContainsFunc(w.sim.Certificates(), func(c hetznersim.Certificate) bool { return len(c.UsedBy) > 0 }) {
+		want = append(want, hetznersim.OpListCertificates)
+	}
+	got := operationsOf(w.requests(func() { w.wait(resync) }))
+	equal(w.t, "requests of an idle round", slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 }
 
 // wantWritesOf checks that do makes just these writes, in this order.

@@ -1,0 +1,60 @@
+package plan_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"robotlb/internal/notice"
+	"robotlb/internal/plan"
+	"robotlb/internal/testing/hetznersim"
+)
+
+func readyRobots(count int) []*corev1.Node {
+	nodes := make([]*corev1.Node, count)
+	for i := range nodes {
+		internal, external := robotIPs(i)
+		nodes[i] = node(fmt.Sprint("robot-", i), []string{internal}, []string{external})
+	}
+	return nodes
+}
+
+func TestServicesWithSimilarNamesSpreadOverTheNodes(t *testing.T) {
+	uses := map[hetznersim.Target]int{}
+	for i := range 10 {
+		w := newWorld(t, hetznersim.Switches{})
+		w.service.Name, w.nodes = fmt.Sprint("kafka-", i), readyRobots(100)
+		w.start()
+		for _, target := range w.decide(plan.Attempt{}, 0, 0).Result.Targets {
+			uses[hetznersim.Target(target)]++
+		}
+	}
+	// By chance, 10 draws of 25 use 94 of 100 nodes, with a standard deviation of about 2.
+	if len(uses) < 86 {
+		t.Errorf("10 Services use only %d of 100 nodes", len(uses))
+	}
+}
+
+// An earlier release ranked the nodes in another order.
+func TestPresentTargetsStayWhateverTheirRank(t *testing.T) {
+	nodes := readyRobots(100)
+	if _, r := servedAfter(t, on(nodes[40:65]), on(nodes)); len(r.steps) > 0 {
+		t.Errorf("targets moved: %q", r.steps)
+	}
+}
+
+func TestTooManyTargetsAdvisesALargerTypeOnlyIfThereIsOne(t *testing.T) {
+	for size, want := range map[string]bool{"lb11": true, "lb21": true, "lb31": false} {
+		_, r := servedAfter(t, on(robots(0, 151), "balancer-type", size))
+		i := slices.IndexFunc(r.last.Warnings, func(n notice.Notice) bool { return n.Reason == notice.TooManyTargets })
+		if i < 0 {
+			t.Fatalf("%s: no warning among %v", size, r.last.Warnings)
+		}
+		if message := r.last.Warnings[i].Message; strings.Contains(message, "robotlb/balancer-type") != want || !strings.Contains(message, "robotlb/node-selector") {
+			t.Errorf("%s: %s", size, message)
+		}
+	}
+}
