@@ -160,6 +160,7 @@ func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
 		return withoutProject(r.settings, subject, state), nil
 	}
 	result, err := r.preview(ctx, subject, state)
+	state.Spec.Nodes = slices.Concat(result.Plan.Matched, state.Spec.Nodes)
 	// A release deals with one balancer at a time, and several may carry the Service's label.
 	for next := result; err == nil && state.Role == desired.Release && next.Phase == lbsync.Pending && next.Plan.Balancer != nil; {
 		next, err = r.preview(ctx, subject, state)
