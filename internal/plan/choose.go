@@ -188,7 +188,7 @@ func (p *planner) outsideNetwork(target balancer.Target) string {
 func outsideVSwitch(network balancer.Network, target balancer.Target) string {
 	switch ranges := network.VSwitchRanges(); {
 	case len(ranges) == 0:
-		return fmt.Sprintf("network %q has no vSwitch subnet; for Robot nodes add a subnet of type vswitch that holds their addresses, "+
+		return fmt.Sprintf("network %q has no vSwitch subnet; add a subnet of type vswitch that holds the Robot nodes' addresses, "+
 			"and attach cloud nodes to the network", network.Name)
 	case !balancer.Within(ranges, target.IP):
 		return fmt.Sprintf("outside the vSwitch subnet %v of network %q; give a Robot node an address in it, "+

@@ -32,9 +32,9 @@ func (p *planner) identifyServers(network *balancer.Network) {
 			p.needsFresh(Servers)
 		}
 	}
-	// An unusable node may be a server that is newer than the list. A cluster that shows no sign of
-	// cloud servers does not pay for that doubt at every resync.
-	if slices.ContainsFunc(p.spec.Nodes, isUnusable) && (p.wantsServerTargets() || p.hasNodeInCloudSubnet(network)) {
+	// An unusable node may be a server that is newer than the list. A cluster whose cloud servers
+	// all have their ID as the provider ID, or that has none, does not pay for that doubt at every resync.
+	if slices.ContainsFunc(p.spec.Nodes, isUnusable) && (len(p.plan.Matched) > 0 || p.hasNodeInCloudSubnet(network)) {
 		p.needsFresh(Servers)
 	}
 }

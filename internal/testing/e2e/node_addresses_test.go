@@ -171,6 +171,15 @@ func TestRobotNodesCostNoListOfServers(t *testing.T) {
 	equal(t, "reads of servers", w.sim.Count(onListServers), 0)
 }
 
+func TestUnusableRobotNodeBesideProviderIDsCostsNoIdleListOfServers(t *testing.T) {
+	w := newWorld(t)
+	w.addNode(3, fixtures.ProviderID("hcloud://"+idText(w.addServer("a", 70))))
+	w.refuseTarget(public(2), hetznersim.CodeIPNotOwned)
+	w.start()
+	w.create("web").wantCondition(notice.TargetRefused, nodeName(2))
+	equal(t, "idle reads of servers", len(w.requests(func() { w.wait(resync) }, onListServers)), 0)
+}
+
 func TestNoAdviceIsToChangeAProviderID(t *testing.T) {
 	w := newWorld(t)
 	w.addAgent(3, "10.0.0.99")
