@@ -42,6 +42,8 @@ type Config struct {
 	Transport http.RoundTripper
 	// OnRequest is told of each request that left the gate, with status 0 for no answer.
 	OnRequest func(operation string, status int)
+	// BeforeWrite may delay a write, or fail it. Its error is passed on as it is: no request was made.
+	BeforeWrite func(context.Context) error
 }
 
 // Client is safe for concurrent use.
@@ -56,6 +58,8 @@ type Client struct {
 	inventory *inventory
 	catalogs  catalogs
 	actions   *poller
+
+	beforeWrite func(context.Context) error
 }
 
 // New returns a Client. It makes no request; RunPoller must run for actions to finish.
@@ -78,6 +82,8 @@ func New(config Config) *Client {
 		clock:   config.Clock,
 		timeout: config.Timeout,
 		actions: newPoller(),
+
+		beforeWrite: config.BeforeWrite,
 	}
 	if c.timeout == 0 {
 		c.timeout = defaultTimeout
@@ -124,6 +130,11 @@ func call[Answer any](ctx context.Context, c *Client, r request) (Answer, error)
 // answer to a delete and treat numeric names as IDs.
 func do[Answer any](ctx context.Context, c *Client, r request, body io.Reader) (Answer, error) {
 	var answer Answer
+	if r.method != http.MethodGet && c.beforeWrite != nil {
+		if err := c.beforeWrite(ctx); err != nil {
+			return answer, err
+		}
+	}
 	ctx, cancel := context.WithTimeout(withOperation(ctx, r.operation), c.timeout)
 	defer cancel()
 	httpRequest, err := c.api.NewRequest(ctx, r.method, r.path, body)
