@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	runtimecontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -73,13 +72,13 @@ func New(ctx context.Context, config Config) (*Operator, error) {
 	if err != nil {
 		return nil, err
 	}
-	restConfig, kubernetes, err := connect(ctx, o)
+	restConfig, err := connect(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	mgr, err := manager.New(restConfig, managerOptions(config))
+	mgr, access, err := newManager(restConfig, config)
 	if err != nil {
-		return nil, fmt.Errorf("cannot start; if a port is taken, set ROBOTLB_HEALTH_PROBE_BIND_ADDRESS: %w", err)
+		return nil, err
 	}
 	cached, err := newInformers(ctx, mgr.GetCache(), o.Settings)
 	if err != nil {
@@ -95,8 +94,8 @@ func New(ctx context.Context, config Config) (*Operator, error) {
 		BudgetReserve: o.BudgetReserve,
 		Instance:      cmp.Or(hostname, "robotlb"),
 		Cache:         cached,
-		Client:        kubernetes,
-		Hetzner:       newHetzner(config, token, counters),
+		Client:        access.kubernetes,
+		Hetzner:       newHetzner(config, token, counters, access.beforeHetznerWrite),
 		Counters:      counters,
 		Clock:         config.Clock,
 		Wake:          enqueuer.add,
@@ -120,25 +119,25 @@ func New(ctx context.Context, config Config) (*Operator, error) {
 func (o *Operator) Run(ctx context.Context) error { return o.manager.Start(ctx) }
 
 // connect completes the options with what only the cluster can tell.
-func connect(ctx context.Context, o *options.Options) (*rest.Config, client.Client, error) {
+func connect(ctx context.Context, o *options.Options) (*rest.Config, error) {
 	restConfig, err := cluster.Config(o.Kubernetes)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	kubernetes, err := cluster.NewClient(restConfig)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if o.Election.Enabled && o.Election.Namespace == "" {
 		if o.Election.Namespace, _, err = o.Kubernetes.Namespace(); err != nil {
-			return nil, nil, fmt.Errorf("cannot tell the Lease's namespace; set ROBOTLB_LEADER_ELECTION_NAMESPACE: %w", err)
+			return nil, fmt.Errorf("cannot tell the Lease's namespace; set ROBOTLB_LEADER_ELECTION_NAMESPACE: %w", err)
 		}
 	}
 	if err := checkPermissions(ctx, kubernetes, neededPermissions(o.Election)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	o.Settings.Cluster.ID, err = cluster.ID(ctx, kubernetes)
-	return restConfig, kubernetes, err
+	return restConfig, err
 }
 
 func managerOptions(config Config) manager.Options {
@@ -152,17 +151,16 @@ func managerOptions(config Config) manager.Options {
 		HealthProbeBindAddress: o.ProbeAddress,
 
 		LeaderElection:                election.Enabled,
-		LeaderElectionNamespace:       election.Namespace,
 		LeaderElectionID:              election.LeaseName,
 		LeaderElectionReleaseOnCancel: true,
 		LeaseDuration:                 &election.TTL,
-		RenewDeadline:                 new(election.TTL * 2 / 3),
+		RenewDeadline:                 new(renewDeadline(election)),
 		// A standby polls at up to 2.2 times this, and counts the TTL from when it saw the last renewal.
 		RetryPeriod: new(min(election.Interval, election.TTL/3)),
 	}
 }
 
-func newHetzner(config Config, token func() string, counters *metrics.Counters) *hetzner.Client {
+func newHetzner(config Config, token func() string, counters *metrics.Counters, beforeWrite func(context.Context) error) *hetzner.Client {
 	settings := hetzner.Config{
 		Endpoint:          config.Options.Endpoint,
 		Token:             token,
@@ -171,6 +169,7 @@ func newHetzner(config Config, token func() string, counters *metrics.Counters) 
 		Clock:             config.Clock,
 		Pace:              hetzner.DefaultPace,
 		OnRequest:         counters.Request,
+		BeforeWrite:       beforeWrite,
 	}
 	if config.Hetzner != nil {
 		config.Hetzner(&settings)
