@@ -25,12 +25,13 @@ var version = "dev"
 const gcPercent = 50
 
 func main() {
-	if err := options.LoadDotEnv(); err != nil {
+	dotEnv, err := options.ReadDotEnv()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "robotlb:", err)
 		os.Exit(1)
 	}
 	os.Exit(cli.Run(context.Background(), cli.Process{
-		Args: os.Args[1:], Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Args: os.Args[1:], Env: os.Environ(), DotEnv: dotEnv, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Version: version, Operate: operate,
 	}))
 }
@@ -45,14 +46,15 @@ func operate(o options.Options) error {
 	logger := o.Logger(os.Stderr)
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
+	// These come first, because one may explain why the start fails.
+	for _, warning := range o.Warnings {
+		logger.Info(warning)
+	}
 
 	op, err := operator.New(ctx, operator.Config{Options: o, Version: version, Logger: logger})
 	if err != nil {
 		return err
 	}
 	logger.Info("Starting robotlb", "version", version, "class", o.Settings.Class, "clusterID", op.Reconciler.Settings.Cluster.ID)
-	for _, warning := range o.Warnings {
-		logger.Info(warning)
-	}
 	return op.Run(ctx)
 }

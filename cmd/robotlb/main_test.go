@@ -73,6 +73,10 @@ func TestAMistakeGivesOneLineWithoutTheToken(t *testing.T) {
 		"token after a command":     {invocation{args: []string{"status", token}}, "takes no arguments"},
 		"token after a wrong short": {invocation{args: []string{"-T" + token}}, "unknown shorthand flag"},
 		"token after a wrong long":  {invocation{args: []string{"plan", "--token=" + token}}, "unknown flag: --token"},
+		"near miss":                 {invocation{env: append(withToken, "ROBOTLB_DEFAULT_NETWROK=net")}, "did you mean ROBOTLB_DEFAULT_NETWORK?"},
+		"near miss for plan":        {invocation{args: []string{"plan", "--offline", "-f", "-"}, env: []string{"robotlb_hcloud_token=" + token}}, "did you mean ROBOTLB_HCLOUD_TOKEN?"},
+		"near miss for status":      {invocation{args: []string{"status"}, dotEnv: "ROBOLB_HCLOUD_TOKEN=" + token}, "did you mean ROBOTLB_HCLOUD_TOKEN?"},
+		"endpoint from .env":        {invocation{args: []string{"status"}, env: withToken, dotEnv: "ROBOTLB_HCLOUD_ENDPOINT=http://127.0.0.1:1"}, "ROBOTLB_HCLOUD_ENDPOINT comes from the .env file"},
 		"token in a broken .env":    {invocation{dotEnv: `ROBOTLB_HCLOUD_TOKEN="` + token}, ".env file"},
 	}
 	for name, test := range tests {
@@ -111,4 +115,20 @@ func TestFlagBeatsVariableBeatsDotEnv(t *testing.T) {
 	expect("from-variable")
 	i.args = append(i.args, "--load-balancer-class=from-flag")
 	expect("from-flag")
+}
+
+func TestDotEnvCannotChooseTheKubeconfig(t *testing.T) {
+	// A kubeconfig can name a program to run. This one would be noticed by its syntax error.
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	if err := os.WriteFile(kubeconfig, []byte("{"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	output, exit := invocation{
+		args:   []string{"status"},
+		env:    []string{"ROBOTLB_HCLOUD_TOKEN=" + token, "ROBOTLB_HCLOUD_ENDPOINT=http://127.0.0.1:1"},
+		dotEnv: "KUBECONFIG=" + kubeconfig + "\nROBOTLB_KUBECONFIG=" + kubeconfig,
+	}.run(t)
+	if exit != 1 || !strings.Contains(output, "no Kubernetes cluster is configured") || !strings.Contains(output, "KUBECONFIG in the .env file has no effect") {
+		t.Errorf("got exit code %d and\n%s", exit, output)
+	}
 }

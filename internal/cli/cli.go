@@ -28,6 +28,7 @@ type Process struct {
 	Args []string
 	// Env is in the form of os.Environ.
 	Env            []string
+	DotEnv         options.DotEnv
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Version        string
@@ -87,6 +88,7 @@ func (a *app) rootCommand() *cobra.Command {
 		return fmt.Errorf("%s; see %s --help", cause, command.CommandPath())
 	})
 	a.settings = options.Register(root.PersistentFlags())
+	a.settings.DotEnv = a.DotEnv
 	root.AddCommand(a.planCommand(), a.statusCommand())
 	return root
 }

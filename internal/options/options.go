@@ -3,14 +3,10 @@
 package options
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
-	"github.com/joho/godotenv"
 	"github.com/spf13/pflag"
 	"go.uber.org/zap/zapcore"
 	"k8s.io/client-go/tools/clientcmd"
@@ -41,11 +37,13 @@ type Options struct {
 
 	// Kubernetes finds the cluster: by kubeconfig, or from inside a Pod.
 	Kubernetes clientcmd.ClientConfig
-	// Warnings name variables that look misspelt or have no effect.
+	// Warnings name variables that have no effect.
 	Warnings []string
 
 	token     secret
 	tokenFile string
+	// fromDotEnv holds the variables whose value in force is that of the .env file.
+	fromDotEnv map[string]bool
 }
 
 // Election holds the settings of leader election.
@@ -60,6 +58,9 @@ type Election struct {
 
 // Flags are the registered flags, to be resolved once they are parsed.
 type Flags struct {
+	// DotEnv supplies the settings that neither a flag nor a variable gives.
+	DotEnv DotEnv
+
 	set                 *pflag.FlagSet
 	kubeconfig, context string
 }
@@ -103,33 +104,22 @@ func (t *text) Type() string {
 	return "value"
 }
 
-// LoadDotEnv adds the variables of a .env file in the working directory to those that are not set.
-func LoadDotEnv() error {
-	err := godotenv.Load()
-	if _, unreadable := errors.AsType[*fs.PathError](err); err == nil || unreadable {
-		return nil
-	}
-	// The parser's own message quotes the file, which may hold the token.
-	return errors.New("the .env file in the working directory cannot be parsed: expected lines of NAME=value")
-}
-
 // Resolve checks every setting: a flag beats its variable, and an empty value
 // counts as unset. The environment is in the form of os.Environ. The error is
 // one line that names the variable.
 func (f *Flags) Resolve(environment []string) (Options, error) {
-	variables := map[string]string{}
-	o := Options{Settings: desired.Settings{Defaults: annotation.BuiltInDefaults()}}
-	for _, entry := range environment {
-		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, Prefix) {
-			variables[name] = value
-			o.warnIfMisspelt(name)
-		}
+	variables, fromDotEnv := f.variables(environment)
+	unknown, err := checkNames(variables)
+	if err != nil {
+		return Options{}, err
+	}
+	o := Options{
+		Settings:   desired.Settings{Defaults: annotation.BuiltInDefaults()},
+		Warnings:   append(unknown, f.DotEnv.warnings()...),
+		fromDotEnv: fromDotEnv,
 	}
 	for _, setting := range Table {
 		value := variables[setting.Variable]
-		if flag := f.set.Lookup(setting.Flag); flag.Changed {
-			value = flag.Value.String()
-		}
 		if err := setting.apply(&o, strings.TrimSpace(value)); err != nil {
 			return Options{}, setting.invalid(value, err)
 		}
@@ -145,28 +135,29 @@ func (f *Flags) Resolve(environment []string) (Options, error) {
 	return o, nil
 }
 
+// variables lays the environment over the .env file, and the flags over both.
+func (f *Flags) variables(environment []string) (values map[string]string, fromDotEnv map[string]bool) {
+	values, fromDotEnv = map[string]string{}, map[string]bool{}
+	for name, value := range f.DotEnv {
+		values[name], fromDotEnv[name] = value, true
+	}
+	for _, entry := range environment {
+		name, value, _ := strings.Cut(entry, "=")
+		values[name] = value
+		delete(fromDotEnv, name)
+	}
+	for _, setting := range Table {
+		if flag := f.set.Lookup(setting.Flag); flag.Changed {
+			values[setting.Variable] = flag.Value.String()
+			delete(fromDotEnv, setting.Variable)
+		}
+	}
+	return values, fromDotEnv
+}
+
 func (s Setting) invalid(value string, err error) error {
 	if s.secret {
 		return fmt.Errorf("%s (--%s) is invalid: %w", s.Variable, s.Flag, err)
 	}
 	return fmt.Errorf("%s (--%s) is %s: %w", s.Variable, s.Flag, notice.Quote(value), err)
-}
-
-// warnIfMisspelt warns only of variables that resemble a setting. Other unknown ones are ignored,
-// because Kubernetes adds ROBOTLB_PORT and the like for a Service named robotlb.
-func (o *Options) warnIfMisspelt(name string) {
-	const slips = 2
-	nearest := ""
-	for _, setting := range Table {
-		if setting.Variable == name {
-			return
-		}
-		asFlag := Prefix + strings.ToUpper(strings.ReplaceAll(setting.Flag, "-", "_"))
-		if name == asFlag || len(name) <= len(setting.Variable)+slips && levenshtein.ComputeDistance(name, setting.Variable) <= slips {
-			nearest = setting.Variable
-		}
-	}
-	if nearest != "" {
-		o.Warnings = append(o.Warnings, fmt.Sprintf("%s is no setting and has no effect; did you mean %s?", notice.Quote(name), nearest))
-	}
 }

@@ -134,25 +134,6 @@ func TestABadSettingNamesItsVariable(t *testing.T) {
 	}
 }
 
-func TestVariablesWithoutEffect(t *testing.T) {
-	for entry, want := range map[string]string{
-		"ROBOTLB_DEFAULT_BALANCER_TYPE=lb21": "did you mean ROBOTLB_DEFAULT_LB_TYPE?",
-		"ROBOTLB_DEFAULT_NETWORKS=net":       "did you mean ROBOTLB_DEFAULT_NETWORK?",
-		"ROBOTLB_TRACING_ENABLED=true":       "exports no traces",
-		"ROBOTLB_TRACING_SAMPLE_RATIO=1.0":   "",
-		"ROBOTLB_OTLP_ENDPOINT=http://a":     "",
-		"ROBOTLB_SERVICE_NAME=robotlb":       "",
-		// Kubernetes adds these for a Service named robotlb.
-		"ROBOTLB_SERVICE_HOST=10.0.0.1": "",
-		"ROBOTLB_PORT=tcp://10.0.0.1:1": "",
-	} {
-		o, err := resolve(t, nil, entry)
-		if got := strings.Join(o.Warnings, "\n"); err != nil || !strings.Contains(got, want) || want == "" && got != "" {
-			t.Errorf("%s: got %v and %q, want %q", entry, err, got, want)
-		}
-	}
-}
-
 func TestLogLevels(t *testing.T) {
 	for i, c := range []struct {
 		level string
@@ -170,23 +151,5 @@ func TestLogLevels(t *testing.T) {
 				t.Errorf("%s: got %v and %q, want %d lines", level, err, &out, c.lines)
 			}
 		}
-	}
-}
-
-func TestDotEnvFillsInWhatIsUnset(t *testing.T) {
-	t.Chdir(t.TempDir())
-	if err := options.LoadDotEnv(); err != nil {
-		t.Fatalf("without a file: %v", err)
-	}
-	t.Setenv("ROBOTLB_CLUSTER_NAME", "set")
-	t.Setenv("ROBOTLB_DEFAULT_NETWORK", "") // Restores it afterwards.
-	os.Unsetenv("ROBOTLB_DEFAULT_NETWORK")
-	write(t, ".env", "ROBOTLB_CLUSTER_NAME=file\nROBOTLB_DEFAULT_NETWORK=file\n")
-	if err := options.LoadDotEnv(); err != nil || os.Getenv("ROBOTLB_CLUSTER_NAME") != "set" || os.Getenv("ROBOTLB_DEFAULT_NETWORK") != "file" {
-		t.Errorf("got %v, %q and %q", err, os.Getenv("ROBOTLB_CLUSTER_NAME"), os.Getenv("ROBOTLB_DEFAULT_NETWORK"))
-	}
-	write(t, ".env", `ROBOTLB_HCLOUD_TOKEN="`+token)
-	if err := options.LoadDotEnv(); err == nil || strings.Contains(err.Error(), token) {
-		t.Errorf("a broken file: got %v", err)
 	}
 }

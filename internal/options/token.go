@@ -34,10 +34,13 @@ func parseToken(text string) (string, error) {
 // Token returns the source of the Hetzner token, or an error that names the
 // variable to set. It is apart from Resolve, since not every command needs one.
 func (o Options) Token() (func() string, error) {
+	if o.tokenFile == "" && o.token == nil {
+		return nil, errors.New("ROBOTLB_HCLOUD_TOKEN (--hcloud-token) is not set: give it, or the file of ROBOTLB_HCLOUD_TOKEN_FILE, an API token of the Hetzner Cloud project")
+	}
+	if err := o.checkTokenDestination(); err != nil {
+		return nil, err
+	}
 	if o.tokenFile == "" {
-		if o.token == nil {
-			return nil, errors.New("ROBOTLB_HCLOUD_TOKEN (--hcloud-token) is not set: give it, or the file of ROBOTLB_HCLOUD_TOKEN_FILE, an API token of the Hetzner Cloud project")
-		}
 		return o.token, nil
 	}
 	first, err := readToken(o.tokenFile)
