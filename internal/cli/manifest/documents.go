@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -48,41 +49,41 @@ type document struct {
 	err error
 }
 
-func split(text string) []document {
-	var documents []document
-	for _, part := range splitYAML(text) {
-		if values, ok := splitJSON(part); ok {
-			documents = append(documents, values...)
-		} else {
-			documents = append(documents, part)
+// split yields the documents one by one, so that the reader can stop at the first that is wrong or too many.
+func split(text string) iter.Seq[document] {
+	return func(yield func(document) bool) {
+		for part := range splitYAML(text) {
+			for doc := range splitJSON(part) {
+				if !yield(doc) {
+					return
+				}
+			}
 		}
 	}
-	return documents
 }
 
 // splitYAML cuts at the markers, which YAML allows nowhere else at the start of a line.
-func splitYAML(text string) []document {
-	var documents []document
-	start, startLine, offset, number := -1, 0, 0, 0
-	finish := func() {
+func splitYAML(text string) iter.Seq[document] {
+	return func(yield func(document) bool) {
+		start, startLine, offset, number := -1, 0, 0, 0
+		for line := range strings.Lines(text) {
+			number++
+			content, isMarker := cutMarker(line)
+			if isMarker && start >= 0 {
+				if !yield(document{line: startLine, text: text[start:offset]}) {
+					return
+				}
+				start = -1
+			}
+			if trimmed := strings.TrimSpace(content); start < 0 && trimmed != "" && trimmed[0] != '#' && content[0] != '%' {
+				start, startLine = offset+len(line)-len(content), number
+			}
+			offset += len(line)
+		}
 		if start >= 0 {
-			documents = append(documents, document{line: startLine, text: text[start:offset]})
+			yield(document{line: startLine, text: text[start:]})
 		}
-		start = -1
 	}
-	for line := range strings.Lines(text) {
-		number++
-		content, isMarker := cutMarker(line)
-		if isMarker {
-			finish()
-		}
-		if trimmed := strings.TrimSpace(content); start < 0 && trimmed != "" && trimmed[0] != '#' && content[0] != '%' {
-			start, startLine = offset+len(line)-len(content), number
-		}
-		offset += len(line)
-	}
-	finish()
-	return documents
 }
 
 func cutMarker(line string) (rest string, isMarker bool) {
@@ -94,29 +95,45 @@ func cutMarker(line string) (rest string, isMarker bool) {
 	return line, false
 }
 
-// splitJSON reads one or more JSON values, as jq prints them. It reports false
-// for what is left to the YAML parser, whose flow style begins with a brace too.
-func splitJSON(part document) ([]document, bool) {
-	if !strings.ContainsAny(strings.TrimSpace(part.text)[:1], "{[") {
-		return nil, false
-	}
-	var documents []document
-	decoder := json.NewDecoder(strings.NewReader(part.text))
-	for line, counted := part.line, 0; ; {
-		start := len(part.text) - len(strings.TrimLeft(part.text[decoder.InputOffset():], " \t\n"))
-		line, counted = line+strings.Count(part.text[counted:start], "\n"), start
-		var value json.RawMessage
-		switch err := decoder.Decode(&value); {
-		case errors.Is(err, io.EOF) || err != nil && len(documents) > 0 && onlyComments(part.text[start:]):
-			return documents, true
-		case err != nil:
-			return append(documents, document{line: line, err: fmt.Errorf("invalid JSON: %w", err)}), len(documents) > 0
+// splitJSON yields one or more JSON values, as jq prints them. A part that does not begin with one is
+// left whole for the YAML parser, whose flow style begins with a brace too.
+func splitJSON(part document) iter.Seq[document] {
+	return func(yield func(document) bool) {
+		if !strings.ContainsAny(strings.TrimSpace(part.text)[:1], "{[") {
+			yield(part)
+			return
 		}
-		documents = append(documents, document{line: line, text: string(value), isJSON: true})
+		decoder := json.NewDecoder(strings.NewReader(part.text))
+		for line, counted, first := part.line, 0, true; ; first = false {
+			start := len(part.text) - len(strings.TrimLeft(part.text[decoder.InputOffset():], " \t\n"))
+			line, counted = line+strings.Count(part.text[counted:start], "\n"), start
+			err := decoder.Decode(&skipped{})
+			switch {
+			case err == nil:
+				if yield(document{line: line, text: part.text[start:decoder.InputOffset()], isJSON: true}) {
+					continue
+				}
+			case first:
+				yield(part)
+			case !onlyComments(part.text[start:]):
+				yield(document{line: line, err: fmt.Errorf("invalid JSON: %w", err)})
+			}
+			return
+		}
 	}
 }
 
-func onlyComments(text string) bool { return len(splitYAML(text)) == 0 }
+// skipped takes any JSON value without copying it.
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
+
+func onlyComments(text string) bool {
+	for range splitYAML(text) {
+		return false
+	}
+	return true
+}
 
 // toJSON converts as kubectl does, so that an unquoted yes is a boolean here too.
 // The bytes that expanding aliases adds to the text are subtracted from room.
@@ -126,6 +143,9 @@ func (d document) toJSON(room *int) (json.RawMessage, error) {
 	}
 	if len(d.text) > MaxDocument {
 		return nil, fmt.Errorf("it is larger than %d MiB; split it, or pass it as JSON", MaxDocument>>20)
+	}
+	if estimateYAMLValues(d.text) > maxDocumentValues {
+		return nil, fmt.Errorf("it has more than %d lines and values; split it, or pass it as JSON", maxDocumentValues)
 	}
 	// Nodes keep aliases as references, so their size is known before they are expanded.
 	root, err := parseNodes(d.text)

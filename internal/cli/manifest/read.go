@@ -3,6 +3,7 @@
 package manifest
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,18 +21,8 @@ import (
 	"robotlb/internal/notice"
 )
 
-// The limits on input. Both count a YAML alias as the text that it stands for.
-const (
-	// MaxInput is for all files together.
-	MaxInput = 32 << 20
-	// MaxDocument is for one YAML document, whose parsing takes many times its size in memory.
-	MaxDocument = 4 << 20
-)
-
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
-
-var errTooLarge = fmt.Errorf("the input is larger than %d MiB; pass fewer files, or only the Services", MaxInput>>20)
 
 // Read returns the Services in files, directories and standard input, in their
 // order. Other kinds are skipped. An error names the file, the document and the cause.
@@ -58,9 +49,11 @@ func Read(paths []string, stdin io.Reader) ([]Manifest, error) {
 
 type reader struct {
 	// room is what is left of MaxInput.
-	room      int
-	objects   int
-	manifests []Manifest
+	room int
+	// parts counts documents and list items, and objects those of them that are Kubernetes objects.
+	parts, objects int
+	serviceValues  int
+	manifests      []Manifest
 }
 
 func (r *reader) readPath(path string) error {
@@ -110,8 +103,10 @@ func (r *reader) read(name string, source io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	for i, doc := range split(text) {
-		source := fmt.Sprintf("%s, document %d (line %d)", name, i+1, doc.line)
+	number := 0
+	for doc := range split(text) {
+		number++
+		source := fmt.Sprintf("%s, document %d (line %d)", name, number, doc.line)
 		object, err := doc.toJSON(&r.room)
 		if err != nil {
 			return fmt.Errorf("%s: %w", source, err)
@@ -131,7 +126,10 @@ type header struct {
 
 // collect reads one object. The items of a ServiceList take their apiVersion and kind from the list.
 func (r *reader) collect(source string, object json.RawMessage, h header, inList bool) error {
+	r.parts++
 	switch {
+	case r.parts > maxObjects:
+		return fmt.Errorf("%s: %w", source, errTooManyObjects)
 	case string(object) == "null":
 		return nil
 	case object[0] == '[' && !inList:
@@ -146,11 +144,9 @@ func (r *reader) collect(source string, object json.RawMessage, h header, inList
 	switch {
 	case h.APIVersion != "v1":
 	case h.Kind == "Service":
-		manifest, err := decodeService(source, object)
-		if err != nil {
+		if err := r.collectService(source, object); err != nil {
 			return fmt.Errorf("%s: %w", source, err)
 		}
-		r.manifests = append(r.manifests, manifest)
 	case h.Kind == "List" || h.Kind == "ServiceList":
 		if inList {
 			return fmt.Errorf("%s: a List inside a List cannot be applied; move its items up", source)
@@ -158,6 +154,20 @@ func (r *reader) collect(source string, object json.RawMessage, h header, inList
 		return r.collectList(source, object, h)
 	}
 	return nil
+}
+
+func (r *reader) collectService(source string, object json.RawMessage) error {
+	if r.serviceValues += countJSONValues(object); r.serviceValues > maxServiceValues || len(r.manifests) == maxServices {
+		return errTooManyServices
+	}
+	if len(object) > MaxDocument {
+		return fmt.Errorf("the Service is larger than %d MiB, which the API server would refuse", MaxDocument>>20)
+	}
+	manifest, err := decodeService(source, object)
+	if err == nil {
+		r.manifests = append(r.manifests, manifest)
+	}
+	return err
 }
 
 // read rejects the mistakes that would make a Service look like another kind and be skipped silently.
@@ -189,12 +199,16 @@ func (r *reader) collectList(source string, object json.RawMessage, h header) er
 }
 
 func (r *reader) collectItems(source string, array json.RawMessage, implied header) error {
-	var items []json.RawMessage
-	if json.Unmarshal(array, &items) != nil {
+	items := json.NewDecoder(bytes.NewReader(array))
+	if opening, _ := items.Token(); opening != json.Delim('[') && string(array) != "null" {
 		return fmt.Errorf("%s: items must be a list of objects", source)
 	}
-	for i, item := range items {
-		if err := r.collect(fmt.Sprintf("%s, item %d", source, i+1), item, implied, true); err != nil {
+	for number := 1; items.More(); number++ {
+		var item json.RawMessage
+		if err := items.Decode(&item); err != nil {
+			return fmt.Errorf("%s, item %d: invalid JSON: %w", source, number, err)
+		}
+		if err := r.collect(fmt.Sprintf("%s, item %d", source, number), item, implied, true); err != nil {
 			return err
 		}
 	}

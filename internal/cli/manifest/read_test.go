@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -69,6 +70,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"UTF-16 big-endian JSON":    {utf16(t, unicode.BigEndian, unicode.UseBOM, webJSON), 1},
 		"List":                      {"apiVersion: v1\nkind: List\nitems:\n" + item + "- {apiVersion: v1, kind: Secret}\n" + item, 2},
 		"empty List":                {"apiVersion: v1\nkind: List\nitems: []\n", 0},
+		"List of null":              {"apiVersion: v1\nkind: List\nitems:\n", 0},
 		"ServiceList from the API":  {`{"apiVersion": "v1", "kind": "ServiceList", "items": [` + bareJSON + `]}`, 1},
 		"JSON":                      {"\n" + webJSON + "\n", 1},
 		"JSON with 80.0":            {strings.Replace(webJSON, "80", "80.0", 1), 1},
@@ -150,6 +152,46 @@ func TestUnreadableInputNamesPlaceAndCause(t *testing.T) {
 		r := reader{room: 1 << 20}
 		expectError(t, r.read("file", strings.NewReader(strings.Repeat(wide(5), 5))), "document 3 (line 11): the input is larger")
 	})
+}
+
+func TestDenseInputIsRefusedEarly(t *testing.T) {
+	const size = 15 << 20
+	fill := func(part string, size int) string { return strings.Repeat(part, size/len(part)) }
+	const service, secret = `{"apiVersion":"v1","kind":"Service","metadata":{"name":"a"}`, `{"apiVersion":"v1","kind":"Secret"}`
+	tests := map[string]struct{ text, want string }{
+		"empty objects":    {fill("{}", size), "document 1 (line 1): it is no Kubernetes object"},
+		"empty arrays":     {fill("[]", size), "more than 100000 documents and list items"},
+		"YAML documents":   {fill("a\n---\n", size), "document 1 (line 1): expected a Kubernetes object"},
+		"other kinds":      {fill(secret, 4<<20), "more than 100000 documents and list items"},
+		"items":            {"[" + fill("null,", size) + "null]", "more than 100000 documents and list items"},
+		"Services":         {fill(service+"}", size), "more than 10000 Services"},
+		"ports":            {service + `,"spec":{"ports":[` + fill("{},", 3<<20) + "{}]}}", "more than 500000 values"},
+		"ports of many":    {fill(service+`,"spec":{"ports":[`+fill("{},", 3000)+"{}]}}", size), "more than 500000 values"},
+		"long text":        {service + `,"spec":{"externalName":"` + fill("a", size) + `"}}`, "the Service is larger than 4 MiB"},
+		"flow sequence":    {"a: [" + fill("a,", 3<<20) + "]", "more than 250000 lines and values"},
+		"block sequence":   {fill("-\n", 3<<20), "more than 250000 lines and values"},
+		"nested sequences": {fill(fill("- ", 1000)+"a\n", 3<<20), "more than 250000 lines and values"},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			_, err := read(test.text)
+			runtime.ReadMemStats(&after)
+			expectError(t, err, test.want)
+			if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; allocated > 400 {
+				t.Errorf("the refusal allocated %d MiB", allocated)
+			}
+		})
+	}
+}
+
+func TestLargeOrdinaryInputIsRead(t *testing.T) {
+	commas := strings.Replace(webJSON, `"name": "web"`, `"name": "web", "labels": {"a": "\"`+strings.Repeat(",", 200)+`"}`, 1)
+	manifests, err := read(`{"apiVersion": "v1", "kind": "List", "items": [` + strings.Repeat(commas+",", maxServices-1) + commas + "]}")
+	if err != nil || len(manifests) != maxServices {
+		t.Errorf("got %d Services and %v", len(manifests), err)
+	}
 }
 
 type endless struct{}
