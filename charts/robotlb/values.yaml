@@ -63,6 +63,9 @@ priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# Empty: ClusterFirst. With Default, robotlb finds Hetzner's API through the node's resolver, even while cluster DNS is down.
+dnsPolicy: ""
+dnsConfig: {}
 extraVolumes: []
 extraVolumeMounts: []
 

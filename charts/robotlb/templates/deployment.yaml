@@ -124,7 +124,7 @@ spec:
             matchLabels:
               {{- include "robotlb.selectorLabels" . | nindent 14 }}
       {{- end }}
-      {{- range $field, $value := pick .Values "affinity" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" "topologySpreadConstraints" }}
+      {{- range $field, $value := pick .Values "affinity" "dnsConfig" "dnsPolicy" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" "topologySpreadConstraints" }}
       {{- if $value }}
       {{- dict $field $value | toYaml | nindent 6 }}
       {{- end }}

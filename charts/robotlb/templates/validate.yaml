@@ -24,3 +24,7 @@ this one fails first, before another template fails on the same values.
 {{- if and .Values.metrics.serviceMonitor.enabled (include "robotlb.metricsPort" .) (not .Values.metrics.service.enabled) }}
 {{- fail "metrics.serviceMonitor has no Service to scrape; set metrics.service.enabled to true" }}
 {{- end }}
+
+{{- if and (eq (.Values.dnsPolicy | default "") "None") (not (.Values.dnsConfig | default dict).nameservers) }}
+{{- fail "dnsPolicy None leaves the Pod without a resolver; set dnsConfig.nameservers" }}
+{{- end }}

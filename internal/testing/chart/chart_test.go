@@ -86,17 +86,20 @@ func TestWhichObjectsAreMade(t *testing.T) {
 
 func TestWrongValuesAreRefusedByName(t *testing.T) {
 	for set, want := range map[string]string{
-		"replicaCont=2":                                                     "replicaCont",
-		"image.repo=x":                                                      "repo",
-		"metrics.serviceMonitor.enable=true":                                "enable",
-		"resources.limit.memory=1Gi":                                        "limit",
-		"serviceAccount.permissions[0].verb={get}":                          "verb",
-		"existingSecrets=hcloud":                                            "existingSecrets",
-		"replicas=-1":                                                       "replicas",
-		"token.existingSecret=":                                             "no Hetzner token is given",
-		"envs.ROBOTLB_HCLOUD_TOKEN=do-not-print":                            "token.existingSecret and envs.ROBOTLB_HCLOUD_TOKEN",
-		"replicas=2,envs.ROBOTLB_LEADER_ELECT=False":                        "without leader election",
-		"replicas=2,envs.ROBOTLB_LEADER_ELECT=disabled":                     "without leader election",
+		"replicaCont=2":                                 "replicaCont",
+		"image.repo=x":                                  "repo",
+		"metrics.serviceMonitor.enable=true":            "enable",
+		"resources.limit.memory=1Gi":                    "limit",
+		"serviceAccount.permissions[0].verb={get}":      "verb",
+		"existingSecrets=hcloud":                        "existingSecrets",
+		"dnsPolicy=default":                             "dnsPolicy",
+		"dnsPolicy=None":                                "dnsConfig.nameservers",
+		"dnsConfig.nameserver={192.0.2.53}":             "nameserver",
+		"replicas=-1":                                   "replicas",
+		"token.existingSecret=":                         "no Hetzner token is given",
+		"envs.ROBOTLB_HCLOUD_TOKEN=do-not-print":        "token.existingSecret and envs.ROBOTLB_HCLOUD_TOKEN",
+		"replicas=2,envs.ROBOTLB_LEADER_ELECT=False":    "without leader election",
+		"replicas=2,envs.ROBOTLB_LEADER_ELECT=disabled": "without leader election",
 		"metrics.serviceMonitor.enabled=true,metrics.service.enabled=false": "no Service to scrape",
 	} {
 		t.Run(set, func(t *testing.T) {
@@ -173,6 +176,8 @@ priorityClassName: high
 nodeSelector: {pool: edge}
 tolerations: [{operator: Exists}]
 affinity: {nodeAffinity: {}}
+dnsPolicy: None
+dnsConfig: {nameservers: [192.0.2.53], options: [{name: ndots, value: "1"}]}
 `
 	var want corev1.PodSpec
 	check(t, yaml.UnmarshalStrict([]byte(shared+"volumes: [{name: vault, emptyDir: {}}]"), &want))
@@ -183,13 +188,23 @@ extraVolumeMounts: [{name: vault, mountPath: /vault}]
 `)))
 	if diff := cmp.Diff(want, corev1.PodSpec{
 		ImagePullSecrets: got.ImagePullSecrets, PriorityClassName: got.PriorityClassName, NodeSelector: got.NodeSelector,
-		Tolerations: got.Tolerations, Affinity: got.Affinity, Volumes: got.Volumes,
+		Tolerations: got.Tolerations, Affinity: got.Affinity, Volumes: got.Volumes, DNSPolicy: got.DNSPolicy, DNSConfig: got.DNSConfig,
 	}); diff != "" {
 		t.Errorf("Pod (-want +got):\n%s", diff)
 	}
 	if diff := cmp.Diff([]corev1.VolumeMount{{Name: "vault", MountPath: "/vault"}}, got.Containers[0].VolumeMounts); diff != "" {
 		t.Errorf("mounts (-want +got):\n%s", diff)
 	}
+}
+
+func TestOldestKubernetesIsStatedButNotEnforced(t *testing.T) {
+	const oldest = "Kubernetes 1.22 or later"
+	tested, err := admin.ServerVersion()
+	check(t, err)
+	wantText(t, run(t, "helm", "show", "chart", chartDir), oldest)
+	wantText(t, read(t, root+"/docs/install.md"), oldest, "The tests run against "+tested.Major+"."+tested.Minor)
+	// Some tools claim this version when they render a chart without a cluster.
+	object[appsv1.Deployment](t, render(t, withToken, "--kube-version=1.20.0"), "Deployment/robotlb")
 }
 
 func TestAsSubchart(t *testing.T) {
