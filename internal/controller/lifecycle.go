@@ -47,7 +47,7 @@ func (r *Reconciler) liveServiceToSync(ctx context.Context, key types.Namespaced
 		return nil, nil
 	case r.Settings.Role(service.Service) == desired.Ignore:
 		r.forget(key)
-		return nil, ignoreSuperseded(service.patchStatus(ctx, removeCondition))
+		return nil, ignoreSuperseded(service.patchStatus(ctx, removeConditions))
 	}
 	if tracked := r.services.get(key); tracked == nil || tracked.uid != service.UID {
 		// The syncer notices by itself that the balancer has a new owner.

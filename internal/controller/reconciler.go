@@ -76,19 +76,11 @@ func New(config Config) *Reconciler {
 }
 
 // Reconcile may run for several Services at once, but not twice for one.
-func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	result, err := r.reconcileBalancer(ctx, request.NamespacedName)
-	if err != nil {
-		return result, err
-	}
-	if wait := r.orphans.run(ctx, request.NamespacedName); wait > 0 && (result.RequeueAfter == 0 || wait < result.RequeueAfter) {
-		result = reconcile.Result{RequeueAfter: wait, Priority: new(changePriority)}
-	}
-	return result, nil
-}
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (next reconcile.Result, err error) {
+	key, started := request.NamespacedName, r.Hetzner.NextSeq()
+	// However it ends, and whoever serves the Service: no orphan may forward to its nodePorts.
+	defer func() { next = sooner(next, r.orphans.run(ctx, key), err) }()
 
-func (r *Reconciler) reconcileBalancer(ctx context.Context, key types.NamespacedName) (reconcile.Result, error) {
-	started := r.Hetzner.NextSeq()
 	cached, _ := r.Cache.Service(key)
 	if !r.needsReconcile(key, cached) {
 		return reconcile.Result{}, nil
@@ -116,7 +108,6 @@ func (r *Reconciler) reconcileBalancer(ctx context.Context, key types.Namespaced
 			return r.skip(ctx, service.Service, state, reason, wait)
 		}
 	}
-	ready, interrupted := progressShownBy(service.Service)
 	if state.HasPorts() && state.Problem == nil && !mayBeHCCMs(service.Service) {
 		state.Err = service.addFinalizer(ctx)
 	}
@@ -124,7 +115,8 @@ func (r *Reconciler) reconcileBalancer(ctx context.Context, key types.Namespaced
 	// 4. Read, plan and apply. Nothing is written to Hetzner without the finalizer.
 	result := r.Syncer.Sync(ctx, lbsync.Request{
 		State: state, Trigger: r.trigger(key, service.UID, state.Hash), RetryDelay: r.backoff.Delay(key), Started: started, NodeChange: nodeChange,
-		ReadOnly: !hasFinalizer(service.Service), Ready: ready, Interrupted: interrupted, Wake: func() { r.Wake(key) },
+		ReadOnly: !hasFinalizer(service.Service), WritePending: showsPendingWrite(service.Service),
+		Announce: func() error { return service.announceWrite(ctx, r.Clock.Now()) }, Wake: func() { r.Wake(key) },
 	})
 
 	// 5. Decide what to tell the user. 6. Write that, and update the hash cache and the backoff.

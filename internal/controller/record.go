@@ -97,11 +97,19 @@ func (r *Reconciler) report(ctx context.Context, service *liveService, state des
 		err = r.writeStatus(ctx, tracked, service, result, s)
 	}
 	if err != nil && (result.Phase == lbsync.Synced || result.Phase == lbsync.Pending) {
-		failed := lbsync.Result{Phase: lbsync.Failed, Err: err, Trigger: result.Trigger, Forced: result.Forced, Plan: result.Plan, Planned: true}
+		failed := lbsync.Result{Phase: lbsync.Failed, Err: err, Trigger: result.Trigger, Forced: result.Forced, Plan: result.Plan, Planned: true, WritePending: result.WritePending}
 		return r.report(ctx, service, state, failed, summary.Summarize(state, failed))
 	}
 	if ignoreSuperseded(err) != nil {
 		log.FromContext(ctx).Error(err, "Could not write the Service's status")
 	}
 	return result
+}
+
+// sooner brings the next reconcile forward to a wait, unless that is 0. After an error the queue decides.
+func sooner(next reconcile.Result, wait time.Duration, err error) reconcile.Result {
+	if err == nil && wait > 0 && (next.RequeueAfter == 0 || wait < next.RequeueAfter) {
+		return reconcile.Result{RequeueAfter: wait, Priority: new(changePriority)}
+	}
+	return next
 }

@@ -50,8 +50,9 @@ func hasFinalizer(service *corev1.Service) bool {
 	return slices.Contains(service.Finalizers, desired.Finalizer)
 }
 
-func removeCondition(service *corev1.Service) {
+func removeConditions(service *corev1.Service) {
 	meta.RemoveStatusCondition(&service.Status.Conditions, desired.ConditionType)
+	meta.RemoveStatusCondition(&service.Status.Conditions, desired.WritePendingCondition)
 }
 
 func (s *liveService) addFinalizer(ctx context.Context) error {
@@ -66,7 +67,7 @@ func (s *liveService) release(ctx context.Context, keepIngress bool) error {
 	goesWithFinalizer := s.DeletionTimestamp != nil && len(s.Finalizers) == 1
 	if !goesWithFinalizer {
 		err := s.patchStatus(ctx, func(service *corev1.Service) {
-			removeCondition(service)
+			removeConditions(service)
 			// With another class, the address may be the other controller's by now.
 			if s.settings.Matches(service) && !keepIngress {
 				service.Status.LoadBalancer.Ingress = nil

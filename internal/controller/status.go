@@ -19,8 +19,9 @@ import (
 
 // writtenStatus is what robotlb last put in a Service's status.
 type writtenStatus struct {
-	condition metav1.Condition
-	ingress   []corev1.LoadBalancerIngress
+	condition    metav1.Condition
+	writePending bool
+	ingress      []corev1.LoadBalancerIngress
 	// balancerID is that of the balancer which the ingress shows.
 	balancerID int64
 	// published is false until the ingress is known to have been written.
@@ -56,6 +57,7 @@ func showsIngress(service *corev1.Service, ingress []corev1.LoadBalancerIngress)
 // writeStatus writes the summary's condition and addresses in one patch, if either differs.
 func (r *Reconciler) writeStatus(ctx context.Context, tracked *trackedService, service *liveService, result lbsync.Result, s summary.Summary) error {
 	written, now := &tracked.status, r.Clock.Now()
+	written.writePending = result.WritePending
 	if s.SetIngress {
 		mayRestore := result.Trigger == lbsync.Resync || result.Forced || !now.Before(written.restoreAfter)
 		if written.isOverwritten(service.Service) {
@@ -95,6 +97,7 @@ func (r *Reconciler) patchStatus(ctx context.Context, tracked *trackedService, s
 	tracked.ready.Store(condition.Status == metav1.ConditionTrue)
 	return service.patchStatus(ctx, func(service *corev1.Service) {
 		meta.SetStatusCondition(&service.Status.Conditions, condition)
+		setPendingWrite(service, tracked.status.writePending, r.Clock.Now())
 		if s.SetIngress && !showsIngress(service, s.Ingress) {
 			service.Status.LoadBalancer.Ingress = s.Ingress
 		}

@@ -21,6 +21,9 @@ const Finalizer = "robotlb/finalizer"
 // ConditionType is the condition that says whether a Service's balancer is up to date.
 const ConditionType = "robotlb/Ready"
 
+// WritePendingCondition is on a Service only while a request to Hetzner may still take effect.
+const WritePendingCondition = "robotlb/WritePending"
+
 // Settings are the operator's settings that shape a balancer.
 type Settings struct {
 	Cluster balancer.Cluster

@@ -43,6 +43,11 @@ func (r *run) apply(ctx context.Context) error {
 		return r.confirmIdle(ctx, sent)
 	}
 	a.confirmedIdle = false
+	if needsAnnouncing(sent.Step, r.request.State.Role) {
+		if err := r.request.Announce(); err != nil {
+			return err
+		}
+	}
 
 	unlock, stillValid := r.serialize(ctx, b, sent.Step)
 	defer unlock()

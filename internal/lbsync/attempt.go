@@ -50,8 +50,6 @@ type attempt struct {
 	notBefore time.Time
 	// held are the steps that wait for late writes. Like failed ones, they are left out of the plan.
 	held []plan.Key
-	// announced says that the caller has had its chance to change the condition.
-	announced bool
 	// applied are the finished steps that no Result has returned yet.
 	applied []AppliedStep
 

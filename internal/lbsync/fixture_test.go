@@ -63,7 +63,7 @@ func (f *fixture) request(s *corev1.Service, trigger lbsync.Trigger) lbsync.Requ
 	for _, n := range f.nodes {
 		topology.Nodes = append(topology.Nodes, fixtures.Node(fmt.Sprint("node-", n), fixtures.ExternalIPs(nodeIP(n)), fixtures.InternalIPs(fmt.Sprint("10.1.0.", 10+n))))
 	}
-	return lbsync.Request{State: settings.For(s, topology), Trigger: trigger, Started: f.syncer.Hetzner.NextSeq(), Wake: func() { f.woken++ }}
+	return lbsync.Request{State: settings.For(s, topology), Trigger: trigger, Started: f.syncer.Hetzner.NextSeq(), Wake: func() { f.woken++ }, Announce: func() error { return nil }}
 }
 
 // sync is one call of Sync after an edit.

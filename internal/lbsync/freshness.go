@@ -47,7 +47,7 @@ func (r *run) freshness(needs readNeeds) []hetzner.Freshness {
 		refresh = hetzner.Freshness{Lists: needs.refresh, After: a.began}
 	}
 	balancersAge := r.Resync
-	if p.watching || len(p.late.unanswered) > 0 {
+	if p.late.pending() {
 		balancersAge = lateWritePoll
 	}
 	return []hetzner.Freshness{

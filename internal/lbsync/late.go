@@ -27,7 +27,7 @@ const (
 // do harm together with one.
 type lateWrites struct {
 	unanswered []lateWrite
-	// inheritedUntil is set if a previous process was in the middle of a change.
+	// inheritedUntil is set if a previous process left a write without an answer.
 	// What it sent is unknown, but it cannot concern the targets in added.
 	inheritedUntil time.Time
 	added          []balancer.Target
@@ -42,15 +42,28 @@ type lateWrite struct {
 
 // expire drops what can no longer happen, and reports whether there was any such thing.
 func (l *lateWrites) expire(now time.Time) bool {
-	before := len(l.unanswered)
+	before, inherited := len(l.unanswered), l.inherited()
 	l.unanswered = slices.DeleteFunc(l.unanswered, func(w lateWrite) bool { return !now.Before(w.until) })
 	if !now.Before(l.inheritedUntil) {
 		l.inheritedUntil, l.added = time.Time{}, nil
 	}
-	return len(l.unanswered) < before
+	return len(l.unanswered) < before || inherited && !l.inherited()
 }
 
 func (l *lateWrites) inherited() bool { return !l.inheritedUntil.IsZero() }
+
+func (l *lateWrites) pending() bool { return l.inherited() || len(l.unanswered) > 0 }
+
+// needsAnnouncing reports whether a step is one of those that the next process must expect.
+func needsAnnouncing(step plan.Step, role desired.Role) bool {
+	switch step.(type) {
+	case plan.Create:
+		return true
+	case plan.RemoveTarget, plan.Detach:
+		return role == desired.Serve
+	}
+	return false
+}
 
 // noteSent is for a step that Hetzner did not refuse.
 func (l *lateWrites) noteSent(step plan.Step) {
@@ -117,7 +130,7 @@ func (l *lateWrites) holds(step plan.Step, b *balancer.Balancer, role desired.Ro
 	}
 	// After these labels robotlb would not undo what a late write adds.
 	if labels, isLabels := step.(plan.SetLabels); isLabels && labels.Final {
-		return l.inherited() || len(l.unanswered) > 0
+		return l.pending()
 	}
 	return slices.ContainsFunc(l.unanswered, func(w lateWrite) bool { return conflicts(step, w.Step, b) })
 }

@@ -66,8 +66,6 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 			return r.outcome()
 		case r.request.ReadOnly:
 			return Pending, nil
-		case r.mustAnnounce():
-			return InProgress, nil
 		}
 		if err := r.apply(ctx); err != nil {
 			return Failed, err
@@ -85,15 +83,13 @@ func (r *run) outcome() (Phase, error) {
 	if err := a.failure(r.plan); err != nil {
 		return Failed, cmp.Or(r.plan.Problem, err)
 	}
-	// A late create would leave an orphan if the Service were gone by then.
-	mustOutlast := late.inherited() && r.request.State.Role == desired.Release && !r.plan.Leave
-	if len(a.held) > 0 || len(late.unanswered) > 0 || mustOutlast {
+	// Nothing would watch for a late write once the Service is released, or while it backs off.
+	unwatched := r.plan.Problem != nil || r.request.State.Role == desired.Release && !r.plan.Leave
+	switch {
+	case len(a.held) > 0 || late.pending() && unwatched:
 		a.waitForLateWrites(r.Clock.Now().Add(lateWritePoll))
-		r.progress.watching = true
 		return Held, nil
-	}
-	r.progress.watching = false
-	if r.plan.Problem != nil {
+	case r.plan.Problem != nil:
 		return Failed, r.plan.Problem
 	}
 	return Synced, nil
@@ -101,24 +97,10 @@ func (r *run) outcome() (Phase, error) {
 
 // expireLateWrites makes sure that whatever they did has been read before they are forgotten.
 func (r *run) expireLateWrites() {
-	p := r.progress
-	inherited := p.late.inherited()
-	if p.late.expire(r.Clock.Now()) || p.watching && inherited != p.late.inherited() {
+	if p := r.progress; p.late.expire(r.Clock.Now()) {
 		now := r.Hetzner.NextSeq()
 		p.allStaleSince, p.createdAt, p.noUntrackedActions = now, now, false
 	}
-}
-
-// mustAnnounce reports, once in an attempt, that the next step could take targets away while the Service still shows Ready.
-func (r *run) mustAnnounce() bool {
-	a := r.progress.attempt
-	switch r.plan.Steps[0].(type) {
-	case plan.RemoveTarget, plan.Detach:
-		must := r.request.Ready && !a.announced
-		a.announced = true
-		return must
-	}
-	return false
 }
 
 // mayPlan stops the loop for a state that cannot be planned, and bounds it.

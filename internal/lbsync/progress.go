@@ -27,8 +27,6 @@ type progress struct {
 	// noUntrackedActions says that every action on the balancer is one that this process polls.
 	noUntrackedActions bool
 	late               *lateWrites
-	// watching says that the last plan ended in a wait for late writes.
-	watching bool
 
 	// staleSince is when the balancer last may have changed in a way that the cached list does not show.
 	staleSince hetzner.Seq
@@ -103,7 +101,7 @@ func (s *Syncer) progressFor(request Request) *progress {
 	}
 	p.late = cmp.Or(p.late, s.forgotten[state.Key], &lateWrites{})
 	delete(s.forgotten, state.Key)
-	if request.Interrupted {
+	if request.WritePending {
 		p.late.inheritedUntil = s.firstSync.Add(lateWriteWindow)
 	}
 	s.balancers[state.Key] = p
@@ -153,7 +151,7 @@ func (s *Syncer) Forget(key balancer.Key) {
 	}
 	maps.DeleteFunc(s.forgotten, func(_ balancer.Key, late *lateWrites) bool {
 		late.expire(s.Clock.Now())
-		return len(late.unanswered) == 0 && !late.inherited()
+		return !late.pending()
 	})
 }
 

@@ -25,7 +25,7 @@ const (
 	InProgress
 	// Probing is InProgress for a step that only asks whether Hetzner still refuses a target.
 	Probing
-	// Held means that a write that got no answer may still take effect, and is waited for.
+	// Held means that a step, or the release, waits for a write that got no answer and may still take effect.
 	Held
 	// RateLimited means that the gate is closed.
 	RateLimited
@@ -49,6 +49,8 @@ type Result struct {
 
 	// Wrote says that the attempt may have changed Hetzner.
 	Wrote bool
+	// WritePending says that a write without an answer may still take effect, so the sign of Request.Announce is needed.
+	WritePending bool
 	// Applied are finished steps, each returned once. Those that create, adopt,
 	// retain or delete the balancer come at once, the others when the attempt ends.
 	Applied []AppliedStep
@@ -77,7 +79,7 @@ func (r *run) result(ctx context.Context, phase Phase, err error) Result {
 	p, a := r.progress, r.progress.attempt
 	result := Result{
 		Phase: phase, Trigger: a.trigger, Forced: a.Forced, Plan: r.plan, Planned: r.planned,
-		Wrote: a.wrote, Stuck: r.stuck, Unblocked: r.unblocked,
+		Wrote: a.wrote, WritePending: p.late.pending(), Stuck: r.stuck, Unblocked: r.unblocked,
 	}
 	closed, gated := errors.AsType[*ratelimit.ClosedError](err)
 	switch {
@@ -93,7 +95,6 @@ func (r *run) result(ctx context.Context, phase Phase, err error) Result {
 	case phase == Synced:
 		result.RequeueAfter, p.attempt, p.force = r.scheduleResync(), nil, nil
 	default:
-		// With nothing to wait for, the caller's own write to the Service brings the next sync sooner.
 		result.RequeueAfter = max(a.wait(r.Clock.Now()), time.Second)
 	}
 	result.Applied = a.takeApplied(p.attempt == nil)

@@ -23,6 +23,10 @@ func (r *run) scheduleResync() time.Duration {
 		wait, p.maxCacheAge = min(wait, probeInterval), min(p.maxCacheAge, 2*probeInterval)
 	}
 
+	if p.late.pending() {
+		wait = min(wait, lateWritePoll)
+	}
+
 	if p.polled == 0 {
 		p.pollingSince = now
 	}
@@ -39,12 +43,12 @@ func (r *run) scheduleResync() time.Duration {
 }
 
 // ResyncDelay returns how long a resync that is due must wait for the request
-// budget. One that polls for an address or a certificate does not wait.
+// budget. One that polls for an address, a certificate or a late write does not wait.
 func (s *Syncer) ResyncDelay(key balancer.Key) time.Duration {
 	if p := s.lookUp(key); p != nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.polled != 0 {
+		if p.polled != 0 || p.late.pending() {
 			return 0
 		}
 	}

@@ -84,10 +84,11 @@ type Request struct {
 	NodeChange hetzner.Seq
 	// ReadOnly stops before the first write, with the phase Pending.
 	ReadOnly bool
-	// Ready says that the Service's condition is True. No removal is sent before
-	// the caller has had the chance to change that, so that after a crash the
-	// next process can tell that one may be on its way: Interrupted says so.
-	Ready, Interrupted bool
+	// Announce is called before a write that could leave a duplicate, an orphan or no targets
+	// if it arrived after a crash. It stores a sign for the next process. An error stops the write.
+	Announce func() error
+	// WritePending says that such a sign is there.
+	WritePending bool
 	// Wake is called when an action that Sync left running has ended. It must not block.
 	Wake func()
 }

@@ -36,8 +36,7 @@ type Summary struct {
 var (
 	progressing = notice.New(notice.Progressing, "Hetzner is carrying out a change.")
 	held        = notice.New(notice.Progressing,
-		"Hetzner did not answer a request, or robotlb was restarted during a change, so an earlier request may still take effect. "+
-			"robotlb watches for that for 90 s, and meanwhile holds back only what would do harm together with it.")
+		"Hetzner did not answer a request, which may still take effect. robotlb waits up to 90 s with what would do harm together with it.")
 	noAddress   = notice.New(notice.Progressing, "Hetzner has not assigned the balancer's address yet.")
 	rateLimited = notice.New(notice.RateLimited,
 		"The Hetzner project's request budget is used up, so robotlb is pausing; traffic is not affected, and it goes on by itself. "+

@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"robotlb/internal/notice"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
@@ -18,6 +21,10 @@ var onRemoveTarget = hetznersim.Ops(hetznersim.OpRemoveTarget)
 // delayNext makes the next matching request time out, and take effect after the delay.
 func (w *world) delayNext(match hetznersim.Match, delay time.Duration) {
 	w.sim.Inject(hetznersim.Fault{Kind: hetznersim.DelayRequest, Match: match, Delay: delay, Times: 1})
+}
+
+func (s *service) showsPendingWrite() bool {
+	return meta.IsStatusConditionTrue(s.get().Status.Conditions, "robotlb/WritePending")
 }
 
 // The world fails any test in which a balancer loses its last target.
@@ -51,20 +58,34 @@ func TestLateRemovalDoesNotEmptyABalancer(t *testing.T) {
 	}
 }
 
-func TestConditionShowsAnUnfinishedChangeBeforeARemovalIsSent(t *testing.T) {
+func TestServiceShowsAPendingWriteBeforeItIsSent(t *testing.T) {
 	w := start(t)
-	web := w.create("web")
-	reasons := make(chan string, 1)
+	shown := make(chan bool, 2)
 	w.sim.BeforeRequest(func(request hetznersim.Request) error {
-		if onRemoveTarget(request) {
-			reasons <- web.condition().Reason
+		if onCreate(request) || onRemoveTarget(request) {
+			shown <- (&service{t: t, w: w, key: client.ObjectKey{Namespace: w.namespace, Name: "web"}}).showsPendingWrite()
 		}
 		return nil
 	})
+	web := w.create("web")
 	w.deleteNode(2)
-	// This is what tells the next process that a removal may be on its way.
-	equal(t, "reason at the removal", <-reasons, string(notice.Progressing))
+	// This is what tells the next process that the write may be on its way.
+	equal(t, "at the create and the removal", []bool{<-shown, <-shown}, []bool{true, true})
 	web.wantServed(public(1))
+	equal(t, "at rest", web.showsPendingWrite(), false)
+}
+
+func TestServiceIsReadyWhileALateWriteIsOnlyWatchedFor(t *testing.T) {
+	w := start(t)
+	w.sim.Inject(hetznersim.Fault{Kind: hetznersim.DropRequest, Match: onCreate, Times: 1})
+	web := w.create("web")
+	w.advance(10 * time.Second)
+	web.wantReady()
+	equal(t, "pending after the retry", web.showsPendingWrite(), true)
+	w.restart()
+	equal(t, "pending after a restart", web.showsPendingWrite(), true)
+	w.wait(lateWrites)
+	equal(t, "pending in the end", web.showsPendingWrite(), false)
 }
 
 func TestLateDetachDoesNotEmptyABalancer(t *testing.T) {
