@@ -31,6 +31,14 @@ var protocol = choice("tcp, http or https", map[string]balancer.Protocol{
 	"tcp": balancer.TCP, "http": balancer.HTTP, "https": balancer.HTTPS,
 })
 
+var nodePort = kind[NodePort]{"a port's name, or a whole number from 1 to 65535", func(text string) (NodePort, error) {
+	if name := strings.ToLower(text); strings.Trim(name, "0123456789") != "" && len(content.IsDNS1123Label(name)) == 0 {
+		return NodePort{Name: name}, nil
+	}
+	n, err := number(1, 65535).parse(text)
+	return NodePort{Number: n}, err
+}}
+
 // printable reads one line of at most limit characters, none of them forbidden.
 func printable(allowed string, limit int, forbidden string) kind[string] {
 	return kind[string]{allowed, func(text string) (string, error) {

@@ -25,15 +25,14 @@ type Parsed struct {
 	Warnings []notice.Notice
 }
 
-// Parse reads a Service's annotations. Its warnings are valid even with an
-// error, which is a *notice.Problem that names every bad value.
+// Parse reads a Service's annotations. Its error is a *notice.Problem that names every bad value.
+// The result is valid even then, and says which keys are broken.
 func Parse(annotations map[string]string, defaults Values, ports []ServicePort) (Parsed, error) {
 	keys := Keys(annotations)
-	if len(keys) > MaxKeys {
-		return Parsed{}, notice.Stop(notice.InvalidAnnotation,
-			"The Service has %d robotlb/ annotations, and the limit is %d. Remove some.", len(keys), MaxKeys)
-	}
 	p := parser{parsed: Parsed{Values: defaults, Ports: map[int]Values{}, Warnings: foreignWarnings(annotations)}}
+	if len(keys) > MaxKeys {
+		keys = p.dropPortKeys(keys)
+	}
 	var suffixed []entry
 	for _, written := range keys {
 		switch e, ok := p.recognize(written, annotations[written]); {
@@ -51,10 +50,28 @@ func Parse(annotations map[string]string, defaults Values, ports []ServicePort) 
 		p.applyToPort(e, ports)
 	}
 	p.countUnlisted()
+	if p.tooMany != nil {
+		return p.parsed, p.tooMany
+	}
 	if len(p.invalid) > 0 {
-		return p.parsed, notice.Stop(notice.InvalidAnnotation, "%s. Correct or remove it; until then nothing in Hetzner is changed.", notice.List(p.invalid))
+		return p.parsed, notice.Stop(notice.InvalidAnnotation, "%s. Correct or remove it; until then that setting stays as it is, and no balancer is created.", notice.List(p.invalid))
 	}
 	return p.parsed, p.conflict
+}
+
+// dropPortKeys is for a Service past the limit of keys. It leaves only those for the whole balancer,
+// which are few, and counts every setting of a listener as broken.
+func (p *parser) dropPortKeys(keys []string) []string {
+	p.tooMany = notice.Stop(notice.InvalidAnnotation, "The Service has %d robotlb/ annotations, and the limit is %d. Remove some.", len(keys), MaxKeys)
+	for _, key := range Table {
+		if key.PerPort() {
+			p.parsed.markBroken(key.Name, Port)
+		}
+	}
+	return slices.DeleteFunc(keys, func(written string) bool {
+		key, suffix, known := lookUp(written)
+		return !known || suffix != "" || key.PerPort()
+	})
 }
 
 // Keys lists the robotlb/ keys among the annotations, sorted.
@@ -106,6 +123,7 @@ type entry struct {
 type parser struct {
 	parsed   Parsed
 	invalid  []string
+	tooMany  error
 	conflict error
 	unknown  int
 }
@@ -139,6 +157,7 @@ func (p *parser) recognize(written, text string) (entry, bool) {
 func (p *parser) apply(values *Values, e entry) {
 	if err := values.set(e.key, e.origin); err != nil {
 		p.invalid = append(p.invalid, fmt.Sprintf("Annotation %s is invalid: %v", e.origin, err))
+		values.markBroken(e.key.Name, e.origin.Level)
 	}
 }
 
@@ -158,12 +177,13 @@ func (p *parser) applyToPort(e entry, ports []ServicePort) {
 	later := values.Origin(e.key.Name)
 	if earlier.Level == Port && !sameValues(values, p.parsed.Ports[ports[i].Number]) {
 		p.conflict = notice.Stop(notice.ConflictingSettings, "%s and %s set the same port. Remove one of them.", earlier, later)
+		values.markBroken(e.key.Name, Port)
 	}
 	p.parsed.Ports[ports[i].Number] = values
 }
 
 func sameValues(a, b Values) bool {
-	a.origins, b.origins = nil, nil
+	a.origins, b.origins, a.broken, b.broken = nil, nil, nil, nil
 	return reflect.DeepEqual(a, b)
 }
 

@@ -83,6 +83,8 @@ const (
 type Key struct {
 	Name  Name
 	Group Group
+	// Part is what stays as it is on a live balancer while the key's value is broken.
+	Part balancer.Parts
 	// Default is the built-in value, as a user would write it.
 	Default string
 	// Variable, without ROBOTLB_, sets a cluster-wide default. It may be empty.
@@ -106,222 +108,222 @@ func (k Key) IsSwitch() bool { return k.field.allowed == boolean.allowed }
 // Table lists every annotation.
 var Table = []Key{
 	{
-		Name: BalancerName, Group: GroupBalancer,
+		Name: BalancerName, Group: GroupBalancer, Part: balancer.PartCreation,
 		Meaning: "Name of a new balancer; otherwise `[<cluster>.]<service>.<namespace>`. It never renames a balancer and never claims one.",
 		field:   into(balancerName, func(v *Values) *string { return &v.Name }),
 	},
 	{
-		Name: BalancerType, Group: GroupBalancer, Default: "lb11", Variable: "DEFAULT_LB_TYPE", Flag: "default-balancer-type",
+		Name: BalancerType, Group: GroupBalancer, Part: balancer.PartType, Default: "lb11", Variable: "DEFAULT_LB_TYPE", Flag: "default-balancer-type",
 		Meaning: "Size, changed in place. `auto` picks the smallest type that holds the ports and targets, and grows but never shrinks; larger types cost more.",
 		field:   into(word("a type such as lb11, lb21 or lb31, or auto"), func(v *Values) *string { return &v.Type }),
 	},
 	{
-		Name: Location, Group: GroupBalancer, Default: "hel1", Variable: "DEFAULT_LB_LOCATION",
+		Name: Location, Group: GroupBalancer, Part: balancer.PartCreation, Default: "hel1", Variable: "DEFAULT_LB_LOCATION",
 		Meaning: "Where a new balancer is created. It cannot change afterwards.",
 		field:   into(word("a location such as fsn1, nbg1 or hel1"), func(v *Values) *string { return &v.Location }),
 	},
 	{
-		Name: NetworkZone, Group: GroupBalancer, Variable: "DEFAULT_LB_NETWORK_ZONE",
+		Name: NetworkZone, Group: GroupBalancer, Part: balancer.PartCreation, Variable: "DEFAULT_LB_NETWORK_ZONE",
 		Meaning: "In place of a location: Hetzner picks one in this zone.",
 		field:   into(word("a network zone such as eu-central"), func(v *Values) *string { return &v.Zone }),
 	},
 	{
-		Name: Algorithm, Group: GroupBalancer, Default: "least-connections", Variable: "DEFAULT_LB_ALGORITHM",
+		Name: Algorithm, Group: GroupBalancer, Part: balancer.PartAlgorithm, Default: "least-connections", Variable: "DEFAULT_LB_ALGORITHM",
 		Meaning: "How the balancer picks a target.",
 		field:   into(algorithm, func(v *Values) *balancer.Algorithm { return &v.Algorithm }),
 	},
 	{
-		Name: ExtraLabels, Group: GroupBalancer, Variable: "DEFAULT_LB_LABELS",
+		Name: ExtraLabels, Group: GroupBalancer, Part: balancer.PartLabels, Variable: "DEFAULT_LB_LABELS",
 		Meaning: "Extra Hetzner labels. The annotation replaces the default's list. Labels that others set are kept.",
 		field:   into(orNone(extraLabels), func(v *Values) *balancer.Labels { return &v.ExtraLabels }),
 	},
 
 	{
-		Name: Network, Group: GroupAddresses, Variable: "DEFAULT_NETWORK",
+		Name: Network, Group: GroupAddresses, Part: balancer.PartNetwork, Variable: "DEFAULT_NETWORK",
 		Meaning: "Private network to attach to. With one, targets are the nodes' InternalIPs; without, their ExternalIPs.",
 		field:   into(orNone(reference("a network's name or ID")), func(v *Values) *string { return &v.Network }),
 	},
 	{
-		Name: Subnet, Group: GroupAddresses, Variable: "DEFAULT_LB_SUBNET",
+		Name: Subnet, Group: GroupAddresses, Part: balancer.PartNetwork, Variable: "DEFAULT_LB_SUBNET",
 		Meaning: "Cloud subnet of the network in which the balancer gets its private address.",
 		field:   into(orNone(subnet), func(v *Values) *netip.Prefix { return &v.Subnet }),
 	},
 	{
-		Name: PrivateIP, Group: GroupAddresses,
+		Name: PrivateIP, Group: GroupAddresses, Part: balancer.PartNetwork,
 		Meaning: "The balancer's address in the network.",
 		field:   into(privateIP, func(v *Values) *netip.Addr { return &v.PrivateIP }),
 	},
 	{
-		Name: PublicInterface, Group: GroupAddresses, Default: "true", Variable: "DEFAULT_LB_PUBLIC_INTERFACE",
+		Name: PublicInterface, Group: GroupAddresses, Part: balancer.PartPublicInterface, Default: "true", Variable: "DEFAULT_LB_PUBLIC_INTERFACE",
 		Meaning: "`false` makes a private-only balancer and publishes its private address. It needs a network.",
 		field:   into(boolean, func(v *Values) *bool { return &v.Public }),
 	},
 	{
-		Name: PublishPrivateIP, Group: GroupAddresses, Default: "false", Variable: "DEFAULT_LB_PUBLISH_PRIVATE_IP",
+		Name: PublishPrivateIP, Group: GroupAddresses, Part: balancer.PartPublished, Default: "false", Variable: "DEFAULT_LB_PUBLISH_PRIVATE_IP",
 		Meaning: "Publish the private address after the public ones. external-dns would put it in DNS too.",
 		field:   into(boolean, func(v *Values) *bool { return &v.PublishPrivateIP }),
 	},
 	{
-		Name: PublishIPv6, Group: GroupAddresses, Default: "false", Variable: "IPV6_INGRESS",
+		Name: PublishIPv6, Group: GroupAddresses, Part: balancer.PartPublished, Default: "false", Variable: "IPV6_INGRESS",
 		Meaning: "Publish the public IPv6 address after the IPv4 one. The balancer answers on it either way.",
 		field:   into(boolean, func(v *Values) *bool { return &v.PublishIPv6 }),
 	},
 	{
-		Name: Hostname, Group: GroupAddresses,
+		Name: Hostname, Group: GroupAddresses, Part: balancer.PartPublished,
 		Meaning: "Publish this name in place of the addresses. You point it at the balancer.",
 		field:   into(hostname, func(v *Values) *string { return &v.Hostname }),
 	},
 	{
-		Name: ReverseDNS, Group: GroupAddresses,
+		Name: ReverseDNS, Group: GroupAddresses, Part: balancer.PartReverseDNS,
 		Meaning: "Reverse DNS name of both public addresses.",
 		field:   into(fullHostname, func(v *Values) *string { return &v.ReverseDNS }),
 	},
 	{
-		Name: PrimaryIP, Group: GroupAddresses,
+		Name: PrimaryIP, Group: GroupAddresses, Part: balancer.PartCreation,
 		Meaning: "Unassigned Primary IPs, one per family, that a new balancer takes as its addresses; like `spec.loadBalancerIP`. They must match `ROBOTLB_PRIMARY_IP_SELECTOR`. Unless the Service names a location, it is theirs.",
 		field:   into(list(reference("a Primary IP's address, name or ID"), 2), func(v *Values) *[]string { return &v.PrimaryIPs }),
 	},
 	{
-		Name: IPModeName, Group: GroupAddresses, Default: "auto", Variable: "DEFAULT_IP_MODE",
+		Name: IPModeName, Group: GroupAddresses, Part: balancer.PartIPMode, Default: "auto", Variable: "DEFAULT_IP_MODE",
 		Meaning: "`ipMode` in the status. `auto` is `Proxy` with PROXY protocol, with an HTTP or HTTPS listener, and for an address from which the balancer also reaches the nodes; otherwise `VIP`.",
 		field:   into(ipMode, func(v *Values) *IPMode { return &v.IPMode }),
 	},
 
 	{
-		Name: NodeSelector, Group: GroupTargets,
+		Name: NodeSelector, Group: GroupTargets, Part: balancer.PartTargets,
 		Meaning: "Only nodes with these labels become targets. With `ROBOTLB_DYNAMIC_NODE_SELECTOR=false` it alone decides.",
 		field:   into(selector, func(v *Values) *labels.Selector { return &v.NodeSelector }),
 	},
 	{
-		Name: NodeIP, Group: GroupTargets,
+		Name: NodeIP, Group: GroupTargets, Part: balancer.NoPart,
 		Meaning: "No effect, as in the Rust robotlb. The network decides which address of a node is used.",
 		field:   ignored,
 	},
 
 	{
-		Name: DeletionPolicyName, Group: GroupSafety, Default: "delete", Variable: "DEFAULT_DELETION_POLICY",
+		Name: DeletionPolicyName, Group: GroupSafety, Part: balancer.NoPart, Default: "delete", Variable: "DEFAULT_DELETION_POLICY",
 		Meaning: "`retain` keeps the emptied balancer, and so its address, for the next Service of this namespace and name. It is still billed. A value that cannot be read counts as `retain` when the Service goes.",
 		field:   into(deletionPolicy, func(v *Values) *DeletionPolicy { return &v.DeletionPolicy }),
 	},
 	{
-		Name: DeleteProtection, Group: GroupSafety, Default: "false", Variable: "DEFAULT_LB_DELETE_PROTECTION",
+		Name: DeleteProtection, Group: GroupSafety, Part: balancer.PartProtection, Default: "false", Variable: "DEFAULT_LB_DELETE_PROTECTION",
 		Meaning: "Turn on Hetzner's delete protection, which also has the effect of `retain`. robotlb never lifts it, not even when the annotation goes.",
 		field:   into(boolean, func(v *Values) *bool { return &v.Protect }),
 	},
 	{
-		Name: IgnoreSourceRanges, Group: GroupSafety, Default: "false",
+		Name: IgnoreSourceRanges, Group: GroupSafety, Part: balancer.NoPart, Default: "false",
 		Meaning: "Accept that `loadBalancerSourceRanges` is not enforced, and get a public balancer anyway.",
 		field:   into(boolean, func(v *Values) *bool { return &v.IgnoreSourceRanges }),
 	},
 	{
-		Name: AllowInterruption, Group: GroupSafety, Default: "false",
+		Name: AllowInterruption, Group: GroupSafety, Part: balancer.NoPart, Default: "false",
 		Meaning: "Permit a change of network, subnet or private address that leaves the balancer without targets for some seconds, where no gentler way exists.",
 		field:   into(boolean, func(v *Values) *bool { return &v.AllowInterruption }),
 	},
 	{
-		Name: ReconcileAt, Group: GroupSafety,
+		Name: ReconcileAt, Group: GroupSafety, Part: balancer.NoPart,
 		Meaning: "Change it to make robotlb read Hetzner afresh and try again now, refused targets and failed certificates included.",
 		field:   ignored,
 	},
 
 	{
-		Name: Protocol, Group: GroupListeners, Default: "tcp", Variable: "DEFAULT_LB_PROTOCOL",
-		Meaning: "With `https` the balancer ends TLS and speaks plain HTTP to the nodes.",
-		field:   into(protocol, func(v *Values) *balancer.Protocol { return &v.Protocol }),
+		Name: Protocol, Group: GroupListeners, Part: balancer.PartProtocol, Default: "tcp", Variable: "DEFAULT_LB_PROTOCOL",
+		Meaning: "With `https` the balancer ends TLS and speaks plain HTTP to the nodes. `none` gives the port no listener.",
+		field:   into(orNone(protocol), func(v *Values) *balancer.Protocol { return &v.Protocol }),
 	},
 	{
-		Name: ProxyMode, Group: GroupListeners, Default: "false", Variable: "DEFAULT_LB_PROXY_MODE_ENABLED",
+		Name: ProxyMode, Group: GroupListeners, Part: balancer.PartProxyProtocol, Default: "false", Variable: "DEFAULT_LB_PROXY_MODE_ENABLED",
 		Meaning: "Send the PROXY protocol header. The application must expect it.",
 		field:   into(boolean, func(v *Values) *bool { return &v.ProxyProtocol }),
 	},
 	{
-		Name: Certificates, Group: GroupListeners, Variable: "DEFAULT_LB_CERTIFICATES",
+		Name: Certificates, Group: GroupListeners, Part: balancer.PartProtocol, Variable: "DEFAULT_LB_CERTIFICATES",
 		Meaning: "Certificates of the project that an `https` listener presents.",
 		field:   into(orNone(list(reference("a certificate's name or ID"), MaxListLength)), func(v *Values) *[]string { return &v.Certificates }),
 	},
 	{
-		Name: CertificateDomains, Group: GroupListeners,
+		Name: CertificateDomains, Group: GroupListeners, Part: balancer.PartProtocol,
 		Meaning: "Order one managed (Let's Encrypt) certificate for these domains, which must be in Hetzner DNS. It is replaced without a gap when the list changes, and deleted with the balancer.",
 		field:   into(orNone(list(domain, MaxListLength)), func(v *Values) *[]string { return &v.Domains }),
 	},
 	{
-		Name: RedirectHTTP, Group: GroupListeners, Default: "false", Variable: "DEFAULT_LB_REDIRECT_HTTP",
-		Meaning: "Redirect port 80 to this `https` listener (to 443, or else the lowest, if several ask). The Service cannot have a port 80 of its own.",
+		Name: RedirectHTTP, Group: GroupListeners, Part: balancer.PartProtocol, Default: "false", Variable: "DEFAULT_LB_REDIRECT_HTTP",
+		Meaning: "Redirect port 80 to this `https` listener (to 443, or else the lowest, if several ask). The Service cannot have a listener on port 80. Hetzner documents the redirect only for port 443.",
 		field:   into(boolean, func(v *Values) *bool { return &v.Redirect }),
 	},
 	{
-		Name: StickySessions, Group: GroupListeners, Default: "false", Variable: "DEFAULT_LB_STICKY_SESSIONS",
+		Name: StickySessions, Group: GroupListeners, Part: balancer.PartSessions, Default: "false", Variable: "DEFAULT_LB_STICKY_SESSIONS",
 		Meaning: "Keep a client on one node with a cookie. For `http` and `https`.",
 		field:   into(boolean, func(v *Values) *bool { return &v.Sticky }),
 	},
 	{
-		Name: CookieName, Group: GroupListeners, Default: "HCLBSTICKY", Variable: "DEFAULT_LB_COOKIE_NAME",
+		Name: CookieName, Group: GroupListeners, Part: balancer.PartSessions, Default: "HCLBSTICKY", Variable: "DEFAULT_LB_COOKIE_NAME",
 		Meaning: "Name of the sticky-session cookie.",
 		field:   into(cookieName, func(v *Values) *string { return &v.CookieName }),
 	},
 	{
-		Name: CookieLifetime, Group: GroupListeners, Default: "300", Variable: "DEFAULT_LB_COOKIE_LIFETIME",
+		Name: CookieLifetime, Group: GroupListeners, Part: balancer.PartSessions, Default: "300", Variable: "DEFAULT_LB_COOKIE_LIFETIME",
 		Meaning: "Lifetime of that cookie.",
 		field:   into(seconds(30, 86400), func(v *Values) *int { return &v.CookieLifetime }),
 	},
 	{
-		Name: IdleTimeout, Group: GroupListeners, Default: "50", Variable: "DEFAULT_LB_IDLE_TIMEOUT",
+		Name: IdleTimeout, Group: GroupListeners, Part: balancer.PartSessions, Default: "50", Variable: "DEFAULT_LB_IDLE_TIMEOUT",
 		Meaning: "How long an idle connection stays open. For `http` and `https`.",
 		field:   into(seconds(30, 300), func(v *Values) *int { return &v.IdleTimeout }),
 	},
 
 	{
-		Name: CheckInterval, Group: GroupChecks, Default: "15", Variable: "DEFAULT_LB_INTERVAL",
+		Name: CheckInterval, Group: GroupChecks, Part: balancer.PartCheckTiming, Default: "15", Variable: "DEFAULT_LB_INTERVAL",
 		Meaning: "Time between checks.",
 		field:   into(seconds(3, 60), func(v *Values) *int { return &v.CheckInterval }),
 	},
 	{
-		Name: CheckTimeout, Group: GroupChecks, Default: "10", Variable: "DEFAULT_LB_TIMEOUT",
+		Name: CheckTimeout, Group: GroupChecks, Part: balancer.PartCheckTiming, Default: "10", Variable: "DEFAULT_LB_TIMEOUT",
 		Meaning: "Time that a check may take, at most the interval. A default shrinks to fit a shorter interval.",
 		field:   into(seconds(1, 60), func(v *Values) *int { return &v.CheckTimeout }),
 	},
 	{
-		Name: CheckRetries, Group: GroupChecks, Default: "3", Variable: "DEFAULT_LB_RETRIES",
+		Name: CheckRetries, Group: GroupChecks, Part: balancer.PartCheckTiming, Default: "3", Variable: "DEFAULT_LB_RETRIES",
 		Meaning: "Checks in a row that turn a target unhealthy, or healthy again.",
 		field:   into(number(1, 5), func(v *Values) *int { return &v.CheckRetries }),
 	},
 	{
-		Name: CheckProtocol, Group: GroupChecks, Variable: "DEFAULT_LB_CHECK_PROTOCOL",
+		Name: CheckProtocol, Group: GroupChecks, Part: balancer.PartCheckRequest, Variable: "DEFAULT_LB_CHECK_PROTOCOL",
 		Meaning: "`https` is `http` with TLS. If unset: `http` when the Service sets a path, host, status codes, response or TLS, else `tcp`.",
 		field:   into(protocol, func(v *Values) *balancer.Protocol { return &v.CheckProtocol }),
 	},
 	{
-		Name: CheckPort, Group: GroupChecks,
-		Meaning: "Port on the node to check; otherwise the listener's nodePort.",
-		field:   into(number(1, 65535), func(v *Values) *int { return &v.CheckPort }),
+		Name: CheckPort, Group: GroupChecks, Part: balancer.PartCheckRequest,
+		Meaning: "What to check in place of the listener's nodePort. A name means the nodePort of that port of the Service; a number is a port on the node.",
+		field:   into(nodePort, func(v *Values) *NodePort { return &v.CheckPort }),
 	},
 	{
-		Name: CheckPath, Group: GroupChecks, Default: "/", Variable: "DEFAULT_LB_CHECK_PATH",
+		Name: CheckPath, Group: GroupChecks, Part: balancer.PartCheckRequest, Default: "/", Variable: "DEFAULT_LB_CHECK_PATH",
 		Meaning: "Path that an HTTP check asks for.",
 		field:   into(checkPath, func(v *Values) *string { return &v.CheckPath }),
 	},
 	{
-		Name: CheckHost, Group: GroupChecks,
+		Name: CheckHost, Group: GroupChecks, Part: balancer.PartCheckRequest,
 		Meaning: "Host header of an HTTP check.",
 		field:   into(checkHost, func(v *Values) *string { return &v.CheckHost }),
 	},
 	{
-		Name: CheckStatusCodes, Group: GroupChecks, Default: "2??,3??", Variable: "DEFAULT_LB_CHECK_STATUS_CODES",
+		Name: CheckStatusCodes, Group: GroupChecks, Part: balancer.PartCheckRequest, Default: "2??,3??", Variable: "DEFAULT_LB_CHECK_STATUS_CODES",
 		Meaning: "Statuses that count as healthy.",
 		field:   into(list(statusCode, 20), func(v *Values) *[]string { return &v.CheckStatusCodes }),
 	},
 	{
-		Name: CheckResponse, Group: GroupChecks,
+		Name: CheckResponse, Group: GroupChecks, Part: balancer.PartCheckRequest,
 		Meaning: "Text that a healthy answer contains.",
 		field:   into(checkResponse, func(v *Values) *string { return &v.CheckResponse }),
 	},
 	{
-		Name: CheckTLS, Group: GroupChecks, Default: "false",
+		Name: CheckTLS, Group: GroupChecks, Part: balancer.PartCheckRequest, Default: "false",
 		Meaning: "Make the HTTP check over TLS.",
 		field:   into(boolean, func(v *Values) *bool { return &v.CheckTLS }),
 	},
 	{
-		Name: CheckLocalEndpoints, Group: GroupChecks, Default: "false", Variable: "DEFAULT_LB_CHECK_LOCAL_ENDPOINTS",
+		Name: CheckLocalEndpoints, Group: GroupChecks, Part: balancer.PartCheckRequest, Default: "false", Variable: "DEFAULT_LB_CHECK_LOCAL_ENDPOINTS",
 		Meaning: "Under `externalTrafficPolicy: Local`, check `/healthz` on the Service's `healthCheckNodePort`, which fails as soon as the node has no ready endpoint. Unverified together with PROXY protocol.",
 		field:   into(boolean, func(v *Values) *bool { return &v.CheckLocalEndpoints }),
 	},

@@ -34,6 +34,12 @@ const (
 	Retain DeletionPolicy = "retain"
 )
 
+// NodePort is a port on the nodes: a number, or the name of the Service's port whose nodePort it is.
+type NodePort struct {
+	Number int
+	Name   string
+}
+
 // Values holds a value for every key of the table: the built-in default,
 // overlaid by the operator's setting, the annotation, and the annotation for
 // one port. Times are in seconds.
@@ -63,6 +69,7 @@ type Values struct {
 	IgnoreSourceRanges bool
 	AllowInterruption  bool
 
+	// Protocol is empty for a port that gets no listener.
 	Protocol       balancer.Protocol
 	ProxyProtocol  bool
 	Certificates   []string
@@ -75,7 +82,7 @@ type Values struct {
 
 	// CheckProtocol is empty when it follows from the other check values.
 	CheckProtocol       balancer.Protocol
-	CheckPort           int
+	CheckPort           NodePort
 	CheckInterval       int
 	CheckTimeout        int
 	CheckRetries        int
@@ -87,6 +94,8 @@ type Values struct {
 	CheckLocalEndpoints bool
 
 	origins map[Name]Origin
+	// broken holds the most specific level at which a key has a value that cannot be used.
+	broken map[Name]Level
 }
 
 // Level is how specific the source of a value is.
@@ -126,6 +135,34 @@ func (v Values) Origin(name Name) Origin {
 // Annotated reports whether the Service itself set the key.
 func (v Values) Annotated(name Name) bool { return v.origins[name].Level >= Service }
 
+// Broken reports whether the key's most specific value cannot be used. Its field then holds a less
+// specific value, which must not be applied.
+func (v Values) Broken(name Name) bool {
+	level, broken := v.broken[name]
+	return broken && level >= v.origins[name].Level
+}
+
+// Held returns the parts that broken keys belong to.
+func (v Values) Held() balancer.Parts {
+	var parts balancer.Parts
+	for name := range v.broken {
+		if v.Broken(name) {
+			parts |= byName[name].Part
+		}
+	}
+	return parts
+}
+
+func (v *Values) markBroken(name Name, level Level) { v.broken = with(v.broken, name, level) }
+
+// with returns a copy with one more entry. Copies of Values share their maps, so those are never changed.
+func with[V any](entries map[Name]V, name Name, value V) map[Name]V {
+	copied := make(map[Name]V, len(entries)+1)
+	maps.Copy(copied, entries)
+	copied[name] = value
+	return copied
+}
+
 // BuiltInDefaults returns the values that hold when nothing is set.
 func BuiltInDefaults() Values {
 	var values Values
@@ -153,11 +190,7 @@ func (v *Values) set(key Key, origin Origin) error {
 	if err := key.field.set(v, text); err != nil {
 		return err
 	}
-	// Copies of Values share the map, so it is replaced and never changed.
-	origins := make(map[Name]Origin, len(v.origins)+1)
-	maps.Copy(origins, v.origins)
-	origins[key.Name] = origin
-	v.origins = origins
+	v.origins = with(v.origins, key.Name, origin)
 	return nil
 }
 

@@ -30,6 +30,9 @@ type Spec struct {
 	Ports []Port
 	// Nodes are sorted by name.
 	Nodes []Node `json:"-"`
+	// OtherNodes qualify too, but have only the kind of address that Network does not call for.
+	// They count if the balancer's network is held and is not the one asked for.
+	OtherNodes []Node `json:"-"`
 
 	ExtraLabels Labels
 	Protect     bool
@@ -37,8 +40,16 @@ type Spec struct {
 	Unprotect bool
 	// RestrictsSources says that the Service expects a filter on client
 	// addresses, and has not acknowledged that there is none.
-	RestrictsSources  bool
+	RestrictsSources bool
+	// PrivacyWish quotes an annotation that asks for a private balancer in words that robotlb does
+	// not obey. It is empty once the Service has set its public interface either way.
+	PrivacyWish       string
 	AllowInterruption bool
+
+	// Problem is the first of the Service's broken settings, and Held the parts that they decide.
+	// The spec's values for those parts mean nothing.
+	Problem error `json:"-"`
+	Held    Parts
 }
 
 // Port is a listener whose certificates are not resolved yet.
@@ -48,6 +59,8 @@ type Port struct {
 	Certificates []string
 	// Domains, sorted, ask for one managed certificate that covers them all.
 	Domains []string
+	// Held are the parts of this listener that a broken setting decides.
+	Held Parts
 }
 
 // Node is a node that should get traffic, with its candidate targets in order of preference.

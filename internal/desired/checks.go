@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
@@ -16,9 +18,9 @@ var httpCheckKeys = []annotation.Name{
 func (b *builder) healthCheck(v annotation.Values, port, nodePort int) balancer.HealthCheck {
 	check := balancer.HealthCheck{
 		Protocol: checkProtocol(v),
-		Port:     cmp.Or(v.CheckPort, nodePort),
+		Port:     cmp.Or(b.checkPort(v, port), nodePort),
 		Interval: v.CheckInterval,
-		Timeout:  b.checkTimeout(v),
+		Timeout:  b.checkTimeout(v, port),
 		Retries:  v.CheckRetries,
 		HTTP: balancer.HTTPCheck{
 			Host:        v.CheckHost,
@@ -32,18 +34,43 @@ func (b *builder) healthCheck(v annotation.Values, port, nodePort int) balancer.
 		check.Protocol, check.HTTP.TLS = balancer.HTTP, true
 	}
 	cause := annotation.CheckPort
-	if b.checksLocalEndpoints(v) {
+	if b.checksLocalEndpoints(v, port) {
 		cause = annotation.CheckLocalEndpoints
 		check.Protocol, check.Port = balancer.HTTP, int(b.service.Spec.HealthCheckNodePort)
 		check.HTTP = balancer.HTTPCheck{Path: "/healthz", StatusCodes: []string{"200"}}
 	}
-	if v.ProxyProtocol && check.Port != nodePort {
+	if v.ProxyProtocol && check.Port != nodePort && !b.portHeld[port].Has(balancer.PartProxyProtocol|balancer.PartCheckRequest) {
 		b.warn(notice.HealthCheckUnverified,
 			"Port %d has %s and is checked on another port because of %s. Whether Hetzner sends the PROXY header there is unverified; "+
 				"if it does, every target fails. Watch robotlb status, and remove the second setting if they do.",
 			port, v.Origin(annotation.ProxyMode), v.Origin(cause))
 	}
 	return check
+}
+
+// checkPort returns the port on the nodes that lb-check-port means for a listener, or 0.
+func (b *builder) checkPort(v annotation.Values, listener int) int {
+	asked, origin := v.CheckPort, v.Origin(annotation.CheckPort)
+	i := slices.IndexFunc(b.service.Spec.Ports, func(port corev1.ServicePort) bool {
+		return isTCP(port) && port.NodePort != 0 && (int(port.Port) == asked.Number || asked.Name != "" && port.Name == asked.Name)
+	})
+	if i < 0 {
+		if asked.Name != "" {
+			b.holdPort(listener, balancer.PartCheckRequest, notice.Stop(notice.InvalidAnnotation,
+				"Annotation %s is invalid: the Service has no TCP port of that name with a nodePort. Name one, or give the number of a port on the nodes.", origin))
+		}
+		return asked.Number
+	}
+	port := b.service.Spec.Ports[i]
+	if asked.Name != "" {
+		return int(port.NodePort)
+	}
+	if port.NodePort != port.Port {
+		b.warn(notice.CheckPortAmbiguous,
+			"%s checks port %d of the nodes themselves, not the Service's port %[2]d. If you mean the Service's, give the annotation that port's name (%s).",
+			origin, asked.Number, cmp.Or(port.Name, "it needs one first"))
+	}
+	return asked.Number
 }
 
 // checkProtocol defaults to HTTP if the Service sets an HTTP-only option, such as the path.
@@ -61,17 +88,18 @@ func setByAnnotation(v annotation.Values, name annotation.Name) bool {
 
 // checkTimeout caps the timeout at the interval. A longer timeout is an error only if the Service
 // sets it at least as specifically as the interval; an inherited one is capped silently.
-func (b *builder) checkTimeout(v annotation.Values) int {
+func (b *builder) checkTimeout(v annotation.Values, port int) int {
 	timeout, interval := v.Origin(annotation.CheckTimeout), v.Origin(annotation.CheckInterval)
 	if v.CheckTimeout > v.CheckInterval && timeout.Level >= max(annotation.Service, interval.Level) {
-		b.contradiction("%s is longer than the check interval of %d s from %s. Lower the timeout or raise the interval.", timeout, v.CheckInterval, interval)
+		b.holdPort(port, balancer.PartCheckTiming, contradiction(
+			"%s is longer than the check interval of %d s from %s. Lower the timeout or raise the interval.", timeout, v.CheckInterval, interval))
 	}
 	return min(v.CheckTimeout, v.CheckInterval)
 }
 
 // checksLocalEndpoints reports whether to check the healthCheckNodePort. If a custom health check
 // is configured too, the more specific of the two settings wins.
-func (b *builder) checksLocalEndpoints(v annotation.Values) bool {
+func (b *builder) checksLocalEndpoints(v annotation.Values, port int) bool {
 	if !v.CheckLocalEndpoints {
 		return false
 	}
@@ -90,7 +118,8 @@ func (b *builder) checksLocalEndpoints(v annotation.Values) bool {
 		switch other := v.Origin(name); {
 		case !setByAnnotation(v, name) || other.Level < own.Level:
 		case name != annotation.CheckProtocol || v.CheckProtocol != balancer.HTTP:
-			b.contradiction("%s checks /healthz on the healthCheckNodePort, but %s asks for another check. Remove one of them.", own, other)
+			b.holdPort(port, balancer.PartCheckRequest, contradiction(
+				"%s checks /healthz on the healthCheckNodePort, but %s asks for another check. Remove one of them.", own, other))
 		}
 	}
 	return true

@@ -12,7 +12,7 @@ import (
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
-	"robotlb/internal/notice"
+	"robotlb/internal/plan"
 )
 
 // Finalizer holds a Service until its balancer is deleted or retained. It is the Rust robotlb's.
@@ -92,36 +92,38 @@ func (s Settings) For(service *corev1.Service, topology Topology) State {
 	case Release:
 		state.Release = s.release(service)
 	default:
-		s.serve(&state, service, &topology)
+		s.serve(&state, service, topology)
 	}
 	state.Hash = hash(service, state)
 	return state
 }
 
-// Check validates a Service by itself, for when there is no cluster to ask for nodes.
+// Check validates a Service by itself, for when there is no cluster to ask for nodes. It takes the
+// Service for a new one.
 func (s Settings) Check(service *corev1.Service) State {
 	state := State{Role: s.Role(service)}
 	if state.Role == Serve {
-		s.serve(&state, service, nil)
+		b := s.newBuilder(service)
+		state.Spec = b.spec()
+		state.Warnings, state.Err = b.warnings, cmp.Or(b.problem, plan.CheckPrivacy(state.Spec))
 	}
 	return state
 }
 
-func (s Settings) serve(state *State, service *corev1.Service, topology *Topology) {
-	parsed, err := annotation.Parse(service.Annotations, s.Defaults, tcpPorts(service))
-	if err != nil {
-		state.Warnings, state.Err = parsed.Warnings, err
+func (s Settings) serve(state *State, service *corev1.Service, topology Topology) {
+	b := s.newBuilder(service)
+	spec := b.spec()
+	if b.problem != nil && !wasServed(service) {
+		state.Warnings, state.Err = b.warnings, b.problem
 		return
 	}
-	b := builder{settings: s, service: service, values: parsed.Values, portValues: parsed.Ports, warnings: parsed.Warnings}
-	spec := b.spec()
-	if b.err == nil {
-		if topology != nil {
-			spec.Nodes = b.nodes(*topology)
-		}
-		state.Spec, state.Publishing = spec, b.publishing(spec)
-	}
-	state.Warnings, state.Err = b.warnings, b.err
+	b.chooseNodes(&spec, topology)
+	state.Spec, state.Publishing, state.Warnings, state.Problem = spec, b.publishing(spec), b.warnings, b.problem
+}
+
+// wasServed reports whether the Service may have a live balancer. If not, a broken setting costs no request.
+func wasServed(service *corev1.Service) bool {
+	return slices.Contains(service.Finalizers, Finalizer) || len(service.Status.LoadBalancer.Ingress) > 0
 }
 
 func (s Settings) release(service *corev1.Service) balancer.Release {
@@ -155,37 +157,4 @@ func (s Settings) Identity(service *corev1.Service, requestedName string) balanc
 		}
 	}
 	return identity
-}
-
-// builder collects the warnings and the first contradiction while a spec is put together.
-type builder struct {
-	settings   Settings
-	service    *corev1.Service
-	values     annotation.Values
-	portValues map[int]annotation.Values
-	warnings   []notice.Notice
-	err        error
-}
-
-func (b *builder) warn(reason notice.Reason, format string, args ...any) {
-	if n := notice.New(reason, format, args...); !slices.Contains(b.warnings, n) {
-		b.warnings = append(b.warnings, n)
-	}
-}
-
-func (b *builder) contradiction(format string, args ...any) {
-	b.err = cmp.Or(b.err, notice.Stop(notice.ConflictingSettings, format, args...))
-}
-
-// needs warns of annotations that are set while what they depend on is not.
-func (b *builder) needs(what string, names ...annotation.Name) {
-	for _, name := range names {
-		if b.values.Annotated(name) {
-			b.ineffective(b.values.Origin(name), what)
-		}
-	}
-}
-
-func (b *builder) ineffective(origin annotation.Origin, what string) {
-	b.warn(notice.IneffectiveAnnotation, "%s has no effect without %s. Add that, or remove the annotation.", origin, what)
 }

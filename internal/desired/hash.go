@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +16,7 @@ import (
 )
 
 // hash covers everything that a reconcile acts on, and nothing that robotlb or another controller
-// writes: not the status, the resourceVersion, the finalizers or other annotations.
+// writes: not the status, the resourceVersion, the finalizers or annotations that have no effect.
 func hash(service *corev1.Service, state State) memo.Hash {
 	input := struct {
 		Role        Role
@@ -38,7 +39,7 @@ func hash(service *corev1.Service, state State) memo.Hash {
 	}
 	// Nodes are encoded without JSON for speed: there may be thousands, in every reconcile of every Service.
 	var line []byte
-	for _, node := range state.Spec.Nodes {
+	for _, node := range slices.Concat(state.Spec.Nodes, state.Spec.OtherNodes) {
 		line = strconv.AppendBool(append(append(line[:0], node.Name...), 0), node.Ready)
 		line = appendTargets(appendTargets(line, node.Internal), node.External)
 		sum.Write(line)

@@ -17,35 +17,79 @@ type Publishing struct {
 	ipv6     bool
 	private  bool
 	mode     annotation.IPMode
-	// modifiesTraffic says that some listener adds a PROXY header or speaks HTTP, rather than only
-	// forwarding TCP.
+	// modifiesTraffic says that some port asks for a PROXY header or for HTTP.
 	modifiesTraffic bool
-	// sourceFamilies are the IP families in which the balancer connects to the nodes from its public address.
-	sourceFamilies []corev1.IPFamily
+	// fromPublic says that the balancer is to connect to the nodes from its public address.
+	fromPublic bool
+	families   []corev1.IPFamily
+
+	// held parts are taken from the balancer, or from last, which is the Service's present status.
+	held balancer.Parts
+	last []corev1.LoadBalancerIngress
 }
 
 func (b *builder) publishing(spec balancer.Spec) Publishing {
 	v := b.values
 	p := Publishing{
 		hostname: v.Hostname,
-		public:   spec.Public,
+		public:   spec.Public || spec.Held.Has(balancer.PartPublicInterface),
 		ipv6:     v.PublishIPv6,
-		private:  v.PublishPrivateIP && spec.Network != "",
+		private:  v.PublishPrivateIP && (spec.Network != "" || spec.Held.Has(balancer.PartNetwork)),
 		mode:     v.IPMode,
 		modifiesTraffic: slices.ContainsFunc(spec.Ports, func(port balancer.Port) bool {
-			return port.ProxyProtocol || port.Protocol != balancer.TCP
+			return !port.Held.Has(balancer.PartProtocol|balancer.PartProxyProtocol|balancer.PartSessions) && modifiesTraffic(port.Listener)
 		}),
+		// Many bare-metal nodes have their public address as their InternalIP.
+		fromPublic: spec.Network == "" || slices.ContainsFunc(spec.Nodes, func(node balancer.Node) bool { return !node.Internal[0].Private() }),
+		families:   b.families(),
+		held:       spec.Held,
+		last:       b.service.Status.LoadBalancer.Ingress,
 	}
-	// Many bare-metal nodes have their public address as their InternalIP.
-	if spec.Network == "" || slices.ContainsFunc(spec.Nodes, func(node balancer.Node) bool { return !node.Internal[0].Private() }) {
-		p.sourceFamilies = b.families()
+	if p.held.Has(balancer.PartPublished) {
+		p.keepPublished()
 	}
 	return p
 }
 
-// Ingress returns the status for a balancer. It reports false while an address
-// is missing, because some consumers read the status once and never see a later update.
+// keepPublished goes on publishing the kinds of address that the status has.
+func (p *Publishing) keepPublished() {
+	p.hostname, p.ipv6, p.private = "", false, false
+	for i, entry := range p.last {
+		switch ip, _ := netip.ParseAddr(entry.IP); {
+		case entry.Hostname != "":
+			p.hostname = entry.Hostname
+		case ip.Is6():
+			p.ipv6 = true
+		case i > 0:
+			p.private = true
+		}
+	}
+}
+
+// modifiesTraffic reports whether a listener does more than forward TCP.
+func modifiesTraffic(l balancer.Listener) bool { return l.ProxyProtocol || l.Protocol != balancer.TCP }
+
+// Ingress returns the status for a balancer. It reports false while an address is missing, because
+// some consumers read the status once and never see a later update. It also does if a broken
+// setting leaves unknown what to publish.
 func (p Publishing) Ingress(b *balancer.Balancer) ([]corev1.LoadBalancerIngress, bool) {
+	addresses := p.addresses(b)
+	switch {
+	case slices.Contains(addresses, netip.Addr{}), p.held.Has(balancer.PartPublished) && len(p.last) == 0:
+		return nil, false
+	case p.hostname != "":
+		return []corev1.LoadBalancerIngress{{Hostname: p.hostname}}, true
+	case p.held.Has(balancer.PartIPMode) && (len(p.last) == 0 || p.last[0].IP == ""):
+		return nil, false
+	}
+	var ingress []corev1.LoadBalancerIngress
+	for _, ip := range addresses {
+		ingress = append(ingress, corev1.LoadBalancerIngress{IP: ip.String(), IPMode: p.ipMode(b, ip)})
+	}
+	return ingress, true
+}
+
+func (p Publishing) addresses(b *balancer.Balancer) []netip.Addr {
 	var addresses []netip.Addr
 	public := p.public && b.Public
 	if public {
@@ -57,26 +101,31 @@ func (p Publishing) Ingress(b *balancer.Balancer) ([]corev1.LoadBalancerIngress,
 	if !public || p.private {
 		addresses = append(addresses, b.PrivateIP)
 	}
-	var ingress []corev1.LoadBalancerIngress
-	for _, ip := range addresses {
-		if !ip.IsValid() {
-			return nil, false
-		}
-		isSource := ip == b.PrivateIP || slices.Contains(p.sourceFamilies, familyOf(ip))
-		ingress = append(ingress, corev1.LoadBalancerIngress{IP: ip.String(), IPMode: new(p.ipMode(isSource))})
-	}
-	if p.hostname != "" {
-		return []corev1.LoadBalancerIngress{{Hostname: p.hostname}}, true
-	}
-	return ingress, true
+	return addresses
 }
 
 // ipMode is Proxy wherever VIP would break traffic. Under VIP, kube-proxy routes in-cluster traffic
 // directly to the Pods and bypasses the balancer. With IPVS, every node also binds the address
 // locally, so replies to a balancer that connects from that address never leave the node.
-func (p Publishing) ipMode(isSource bool) corev1.LoadBalancerIPMode {
-	if p.mode == annotation.IPModeProxy || p.mode == annotation.IPModeAuto && (p.modifiesTraffic || isSource) {
-		return corev1.LoadBalancerIPModeProxy
+func (p Publishing) ipMode(b *balancer.Balancer, ip netip.Addr) *corev1.LoadBalancerIPMode {
+	if p.held.Has(balancer.PartIPMode) {
+		// An address that is new gets the mode of the first one.
+		i := slices.IndexFunc(p.last, func(entry corev1.LoadBalancerIngress) bool { return entry.IP == ip.String() })
+		return p.last[max(i, 0)].IPMode
 	}
-	return corev1.LoadBalancerIPModeVIP
+	isSource := ip == b.PrivateIP || p.connectsPublicly(b) && slices.Contains(p.families, familyOf(ip))
+	modifies := p.modifiesTraffic || slices.ContainsFunc(b.Listeners, modifiesTraffic)
+	if p.mode == annotation.IPModeProxy || p.mode == annotation.IPModeAuto && (modifies || isSource) {
+		return new(corev1.LoadBalancerIPModeProxy)
+	}
+	return new(corev1.LoadBalancerIPModeVIP)
+}
+
+// connectsPublicly reports whether the balancer reaches some node from its public address, or is about to.
+func (p Publishing) connectsPublicly(b *balancer.Balancer) bool {
+	if p.held.Has(balancer.PartNetwork | balancer.PartTargets) {
+		return b.Network == 0 || slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return !t.Private() })
+	}
+	// The network that the Service names may be one that cannot be found or joined.
+	return p.fromPublic || b.Network == 0 && len(b.Targets) > 0
 }

@@ -27,11 +27,13 @@ func tcpPorts(service *corev1.Service) []annotation.ServicePort {
 
 func (b *builder) ports() []balancer.Port {
 	var ports []balancer.Port
-	var skipped []string
+	var skipped, unwanted []string
 	for _, port := range b.service.Spec.Ports {
 		switch {
 		case !isTCP(port):
 			skipped = append(skipped, fmt.Sprintf("%d/%s (Hetzner balances only TCP)", port.Port, port.Protocol))
+		case b.wantsNoListener(int(port.Port)):
+			unwanted = append(unwanted, fmt.Sprintf("%d/TCP (%s)", port.Port, b.portValues[int(port.Port)].Origin(annotation.Protocol)))
 		case port.NodePort == 0:
 			skipped = append(skipped, fmt.Sprintf("%d/TCP (it has no nodePort; give it one, or set allocateLoadBalancerNodePorts: true)", port.Port))
 		default:
@@ -40,13 +42,22 @@ func (b *builder) ports() []balancer.Port {
 	}
 	switch {
 	case len(ports) == 0:
-		b.warn(notice.NoUsablePort, "No port can be exposed, so the Service gets no address: %s. Add a TCP port with a nodePort.", notice.List(skipped))
+		b.warn(notice.NoUsablePort, "No port can be exposed, so the Service gets no address: %s. Add a TCP port with a nodePort.",
+			notice.List(append(skipped, unwanted...)))
 	case len(skipped) > 0:
 		b.warn(notice.PortSkipped, "Not exposed: %s. The other ports are served.", notice.List(skipped))
 	}
 	b.keepOneRedirect(ports)
 	b.warnUnusedPortValues(ports)
+	for i := range ports {
+		ports[i].Held = b.portHeld[ports[i].Port]
+	}
 	return ports
+}
+
+func (b *builder) wantsNoListener(port int) bool {
+	v := b.portValues[port]
+	return v.Protocol == "" && !v.Broken(annotation.Protocol)
 }
 
 func (b *builder) port(servicePort corev1.ServicePort) balancer.Port {
@@ -75,17 +86,20 @@ func (b *builder) port(servicePort corev1.ServicePort) balancer.Port {
 		port.Certificates = v.Certificates
 	}
 	if len(port.Certificates) == 0 && len(port.Domains) == 0 {
-		b.contradiction("%s makes port %d HTTPS, but neither robotlb/lb-certificates nor robotlb/lb-certificate-domains gives it a certificate. "+
-			"Set one of them, or change the protocol.", v.Origin(annotation.Protocol), number)
+		b.holdPort(number, balancer.PartProtocol, contradiction(
+			"%s makes port %d HTTPS, but neither robotlb/lb-certificates nor robotlb/lb-certificate-domains gives it a certificate. "+
+				"Set one of them, or change the protocol.", v.Origin(annotation.Protocol), number))
 	}
 	return port
 }
+
+const httpsPort = 443
 
 // keepOneRedirect leaves the HTTP redirect on only one listener, because a redirect occupies port 80.
 func (b *builder) keepOneRedirect(ports []balancer.Port) {
 	var redirecting []int
 	for _, port := range ports {
-		if port.HTTP.Redirect {
+		if port.HTTP.Redirect && !b.portHeld[port.Port].Has(balancer.PartProtocol) {
 			redirecting = append(redirecting, port.Port)
 		}
 	}
@@ -93,14 +107,22 @@ func (b *builder) keepOneRedirect(ports []balancer.Port) {
 		return
 	}
 	chosen := slices.Min(redirecting)
-	if slices.Contains(redirecting, 443) {
-		chosen = 443
+	if slices.Contains(redirecting, httpsPort) {
+		chosen = httpsPort
+	}
+	origin := b.portValues[chosen].Origin(annotation.RedirectHTTP)
+	if chosen != httpsPort {
+		b.warn(notice.RedirectUnverified,
+			"%s is to redirect port 80 to port %d, but Hetzner documents only a redirect to port 443. Check where it leads, or serve HTTPS on port 443.", origin, chosen)
 	}
 	for i := range ports {
 		ports[i].HTTP.Redirect = ports[i].Port == chosen
 		if ports[i].Port == balancer.RedirectPort {
-			b.contradiction("%s makes the balancer answer port 80 itself, but the Service has a port 80 too. Remove the port or the redirect.",
-				b.portValues[chosen].Origin(annotation.RedirectHTTP))
+			problem := contradiction("%s makes the balancer answer port 80 itself, but the Service has a port 80 too. "+
+				"Remove the port or the redirect, or set robotlb/lb-protocol.80: none.", origin)
+			for _, side := range append(redirecting, balancer.RedirectPort) {
+				b.holdPort(side, balancer.PartProtocol, problem)
+			}
 		}
 	}
 }

@@ -13,6 +13,8 @@ import (
 )
 
 func (b *builder) spec() balancer.Spec {
+	// A default of false must not make other settings look contradictory or ineffective.
+	b.values.Public = b.values.Public || b.values.Broken(annotation.PublicInterface)
 	v := b.values
 	spec := balancer.Spec{
 		Identity:          b.settings.Identity(b.service, v.Name),
@@ -22,6 +24,7 @@ func (b *builder) spec() balancer.Spec {
 		Protect:           v.Protect,
 		Unprotect:         !v.Protect && v.Annotated(annotation.DeleteProtection),
 		RestrictsSources:  restrictsSources(b.service) && !v.IgnoreSourceRanges,
+		PrivacyWish:       b.privacyWish(),
 		AllowInterruption: v.AllowInterruption,
 		Ports:             b.ports(),
 	}
@@ -29,7 +32,19 @@ func (b *builder) spec() balancer.Spec {
 	b.network(&spec)
 	b.publicAddresses(&spec)
 	b.warnUnsupported()
+	b.warnSingleStack()
+	spec.Problem, spec.Held = b.problem, b.held
 	return spec
+}
+
+func (b *builder) privacyWish() string {
+	if b.values.Annotated(annotation.PublicInterface) || b.values.Broken(annotation.PublicInterface) {
+		return ""
+	}
+	if wish, found := annotation.PrivacyWish(b.service.Annotations); found {
+		return wish.String()
+	}
+	return ""
 }
 
 // location sets the location or the network zone, whichever is configured more specifically.
@@ -40,7 +55,7 @@ func (b *builder) location(spec *balancer.Spec) {
 	case zone.Level > location.Level:
 		spec.Zone = b.values.Zone
 	case zone.Level == location.Level && zone.Level != annotation.BuiltIn:
-		b.contradiction("%s and %s both say where the balancer goes. Remove one of them.", location, zone)
+		b.hold(balancer.PartCreation, contradiction("%s and %s both say where the balancer goes. Remove one of them.", location, zone))
 	default:
 		spec.Location = b.values.Location
 	}
@@ -54,9 +69,10 @@ func (b *builder) network(spec *balancer.Spec) {
 		if v.PublishPrivateIP {
 			b.needs("a network (robotlb/lb-network)", annotation.PublishPrivateIP)
 		}
-		if !v.Public {
-			b.contradiction("%s makes the balancer private-only, but %s gives it no network. Name a network, or leave the public interface on.",
-				v.Origin(annotation.PublicInterface), v.Origin(annotation.Network))
+		if !v.Public && !v.Broken(annotation.Network) {
+			b.hold(balancer.PartNetwork|balancer.PartPublicInterface, contradiction(
+				"%s makes the balancer private-only, but %s gives it no network. Name a network, or leave the public interface on.",
+				v.Origin(annotation.PublicInterface), v.Origin(annotation.Network)))
 		}
 		return
 	}
@@ -68,7 +84,7 @@ func (b *builder) network(spec *balancer.Spec) {
 		spec.Subnet = v.Subnet
 	}
 	if spec.PrivateIP.IsValid() && spec.Subnet.IsValid() && !spec.Subnet.Contains(spec.PrivateIP) {
-		b.contradiction("%s lies outside %s. Change one of them.", v.Origin(annotation.PrivateIP), v.Origin(annotation.Subnet))
+		b.hold(balancer.PartNetwork, contradiction("%s lies outside %s. Change one of them.", v.Origin(annotation.PrivateIP), v.Origin(annotation.Subnet)))
 	}
 }
 
@@ -82,8 +98,9 @@ func (b *builder) publicAddresses(spec *balancer.Spec) {
 			b.needs(public, annotation.PublishIPv6)
 		}
 		if len(v.PrimaryIPs) > 0 {
-			b.contradiction("%s asks for a public address, but %s makes the balancer private-only. Remove one of them.",
-				v.Origin(annotation.PrimaryIP), v.Origin(annotation.PublicInterface))
+			b.hold(balancer.PartCreation|balancer.PartPublicInterface, contradiction(
+				"%s asks for a public address, but %s makes the balancer private-only. Remove one of them.",
+				v.Origin(annotation.PrimaryIP), v.Origin(annotation.PublicInterface)))
 		}
 		if loadBalancerIP != "" {
 			b.warn(notice.UnsupportedField, "spec.loadBalancerIP %s has no effect on a private-only balancer. Use robotlb/lb-private-ip.", notice.Quote(loadBalancerIP))
@@ -121,6 +138,21 @@ func restrictsSources(service *corev1.Service) bool {
 		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
 		return err == nil && prefix.Bits() == 0 && prefix.Addr().Is4()
 	})
+}
+
+// warnSingleStack is for a Service that requires both IP families and would publish only one.
+func (b *builder) warnSingleStack() {
+	v, policy := b.values, b.service.Spec.IPFamilyPolicy
+	switch {
+	case policy == nil || *policy != corev1.IPFamilyPolicyRequireDualStack:
+	case v.Annotated(annotation.PublishIPv6) || v.Hostname != "" || b.held.Has(balancer.PartPublished):
+	case !v.Public:
+		b.warn(notice.UnsupportedField, "ipFamilyPolicy is RequireDualStack, but a private-only balancer has no IPv6 address. "+
+			`Accept that with robotlb/lb-ipv6: "false".`)
+	case !v.PublishIPv6:
+		b.warn(notice.UnsupportedField, "ipFamilyPolicy is RequireDualStack, but only the balancer's IPv4 address is published. "+
+			`Set robotlb/lb-ipv6: "true" to publish its IPv6 address too, or "false" to accept that.`)
+	}
 }
 
 func (b *builder) warnUnsupported() {

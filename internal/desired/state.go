@@ -27,7 +27,8 @@ type State struct {
 	Warnings []notice.Notice
 	// Err says why nothing may be done until the Service changes.
 	Err error
-	// Problem is a broken setting that blocks only its own part of a live balancer.
+	// Problem is a broken setting that blocks only its own part of a live balancer. On a Service
+	// that was never served, such a setting is the Err instead.
 	Problem error
 	Hash    memo.Hash
 }

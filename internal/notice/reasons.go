@@ -23,6 +23,7 @@ const (
 	InvalidAnnotation       Reason = "InvalidAnnotation"
 	ConflictingSettings     Reason = "ConflictingSettings"
 	SourceRangesUnsupported Reason = "SourceRangesUnsupported"
+	ExposureUnconfirmed     Reason = "ExposureUnconfirmed"
 	BalancerConflict        Reason = "BalancerConflict"
 	NetworkNotFound         Reason = "NetworkNotFound"
 	NetworkUnusable         Reason = "NetworkUnusable"
@@ -61,6 +62,9 @@ const (
 	ForeignAnnotation       Reason = "ForeignAnnotation"
 	UnsupportedField        Reason = "UnsupportedField"
 	SourceRangesNotEnforced Reason = "SourceRangesNotEnforced"
+	PrivacyNotEnforced      Reason = "PrivacyNotEnforced"
+	CheckPortAmbiguous      Reason = "CheckPortAmbiguous"
+	RedirectUnverified      Reason = "RedirectUnverified"
 	HealthCheckUnverified   Reason = "HealthCheckUnverified"
 	NameTaken               Reason = "NameTaken"
 	DuplicateBalancer       Reason = "DuplicateBalancer"
@@ -110,9 +114,10 @@ var Reference = []Entry{
 	{CertificatePending, State, "Hetzner is issuing a managed certificate. Until then the port keeps its old certificate, or stays closed if it is new.", "Wait; this can take minutes."},
 
 	{SyncLoadBalancerFailed, Advisory, "An attempt failed. The message gives the cause, and the condition names it by its own reason.", "Follow the message. robotlb tries again after 5 s, doubling to 300 s, and at once when you edit the Service or change `robotlb/reconcile-at`."},
-	{InvalidAnnotation, Failure, "A `robotlb/` annotation has a value that is not allowed. Nothing in Hetzner is changed until it is mended, not even targets.", "Correct or remove the annotation."},
-	{ConflictingSettings, Failure, "Two settings contradict each other. Nothing in Hetzner is changed.", "Change one of the two that the message names."},
+	{InvalidAnnotation, Failure, "A `robotlb/` annotation has a value that is not allowed. A live balancer [keeps that part as it is](annotations.md#broken-settings); a new Service gets no balancer.", "Correct or remove the annotation."},
+	{ConflictingSettings, Failure, "Two settings contradict each other. A live balancer keeps their parts as they are; a new Service gets no balancer.", "Change one of the two that the message names."},
 	{SourceRangesUnsupported, Failure, "The Service restricts its sources, which a Hetzner balancer cannot enforce, so it gets no public balancer.", "Make it private with `robotlb/lb-public-interface: \"false\"`, or accept the exposure with `robotlb/ignore-source-ranges: \"true\"`."},
+	{ExposureUnconfirmed, Failure, "The Service [asks for a private balancer](annotations.md#other-words-for-private) with an annotation that robotlb does not read, so it gets no public one.", "Set `robotlb/lb-public-interface` to `false` or to `true`."},
 	{BalancerConflict, Failure, "A balancer that is not this Service's has the name or the address that the Service asks for.", "Choose another name with `robotlb/balancer`, or hand the balancer over with the command in the message."},
 	{NetworkNotFound, Failure, "The project has no such network.", "Correct `robotlb/lb-network` or `ROBOTLB_DEFAULT_NETWORK`, or create the network."},
 	{NetworkUnusable, Failure, "The balancer cannot join the network: it is in another zone, has no cloud subnet, or the private address or subnet asked for is not available.", "Correct the location, the subnet or the address that the message names."},
@@ -121,15 +126,15 @@ var Reference = []Entry{
 	{CertificateNotFound, Failure, "The project has no such certificate.", "Upload it, or correct `robotlb/lb-certificates`."},
 	{PrimaryIPUnavailable, Failure, "The Primary IP asked for does not exist, is not open to Services, is in use, or would be deleted with the balancer.", "Follow the message; `ROBOTLB_PRIMARY_IP_SELECTOR` says which Primary IPs Services may pick."},
 	{TokenRefused, Failure, "Hetzner does not know the token, or the token may not write.", "Give robotlb a Read & Write token of the right project."},
-	{QuotaExceeded, Failure, "A limit of the Hetzner account or of the balancer's type is reached.", "Delete what is unused (`robotlb status` lists it), ask Hetzner for a higher limit, or choose a larger type."},
+	{QuotaExceeded, Failure, "A limit of the Hetzner account or of the balancer's type is reached.", "For balancers (20 per account by default), delete unused ones, which `robotlb status` lists, or ask Hetzner for a higher limit. For certificates, delete unused ones or ask for a higher limit. For a type's listeners or targets, choose a larger type."},
 	{HetznerRefused, Failure, "Hetzner refused a change. The other changes were still made.", "Follow Hetzner's reason in the message."},
 	{HetznerUnavailable, Failure, "Hetzner did not answer, answered with a server error, or kept the balancer locked.", "Usually nothing. If it lasts, check Hetzner's status page and the Pod's way to the internet."},
 	{ActionFailed, Failure, "Hetzner accepted a change and then failed to carry it out.", "Usually nothing. If it repeats, look at the balancer's activity in the Hetzner Console."},
 	{KubernetesError, Failure, "The Kubernetes API refused a read or a write.", "Check robotlb's rights and any admission webhook that covers Services."},
 	{UnexpectedError, Failure, "Something failed that robotlb has no name for.", "See robotlb's log."},
 
-	{NoUsablePort, Degrading, "No port is TCP with a nodePort. No balancer is created; an existing one keeps its address but loses its listeners, and the status is cleared.", "Add a TCP port, or let Kubernetes allocate nodePorts."},
-	{TooManyPorts, Degrading, "The balancer's type holds fewer listeners than the Service has ports. Those that fit are served.", "Set `robotlb/balancer-type` to a larger type or to `auto`."},
+	{NoUsablePort, Degrading, "No port is TCP with a nodePort and a protocol other than `none`. No balancer is created; an existing one keeps its address but loses its listeners, and the status is cleared.", "Add a TCP port, or let Kubernetes allocate nodePorts."},
+	{TooManyPorts, Degrading, "The balancer's type holds fewer listeners than the Service has ports. Those that fit are served.", "Set `robotlb/balancer-type` to a larger type or to `auto`. Past the largest type, move ports to a second Service, or set `robotlb/lb-protocol.<port>: none`."},
 	{NoTargets, Degrading, "No node qualifies as a target. The balancer keeps the targets that it has.", "Follow the message: it says what ruled the nodes out."},
 	{TargetRefused, Degrading, "Hetzner does not take some nodes as targets. The others are served, and robotlb keeps asking.", "Follow the message. Usually the node is outside the vSwitch subnet, or its server belongs to another account."},
 	{ImmutableSetting, Degrading, "The Service asks for a location, zone or address that the balancer does not have. Hetzner cannot change these, and robotlb never re-creates a balancer.", "Change the setting back, or delete and re-create the Service if a new address is acceptable."},
@@ -147,12 +152,15 @@ var Reference = []Entry{
 	{ForeignAnnotation, Advisory, "The Service has an annotation of Hetzner's own controller, which robotlb does not read.", "Replace it by the one that the message names."},
 	{UnsupportedField, Advisory, "A field of the Service asks for something that the balancer cannot do.", "Remove the field, or use the alternative in the message."},
 	{SourceRangesNotEnforced, Advisory, "The Service restricts its sources, but its balancer lets everyone in.", "Filter in the application, and acknowledge it with `robotlb/ignore-source-ranges: \"true\"`."},
+	{PrivacyNotEnforced, Advisory, "The Service asks for a private balancer with an annotation that robotlb does not read, and its balancer is public already.", "Set `robotlb/lb-public-interface` to `false` or to `true`."},
+	{CheckPortAmbiguous, Advisory, "`robotlb/lb-check-port` is a number that is also a port of the Service. That port of the nodes is checked, not the nodePort.", "If you mean the Service's port, give its name."},
+	{RedirectUnverified, Advisory, "Port 80 is to be redirected to an HTTPS port other than 443, which Hetzner does not document.", "Check where the redirect leads, or serve HTTPS on port 443."},
 	{HealthCheckUnverified, Advisory, "A port with PROXY protocol is checked on another port. If Hetzner sends the PROXY header there too, every target fails its check.", "Watch the targets' health in `robotlb status`; remove the check's annotation if they fail."},
 	{NameTaken, Advisory, "Another Service's balancer has the default name, so this one gets a suffix.", "Nothing. `ROBOTLB_CLUSTER_NAME` keeps the names of several clusters apart."},
-	{DuplicateBalancer, Advisory, "Several balancers are labelled as this Service's. One is served; all go with the Service.", "Delete the one you do not want, or remove its `robotlb/` labels."},
+	{DuplicateBalancer, Advisory, "Several balancers are labelled as this Service's. One is served: the one that was handed over, if any. All go with the Service.", "Delete the other with the command in the message, or remove its `robotlb/` labels."},
 	{AddressChanged, Advisory, "The balancer behind the published address is gone or was handed over, so the Service gets a new one.", "Point DNS at the new address. `robotlb/lb-delete-protection` guards against deletion in the Console."},
 	{ProtectionKept, Advisory, "Delete protection is on, and robotlb never lifts it.", "Lift it with the command in the message, if you mean to."},
-	{StatusOverwritten, Advisory, "Another controller wrote the Service's address. robotlb does not fight; it restores the address at its next check.", "Re-create the Service with `loadBalancerClass: robotlb`, or make the other controller leave it alone."},
+	{StatusOverwritten, Advisory, "Another controller wrote the Service's address. An emptied status is restored at once, the first time. A foreign address, or a repeat, waits for the next resync.", "Re-create the Service with `loadBalancerClass: robotlb`, or make the other controller leave it alone."},
 	{CertificateExpiring, Advisory, "A certificate that the balancer presents expires within 14 days, or has expired.", "Upload a new one and give it the old one's name, or name it in `robotlb/lb-certificates`. For a managed one, check its DNS zone."},
 	{TypeDeprecated, Advisory, "Hetzner has deprecated the balancer's type. The message gives the date from which it is unavailable.", "Set `robotlb/balancer-type` to a current type."},
 	{ActionStuck, Advisory, "A Hetzner action was still running after a minute. robotlb read the balancer again and went on.", "Usually nothing. If the balancer stays locked, contact Hetzner's support."},

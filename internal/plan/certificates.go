@@ -110,6 +110,10 @@ func (p *planner) deleteUnusedCertificates() bool {
 	if !p.simulated.Labels.Has(balancer.MarkerCertificates) {
 		return left
 	}
+	if p.spec.Held.Has(balancer.PartProtocol) {
+		// Which domains a held port wants is not known, and a certificate cannot be ordered again at will.
+		return true
+	}
 	if !left {
 		// The marker label is about to be removed, after which the certificates are never listed
 		// again. One that a stale list misses would be leaked.

@@ -7,30 +7,76 @@ import (
 	"robotlb/internal/notice"
 )
 
-const acknowledge = `robotlb/ignore-source-ranges: "true"`
+// restriction is a sign that the Service is not meant for everyone, which robotlb does not act on by itself.
+type restriction struct {
+	cause string
+	// accept is the annotation that accepts a public balancer, and fix what to do about one that exists.
+	accept, fix string
+	// refused is the reason if the Service gets no public balancer, and exposed if it has one already.
+	refused, exposed notice.Reason
+}
 
-// guardSourceRanges keeps a Service with loadBalancerSourceRanges, which Hetzner cannot enforce,
-// from becoming reachable by everyone. A balancer that is public already stays public, because
-// cutting it off would cause an outage that nobody asked for.
-func (p *planner) guardSourceRanges() error {
-	const cause = "The Service restricts its sources (loadBalancerSourceRanges), which a Hetzner balancer cannot enforce"
-	if !p.spec.RestrictsSources {
+const keepPrivate = `robotlb/lb-public-interface: "false"`
+
+var sourceRanges = restriction{
+	cause:   "The Service restricts its sources (loadBalancerSourceRanges), which a Hetzner balancer cannot enforce",
+	accept:  `robotlb/ignore-source-ranges: "true"`,
+	fix:     "Filter in the application, and acknowledge it with",
+	refused: notice.SourceRangesUnsupported, exposed: notice.SourceRangesNotEnforced,
+}
+
+func privacyWish(annotation string) restriction {
+	return restriction{
+		cause:   "The Service asks for a private balancer with " + annotation + ", which robotlb does not read",
+		accept:  `robotlb/lb-public-interface: "true"`,
+		fix:     "Make it private with " + keepPrivate + ", or acknowledge it with",
+		refused: notice.ExposureUnconfirmed, exposed: notice.PrivacyNotEnforced,
+	}
+}
+
+func (r restriction) refusal() error {
+	return notice.Stop(r.refused, "%s, so it gets no public balancer. Keep it private with %s, or open it to everyone with %s.", r.cause, keepPrivate, r.accept)
+}
+
+// CheckPrivacy returns the error that a wish for privacy causes for a Service without a balancer.
+func CheckPrivacy(spec balancer.Spec) error {
+	if spec.PrivacyWish == "" || !spec.Public {
 		return nil
 	}
+	return privacyWish(spec.PrivacyWish).refusal()
+}
+
+// guardExposure keeps a Service that is not meant for everyone from becoming reachable by everyone.
+func (p *planner) guardExposure() {
+	public := p.spec.Public
+	if p.spec.Held.Has(balancer.PartPublicInterface) {
+		public = p.simulated.Public
+	}
+	if p.spec.PrivacyWish != "" && public {
+		p.guard(privacyWish(p.spec.PrivacyWish))
+	}
+	switch r := sourceRanges; {
+	case !p.spec.RestrictsSources:
+	case public:
+		p.guard(r)
+	default:
+		p.warn(r.exposed, "%s: everything in the network can connect. %s %s.", r.cause, r.fix, r.accept)
+	}
+}
+
+// guard leaves a balancer that is public already as it is, because cutting it off would cause an
+// outage that nobody asked for.
+func (p *planner) guard(r restriction) {
 	inUse := p.simulated != nil && !p.simulated.Retained()
 	switch {
-	case !p.spec.Public:
-		p.warn(notice.SourceRangesNotEnforced, "%s: everything in the network can connect. Filter in the application, and acknowledge it with %s.", cause, acknowledge)
 	case inUse && p.simulated.Public:
-		p.warn(notice.SourceRangesNotEnforced, "%s: everyone on the internet can connect. Filter in the application, and acknowledge it with %s.", cause, acknowledge)
+		p.warn(r.exposed, "%s: everyone on the internet can connect. %s %s.", r.cause, r.fix, r.accept)
 	case inUse && p.spec.Network != "":
 		p.public = false
-		p.warn(notice.ChangeHeldBack, "%s, so the balancer stays private. To open it to everyone, set %s.", cause, acknowledge)
+		p.warn(notice.ChangeHeldBack, "%s, so the balancer stays private. To open it to everyone, set %s.", r.cause, r.accept)
 	default:
-		return notice.Stop(notice.SourceRangesUnsupported,
-			`%s, so it gets no public balancer. Keep it private with robotlb/lb-public-interface: "false", or open it to everyone with %s.`, cause, acknowledge)
+		p.hold(balancer.PartPublicInterface, r.refusal())
 	}
-	return nil
 }
 
 // enablePublicInterface removes the unwanted listeners first, because they would otherwise be
@@ -80,7 +126,7 @@ func (p *planner) syncReverseDNS() {
 		}
 		// A balancer that this plan creates or makes public has its addresses by then.
 		known := address.IP.IsValid() || p.plan.Balancer == nil || !p.plan.Balancer.Public
-		if step.From != step.To && known && p.simulated.Labels.Has(balancer.MarkerReverseDNS(marked)) {
+		if step.From != step.To && known && !p.spec.Held.Has(balancer.PartReverseDNS) && p.simulated.Labels.Has(balancer.MarkerReverseDNS(marked)) {
 			p.do(step)
 		}
 	}

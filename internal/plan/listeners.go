@@ -96,9 +96,18 @@ func (p *planner) servedPorts() []balancer.Port {
 	}
 	ports = slices.Clone(ports)
 	slices.SortStableFunc(ports, func(a, b balancer.Port) int { return cmp.Compare(closed(a), closed(b)) })
-	p.warn(notice.TooManyPorts, "Type %s holds %d listeners, so these ports are not exposed: %s. Set robotlb/balancer-type to a larger type or to auto.",
-		p.wantedType.Name, limit, notice.List(names(ports[limit:], func(p balancer.Port) string { return strconv.Itoa(p.Port) })))
+	p.warn(notice.TooManyPorts, "Type %s holds %d listeners, so these ports are not exposed: %s. %s",
+		p.wantedType.Name, limit, notice.List(names(ports[limit:], func(p balancer.Port) string { return strconv.Itoa(p.Port) })), p.adviceOnPorts())
 	return ports[:limit]
+}
+
+// adviceOnPorts suggests a larger type only if one holds all the ports.
+func (p *planner) adviceOnPorts() string {
+	p.needs(Types)
+	if slices.ContainsFunc(p.snapshot.Types, func(t balancer.Type) bool { return !t.Deprecated && t.MaxListeners >= len(p.spec.Ports) }) {
+		return "Set robotlb/balancer-type to a larger type or to auto."
+	}
+	return "No type holds them all: move some ports to a second Service, or give those that need no listener robotlb/lb-protocol.<port>: none."
 }
 
 func (p *planner) wantedListeners() []balancer.Listener {
@@ -114,11 +123,7 @@ func (p *planner) wantedListeners() []balancer.Listener {
 // listenerFor resolves a port's certificates. Until its managed certificate is issued, the port
 // keeps its current protocol and certificates, so that traffic is not interrupted.
 func (p *planner) listenerFor(port balancer.Port) (balancer.Listener, bool) {
-	listener := port.Listener
-	listener.HTTP.Certificates = nil
-	for _, reference := range port.Certificates {
-		listener.HTTP.Certificates = append(listener.HTTP.Certificates, p.certificateIDs[reference])
-	}
+	listener := p.resolved(port)
 	if len(port.Domains) == 0 {
 		return listener, true
 	}

@@ -10,13 +10,6 @@ import (
 	"robotlb/internal/notice"
 )
 
-// resolve looks up the resources that the spec names, and validates all that can be validated
-// before the first step.
-func (p *planner) resolve() error {
-	// All four run even if one fails, so that one round of reads fetches every missing list.
-	return cmp.Or(p.guardSourceRanges(), p.resolveNetwork(), p.resolveCertificates(), p.resolveType())
-}
-
 // find picks an item by its exact name, else by its ID, else by its name in any case.
 func find[T any](items []T, reference string, identify func(T) (name string, id int64)) (T, bool) {
 	for _, matches := range []func(name string, id int64) bool{
@@ -57,57 +50,77 @@ func findNetwork(networks []balancer.Network, reference string) (balancer.Networ
 	return network, nil
 }
 
-func (p *planner) resolveNetwork() error {
-	if p.spec.Network == "" {
-		return nil
+func (p *planner) resolveNetwork() {
+	if p.spec.Network == "" || p.spec.Held.Has(balancer.PartNetwork) {
+		return
 	}
 	p.needs(Networks)
 	network, err := findNetwork(p.snapshot.Networks, p.spec.Network)
 	if err != nil {
 		p.needsFresh(Networks)
-		return err
+		p.hold(balancer.PartNetwork, err)
+		return
 	}
 	p.network = &network
 	if p.simulated == nil || p.attachmentUpToDate() {
-		return nil
+		return
 	}
-	return p.checkAttachment(p.simulated.Location)
+	if err := p.checkAttachment(p.simulated.Location); err != nil {
+		p.hold(balancer.PartNetwork, err)
+	}
 }
 
-func (p *planner) resolveCertificates() error {
+func (p *planner) resolveCertificates() {
 	p.certificateIDs = map[string]int64{}
-	for _, port := range p.spec.Ports {
+	for i := range p.spec.Ports {
+		port := &p.spec.Ports[i]
 		for _, reference := range port.Certificates {
+			if port.Held.Has(balancer.PartProtocol) {
+				break
+			}
 			p.needs(Certificates)
 			certificate, found := find(p.snapshot.Certificates, reference, func(c balancer.Certificate) (string, int64) { return c.Name, c.ID })
-			if !found {
+			if p.certificateIDs[reference] = certificate.ID; !found {
 				p.needsFresh(Certificates)
-				return notice.Stop(notice.CertificateNotFound,
-					"The token's project has no certificate %s, which port %d asks for. Upload it, or correct robotlb/lb-certificates.", notice.Quote(reference), port.Port)
+				port.Held |= balancer.PartProtocol
+				p.hold(port.Held, notice.Stop(notice.CertificateNotFound,
+					"The token's project has no certificate %s, which port %d asks for. Upload it, or correct robotlb/lb-certificates.", notice.Quote(reference), port.Port))
 			}
-			p.certificateIDs[reference] = certificate.ID
 		}
 	}
-	return nil
+}
+
+// resolved returns a port's listener with the certificates that it names, or that it keeps while held.
+func (p *planner) resolved(port balancer.Port) balancer.Listener {
+	listener := port.Listener
+	listener.HTTP.Certificates = slices.Clone(listener.HTTP.Certificates)
+	for _, reference := range port.Certificates {
+		listener.HTTP.Certificates = append(listener.HTTP.Certificates, p.certificateIDs[reference])
+	}
+	return listener
 }
 
 // load is the capacity that the type needs for the Service to be served in full.
 func (p *planner) load() balancer.Load {
-	named := map[int64]bool{}
-	for _, id := range p.certificateIDs {
-		named[id] = true
+	listeners := make([]balancer.Listener, len(p.spec.Ports))
+	for i, port := range p.spec.Ports {
+		listeners[i] = p.resolved(port)
 	}
-	load := balancer.Load{Listeners: len(p.spec.Ports), Targets: len(p.spec.Nodes), Certificates: len(named) + len(p.domainSets())}
+	load := balancer.Load{Listeners: len(listeners), Targets: len(p.spec.Nodes), Certificates: balancer.CountCertificates(listeners) + len(p.domainSets())}
 	if p.simulated != nil {
 		load.Targets += p.unmanagedSlots()
 	}
 	return load
 }
 
-func (p *planner) resolveType() error {
+func (p *planner) resolveType() {
 	load := p.load()
 	if err := p.pickType(load); err != nil {
-		return err
+		p.hold(balancer.PartType, err)
+		if !p.live() {
+			return
+		}
+		p.wantedType = p.simulated.Type
 	}
 	if p.simulated != nil && p.wantedType.MaxListeners < min(load.Listeners, p.simulated.Type.MaxListeners) {
 		p.warn(notice.ChangeHeldBack, "The balancer stays %s, because %s holds only %d of the Service's %d ports. Remove ports, or set robotlb/balancer-type to %s or auto.",
@@ -115,11 +128,25 @@ func (p *planner) resolveType() error {
 		p.wantedType = p.simulated.Type
 	}
 	if load.Certificates > p.wantedType.MaxCertificates {
-		return notice.Stop(notice.ConflictingSettings,
+		p.holdCertificates(notice.Stop(notice.ConflictingSettings,
 			"robotlb/lb-certificates and robotlb/lb-certificate-domains ask for %d certificates, but robotlb/balancer-type %s holds %d. Use fewer, or a larger type.",
-			load.Certificates, p.wantedType.Name, p.wantedType.MaxCertificates)
+			load.Certificates, p.wantedType.Name, p.wantedType.MaxCertificates))
 	}
-	return nil
+}
+
+// holdCertificates holds both sides of a conflict between the type and the number of certificates.
+func (p *planner) holdCertificates(problem error) {
+	p.hold(balancer.PartType, problem)
+	if !p.live() {
+		return
+	}
+	p.wantedType = p.simulated.Type
+	for i, port := range p.spec.Ports {
+		if port.Protocol == balancer.HTTPS {
+			p.spec.Ports[i].Held |= balancer.PartProtocol
+		}
+	}
+	p.keepPorts()
 }
 
 func (p *planner) pickType(load balancer.Load) error {

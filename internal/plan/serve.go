@@ -14,7 +14,7 @@ type planner struct {
 	builder
 	spec balancer.Spec
 
-	// public differs from the spec while guardSourceRanges keeps the balancer private.
+	// public differs from the spec while guardExposure keeps the balancer private, or the public interface is held.
 	public bool
 	// network is nil for none.
 	network    *balancer.Network
@@ -24,9 +24,12 @@ type planner struct {
 }
 
 // Serve plans the balancer of a Service. An error is a *notice.Problem, and
-// means that nothing may be changed.
+// means that nothing may be changed. On a live balancer, a broken setting is
+// the plan's Problem instead.
 func Serve(spec balancer.Spec, snapshot Snapshot, attempt Attempt) (Plan, error) {
 	p := &planner{builder: builder{snapshot: snapshot, attempt: attempt}, spec: spec, public: spec.Public}
+	// The planner changes its own copy of the ports.
+	p.spec.Ports, p.plan.Problem = slices.Clone(spec.Ports), spec.Problem
 	p.needs(Balancers)
 	return p.finish(p.serve())
 }
@@ -35,12 +38,21 @@ func (p *planner) serve() error {
 	if err := p.findBalancer(); err != nil {
 		return err
 	}
+	if err := p.blocker(); err != nil {
+		return err
+	}
 	if len(p.spec.Ports) == 0 {
 		p.closePorts()
 		return nil
 	}
+	// All of these run even if one finds a problem, so that one round of reads fetches every missing list.
+	p.guardExposure()
+	p.resolveNetwork()
+	p.resolveCertificates()
+	p.keepHeld()
 	p.resolveNodes()
-	if err := p.resolve(); err != nil {
+	p.resolveType()
+	if err := p.blocker(); err != nil {
 		return err
 	}
 	if p.simulated == nil {
@@ -88,7 +100,10 @@ func (p *planner) converge() {
 // wantedLabels includes the marker labels, so that each is written before the resource that it
 // marks is created.
 func (p *planner) wantedLabels() balancer.Labels {
-	labels := p.simulated.Labels.Claimed(p.spec.Owner).WithExtra(p.spec.ExtraLabels)
+	labels := p.simulated.Labels.Claimed(p.spec.Owner)
+	if !p.spec.Held.Has(balancer.PartLabels) {
+		labels = labels.WithExtra(p.spec.ExtraLabels)
+	}
 	if p.wantsServerTargets() {
 		labels.Mark(balancer.MarkerServerTargets, true)
 	}

@@ -67,7 +67,7 @@ func (o *Outcome) NodeOf(target balancer.Target) string { return o.unhealthy[tar
 // waiting. Hetzner refuses some things only when they are tried.
 func (o *Outcome) LastReport() (notice.Notice, bool) {
 	condition := meta.FindStatusCondition(o.Service.Status.Conditions, desired.ConditionType)
-	if condition == nil || len(o.Changes) == 0 || o.Source != "" {
+	if condition == nil || len(o.Changes) == 0 || o.Failure != nil || o.Source != "" {
 		return notice.Notice{}, false
 	}
 	last := notice.Notice{Reason: notice.Reason(condition.Reason), Message: condition.Message}
@@ -169,13 +169,19 @@ func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
+	var steps []plan.Step
+	if result.Phase != lbsync.Failed {
+		steps = result.Plan.Steps
+	}
+	if result.Phase == lbsync.Pending && result.Plan.Problem != nil {
+		// The operator makes the steps, and then fails the attempt.
+		result.Phase, result.Err = lbsync.Failed, result.Plan.Problem
+	}
 	outcome := Outcome{
 		Subject: subject, Role: state.Role, Balancer: result.Plan.Balancer, Summary: summary.Summarize(state, result),
-		unhealthy: unhealthyNodes(result.Plan.Balancer, state.Spec.Nodes),
+		unhealthy: unhealthyNodes(result.Plan.Balancer, slices.Concat(state.Spec.Nodes, state.Spec.OtherNodes)),
 	}
-	if result.Phase != lbsync.Failed {
-		outcome.describe(result.Plan.Steps, state.Spec)
-	}
+	outcome.describe(steps, state.Spec)
 	return outcome, nil
 }
 
@@ -199,7 +205,7 @@ func (r *run) state(subject *Subject) desired.State {
 	// An endpoint that names no node stands for any, so what is wrong with the nodes is still said.
 	topology.Slices = []*discoveryv1.EndpointSlice{{Endpoints: []discoveryv1.Endpoint{{}}}}
 	state := r.settings.For(subject.Service, topology)
-	state.Spec.Nodes = nil
+	state.Spec.Nodes, state.Spec.OtherNodes = nil, nil
 	subject.Notes = append(slices.Clip(subject.Notes), "Under externalTrafficPolicy: Local the targets are the nodes with a ready endpoint, which are known once the Service is applied.")
 	return state
 }

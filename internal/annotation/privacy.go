@@ -1,0 +1,136 @@
+package annotation
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Condition is a test of an annotation's value, which is trimmed, in lower case and not empty.
+type Condition struct {
+	// Text describes the values that pass, for the manual.
+	Text  string
+	holds func(value string) bool
+}
+
+var (
+	isTrue   = Condition{"`true`", func(value string) bool { on, err := boolean.parse(value); return err == nil && on }}
+	isFalse  = Condition{"`false`", func(value string) bool { on, err := boolean.parse(value); return err == nil && !on }}
+	notTrue  = Condition{"anything but `true`", func(value string) bool { return !isTrue.holds(value) }}
+	notFalse = Condition{"anything but `false`", func(value string) bool { return !isFalse.holds(value) }}
+	anyValue = Condition{"anything", func(string) bool { return true }}
+)
+
+func equals(word string) Condition {
+	return Condition{"`" + word + "`", func(value string) bool { return value == word }}
+}
+
+// InternalKey is an annotation by which another controller is asked for a private balancer.
+type InternalKey struct {
+	Provider, Key string
+	Private       Condition
+}
+
+// InternalKeys drives the search for a wish for privacy, and the manual's table.
+var InternalKeys = []InternalKey{
+	{"Hetzner", ForeignPrefix + "disable-public-network", notFalse},
+	{"Alibaba Cloud", "service.beta.kubernetes.io/alibaba-cloud-loadbalancer-address-type", equals("intranet")},
+	{"Alibaba Cloud", "service.beta.kubernetes.io/alicloud-loadbalancer-address-type", equals("intranet")},
+	{"AWS", "service.beta.kubernetes.io/aws-load-balancer-scheme", equals("internal")},
+	// Older manifests give this key the value 0.0.0.0/0.
+	{"AWS", "service.beta.kubernetes.io/aws-load-balancer-internal", notFalse},
+	{"Azure", "service.beta.kubernetes.io/azure-load-balancer-internal", isTrue},
+	{"Baidu Cloud", "service.beta.kubernetes.io/cce-load-balancer-internal-vpc", isTrue},
+	{"DigitalOcean", "service.beta.kubernetes.io/do-loadbalancer-network", equals("internal")},
+	{"Google Cloud", "networking.gke.io/load-balancer-type", equals("internal")},
+	{"Google Cloud", "cloud.google.com/load-balancer-type", equals("internal")},
+	{"IBM Cloud", "service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type", equals("private")},
+	{"OpenStack", "service.beta.kubernetes.io/openstack-internal-load-balancer", isTrue},
+	{"Oracle Cloud", "service.beta.kubernetes.io/oci-load-balancer-internal", isTrue},
+	{"Oracle Cloud", "oci-network-load-balancer.oraclecloud.com/internal", isTrue},
+	{"Scaleway", "service.beta.kubernetes.io/scw-loadbalancer-private", isTrue},
+	{"STACKIT", "lb.stackit.cloud/internal-lb", isTrue},
+	{"Tencent Cloud", "service.kubernetes.io/qcloud-loadbalancer-internal-subnetid", anyValue},
+	{"Yandex Cloud", "yandex.cloud/load-balancer-type", equals("internal")},
+}
+
+// nearMiss is a name that people may write for lb-public-interface, reduced to its letters.
+type nearMiss struct {
+	letters string
+	// typos is the edit distance that still counts as this name.
+	typos   int
+	private Condition
+}
+
+var (
+	misspeltKey = nearMiss{"publicinterface", 3, notTrue}
+	nearMisses  = []nearMiss{
+		misspeltKey,
+		{"disablepublicinterface", 3, notFalse},
+		{"disablepublicnetwork", 3, notFalse},
+		{"disablepublic", 1, notFalse},
+		{"public", 1, isFalse},
+		{"publicip", 0, isFalse},
+		{"publicnetwork", 2, isFalse},
+		{"private", 0, notFalse},
+		{"privateonly", 2, notFalse},
+		{"internal", 0, notFalse},
+		{"internalonly", 2, notFalse},
+		{"scheme", 0, equals("internal")},
+	}
+)
+
+// PrivacyWish returns the first annotation that robotlb does not obey and that asks for a private balancer.
+func PrivacyWish(annotations map[string]string) (Origin, bool) {
+	var first Origin
+	for key, text := range annotations {
+		if (first.Key == "" || key < first.Key) && asksForPrivacy(strings.ToLower(key), text) {
+			first = Origin{Level: Service, Key: key, Text: text}
+		}
+	}
+	return first, first.Key != ""
+}
+
+func asksForPrivacy(key, text string) bool {
+	passes := func(c Condition) bool {
+		value := strings.ToLower(strings.TrimSpace(text))
+		return value != "" && c.holds(value)
+	}
+	if i := slices.IndexFunc(InternalKeys, func(k InternalKey) bool { return k.Key == key }); i >= 0 {
+		return passes(InternalKeys[i].Private)
+	}
+	name, candidates := nearMissesFor(key)
+	return slices.ContainsFunc(candidates, func(miss nearMiss) bool { return near(name, miss.letters, miss.typos) && passes(miss.private) })
+}
+
+// nearMissesFor returns the letters of a key's name, and what to compare them with. Common words
+// such as "internal" count only under a prefix that is meant for a Hetzner balancer.
+func nearMissesFor(key string) (string, []nearMiss) {
+	const product = "robotlb"
+	prefix, name, prefixed := strings.Cut(key, "/")
+	switch {
+	case key == PublicInterface.Key():
+		return "", nil
+	case !prefixed:
+		return strings.TrimPrefix(strings.TrimPrefix(letters(key), product), "lb"), []nearMiss{misspeltKey}
+	case strings.Contains(prefix, "hetzner") || strings.Contains(letters(prefix), product) || near(prefix, product, 2):
+		name, _, _ = strings.Cut(name, ".")
+		return strings.TrimPrefix(letters(name), "lb"), nearMisses
+	}
+	return "", nil
+}
+
+func letters(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r < 'a' || r > 'z' {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+// near compares the lengths first, because the edit distance is costly and this runs in every reconcile.
+func near(a, b string, typos int) bool {
+	return max(len(a)-len(b), len(b)-len(a)) <= typos && levenshtein.ComputeDistance(a, b) <= typos
+}

@@ -1,0 +1,111 @@
+package desired
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"robotlb/internal/annotation"
+	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
+)
+
+// builder collects the warnings and the broken settings while a spec is put together.
+type builder struct {
+	settings   Settings
+	service    *corev1.Service
+	values     annotation.Values
+	portValues map[int]annotation.Values
+	// unreadable says that some annotation could not be read.
+	unreadable bool
+
+	warnings []notice.Notice
+	// problem is the first broken setting.
+	problem error
+	// held and portHeld are the parts that broken settings decide, of the balancer and of each port.
+	held     balancer.Parts
+	portHeld map[int]balancer.Parts
+}
+
+func (s Settings) newBuilder(service *corev1.Service) *builder {
+	parsed, err := annotation.Parse(service.Annotations, s.Defaults, tcpPorts(service))
+	b := &builder{
+		settings: s, service: service, values: parsed.Values, portValues: parsed.Ports, unreadable: err != nil,
+		warnings: parsed.Warnings, problem: err, held: parsed.Held() &^ balancer.ListenerParts, portHeld: map[int]balancer.Parts{},
+	}
+	for number, values := range parsed.Ports {
+		b.portHeld[number] = values.Held() & balancer.ListenerParts
+	}
+	return b
+}
+
+func (b *builder) warn(reason notice.Reason, format string, args ...any) {
+	if n := notice.New(reason, format, args...); !slices.Contains(b.warnings, n) {
+		b.warnings = append(b.warnings, n)
+	}
+}
+
+func contradiction(format string, args ...any) error {
+	return notice.Stop(notice.ConflictingSettings, format, args...)
+}
+
+// hold records a broken setting, and the parts of the balancer that it decides.
+func (b *builder) hold(parts balancer.Parts, problem error) {
+	b.held |= parts
+	b.problem = cmp.Or(b.problem, problem)
+}
+
+// holdPort is hold for parts of one listener.
+func (b *builder) holdPort(port int, parts balancer.Parts, problem error) {
+	b.portHeld[port] |= parts
+	b.problem = cmp.Or(b.problem, problem)
+}
+
+// needs warns of annotations that are set while what they depend on is not.
+func (b *builder) needs(what string, names ...annotation.Name) {
+	for _, name := range names {
+		if b.values.Annotated(name) {
+			b.ineffective(b.values.Origin(name), what)
+		}
+	}
+}
+
+func (b *builder) ineffective(origin annotation.Origin, what string) {
+	// What seems to be missing may be the annotation that could not be read.
+	if !b.unreadable {
+		b.warn(notice.IneffectiveAnnotation, "%s has no effect without %s. Add that, or remove the annotation.", origin, what)
+	}
+}
+
+// chooseNodes sets the spec's nodes, unless the setting that chooses them is broken.
+func (b *builder) chooseNodes(spec *balancer.Spec, topology Topology) {
+	if b.held.Has(balancer.PartTargets) {
+		return
+	}
+	before := len(b.warnings)
+	spec.Nodes = b.nodes(topology)
+	// A node that is left out for its address always causes a warning.
+	if len(b.warnings) == before {
+		return
+	}
+	spec.OtherNodes = b.otherNodes(spec.Nodes, topology)
+	if len(spec.OtherNodes) > 0 && b.held.Has(balancer.PartNetwork) {
+		// Which kind of address the nodes need is not known.
+		b.warnings = b.warnings[:before]
+	}
+}
+
+// otherNodes lists the further nodes that would be chosen with a network if the Service has none,
+// and without one if it has.
+func (b *builder) otherNodes(chosen []balancer.Node, topology Topology) []balancer.Node {
+	opposite := *b
+	opposite.warnings, opposite.values.Network = nil, ""
+	if b.values.Network == "" {
+		opposite.values.Network = "any"
+	}
+	return slices.DeleteFunc(opposite.nodes(topology), func(node balancer.Node) bool {
+		_, found := slices.BinarySearchFunc(chosen, node.Name, func(n balancer.Node, name string) int { return cmp.Compare(n.Name, name) })
+		return found
+	})
+}

@@ -1,0 +1,165 @@
+package plan
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"robotlb/internal/balancer"
+)
+
+// live reports whether the balancer serves this Service already. Only then does it hold last good
+// values for the Service, and only then is anything changed in spite of a broken setting.
+func (p *planner) live() bool {
+	b := p.plan.Balancer
+	if b == nil || b.Retained() {
+		return false
+	}
+	return p.plan.Owned && !b.HandedOver() || slices.Contains(p.spec.Published, b.Address())
+}
+
+// hold records a setting that cannot be applied, and the parts that it decides. The first one is reported.
+func (p *planner) hold(parts balancer.Parts, problem error) {
+	p.spec.Held |= parts
+	p.plan.Problem = cmp.Or(p.plan.Problem, problem)
+}
+
+// blocker returns the plan's problem if it stops all steps. It does so too while a list is missing,
+// since that may be its only cause.
+func (p *planner) blocker() error {
+	if p.live() && p.plan.Missing == 0 {
+		return nil
+	}
+	return p.plan.Problem
+}
+
+// keepHeld replaces the held parts of the spec by what the balancer has, so that no step is planned
+// for them. Its labels and reverse DNS cannot be put as a spec, so their steps look at Held themselves.
+func (p *planner) keepHeld() {
+	if !p.live() {
+		return
+	}
+	b, spec := p.plan.Balancer, &p.spec
+	if spec.Held.Has(balancer.PartCreation) {
+		spec.LocationRequested, spec.PrimaryIPs = false, nil
+	}
+	if spec.Held.Has(balancer.PartType) {
+		spec.Type = b.Type.Name
+	}
+	if spec.Held.Has(balancer.PartAlgorithm) {
+		spec.Algorithm = b.Algorithm
+	}
+	if spec.Held.Has(balancer.PartProtection) {
+		spec.Protect, spec.Unprotect = false, false
+	}
+	p.keepConnectivity()
+	if !p.public && p.network == nil {
+		// A private-only balancer needs a network, so neither can change without the other.
+		spec.Held |= balancer.PartNetwork | balancer.PartPublicInterface
+		p.keepConnectivity()
+	}
+	if spec.Held.Has(balancer.PartReverseDNS) {
+		spec.ReverseDNS = ""
+	}
+	if spec.Held.Has(balancer.PartTargets) {
+		// A balancer keeps its targets while no node is wanted.
+		spec.Nodes = nil
+	}
+	p.keepPorts()
+}
+
+func (p *planner) keepConnectivity() {
+	if p.spec.Held.Has(balancer.PartPublicInterface) {
+		p.public = p.plan.Balancer.Public
+		if !p.spec.Public {
+			// The spec of a private-only balancer has no reverse DNS name, whatever the Service says.
+			p.spec.Held |= balancer.PartReverseDNS
+		}
+	}
+	if p.spec.Held.Has(balancer.PartNetwork) {
+		p.keepNetwork(p.plan.Balancer.Network)
+	}
+}
+
+// keepNetwork makes the balancer's present network, or none, the wanted one, and picks the nodes that have an address for it.
+func (p *planner) keepNetwork(id int64) {
+	p.network, p.spec.Network, p.spec.PrivateIP, p.spec.Subnet = nil, "", netip.Addr{}, netip.Prefix{}
+	if id != 0 {
+		p.needs(Networks)
+		p.network, p.spec.Network = &balancer.Network{ID: id}, strconv.FormatInt(id, 10)
+		if i := slices.IndexFunc(p.snapshot.Networks, func(n balancer.Network) bool { return n.ID == id }); i >= 0 {
+			p.network = &p.snapshot.Networks[i]
+		} else {
+			// Without the network's subnets, no target can be checked.
+			p.needsFresh(Networks)
+			p.spec.Held |= balancer.PartTargets
+		}
+	}
+	nodes := slices.Concat(p.spec.Nodes, p.spec.OtherNodes)
+	slices.SortFunc(nodes, func(a, b balancer.Node) int { return cmp.Compare(a.Name, b.Name) })
+	p.spec.Nodes, p.spec.OtherNodes = partition(nodes, func(n balancer.Node) bool { return len(p.wantedAddressKind().of(n)) > 0 })
+}
+
+func partition[T any](items []T, test func(T) bool) (passing, failing []T) {
+	for _, item := range items {
+		if test(item) {
+			passing = append(passing, item)
+		} else {
+			failing = append(failing, item)
+		}
+	}
+	return passing, failing
+}
+
+// keepPorts gives the held parts of each port the values of its listener. A port that has no
+// listener has no such values, and stays closed.
+func (p *planner) keepPorts() {
+	b := p.plan.Balancer
+	// The Service may be meant to be private, so nothing more of it becomes public.
+	mayOpen := !b.Public || !p.spec.Held.Has(balancer.PartPublicInterface)
+	var ports []balancer.Port
+	for _, port := range p.spec.Ports {
+		p.spec.Held |= port.Held
+		if current, open := b.Listener(port.Port); open {
+			ports = append(ports, keepListener(port, current))
+		} else if port.Held == balancer.NoPart && mayOpen {
+			ports = append(ports, port)
+		}
+	}
+	// Only one listener can have the redirect, and a held one does not give it up.
+	if slices.ContainsFunc(ports, func(port balancer.Port) bool { return port.Held.Has(balancer.PartProtocol) && port.HTTP.Redirect }) {
+		for i := range ports {
+			ports[i].HTTP.Redirect = ports[i].HTTP.Redirect && ports[i].Held.Has(balancer.PartProtocol)
+		}
+	}
+	p.spec.Ports = ports
+}
+
+func keepListener(port balancer.Port, current balancer.Listener) balancer.Port {
+	// A TCP listener has no session values to keep, so it cannot become an HTTP one.
+	if port.Held.Has(balancer.PartSessions) && current.Protocol == balancer.TCP {
+		port.Held |= balancer.PartProtocol
+	}
+	switch {
+	case port.Held.Has(balancer.PartProtocol):
+		port.Protocol, port.HTTP, port.Certificates, port.Domains = current.Protocol, current.HTTP, nil, nil
+	case port.Held.Has(balancer.PartSessions):
+		current.HTTP.Certificates, current.HTTP.Redirect = port.HTTP.Certificates, port.HTTP.Redirect
+		port.HTTP = current.HTTP
+	}
+	if port.Held.Has(balancer.PartProxyProtocol) {
+		port.ProxyProtocol = current.ProxyProtocol
+	}
+	check, now := &port.Check, current.Check
+	if port.Held.Has(balancer.PartCheckTiming) {
+		check.Interval, check.Timeout, check.Retries = now.Interval, now.Timeout, now.Retries
+	}
+	if port.Held.Has(balancer.PartCheckRequest) {
+		check.Protocol, check.Port, check.HTTP = now.Protocol, now.Port, now.HTTP
+		if now.Port == current.NodePort {
+			check.Port = port.NodePort
+		}
+	}
+	return port
+}
