@@ -27,6 +27,8 @@ type page struct {
 // tables is all that the templates can refer to.
 type tables struct {
 	Groups      []group
+	Parts       []part
+	Internal    []annotation.InternalKey
 	Equivalents []annotation.Equivalent
 	Metrics     []metrics.Definition
 	Condition   string
@@ -71,6 +73,8 @@ func render() ([]page, error) {
 func gather() tables {
 	t := tables{
 		Groups:        groups(),
+		Parts:         parts(),
+		Internal:      annotation.InternalKeys,
 		Equivalents:   slices.SortedFunc(slices.Values(annotation.Equivalents), func(a, b annotation.Equivalent) int { return strings.Compare(a.Theirs, b.Theirs) }),
 		Metrics:       metrics.Reference,
 		Condition:     desired.ConditionType,

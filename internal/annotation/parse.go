@@ -87,9 +87,9 @@ func Keys(annotations map[string]string) []string {
 }
 
 // ForRelease reads the annotations that cleanup needs, and cannot fail. An invalid deletion policy
-// counts as Retain, because the address of a deleted balancer cannot be recovered.
+// or delete protection counts as Retain, because the address of a deleted balancer cannot be recovered.
 func ForRelease(annotations map[string]string, defaults Values) (name string, policy DeletionPolicy, ordersCertificates bool) {
-	values := defaults
+	values, mayProtect := defaults, false
 	for _, written := range Keys(annotations) {
 		key, suffix, known := lookUp(written)
 		origin := Origin{Level: Service, Key: written, Text: annotations[written]}
@@ -99,6 +99,8 @@ func ForRelease(annotations map[string]string, defaults Values) (name string, po
 			ordersCertificates = true
 		case key.Name == BalancerName && suffix == "":
 			_ = values.set(key, origin) // An invalid name cannot be any balancer's.
+		case key.Name == DeleteProtection && suffix == "":
+			mayProtect = mayProtect || values.set(key, origin) != nil
 		case key.Name == DeletionPolicyName:
 			// A key with a port suffix normally has no effect, but the user may have meant it to
 			// retain the balancer, so it is read too.
@@ -110,6 +112,9 @@ func ForRelease(annotations map[string]string, defaults Values) (name string, po
 				values = read
 			}
 		}
+	}
+	if mayProtect {
+		values.DeletionPolicy = Retain
 	}
 	return values.Name, values.DeletionPolicy, ordersCertificates
 }

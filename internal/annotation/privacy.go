@@ -20,6 +20,10 @@ var (
 	notTrue  = Condition{"anything but `true`", func(value string) bool { return !isTrue.holds(value) }}
 	notFalse = Condition{"anything but `false`", func(value string) bool { return !isFalse.holds(value) }}
 	anyValue = Condition{"anything", func(string) bool { return true }}
+
+	privateWord = Condition{"`internal`, `private` or `intranet`", func(value string) bool {
+		return slices.Contains([]string{"internal", "private", "intranet"}, value)
+	}}
 )
 
 func equals(word string) Condition {
@@ -77,7 +81,7 @@ var (
 		{"privateonly", 2, notFalse},
 		{"internal", 0, notFalse},
 		{"internalonly", 2, notFalse},
-		{"scheme", 0, equals("internal")},
+		{"scheme", 0, privateWord},
 	}
 )
 
@@ -100,8 +104,25 @@ func asksForPrivacy(key, text string) bool {
 	if i := slices.IndexFunc(InternalKeys, func(k InternalKey) bool { return k.Key == key }); i >= 0 {
 		return passes(InternalKeys[i].Private)
 	}
+	if condition, found := conventionFor(key); found && passes(condition) {
+		return true
+	}
 	name, candidates := nearMissesFor(key)
 	return slices.ContainsFunc(candidates, func(miss nearMiss) bool { return near(name, miss.letters, miss.typos) && passes(miss.private) })
+}
+
+// conventionFor covers the providers that are not listed, by the forms that most listed keys have.
+func conventionFor(key string) (Condition, bool) {
+	if !strings.Contains(key, "loadbalancer") && !strings.Contains(key, "load-balancer") {
+		return Condition{}, false
+	}
+	switch key[strings.LastIndexAny(key, "-./")+1:] {
+	case "internal", "private":
+		return isTrue, true
+	case "type", "scheme":
+		return privateWord, true
+	}
+	return Condition{}, false
 }
 
 // nearMissesFor returns the letters of a key's name, and what to compare them with. Common words

@@ -207,7 +207,7 @@ var Table = []Key{
 	},
 	{
 		Name: DeleteProtection, Group: GroupSafety, Part: balancer.PartProtection, Default: "false", Variable: "DEFAULT_LB_DELETE_PROTECTION",
-		Meaning: "Turn on Hetzner's delete protection, which also has the effect of `retain`. robotlb never lifts it, not even when the annotation goes.",
+		Meaning: "Turn on Hetzner's delete protection, which also has the effect of `retain`. robotlb never lifts it, not even when the annotation goes. A value that cannot be read counts as `retain` when the Service goes.",
 		field:   into(boolean, func(v *Values) *bool { return &v.Protect }),
 	},
 	{

@@ -40,7 +40,7 @@ func (b *builder) publishing(spec balancer.Spec) Publishing {
 			return !port.Held.Has(balancer.PartProtocol|balancer.PartProxyProtocol|balancer.PartSessions) && modifiesTraffic(port.Listener)
 		}),
 		// Many bare-metal nodes have their public address as their InternalIP.
-		fromPublic: spec.Network == "" || slices.ContainsFunc(spec.Nodes, func(node balancer.Node) bool { return !node.Internal[0].Private() }),
+		fromPublic: spec.Network == "" || slices.ContainsFunc(spec.Nodes, func(node balancer.Node) bool { return len(node.Internal) > 0 && !node.Internal[0].Private() }),
 		families:   b.families(),
 		held:       spec.Held,
 		last:       b.service.Status.LoadBalancer.Ingress,
@@ -98,7 +98,8 @@ func (p Publishing) addresses(b *balancer.Balancer) []netip.Addr {
 	if public && p.ipv6 {
 		addresses = append(addresses, b.IPv6.IP)
 	}
-	if !public || p.private {
+	// A balancer in no network has no private address to wait for, if a held part keeps it out of one.
+	if !public || p.private && (b.Network != 0 || !p.held.Has(balancer.PartNetwork|balancer.PartPublished)) {
 		addresses = append(addresses, b.PrivateIP)
 	}
 	return addresses

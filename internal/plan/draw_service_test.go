@@ -54,6 +54,7 @@ func (w *world) edit(t *rapid.T, all bool) {
 			redraw(t)
 		}
 	}
+	w.drawInvalid(t)
 }
 
 func (w *world) drawNodes(t *rapid.T) {
@@ -100,7 +101,7 @@ func (w *world) drawRedirect(t *rapid.T) {
 }
 
 func (w *world) drawTLS(t *rapid.T) {
-	protocol, of443 := pick(t, "protocol", "", "", "http", "https", "https"), pick(t, "protocol of 443", "", "https")
+	protocol, of443 := pick(t, "protocol", "", "", "http", "https", "https"), pick(t, "protocol of 443", "", "", "", "https", "https", "https", "none")
 	domains := pick(t, "domains", "", "", "", "a.example.com", "a.example.com", "b.example.com,*.example.com", "b.example.com,*.example.com", "not.delegated.test")
 	var names []string
 	if domains == "" || oneIn(t, 4, "both kinds") {
@@ -156,7 +157,10 @@ func (w *world) drawAddresses(t *rapid.T) {
 func (w *world) drawRest(t *rapid.T) {
 	w.annotate("lb-labels", pick(t, "labels", "", "", "env=prod", "env=test,example.com/tier="),
 		"lb-delete-protection", pick(t, "protection", "", "", "", "", "", "true", "false"),
-		"ignore-source-ranges", pick(t, "ignore source ranges", "", "", "true"))
+		"ignore-source-ranges", pick(t, "ignore source ranges", "", "", "true"), "lb-internal", "")
+	if oneIn(t, 10, "wish for privacy") {
+		w.annotate("lb-internal", "true")
+	}
 	w.service.Spec.LoadBalancerSourceRanges = nil
 	if oneIn(t, 6, "source ranges") {
 		w.service.Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"}

@@ -54,11 +54,6 @@ func (p *planner) keepHeld() {
 		spec.Protect, spec.Unprotect = false, false
 	}
 	p.keepConnectivity()
-	if !p.public && p.network == nil {
-		// A private-only balancer needs a network, so neither can change without the other.
-		spec.Held |= balancer.PartNetwork | balancer.PartPublicInterface
-		p.keepConnectivity()
-	}
 	if spec.Held.Has(balancer.PartReverseDNS) {
 		spec.ReverseDNS = ""
 	}
@@ -69,17 +64,47 @@ func (p *planner) keepHeld() {
 	p.keepPorts()
 }
 
+// keepConnectivity keeps the network and the public interface, which depend on each other.
 func (p *planner) keepConnectivity() {
-	if p.spec.Held.Has(balancer.PartPublicInterface) {
-		p.public = p.plan.Balancer.Public
-		if !p.spec.Public {
-			// The spec of a private-only balancer has no reverse DNS name, whatever the Service says.
-			p.spec.Held |= balancer.PartReverseDNS
-		}
+	b, spec := p.plan.Balancer, &p.spec
+	if !b.Public && slices.ContainsFunc(spec.Ports, p.keepsProtocol) {
+		// That listener may be meant to get TLS, or to close, before the internet can reach it.
+		spec.Held |= balancer.PartPublicInterface
 	}
-	if p.spec.Held.Has(balancer.PartNetwork) {
-		p.keepNetwork(p.plan.Balancer.Network)
+	if spec.Held.Has(balancer.PartPublicInterface) {
+		p.public = b.Public
 	}
+	inNetwork := p.network != nil
+	if spec.Held.Has(balancer.PartNetwork) {
+		inNetwork = b.Network != 0
+	}
+	if !p.public && !inNetwork {
+		// A private-only balancer needs a network, so neither can change without the other.
+		spec.Held |= balancer.PartNetwork | balancer.PartPublicInterface
+		p.public = b.Public
+	}
+	if p.public && !spec.Public {
+		// The spec of a private-only balancer has no reverse DNS name, whatever the Service says.
+		spec.Held |= balancer.PartReverseDNS
+	}
+	if spec.Held.Has(balancer.PartNetwork) {
+		p.keepNetwork(b.Network)
+	}
+}
+
+// keepsProtocol reports whether the port has a listener that cannot get the protocol asked for.
+func (p *planner) keepsProtocol(port balancer.Port) bool {
+	current, open := p.plan.Balancer.Listener(port.Port)
+	return open && heldParts(port, current).Has(balancer.PartProtocol)
+}
+
+// heldParts adds to a port's held parts those that cannot change without them.
+func heldParts(port balancer.Port, current balancer.Listener) balancer.Parts {
+	// A TCP listener has no session values to keep, so it cannot become an HTTP one.
+	if port.Held.Has(balancer.PartSessions) && current.Protocol == balancer.TCP && port.Protocol != balancer.TCP {
+		return port.Held | balancer.PartProtocol
+	}
+	return port.Held
 }
 
 // keepNetwork makes the balancer's present network, or none, the wanted one, and picks the nodes that have an address for it.
@@ -116,16 +141,23 @@ func partition[T any](items []T, test func(T) bool) (passing, failing []T) {
 // listener has no such values, and stays closed.
 func (p *planner) keepPorts() {
 	b := p.plan.Balancer
-	// The Service may be meant to be private, so nothing more of it becomes public.
-	mayOpen := !b.Public || !p.spec.Held.Has(balancer.PartPublicInterface)
 	var ports []balancer.Port
 	for _, port := range p.spec.Ports {
-		p.spec.Held |= port.Held
-		if current, open := b.Listener(port.Port); open {
-			ports = append(ports, keepListener(port, current))
-		} else if port.Held == balancer.NoPart && mayOpen {
-			ports = append(ports, port)
+		if b.Public && p.spec.Held.Has(balancer.PartPublicInterface) {
+			// The Service may be meant to be private, so no port opens and none loses its TLS.
+			port.Held |= balancer.PartProtocol
 		}
+		current, open := b.Listener(port.Port)
+		if open {
+			port = keepListener(port, current)
+		}
+		if open || port.Held == balancer.NoPart {
+			ports = append(ports, port)
+		} else if len(port.Domains) > 0 {
+			// The port's managed certificate is still wanted, although the port stays closed.
+			port.Held |= balancer.PartProtocol
+		}
+		p.spec.Held |= port.Held
 	}
 	// Only one listener can have the redirect, and a held one does not give it up.
 	if slices.ContainsFunc(ports, func(port balancer.Port) bool { return port.Held.Has(balancer.PartProtocol) && port.HTTP.Redirect }) {
@@ -137,14 +169,11 @@ func (p *planner) keepPorts() {
 }
 
 func keepListener(port balancer.Port, current balancer.Listener) balancer.Port {
-	// A TCP listener has no session values to keep, so it cannot become an HTTP one.
-	if port.Held.Has(balancer.PartSessions) && current.Protocol == balancer.TCP {
-		port.Held |= balancer.PartProtocol
-	}
+	port.Held = heldParts(port, current)
 	switch {
 	case port.Held.Has(balancer.PartProtocol):
 		port.Protocol, port.HTTP, port.Certificates, port.Domains = current.Protocol, current.HTTP, nil, nil
-	case port.Held.Has(balancer.PartSessions):
+	case port.Held.Has(balancer.PartSessions) && port.Protocol != balancer.TCP:
 		current.HTTP.Certificates, current.HTTP.Redirect = port.HTTP.Certificates, port.HTTP.Redirect
 		port.HTTP = current.HTTP
 	}

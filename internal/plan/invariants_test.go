@@ -25,6 +25,8 @@ func (w *world) brokenBy(change hetznersim.Change) string {
 	switch {
 	case before == nil && (w.mine != 0 || !serving):
 		return "made a second balancer"
+	case before == nil && w.state.Problem != nil:
+		return "made a balancer for a Service with a broken setting"
 	case before == nil:
 		w.mine = after.ID
 		return w.exposure(hetznersim.Balancer{PrivateOnly: true}, *after)
@@ -49,7 +51,7 @@ func (w *world) brokenBy(change hetznersim.Change) string {
 	case change.Cause != hetznersim.OpUpdateBalancer && before.Labels[balancer.LabelServiceUID] != string(w.service.UID):
 		return "changed the balancer before claiming it"
 	}
-	for _, broken := range []func(before, after hetznersim.Balancer) string{w.exposure, w.cutTargets, w.cutListeners} {
+	for _, broken := range []func(before, after hetznersim.Balancer) string{w.exposure, w.cutTargets, w.cutListeners, w.changedHeldPart, w.changedHeldListener} {
 		if what := broken(*before, *after); what != "" {
 			return what
 		}
@@ -64,10 +66,14 @@ func (w *world) exposure(before, after hetznersim.Balancer) string {
 		return "made a private-only balancer public"
 	case opened && spec.RestrictsSources:
 		return "opened a Service that restricts its sources to everyone"
+	case opened && spec.PrivacyWish != "":
+		return "opened a Service that asks for privacy to everyone"
 	}
 	for _, listener := range after.Services {
 		old, _ := before.Service(listener.ListenPort)
-		if !spec.Public && !after.PrivateOnly && !reflect.DeepEqual(old, listener) {
+		// While a broken setting keeps the balancer public, an open port still follows its nodePort.
+		staysPublic := w.held != nil && old.Protocol == listener.Protocol && reflect.DeepEqual(old.HTTP, listener.HTTP)
+		if !spec.Public && !after.PrivateOnly && !reflect.DeepEqual(old, listener) && !staysPublic {
 			return "gave a listener of a private-only Service to a public balancer"
 		}
 		if _, wanted := w.port(listener.ListenPort); opened && !wanted {

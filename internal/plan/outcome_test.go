@@ -39,6 +39,8 @@ func (w *world) serve(forced bool) run {
 	switch {
 	case r.last.Problem != nil:
 		w.t.Logf("  problem: %v", r.last.Problem)
+		o.reached("problem: " + string(notice.From(r.last.Problem).Reason))
+		o.expect(!o.wasLive(), "a live balancer to go on being served")
 		o.checkProblem(notice.From(r.last.Problem).Reason)
 	case len(r.last.Avoided) > 0 && !w.switches.DowngradeRefused:
 		w.t.Fatalf("steps were given up, though none failed: %q", keys(r.last.Avoided))
@@ -46,6 +48,8 @@ func (w *world) serve(forced bool) run {
 		o.expect(now.ID == before.ID && (len(now.Services) == 0 || now.Labels[balancer.LabelRetained] != ""), "no new balancer and no listener")
 	case !exists:
 		w.t.Fatalf("no balancer, and no problem that says why")
+	case r.last.Plan.Problem != nil:
+		o.checkHeld()
 	default:
 		o.checkSettings()
 		o.checkType()
@@ -66,12 +70,15 @@ func (o outcome) expect(met bool, what string, excuses ...notice.Reason) {
 
 // checkProblem keeps the planner from passing by refusing everything.
 func (o outcome) checkProblem(reason notice.Reason) {
-	o.reached("problem: " + string(reason))
+	if o.state.Problem != nil && reason == notice.From(o.state.Problem).Reason {
+		return
+	}
 	spec, isNew := o.spec, o.now.ID == 0
 	certificates := o.certificatesAsked()
 	_, nameTaken := o.BalancerNamed("prod.web.shop")
 	o.expect(map[notice.Reason]bool{
 		notice.SourceRangesUnsupported: spec.RestrictsSources && spec.Public,
+		notice.ExposureUnconfirmed:     spec.PrivacyWish != "" && spec.Public,
 		notice.NetworkNotFound:         spec.Network == "missing",
 		notice.NetworkUnusable: spec.Network == "far" || spec.Subnet == vSwitches[mainNetwork] ||
 			spec.PrivateIP.IsValid() && spec.PrivateIP.As4()[3] != 7,
@@ -90,6 +97,7 @@ func (o outcome) checkSettings() {
 	o.expect(now.Protected == (spec.Protect || o.before.Protected), "the protection")
 	o.expect(!now.Protected || !spec.Unprotect, "no protection", notice.ProtectionKept)
 	o.expect(!spec.RestrictsSources, "no source ranges", notice.SourceRangesNotEnforced, notice.ChangeHeldBack)
+	o.expect(spec.PrivacyWish == "" || !spec.Public, "no wish for privacy", notice.PrivacyNotEnforced, notice.ChangeHeldBack)
 	o.expect(!spec.LocationRequested || now.Location == spec.Location || spec.Zone == "eu-central", "the location", notice.ImmutableSetting)
 	if len(spec.PrimaryIPs) > 0 && !now.PrivateOnly {
 		isPicked := func(ip hetznersim.PrimaryIP) bool { return ip.ID == now.IPv4.PrimaryIP || ip.ID == now.IPv6.PrimaryIP }
@@ -158,7 +166,7 @@ func (o outcome) checkNetwork() {
 	o.expect(o.before.ID != 0 || !o.warns(notice.ChangeHeldBack), "nothing to be held back on a new balancer")
 	o.expect(o.attachmentUpToDate(), "the network and the address in it", notice.ChangeHeldBack)
 	o.expect(o.now.PrivateOnly != o.spec.Public, "an up-to-date public interface", notice.ChangeHeldBack)
-	if o.spec.Public && !o.spec.RestrictsSources {
+	if o.spec.Public && !o.spec.RestrictsSources && o.spec.PrivacyWish == "" {
 		o.expect(!o.now.PrivateOnly, "a public balancer")
 	}
 	if usedSlots(o.before) > 0 {

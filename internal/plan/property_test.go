@@ -55,6 +55,7 @@ func hardCases() []string {
 	cases := []string{
 		"injected failure", "refused target", "awaited a certificate", "auto grew", "interrupted with allow-interruption",
 		"freed a slot of a full balancer", "bridged a move over public targets", "retained", "released without a balancer of its own",
+		"targets followed in spite of a broken setting", "kept a new port closed",
 	}
 	for _, from := range origins {
 		cases = append(cases, "origin: "+from.name)
@@ -64,10 +65,11 @@ func hardCases() []string {
 			"Create", "Delete", "SetLabels", "Protect", "ChangeType", "ChangeAlgorithm", "SetPublic", "SetReverseDNS", "Attach", "Detach", "AddTarget",
 			"RemoveTarget", "AddListener", "UpdateListener", "RemoveListener", "OrderCertificate", "RetryCertificate", "DeleteCertificate",
 		},
-		"warning: ": {"TooManyPorts", "TooManyTargets", "TargetRefused", "ImmutableSetting", "ChangeHeldBack", "CertificateFailed", "ProtectionKept", "SourceRangesNotEnforced"},
+		"warning: ": {"TooManyPorts", "TooManyTargets", "TargetRefused", "ImmutableSetting", "ChangeHeldBack", "CertificateFailed", "ProtectionKept", "SourceRangesNotEnforced", "PrivacyNotEnforced"},
+		"held: ":    {"InvalidAnnotation", "ConflictingSettings", "NetworkNotFound", "NetworkUnusable", "UnknownType", "CertificateNotFound"},
 		"problem: ": {
 			"SourceRangesUnsupported", "NetworkNotFound", "NetworkUnusable", "UnknownType", "UnknownLocation",
-			"CertificateNotFound", "PrimaryIPUnavailable", "ConflictingSettings",
+			"CertificateNotFound", "PrimaryIPUnavailable", "ConflictingSettings", "InvalidAnnotation", "ExposureUnconfirmed",
 		},
 	} {
 		for _, name := range names {
@@ -78,10 +80,7 @@ func hardCases() []string {
 }
 
 func (w *world) serveEdit(t *rapid.T) {
-	if w.start(); w.state.Err != nil {
-		w.reached("contradiction")
-		return
-	}
+	w.start()
 	if oneIn(t, 2, "faults first") {
 		w.attemptWithFaults(t)
 		if oneIn(t, 3, "edited again at once") {

@@ -146,7 +146,7 @@ func (p *planner) holdCertificates(problem error) {
 			p.spec.Ports[i].Held |= balancer.PartProtocol
 		}
 	}
-	p.keepPorts()
+	p.keepHeld()
 }
 
 func (p *planner) pickType(load balancer.Load) error {

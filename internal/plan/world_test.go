@@ -49,7 +49,9 @@ type world struct {
 	changes []hetznersim.Change
 	// hadCloudNode says that robotlb was once asked for a server target on this balancer.
 	hadCloudNode bool
-	tally        map[string]int
+	// held is the problem of the plan whose step is being applied.
+	held  error
+	tally map[string]int
 }
 
 func newWorld(t tester, switches hetznersim.Switches) *world {
@@ -113,7 +115,7 @@ func (w *world) start() {
 	w.t.Logf("START %v, source ranges %v, ports %d, nodes %v", w.service.Annotations, w.service.Spec.LoadBalancerSourceRanges, len(w.service.Spec.Ports), nodes)
 }
 
-// decision is what the planner returned.
+// decision is what the planner returned. Its Problem is the error, which stops all steps, unlike the Plan's.
 type decision struct {
 	plan.Plan
 	Problem error
@@ -164,6 +166,7 @@ func (w *world) attempt(limit int, forced bool) run {
 		}
 		step := r.last.Steps[0]
 		r.steps, announced = append(r.steps, plan.Title(step)), nil
+		w.held = r.last.Plan.Problem
 		failure := w.apply(r.last.Balancer, step)
 		w.checkInvariants()
 		if hetzner.NeedsRead(step) || failure != nil && failure.NeedsRead() {

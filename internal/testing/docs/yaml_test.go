@@ -108,7 +108,7 @@ func TestAnnotationsInOtherDocumentsAreValid(t *testing.T) {
 	forEach(t, wants, func(t *testing.T, d document) {
 		annotations := map[string]string{}
 		collectAnnotations(t, d.content, annotations)
-		parsed, err := annotation.Parse(annotations, annotation.BuiltInDefaults(), []annotation.ServicePort{{Number: 80}, {Number: 443}})
+		parsed, err := annotation.Parse(annotations, annotation.BuiltInDefaults(), []annotation.ServicePort{{Number: 80}, {Number: 443}, {Number: 15021, Name: "status-port"}})
 		if len(annotations) == 0 || err != nil || len(parsed.Warnings) > 0 {
 			t.Errorf("annotations: %v, error: %v, warnings: %v", annotations, err, parsed.Warnings)
 		}

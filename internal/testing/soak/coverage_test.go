@@ -24,9 +24,10 @@ const (
 type rate float64
 
 const (
-	comparedRate rate = 1500
-	faultRate    rate = 7400
-	restartRate  rate = 2100
+	comparedRate       rate = 1500
+	comparedBrokenRate rate = 50
+	faultRate          rate = 7400
+	restartRate        rate = 2100
 )
 
 var changeRates = map[hetznersim.Op]rate{
@@ -83,6 +84,7 @@ func (t tally) coverageGaps() []string {
 		}
 	}
 	require("balancers compared", t.compared, comparedRate)
+	require("balancers compared while a setting was broken", t.comparedBroken, comparedBrokenRate)
 	require("faults that struck", t.faults, faultRate)
 	require("restarts", t.restarts, restartRate)
 	for _, op := range slices.Sorted(maps.Keys(changeRates)) {
@@ -102,7 +104,7 @@ func TestRunThatReachesNothingHasCoverageGaps(t *testing.T) {
 		}
 	}
 	// A run of the size of make soak must reach everything that has a rate.
-	if got, want := len(tally{histories: 10_000}.coverageGaps()), 3+len(changeRates)+len(obstacleRates); got != want {
+	if got, want := len(tally{histories: 10_000}.coverageGaps()), 4+len(changeRates)+len(obstacleRates); got != want {
 		t.Errorf("a long run has %d gaps, want %d", got, want)
 	}
 }

@@ -115,6 +115,8 @@ func (w *world) explain(s serviceModel) (obstacle, bool) {
 func (w *world) checkWhileBlocked(s serviceModel, b *hetznersim.Balancer, reason string) {
 	k := keyOf(s.Service)
 	switch {
+	case b != nil && slices.Contains([]string{"InvalidAnnotation", "ConflictingSettings", "SourceRangesUnsupported"}, reason):
+		w.checkTargetsFollow(s, *b)
 	case reason == "NoUsablePort" && len(ingressOf(s.Service)) > 0:
 		w.failf("%s has no usable port, but an address", k)
 	case reason == "NoUsablePort" && b != nil && b.Labels[labelRetained] == "" && len(b.Services) > 0:

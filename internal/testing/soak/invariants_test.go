@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -93,7 +94,7 @@ func released(s serviceModel) bool { return !wantsBalancer(s.Service) }
 // checkRequest checks a write before Hetzner receives it. A forbidden write fails the history even if a fault stops it.
 func (w *world) checkRequest(request hetznersim.Request, idle bool) {
 	k := w.operator.current.key
-	if !w.allows(func(s serviceModel) bool { return released(s) || !s.unreadable() && len(s.contradictions()) == 0 }) {
+	if request.Op == hetznersim.OpCreateBalancer && !w.allows(func(s serviceModel) bool { return !s.broken() }) {
 		w.failf("%s was sent for %s, whose annotations are invalid or contradict each other", request.Op, k)
 	}
 	if request.BalancerID == 0 {
@@ -113,7 +114,7 @@ func (w *world) checkRequest(request hetznersim.Request, idle bool) {
 	}
 	h.mayEmpty = h.mayEmpty || h.unseen || w.allows(func(s serviceModel) bool { return released(s) || s.on("allow-interruption") })
 	h.deleteRequested = h.deleteRequested || request.Op == hetznersim.OpDeleteBalancer
-	if violation := w.violationBy(request.Op, b, h.unseen); violation != "" {
+	if violation := cmp.Or(w.violationBy(request.Op, b, h.unseen), w.heldViolationBy(request.Op, b, h.unseen)); violation != "" {
 		w.failf("%s was sent to balancer %d, but %s %s", request.Op, b.ID, k, violation)
 	}
 }

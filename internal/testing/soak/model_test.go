@@ -100,7 +100,7 @@ func (s serviceModel) domainLists() []string {
 	return slices.Compact(lists)
 }
 
-// contradiction is a pair of settings that must change nothing, and an edit that resolves it.
+// contradiction is a pair of settings that cannot both be applied, and an edit that resolves it.
 type contradiction struct {
 	holds bool
 	fix   func(*corev1.Service)
@@ -110,16 +110,18 @@ func without(names ...string) func(*corev1.Service) {
 	return func(s *corev1.Service) { unannotate(s, names...) }
 }
 
+func (s serviceModel) addressOutsideSubnet() bool {
+	ip, subnet := s.value("lb-private-ip"), s.value("lb-subnet")
+	return s.network() != 0 && ip != "" && subnet != "" && !netip.MustParsePrefix(subnet).Contains(netip.MustParseAddr(ip))
+}
+
 func (s serviceModel) contradictions() []contradiction {
-	ports, ip, subnet := s.ports(), s.value("lb-private-ip"), s.value("lb-subnet")
+	ports := s.ports()
 	return slices.DeleteFunc([]contradiction{
 		{s.privateOnly() && s.network() == 0, without("lb-public-interface")},
 		{s.privateOnly() && s.value("lb-primary-ip") != "", without("lb-primary-ip")},
 		{s.value("lb-location") != "" && s.value("lb-network-zone") != "", without("lb-location")},
-		{
-			s.network() != 0 && ip != "" && subnet != "" && !netip.MustParsePrefix(subnet).Contains(netip.MustParseAddr(ip)),
-			without("lb-private-ip"),
-		},
+		{s.addressOutsideSubnet(), without("lb-private-ip")},
 		{
 			slices.ContainsFunc(ports, func(p portModel) bool {
 				return p.protocol() == hetznersim.HTTPS && p.domains() == "" && p.value("lb-certificates") == ""

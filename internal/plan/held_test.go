@@ -1,0 +1,135 @@
+package plan_test
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"pgregory.net/rapid"
+
+	"robotlb/internal/annotation"
+	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
+	"robotlb/internal/testing/hetznersim"
+)
+
+// invalid is a value that no annotation allows, because it is not UTF-8.
+const invalid = "\xff"
+
+// drawInvalid repairs the last edit's broken settings, and may break others.
+func (w *world) drawInvalid(t *rapid.T) {
+	maps.DeleteFunc(w.service.Annotations, func(_, value string) bool { return value == invalid })
+	w.annotate("lb-timeout.443", "")
+	for range pick(t, "invalid annotations", 0, 0, 0, 0, 0, 0, 0, 0, 1, 3) {
+		key := pick(t, "invalid annotation", annotation.Table...)
+		name := string(key.Name)
+		if key.PerPort() && oneIn(t, 3, "of one port") {
+			name += ".443"
+		}
+		w.annotate(name, invalid)
+	}
+	if oneIn(t, 30, "timeout past the interval") {
+		w.annotate("lb-timeout.443", "60")
+	}
+}
+
+func (o outcome) wasLive() bool {
+	uid := string(o.service.UID)
+	return o.before.Labels[balancer.LabelServiceUID] == uid && o.before.Labels[balancer.LabelClaimedUID] == uid
+}
+
+// checkHeld checks what must follow the Service in spite of a broken setting. The invariants check what must not.
+func (o outcome) checkHeld() {
+	reason := notice.From(o.last.Plan.Problem).Reason
+	o.t.Logf("  held: %v", o.last.Plan.Problem)
+	o.reached("held: " + string(reason))
+	o.checkProblem(reason)
+	o.expect(o.before.ID == o.now.ID, "the balancer to have existed")
+	o.expect(o.spec.Held.Has(balancer.PartAlgorithm) || string(o.now.Algorithm) == string(o.spec.Algorithm), "the algorithm")
+	for _, listener := range o.now.Services {
+		port, wanted := o.port(listener.ListenPort)
+		o.expect(wanted, fmt.Sprint("no listener on ", listener.ListenPort))
+		o.expect(listener.DestinationPort == port.NodePort, fmt.Sprint("the nodePort of ", port.Port), notice.ChangeHeldBack, notice.TooManyPorts)
+	}
+	for _, port := range o.spec.Ports {
+		if _, open := o.now.Service(port.Port); !open && port.Held != balancer.NoPart {
+			o.reached("kept a new port closed")
+		}
+	}
+	if o.spec.Held.Has(balancer.PartTargets) {
+		return
+	}
+	// The targets are those for the network and the public interface that the balancer is left with.
+	o.spec.Network, o.spec.Public = "", !o.now.PrivateOnly
+	if o.now.Network != 0 {
+		o.spec.Network = fmt.Sprint(o.now.Network)
+	}
+	o.spec.Nodes = slices.DeleteFunc(slices.Concat(o.spec.Nodes, o.spec.OtherNodes), func(n balancer.Node) bool {
+		return o.now.Network != 0 && len(n.Internal) == 0 || o.now.Network == 0 && len(n.External) == 0
+	})
+	o.checkTargets()
+	if !slices.Equal(o.before.Targets, o.now.Targets) {
+		o.reached("targets followed in spite of a broken setting")
+	}
+}
+
+func (w *world) changedHeldPart(before, after hetznersim.Balancer) string {
+	spec := w.state.Spec
+	if spec.Network == "missing" || spec.Network == "far" {
+		spec.Held |= balancer.PartNetwork
+	}
+	if spec.Type == "lb99" {
+		spec.Held |= balancer.PartType
+	}
+	for part, read := range map[balancer.Parts]func(hetznersim.Balancer) any{
+		balancer.PartType:            func(b hetznersim.Balancer) any { return b.Type },
+		balancer.PartAlgorithm:       func(b hetznersim.Balancer) any { return b.Algorithm },
+		balancer.PartLabels:          func(b hetznersim.Balancer) any { return b.Labels["env"] },
+		balancer.PartNetwork:         func(b hetznersim.Balancer) any { return fmt.Sprint(b.Network, b.PrivateIP) },
+		balancer.PartPublicInterface: func(b hetznersim.Balancer) any { return b.PrivateOnly },
+		balancer.PartProtection:      func(b hetznersim.Balancer) any { return b.Protected },
+		balancer.PartTargets:         func(b hetznersim.Balancer) any { return fmt.Sprint(b.Targets) },
+		balancer.PartReverseDNS: func(b hetznersim.Balancer) any {
+			return before.PrivateOnly == after.PrivateOnly && strings.HasSuffix(b.IPv4.DNSPtr, ".example.com")
+		},
+	} {
+		if spec.Held.Has(part) && read(before) != read(after) {
+			return fmt.Sprintf("changed a held part from %v to %v", read(before), read(after))
+		}
+	}
+	return ""
+}
+
+func (w *world) changedHeldListener(before, after hetznersim.Balancer) string {
+	for _, port := range w.state.Spec.Ports {
+		if slices.Contains(port.Certificates, "missing") {
+			port.Held |= balancer.PartProtocol
+		}
+		old, wasOpen := before.Service(port.Port)
+		now, open := after.Service(port.Port)
+		switch {
+		case !open || port.Held == balancer.NoPart:
+		case !wasOpen:
+			return "opened a port that has a broken setting"
+		case port.Held.Has(balancer.PartProtocol) && before.PrivateOnly && !after.PrivateOnly:
+			return "made a port public whose protocol is broken"
+		case !reflect.DeepEqual(heldValues(old, port.Held), heldValues(now, port.Held)):
+			return fmt.Sprintf("changed a held part of listener %d", port.Port)
+		}
+	}
+	return ""
+}
+
+func heldValues(l hetznersim.Service, held balancer.Parts) map[balancer.Parts]any {
+	check := l.HealthCheck
+	values := map[balancer.Parts]any{
+		balancer.PartProtocol:      []any{l.Protocol, l.HTTP},
+		balancer.PartProxyProtocol: l.ProxyProtocol,
+		balancer.PartCheckTiming:   []int{check.Interval, check.Timeout, check.Retries},
+		balancer.PartCheckRequest:  []any{check.Protocol, check.HTTP},
+	}
+	maps.DeleteFunc(values, func(part balancer.Parts, _ any) bool { return !held.Has(part) })
+	return values
+}

@@ -1,0 +1,71 @@
+package soak
+
+import (
+	"cmp"
+	"slices"
+
+	"robotlb/internal/testing/hetznersim"
+)
+
+// broken reports whether the Service has a setting that cannot be applied.
+func (s serviceModel) broken() bool { return s.unreadable() || len(s.contradictions()) > 0 }
+
+// heldViolationBy says why a request changes a part that an invalid annotation governs, or returns "".
+func (w *world) heldViolationBy(op hetznersim.Op, b hetznersim.Balancer, unseen bool) string {
+	governing := map[hetznersim.Op][]string{
+		hetznersim.OpChangeAlgorithm:        {"lb-algorithm"},
+		hetznersim.OpEnablePublicInterface:  {"lb-public-interface"},
+		hetznersim.OpDisablePublicInterface: {"lb-public-interface"},
+		hetznersim.OpAddTarget:              {"node-selector"},
+		hetznersim.OpRemoveTarget:           {"node-selector"},
+		hetznersim.OpAddService:             {"lb-retries", when(!b.PrivateOnly && !unseen, "lb-public-interface")},
+	}
+	for _, name := range governing[op] {
+		if !w.allows(func(s serviceModel) bool { return released(s) || s.value(name) != invalid || s.setPerPort(name) }) {
+			return "has an invalid " + name
+		}
+	}
+	return ""
+}
+
+func (s serviceModel) setPerPort(name string) bool {
+	return slices.ContainsFunc(s.ports(), func(p portModel) bool { return p.rank(name) == 2 })
+}
+
+// checkTargetsFollow checks that a live balancer has the Service's targets in spite of a broken setting.
+func (w *world) checkTargetsFollow(s serviceModel, b hetznersim.Balancer) {
+	if b.Labels[labelUID] != string(s.UID) || b.Labels[labelCluster] == "" || s.value("node-selector") == invalid || len(s.ports()) == 0 {
+		return
+	}
+	if s.networkHeld(b) {
+		s = s.inNetworkOf(b)
+	}
+	// These have their own obstacles, which show once the setting is repaired.
+	shrinking := b.Type != "lb11" && cmp.Or(s.value("balancer-type"), "lb11") == "lb11"
+	if len(w.refused) > 0 || len(s.machines()) == 0 || s.needsInterruption(b) || shrinking {
+		return
+	}
+	w.tally.comparedBroken++
+	w.compareTargets(s, b)
+}
+
+// networkHeld reports whether the balancer must stay in the network that it has, or in none.
+func (s serviceModel) networkHeld(b hetznersim.Balancer) bool {
+	if s.network() == 0 {
+		return s.privateOnly() || b.PrivateOnly
+	}
+	return s.addressOutsideSubnet()
+}
+
+// inNetworkOf returns the Service as if it asked for the network that the balancer has.
+func (s serviceModel) inNetworkOf(b hetznersim.Balancer) serviceModel {
+	s.Service = s.DeepCopy()
+	unannotate(s.Service, "lb-private-ip", "lb-subnet")
+	annotate(s.Service, "lb-network", "none")
+	for name, id := range s.w.networks {
+		if id == b.Network {
+			annotate(s.Service, "lb-network", name)
+		}
+	}
+	return s
+}
