@@ -72,7 +72,7 @@ var keys = []struct {
 	{"ignore-source-ranges", "IgnoreSourceRanges", "false", map[string]string{"true": "true"}, nil},
 	{"allow-interruption", "AllowInterruption", "false", map[string]string{"true": "true"}, nil},
 
-	{"lb-protocol", "Protocol", "tcp", map[string]string{"HTTP": "http", "https": "https"}, []string{"udp"}},
+	{"lb-protocol", "Protocol", "tcp", map[string]string{"HTTP": "http", "https": "https", "None": ""}, []string{"udp"}},
 	{"lb-proxy-mode", "ProxyProtocol", "false", map[string]string{"true": "true", "True": "true", "yes": "true", "1": "true", "OFF": "false"}, []string{"v2", "2"}},
 	{"lb-certificates", "Certificates", "[]", map[string]string{"a, 42,\na,": "[a 42]"}, []string{",", items(101, "c%d")}},
 	{"lb-certificate-domains", "Domains", "[]", map[string]string{"Example.com,*.example.com,example.com.": "[example.com *.example.com]"}, []string{"localhost", "a.*.example.com", items(101, "d%d.example.com")}},
@@ -86,7 +86,7 @@ var keys = []struct {
 	{"lb-timeout", "CheckTimeout", "10", map[string]string{"1": "1", "60": "60"}, []string{"0", "61", "500ms", "99999999999999999999"}},
 	{"lb-retries", "CheckRetries", "3", map[string]string{"1": "1", "5": "5"}, []string{"0", "6", "3s"}},
 	{"lb-check-protocol", "CheckProtocol", "", map[string]string{"HTTPS": "https"}, []string{"icmp"}},
-	{"lb-check-port", "CheckPort", "0", map[string]string{"1": "1", "65535": "65535"}, []string{"0", "65536"}},
+	{"lb-check-port", "CheckPort", "{0 }", map[string]string{"1": "{1 }", "65535": "{65535 }", "Status-Port": "{0 status-port}"}, []string{"0", "65536", "-5", "a b"}},
 	{"lb-check-path", "CheckPath", "/", map[string]string{"healthz": "/healthz", "/a?b=c": "/a?b=c"}, []string{"/a b", "http://example.com/", strings.Repeat("a", 256)}},
 	{"lb-check-host", "CheckHost", "", map[string]string{"example.com:8080": "example.com:8080"}, []string{"a b", "a%20", `a\b`, strings.Repeat("a", 129)}},
 	{"lb-check-status-codes", "CheckStatusCodes", "[2?? 3??]", map[string]string{"200, 3xx,4*": "[200 3?? 4*]"}, []string{"20", "200-299", items(21, "%d")}},

@@ -1,7 +1,9 @@
 package plan_test
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,7 +22,7 @@ func (w *world) must(_ any, err error) {
 }
 
 // These need a project with something in it that the property's lacks.
-func TestWhatCannotWorkStopsBeforeTheFirstStep(t *testing.T) {
+func TestWhatCannotWorkIsNotTried(t *testing.T) {
 	for name, c := range map[string]struct {
 		prepare func(*world)
 		reason  notice.Reason
@@ -56,7 +58,13 @@ func TestWhatCannotWorkStopsBeforeTheFirstStep(t *testing.T) {
 			w := newWorld(t, hetznersim.Switches{})
 			c.prepare(w)
 			w.start()
-			problem := w.settle(false).last.Problem
+			last := w.settle(false).last
+			if slices.ContainsFunc(w.Requests(hetznersim.Writes), func(r hetznersim.Request) bool {
+				return r.Op == hetznersim.OpCreateBalancer || r.Op == hetznersim.OpDetachFromNetwork
+			}) {
+				t.Errorf("it was tried: %v", w.Requests(hetznersim.Writes))
+			}
+			problem := cmp.Or(last.Problem, last.Plan.Problem)
 			if problem == nil || notice.From(problem).Reason != c.reason || !strings.Contains(problem.Error(), c.says) {
 				t.Errorf("got %v, want %s with %q", problem, c.reason, c.says)
 			}

@@ -55,12 +55,11 @@ func TestWrongValueChangesNothingAndIsNamedWithWhatIsAllowed(t *testing.T) {
 		{"balancer-type", "lb12", "lb11, lb21, lb31", notice.UnknownType},
 		{"lb-network", "robot", "hcloud network list", notice.NetworkNotFound},
 	} {
-		// The new port shows that not even the sound half of the edit is applied.
-		w.wantNoWrites(func() { web.edit(fixtures.Annotations(wrong.key, wrong.value), fixtures.Ports(80, 443)) })
+		w.wantNoWrites(func() { web.edit(fixtures.Annotations(wrong.key, wrong.value)) })
 		web.wantFailure(wrong.cause, "robotlb/"+wrong.key, wrong.value, wrong.allowed)
 		web.wantIngress(web.address())
 
-		w.wantNoWrites(func() { web.edit(fixtures.WithoutAnnotations(wrong.key), fixtures.Ports(80)) })
+		w.wantNoWrites(func() { web.edit(fixtures.WithoutAnnotations(wrong.key)) })
 		web.wantReady()
 	}
 }

@@ -16,6 +16,8 @@ type tally struct {
 	lateWrites, wrongLists int
 	// compared counts the balancers that were compared with the oracle in full.
 	compared int
+	// comparedBroken counts those whose targets were compared while a setting was broken.
+	comparedBroken int
 	// changes counts what the operator did to balancers; obstacles, what it reported once the faults had stopped.
 	changes, obstacles map[string]int
 }
@@ -33,6 +35,7 @@ func (t *tally) add(other tally) {
 	t.wrongLists += other.wrongLists
 	t.restarts += other.restarts
 	t.compared += other.compared
+	t.comparedBroken += other.comparedBroken
 	for name, count := range other.changes {
 		t.changes[name] += count
 	}
@@ -42,9 +45,9 @@ func (t *tally) add(other tally) {
 }
 
 func (t tally) String() string {
-	return fmt.Sprintf("%d histories, %d operations, %d reconciles, %d Hetzner requests, %d Kubernetes requests, %d faults (%d late writes, %d wrong lists), %d restarts, %d balancers compared"+
+	return fmt.Sprintf("%d histories, %d operations, %d reconciles, %d Hetzner requests, %d Kubernetes requests, %d faults (%d late writes, %d wrong lists), %d restarts, %d balancers compared (and %d while broken)"+
 		"\nchanges: %s\nobstacles: %s",
-		t.histories, t.operations, t.reconciles, t.requests, t.kubernetesRequests, t.faults, t.lateWrites, t.wrongLists, t.restarts, t.compared, listed(t.changes), listed(t.obstacles))
+		t.histories, t.operations, t.reconciles, t.requests, t.kubernetesRequests, t.faults, t.lateWrites, t.wrongLists, t.restarts, t.compared, t.comparedBroken, listed(t.changes), listed(t.obstacles))
 }
 
 func listed(counts map[string]int) string {

@@ -1,0 +1,64 @@
+package annotation_test
+
+import (
+	"testing"
+
+	"robotlb/internal/annotation"
+)
+
+func TestWhatCountsAsAWishForPrivacy(t *testing.T) {
+	const beta = "service.beta.kubernetes.io/"
+	for _, c := range []struct{ key, private, public string }{
+		{"load-balancer.hetzner.cloud/disable-public-network", "True", "false"},
+		{"load-balancer.hetzner.cloud/disable-public-interface", "true", "false"},
+		{beta + "aws-load-balancer-scheme", "internal", "internet-facing"},
+		{beta + "aws-load-balancer-internal", "0.0.0.0/0", "false"},
+		{beta + "azure-load-balancer-internal", "true", "false"},
+		{beta + "openstack-internal-load-balancer", "true", "false"},
+		{beta + "oci-load-balancer-internal", "true", "false"},
+		{beta + "do-loadbalancer-network", "INTERNAL", "EXTERNAL"},
+		{beta + "scw-loadbalancer-private", "true", "false"},
+		{beta + "alibaba-cloud-loadbalancer-address-type", "intranet", "internet"},
+		{"networking.gke.io/load-balancer-type", "Internal", "External"},
+		{"cloud.google.com/load-balancer-type", " Internal ", ""},
+		{"cloud.example.com/load-balancer-internal", "true", "false"},
+		{"loadbalancer.example.com/scheme", "private", "public"},
+		{"robotlb/public-interface", "false", "true"},
+		{"robotlb/lb-public-interfase", "no", "yes"},
+		{"robotlb/lb_public_interface", "false", "true"},
+		{"robotlb/lb-public-interface.5432", "false", "true"},
+		{"robotlb.io/lb-public-interface", "false", "true"},
+		{"robolb/lb-public-interface", "false", "true"},
+		{"lb-public-interface", "false", "true"},
+		{"robotlb/lb-public", "false", "true"},
+		{"robotlb/lb-internal", "true", "false"},
+		{"robotlb/private", "true", "false"},
+		{"robotlb/disable-public-network", "true", "false"},
+	} {
+		if origin, found := annotation.PrivacyWish(map[string]string{c.key: c.private}); !found || origin.Key != c.key {
+			t.Errorf("%s=%q is no wish", c.key, c.private)
+		}
+		if _, found := annotation.PrivacyWish(map[string]string{c.key: c.public}); found {
+			t.Errorf("%s=%q is a wish", c.key, c.public)
+		}
+	}
+}
+
+func TestOtherKeysAreNoWishForPrivacy(t *testing.T) {
+	keys := []string{"example.com/internal", "private", "metallb.io/address-pool", "service.beta.kubernetes.io/aws-load-balancer-name"}
+	for _, key := range annotation.Table {
+		keys = append(keys, key.Name.Key())
+	}
+	for _, equivalent := range annotation.Equivalents {
+		if equivalent.Ours != annotation.PublicInterface {
+			keys = append(keys, annotation.ForeignPrefix+equivalent.Theirs)
+		}
+	}
+	for _, key := range keys {
+		for _, value := range []string{"true", "false", "lb11"} {
+			if _, found := annotation.PrivacyWish(map[string]string{key: value}); found {
+				t.Errorf("%s=%q is a wish", key, value)
+			}
+		}
+	}
+}
