@@ -109,7 +109,7 @@ func (w *world) drawTLS(t *rapid.T) {
 		for i := range pick(t, "certificates", 1, 1, 1, 2, 6, 6, 10, 10, 11) {
 			names = append(names, fmt.Sprint("uploaded-", (first+i)%uploadedCertificates))
 		}
-		if oneIn(t, 20, "missing certificate") {
+		if oneIn(t, 8, "missing certificate") {
 			names[0] = "missing"
 		}
 	}
@@ -137,7 +137,7 @@ func (w *world) drawHTTP(t *rapid.T) {
 
 func (w *world) drawType(t *rapid.T) {
 	size := pick(t, "type", "", "", "", "lb21", "auto")
-	if oneIn(t, 50, "bad type") {
+	if oneIn(t, 20, "bad type") {
 		size = "lb99"
 	}
 	w.annotate("balancer-type", size, "lb-algorithm", pick(t, "algorithm", "", "round-robin"))

@@ -1,12 +1,14 @@
 package plan_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
+	gocmp "github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
 	"robotlb/internal/annotation"
@@ -115,11 +117,18 @@ func (w *world) changedHeldListener(before, after hetznersim.Balancer) string {
 			return "opened a port that has a broken setting"
 		case port.Held.Has(balancer.PartProtocol) && before.PrivateOnly && !after.PrivateOnly:
 			return "made a port public whose protocol is broken"
-		case !reflect.DeepEqual(heldValues(old, port.Held), heldValues(now, port.Held)):
-			return fmt.Sprintf("changed a held part of listener %d", port.Port)
+		default:
+			if diff := listenerDiff(heldValues(old, port.Held), heldValues(now, port.Held)); diff != "" {
+				return fmt.Sprintf("changed a held part of listener %d:\n%s", port.Port, diff)
+			}
 		}
 	}
 	return ""
+}
+
+// listenerDiff ignores the order of certificates and status codes.
+func listenerDiff(a, b any) string {
+	return gocmp.Diff(a, b, cmpopts.EquateEmpty(), cmpopts.SortSlices(cmp.Less[int64]), cmpopts.SortSlices(cmp.Less[string]))
 }
 
 func heldValues(l hetznersim.Service, held balancer.Parts) map[balancer.Parts]any {

@@ -72,7 +72,7 @@ func (w *world) exposure(before, after hetznersim.Balancer) string {
 	for _, listener := range after.Services {
 		old, _ := before.Service(listener.ListenPort)
 		// While a broken setting keeps the balancer public, an open port still follows its nodePort.
-		staysPublic := w.held != nil && old.Protocol == listener.Protocol && reflect.DeepEqual(old.HTTP, listener.HTTP)
+		staysPublic := w.held != nil && old.Protocol == listener.Protocol && listenerDiff(old.HTTP, listener.HTTP) == ""
 		if !spec.Public && !after.PrivateOnly && !reflect.DeepEqual(old, listener) && !staysPublic {
 			return "gave a listener of a private-only Service to a public balancer"
 		}

@@ -10,6 +10,17 @@ import (
 // broken reports whether the Service has a setting that cannot be applied.
 func (s serviceModel) broken() bool { return s.unreadable() || len(s.contradictions()) > 0 }
 
+// breakSettingsAndAddNode makes targets change while settings are broken, which few histories end with by chance.
+func (w *world) breakSettingsAndAddNode() {
+	w.settle()
+	for _, k := range w.keys {
+		if wantsBalancer(w.services[k]) {
+			w.editService(k, "gets an invalid annotation", w.annotateInvalid)
+		}
+	}
+	w.addMachine(false)
+}
+
 // heldViolationBy says why a request changes a part that an invalid annotation governs, or returns "".
 func (w *world) heldViolationBy(op hetznersim.Op, b hetznersim.Balancer, unseen bool) string {
 	governing := map[hetznersim.Op][]string{

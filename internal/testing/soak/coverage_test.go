@@ -25,7 +25,7 @@ type rate float64
 
 const (
 	comparedRate       rate = 1500
-	comparedBrokenRate rate = 50
+	comparedBrokenRate rate = 180
 	faultRate          rate = 7400
 	restartRate        rate = 2100
 )

@@ -24,6 +24,9 @@ const (
 // Service that is not ready must say why; its user then follows that advice.
 func (w *world) checkEnding() {
 	w.stopFaults()
+	if w.oneIn(4) {
+		w.breakSettingsAndAddNode()
+	}
 	for round := 0; w.err == nil; round++ {
 		w.settle()
 		w.checkLeftovers()
