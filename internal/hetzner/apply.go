@@ -61,9 +61,7 @@ func (c *Client) recordOutcome(b *balancer.Balancer, step plan.Step, failure *Er
 	defer c.inventory.setDeleting(step, false)
 	if failure != nil {
 		failure.attributeTo(step)
-		if failure.Code == "not_found" || failure.Code == "invalid_input" {
-			c.catalogs.invalidateFor(step)
-		}
+		c.catalogs.invalidateFor(step, failure.Code)
 	}
 	switch step.(type) {
 	case plan.Create:

@@ -65,10 +65,10 @@ func (l *lateWrites) noteAdded(target balancer.Target) {
 	}
 }
 
-// resolve drops and returns the writes that are over, given the balancer as it is now, or nil.
-func (l *lateWrites) resolve(b *balancer.Balancer) (over []*sentStep) {
+// resolve drops and returns the writes that are over, given the project's balancers as they are now.
+func (l *lateWrites) resolve(balancers []*balancer.Balancer) (over []*sentStep) {
 	l.unanswered = slices.DeleteFunc(l.unanswered, func(w lateWrite) bool {
-		isOver := w.isOver(b)
+		isOver := w.isOver(balancers)
 		if isOver {
 			over = append(over, w.sentStep)
 		}
@@ -77,20 +77,19 @@ func (l *lateWrites) resolve(b *balancer.Balancer) (over []*sentStep) {
 	return over
 }
 
-func (w lateWrite) isOver(b *balancer.Balancer) bool {
+func (w lateWrite) isOver(balancers []*balancer.Balancer) bool {
 	switch step := w.Step.(type) {
 	case plan.Create:
-		return !w.resent && b != nil && b.Name == step.Balancer.Name
+		return !w.resent && slices.ContainsFunc(balancers, func(b *balancer.Balancer) bool { return b.Name == step.Balancer.Name })
 	case plan.OrderCertificate:
 		return false
 	case plan.RetryCertificate, plan.DeleteCertificate:
 		// Neither can empty, leak or expose anything.
 		return true
 	}
-	if b == nil || b.ID != w.balancerID {
-		return true
-	}
-	return !w.resent && shows(b, w.Step)
+	// It is looked up by ID, because a late adoption concerns a balancer that is not the Service's yet.
+	i := slices.IndexFunc(balancers, func(b *balancer.Balancer) bool { return b.ID == w.balancerID })
+	return i < 0 || !w.resent && shows(balancers[i], w.Step)
 }
 
 // shows reports whether the balancer is as the step leaves it.
@@ -140,19 +139,21 @@ func (l *lateWrites) couldEmpty(b *balancer.Balancer) bool {
 
 // conflicts reports whether a step does harm if a late one takes effect after it.
 func conflicts(step, late plan.Step, b *balancer.Balancer) bool {
+	create, isCreate := step.(plan.Create)
 	switch late := late.(type) {
 	case plan.Create:
 		// Under the same name, one of the two would be refused.
-		create, isCreate := step.(plan.Create)
 		return isCreate && create.Balancer.Name != late.Balancer.Name
 	case plan.SetLabels:
-		// Each write replaces all labels.
+		// Each write replaces all labels, and a late adoption would give the Service a second balancer.
 		labels, isLabels := step.(plan.SetLabels)
-		return isLabels && !maps.Equal(labels.To, late.To)
+		return isCreate || isLabels && !maps.Equal(labels.To, late.To)
 	case plan.OrderCertificate:
 		// The balancer's marker label is what leads to its certificates.
 		_, isDelete := step.(plan.Delete)
-		return isDelete
+		// A replacement of the balancer would order the same certificate under another name.
+		order, isOrder := step.(plan.OrderCertificate)
+		return isDelete || isOrder && order.Name != late.Name && slices.Equal(order.Domains, late.Domains)
 	case plan.SetPublic:
 		// A port that is opened on a private balancer must not become public.
 		_, opens := step.(plan.AddListener)

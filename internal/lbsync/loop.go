@@ -55,7 +55,7 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 		next.Problem = cmp.Or(r.request.State.Problem, next.Problem)
 		needs, r.plan, r.planned, r.readAt = readNeeds{}, next, problem == nil, snapshot.ReadAt
 		a.notePlan(next)
-		r.resolveUnanswered(ctx)
+		r.resolveUnanswered(ctx, snapshot.Balancers)
 
 		switch {
 		case problem != nil:
@@ -104,7 +104,8 @@ func (r *run) expireLateWrites() {
 	p := r.progress
 	inherited := p.late.inherited()
 	if p.late.expire(r.Clock.Now()) || p.watching && inherited != p.late.inherited() {
-		p.staleSince, p.createdAt, p.noUntrackedActions = r.Hetzner.NextSeq(), r.Hetzner.NextSeq(), false
+		now := r.Hetzner.NextSeq()
+		p.allStaleSince, p.createdAt, p.noUntrackedActions = now, now, false
 	}
 }
 

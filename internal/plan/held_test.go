@@ -68,9 +68,7 @@ func (o outcome) checkHeld() {
 	if o.now.Network != 0 {
 		o.spec.Network = fmt.Sprint(o.now.Network)
 	}
-	o.spec.Nodes = slices.DeleteFunc(slices.Concat(o.spec.Nodes, o.spec.OtherNodes), func(n balancer.Node) bool {
-		return o.now.Network != 0 && len(n.Internal) == 0 || o.now.Network == 0 && len(n.External) == 0
-	})
+	o.spec.Nodes = slices.DeleteFunc(slices.Concat(o.spec.Nodes, o.spec.OtherNodes), func(n balancer.Node) bool { return len(n.Candidates(o.now.Network != 0)) == 0 })
 	o.checkTargets()
 	if !slices.Equal(o.before.Targets, o.now.Targets) {
 		o.reached("targets followed in spite of a broken setting")

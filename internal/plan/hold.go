@@ -123,18 +123,8 @@ func (p *planner) keepNetwork(id int64) {
 	}
 	nodes := slices.Concat(p.spec.Nodes, p.spec.OtherNodes)
 	slices.SortFunc(nodes, func(a, b balancer.Node) int { return cmp.Compare(a.Name, b.Name) })
-	p.spec.Nodes, p.spec.OtherNodes = partition(nodes, func(n balancer.Node) bool { return len(p.wantedAddressKind().of(n)) > 0 })
-}
-
-func partition[T any](items []T, test func(T) bool) (passing, failing []T) {
-	for _, item := range items {
-		if test(item) {
-			passing = append(passing, item)
-		} else {
-			failing = append(failing, item)
-		}
-	}
-	return passing, failing
+	p.spec.OtherNodes = nil
+	p.spec.Nodes = slices.DeleteFunc(nodes, func(n balancer.Node) bool { return len(n.Candidates(id != 0)) == 0 && !mayBeServer(n) })
 }
 
 // keepPorts gives the held parts of each port the values of its listener. A port that has no

@@ -191,7 +191,7 @@ func TestHeldNetworkDecidesWhichNodesHaveAnAddress(t *testing.T) {
 	w := start(t)
 	web := w.create("web", fixtures.Annotations("lb-network", network))
 	web.edit(fixtures.Annotations("lb-network", "a\tb"))
-	w.addNode(3, func(n *corev1.Node) { n.Status.Addresses = nil }, fixtures.InternalIPs(private(3)...))
+	w.addNode(3, fixtures.ProviderID("hrobot://3"), func(n *corev1.Node) { n.Status.Addresses = nil }, fixtures.InternalIPs(private(3)...))
 	web.wantTargets(private(1, 2, 3))
 	web.wantNoEvent(notice.NodeWithoutAddress)
 }

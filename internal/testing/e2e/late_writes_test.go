@@ -100,6 +100,18 @@ func TestLateCreateLeavesNoOrphan(t *testing.T) {
 	}
 }
 
+func TestLateAdoptionLeavesNoOrphan(t *testing.T) {
+	w := start(t)
+	w.allowNoTargets()
+	w.create("web", fixtures.Annotations("deletion-policy", "retain")).delete()
+	w.delayNext(hetznersim.Ops(hetznersim.OpUpdateBalancer), 25*time.Second)
+	web := w.create("web")
+	web.delete()
+	w.wait(lateWrites)
+	web.wantGone()
+	w.wantBalancers(0)
+}
+
 func TestLateCreateMakesNoDuplicateUnderANewName(t *testing.T) {
 	w := start(t)
 	w.delayNext(onCreate, 25*time.Second)
@@ -109,6 +121,29 @@ func TestLateCreateMakesNoDuplicateUnderANewName(t *testing.T) {
 	w.wantBalancers(1)
 	web.wantIngress(web.address())
 	web.wantEvent(notice.BalancerCreated)
+}
+
+func TestLateOrderLeavesNoCertificateBehind(t *testing.T) {
+	onOrder := hetznersim.Ops(hetznersim.OpCreateCertificate)
+	t.Run("that is no longer wanted", func(t *testing.T) {
+		w := startWithDNS(t)
+		w.delayNext(onOrder, time.Minute)
+		web := w.create("web", fixtures.Ports(443), managedFor("example.com"))
+		w.advance(45 * time.Second)
+		web.edit(fixtures.WithoutAnnotations("lb-protocol.443", "lb-certificate-domains"))
+		w.wait(lateWrites + resync)
+		web.wantReady()
+		equal(t, "certificates", w.certificateDomains(), nil)
+	})
+	t.Run("of a lost balancer", func(t *testing.T) {
+		w := startWithDNS(t)
+		w.delayNext(onOrder, time.Minute)
+		web := w.create("web", fixtures.Ports(443), managedFor("example.com"))
+		w.must(w.sim.DeleteBalancer(web.balancer().ID))
+		w.wait(lateWrites + issuedAndSeen)
+		web.wantPresented("example.com")
+		equal(t, "certificates", w.certificateDomains(), []string{"example.com"})
+	})
 }
 
 func TestLateListenerDoesNotStayOnARetainedBalancer(t *testing.T) {
