@@ -67,8 +67,8 @@ func TestTargetsFollowThePodWhileASettingIsBroken(t *testing.T) {
 			failures := web.times(notice.SyncLoadBalancerFailed)
 			sent := w.requests(func() { w.wantNoWrites(func() { w.advance(time.Hour) }) })
 			equal(t, "attempts in an hour", web.times(notice.SyncLoadBalancerFailed)-failures, 12)
-			// Each attempt reads the shared list of balancers, and the list that lacks something.
-			atMost(t, "requests in an hour", len(sent), 2*12)
+			// Each attempt reads what a resync does, the balancers and the certificates, and the list that lacks something.
+			atMost(t, "requests in an hour", len(sent), 3*12)
 		})
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-func TestFeatureContradictionChangesNothingAndNamesBothSides(t *testing.T) {
+func TestFeatureContradictionHoldsItsPartsAndNamesBothSides(t *testing.T) {
 	w := start(t, openPool)
 	w.uploadCertificate("shop")
 	var web *service
@@ -18,7 +18,7 @@ func TestFeatureContradictionChangesNothingAndNamesBothSides(t *testing.T) {
 		web = w.create("web", fixtures.Ports(80, 443), fixtures.Local)
 		web.runsOn(1, 2)
 	})
-	address := web.address()
+	address, listeners := web.address(), web.balancer().Services
 
 	for _, c := range []struct {
 		annotations, named []string
@@ -42,18 +42,20 @@ func TestFeatureContradictionChangesNothingAndNamesBothSides(t *testing.T) {
 			[]string{"robotlb/lb-public-interface", "robotlb/lb-primary-ip"},
 		},
 	} {
-		w.wantNoRequests(func() {
-			// The sound half of the edit must wait too.
-			web.edit(fixtures.Annotations(c.annotations...), fixtures.Annotations("lb-algorithm", "round-robin"))
-			web.wantFailure(notice.ConflictingSettings, c.named...)
-			web.wantIngress(address)
+		web.edit(fixtures.Annotations(c.annotations...), fixtures.Annotations("lb-algorithm", "round-robin"))
+		web.wantFailure(notice.ConflictingSettings, c.named...)
+		web.wantIngress(address)
+		equal(t, "the sound half of the edit", web.balancer().Algorithm, hetznersim.RoundRobin)
+		equal(t, "listeners", web.balancer().Services, listeners)
+		equal(t, "private-only", web.balancer().PrivateOnly, false)
 
+		w.wantNoRequests(func() {
 			fresh := w.create("fresh", fixtures.Ports(80, 443), fixtures.Local, fixtures.Annotations(c.annotations...))
 			fresh.wantFailure(notice.ConflictingSettings, c.named...)
 			fresh.delete()
 			fresh.wantGone()
 		})
-		w.wantNoWrites(func() { web.edit(func(s *corev1.Service) { s.Annotations = nil }) })
+		web.edit(func(s *corev1.Service) { s.Annotations = nil })
 		web.wantReady()
 	}
 }
