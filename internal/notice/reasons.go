@@ -68,6 +68,7 @@ const (
 	HealthCheckUnverified   Reason = "HealthCheckUnverified"
 	NameTaken               Reason = "NameTaken"
 	DuplicateBalancer       Reason = "DuplicateBalancer"
+	OrphanListenerClosed    Reason = "OrphanListenerClosed"
 	AddressChanged          Reason = "AddressChanged"
 	ProtectionKept          Reason = "ProtectionKept"
 	StatusOverwritten       Reason = "StatusOverwritten"
@@ -118,7 +119,7 @@ var Reference = []Entry{
 	{ConflictingSettings, Failure, "Two settings contradict each other. A live balancer keeps their parts as they are; a new Service gets no balancer.", "Change one of the two that the message names."},
 	{SourceRangesUnsupported, Failure, "The Service restricts its sources, which a Hetzner balancer cannot enforce, so it gets no public balancer.", "Make it private with `robotlb/lb-public-interface: \"false\"`, or accept the exposure with `robotlb/ignore-source-ranges: \"true\"`."},
 	{ExposureUnconfirmed, Failure, "The Service [asks for a private balancer](annotations.md#other-words-for-private) with an annotation that robotlb does not read, so it gets no public one.", "Set `robotlb/lb-public-interface` to `false` or to `true`."},
-	{BalancerConflict, Failure, "A balancer that is not this Service's has the name or the address that the Service asks for.", "Choose another name with `robotlb/balancer`, or hand the balancer over with the command in the message."},
+	{BalancerConflict, Failure, "A balancer that is not this Service's has the name or the address that the Service asks for, or Hetzner's cloud controller manager serves the Service.", "Choose another name with `robotlb/balancer`, or hand the balancer over with the command in the message."},
 	{NetworkNotFound, Failure, "The project has no such network.", "Correct `robotlb/lb-network` or `ROBOTLB_DEFAULT_NETWORK`, or create the network."},
 	{NetworkUnusable, Failure, "The balancer cannot join the network: it is in another zone, has no cloud subnet, or the private address or subnet asked for is not available.", "Correct the location, the subnet or the address that the message names."},
 	{UnknownType, Failure, "Hetzner offers no such balancer type.", "Use one of the types in the message, or `auto`."},
@@ -157,7 +158,8 @@ var Reference = []Entry{
 	{RedirectUnverified, Advisory, "Port 80 is to be redirected to an HTTPS port other than 443, which Hetzner does not document.", "Check where the redirect leads, or serve HTTPS on port 443."},
 	{HealthCheckUnverified, Advisory, "A port with PROXY protocol is checked on another port. If Hetzner sends the PROXY header there too, every target fails its check.", "Watch the targets' health in `robotlb status`; remove the check's annotation if they fail."},
 	{NameTaken, Advisory, "Another Service's balancer has the default name, so this one gets a suffix.", "Nothing. `ROBOTLB_CLUSTER_NAME` keeps the names of several clusters apart."},
-	{DuplicateBalancer, Advisory, "Several balancers are labelled as this Service's. One is served: the one that was handed over last, if any. All go with the Service.", "Delete the one that is not served, with the command in the message, or remove its `robotlb/` labels."},
+	{DuplicateBalancer, Advisory, "Several balancers are labelled as this Service's. The one that was handed over last is served; all go with the Service.", "Follow the message, which names the one that is not served."},
+	{OrphanListenerClosed, Advisory, "An orphaned balancer forwarded to a nodePort that is now this Service's, so robotlb removed that listener.", "Nothing for this Service. `robotlb status` lists the orphan, which is still billed."},
 	{AddressChanged, Advisory, "The balancer behind the published address is gone or was handed over, so the Service gets a new one.", "Point DNS at the new address. `robotlb/lb-delete-protection` guards against deletion in the Console."},
 	{ProtectionKept, Advisory, "Delete protection is on, and robotlb never lifts it.", "Lift it with the command in the message, if you mean to."},
 	{StatusOverwritten, Advisory, "Another controller keeps emptying the Service's status, or fills it with its own address. robotlb does not fight over it, and restores the address at its next resync. A status that is emptied once is restored at once, with no warning.", "Re-create the Service with `loadBalancerClass: robotlb`, or make the other controller leave it alone."},
