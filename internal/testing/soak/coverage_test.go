@@ -29,6 +29,8 @@ const (
 	restartRate   rate = 1800
 	lateWriteRate rate = 1400
 	wrongListRate rate = 700
+
+	comparedBrokenRate rate = 180
 )
 
 var changeRates = map[hetznersim.Op]rate{
@@ -85,6 +87,7 @@ func (t tally) coverageGaps() []string {
 		}
 	}
 	require("balancers compared", t.compared, comparedRate)
+	require("balancers compared while a setting was broken", t.comparedBroken, comparedBrokenRate)
 	require("faults that struck", t.faults, faultRate)
 	require("restarts", t.restarts, restartRate)
 	require("late writes", t.lateWrites, lateWriteRate)
@@ -106,7 +109,7 @@ func TestRunThatReachesNothingHasCoverageGaps(t *testing.T) {
 		}
 	}
 	// A run of the size of make soak must reach everything that has a rate.
-	if got, want := len(tally{histories: 10_000}.coverageGaps()), 5+len(changeRates)+len(obstacleRates); got != want {
+	if got, want := len(tally{histories: 10_000}.coverageGaps()), 6+len(changeRates)+len(obstacleRates); got != want {
 		t.Errorf("a long run has %d gaps, want %d", got, want)
 	}
 }

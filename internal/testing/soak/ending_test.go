@@ -24,6 +24,9 @@ const (
 // Service that is not ready must say why; its user then follows that advice.
 func (w *world) checkEnding() {
 	w.stopFaults()
+	if w.oneIn(4) {
+		w.breakSettingsAndAddNode()
+	}
 	for round := 0; w.err == nil; round++ {
 		w.settle()
 		w.checkLeftovers()
@@ -115,6 +118,8 @@ func (w *world) explain(s serviceModel) (obstacle, bool) {
 func (w *world) checkWhileBlocked(s serviceModel, b *hetznersim.Balancer, reason string) {
 	k := keyOf(s.Service)
 	switch {
+	case b != nil && slices.Contains([]string{"InvalidAnnotation", "ConflictingSettings", "SourceRangesUnsupported"}, reason):
+		w.checkTargetsFollow(s, *b)
 	case reason == "NoUsablePort" && len(ingressOf(s.Service)) > 0:
 		w.failf("%s has no usable port, but an address", k)
 	case reason == "NoUsablePort" && b != nil && b.Labels[labelRetained] == "" && len(b.Services) > 0:
