@@ -140,7 +140,7 @@ var Table = []Key{
 
 	{
 		Name: Network, Group: GroupAddresses, Part: balancer.PartNetwork, Variable: "DEFAULT_NETWORK",
-		Meaning: "Private network to attach to. With one, targets are the nodes' InternalIPs; without, their ExternalIPs.",
+		Meaning: "Private network to attach to. With one, targets are the nodes' InternalIPs; without, their public addresses.",
 		field:   into(orNone(reference("a network's name or ID")), func(v *Values) *string { return &v.Network }),
 	},
 	{

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
+	"robotlb/internal/notice"
 	"robotlb/internal/options"
 )
 
@@ -55,7 +56,7 @@ func Run(ctx context.Context, process Process) int {
 }
 
 func (a *app) printError(text string) {
-	fmt.Fprintln(a.Stderr, "robotlb:", escapeControl(strings.ReplaceAll(text, "\n", "; ")))
+	fmt.Fprintln(a.Stderr, "robotlb:", notice.Escape(strings.ReplaceAll(text, "\n", "; ")))
 }
 
 func (a *app) rootCommand() *cobra.Command {

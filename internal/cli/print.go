@@ -73,10 +73,6 @@ func toJSON(r report) (string, error) {
 	return text.String(), nil
 }
 
-// escapeControl escapes every character that a terminal might interpret. Names, annotations and
-// conditions are untrusted, since they are not written by the person who reads the output.
-func escapeControl(text string) string { return notice.Escape(text) }
-
 // style is the parameter of an ANSI escape; the empty one is plain.
 type style string
 
@@ -108,6 +104,7 @@ type printer struct {
 // gap asks for one empty line, if there is something both before and after it.
 func (p *printer) gap() { p.gapPending = p.out.Len() > 0 }
 
+// line escapes its text, since names, annotations and conditions are not written by the person who reads the output.
 func (p *printer) line(spans ...span) {
 	if p.gapPending {
 		p.out.WriteByte('\n')
@@ -115,9 +112,9 @@ func (p *printer) line(spans ...span) {
 	}
 	for _, s := range spans {
 		if p.colour && s.style != "" {
-			fmt.Fprintf(&p.out, "\x1b[%sm%s\x1b[0m", s.style, escapeControl(s.text))
+			fmt.Fprintf(&p.out, "\x1b[%sm%s\x1b[0m", s.style, notice.Escape(s.text))
 		} else {
-			p.out.WriteString(escapeControl(s.text))
+			p.out.WriteString(notice.Escape(s.text))
 		}
 	}
 	p.out.WriteByte('\n')
@@ -140,7 +137,7 @@ func (p *printer) table(headings []string, rows [][]span) {
 		header[i] = styled(bold, heading)
 	}
 	rows = slices.Insert(rows, 0, header)
-	width := func(cell span) int { return max(utf8.RuneCountInString(escapeControl(cell.text)), 1) }
+	width := func(cell span) int { return max(utf8.RuneCountInString(notice.Escape(cell.text)), 1) }
 	widths := make([]int, len(headings))
 	for _, row := range rows {
 		for i, cell := range row {

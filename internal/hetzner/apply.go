@@ -16,7 +16,7 @@ import (
 // Apply sends one step for a balancer (nil before Create). It does not wait:
 // if the Action has not finished, onDone is called once when it has.
 //
-// Its error is a *ratelimit.ClosedError or an *Error.
+// Its error is a *ratelimit.ClosedError, an *Error, or that of Config.BeforeWrite.
 func (c *Client) Apply(ctx context.Context, b *balancer.Balancer, step plan.Step, onDone func()) (*Action, error) {
 	c.inventory.setDeleting(step, true)
 	answer, err := c.dispatch(ctx, b, step)

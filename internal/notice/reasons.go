@@ -111,7 +111,7 @@ var Reference = []Entry{
 	{BalancerRetained, Normal, "The balancer was emptied and kept for the next Service of this name. It is still billed.", ""},
 
 	{BalancerReady, State, "The balancer is as asked.", ""},
-	{Progressing, State, "Hetzner is carrying out a change, or has not assigned the address yet.", "Wait a few seconds."},
+	{Progressing, State, "Hetzner is carrying out a change, has not assigned the address yet, or may still carry out a request that it did not answer.", "Wait a few seconds; for an unanswered request, up to 90."},
 	{CertificatePending, State, "Hetzner is issuing a managed certificate. Until then the port keeps its old certificate, or stays closed if it is new.", "Wait; this can take minutes."},
 
 	{SyncLoadBalancerFailed, Advisory, "An attempt failed. The message gives the cause, and the condition names it by its own reason.", "Follow the message. robotlb tries again after 5 s, doubling to 300 s, and at once when you edit the Service or change `robotlb/reconcile-at`."},
@@ -146,8 +146,8 @@ var Reference = []Entry{
 	{RateLimited, Degrading, "The project's request budget is used up, and robotlb is pausing. The condition turns False only while a change is waiting.", "Nothing, if it is brief. Otherwise find what else uses the project's 3600 requests an hour."},
 
 	{PortSkipped, Advisory, "A port is not TCP or has no nodePort. The other ports are served.", "Move the port to another Service, or give it a nodePort."},
-	{TooManyTargets, Advisory, "More nodes qualify than the type holds. A stable subset serves.", "Set `robotlb/balancer-type` to a larger type or to `auto`, or narrow `robotlb/node-selector`."},
-	{NodeWithoutAddress, Advisory, "Some nodes lack the kind of address that the balancer needs. The others are served.", "Give them an InternalIP (with a network) or an ExternalIP (without one)."},
+	{TooManyTargets, Advisory, "More nodes qualify than the type holds. A stable subset serves.", "Narrow `robotlb/node-selector`, or set `robotlb/balancer-type` to `auto` or a larger type if there is one."},
+	{NodeWithoutAddress, Advisory, "Some nodes lack the kind of address that the balancer needs. The others are served.", "Give them an InternalIP (with a network), or an ExternalIP or public InternalIP (without one)."},
 	{UnknownAnnotation, Advisory, "A `robotlb/` key, or its port suffix, means nothing to robotlb.", "Use the key that the message suggests, or remove it."},
 	{IneffectiveAnnotation, Advisory, "An annotation has no effect without another one.", "Add the one that the message names, or remove this one."},
 	{ForeignAnnotation, Advisory, "The Service has an annotation of Hetzner's own controller, which robotlb does not read.", "Replace it by the one that the message names."},

@@ -11,13 +11,11 @@ import (
 // resolveNodes gives server targets to the nodes that are cloud servers although their provider ID
 // does not say so, and leaves out those that are not and have no address to use either.
 func (p *planner) resolveNodes() {
-	if !slices.ContainsFunc(p.spec.Nodes, mayBeServer) {
+	// Until the network is found, it is unknown which addresses count.
+	if !slices.ContainsFunc(p.spec.Nodes, mayBeServer) || p.spec.Network != "" && p.network == nil {
 		return
 	}
-	network, known := p.networkOfNodes()
-	if !known {
-		return
-	}
+	network := p.network
 	p.spec.Nodes = slices.Clone(p.spec.Nodes)
 	p.identifyServers(network)
 
@@ -35,26 +33,6 @@ func (p *planner) resolveNodes() {
 }
 
 func mayBeServer(node balancer.Node) bool { return len(node.Addresses) > 0 }
-
-// networkOfNodes returns the network in which the nodes are to be reached, or nil for none. If the
-// Service names one that does not exist, the balancer stays in the one that it has. It reports
-// false while the networks are not loaded, and if no balancer can be created.
-func (p *planner) networkOfNodes() (network *balancer.Network, known bool) {
-	if p.spec.Network == "" {
-		return nil, true
-	}
-	p.needs(Networks)
-	if named, err := findNetwork(p.snapshot.Networks, p.spec.Network); err == nil {
-		return &named, true
-	}
-	if p.snapshot.Loaded&Networks == 0 || p.simulated == nil {
-		return nil, false
-	}
-	if i := slices.IndexFunc(p.snapshot.Networks, func(n balancer.Network) bool { return n.ID == p.simulated.Network }); i >= 0 {
-		return &p.snapshot.Networks[i], true
-	}
-	return nil, true
-}
 
 // NoAddress is the warning about nodes that have no address for the balancer to use, while a
 // number of other nodes remain.

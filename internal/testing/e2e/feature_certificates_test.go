@@ -207,15 +207,20 @@ func TestFeatureManagedCertificateIsNeverOrderedTwiceOrLeftBehind(t *testing.T) 
 }
 
 func TestFeatureCertificateOfALostBalancerGoesWithItsAnnotation(t *testing.T) {
-	w := startWithDNS(t)
-	web := w.create("web", fixtures.Ports(443), managedFor("example.com"))
-	w.wait(issuedAndSeen)
-	web.wantPresented("example.com")
+	for shown, annotations := range map[string][]string{"address": nil, "hostname": {"lb-hostname", "lb.example.com"}} {
+		t.Run("status with its "+shown, func(t *testing.T) {
+			w := startWithDNS(t)
+			web := w.create("web", fixtures.Ports(443), managedFor("example.com"), fixtures.Annotations(annotations...))
+			w.wait(issuedAndSeen)
+			web.wantPresented("example.com")
 
-	w.must(w.sim.DeleteBalancer(web.balancer().ID))
-	web.edit(fixtures.WithoutAnnotations("lb-protocol.443", "lb-certificate-domains"))
-	web.wantServed(public(1, 2))
-	equal(t, "certificates", w.certificateDomains(), nil)
+			w.must(w.sim.DeleteBalancer(web.balancer().ID))
+			web.edit(fixtures.WithoutAnnotations("lb-protocol.443", "lb-certificate-domains"))
+			web.wantReady()
+			web.wantListeners(443)
+			equal(t, "certificates", w.certificateDomains(), nil)
+		})
+	}
 }
 
 func TestFeatureCertificateRetrySurvivesAFailedRead(t *testing.T) {

@@ -94,7 +94,7 @@ func TestMetricsCountRequestsReconcilesAndTheBudget(t *testing.T) {
 	w.sim.Inject(hetznersim.Fault{Kind: hetznersim.DropRequest, Match: onCreate, Times: 1})
 	w.answerOnceWith(hetznersim.CodeRateLimitExceeded, onCreate)
 	web := w.create("web")
-	w.wait(time.Minute)
+	w.wait(lateWrites)
 	web.wantReady()
 
 	equal(t, "requests", int(w.metric(requests)), w.sim.Count())
@@ -102,14 +102,15 @@ func TestMetricsCountRequestsReconcilesAndTheBudget(t *testing.T) {
 		equal(t, "creates with status "+status, w.metric(requests, "create_load_balancer", status), 1)
 	}
 	equal(t, "failed reconciles", w.metric(reconcilesTotal, "failed"), 2)
-	equal(t, "applied reconciles", w.metric(reconcilesTotal, "applied"), 1)
 	for _, outcome := range []string{"skipped", "backed_off", "gated"} {
 		if w.metric(reconcilesTotal, outcome) == 0 {
 			t.Errorf("no reconcile is counted as %s", outcome)
 		}
 	}
 	// The gauge is as of the last answer, whose headers round down to whole requests.
+	applied := w.metric(reconcilesTotal, "applied")
 	web.edit(fixtures.Ports(443))
+	equal(t, "applied reconciles for an edit", w.metric(reconcilesTotal, "applied")-applied, 1)
 	off := w.metric("robotlb_hetzner_budget_remaining") - float64(w.sim.Remaining())
 	atMost(t, "error of the budget gauge", max(off, -off), 1)
 }
