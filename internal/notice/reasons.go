@@ -110,7 +110,7 @@ var Reference = []Entry{
 	{BalancerDeleted, Normal, "The balancer was deleted.", ""},
 	{BalancerRetained, Normal, "The balancer was emptied and kept for the next Service of this name. It is still billed.", ""},
 
-	{BalancerReady, State, "The balancer is as asked.", ""},
+	{BalancerReady, State, "The balancer is up to date.", ""},
 	{Progressing, State, "Hetzner is carrying out a change, has not assigned the address yet, or may still carry out a request that it did not answer.", "Wait a few seconds; for an unanswered request, up to 90."},
 	{CertificatePending, State, "Hetzner is issuing a managed certificate. Until then the port keeps its old certificate, or stays closed if it is new.", "Wait; this can take minutes."},
 

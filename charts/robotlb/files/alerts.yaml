@@ -29,7 +29,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A Service's balancer is not as asked.
+          summary: A Service's balancer is not up to date.
           description: For the cause, run kubectl -n {{ $labels.service_namespace }} describe service {{ $labels.service_name }}
 
       # Health is read at each resync, so these two wait for more than one.

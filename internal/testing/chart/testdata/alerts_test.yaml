@@ -59,7 +59,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: lb, job: robotlb-metrics, service_namespace: shop, service_name: web}
             exp_annotations:
-              summary: A Service's balancer is not as asked.
+              summary: A Service's balancer is not up to date.
               description: For the cause, run kubectl -n shop describe service web
 
   - name: the budget is spent, and the gate opens only to probe
