@@ -88,6 +88,10 @@ linters:
     rules:
       - path: _test\.go
         linters: [gocyclo]
+      # Tests feed these typos to the checks for near misses.
+      - path: _test\.go
+        linters: [misspell]
+        text: "`(NETWROK|DEFUALT|interfase)`"
 
 formatters:
   enable:
