@@ -176,10 +176,15 @@ func (w *world) managedCertificates(k key) []hetznersim.Certificate {
 	return slices.DeleteFunc(w.sim.Certificates(), func(c hetznersim.Certificate) bool { return w.orderedFor[c.ID] != k })
 }
 
-// untraceable is a certificate whose balancer was deleted by hand, and with it the label that leads to the certificate.
+// untraceable is a certificate whose balancer was lost, and with it the label that leads to the certificate.
 func (w *world) untraceable(certificate hetznersim.Certificate) bool {
+	h := w.balancerOf(certificate)
+	return h != nil && h.lost
+}
+
+func (w *world) balancerOf(certificate hetznersim.Certificate) *ownedBalancer {
 	id, _ := strconv.ParseInt(certificate.Labels["robotlb/balancer-id"], 10, 64)
-	return w.own[id] != nil && w.own[id].deletedByHand
+	return w.own[id]
 }
 
 func (w *world) checkEntries(want controller.Entries) {

@@ -34,7 +34,8 @@ type ownedBalancer struct {
 	unproven bool
 	// unseen is true if it was edited by hand since the operator last read it, and edited if it ever was.
 	unseen, edited bool
-	deletedByHand  bool
+	// lost says that it went, or is going, without the operator having cleaned up its certificates first.
+	lost bool
 	// An action takes effect later than its request, so these keep what was true at the request.
 	mayEmpty, deleteRequested bool
 }
@@ -68,6 +69,10 @@ func (w *world) noteOrder() {
 	for _, certificate := range w.sim.Certificates() {
 		if _, known := w.orderedFor[certificate.ID]; !known && certificate.Managed {
 			w.orderedFor[certificate.ID] = w.operator.current.key
+			// The Service wants its balancer again, while an earlier delete is stuck and may yet succeed.
+			if h := w.balancerOf(certificate); h != nil && h.deleteRequested && w.sim.RunningActions() > 0 {
+				h.lost = true
+			}
 			w.tally.changes[string(hetznersim.OpCreateCertificate)]++
 		}
 	}
@@ -157,7 +162,7 @@ func (w *world) checkChange(change hetznersim.Change) {
 	}
 	h.addresses = append(h.addresses, either.IPv4.Addr, either.IPv6.Addr, either.PrivateIP)
 	if change.Cause == hetznersim.OpConsole {
-		h.unseen, h.edited, h.mayEmpty, h.deletedByHand = true, true, true, after == nil
+		h.unseen, h.edited, h.mayEmpty, h.lost = true, true, true, h.lost || after == nil
 		return
 	}
 	w.tally.changes[string(change.Cause)]++
