@@ -30,10 +30,12 @@ func (b *Balancer) handOverNumber() int {
 // sortByPreference puts the balancer to serve first: the one handed over last, else the one whose
 // address is in the Service's status, since clients already use it, else the oldest.
 func (id Identity) sortByPreference(found []*Balancer) {
-	// The Service got the suffix because the balancer with the default name was somebody else's, so
-	// that one has been handed over or back, even if its labels do not show it.
-	hasSuffix := len(found) > 1 && named(found, fallbackName(id.Owner)) != nil
-	cameBack := func(b *Balancer) bool { return hasSuffix && b.Name == DefaultName(id.Owner) }
+	// A balancer that is handed back before anybody has claimed it has its old labels again, so only its replacement shows that.
+	replaced := map[string]bool{}
+	for _, b := range found {
+		replaced[b.Labels[LabelReplaces]] = true
+	}
+	cameBack := func(b *Balancer) bool { return replaced[strconv.FormatInt(b.ID, 10)] }
 	slices.SortFunc(found, func(a, b *Balancer) int {
 		byNumber := cmp.Compare(b.handOverNumber(), a.handOverNumber())
 		if a.HandedOver() && b.HandedOver() {
@@ -72,6 +74,15 @@ func (c Claim) RecordHandOver(next Labels) Labels {
 		delete(labels, LabelClaimedUID)
 	}
 	return labels
+}
+
+// MarkReplacement notes, in the labels of a new balancer, one that was the Service's and is handed over but not claimed.
+func (id Identity) MarkReplacement(labels Labels, all []*Balancer) {
+	for _, b := range all {
+		if b.HandedOver() && b.Labels[LabelClaimedUID] == id.Owner.UID {
+			labels[LabelReplaces] = strconv.FormatInt(b.ID, 10)
+		}
+	}
 }
 
 // LostTo returns the balancer that has the Service's address and is now another Service's, or nil.

@@ -35,6 +35,8 @@ const (
 	LabelRetained = LabelPrefix + "retained"
 	// LabelHandOver numbers the hand-overs to one Service. The balancer with the highest is served.
 	LabelHandOver = LabelPrefix + "hand-over"
+	// LabelReplaces holds the ID of the balancer that the Service had handed over when this one was created.
+	LabelReplaces = LabelPrefix + "replaces"
 	// LabelBalancerID ties a managed certificate to its balancer.
 	LabelBalancerID = LabelPrefix + "balancer-id"
 )

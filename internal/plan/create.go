@@ -47,6 +47,7 @@ func (p *planner) withInitialConfig(bare *balancer.Balancer) *balancer.Balancer 
 	if bare.Labels = draft.wantedLabels(); inherits {
 		bare.Labels.Mark(balancer.MarkerCertificates, true)
 	}
+	p.spec.MarkReplacement(bare.Labels, p.snapshot.Balancers)
 	draft.syncListeners()
 	if !p.snapshot.CreateWithoutTargets || p.network == nil {
 		draft.syncTargets(draft.wantedAddressKind())

@@ -171,7 +171,7 @@ func TestHandOverToAMistypedUIDCanBeUndone(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
 	production := web.balancer()
-	web.tamper(func(b *hetznersim.Balancer) { b.Labels[ownerLabel] = "mistyped" })
+	web.tamper(func(b *hetznersim.Balancer) { b.Name, b.Labels[ownerLabel] = "any-name", "mistyped" })
 	w.wait(resync)
 	replacement := web.balancer()
 	w.handOver(production, web)
