@@ -28,7 +28,7 @@ const (
 type lateWrites struct {
 	unanswered []lateWrite
 	// inheritedUntil is set if a previous process left a write without an answer.
-	// What it sent is unknown, but it cannot concern the targets in added.
+	// What it sent is unknown, but no removal of its can concern the targets in added.
 	inheritedUntil time.Time
 	added          []balancer.Target
 }
@@ -125,8 +125,8 @@ func shows(b *balancer.Balancer, step plan.Step) bool {
 
 // holds reports whether a step must wait until the late writes are over.
 func (l *lateWrites) holds(step plan.Step, b *balancer.Balancer, role desired.Role) bool {
-	if _, isRemoval := step.(plan.RemoveTarget); isRemoval {
-		return role == desired.Serve && l.couldEmpty(step.Apply(b))
+	if removal, isRemoval := step.(plan.RemoveTarget); isRemoval {
+		return role == desired.Serve && l.couldEmpty(removal, b)
 	}
 	// After these labels robotlb would not undo what a late write adds.
 	if labels, isLabels := step.(plan.SetLabels); isLabels && labels.Final {
@@ -135,13 +135,18 @@ func (l *lateWrites) holds(step plan.Step, b *balancer.Balancer, role desired.Ro
 	return slices.ContainsFunc(l.unanswered, func(w lateWrite) bool { return conflicts(step, w.Step, b) })
 }
 
-// couldEmpty reports whether the late writes could take all the targets that a balancer has.
-func (l *lateWrites) couldEmpty(b *balancer.Balancer) bool {
+// couldEmpty reports whether the late writes could take all the targets that a removal leaves.
+func (l *lateWrites) couldEmpty(next plan.RemoveTarget, b *balancer.Balancer) bool {
+	b = next.Apply(b)
+	// A detach is sent once the public targets are in, so a previous process's matters only when one of those goes.
+	mayDetach := l.inherited() && !next.Target.Private() || slices.ContainsFunc(l.unanswered, func(w lateWrite) bool {
+		_, detaches := w.Step.(plan.Detach)
+		return detaches
+	})
 	safe := slices.DeleteFunc(slices.Clone(b.Targets), func(target balancer.Target) bool {
-		return slices.ContainsFunc(l.unanswered, func(w lateWrite) bool {
-			_, detaches := w.Step.(plan.Detach)
+		return mayDetach && target.Private() || slices.ContainsFunc(l.unanswered, func(w lateWrite) bool {
 			removal, removes := w.Step.(plan.RemoveTarget)
-			return detaches && target.Private() || removes && removal.Target == target
+			return removes && removal.Target == target
 		})
 	})
 	if l.inherited() && len(safe) <= maxInheritedRemovals {

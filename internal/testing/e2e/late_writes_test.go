@@ -89,14 +89,24 @@ func TestServiceIsReadyWhileALateWriteIsOnlyWatchedFor(t *testing.T) {
 }
 
 func TestLateDetachDoesNotEmptyABalancer(t *testing.T) {
-	w := start(t, onNetwork)
-	web := w.create("web")
-	w.delayNext(hetznersim.Ops(hetznersim.OpDetachFromNetwork), 40*time.Second)
-	web.edit(fixtures.Annotations("lb-network", "none"))
-	web.edit(fixtures.WithoutAnnotations("lb-network"))
-	web.wantCondition(notice.Progressing, "did not answer")
-	w.wait(lateWrites)
-	web.wantServed(private(1, 2))
+	for _, sender := range []string{"this process", "the previous process"} {
+		t.Run("sent by "+sender, func(t *testing.T) {
+			w := start(t, onNetwork)
+			web := w.create("web")
+			w.delayNext(hetznersim.Ops(hetznersim.OpDetachFromNetwork), 40*time.Second)
+			web.edit(fixtures.Annotations("lb-network", "none"))
+			if sender != "this process" {
+				w.stop()
+			}
+			web.edit(fixtures.WithoutAnnotations("lb-network"))
+			if w.op == nil {
+				w.start(onNetwork)
+			}
+			web.wantCondition(notice.Progressing, "did not answer")
+			w.wait(lateWrites)
+			web.wantServed(private(1, 2))
+		})
+	}
 }
 
 func TestLateCreateLeavesNoOrphan(t *testing.T) {
