@@ -1,6 +1,7 @@
 package balancer
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -30,18 +31,22 @@ func (id Identity) isHCCMs(b *Balancer) bool {
 	return b.Labels.Has(labelHCCM) || b.Name == hccmName(id.Owner)
 }
 
-// hccmServesWith reports whether b is HCCM's balancer for this Service. The label can hold the UID
-// of an earlier Service, since HCCM does not update it on a balancer that it finds by name.
-func (id Identity) hccmServesWith(b *Balancer) bool {
-	return b.unlabelled() && id.isHCCMs(b) &&
-		(b.Labels[labelHCCM] == id.Owner.UID || b.Name == hccmName(id.Owner) || b.Name == id.HCCM.Name ||
-			id.publishes(b) || slices.Contains(id.Published, b.PrivateIP))
+// hccmFinds reports whether HCCM would pick b for this Service. The label can hold the UID of an
+// earlier Service, since HCCM does not update it on a balancer that it finds by name.
+func (id Identity) hccmFinds(b *Balancer) bool {
+	return b.Labels[labelHCCM] == id.Owner.UID || b.Name == hccmName(id.Owner) || b.Name == id.HCCM.Name
 }
 
 // HCCMBalancer returns the balancer with which HCCM serves the Service, or nil.
 func (id Identity) HCCMBalancer(all []*Balancer) *Balancer {
-	if i := slices.IndexFunc(all, id.hccmServesWith); i >= 0 {
-		return all[i]
+	// Networks can overlap, so the private address of the Service's own balancer may be a stranger's too.
+	if claim, found := id.Find(all); found {
+		id.Published = slices.DeleteFunc(slices.Clone(id.Published), func(ip netip.Addr) bool { return ip == claim.Balancer.PrivateIP })
+	}
+	for _, b := range all {
+		if b.unlabelled() && id.isHCCMs(b) && (id.hccmFinds(b) || id.publishes(b) || slices.Contains(id.Published, b.PrivateIP)) {
+			return b
+		}
 	}
 	return nil
 }

@@ -13,8 +13,12 @@ import (
 // mayBeHCCMs reports whether a Service is to get the finalizer only once a plan has steps. On a
 // Service that HCCM serves, the finalizer would block the deletion after robotlb is uninstalled.
 func mayBeHCCMs(service *corev1.Service) bool {
+	if !slices.Contains(service.Finalizers, desired.CloudFinalizer) {
+		return false
+	}
+	// Any other condition follows a plan, which has found that the Service is not HCCM's.
 	condition := meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType)
-	return slices.Contains(service.Finalizers, desired.CloudFinalizer) && (condition == nil || notice.Reason(condition.Reason).Class() == notice.Failure)
+	return condition == nil || condition.Reason == string(notice.RateLimited) || notice.Reason(condition.Reason).Class() == notice.Failure
 }
 
 // hasHCCMsAddress reports whether the cached balancers show that HCCM serves the Service.

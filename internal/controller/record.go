@@ -83,6 +83,10 @@ func (r *Reconciler) report(ctx context.Context, service *liveService, state des
 	if errors.Is(result.Err, errSuperseded) {
 		return lbsync.Result{Phase: lbsync.Pending}
 	}
+	if result.Phase == lbsync.Pending {
+		// The sync that follows the finalizer raises them, once the plan has been carried out.
+		s.Warnings = nil
+	}
 	tracked := r.services.get(client.ObjectKeyFromObject(service))
 	tracked.events.report(ctx, state, result, s)
 

@@ -126,3 +126,26 @@ func TestServiceWithABalancerOfEachControllerIsWarnedAndStillServed(t *testing.T
 	web.wantEvent(notice.DuplicateBalancer, "cloud controller manager", theirs.Name)
 	w.wantUntouched(theirs)
 }
+
+func TestHCCMsServiceGetsNoFinalizerAfterARateLimit(t *testing.T) {
+	w := newWorld(t)
+	db := w.create("db", fixtures.Finalizers(cloudFinalizer))
+	w.seed(hetznersim.Balancer{Name: "edge", Labels: map[string]string{hccmLabel: string(db.uid)}})
+	lift := w.answerWith(hetznersim.CodeRateLimitExceeded, onList)
+	w.start()
+	db.wantCondition(notice.RateLimited)
+	lift()
+	w.wait(resync)
+	db.wantFailure(notice.BalancerConflict)
+	equal(t, "finalizers", db.get().Finalizers, []string{cloudFinalizer})
+}
+
+func TestServiceThatServiceLBTouchedIsServedAndWarnedOnce(t *testing.T) {
+	w := newWorld(t)
+	web := w.create("web", fixtures.Finalizers(cloudFinalizer))
+	web.editStatus(fixtures.Ingress(private(1, 2)...))
+	w.start()
+	web.wantServed(public(1, 2))
+	web.wantEvent(notice.AddressChanged, web.address())
+	equal(t, "AddressChanged events", len(web.events(notice.AddressChanged)), 1)
+}
