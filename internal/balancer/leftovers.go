@@ -8,6 +8,12 @@ type Leftovers struct {
 	Orphans []*Balancer
 }
 
+// OrphanListener is a listener of an orphan that forwards to a nodePort of another Service.
+type OrphanListener struct {
+	Balancer *Balancer
+	Listener Listener
+}
+
 // FindLeftovers returns the cluster's balancers, but for those in use.
 func FindLeftovers(all []*Balancer, cluster Cluster, inUse func(*Balancer) bool) Leftovers {
 	var leftovers Leftovers
@@ -22,4 +28,10 @@ func FindLeftovers(all []*Balancer, cluster Cluster, inUse func(*Balancer) bool)
 		}
 	}
 	return leftovers
+}
+
+// MayBeServedWith reports whether an orphan is meant to forward to this LoadBalancer Service: HCCM has
+// taken the orphan for it, or it is the orphan's Service, restored, which the class settings leave out.
+func (id Identity) MayBeServedWith(orphan *Balancer) bool {
+	return id.isHCCMs(orphan) && id.hccmFinds(orphan) || id.Owner.namedIn(orphan.Labels) && orphan.ServedUnder(id.Owner.Class)
 }

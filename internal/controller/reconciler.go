@@ -59,27 +59,28 @@ type Reconciler struct {
 	hashes   *memo.Memo
 	backoff  *backoff.Limiter
 	services *tracker
-	orphans  *orphanCloser
+	// closingBackoff is for closing the listeners of orphans, which must not delay a Service's own sync.
+	closingBackoff *backoff.Limiter
 }
 
 // New returns a Reconciler that remembers nothing yet.
 func New(config Config) *Reconciler {
-	r := &Reconciler{
+	return &Reconciler{
 		Config:   config,
 		Syncer:   lbsync.New(lbsync.Config{Hetzner: config.Hetzner, Clock: config.Clock, Resync: config.Resync, BudgetReserve: config.BudgetReserve}),
 		hashes:   memo.New(config.Clock),
 		backoff:  backoff.New(config.Clock),
 		services: newTracker(),
+
+		closingBackoff: backoff.New(config.Clock),
 	}
-	r.orphans = &orphanCloser{Config: config, resyncNow: r.resyncNow, backoff: backoff.New(config.Clock)}
-	return r
 }
 
 // Reconcile may run for several Services at once, but not twice for one.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (next reconcile.Result, err error) {
 	key, started := request.NamespacedName, r.Hetzner.NextSeq()
 	// However it ends, and whoever serves the Service: no orphan may forward to its nodePorts.
-	defer func() { next = sooner(next, r.orphans.run(ctx, key), err) }()
+	defer func() { next = sooner(next, r.closeOrphanListeners(ctx, key), err) }()
 
 	cached, _ := r.Cache.Service(key)
 	if !r.needsReconcile(key, cached) {

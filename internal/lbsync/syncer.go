@@ -39,6 +39,8 @@ type Syncer struct {
 	addTrials     trials[plan.Route]
 	createTrials  trials[struct{}]
 	labelLocks    keymutex.KeyMutex
+	// removals holds a *listenerRemoval for each Service that CloseListeners has not finished with.
+	removals sync.Map
 
 	mu        sync.Mutex
 	balancers map[balancer.Key]*progress

@@ -29,44 +29,37 @@ func Leftovers(settings desired.Settings, services []*corev1.Service, all []*bal
 	})
 }
 
-// OrphanListener is a listener of an orphan that forwards to a nodePort of another Service.
-type OrphanListener struct {
-	Balancer *balancer.Balancer
-	Listener balancer.Listener
-}
-
 // OrphanListeners returns those that forward to the holder, a Service of any type or class. It calls
 // services, for the list that Leftovers needs, only if some balancer could be such an orphan.
-func OrphanListeners(settings desired.Settings, holder *corev1.Service, services func() []*corev1.Service, all []*balancer.Balancer) []OrphanListener {
+func OrphanListeners(settings desired.Settings, holder *corev1.Service, services func() []*corev1.Service, all []*balancer.Balancer) []balancer.OrphanListener {
 	nodePorts := desired.NodePorts(holder)
-	var found []OrphanListener
+	var found []balancer.OrphanListener
 	for _, b := range all {
 		for _, listener := range b.Listeners {
 			if slices.Contains(nodePorts, listener.NodePort) && b.InCluster(settings.Cluster) && b.Labels[balancer.LabelServiceUID] != string(holder.UID) {
-				found = append(found, OrphanListener{b, listener})
+				found = append(found, balancer.OrphanListener{Balancer: b, Listener: listener})
 			}
 		}
 	}
 	if len(found) == 0 {
 		return nil
 	}
-	orphans := Leftovers(settings, append(slices.Clip(services()), holder), all).Orphans
-	return slices.DeleteFunc(found, func(o OrphanListener) bool { return !slices.Contains(orphans, o.Balancer) })
+	orphans, identity := Leftovers(settings, append(slices.Clip(services()), holder), all).Orphans, settings.IdentityOf(holder)
+	return slices.DeleteFunc(found, func(o balancer.OrphanListener) bool {
+		return !slices.Contains(orphans, o.Balancer) || holder.Spec.Type == corev1.ServiceTypeLoadBalancer && identity.MayBeServedWith(o.Balancer)
+	})
 }
 
-// Owner names the Service that the orphan had.
-func (o OrphanListener) Owner() balancer.Key { return o.Balancer.LabelledFor() }
-
-// Closed is the holder's event once the listener is removed.
-func (o OrphanListener) Closed() notice.Notice {
+// ListenerClosed is the holder's event once the listener is removed.
+func ListenerClosed(o balancer.OrphanListener) notice.Notice {
 	return notice.New(notice.OrphanListenerClosed,
 		"Closed port %d of balancer %s with address %s, because it forwarded to nodePort %d, which is now this Service's. "+
-			"That balancer was left behind by Service %s and is still billed; `robotlb status` lists it.",
-		o.Listener.Port, o.Balancer, o.Balancer.Address(), o.Listener.NodePort, o.Owner())
+			"That balancer was left behind by Service %s and is still billed; `robotlb status` lists it. To use it without robotlb, remove its robotlb/ labels.",
+		o.Listener.Port, o.Balancer, o.Balancer.Address(), o.Listener.NodePort, o.Balancer.LabelledFor())
 }
 
-// NotClosed is the holder's event after a failure to remove the listener.
-func (o OrphanListener) NotClosed(err error) notice.Notice {
+// ListenerNotClosed is the holder's event after a failure to remove the listener.
+func ListenerNotClosed(o balancer.OrphanListener, err error) notice.Notice {
 	return notice.New(notice.SyncLoadBalancerFailed,
 		"Port %d of orphaned balancer %s with address %s forwards to this Service's nodePort %d, and robotlb could not close it yet. %s",
 		o.Listener.Port, o.Balancer, o.Balancer.Address(), o.Listener.NodePort, notice.From(err).Message)

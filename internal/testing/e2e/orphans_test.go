@@ -105,3 +105,42 @@ func TestRestoredServiceWithItsOldNodePortsLosesNoListener(t *testing.T) {
 	web.wantServed(public(1, 2))
 	equal(t, "removals", w.sim.Count(onDeleteListener), 0)
 }
+
+func TestOrphanThatAnotherControllerServesTheServiceWithLosesNoListener(t *testing.T) {
+	t.Run("HCCM", func(t *testing.T) {
+		w := start(t)
+		orphan, http, https := w.orphan()
+		w.stop()
+		shop := w.create("shop", fixtures.Ports(80, 443), fixtures.NodePorts(http, https), fixtures.Annotations(hccmName, orphan.Name))
+		w.must(w.sim.EditBalancer(orphan.ID, func(b *hetznersim.Balancer) { b.Labels[hccmLabel] = string(shop.uid) }))
+		w.start("--require-class")
+		w.wait(resync)
+		w.wantOpenPorts(orphan, 80, 443)
+	})
+	t.Run("a robotlb with other class settings", func(t *testing.T) {
+		w := start(t)
+		orphan, http, https := w.orphan()
+		w.restart("--require-class")
+		w.wantNoRequests(func() { w.create("web", fixtures.Ports(80, 443), fixtures.NodePorts(http, https)) })
+		w.wait(resync)
+		w.wantOpenPorts(orphan, 80, 443)
+	})
+}
+
+func TestOrphansListenerIsClosedForAServiceThatReturnsWithoutABalancer(t *testing.T) {
+	w := start(t)
+	orphan, http, _ := w.orphan()
+	w.create("web", fixtures.Type(corev1.ServiceTypeNodePort), fixtures.NodePorts(http))
+	w.wantOpenPorts(orphan, 443)
+}
+
+func TestOrphansListenerIsClosedAlthoughTheFirstListOmitsIt(t *testing.T) {
+	w := start(t)
+	orphan, http, _ := w.orphan()
+	w.stop()
+	w.create("db", fixtures.Type(corev1.ServiceTypeNodePort), fixtures.NodePorts(http))
+	w.sim.Inject(hetznersim.Fault{Kind: hetznersim.OmitBalancers, Match: onList, Times: 1})
+	w.start()
+	w.wait(3 * resync)
+	w.wantOpenPorts(orphan, 443)
+}
