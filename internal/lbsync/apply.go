@@ -139,7 +139,6 @@ func (r *run) recordSuccess(ctx context.Context, sent *sentStep) {
 	case plan.AddTarget:
 		// Earlier actions have ended, and whatever they did, this target is there.
 		p.noUntrackedActions = true
-		p.late.noteAdded(step.Target)
 		r.refusals.accept(plan.RouteTo(step.Target, sent.network))
 	case plan.RetryCertificate:
 		p.force.noteRetry(step)

@@ -27,10 +27,8 @@ const (
 // do harm together with one.
 type lateWrites struct {
 	unanswered []lateWrite
-	// inheritedUntil is set if a previous process left a write without an answer.
-	// What it sent is unknown, but no removal of its can concern the targets in added.
+	// inheritedUntil is set if a previous process left a write without an answer. What it sent is unknown.
 	inheritedUntil time.Time
-	added          []balancer.Target
 }
 
 type lateWrite struct {
@@ -45,7 +43,7 @@ func (l *lateWrites) expire(now time.Time) bool {
 	before, inherited := len(l.unanswered), l.inherited()
 	l.unanswered = slices.DeleteFunc(l.unanswered, func(w lateWrite) bool { return !now.Before(w.until) })
 	if !now.Before(l.inheritedUntil) {
-		l.inheritedUntil, l.added = time.Time{}, nil
+		l.inheritedUntil = time.Time{}
 	}
 	return len(l.unanswered) < before || inherited && !l.inherited()
 }
@@ -69,12 +67,6 @@ func needsAnnouncing(step plan.Step, role desired.Role) bool {
 func (l *lateWrites) noteSent(step plan.Step) {
 	for i, w := range l.unanswered {
 		l.unanswered[i].resent = w.resent || plan.KeyOf(w.Step) == plan.KeyOf(step)
-	}
-}
-
-func (l *lateWrites) noteAdded(target balancer.Target) {
-	if l.inherited() {
-		l.added = append(l.added, target)
 	}
 }
 
@@ -149,10 +141,8 @@ func (l *lateWrites) couldEmpty(next plan.RemoveTarget, b *balancer.Balancer) bo
 			return removes && removal.Target == target
 		})
 	})
-	if l.inherited() && len(safe) <= maxInheritedRemovals {
-		safe = slices.DeleteFunc(safe, func(target balancer.Target) bool { return !slices.Contains(l.added, target) })
-	}
-	return len(b.Targets) > 0 && len(safe) == 0
+	// A target that this process added is no safer: the previous one may have sent its removal twice.
+	return len(b.Targets) > 0 && (len(safe) == 0 || l.inherited() && len(safe) <= maxInheritedRemovals)
 }
 
 // conflicts reports whether a step does harm if a late one takes effect after it.

@@ -36,6 +36,10 @@ func TestLateRemovalDoesNotEmptyABalancer(t *testing.T) {
 		"25 s late":                    {25 * time.Second, func(*world) {}},
 		"after its retry succeeded":    {time.Minute, func(w *world) { w.advance(10 * time.Second) }},
 		"sent by the previous process": {time.Minute, func(w *world) { w.stop() }},
+		"retried by the previous process": {time.Minute, func(w *world) {
+			w.advance(10 * time.Second)
+			w.stop()
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t)
