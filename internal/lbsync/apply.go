@@ -70,8 +70,7 @@ func (r *run) send(ctx context.Context, sent *sentStep) error {
 	}
 	if answered {
 		if failure.MayStillHappen() {
-			late.noteSent(sent.Step)
-			late.unanswered = append(late.unanswered, lateWrite{sentStep: sent, until: r.Clock.Now().Add(lateWriteWindow)})
+			late.noteUnanswered(sent, r.Clock.Now())
 		}
 		return r.recordFailure(ctx, sent, failure)
 	}

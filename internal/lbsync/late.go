@@ -34,8 +34,10 @@ type lateWrites struct {
 type lateWrite struct {
 	*sentStep
 	until time.Time
-	// resent says that the step's effect would not show that this request has arrived.
+	// resent says that the step was sent more than once, so its effect does not show which request has arrived.
 	resent bool
+	// reported says that its effect has been reported, or is left to a later request to report.
+	reported bool
 }
 
 // expire drops what can no longer happen, and reports whether there was any such thing.
@@ -63,38 +65,56 @@ func needsAnnouncing(step plan.Step, role desired.Role) bool {
 	return false
 }
 
-// noteSent is for a step that Hetzner did not refuse.
-func (l *lateWrites) noteSent(step plan.Step) {
+// noteSent is for a step that Hetzner did not refuse. It reports whether the step repeats an unanswered one.
+func (l *lateWrites) noteSent(step plan.Step) (repeats bool) {
 	for i, w := range l.unanswered {
-		l.unanswered[i].resent = w.resent || plan.KeyOf(w.Step) == plan.KeyOf(step)
-	}
-}
-
-// resolve drops and returns the writes that are over, given the project's balancers as they are now.
-func (l *lateWrites) resolve(balancers []*balancer.Balancer) (over []*sentStep) {
-	l.unanswered = slices.DeleteFunc(l.unanswered, func(w lateWrite) bool {
-		isOver := w.isOver(balancers)
-		if isOver {
-			over = append(over, w.sentStep)
+		if plan.KeyOf(w.Step) == plan.KeyOf(step) {
+			l.unanswered[i].resent, l.unanswered[i].reported, repeats = true, true, true
 		}
-		return isOver
-	})
-	return over
+	}
+	return repeats
 }
 
-func (w lateWrite) isOver(balancers []*balancer.Balancer) bool {
+func (l *lateWrites) noteUnanswered(sent *sentStep, now time.Time) {
+	repeats := l.noteSent(sent.Step)
+	l.unanswered = append(l.unanswered, lateWrite{sentStep: sent, until: now.Add(lateWriteWindow), resent: repeats})
+}
+
+// resolve drops the writes that are over, given the project's balancers as they are now. It
+// returns, once, each step whose effect they show.
+func (l *lateWrites) resolve(balancers []*balancer.Balancer) (arrived []*sentStep) {
+	var open []lateWrite
+	for _, w := range l.unanswered {
+		shown, moot := w.check(balancers)
+		if shown && !w.reported {
+			arrived, w.reported = append(arrived, w.sentStep), true
+		}
+		if !moot && (!shown || w.resent) {
+			open = append(open, w)
+		}
+	}
+	l.unanswered = open
+	return arrived
+}
+
+// check reports whether the balancers show the write's effect, and whether it can do no harm in any case.
+func (w lateWrite) check(balancers []*balancer.Balancer) (shown, moot bool) {
 	switch step := w.Step.(type) {
 	case plan.Create:
-		return !w.resent && slices.ContainsFunc(balancers, func(b *balancer.Balancer) bool { return b.Name == step.Balancer.Name })
+		return slices.ContainsFunc(balancers, func(b *balancer.Balancer) bool { return b.Name == step.Balancer.Name }), false
 	case plan.OrderCertificate:
-		return false
+		return false, false
 	case plan.RetryCertificate, plan.DeleteCertificate:
 		// Neither can empty, leak or expose anything.
-		return true
+		return false, true
 	}
 	// It is looked up by ID, because a late adoption concerns a balancer that is not the Service's yet.
 	i := slices.IndexFunc(balancers, func(b *balancer.Balancer) bool { return b.ID == w.balancerID })
-	return i < 0 || !w.resent && shows(balancers[i], w.Step)
+	if i < 0 {
+		_, deletes := w.Step.(plan.Delete)
+		return deletes, true
+	}
+	return shows(balancers[i], w.Step), false
 }
 
 // shows reports whether the balancer is as the step leaves it.

@@ -135,6 +135,21 @@ func TestLateCreateLeavesNoOrphan(t *testing.T) {
 	}
 }
 
+func TestEarlierOfTwoLateCreatesIsNotTakenForTheLater(t *testing.T) {
+	w := start(t)
+	// The backoff grows until it puts 40 s between the two late requests.
+	w.sim.Inject(hetznersim.Fault{Kind: hetznersim.DropRequest, Match: onCreate, Times: 3})
+	w.sim.Inject(hetznersim.Fault{Kind: hetznersim.DelayRequest, Match: onCreate, Delay: time.Minute, Times: 2})
+	web := w.create("web")
+	w.advance(100 * time.Second)
+	equal(t, "creates", w.sim.Count(onCreate), 5)
+	web.delete()
+	equal(t, "BalancerCreated events", web.times(notice.BalancerCreated), 1)
+	w.wait(lateWrites)
+	web.wantGone()
+	w.wantBalancers(0)
+}
+
 func TestLateAdoptionLeavesNoOrphan(t *testing.T) {
 	w := start(t)
 	w.allowNoTargets()
