@@ -70,8 +70,7 @@ func (r *run) send(ctx context.Context, sent *sentStep) error {
 	}
 	if answered {
 		if failure.MayStillHappen() {
-			late.noteSent(sent.Step)
-			late.unanswered = append(late.unanswered, lateWrite{sentStep: sent, until: r.Clock.Now().Add(lateWriteWindow)})
+			late.noteUnanswered(sent, r.Clock.Now())
 		}
 		return r.recordFailure(ctx, sent, failure)
 	}
@@ -139,7 +138,6 @@ func (r *run) recordSuccess(ctx context.Context, sent *sentStep) {
 	case plan.AddTarget:
 		// Earlier actions have ended, and whatever they did, this target is there.
 		p.noUntrackedActions = true
-		p.late.noteAdded(step.Target)
 		r.refusals.accept(plan.RouteTo(step.Target, sent.network))
 	case plan.RetryCertificate:
 		p.force.noteRetry(step)

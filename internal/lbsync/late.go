@@ -27,17 +27,17 @@ const (
 // do harm together with one.
 type lateWrites struct {
 	unanswered []lateWrite
-	// inheritedUntil is set if a previous process left a write without an answer.
-	// What it sent is unknown, but it cannot concern the targets in added.
+	// inheritedUntil is set if a previous process left a write without an answer. What it sent is unknown.
 	inheritedUntil time.Time
-	added          []balancer.Target
 }
 
 type lateWrite struct {
 	*sentStep
 	until time.Time
-	// resent says that the step's effect would not show that this request has arrived.
+	// resent says that the step was sent more than once, so its effect does not show which request has arrived.
 	resent bool
+	// reported says that its effect has been reported, or is left to a later request to report.
+	reported bool
 }
 
 // expire drops what can no longer happen, and reports whether there was any such thing.
@@ -45,7 +45,7 @@ func (l *lateWrites) expire(now time.Time) bool {
 	before, inherited := len(l.unanswered), l.inherited()
 	l.unanswered = slices.DeleteFunc(l.unanswered, func(w lateWrite) bool { return !now.Before(w.until) })
 	if !now.Before(l.inheritedUntil) {
-		l.inheritedUntil, l.added = time.Time{}, nil
+		l.inheritedUntil = time.Time{}
 	}
 	return len(l.unanswered) < before || inherited && !l.inherited()
 }
@@ -65,44 +65,56 @@ func needsAnnouncing(step plan.Step, role desired.Role) bool {
 	return false
 }
 
-// noteSent is for a step that Hetzner did not refuse.
-func (l *lateWrites) noteSent(step plan.Step) {
+// noteSent is for a step that Hetzner did not refuse. It reports whether the step repeats an unanswered one.
+func (l *lateWrites) noteSent(step plan.Step) (repeats bool) {
 	for i, w := range l.unanswered {
-		l.unanswered[i].resent = w.resent || plan.KeyOf(w.Step) == plan.KeyOf(step)
-	}
-}
-
-func (l *lateWrites) noteAdded(target balancer.Target) {
-	if l.inherited() {
-		l.added = append(l.added, target)
-	}
-}
-
-// resolve drops and returns the writes that are over, given the project's balancers as they are now.
-func (l *lateWrites) resolve(balancers []*balancer.Balancer) (over []*sentStep) {
-	l.unanswered = slices.DeleteFunc(l.unanswered, func(w lateWrite) bool {
-		isOver := w.isOver(balancers)
-		if isOver {
-			over = append(over, w.sentStep)
+		if plan.KeyOf(w.Step) == plan.KeyOf(step) {
+			l.unanswered[i].resent, l.unanswered[i].reported, repeats = true, true, true
 		}
-		return isOver
-	})
-	return over
+	}
+	return repeats
 }
 
-func (w lateWrite) isOver(balancers []*balancer.Balancer) bool {
+func (l *lateWrites) noteUnanswered(sent *sentStep, now time.Time) {
+	repeats := l.noteSent(sent.Step)
+	l.unanswered = append(l.unanswered, lateWrite{sentStep: sent, until: now.Add(lateWriteWindow), resent: repeats})
+}
+
+// resolve drops the writes that are over, given the project's balancers as they are now. It
+// returns, once, each step whose effect they show.
+func (l *lateWrites) resolve(balancers []*balancer.Balancer) (arrived []*sentStep) {
+	var open []lateWrite
+	for _, w := range l.unanswered {
+		shown, moot := w.check(balancers)
+		if shown && !w.reported {
+			arrived, w.reported = append(arrived, w.sentStep), true
+		}
+		if !moot && (!shown || w.resent) {
+			open = append(open, w)
+		}
+	}
+	l.unanswered = open
+	return arrived
+}
+
+// check reports whether the balancers show the write's effect, and whether it can do no harm in any case.
+func (w lateWrite) check(balancers []*balancer.Balancer) (shown, moot bool) {
 	switch step := w.Step.(type) {
 	case plan.Create:
-		return !w.resent && slices.ContainsFunc(balancers, func(b *balancer.Balancer) bool { return b.Name == step.Balancer.Name })
+		return slices.ContainsFunc(balancers, func(b *balancer.Balancer) bool { return b.Name == step.Balancer.Name }), false
 	case plan.OrderCertificate:
-		return false
+		return false, false
 	case plan.RetryCertificate, plan.DeleteCertificate:
 		// Neither can empty, leak or expose anything.
-		return true
+		return false, true
 	}
 	// It is looked up by ID, because a late adoption concerns a balancer that is not the Service's yet.
 	i := slices.IndexFunc(balancers, func(b *balancer.Balancer) bool { return b.ID == w.balancerID })
-	return i < 0 || !w.resent && shows(balancers[i], w.Step)
+	if i < 0 {
+		_, deletes := w.Step.(plan.Delete)
+		return deletes, true
+	}
+	return shows(balancers[i], w.Step), false
 }
 
 // shows reports whether the balancer is as the step leaves it.
@@ -125,8 +137,8 @@ func shows(b *balancer.Balancer, step plan.Step) bool {
 
 // holds reports whether a step must wait until the late writes are over.
 func (l *lateWrites) holds(step plan.Step, b *balancer.Balancer, role desired.Role) bool {
-	if _, isRemoval := step.(plan.RemoveTarget); isRemoval {
-		return role == desired.Serve && l.couldEmpty(step.Apply(b))
+	if removal, isRemoval := step.(plan.RemoveTarget); isRemoval {
+		return role == desired.Serve && l.couldEmpty(removal, b)
 	}
 	// After these labels robotlb would not undo what a late write adds.
 	if labels, isLabels := step.(plan.SetLabels); isLabels && labels.Final {
@@ -135,19 +147,22 @@ func (l *lateWrites) holds(step plan.Step, b *balancer.Balancer, role desired.Ro
 	return slices.ContainsFunc(l.unanswered, func(w lateWrite) bool { return conflicts(step, w.Step, b) })
 }
 
-// couldEmpty reports whether the late writes could take all the targets that a balancer has.
-func (l *lateWrites) couldEmpty(b *balancer.Balancer) bool {
+// couldEmpty reports whether the late writes could take all the targets that a removal leaves.
+func (l *lateWrites) couldEmpty(next plan.RemoveTarget, b *balancer.Balancer) bool {
+	b = next.Apply(b)
+	// A detach is sent once the public targets are in, so a previous process's matters only when one of those goes.
+	mayDetach := l.inherited() && !next.Target.Private() || slices.ContainsFunc(l.unanswered, func(w lateWrite) bool {
+		_, detaches := w.Step.(plan.Detach)
+		return detaches
+	})
 	safe := slices.DeleteFunc(slices.Clone(b.Targets), func(target balancer.Target) bool {
-		return slices.ContainsFunc(l.unanswered, func(w lateWrite) bool {
-			_, detaches := w.Step.(plan.Detach)
+		return mayDetach && target.Private() || slices.ContainsFunc(l.unanswered, func(w lateWrite) bool {
 			removal, removes := w.Step.(plan.RemoveTarget)
-			return detaches && target.Private() || removes && removal.Target == target
+			return removes && removal.Target == target
 		})
 	})
-	if l.inherited() && len(safe) <= maxInheritedRemovals {
-		safe = slices.DeleteFunc(safe, func(target balancer.Target) bool { return !slices.Contains(l.added, target) })
-	}
-	return len(b.Targets) > 0 && len(safe) == 0
+	// A target that this process added is no safer: the previous one may have sent its removal twice.
+	return len(b.Targets) > 0 && (len(safe) == 0 || l.inherited() && len(safe) <= maxInheritedRemovals)
 }
 
 // conflicts reports whether a step does harm if a late one takes effect after it.

@@ -36,6 +36,10 @@ func TestLateRemovalDoesNotEmptyABalancer(t *testing.T) {
 		"25 s late":                    {25 * time.Second, func(*world) {}},
 		"after its retry succeeded":    {time.Minute, func(w *world) { w.advance(10 * time.Second) }},
 		"sent by the previous process": {time.Minute, func(w *world) { w.stop() }},
+		"retried by the previous process": {time.Minute, func(w *world) {
+			w.advance(10 * time.Second)
+			w.stop()
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t)
@@ -89,14 +93,24 @@ func TestServiceIsReadyWhileALateWriteIsOnlyWatchedFor(t *testing.T) {
 }
 
 func TestLateDetachDoesNotEmptyABalancer(t *testing.T) {
-	w := start(t, onNetwork)
-	web := w.create("web")
-	w.delayNext(hetznersim.Ops(hetznersim.OpDetachFromNetwork), 40*time.Second)
-	web.edit(fixtures.Annotations("lb-network", "none"))
-	web.edit(fixtures.WithoutAnnotations("lb-network"))
-	web.wantCondition(notice.Progressing, "did not answer")
-	w.wait(lateWrites)
-	web.wantServed(private(1, 2))
+	for _, sender := range []string{"this process", "the previous process"} {
+		t.Run("sent by "+sender, func(t *testing.T) {
+			w := start(t, onNetwork)
+			web := w.create("web")
+			w.delayNext(hetznersim.Ops(hetznersim.OpDetachFromNetwork), 40*time.Second)
+			web.edit(fixtures.Annotations("lb-network", "none"))
+			if sender != "this process" {
+				w.stop()
+			}
+			web.edit(fixtures.WithoutAnnotations("lb-network"))
+			if w.op == nil {
+				w.start(onNetwork)
+			}
+			web.wantCondition(notice.Progressing, "did not answer")
+			w.wait(lateWrites)
+			web.wantServed(private(1, 2))
+		})
+	}
 }
 
 func TestLateCreateLeavesNoOrphan(t *testing.T) {
@@ -119,6 +133,21 @@ func TestLateCreateLeavesNoOrphan(t *testing.T) {
 			w.wantBalancers(0)
 		})
 	}
+}
+
+func TestEarlierOfTwoLateCreatesIsNotTakenForTheLater(t *testing.T) {
+	w := start(t)
+	// The backoff grows until it puts 40 s between the two late requests.
+	w.sim.Inject(hetznersim.Fault{Kind: hetznersim.DropRequest, Match: onCreate, Times: 3})
+	w.sim.Inject(hetznersim.Fault{Kind: hetznersim.DelayRequest, Match: onCreate, Delay: time.Minute, Times: 2})
+	web := w.create("web")
+	w.advance(100 * time.Second)
+	equal(t, "creates", w.sim.Count(onCreate), 5)
+	web.delete()
+	equal(t, "BalancerCreated events", web.times(notice.BalancerCreated), 1)
+	w.wait(lateWrites)
+	web.wantGone()
+	w.wantBalancers(0)
 }
 
 func TestLateAdoptionLeavesNoOrphan(t *testing.T) {
