@@ -59,7 +59,7 @@ var InternalKeys = []InternalKey{
 	{"Yandex Cloud", "yandex.cloud/load-balancer-type", equals("internal")},
 }
 
-// nearMiss is a name that people may write for lb-public-interface, reduced to its letters.
+// nearMiss is a name that people may write for lb-public-interface, as mainLetters reduces it.
 type nearMiss struct {
 	letters string
 	// typos is the edit distance that still counts as this name.
@@ -74,14 +74,18 @@ var (
 		{"disablepublicinterface", 3, notFalse},
 		{"disablepublicnetwork", 3, notFalse},
 		{"disablepublic", 1, notFalse},
+		{"disablepublicip", 0, notFalse},
 		{"public", 1, isFalse},
 		{"publicip", 0, isFalse},
+		{"publicnet", 0, isFalse},
 		{"publicnetwork", 2, isFalse},
 		{"private", 0, notFalse},
 		{"privateonly", 2, notFalse},
 		{"internal", 0, notFalse},
 		{"internalonly", 2, notFalse},
 		{"scheme", 0, privateWord},
+		{"type", 0, privateWord},
+		{"visibility", 1, privateWord},
 	}
 )
 
@@ -128,27 +132,38 @@ func conventionFor(key string) (Condition, bool) {
 // nearMissesFor returns the letters of a key's name, and what to compare them with. Common words
 // such as "internal" count only under a prefix that is meant for a Hetzner balancer.
 func nearMissesFor(key string) (string, []nearMiss) {
-	const product = "robotlb"
 	prefix, name, prefixed := strings.Cut(key, "/")
-	switch {
-	case key == PublicInterface.Key():
+	switch _, known := byName[Name(name)]; {
+	case known && prefix == product:
 		return "", nil
 	case !prefixed:
-		return strings.TrimPrefix(strings.TrimPrefix(letters(key), product), "lb"), []nearMiss{misspeltKey}
-	case strings.Contains(prefix, "hetzner") || strings.Contains(letters(prefix), product) || near(prefix, product, 2):
+		return mainLetters(key), []nearMiss{misspeltKey}
+	case strings.Contains(prefix, "hetzner") || strings.Contains(strings.Join(words(prefix), ""), product) || near(prefix, product, 2):
 		name, _, _ = strings.Cut(name, ".")
-		return strings.TrimPrefix(letters(name), "lb"), nearMisses
+		return mainLetters(name), nearMisses
 	}
 	return "", nil
 }
 
-func letters(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r < 'a' || r > 'z' {
-			return -1
+const product = "robotlb"
+
+// mainLetters joins the words of a name that carry its meaning. Any word of negation becomes a leading "disable".
+func mainLetters(name string) string {
+	var negation, rest string
+	for _, word := range words(name) {
+		switch word {
+		case "default", "lb", "load", "balancer", "loadbalancer", "enable", "enabled":
+		case "no", "disable", "disabled":
+			negation = "disable"
+		default:
+			rest += word
 		}
-		return r
-	}, text)
+	}
+	return negation + strings.TrimPrefix(strings.TrimPrefix(rest, product), "lb")
+}
+
+func words(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r < 'a' || r > 'z' })
 }
 
 // near compares the lengths first, because the edit distance is costly and this runs in every reconcile.

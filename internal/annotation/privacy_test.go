@@ -34,6 +34,17 @@ func TestWhatCountsAsAWishForPrivacy(t *testing.T) {
 		{"robotlb/lb-internal", "true", "false"},
 		{"robotlb/private", "true", "false"},
 		{"robotlb/disable-public-network", "true", "false"},
+		{"robotlb/default-lb-public-interface", "false", "true"},
+		{"robotlb/lb-public-interface-enabled", "false", "true"},
+		{"robotlb/enable-public-interface", "false", "true"},
+		{"robotlb/balancer-public-interface", "false", "true"},
+		{"robotlb/lb-public-interface-disabled", "true", "false"},
+		{"robotlb/no-public-ip", "true", "false"},
+		{"robotlb/lb-public-net", "false", "true"},
+		{"robotlb/internal-load-balancer", "true", "false"},
+		{"robotlb/lb-type", "internal", "lb11"},
+		{"robotlb/lb-visibility", "private", "public"},
+		{"ROBOTLB_DEFAULT_LB_PUBLIC_INTERFACE", "false", "true"},
 	} {
 		if origin, found := annotation.PrivacyWish(map[string]string{c.key: c.private}); !found || origin.Key != c.key {
 			t.Errorf("%s=%q is no wish", c.key, c.private)
@@ -44,8 +55,17 @@ func TestWhatCountsAsAWishForPrivacy(t *testing.T) {
 	}
 }
 
+func TestAKeyThatRobotlbReadsIsNoWishForPrivacy(t *testing.T) {
+	for _, key := range annotation.Table {
+		if _, found := annotation.PrivacyWish(map[string]string{key.Name.Key(): "internal"}); found {
+			t.Errorf("%s is a wish", key.Name)
+		}
+	}
+}
+
 func TestOtherKeysAreNoWishForPrivacy(t *testing.T) {
-	keys := []string{"example.com/internal", "private", "metallb.io/address-pool", "service.beta.kubernetes.io/aws-load-balancer-name"}
+	keys := []string{"example.com/internal", "private", "metallb.io/address-pool", "service.beta.kubernetes.io/aws-load-balancer-name",
+		"robotlb/use-private-ip", "robotlb/publish-private-ip", "robotlb/lb-private-network", "robotlb/disable-public-ipv6", "robotlb/lb-interval"}
 	for _, key := range annotation.Table {
 		keys = append(keys, key.Name.Key())
 	}
