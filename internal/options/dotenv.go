@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"regexp"
 	"slices"
 
@@ -54,9 +55,27 @@ func (o Options) checkTokenDestination() error {
 	if o.tokenFile != "" {
 		source = tokenFileVariable
 	}
-	if !o.fromDotEnv[endpointVariable] || o.fromDotEnv[source] || o.Endpoint == hetzner.DefaultEndpoint {
+	var cause string
+	switch {
+	case !o.fromDotEnv[endpointVariable] || o.Endpoint == hetzner.DefaultEndpoint:
+		return nil
+	case !o.fromDotEnv[source]:
+		cause = "does not"
+	case o.tokenFile != "" && !inWorkingDirectory(o.tokenFile):
+		// Otherwise the file could have any of the user's files sent as the token.
+		cause = "is not the relative path of a file in that directory"
+	default:
 		return nil
 	}
-	return fmt.Errorf("%s comes from the .env file in the working directory, but %s does not, so the token is not sent there: "+
-		"remove that line or, if you trust the endpoint, export it or pass --hcloud-endpoint", endpointVariable, source)
+	return fmt.Errorf("%s comes from the .env file in the working directory, but %s %s, so the token is not sent there: "+
+		"remove that line or, if you trust the endpoint, export it or pass --hcloud-endpoint", endpointVariable, source, cause)
+}
+
+// inWorkingDirectory is false too for a link that leads out of the directory.
+func inWorkingDirectory(path string) bool {
+	file, err := os.OpenInRoot(".", path)
+	if err == nil {
+		_ = file.Close()
+	}
+	return err == nil
 }

@@ -2,6 +2,7 @@ package options_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -65,22 +66,30 @@ func TestDotEnvCannotRedirectAnotherToken(t *testing.T) {
 	)
 	t.Chdir(t.TempDir())
 	write(t, "token", token)
+	elsewhere := filepath.Join(t.TempDir(), "token")
+	write(t, elsewhere, token)
+	if err := os.Symlink(elsewhere, "link"); err != nil {
+		t.Fatal(err)
+	}
 	for name, c := range map[string]struct {
 		file              string
 		args, environment []string
 		refused           bool
 	}{
-		"exported token":                 {endpoint, nil, []string{inline}, true},
-		"exported token over the file's": {endpoint + inline, nil, []string{inline}, true},
-		"token by flag":                  {endpoint + inline, []string{"-t", token}, nil, true},
-		"exported token file":            {endpoint + inline, nil, []string{tokenFile}, true},
-		"token file by flag":             {endpoint + tokenFile, []string{"--hcloud-token-file=token"}, nil, true},
-		"both in the file":               {endpoint + inline, nil, nil, false},
-		"the file's token file wins":     {endpoint + tokenFile, nil, []string{inline}, false},
-		"exported endpoint":              {endpoint, nil, []string{inline, endpoint}, false},
-		"endpoint by flag":               {endpoint, []string{"--hcloud-endpoint=http://127.0.0.1:2"}, []string{inline}, false},
-		"only the token in the file":     {inline, nil, []string{endpoint}, false},
-		"Hetzner's own endpoint":         {"ROBOTLB_HCLOUD_ENDPOINT=https://api.hetzner.cloud/v1/", nil, []string{inline}, false},
+		"exported token":                  {endpoint, nil, []string{inline}, true},
+		"exported token over the file's":  {endpoint + inline, nil, []string{inline}, true},
+		"token by flag":                   {endpoint + inline, []string{"-t", token}, nil, true},
+		"exported token file":             {endpoint + inline, nil, []string{tokenFile}, true},
+		"token file by flag":              {endpoint + tokenFile, []string{"--hcloud-token-file=token"}, nil, true},
+		"token file in another folder":    {endpoint + "ROBOTLB_HCLOUD_TOKEN_FILE=" + elsewhere, nil, nil, true},
+		"link to another folder":          {endpoint + "ROBOTLB_HCLOUD_TOKEN_FILE=link", nil, nil, true},
+		"such a file without an endpoint": {"ROBOTLB_HCLOUD_TOKEN_FILE=" + elsewhere, nil, nil, false},
+		"both in the file":                {endpoint + inline, nil, nil, false},
+		"the file's token file wins":      {endpoint + tokenFile, nil, []string{inline}, false},
+		"exported endpoint":               {endpoint, nil, []string{inline, endpoint}, false},
+		"endpoint by flag":                {endpoint, []string{"--hcloud-endpoint=http://127.0.0.1:2"}, []string{inline}, false},
+		"only the token in the file":      {inline, nil, []string{endpoint}, false},
+		"Hetzner's own endpoint":          {"ROBOTLB_HCLOUD_ENDPOINT=https://api.hetzner.cloud/v1/", nil, []string{inline}, false},
 	} {
 		_, err := resolveWithFile(t, c.file, c.args, c.environment...).Token()
 		if (err != nil) != c.refused || c.refused && !strings.Contains(err.Error(), "ROBOTLB_HCLOUD_ENDPOINT comes from the .env file") {
