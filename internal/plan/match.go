@@ -55,7 +55,7 @@ func (p *planner) evidenceFor(node balancer.Node, server *balancer.Server, netwo
 	// A kubelet names its node after the hostname, in lower case.
 	case public && private, strings.EqualFold(server.Name, node.Name):
 		return twoSigns
-	case inNetwork, private && p.hasServerTarget(server.ID):
+	case inNetwork, private && hasServerTarget(p.simulated, server.ID):
 		return privateAddress
 	case public:
 		return publicAddress

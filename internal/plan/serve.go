@@ -63,6 +63,7 @@ func (p *planner) serve() error {
 	if p.simulated != nil && p.claim(p.wantedLabels()) {
 		p.converge()
 	}
+	p.confirmMatches()
 	return nil
 }
 

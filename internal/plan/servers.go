@@ -27,14 +27,20 @@ func (p *planner) identifyServers(network *balancer.Network) {
 		}
 		p.spec.Nodes[i] = node.OnServer(id)
 		p.plan.Matched = append(p.plan.Matched, p.spec.Nodes[i])
-		// An address can pass to another server, so no target is added from an old list.
-		if !p.hasServerTarget(id) {
-			p.needsFresh(Servers)
-		}
 	}
 	// An unusable node may be a server that is newer than the list. A cluster whose cloud servers
 	// all have their ID as the provider ID, or that has none, does not pay for that doubt at every resync.
 	if slices.ContainsFunc(p.spec.Nodes, isUnusable) && (len(p.plan.Matched) > 0 || p.hasNodeInCloudSubnet(network)) {
+		p.needsFresh(Servers)
+	}
+}
+
+// confirmMatches asks for a new list before a matched server becomes a target, because an address
+// can pass to another server.
+func (p *planner) confirmMatches() {
+	if slices.ContainsFunc(p.plan.Matched, func(node balancer.Node) bool {
+		return hasServerTarget(p.simulated, node.Server()) && !hasServerTarget(p.plan.Balancer, node.Server())
+	}) {
 		p.needsFresh(Servers)
 	}
 }
@@ -83,8 +89,8 @@ func (p *planner) hasUnexplainedServerTargets() bool {
 	})
 }
 
-func (p *planner) hasServerTarget(id int64) bool {
-	return p.simulated != nil && slices.ContainsFunc(p.simulated.Targets, func(t balancer.Target) bool { return t.Server == id })
+func hasServerTarget(b *balancer.Balancer, id int64) bool {
+	return b != nil && slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return t.Server == id })
 }
 
 func (p *planner) hasNodeInCloudSubnet(network *balancer.Network) bool {

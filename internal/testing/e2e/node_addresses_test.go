@@ -180,6 +180,17 @@ func TestUnusableRobotNodeBesideProviderIDsCostsNoIdleListOfServers(t *testing.T
 	equal(t, "idle reads of servers", len(w.requests(func() { w.wait(resync) }, onListServers)), 0)
 }
 
+func TestCloudServersThatGetNoSlotCostNoIdleListOfServers(t *testing.T) {
+	w := newWorld(t)
+	for n := 3; n < 30; n++ {
+		w.addServer(nodeName(n), 70+n)
+		w.addAgent(n, fmt.Sprint("10.0.0.", 70+n))
+	}
+	w.start(onNetwork)
+	w.create("web").wantEvent(notice.TooManyTargets)
+	w.wantIdleCost()
+}
+
 func TestNoAdviceIsToChangeAProviderID(t *testing.T) {
 	w := newWorld(t)
 	w.addAgent(3, "10.0.0.99")
