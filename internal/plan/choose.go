@@ -20,6 +20,8 @@ const (
 	// externalDuringMove is like externalAddress, but applies while the balancer moves to another
 	// network or private IP. No private target may stay then.
 	externalDuringMove
+	// externalUntilReachable is like internalAddress, but a node that cannot have that target gets its external one.
+	externalUntilReachable
 )
 
 func (p *planner) wantedAddressKind() addressKind {
@@ -29,8 +31,8 @@ func (p *planner) wantedAddressKind() addressKind {
 	return externalAddress
 }
 
-func (kind addressKind) of(node balancer.Node) []balancer.Target {
-	return node.Candidates(kind == internalAddress)
+func (kind addressKind) inNetwork() bool {
+	return kind == internalAddress || kind == externalUntilReachable
 }
 
 // nodeTarget is a node and the target by which the balancer is to reach it.
@@ -51,16 +53,13 @@ type targetProblem struct {
 	route Route
 	// refused says that Hetzner refused the route, which may be retried later.
 	refused bool
-	// served says that the node keeps an old target in the meantime.
+	// served says that the node has another target in the meantime.
 	served bool
 }
 
 // chooseTargets picks one target for each node, within the given number of slots.
 func (p *planner) chooseTargets(kind addressKind, room int) []nodeTarget {
-	present := make(map[balancer.Target]bool, len(p.simulated.Targets))
-	for _, target := range p.simulated.Targets {
-		present[target] = true
-	}
+	present := p.presentTargets()
 	choices := make([]nodeTarget, 0, len(p.spec.Nodes))
 	taken := make(map[balancer.Target]bool, len(p.spec.Nodes))
 	var problems []targetProblem
@@ -87,6 +86,14 @@ func (p *planner) chooseTargets(kind addressKind, room int) []nodeTarget {
 	return choices
 }
 
+func (p *planner) presentTargets() map[balancer.Target]bool {
+	present := make(map[balancer.Target]bool, len(p.simulated.Targets))
+	for _, target := range p.simulated.Targets {
+		present[target] = true
+	}
+	return present
+}
+
 func (p *planner) warnTooManyTargets(room int) {
 	fix := "Set robotlb/balancer-type to a larger type or to auto, or narrow robotlb/node-selector."
 	if p.wantedType.Largest() {
@@ -109,22 +116,34 @@ func (p *planner) chooseTarget(node *balancer.Node, kind addressKind, present ma
 		return nodeTarget{node: node, target: target, old: old, present: len(has) > 0}
 	}
 	var first *targetProblem
-	for _, target := range kind.of(*node) {
+	for _, target := range node.Candidates(kind.inNetwork()) {
 		problem := p.checkTarget(target, node.Name, kind, present)
 		if problem == nil {
 			return with(target), nil
 		}
 		first = cmp.Or(first, problem)
 	}
-	// The node keeps its old target rather than losing its traffic, unless that target has to go: a
-	// private one during a move, or a public one on a private-only balancer.
-	for _, target := range has {
-		if first != nil && (target.Private() && kind != externalDuringMove || !target.Private() && p.public) {
-			first.served = true
-			return with(target), first
-		}
+	if target, found := p.substitute(node, has, kind, present); found && first != nil {
+		first.served = true
+		return with(target), first
 	}
 	return nodeTarget{}, first
+}
+
+// substitute returns a target for a node that cannot have the one it should. It keeps an old one
+// unless that has to go: a private one during a move, or a public one on a private-only balancer.
+func (p *planner) substitute(node *balancer.Node, has []balancer.Target, kind addressKind, present map[balancer.Target]bool) (balancer.Target, bool) {
+	for _, target := range has {
+		if target.Private() && kind != externalDuringMove || !target.Private() && p.public {
+			return target, true
+		}
+	}
+	for _, target := range node.External {
+		if kind == externalUntilReachable && p.checkTarget(target, node.Name, externalAddress, present) == nil {
+			return target, true
+		}
+	}
+	return balancer.Target{}, false
 }
 
 func (p *planner) checkTarget(target balancer.Target, node string, kind addressKind, present map[balancer.Target]bool) *targetProblem {
@@ -163,7 +182,7 @@ func (p *planner) canReach(target balancer.Target) bool {
 // incompatibility says why a target cannot work on the desired balancer, or returns "".
 func (p *planner) incompatibility(target balancer.Target, kind addressKind) string {
 	switch {
-	case target.Private() && kind != internalAddress:
+	case target.Private() && !kind.inNetwork():
 		return "the ExternalIP is a private address; name its network in robotlb/lb-network"
 	case !target.Private() && !p.public:
 		return "a private-only balancer cannot reach a public address; give the kubelet the node's vSwitch address as --node-ip"

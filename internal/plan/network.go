@@ -18,12 +18,27 @@ func (p *planner) syncNetworkAndTargets() {
 		p.leaveNetwork()
 	case p.simulated.Network == 0:
 		p.attach()
-		p.syncTargets(internalAddress)
+		p.syncTargets(p.addressKindInNetwork())
 	case p.attachmentUpToDate():
-		p.syncTargets(internalAddress)
+		p.syncTargets(p.addressKindInNetwork())
 	default:
 		p.reattach()
 	}
+}
+
+// addressKindInNetwork lets a balancer that has public targets go on following the nodes in that
+// way, for as long as it cannot join its new network or reach any node in it.
+func (p *planner) addressKindInNetwork() addressKind {
+	if !p.public || !slices.ContainsFunc(p.simulated.Targets, func(t balancer.Target) bool { return !t.Private() && p.manages(t) }) {
+		return internalAddress
+	}
+	present := p.presentTargets()
+	for _, node := range p.spec.Nodes {
+		if slices.ContainsFunc(node.Internal, func(t balancer.Target) bool { return p.checkTarget(t, node.Name, internalAddress, present) == nil }) {
+			return internalAddress
+		}
+	}
+	return externalUntilReachable
 }
 
 func (p *planner) attachmentUpToDate() bool {
@@ -65,14 +80,13 @@ func (p *planner) reattach() {
 			"The balancer keeps address %s in network %d. Moving it means detaching it, which drops its private targets for some seconds, "+
 				"and it cannot reach the nodes publicly meanwhile. To accept that, set robotlb/allow-interruption: \"true\"; "+
 				"the new network must be able to take a node, and targets added by hand must go first.", p.simulated.PrivateIP, p.simulated.Network)
-		if p.simulated.Network == p.network.ID {
-			p.syncTargets(internalAddress)
-		}
+		p.keepNetwork(p.simulated.Network)
+		p.syncTargets(internalAddress)
 		return
 	}
 	if len(p.privateTargets()) == 0 && p.do(Detach{p.simulated.Network}) {
 		p.attach()
-		p.syncTargets(internalAddress)
+		p.syncTargets(p.addressKindInNetwork())
 	}
 }
 

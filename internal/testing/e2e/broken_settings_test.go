@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -194,6 +195,42 @@ func TestHeldNetworkDecidesWhichNodesHaveAnAddress(t *testing.T) {
 	w.addNode(3, fixtures.ProviderID("hrobot://3"), func(n *corev1.Node) { n.Status.Addresses = nil }, fixtures.InternalIPs(private(3)...))
 	web.wantTargets(private(1, 2, 3))
 	web.wantNoEvent(notice.NodeWithoutAddress)
+}
+
+func TestTargetsFollowThePodWhileTheNewNetworkCannotBeUsed(t *testing.T) {
+	for name, c := range map[string]struct {
+		before        []string
+		attachRefused bool
+		reason        notice.Reason
+		address       func(...int) []string
+	}{
+		"Hetzner refuses to attach": {nil, true, notice.HetznerRefused, public},
+		"no node is in it":          {nil, false, notice.TargetRefused, public},
+		"the move is held back":     {[]string{"lb-network", network, "lb-public-interface", "false"}, false, notice.ChangeHeldBack, private},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := start(t)
+			_, err := w.sim.AddNetwork(hetznersim.Network{
+				Name: "other", Range: netip.MustParsePrefix("10.0.0.0/16"), Subnets: []hetznersim.Subnet{{Range: netip.MustParsePrefix("10.0.0.0/24"), Zone: "eu-central"}},
+			})
+			w.must(err)
+			web := w.create("web", fixtures.Local, fixtures.Annotations(c.before...))
+			web.runsOn(1)
+			lift := func() {}
+			if c.attachRefused {
+				lift = w.answerWith(hetznersim.CodeNoSubnetAvailable, hetznersim.Ops(hetznersim.OpAttachToNetwork))
+			}
+			web.edit(fixtures.Annotations("lb-network", "other"))
+			web.runsOn(2)
+			web.wantTargets(c.address(2))
+			web.wantCondition(c.reason)
+
+			lift()
+			web.edit(fixtures.Annotations("lb-network", network))
+			web.wantTargets(private(2))
+			web.wantReady()
+		})
+	}
 }
 
 func TestNewServiceWithABrokenSettingGetsNoBalancer(t *testing.T) {
