@@ -206,7 +206,8 @@ func (o outcome) checkTargets() {
 		o.expect(len(left) == 0, fmt.Sprint("no surplus target such as ", left), notice.ChangeHeldBack)
 	}
 	if o.warns(notice.TooManyTargets) {
-		o.expect(usedSlots(o.now) >= capacity[o.now.Type].Targets-1 || len(o.last.Avoided) > 0, "every slot in use", notice.ChangeHeldBack)
+		// robotlb keeps a slot for a selector that matches no server.
+		o.expect(max(usedSlots(o.now), len(o.now.Targets)) >= capacity[o.now.Type].Targets-1 || len(o.last.Avoided) > 0, "every slot in use", notice.ChangeHeldBack)
 	}
 }
 
