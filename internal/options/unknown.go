@@ -81,7 +81,8 @@ func slips(name, setting string) int {
 	switch {
 	case isSwap(a, b):
 		distance = 1
-	case slices.EqualFunc(nameWords, settingWords, sameStem):
+	// A name that begins with DEFAULT is meant as a setting, so it may be further off.
+	case slices.EqualFunc(nameWords, settingWords, sameStem), strings.HasPrefix(name, "DEFAULT") && differByLastWord(nameWords, settingWords):
 		distance = min(distance, maxSlips)
 	case len(b) <= shortWord:
 		distance *= 2
@@ -93,6 +94,14 @@ func mainWords(name string) []string {
 	return slices.DeleteFunc(strings.FieldsFunc(name, isSeparator), func(word string) bool {
 		return slices.Contains([]string{"DEFAULT", "LB", "ENABLED", "SECS", "SECONDS"}, word)
 	})
+}
+
+// differByLastWord holds for NETWORK and NETWORK_NAME.
+func differByLastWord(a, b []string) bool {
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	return len(a) > 0 && slices.Equal(a, b[:len(b)-1])
 }
 
 // sameStem holds for ELECT and ELECTION, or NET and NETWORK.
