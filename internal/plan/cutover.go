@@ -1,6 +1,11 @@
 package plan
 
-import "robotlb/internal/balancer"
+import (
+	"slices"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
+)
 
 // cutOver moves the listeners to their new nodePorts, and returns those of the old targets that may
 // go after that. It is called once the new targets are in. Until a listener has moved, the old
@@ -21,4 +26,18 @@ func (p *planner) cutOver(old []balancer.Target) []balancer.Target {
 		}
 	}
 	return old
+}
+
+// awaitsNewTargets reports whether a listener of a balancer that was handed over must keep its
+// nodePort, because none of the Service's nodes could be made a target yet.
+func (p *planner) awaitsNewTargets(current, wanted balancer.Listener) bool {
+	b := p.simulated
+	isTarget := func(node balancer.Node) bool {
+		return slices.ContainsFunc(node.Internal, b.HasTarget) || slices.ContainsFunc(node.External, b.HasTarget)
+	}
+	if current.NodePort == wanted.NodePort || !b.EverHandedOver() || len(b.Targets) == 0 || len(p.spec.Nodes) == 0 || slices.ContainsFunc(p.spec.Nodes, isTarget) {
+		return false
+	}
+	p.warn(notice.ChangeHeldBack, "Port %d goes on forwarding to its previous nodePort %d until one of the Service's nodes is a target.", current.Port, current.NodePort)
+	return true
 }

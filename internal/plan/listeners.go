@@ -18,7 +18,7 @@ func (p *planner) syncListeners() {
 		switch current, exists := p.simulated.Listener(listener.Port); {
 		case !exists:
 			changes = append(changes, AddListener{listener})
-		case len(current.Differences(listener)) > 0:
+		case len(current.Differences(listener)) > 0 && !p.awaitsNewTargets(current, listener):
 			changes = append(changes, UpdateListener{current, listener})
 		}
 	}

@@ -240,3 +240,20 @@ func TestOldTargetsStayUntilTheListenerHasMoved(t *testing.T) {
 	w.wait(resync)
 	heir.wantServedBy(production, public(2))
 }
+
+func TestListenerStaysUntilANewTargetIsIn(t *testing.T) {
+	w := start(t)
+	old, heir := w.create("old", fixtures.Local), w.create("heir", fixtures.Local)
+	old.runsOn(1)
+	heir.runsOn(2)
+	production := old.balancer()
+	was := old.nodePort(80)
+	lift := w.answerWith(hetznersim.CodeInvalidInput, hetznersim.Ops(hetznersim.OpAddTarget))
+	w.handOver(production, heir)
+	now, _ := w.sim.Balancer(production.ID)
+	listener, _ := now.Service(80)
+	equal(t, "nodePort", listener.DestinationPort, was)
+	lift()
+	w.wait(resync)
+	heir.wantServedBy(production, public(2))
+}
