@@ -27,34 +27,43 @@ type relay struct {
 
 func (w *world) newRelay() *relay {
 	w.t.Helper()
+	r, proxy := &relay{w: w}, w.newAPIProxy()
+	r.setting = w.serveAsAPIServer(func(out http.ResponseWriter, request *http.Request) {
+		if r.refusesStatus.Load() && path.Base(request.URL.Path) == "status" {
+			http.Error(out, "denied by a webhook", http.StatusForbidden)
+			return
+		}
+		proxy.ServeHTTP(delayingWriter{out, request, r}, request)
+	})
+	return r
+}
+
+func (w *world) newAPIProxy() *httputil.ReverseProxy {
+	w.t.Helper()
 	target, err := url.Parse(plane.Config.Host)
 	w.must(err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.Transport, err = rest.TransportFor(plane.Config)
 	w.must(err)
 	proxy.ErrorHandler = func(out http.ResponseWriter, _ *http.Request, _ error) { out.WriteHeader(http.StatusBadGateway) }
+	return proxy
+}
 
-	r := &relay{w: w}
-	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, request *http.Request) {
-		if r.refusesStatus.Load() && path.Base(request.URL.Path) == "status" {
-			http.Error(out, "denied by a webhook", http.StatusForbidden)
-			return
-		}
-		proxy.ServeHTTP(delayingWriter{out, request, r}, request)
-	}))
+// serveAsAPIServer returns the setting that makes the operator talk to the handler.
+func (w *world) serveAsAPIServer(handler http.HandlerFunc) string {
+	w.t.Helper()
+	server := httptest.NewServer(handler)
 	w.t.Cleanup(func() {
 		w.stop()
 		server.Close()
 	})
-
 	kubeconfig := filepath.Join(w.t.TempDir(), "kubeconfig")
 	w.must(clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{"relay": {Server: server.URL}},
 		Contexts:       map[string]*clientcmdapi.Context{"relay": {Cluster: "relay"}},
 		CurrentContext: "relay",
 	}, kubeconfig))
-	r.setting = "--kubeconfig=" + kubeconfig
-	return r
+	return "--kubeconfig=" + kubeconfig
 }
 
 // withStaleServices runs do while the operator's cache of Services stands still, and then settles.

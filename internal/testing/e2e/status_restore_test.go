@@ -4,20 +4,13 @@ import (
 	"bufio"
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"path"
-	"path/filepath"
 	"regexp"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"robotlb/internal/notice"
 	"robotlb/internal/testing/fixtures"
@@ -109,37 +102,21 @@ var ipModeField = regexp.MustCompile(`,"ipMode":"\w+"`)
 // withoutIPMode returns the setting for an API server that never shows ipMode, and its count of status writes.
 func (w *world) withoutIPMode() (setting string, statusWrites *atomic.Int64) {
 	w.t.Helper()
-	target, err := url.Parse(plane.Config.Host)
-	w.must(err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport, err = rest.TransportFor(plane.Config)
-	w.must(err)
-	proxy.ErrorHandler = func(out http.ResponseWriter, _ *http.Request, _ error) { out.WriteHeader(http.StatusBadGateway) }
+	proxy := w.newAPIProxy()
 	proxy.ModifyResponse = func(response *http.Response) error {
 		response.Header.Del("Content-Length")
 		response.ContentLength, response.Body = -1, &ipModeFilter{Closer: response.Body, lines: bufio.NewReader(response.Body)}
 		return nil
 	}
 	statusWrites = &atomic.Int64{}
-	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, request *http.Request) {
+	return w.serveAsAPIServer(func(out http.ResponseWriter, request *http.Request) {
 		if path.Base(request.URL.Path) == "status" {
 			statusWrites.Add(1)
 		}
 		request.Header.Set("Accept", "application/json")
 		request.Header.Set("Accept-Encoding", "identity")
 		proxy.ServeHTTP(out, request)
-	}))
-	w.t.Cleanup(func() {
-		w.stop()
-		server.Close()
-	})
-	kubeconfig := filepath.Join(w.t.TempDir(), "kubeconfig")
-	w.must(clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"old": {Server: server.URL}},
-		Contexts:       map[string]*clientcmdapi.Context{"old": {Cluster: "old"}},
-		CurrentContext: "old",
-	}, kubeconfig))
-	return "--kubeconfig=" + kubeconfig, statusWrites
+	}), statusWrites
 }
 
 // ipModeFilter works line by line, because a watch sends each event as one line.
