@@ -58,10 +58,10 @@ func (r *run) freshness(needs readNeeds) []hetzner.Freshness {
 	}
 }
 
-// restsOnAbsence reports whether a plan would make a duplicate or an orphan if
+// restsOnAbsence reports whether a plan would make a duplicate, an orphan or an empty status if
 // the list had omitted the balancer. That takes two reads to rule out.
 func (r *run) restsOnAbsence(p plan.Plan) bool {
-	return p.Balancer == nil && !r.request.ReadOnly && (len(p.Steps) > 0 || r.request.State.Role == desired.Release)
+	return p.Balancer == nil && !r.request.ReadOnly && (len(p.Steps) > 0 || !r.request.State.HasPorts())
 }
 
 // minReadSeq returns what the read of the balancers must follow before a plan may be acted on.

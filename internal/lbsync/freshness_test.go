@@ -107,3 +107,15 @@ func TestFirstListOfAProcessIsNotBelievedToLackABalancer(t *testing.T) {
 		}
 	}
 }
+
+// Success would empty the status, which is the only proof that a balancer of the Rust robotlb's is the Service's.
+func TestServiceWithoutPortsFindsABalancerThatTheFirstListOmits(t *testing.T) {
+	f := newFixture(t, instantActions)
+	f.serve(service("web"))
+	f.restart()
+	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.OmitBalancers, Match: onList, Times: 1})
+	f.serve(service("web", fixtures.Ports()))
+	if open := f.balancer("web").Services; len(open) > 0 {
+		t.Errorf("the balancer still has the listeners %v", open)
+	}
+}
