@@ -19,7 +19,7 @@ func stepEvents(result lbsync.Result) []notice.Notice {
 		case plan.ActionCreate:
 			events = append(events, notice.New(notice.BalancerCreated, "Created %s.%s", change.Subject, addressSentence(result.Plan.Balancer)))
 		case plan.ActionAdopt:
-			events = append(events, notice.New(notice.BalancerAdopted, "Adopted %s, which keeps its address.%s", change.Subject, addressSentence(result.Plan.Balancer)))
+			events = append(events, notice.New(notice.BalancerAdopted, "Adopted %s.%s", change.Subject, addressSentence(result.Plan.Balancer)))
 		case plan.ActionDelete:
 			events = append(events, notice.New(notice.BalancerDeleted, "Deleted %s.", change.Subject))
 		case plan.ActionRetain:
