@@ -20,7 +20,7 @@ const (
 	minExpected = 8
 )
 
-// rate is a count per 1000 histories, rounded from the tally that TestHistories logs with -histories 2000.
+// rate is a count per 1000 histories, rounded from the tally that TestHistories logs in make soak.
 type rate float64
 
 const (
@@ -54,19 +54,19 @@ var changeRates = map[hetznersim.Op]rate{
 }
 
 var obstacleRates = map[string]rate{
-	"BalancerConflict":        89,
-	"CertificateFailed":       17,
-	"ChangeHeldBack":          20,
-	"ConflictingSettings":     10,
+	"BalancerConflict":        100,
+	"CertificateFailed":       14,
+	"ChangeHeldBack":          16,
+	"ConflictingSettings":     9,
 	"HetznerRefused":          3,
-	"ImmutableSetting":        31,
-	"InvalidAnnotation":       140,
-	"NoTargets":               240,
-	"NoUsablePort":            63,
-	"PrimaryIPUnavailable":    57,
-	"SourceRangesUnsupported": 15,
-	"TargetRefused":           37,
-	"TooManyPorts":            50,
+	"ImmutableSetting":        45,
+	"InvalidAnnotation":       480,
+	"NoTargets":               230,
+	"NoUsablePort":            65,
+	"PrimaryIPUnavailable":    60,
+	"SourceRangesUnsupported": 17,
+	"TargetRefused":           31,
+	"TooManyPorts":            55,
 }
 
 // minimum is the count that a run of so many histories must reach.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -119,13 +120,13 @@ func (w *world) checkRequest(request hetznersim.Request, idle bool) {
 	}
 	h.mayEmpty = h.mayEmpty || h.unseen || w.allows(func(s serviceModel) bool { return released(s) || s.on("allow-interruption") })
 	h.deleteRequested = h.deleteRequested || request.Op == hetznersim.OpDeleteBalancer
-	if violation := cmp.Or(w.violationBy(request.Op, b, h.unseen), w.heldViolationBy(request.Op, b, h.unseen)); violation != "" {
+	if violation := cmp.Or(w.violationBy(request, b, h.unseen), w.heldViolationBy(request.Op, b, h.unseen)); violation != "" {
 		w.failf("%s was sent to balancer %d, but %s %s", request.Op, b.ID, k, violation)
 	}
 }
 
-func (w *world) violationBy(op hetznersim.Op, b hetznersim.Balancer, unseen bool) string {
-	switch op {
+func (w *world) violationBy(request hetznersim.Request, b hetznersim.Balancer, unseen bool) string {
+	switch request.Op {
 	case hetznersim.OpDeleteBalancer:
 		return when(!w.allows(func(s serviceModel) bool { return released(s) && !s.retains() }), "wants it kept")
 	case hetznersim.OpEnablePublicInterface:
@@ -135,7 +136,9 @@ func (w *world) violationBy(op hetznersim.Op, b hetznersim.Balancer, unseen bool
 	case hetznersim.OpDetachFromNetwork:
 		return when(!unseen && !w.allows(func(s serviceModel) bool { return s.network() == 0 || !s.attachmentUpToDate(b) }), "has the private address that it asks for")
 	case hetznersim.OpChangeType:
-		return when(!unseen && b.Type != "lb11" && !w.allows(func(s serviceModel) bool { return s.value("balancer-type") != "auto" }), "has the type auto and is large enough")
+		// A retry may ask for the type that a stuck action has just brought about, which changes nothing.
+		changes := !strings.Contains(request.Body, `"`+b.Type+`"`)
+		return when(changes && !unseen && b.Type != "lb11" && !w.allows(func(s serviceModel) bool { return s.value("balancer-type") != "auto" }), "has the type auto and is large enough")
 	default:
 		return ""
 	}
