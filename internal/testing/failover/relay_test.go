@@ -26,10 +26,12 @@ type relay struct {
 func (r *relay) to(api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		isLease := strings.Contains(request.URL.Path, "/leases")
+		// The elector reports on the Lease through the core API. Events on Services go to events.k8s.io.
+		isLeaseEvent := strings.HasPrefix(request.URL.Path, "/api/v1/") && strings.Contains(request.URL.Path, "/events")
 		switch {
 		case isLease && r.isLeaseDown():
 			http.Error(w, "unavailable", http.StatusServiceUnavailable)
-		case isLease || request.URL.Query().Has("watch"):
+		case isLease || isLeaseEvent || request.URL.Query().Has("watch"):
 			api.ServeHTTP(w, request)
 		default:
 			r.forward(api, w, request)

@@ -136,7 +136,9 @@ func (w *world) address(name string) string {
 func (w *world) warnings() []string {
 	w.Helper()
 	var events corev1.EventList
-	w.must(kube.List(w.Context(), &events, client.InNamespace(namespace), client.MatchingFields{"type": corev1.EventTypeWarning}))
+	// The API server raises warnings of its own, when its repair of cluster IPs overlaps with a create.
+	ours := client.MatchingFields{"type": corev1.EventTypeWarning, "reportingComponent": "robotlb"}
+	w.must(kube.List(w.Context(), &events, client.InNamespace(namespace), ours))
 	var warnings []string
 	for _, event := range events.Items {
 		warnings = append(warnings, fmt.Sprintf("%s: %s: %s", event.InvolvedObject.Name, event.Reason, event.Message))
