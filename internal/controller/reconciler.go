@@ -109,7 +109,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 			return r.skip(ctx, service.Service, state, reason, wait)
 		}
 	}
-	if state.HasPorts() && state.Problem == nil && !mayBeHCCMs(service.Service) {
+	if state.HasPorts() && state.Spec.Problem == nil && !mayBeHCCMs(service.Service) {
 		state.Err = service.addFinalizer(ctx)
 	}
 

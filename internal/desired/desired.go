@@ -121,7 +121,7 @@ func (s Settings) serve(state *State, service *corev1.Service, topology Topology
 		return
 	}
 	b.chooseNodes(&spec, topology)
-	state.Spec, state.Publishing, state.Warnings, state.Problem = spec, b.publishing(spec), b.warnings, b.problem
+	state.Spec, state.Publishing, state.Warnings = spec, b.publishing(spec), b.warnings
 }
 
 // wasServed reports whether the Service may have a live balancer. If not, a broken setting costs no request.

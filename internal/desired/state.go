@@ -25,12 +25,10 @@ type State struct {
 	Release balancer.Release
 	// Warnings are valid even with Err.
 	Warnings []notice.Notice
-	// Err says why nothing may be done until the Service changes.
-	Err error
-	// Problem is a broken setting that blocks only its own part of a live balancer. On a Service
-	// that was never served, such a setting is the Err instead.
-	Problem error
-	Hash    memo.Hash
+	// Err says why nothing may be done until the Service changes. A broken setting of a Service
+	// that may have a live balancer is the Spec's Problem instead.
+	Err  error
+	Hash memo.Hash
 }
 
 // Plan returns the steps from the snapshot to the state, which must have no Err.

@@ -52,7 +52,6 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 		if needs.raise(next, snapshot.Seq, r.minReadSeq(next, snapshot)) {
 			continue
 		}
-		next.Problem = cmp.Or(r.request.State.Problem, next.Problem)
 		needs, r.plan, r.planned, r.readAt = readNeeds{}, next, problem == nil, snapshot.ReadAt
 		a.notePlan(next)
 		r.resolveUnanswered(ctx, snapshot.Balancers)

@@ -25,7 +25,7 @@ func (w *world) brokenBy(change hetznersim.Change) string {
 	switch {
 	case before == nil && (w.mine != 0 || !serving):
 		return "made a second balancer"
-	case before == nil && w.state.Problem != nil:
+	case before == nil && w.state.Spec.Problem != nil:
 		return "made a balancer for a Service with a broken setting"
 	case before == nil:
 		w.mine = after.ID

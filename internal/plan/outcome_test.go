@@ -70,7 +70,7 @@ func (o outcome) expect(met bool, what string, excuses ...notice.Reason) {
 
 // checkProblem keeps the planner from passing by refusing everything.
 func (o outcome) checkProblem(reason notice.Reason) {
-	if o.state.Problem != nil && reason == notice.From(o.state.Problem).Reason {
+	if o.state.Spec.Problem != nil && reason == notice.From(o.state.Spec.Problem).Reason {
 		return
 	}
 	spec, isNew := o.spec, o.now.ID == 0
