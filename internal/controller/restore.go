@@ -47,10 +47,9 @@ func (r *Reconciler) mayRestore(written *writtenStatus, identity balancer.Identi
 }
 
 func (r *Reconciler) fillStatus(ctx context.Context, seen *corev1.Service, written *writtenStatus) (restored bool, err error) {
-	// The cache may just be behind robotlb's own write.
-	service, err := r.readService(ctx, client.ObjectKeyFromObject(seen))
-	if err != nil || supersedes(r.Settings, service.Service, seen) {
-		return false, client.IgnoreNotFound(err)
+	service, err := r.rereadService(ctx, seen)
+	if service == nil {
+		return false, err
 	}
 	err = service.patchStatus(ctx, func(service *corev1.Service) {
 		if restored = !hasIngress(service); restored {

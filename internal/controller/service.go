@@ -41,6 +41,16 @@ func (r *Reconciler) readService(ctx context.Context, key types.NamespacedName) 
 	return service, r.Client.Get(ctx, key, service.Service)
 }
 
+// rereadService is for a cached Service whose status looks wrong, since the cache may just be behind
+// robotlb's own write. It returns nil for a Service that is gone or superseded.
+func (r *Reconciler) rereadService(ctx context.Context, seen *corev1.Service) (*liveService, error) {
+	service, err := r.readService(ctx, client.ObjectKeyFromObject(seen))
+	if err != nil || supersedes(r.Settings, service.Service, seen) {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return service, nil
+}
+
 // supersedes reports whether a Service is not the one, or does not have the role, that a reconcile began with.
 func supersedes(settings desired.Settings, now, before *corev1.Service) bool {
 	return now.UID != before.UID || settings.Role(now) != settings.Role(before)

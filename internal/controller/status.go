@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
@@ -111,10 +110,9 @@ func (r *Reconciler) checkStatus(ctx context.Context, tracked *trackedService, s
 	if !written.conditionStale && (written.warnedOverwritten || !written.isOverwritten(seen)) {
 		return nil
 	}
-	// The cache may just be behind robotlb's own write.
-	service, err := r.readService(ctx, client.ObjectKeyFromObject(seen))
-	if err != nil || supersedes(r.Settings, service.Service, seen) {
-		return client.IgnoreNotFound(err)
+	service, err := r.rereadService(ctx, seen)
+	if service == nil {
+		return err
 	}
 	if written.isOverwritten(service.Service) {
 		r.warnOverwritten(ctx, tracked)

@@ -1,16 +1,12 @@
 package desired
 
-import (
-	"cmp"
-
-	corev1 "k8s.io/api/core/v1"
-)
+import corev1 "k8s.io/api/core/v1"
 
 // NodePorts lists the TCP ports that the nodes open for a Service of any type.
 func NodePorts(service *corev1.Service) []int {
 	var numbers []int
 	for _, port := range service.Spec.Ports {
-		if port.NodePort != 0 && cmp.Or(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {
+		if port.NodePort != 0 && isTCP(port) {
 			numbers = append(numbers, int(port.NodePort))
 		}
 	}

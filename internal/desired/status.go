@@ -9,13 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 )
 
 // CloudFinalizer is the finalizer of every cloud controller manager, Hetzner's included.
 const CloudFinalizer = "service.kubernetes.io/load-balancer-cleanup"
-
-const hccmAnnotationPrefix = "load-balancer.hetzner.cloud/"
 
 // AddressNote ends the condition's message where the status does not show the balancer's address.
 // It is also the only record of that address after a restart, so notedAddress must go on matching it.
@@ -40,9 +39,9 @@ func addHistory(identity *balancer.Identity, service *corev1.Service) {
 	if service.Spec.LoadBalancerClass != nil {
 		return
 	}
-	identity.HCCM.Name = service.Annotations[hccmAnnotationPrefix+"name"]
+	identity.HCCM.Name = service.Annotations[annotation.ForeignPrefix+"name"]
 	for key := range service.Annotations {
-		if strings.HasPrefix(key, hccmAnnotationPrefix) {
+		if strings.HasPrefix(key, annotation.ForeignPrefix) {
 			identity.HCCM.Accepted = slices.Contains(service.Finalizers, CloudFinalizer)
 		}
 	}
