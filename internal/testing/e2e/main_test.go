@@ -1,15 +1,9 @@
 package e2e
 
 import (
-	"errors"
-	"fmt"
-	"os"
 	"testing"
 
-	"github.com/go-logr/logr"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"robotlb/internal/testing/controlplane"
 )
@@ -21,23 +15,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	log.SetLogger(logr.Discard())
-	if err := runAll(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-func runAll(m *testing.M) (err error) {
-	if plane, err = controlplane.Start(); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, plane.Stop(), controlplane.RemoveBinary()) }()
-	config := rest.CopyConfig(plane.Config)
-	config.QPS, config.WarningHandlerWithContext = -1, rest.NoWarnings{}
-	if kube, err = client.New(config, client.Options{}); err != nil {
-		return err
-	}
-	m.Run()
-	return nil
+	controlplane.RunShared(client.Options{}, func(started *controlplane.ControlPlane, admin client.Client) {
+		plane, kube = started, admin
+		m.Run()
+	})
 }
