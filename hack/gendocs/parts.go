@@ -24,6 +24,7 @@ func parts() []part {
 		{part: balancer.PartReverseDNS, Stays: "The reverse DNS names"},
 		{part: balancer.PartProtection, Stays: "The delete protection"},
 		{part: balancer.PartTargets, Stays: "The targets"},
+		{part: balancer.PartStandby | balancer.PartCheckTiming | balancer.PartCheckRequest, Stays: "The health checks, and whether nodes without a Pod stay targets"},
 		{part: balancer.PartPublished, Stays: "Which addresses, or which hostname, the status shows"},
 		{part: balancer.PartIPMode, Stays: "`ipMode`"},
 		{part: balancer.PartProtocol, Stays: "The listener's protocol, certificates, redirect and sessions; a private-only balancer stays private, and no managed certificate is deleted"},

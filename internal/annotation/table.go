@@ -36,6 +36,7 @@ const (
 	PrimaryIP          Name = "lb-primary-ip"
 	IPModeName         Name = "ip-mode"
 	NodeSelector       Name = "node-selector"
+	Graceful           Name = "graceful"
 	NodeIP             Name = "node-ip"
 	DeletionPolicyName Name = "deletion-policy"
 	DeleteProtection   Name = "lb-delete-protection"
@@ -193,6 +194,11 @@ var Table = []Key{
 		Name: NodeSelector, Group: GroupTargets, Part: balancer.PartTargets,
 		Meaning: "Only nodes with these labels become targets. With `ROBOTLB_DYNAMIC_NODE_SELECTOR=false` it alone decides.",
 		field:   into(selector, func(v *Values) *labels.Selector { return &v.NodeSelector }),
+	},
+	{
+		Name: Graceful, Group: GroupTargets, Part: balancer.PartStandby | balancer.PartCheckTiming | balancer.PartCheckRequest, Default: "false", Variable: "DEFAULT_GRACEFUL",
+		Meaning: "Let health checks steer traffic, so that [a rollout loses no request](rollouts.md). Checks run every 3 s. Under `externalTrafficPolicy: Local` they ask the `healthCheckNodePort`, and a node stays a target when its Pods leave. It overrides the cluster-wide defaults for health checks, but not the Service's annotations.",
+		field:   into(boolean, func(v *Values) *bool { return &v.Graceful }),
 	},
 	{
 		Name: NodeIP, Group: GroupTargets, Part: balancer.NoPart,

@@ -64,6 +64,7 @@ type Values struct {
 
 	// NodeSelector is nil when there is none.
 	NodeSelector       labels.Selector
+	Graceful           bool
 	DeletionPolicy     DeletionPolicy
 	Protect            bool
 	IgnoreSourceRanges bool

@@ -42,7 +42,8 @@ type Balancer struct {
 	// ExtraSlots counts the target slots that label selectors take beyond the
 	// one each that they have in Targets.
 	ExtraSlots int
-	Health     []TargetHealth
+	// Health is as last read, and may still have results for targets and listeners that a step has removed.
+	Health []TargetHealth
 }
 
 // PublicAddress is one public address of a balancer.

@@ -50,6 +50,33 @@ type HealthCheck struct {
 	HTTP     HTTPCheck
 }
 
+// GracefulInterval is the interval of health checks that steer traffic. It is Hetzner's minimum.
+const GracefulInterval = 3
+
+// HealthzPath is where kube-proxy answers health checks, on a healthCheckNodePort and on its own port.
+const HealthzPath = "/healthz"
+
+// AsksHealthz reports whether the check is an HTTP request for HealthzPath.
+func (c HealthCheck) AsksHealthz() bool { return c.Protocol == HTTP && c.HTTP.Path == HealthzPath }
+
+// The ports of a test listener. Hetzner checks only the targets of a listener, so this one exists
+// for its health check alone. It forwards to the discard port, and so exposes nothing.
+const (
+	TestPort    = 65535
+	discardPort = 9
+)
+
+// TestListener returns a listener that shows whether the targets answer on a nodePort.
+func TestListener(nodePort int) Listener {
+	return Listener{
+		Port: TestPort, NodePort: discardPort, Protocol: TCP,
+		Check: HealthCheck{Protocol: TCP, Port: nodePort, Interval: GracefulInterval, Timeout: GracefulInterval, Retries: 1},
+	}
+}
+
+// IsTest reports whether the listener is one that TestListener returns.
+func (l Listener) IsTest() bool { return l.Port == TestPort && l.NodePort == discardPort }
+
 // HTTPCheck applies to health checks of protocol HTTP.
 type HTTPCheck struct {
 	Host        string

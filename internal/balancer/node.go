@@ -1,11 +1,47 @@
 package balancer
 
-import "net/netip"
+import (
+	"net/netip"
+	"slices"
+)
 
-// Node is a node that should get traffic, with its candidate targets in order of preference.
+// Endpoints says what a node forwards a Service's traffic to.
+type Endpoints uint8
+
+// The values other than ReadyEndpoints occur only under externalTrafficPolicy: Local.
+const (
+	ReadyEndpoints Endpoints = iota
+	// TerminatingEndpoints still get traffic, but the node fails its healthCheckNodePort.
+	TerminatingEndpoints
+	NoEndpoints
+)
+
+// Availability is the part of a node that changes during rollouts and reboots. It is not in the
+// hash, because most such changes need no step. The zero value is a node in full service.
+type Availability struct {
+	NotReady bool
+	// Leaving says that the node is being deleted or scaled down.
+	Leaving   bool
+	Endpoints Endpoints
+	// Standby says that the node should get no new connections, and that its health check sees to
+	// that. It stays a target, but has no claim to a slot.
+	Standby bool
+}
+
+// Wanted reports whether the node should be added to a balancer that carries traffic. Hetzner may
+// send traffic to a new target before it has checked it.
+func (a Availability) Wanted() bool { return !a.NotReady && !a.Standby }
+
+// CanServe reports whether the node can go on serving, as far as Kubernetes knows.
+func (a Availability) CanServe() bool { return !a.Standby && a.Endpoints != NoEndpoints }
+
+// ShouldPassChecks reports whether a failed health check of the node is a fault.
+func (a Availability) ShouldPassChecks() bool { return !a.Standby && a.Endpoints == ReadyEndpoints }
+
+// Node is a node with its candidate targets in order of preference.
 type Node struct {
-	Name  string
-	Ready bool
+	Name string
+	Availability
 	// Internal is used by a balancer in a network, External by any other.
 	Internal, External []Target
 	// Addresses are those by which to look the node up among the cloud servers. Only a node that
@@ -26,6 +62,25 @@ func (n Node) Server() int64 {
 		return 0
 	}
 	return n.Internal[0].Server
+}
+
+// Targets returns the candidates of both kinds.
+func (n Node) Targets() []Target { return slices.Concat(n.Internal, n.External) }
+
+// NodesByTarget indexes nodes by each of their candidates. Behind NAT several can have the same
+// one, and then one that can serve is preferred.
+func NodesByTarget(lists ...[]Node) map[Target]*Node {
+	index := map[Target]*Node{}
+	for _, nodes := range lists {
+		for i := range nodes {
+			for _, target := range nodes[i].Targets() {
+				if other := index[target]; other == nil || !other.CanServe() && nodes[i].CanServe() {
+					index[target] = &nodes[i]
+				}
+			}
+		}
+	}
+	return index
 }
 
 // Candidates returns the targets for a balancer that is in a network, or in none.

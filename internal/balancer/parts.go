@@ -2,7 +2,7 @@ package balancer
 
 // Parts is a bit set of the parts of a balancer that a broken setting can hold. A held part of a
 // live balancer keeps the values that it has, while the other parts follow the Service.
-type Parts uint16
+type Parts uint32
 
 // The parts of the balancer as a whole.
 const (
@@ -17,6 +17,8 @@ const (
 	PartReverseDNS
 	PartProtection
 	PartTargets
+	// PartStandby is whether nodes that get no new connections stay targets.
+	PartStandby
 	// PartPublished is which addresses, or which hostname, the Service's status shows.
 	PartPublished
 	PartIPMode

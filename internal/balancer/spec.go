@@ -33,6 +33,12 @@ type Spec struct {
 	// OtherNodes qualify too, but have only the kind of address that Network does not call for.
 	// They count if the balancer's network is held and is not the one asked for.
 	OtherNodes []Node `json:"-"`
+	// UnusableNodes are not in Nodes and cannot serve either: they have no local endpoint, or are out of service.
+	UnusableNodes []Node `json:"-"`
+	// KeepsStandby says that Nodes may include nodes on standby.
+	KeepsStandby bool
+	// HealthCheckNodePort is 0 unless the Service's externalTrafficPolicy is Local.
+	HealthCheckNodePort int
 
 	ExtraLabels Labels
 	Protect     bool

@@ -133,7 +133,7 @@ func (s *session) topology(ctx context.Context, subjects []preview.Subject) (pre
 	})
 	followers := map[types.NamespacedName]bool{}
 	for _, subject := range subjects {
-		if s.settings.Matches(subject.Service) && s.settings.FollowsEndpoints(subject.Service) {
+		if s.settings.Matches(subject.Service) && desired.IsLocal(subject.Service) {
 			followers[subject.Key()] = true
 		}
 	}

@@ -114,6 +114,8 @@ type targetCounts struct {
 	Unhealthy int `json:"unhealthy"`
 	Unknown   int `json:"unknown"`
 	Total     int `json:"total"`
+	// Idle targets are meant to fail their check: their node has no ready endpoint, or is being drained.
+	Idle int `json:"idle"`
 }
 
 type unhealthyTarget struct {
@@ -158,12 +160,13 @@ func newServiceStatus(o preview.Outcome) serviceStatus {
 		Unhealthy: []unhealthyTarget{}, Error: o.Failure, Warnings: orEmpty(o.Warnings),
 	}
 	if b := o.Balancer; b != nil {
-		counts := b.CountHealth()
-		status.Targets = targetCounts{counts.Healthy, counts.Unhealthy, counts.Unknown, len(b.Targets)}
-		for _, h := range b.Health {
-			if h.Health == balancer.Unhealthy {
-				status.Unhealthy = append(status.Unhealthy, unhealthyTarget{h.Target.String(), o.NodeOf(h.Target), h.Port, h.Detail, h.HTTPStatus})
-			}
+		status.Targets = targetCounts{Unknown: len(b.Targets), Total: len(b.Targets)}
+	}
+	if report := o.Checks; report != nil {
+		counts := report.Counts
+		status.Targets = targetCounts{counts.Healthy, counts.Unhealthy, counts.Unknown, status.Targets.Total, counts.Idle}
+		for _, f := range report.Failures {
+			status.Unhealthy = append(status.Unhealthy, unhealthyTarget{f.Target.String(), f.Node, f.Port, f.Detail, f.HTTPStatus})
 		}
 	}
 	condition := o.Condition

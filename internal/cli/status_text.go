@@ -32,7 +32,10 @@ func (r statusReport) renderServices(p *printer) {
 	for i, s := range r.Services {
 		b, health := cmp.Or(s.Balancer, &balancerReport{}), span{}
 		if s.Balancer != nil {
-			health.text = fmt.Sprintf("%d/%d", s.Targets.Healthy, s.Targets.Total)
+			health.text = fmt.Sprintf("%d/%d", s.Targets.Healthy, s.Targets.Total-s.Targets.Idle)
+		}
+		if s.Targets.Idle > 0 {
+			health.text += fmt.Sprintf(" (+%d idle)", s.Targets.Idle)
 		}
 		if s.Targets.Unhealthy > 0 {
 			health.style = red

@@ -10,6 +10,7 @@ import (
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -39,6 +40,8 @@ type eventRecorder struct {
 	raised map[notice.Notice]bool
 	// planWarnings are those of the last attempt that ended on a whole plan.
 	planWarnings []notice.Notice
+	// health is the last robotlb/TargetsHealthy that was not Unknown.
+	health notice.Notice
 	// last is the latest event of each reason, to count repeats on.
 	last map[notice.Reason]sentEvent
 }
@@ -69,6 +72,9 @@ func (e *eventRecorder) report(ctx context.Context, state desired.State, result 
 		if result.Planned {
 			e.planWarnings = result.Plan.Warnings
 		}
+		if s.SetHealth && (s.Health == nil || s.Health.Reason != notice.HealthUnknown) {
+			e.health = ptr.Deref(s.Health, notice.Notice{})
+		}
 		e.forgetResolved(state.Warnings)
 	}
 }
@@ -85,7 +91,7 @@ func (e *eventRecorder) warn(ctx context.Context, warnings []notice.Notice) {
 // forgetResolved lets a warning that has ended be raised again if it returns.
 func (e *eventRecorder) forgetResolved(stateWarnings []notice.Notice) {
 	maps.DeleteFunc(e.raised, func(warning notice.Notice, _ bool) bool {
-		return !slices.Contains(stateWarnings, warning) && !slices.Contains(e.planWarnings, warning)
+		return !slices.Contains(stateWarnings, warning) && !slices.Contains(e.planWarnings, warning) && warning != e.health
 	})
 }
 

@@ -28,7 +28,10 @@ func (r *Reconciler) Snapshot() metrics.Snapshot {
 	for key, tracked := range r.services.all() {
 		service := metrics.Service{Namespace: key.Namespace, Name: key.Name, Ready: tracked.ready.Load()}
 		if b, has := byUID[string(tracked.uid)]; has {
-			service.Health, service.Expiries = new(b.CountHealth()), expiries(b.Presented(certificates))
+			service.Health, service.Expiries = &balancer.HealthCounts{Unknown: len(b.Targets)}, expiries(b.Presented(certificates))
+			if report := tracked.health.Load(); report != nil {
+				service.Health = &report.Counts
+			}
 		}
 		snapshot.Services = append(snapshot.Services, service)
 	}

@@ -165,5 +165,5 @@ func (r *Reconciler) desiredState(key types.NamespacedName, service *corev1.Serv
 	if service == nil {
 		return desired.State{}
 	}
-	return r.Settings.For(service, desired.Topology{Nodes: r.Cache.Nodes(), Slices: r.Cache.Slices(key)})
+	return r.Syncer.Observe(r.Settings.For(service, desired.Topology{Nodes: r.Cache.Nodes(), Slices: r.Cache.Slices(key)}))
 }

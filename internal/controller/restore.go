@@ -55,6 +55,7 @@ func (r *Reconciler) fillStatus(ctx context.Context, seen *corev1.Service, writt
 		if restored = !hasIngress(service); restored {
 			service.Status.LoadBalancer.Ingress = written.ingress
 			meta.SetStatusCondition(&service.Status.Conditions, written.condition)
+			setHealth(service, written.health, r.Clock.Now())
 		}
 	})
 	return restored && err == nil, err

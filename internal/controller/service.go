@@ -62,6 +62,7 @@ func hasFinalizer(service *corev1.Service) bool {
 
 func removeConditions(service *corev1.Service) {
 	meta.RemoveStatusCondition(&service.Status.Conditions, desired.ConditionType)
+	meta.RemoveStatusCondition(&service.Status.Conditions, desired.HealthCondition)
 	meta.RemoveStatusCondition(&service.Status.Conditions, desired.WritePendingCondition)
 }
 

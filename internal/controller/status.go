@@ -19,6 +19,7 @@ import (
 // writtenStatus is what robotlb last put in a Service's status.
 type writtenStatus struct {
 	condition    metav1.Condition
+	health       *notice.Notice
 	writePending bool
 	ingress      []corev1.LoadBalancerIngress
 	// balancerID is that of the balancer which the ingress shows.
@@ -57,6 +58,10 @@ func showsIngress(service *corev1.Service, ingress []corev1.LoadBalancerIngress)
 func (r *Reconciler) writeStatus(ctx context.Context, tracked *trackedService, service *liveService, result lbsync.Result, s summary.Summary) error {
 	written, now := &tracked.status, r.Clock.Now()
 	written.writePending = result.WritePending
+	if s.SetHealth {
+		written.health = s.Health
+		tracked.health.Store(result.Health)
+	}
 	if s.SetIngress {
 		mayRestore := result.Trigger == lbsync.Resync || result.Forced || !now.Before(written.restoreAfter)
 		if written.isOverwritten(service.Service) {
@@ -96,6 +101,9 @@ func (r *Reconciler) patchStatus(ctx context.Context, tracked *trackedService, s
 	tracked.ready.Store(condition.Status == metav1.ConditionTrue)
 	return service.patchStatus(ctx, func(service *corev1.Service) {
 		meta.SetStatusCondition(&service.Status.Conditions, condition)
+		if s.SetHealth {
+			setHealth(service, s.Health, r.Clock.Now())
+		}
 		setPendingWrite(service, tracked.status.writePending, r.Clock.Now())
 		if s.SetIngress && !showsIngress(service, s.Ingress) {
 			service.Status.LoadBalancer.Ingress = s.Ingress

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"robotlb/internal/balancer"
 	"robotlb/internal/hetzner"
 )
 
@@ -19,7 +20,8 @@ type trackedService struct {
 	events *eventRecorder
 	status writtenStatus
 
-	ready atomic.Bool
+	ready  atomic.Bool
+	health atomic.Pointer[balancer.HealthReport]
 	// nodeChange is the hetzner.Seq of a node change that no reconcile has followed yet, or 0.
 	nodeChange atomic.Uint64
 }

@@ -61,7 +61,7 @@ func sameNode(a, b *corev1.Node) bool {
 		slices.Equal(a.Status.Addresses, b.Status.Addresses) && slices.Equal(a.Status.Conditions, b.Status.Conditions)
 }
 
-// Slice wakes the slice's Service if that follows its endpoints and the serving nodes changed.
+// Slice wakes the slice's Service if its traffic policy is Local and the serving nodes changed.
 func (t Triggers) Slice(before, after *discoveryv1.EndpointSlice) []types.NamespacedName {
 	if before != nil && after != nil && desired.ServiceOf(before) == desired.ServiceOf(after) &&
 		maps.Equal(desired.ServingNodes(before), desired.ServingNodes(after)) {
@@ -73,7 +73,7 @@ func (t Triggers) Slice(before, after *discoveryv1.EndpointSlice) []types.Namesp
 			continue
 		}
 		key := desired.ServiceOf(slice)
-		if service, found := t.r.Cache.Service(key); found && t.r.Settings.FollowsEndpoints(service) && !slices.Contains(keys, key) {
+		if service, found := t.r.Cache.Service(key); found && desired.IsLocal(service) && !slices.Contains(keys, key) {
 			keys = append(keys, key)
 		}
 	}

@@ -13,22 +13,20 @@ import (
 	"robotlb/internal/plan"
 )
 
-func (b *builder) withTargets(chosen []*corev1.Node) []balancer.Node {
-	families, inNetwork := b.families(), b.values.Network != ""
+func (b *builder) withTargets(chosen []*corev1.Node, standby map[*corev1.Node]bool) []balancer.Node {
+	inNetwork := b.values.Network != ""
 	nodes := make([]balancer.Node, 0, len(chosen))
-	var lacking []string
+	var lacking []balancer.Node
 	for _, source := range chosen {
-		node := withCandidates(balancer.Node{Name: source.Name, Ready: len(chosen) <= smallestTargetLimit || ready(source)}, source, families)
 		// A node that may be a cloud server stays, for the planner to look it up.
-		if len(node.Candidates(inNetwork)) == 0 && len(node.Addresses) == 0 {
-			lacking = append(lacking, node.Name)
-			continue
+		if node := b.node(source, standby[source]); len(node.Candidates(inNetwork)) > 0 || len(node.Addresses) > 0 {
+			nodes = append(nodes, node)
+		} else {
+			lacking = append(lacking, node)
 		}
-		nodes = append(nodes, node)
 	}
-	if len(lacking) > 0 {
-		b.warnings = append(b.warnings, plan.NoAddress(lacking, len(nodes), inNetwork, fmt.Sprint(families)))
-	}
+	b.lacksAddresses = len(lacking) > 0
+	b.warnings = append(b.warnings, plan.NoAddress(lacking, nodes, inNetwork, fmt.Sprint(b.families()))...)
 	return nodes
 }
 

@@ -19,6 +19,12 @@ type builder struct {
 	portValues map[int]annotation.Values
 	// unreadable says that some annotation could not be read.
 	unreadable bool
+	// endpoints holds the nodes that have local endpoints. It is nil if every node can serve.
+	endpoints map[string]balancer.Endpoints
+	// standby is the spec's KeepsStandby.
+	standby bool
+	// lacksAddresses says that some node was left out for want of an address.
+	lacksAddresses bool
 
 	warnings []notice.Notice
 	// problem is the first broken setting.
@@ -28,11 +34,12 @@ type builder struct {
 	portHeld map[int]balancer.Parts
 }
 
-func (s Settings) newBuilder(service *corev1.Service) *builder {
+func (s Settings) newBuilder(service *corev1.Service, topology Topology) *builder {
 	parsed, err := annotation.Parse(service.Annotations, s.Defaults, tcpPorts(service))
 	b := &builder{
 		settings: s, service: service, values: parsed.Values, portValues: parsed.Ports, unreadable: err != nil,
 		warnings: parsed.Warnings, problem: err, held: parsed.Held() &^ balancer.ListenerParts, portHeld: map[int]balancer.Parts{},
+		endpoints: localEndpoints(service, topology.Slices),
 	}
 	for number, values := range parsed.Ports {
 		b.portHeld[number] = values.Held() & balancer.ListenerParts
@@ -85,8 +92,8 @@ func (b *builder) chooseNodes(spec *balancer.Spec, topology Topology) {
 	}
 	before := len(b.warnings)
 	spec.Nodes = b.nodes(topology)
-	// A node that is left out for its address always causes a warning.
-	if len(b.warnings) == before {
+	spec.UnusableNodes = b.unusableNodes(spec.Nodes, topology)
+	if !b.lacksAddresses {
 		return
 	}
 	spec.OtherNodes = b.otherNodes(spec.Nodes, topology)
@@ -104,8 +111,5 @@ func (b *builder) otherNodes(chosen []balancer.Node, topology Topology) []balanc
 	if b.values.Network == "" {
 		opposite.values.Network = "any"
 	}
-	return slices.DeleteFunc(opposite.nodes(topology), func(node balancer.Node) bool {
-		_, found := slices.BinarySearchFunc(chosen, node.Name, func(n balancer.Node, name string) int { return cmp.Compare(n.Name, name) })
-		return found
-	})
+	return slices.DeleteFunc(opposite.nodes(topology), func(node balancer.Node) bool { return hasNode(chosen, node.Name) })
 }

@@ -15,7 +15,11 @@ var httpCheckKeys = []annotation.Name{
 	annotation.CheckPath, annotation.CheckHost, annotation.CheckStatusCodes, annotation.CheckResponse, annotation.CheckTLS,
 }
 
+var customCheckKeys = append([]annotation.Name{annotation.CheckPort, annotation.CheckProtocol}, httpCheckKeys...)
+
 func (b *builder) healthCheck(v annotation.Values, port, nodePort int) balancer.HealthCheck {
+	localEndpoints := b.checksLocalEndpoints(v, port) || b.gracefulChecksLocalEndpoints(v, port)
+	v = b.withGracefulTiming(v, localEndpoints)
 	check := balancer.HealthCheck{
 		Protocol: checkProtocol(v),
 		Port:     cmp.Or(b.checkPort(v, port), nodePort),
@@ -34,10 +38,10 @@ func (b *builder) healthCheck(v annotation.Values, port, nodePort int) balancer.
 		check.Protocol, check.HTTP.TLS = balancer.HTTP, true
 	}
 	cause := annotation.CheckPort
-	if b.checksLocalEndpoints(v, port) {
+	if localEndpoints {
 		cause = annotation.CheckLocalEndpoints
 		check.Protocol, check.Port = balancer.HTTP, int(b.service.Spec.HealthCheckNodePort)
-		check.HTTP = balancer.HTTPCheck{Path: "/healthz", StatusCodes: []string{"200"}}
+		check.HTTP = balancer.HTTPCheck{Path: balancer.HealthzPath, StatusCodes: []string{"200"}}
 	}
 	if v.ProxyProtocol && check.Port != nodePort && !b.portHeld[port].Has(balancer.PartProxyProtocol|balancer.PartCheckRequest) {
 		b.warn(notice.HealthCheckUnverified,
@@ -110,7 +114,6 @@ func (b *builder) checksLocalEndpoints(v annotation.Values, port int) bool {
 		}
 		return false
 	}
-	customCheckKeys := append([]annotation.Name{annotation.CheckPort, annotation.CheckProtocol}, httpCheckKeys...)
 	if slices.ContainsFunc(customCheckKeys, func(name annotation.Name) bool { return setByAnnotation(v, name) && v.Origin(name).Level > own.Level }) {
 		return false
 	}

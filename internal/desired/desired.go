@@ -21,6 +21,9 @@ const Finalizer = "robotlb/finalizer"
 // ConditionType is the condition that says whether a Service's balancer is up to date.
 const ConditionType = "robotlb/Ready"
 
+// HealthCondition is the condition that says whether every port of the balancer has a healthy target.
+const HealthCondition = "robotlb/TargetsHealthy"
+
 // WritePendingCondition is on a Service only while a request to Hetzner may still take effect.
 const WritePendingCondition = "robotlb/WritePending"
 
@@ -106,7 +109,7 @@ func (s Settings) For(service *corev1.Service, topology Topology) State {
 func (s Settings) Check(service *corev1.Service) State {
 	state := State{Role: s.Role(service)}
 	if state.Role == Serve {
-		b := s.newBuilder(service)
+		b := s.newBuilder(service, Topology{})
 		state.Spec = b.spec()
 		state.Warnings, state.Err = b.warnings, cmp.Or(b.problem, plan.CheckPrivacy(state.Spec))
 	}
@@ -114,7 +117,7 @@ func (s Settings) Check(service *corev1.Service) State {
 }
 
 func (s Settings) serve(state *State, service *corev1.Service, topology Topology) {
-	b := s.newBuilder(service)
+	b := s.newBuilder(service, topology)
 	spec := b.spec()
 	if b.problem != nil && !wasServed(service) {
 		state.Warnings, state.Err = b.warnings, b.problem

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,6 +16,7 @@ import (
 
 // hash covers everything that a reconcile acts on, and nothing that robotlb or another controller
 // writes: not the status, the resourceVersion, the finalizers or annotations that have no effect.
+// Whether a change in a node's availability calls for a step depends on the balancer, so the syncer adds that.
 func hash(service *corev1.Service, state State) memo.Hash {
 	input := struct {
 		Role        Role
@@ -40,7 +40,7 @@ func hash(service *corev1.Service, state State) memo.Hash {
 	// Nodes are encoded without JSON for speed: there may be thousands, in every reconcile of every Service.
 	var line []byte
 	for _, node := range slices.Concat(state.Spec.Nodes, state.Spec.OtherNodes) {
-		line = strconv.AppendBool(append(append(line[:0], node.Name...), 0), node.Ready)
+		line = append(append(line[:0], node.Name...), 0)
 		line = appendTargets(appendTargets(line, node.Internal), node.External)
 		for _, ip := range node.Addresses {
 			line = append(ip.AppendTo(line), 0)

@@ -7,10 +7,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
@@ -20,118 +17,129 @@ import (
 // AutoscalerTaint marks a node that the cluster autoscaler is about to delete.
 const AutoscalerTaint = "ToBeDeletedByClusterAutoscaler"
 
-// smallestTargetLimit is the target limit of the smallest type. Up to that many nodes all of them
-// are targets, so readiness has no effect and must not change the hash.
-const smallestTargetLimit = 25
-
 // filter is one rule for which nodes get traffic.
 type filter struct {
 	keeps func(*corev1.Node) bool
 	// explain says why the filter rejected all of the given number of nodes.
 	explain func(nodes int) string
+	// standby says that a rejected node is on standby.
+	standby bool
 }
 
 func (b *builder) nodes(topology Topology) []balancer.Node {
-	chosen := slices.Clone(topology.Nodes)
-	if len(chosen) == 0 {
+	if len(topology.Nodes) == 0 {
 		b.noTargets("the cluster has no Nodes")
 		return nil
 	}
-	for _, f := range b.filters(topology) {
-		before := len(chosen)
-		if chosen = slices.DeleteFunc(chosen, func(node *corev1.Node) bool { return !f.keeps(node) }); len(chosen) == 0 {
+	chosen, standby := slices.Clone(topology.Nodes), map[*corev1.Node]bool{}
+	for _, f := range b.filters() {
+		before := len(chosen) - len(standby)
+		chosen = slices.DeleteFunc(chosen, func(node *corev1.Node) bool {
+			switch {
+			case f.keeps(node):
+			case f.standby:
+				standby[node] = true
+			default:
+				delete(standby, node)
+				return true
+			}
+			return false
+		})
+		if before > 0 && len(chosen) == len(standby) {
 			b.noTargets(f.explain(before))
-			return nil
 		}
 	}
 	slices.SortFunc(chosen, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
-	return b.withTargets(chosen)
+	return b.withTargets(chosen, standby)
+}
+
+func (b *builder) node(source *corev1.Node, standby bool) balancer.Node {
+	availability := balancer.Availability{NotReady: !ready(source), Leaving: beingDeleted(source), Endpoints: b.endpointsOn(source), Standby: standby}
+	if outOfService(source) {
+		availability.Endpoints = balancer.NoEndpoints
+	}
+	return withCandidates(balancer.Node{Name: source.Name, Availability: availability}, source, b.families())
+}
+
+// unusableNodes lists the nodes that cannot serve, but for those among the chosen ones.
+func (b *builder) unusableNodes(chosen []balancer.Node, topology Topology) []balancer.Node {
+	var unusable []balancer.Node
+	for _, source := range topology.Nodes {
+		if (outOfService(source) || b.endpointsOn(source) == balancer.NoEndpoints) && !hasNode(chosen, source.Name) {
+			unusable = append(unusable, b.node(source, false))
+		}
+	}
+	return unusable
+}
+
+func hasNode(sorted []balancer.Node, name string) bool {
+	_, found := slices.BinarySearchFunc(sorted, name, func(n balancer.Node, name string) int { return cmp.Compare(n.Name, name) })
+	return found
 }
 
 func (b *builder) noTargets(why string) {
 	b.warnings = append(b.warnings, plan.NoTargets(why))
 }
 
-func (b *builder) filters(topology Topology) []filter {
+func (b *builder) filters() []filter {
 	var filters []filter
 	if selector := b.values.NodeSelector; selector != nil {
 		filters = append(filters, filter{
-			func(node *corev1.Node) bool { return selector.Matches(labels.Set(node.Labels)) },
-			func(nodes int) string {
+			keeps: func(node *corev1.Node) bool { return selector.Matches(labels.Set(node.Labels)) },
+			explain: func(nodes int) string {
 				return fmt.Sprintf("0 of %d Kubernetes Nodes match %s. It selects by the Nodes' labels, not by labels at Hetzner", nodes, b.values.Origin(annotation.NodeSelector))
 			},
 		})
 	}
-	if !b.settings.StaticNodes {
-		filters = append(filters, b.policyFilter(topology.Slices))
+	if !b.settings.StaticNodes || b.standby {
+		filters = append(filters, b.policyFilter())
 	}
 	if !b.settings.IgnoreExclusionLabel {
 		filters = append(filters, filter{
-			func(node *corev1.Node) bool { return !excluded(node) },
-			func(nodes int) string {
+			keeps: func(node *corev1.Node) bool { return !excluded(node) },
+			explain: func(nodes int) string {
 				return fmt.Sprintf("all %d candidates have the label %s. Remove it from some, or set ROBOTLB_IGNORE_EXCLUSION_LABEL=true", nodes, corev1.LabelNodeExcludeBalancers)
 			},
 		})
 	}
-	return filters
+	return append(filters, filter{
+		keeps: func(node *corev1.Node) bool { return !outOfService(node) },
+		explain: func(nodes int) string {
+			return fmt.Sprintf("all %d candidates have the taint %s", nodes, corev1.TaintNodeOutOfService)
+		},
+	})
 }
 
-// FollowsEndpoints reports whether the Service's targets depend on its EndpointSlices.
-func (s Settings) FollowsEndpoints(service *corev1.Service) bool {
-	return !s.StaticNodes && service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
-}
-
-func (b *builder) policyFilter(endpointSlices []*discoveryv1.EndpointSlice) filter {
-	if b.settings.FollowsEndpoints(b.service) {
-		// An endpoint that names no node, such as Cilium's placeholder, may be served anywhere.
-		if serving := ServingNodes(endpointSlices...); !serving[""] {
-			return filter{
-				func(node *corev1.Node) bool { return serving[node.Name] },
-				func(nodes int) string {
-					return fmt.Sprintf("externalTrafficPolicy is Local, and none of %d candidates has a ready endpoint. Check the Service's Pods", nodes)
-				},
-			}
+func (b *builder) policyFilter() filter {
+	if b.endpoints != nil {
+		return filter{
+			keeps: func(node *corev1.Node) bool { return b.endpointsOn(node) != balancer.NoEndpoints },
+			explain: func(nodes int) string {
+				return fmt.Sprintf("externalTrafficPolicy is Local, and none of %d candidates has a ready endpoint. Check the Service's Pods", nodes)
+			},
+			standby: b.standby,
 		}
 	}
 	// Cordoned and not-ready nodes stay targets: removing a target cuts its connections, and the
 	// health check is a better test of whether the node can serve traffic.
 	return filter{
-		func(node *corev1.Node) bool { return !beingDeleted(node) },
-		func(nodes int) string {
+		keeps: func(node *corev1.Node) bool { return !beingDeleted(node) },
+		explain: func(nodes int) string {
 			return fmt.Sprintf("all %d candidates are being deleted or have the taint %s", nodes, AutoscalerTaint)
 		},
+		standby: b.standby,
 	}
 }
 
-// ServiceOf names the Service that a slice belongs to.
-func ServiceOf(slice *discoveryv1.EndpointSlice) types.NamespacedName {
-	return types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}
-}
-
-// ServingNodes returns the names of the nodes with an endpoint that takes
-// traffic; the empty name stands for endpoints that name no node.
-func ServingNodes(endpointSlices ...*discoveryv1.EndpointSlice) map[string]bool {
-	serving := map[string]bool{}
-	for _, slice := range endpointSlices {
-		for _, endpoint := range slice.Endpoints {
-			if Serves(endpoint) {
-				serving[ptr.Deref(endpoint.NodeName, "")] = true
-			}
-		}
-	}
-	return serving
-}
-
-// Serves reports whether kube-proxy would send traffic to the endpoint.
-func Serves(endpoint discoveryv1.Endpoint) bool {
-	c := endpoint.Conditions
-	return ptr.Deref(c.Ready, true) || ptr.Deref(c.Serving, true) && ptr.Deref(c.Terminating, false)
+func hasTaint(node *corev1.Node, key string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
 }
 
 func beingDeleted(node *corev1.Node) bool {
-	return node.DeletionTimestamp != nil ||
-		slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == AutoscalerTaint })
+	return node.DeletionTimestamp != nil || hasTaint(node, AutoscalerTaint)
 }
+
+func outOfService(node *corev1.Node) bool { return hasTaint(node, corev1.TaintNodeOutOfService) }
 
 // excluded follows Kubernetes: any value excludes, unless it reads as false.
 func excluded(node *corev1.Node) bool {

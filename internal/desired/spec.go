@@ -28,6 +28,8 @@ func (b *builder) spec() balancer.Spec {
 		AllowInterruption: v.AllowInterruption,
 		Ports:             b.ports(),
 	}
+	b.standby = b.keepsStandby(spec.Ports)
+	spec.KeepsStandby, spec.HealthCheckNodePort = b.standby, int(b.service.Spec.HealthCheckNodePort)
 	b.location(&spec)
 	b.network(&spec)
 	b.publicAddresses(&spec)

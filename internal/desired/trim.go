@@ -5,6 +5,8 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"robotlb/internal/balancer"
 )
 
 // The Trim functions keep only what this package reads, which is a small part
@@ -16,9 +18,9 @@ func TrimNode(node *corev1.Node) *corev1.Node {
 	trimmed := &corev1.Node{ObjectMeta: identity(node.ObjectMeta)}
 	trimmed.Labels = node.Labels
 	trimmed.Spec.ProviderID = node.Spec.ProviderID
-	for _, taint := range node.Spec.Taints {
-		if taint.Key == AutoscalerTaint {
-			trimmed.Spec.Taints = []corev1.Taint{{Key: AutoscalerTaint}}
+	for _, key := range []string{AutoscalerTaint, corev1.TaintNodeOutOfService} {
+		if hasTaint(node, key) {
+			trimmed.Spec.Taints = append(trimmed.Spec.Taints, corev1.Taint{Key: key})
 		}
 	}
 	for _, address := range node.Status.Addresses {
@@ -38,8 +40,12 @@ func TrimSlice(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 	trimmed.Labels = map[string]string{discoveryv1.LabelServiceName: slice.Labels[discoveryv1.LabelServiceName]}
 	serving := ServingNodes(slice)
 	trimmed.Endpoints = make([]discoveryv1.Endpoint, 0, len(serving))
-	for name := range serving {
-		trimmed.Endpoints = append(trimmed.Endpoints, discoveryv1.Endpoint{NodeName: &name})
+	for name, endpoints := range serving {
+		endpoint := discoveryv1.Endpoint{NodeName: &name}
+		if endpoints == balancer.TerminatingEndpoints {
+			endpoint.Conditions = discoveryv1.EndpointConditions{Ready: new(false), Terminating: new(true)}
+		}
+		trimmed.Endpoints = append(trimmed.Endpoints, endpoint)
 	}
 	return trimmed
 }

@@ -150,6 +150,7 @@ func (r *run) recordSuccess(ctx context.Context, sent *sentStep) {
 
 func (r *run) recordApplied(ctx context.Context, sent *sentStep) {
 	logr.FromContextOrDiscard(ctx).Info("Changed Hetzner", "step", sent.Step.Describe().String())
+	r.progress.checks.noteStep(sent.Step, r.Clock.Now())
 	r.progress.attempt.applied = append(r.progress.attempt.applied, sent.AppliedStep)
 }
 

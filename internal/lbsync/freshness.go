@@ -50,6 +50,10 @@ func (r *run) freshness(needs readNeeds) []hetzner.Freshness {
 	if p.late.pending() {
 		balancersAge = lateWritePoll
 	}
+	if overdue := r.Clock.Since(p.checks.due); !p.checks.due.IsZero() && overdue >= 0 {
+		// Any read since then will do, including one at that very instant.
+		balancersAge = min(balancersAge, overdue+time.Millisecond)
+	}
 	return []hetzner.Freshness{
 		{Lists: plan.Balancers, After: max(needs.after, p.staleSince), MaxAge: balancersAge},
 		{Lists: plan.AllLists, After: p.allStaleSince},

@@ -3,6 +3,7 @@ package lbsync
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"robotlb/internal/balancer"
@@ -48,12 +49,13 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 		if err != nil {
 			return Failed, err
 		}
+		a.Filling, a.ChecksPending = r.progress.filling, r.checksPending(snapshot.ReadAt)
 		next, problem := r.request.State.Plan(snapshot.Snapshot, a.Attempt)
 		if needs.raise(next, snapshot.Seq, r.minReadSeq(next, snapshot)) {
 			continue
 		}
 		needs, r.plan, r.planned, r.readAt = readNeeds{}, next, problem == nil, snapshot.ReadAt
-		a.notePlan(next)
+		r.notePlan()
 		r.resolveUnanswered(ctx, snapshot.Balancers)
 
 		switch {
@@ -74,6 +76,20 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 		return Probing, nil
 	}
 	return InProgress, nil
+}
+
+func (r *run) notePlan() {
+	p, b := r.progress, r.plan.Balancer
+	p.attempt.notePlan(r.plan)
+	if !r.planned {
+		return
+	}
+	p.availability.notePlan(r.plan)
+	isAddition := func(step plan.Step) bool {
+		_, is := step.(plan.AddTarget)
+		return is
+	}
+	p.filling = (p.filling || b != nil && len(b.Targets) == 0) && slices.ContainsFunc(slices.Concat(r.plan.Steps, r.plan.Avoided), isAddition)
 }
 
 // outcome is for a plan that has no steps left.

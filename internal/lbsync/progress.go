@@ -40,6 +40,13 @@ type progress struct {
 	// maxCacheAge is how old a list may be that the next resync polls or refreshes.
 	maxCacheAge time.Duration
 
+	availability availability
+	checks       checkTimes
+	// unfinishedChange says that the last plan goes on once a new target has had its first checks.
+	unfinishedChange bool
+	// filling is plan.Attempt.Filling. It outlasts an attempt, because Pods often start while a new balancer gets its targets.
+	filling bool
+
 	// reconcileAt is the last value seen of robotlb/reconcile-at.
 	reconcileAt string
 	// force is set from a change of that value until an attempt succeeds.
@@ -95,6 +102,7 @@ func (s *Syncer) progressFor(request Request) *progress {
 		return previous
 	}
 	p := &progress{owner: owner, reconcileAt: state.ReconcileAt, maxCacheAge: s.Resync / 2}
+	p.availability.update(state.Spec)
 	if known {
 		// The previous owner's last step may not have been read back.
 		p.staleSince, p.late = s.Hetzner.NextSeq(), previous.late

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
 	"robotlb/internal/ratelimit"
@@ -46,6 +47,8 @@ type Result struct {
 	Plan plan.Plan
 	// Planned says that Plan is whole, and so has all the warnings that apply.
 	Planned bool
+	// Health is that of the plan's balancer. It is nil if there is none that listens, or the attempt is still making steps.
+	Health *balancer.HealthReport
 
 	// Wrote says that the attempt may have changed Hetzner.
 	Wrote bool
@@ -80,6 +83,12 @@ func (r *run) result(ctx context.Context, phase Phase, err error) Result {
 	result := Result{
 		Phase: phase, Trigger: a.trigger, Forced: a.Forced, Plan: r.plan, Planned: r.planned,
 		Wrote: a.wrote, WritePending: p.late.pending(), Stuck: r.stuck, Unblocked: r.unblocked,
+	}
+	if phase == Synced || phase == Failed || phase == Pending {
+		result.Health = r.assessHealth()
+		if r.planned && r.request.State.Role == desired.Serve {
+			r.scheduleHealthRead(result.Health, r.Clock.Now())
+		}
 	}
 	closed, gated := errors.AsType[*ratelimit.ClosedError](err)
 	switch {

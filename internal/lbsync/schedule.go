@@ -27,6 +27,11 @@ func (r *run) scheduleResync() time.Duration {
 		wait = min(wait, lateWritePoll)
 	}
 
+	if !p.checks.due.IsZero() {
+		wait = min(wait, max(p.checks.due.Sub(now), time.Second))
+	}
+	p.unfinishedChange = r.plan.Awaits == plan.PendingChecks
+
 	if p.polled == 0 {
 		p.pollingSince = now
 	}
@@ -43,12 +48,12 @@ func (r *run) scheduleResync() time.Duration {
 }
 
 // ResyncDelay returns how long a resync that is due must wait for the request
-// budget. One that polls for an address, a certificate or a late write does not wait.
+// budget. One that polls for an address, a certificate, a late write or a new target's first check does not wait.
 func (s *Syncer) ResyncDelay(key balancer.Key) time.Duration {
 	if p := s.lookUp(key); p != nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.polled != 0 || p.late.pending() {
+		if p.polled != 0 || p.late.pending() || p.unfinishedChange {
 			return 0
 		}
 	}

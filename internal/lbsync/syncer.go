@@ -113,6 +113,7 @@ func (s *Syncer) Sync(ctx context.Context, request Request) Result {
 func (s *Syncer) Preview(ctx context.Context, state desired.State, adjust func(plan.Snapshot) plan.Snapshot) (Result, error) {
 	r := &run{Syncer: s, request: Request{State: state, ReadOnly: true}, progress: &progress{reconcileAt: state.ReconcileAt, late: &lateWrites{}}, adjust: adjust}
 	r.progress.resume(r.request)
+	r.progress.attempt.AssumeHealthy = true
 	if state.Err != nil {
 		// A Service that must be edited first may have a balancer all the same.
 		snapshot, err := r.read(ctx, readNeeds{})

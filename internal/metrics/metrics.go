@@ -47,7 +47,7 @@ var (
 	serviceReady = Definition{"robotlb_service_ready", prometheus.GaugeValue, []string{"service_namespace", "service_name"},
 		"1 if the Service's `robotlb/Ready` condition is True."}
 	serviceTargets = Definition{"robotlb_service_targets", prometheus.GaugeValue, []string{"service_namespace", "service_name", "health"},
-		"Targets of the Service's balancer by their worst check: `healthy`, `unhealthy` or `unknown`. As old as the last check."}
+		"Targets of the Service's balancer by their worst check: `healthy`, `unhealthy`, `unknown`, or `idle` for one that is meant to fail because its node has no ready endpoint or is being drained. As old as the last resync."}
 	certificateExpiry = Definition{"robotlb_certificate_expiry_timestamp_seconds", prometheus.GaugeValue, []string{"service_namespace", "service_name", "certificate"},
 		"When a certificate that the Service's balancer presents expires, in Unix time. As old as the last resync."}
 	orphaned = Definition{"robotlb_orphaned_balancers", prometheus.GaugeValue, nil,
@@ -149,6 +149,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			gauge(serviceTargets, health.Healthy, service.Namespace, service.Name, string(balancer.Healthy))
 			gauge(serviceTargets, health.Unhealthy, service.Namespace, service.Name, string(balancer.Unhealthy))
 			gauge(serviceTargets, health.Unknown, service.Namespace, service.Name, string(balancer.UnknownHealth))
+			gauge(serviceTargets, health.Idle, service.Namespace, service.Name, string(balancer.Idle))
 		}
 		for certificate, expires := range service.Expiries {
 			gauge(certificateExpiry, int(expires.Unix()), service.Namespace, service.Name, certificate)

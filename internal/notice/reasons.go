@@ -15,6 +15,14 @@ const (
 	Progressing      Reason = "Progressing"
 )
 
+// Reasons of the condition robotlb/TargetsHealthy. NoHealthyTargets is also a Warning event.
+const (
+	TargetsHealthy       Reason = "TargetsHealthy"
+	SomeTargetsUnhealthy Reason = "SomeTargetsUnhealthy"
+	HealthUnknown        Reason = "HealthUnknown"
+	NoHealthyTargets     Reason = "NoHealthyTargets"
+)
+
 // SyncLoadBalancerFailed is the event of every failed attempt. The reasons
 // below it name the cause in the condition.
 const (
@@ -111,8 +119,11 @@ var Reference = []Entry{
 	{BalancerRetained, Normal, "The balancer was emptied and kept for the next Service of this name. It is still billed.", ""},
 
 	{BalancerReady, State, "The balancer is up to date.", ""},
-	{Progressing, State, "Hetzner is carrying out a change, has not assigned the address yet, or may still carry out a request that it did not answer.", "Wait a few seconds; for an unanswered request, up to 90."},
+	{Progressing, State, "Hetzner is carrying out a change, has not assigned the address or checked a new target yet, or may still carry out a request that it did not answer.", "Wait a few seconds; for a health check or an unanswered request, up to 90."},
 	{CertificatePending, State, "Hetzner is issuing a managed certificate. Until then the port keeps its old certificate, or stays closed if it is new.", "Wait; this can take minutes."},
+	{TargetsHealthy, State, "`robotlb/TargetsHealthy` is True: every port has a healthy target, and no target fails a check that it should pass.", ""},
+	{SomeTargetsUnhealthy, State, "`robotlb/TargetsHealthy` is True: every port has a healthy target, but the nodes in the message fail a check that they should pass.", "`robotlb status --unhealthy` shows Hetzner's reasons."},
+	{HealthUnknown, State, "`robotlb/TargetsHealthy` is Unknown: a port has no healthy target yet, and Hetzner has not finished checking.", "Wait up to a minute."},
 
 	{SyncLoadBalancerFailed, Advisory, "An attempt failed. The message gives the cause, and the condition names it by its own reason.", "Follow the message. robotlb tries again after 5 s, doubling to 300 s, and at once when you edit the Service or change `robotlb/reconcile-at`."},
 	{InvalidAnnotation, Failure, "A `robotlb/` annotation has a value that is not allowed. A live balancer [keeps that part as it is](annotations.md#broken-settings); a new Service gets no balancer.", "Correct or remove the annotation."},
@@ -145,6 +156,7 @@ var Reference = []Entry{
 	{NoLongerServed, Degrading, "The operator's class settings changed and now leave this Service out. Its balancer is left as it is, and is still deleted with the Service.", "Restore `ROBOTLB_LOAD_BALANCER_CLASS` and `ROBOTLB_REQUIRE_CLASS`, or re-create the Service with the class."},
 	{RateLimited, Degrading, "The project's request budget is used up, and robotlb is pausing. The condition turns False only while a change is waiting.", "Nothing, if it is brief. Otherwise find what else uses the project's 3600 requests an hour."},
 
+	{NoHealthyTargets, Advisory, "A port has no healthy target, so its clients get no answer. `robotlb/TargetsHealthy` is False with this reason.", "Check the Pods, and that the nodes let in the port and the source address in the message."},
 	{PortSkipped, Advisory, "A port is not TCP or has no nodePort. The other ports are served.", "Move the port to another Service, or give it a nodePort."},
 	{TooManyTargets, Advisory, "More nodes qualify than the type holds. A stable subset serves.", "Narrow `robotlb/node-selector`, or set `robotlb/balancer-type` to `auto` or a larger type if there is one."},
 	{NodeWithoutAddress, Advisory, "Some nodes lack the kind of address that the balancer needs. The others are served.", "Give them an InternalIP (with a network), or an ExternalIP or public InternalIP (without one)."},

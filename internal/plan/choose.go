@@ -61,29 +61,51 @@ type targetProblem struct {
 func (p *planner) chooseTargets(kind addressKind, room int) []nodeTarget {
 	present := p.presentTargets()
 	choices := make([]nodeTarget, 0, len(p.spec.Nodes))
-	taken := make(map[balancer.Target]bool, len(p.spec.Nodes))
+	taken := make(map[balancer.Target]int, len(p.spec.Nodes))
 	var problems []targetProblem
+	p.attempt.Filling = p.attempt.Filling || len(p.simulated.Targets) == 0 || len(p.simulated.Listeners) == 0
 	for i := range p.spec.Nodes {
-		c, problem := p.chooseTarget(&p.spec.Nodes[i], kind, present)
+		c, problem := p.chooseIfAvailable(&p.spec.Nodes[i], kind, present)
 		if problem != nil {
 			problems = append(problems, *problem)
 		}
-		if c.node != nil && !taken[c.target] {
-			taken[c.target] = true
-			choices = append(choices, c)
+		if c.node == nil {
+			continue
+		}
+		// Behind NAT, a node on standby must not take the address that a serving one shares.
+		if at, shared := taken[c.target]; !shared {
+			taken[c.target], choices = len(choices), append(choices, c)
+		} else if choices[at].node.Standby {
+			choices[at] = c
 		}
 	}
-	problemCount := len(problems)
-	if len(choices) >= room {
+	problemCount, serving := len(problems), countServing(choices)
+	if serving >= room {
 		// There is no point in retrying a node for which the balancer has no free slot anyway.
 		problems = slices.DeleteFunc(problems, func(problem targetProblem) bool { return !problem.served })
 	}
 	p.reportTargetProblems(problems)
-	if len(choices) > room || len(problems) < problemCount {
+	if serving > room || len(problems) < problemCount {
 		p.warnTooManyTargets(room)
+		p.plan.FollowsAvailability = true
+	}
+	if serving == 0 {
+		p.warnNoneReady()
+	}
+	if len(choices) > room {
 		choices = p.rank(choices)[:room]
 	}
 	return choices
+}
+
+func countServing(choices []nodeTarget) int {
+	count := 0
+	for _, c := range choices {
+		if !c.node.Standby {
+			count++
+		}
+	}
+	return count
 }
 
 func (p *planner) presentTargets() map[balancer.Target]bool {
@@ -264,7 +286,7 @@ func (p *planner) reportTargetProblems(problems []targetProblem) {
 	}
 }
 
-// rank puts ready nodes first and, among those, the ones that serve already.
+// rank puts nodes on standby last. Before them come ready nodes first and, among those, the ones that serve already.
 // Ties go by a hash of Service and node: the order does not shift as nodes come
 // and go, and different Services spread over different nodes.
 func (p *planner) rank(choices []nodeTarget) []nodeTarget {
@@ -278,7 +300,10 @@ func (p *planner) rank(choices []nodeTarget) []nodeTarget {
 		// The hash must mix well: with FNV, names that differ in their last character give the same order.
 		sum := sha256.Sum256([]byte(c.node.Name + "/" + p.spec.Owner.Namespace + "/" + p.spec.Owner.Name))
 		all[i] = ranked{nodeTarget: c, tie: binary.BigEndian.Uint64(sum[:])}
-		if !c.node.Ready {
+		if c.node.Standby {
+			all[i].class += 4
+		}
+		if c.node.NotReady {
 			all[i].class += 2
 		}
 		if !c.present {

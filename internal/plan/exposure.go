@@ -98,7 +98,7 @@ func (p *planner) disablePublicInterface() {
 	}
 	public := slices.DeleteFunc(slices.Clone(p.simulated.Targets), balancer.Target.Private)
 	switch {
-	case p.simulated.Network == 0:
+	case p.simulated.Network == 0, len(public) > 0 && p.plan.Awaits == PendingChecks:
 	case len(public) > 0:
 		p.warn(notice.ChangeHeldBack,
 			"The balancer is still public, and its listeners stay as they are, because it still needs the public targets %s. "+

@@ -61,7 +61,18 @@ func (p *planner) keepHeld() {
 		// A balancer keeps its targets while no node is wanted.
 		spec.Nodes = nil
 	}
+	if spec.Held.Has(balancer.PartStandby) {
+		p.keepStandby()
+	}
 	p.keepPorts()
+}
+
+// keepStandby goes by the health checks to tell whether robotlb/graceful was on.
+func (p *planner) keepStandby() {
+	if slices.ContainsFunc(p.plan.Balancer.Listeners, func(l balancer.Listener) bool { return l.Check.Interval > balancer.GracefulInterval }) {
+		p.spec.UnusableNodes = slices.Concat(p.spec.UnusableNodes, slices.DeleteFunc(slices.Clone(p.spec.Nodes), balancer.Node.CanServe))
+		p.spec.Nodes, p.plan.FollowsAvailability = required(p.spec.Nodes), true
+	}
 }
 
 // keepConnectivity keeps the network and the public interface, which depend on each other.

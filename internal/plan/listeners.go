@@ -18,7 +18,7 @@ func (p *planner) syncListeners() {
 		switch current, exists := p.simulated.Listener(listener.Port); {
 		case !exists:
 			changes = append(changes, AddListener{listener})
-		case len(current.Differences(listener)) > 0 && !p.awaitsNewTargets(current, listener):
+		case len(current.Differences(listener)) > 0 && !p.awaitsNewTargets(current):
 			changes = append(changes, UpdateListener{current, listener})
 		}
 	}
@@ -29,9 +29,31 @@ func (p *planner) syncListeners() {
 	}
 	// A listener that is meant for the private network must not be public even for a moment.
 	if p.simulated.Public && !p.public {
-		changes = nil
+		changes = slices.DeleteFunc(changes, func(step Step) bool {
+			add, isAdd := step.(AddListener)
+			return !isAdd || !add.Listener.IsTest()
+		})
 	}
 	p.applyFitting(changes, removals)
+}
+
+// repairHealthzChecks moves checks off a healthCheckNodePort that the Service no longer has. Every
+// target is about to fail them, so this cannot wait until other targets have been added.
+func (p *planner) repairHealthzChecks() {
+	for _, port := range p.spec.Ports {
+		current, exists := p.simulated.Listener(port.Port)
+		check := current.Check
+		if !exists || !check.AsksHealthz() || current.NodePort != port.NodePort || slices.Contains([]int{port.NodePort, port.Check.Port, p.spec.HealthCheckNodePort}, check.Port) {
+			continue
+		}
+		_, needed := p.needsPreviousOwner(current)
+		if _, testing := p.testListener(); testing || needed || current.ProxyProtocol != port.ProxyProtocol {
+			continue
+		}
+		repaired := current
+		repaired.Check = port.Check
+		p.do(UpdateListener{current, repaired.Normalized()})
+	}
 }
 
 func (p *planner) applyFitting(changes, removals []Step) {
@@ -117,7 +139,7 @@ func (p *planner) wantedListeners() []balancer.Listener {
 			listeners = append(listeners, listener.Normalized())
 		}
 	}
-	return listeners
+	return p.withHandOverTest(listeners)
 }
 
 // listenerFor resolves a port's certificates. Until its managed certificate is issued, the port

@@ -34,7 +34,7 @@ func (p *planner) addressKindInNetwork() addressKind {
 	}
 	present := p.presentTargets()
 	for _, node := range p.spec.Nodes {
-		if slices.ContainsFunc(node.Internal, func(t balancer.Target) bool { return p.checkTarget(t, node.Name, internalAddress, present) == nil }) {
+		if p.needsSlot(node) && slices.ContainsFunc(node.Internal, func(t balancer.Target) bool { return p.checkTarget(t, node.Name, internalAddress, present) == nil }) {
 			return internalAddress
 		}
 	}
@@ -63,6 +63,9 @@ func (p *planner) leaveNetwork() {
 		return
 	}
 	if private := p.privateTargets(); len(private) > 0 {
+		if p.plan.Awaits != NoWait {
+			return
+		}
 		p.warn(notice.ChangeHeldBack,
 			"The Service names no network, but the balancer stays in network %d for the sake of its private targets %s. "+
 				"Give the nodes ExternalIPs that Hetzner accepts, or name the network in robotlb/lb-network.", p.simulated.Network, notice.List(names(private, balancer.Target.String)))
@@ -91,18 +94,26 @@ func (p *planner) reattach() {
 }
 
 // switchToPublicTargets replaces the private targets by public ones for the duration of a move. It
-// plans nothing and reports false unless all private targets can be removed.
+// plans nothing and reports false unless all private targets can be removed once a public one is healthy.
 func (p *planner) switchToPublicTargets() bool {
-	if !p.public || !p.simulated.Public {
+	if !p.public || !p.simulated.Public || p.publicTargetsFail() && p.mayDropPrivateTargets() {
 		return false
 	}
 	trial := p.clone()
+	trial.ignoresHealth = true
 	trial.syncTargets(externalDuringMove)
-	p.plan.Avoided, p.plan.Refused = trial.plan.Avoided, trial.plan.Refused
-	p.plan.Missing, p.plan.Refresh = trial.plan.Missing, trial.plan.Refresh
 	if len(trial.privateTargets()) > 0 {
+		p.plan.Avoided, p.plan.Refused = trial.plan.Avoided, trial.plan.Refused
+		p.plan.Missing, p.plan.Refresh = trial.plan.Missing, trial.plan.Refresh
 		return false
 	}
+	trial = p.clone()
+	if trial.syncTargets(externalDuringMove); len(trial.privateTargets()) > 0 {
+		p.builder = trial.builder
+		return true
+	}
+	p.plan.Avoided, p.plan.Refused = trial.plan.Avoided, trial.plan.Refused
+	p.plan.Missing, p.plan.Refresh = trial.plan.Missing, trial.plan.Refresh
 	// The move goes ahead as soon as the last private target is out.
 	for _, step := range trial.plan.Steps[len(p.plan.Steps):] {
 		if len(p.privateTargets()) > 0 {
@@ -112,20 +123,29 @@ func (p *planner) switchToPublicTargets() bool {
 	return true
 }
 
-// dropPrivateTargets removes the private targets, which interrupts traffic. It does so only if the
-// Service allows that and some node can become a target in the new network.
-func (p *planner) dropPrivateTargets() bool {
-	private := p.privateTargets()
-	if !p.spec.AllowInterruption || slices.ContainsFunc(private, func(t balancer.Target) bool { return !p.manages(t) }) {
+// publicTargetsFail reports whether public targets were tried for a move, and stayed unhealthy.
+func (p *planner) publicTargetsFail() bool {
+	return !p.attempt.ChecksPending && p.onlyOtherKindWorks(false)
+}
+
+// mayDropPrivateTargets reports whether the Service allows an interruption, and some node can become a target in the new network.
+func (p *planner) mayDropPrivateTargets() bool {
+	if !p.spec.AllowInterruption || slices.ContainsFunc(p.privateTargets(), func(t balancer.Target) bool { return !p.manages(t) }) {
 		return false
 	}
 	reachable := func(t balancer.Target) bool {
 		_, refused := p.snapshot.Refusals[RouteTo(t, p.network.ID)]
 		return !refused && p.incompatibility(t, internalAddress) == "" && p.outsideNetwork(t) == "" && p.serverIncompatibility(t) == ""
 	}
-	if !slices.ContainsFunc(p.spec.Nodes, func(n balancer.Node) bool { return slices.ContainsFunc(n.Internal, reachable) }) {
+	return slices.ContainsFunc(p.spec.Nodes, func(n balancer.Node) bool { return n.Wanted() && slices.ContainsFunc(n.Internal, reachable) })
+}
+
+// dropPrivateTargets removes the private targets, which interrupts traffic, and reports false if it may not.
+func (p *planner) dropPrivateTargets() bool {
+	if !p.mayDropPrivateTargets() {
 		return false
 	}
+	private := p.privateTargets()
 	for _, target := range private {
 		// If one target cannot be removed, the balancer cannot be detached, so the others should keep serving.
 		if p.avoids(RemoveTarget{target}) {

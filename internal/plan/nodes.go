@@ -19,33 +19,39 @@ func (p *planner) resolveNodes() {
 	p.spec.Nodes = slices.Clone(p.spec.Nodes)
 	p.identifyServers(network)
 
-	var lacking []string
+	var lacking []balancer.Node
 	p.spec.Nodes = slices.DeleteFunc(p.spec.Nodes, func(node balancer.Node) bool {
 		lacks := len(node.Candidates(network != nil)) == 0
 		if lacks {
-			lacking = append(lacking, node.Name)
+			lacking = append(lacking, node)
 		}
 		return lacks
 	})
-	if len(lacking) > 0 {
-		p.plan.Warnings = append(p.plan.Warnings, NoAddress(lacking, len(p.spec.Nodes), network != nil, "[IPv4]"))
-	}
+	p.plan.Warnings = append(p.plan.Warnings, NoAddress(lacking, p.spec.Nodes, network != nil, "[IPv4]")...)
 }
 
 func mayBeServer(node balancer.Node) bool { return len(node.Addresses) > 0 }
 
-// NoAddress is the warning about nodes that have no address for the balancer to use, while a
-// number of other nodes remain.
-func NoAddress(nodes []string, remaining int, inNetwork bool, families string) notice.Notice {
+// required leaves out the nodes on standby.
+func required(nodes []balancer.Node) []balancer.Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(node balancer.Node) bool { return node.Standby })
+}
+
+// NoAddress returns the warning, if any, about nodes that have no address for the balancer to use.
+func NoAddress(lacking, remaining []balancer.Node, inNetwork bool, families string) []notice.Notice {
+	nodes := names(required(lacking), func(node balancer.Node) string { return node.Name })
+	if len(nodes) == 0 {
+		return nil
+	}
 	why := fmt.Sprintf("no ExternalIP or public InternalIP of the Service's family %s on %s. Without a network the balancer needs one: "+
 		"give it to the nodes, or set robotlb/lb-network to use their private InternalIPs", families, notice.List(nodes))
 	if inNetwork {
 		why = fmt.Sprintf("no InternalIP of the Service's family %s on %s. Give the kubelet the node's vSwitch address as --node-ip", families, notice.List(nodes))
 	}
-	if remaining == 0 {
-		return NoTargets(why)
+	if len(required(remaining)) == 0 {
+		return []notice.Notice{NoTargets(why)}
 	}
-	return notice.New(notice.NodeWithoutAddress, "Some nodes are no targets: %s.", why)
+	return []notice.Notice{notice.New(notice.NodeWithoutAddress, "Some nodes are no targets: %s.", why)}
 }
 
 // NoTargets is the warning that no node is left to be a target.

@@ -78,7 +78,25 @@ type Attempt struct {
 	Probe Route
 	// Forced says that the user asked for a retry by changing robotlb/reconcile-at.
 	Forced bool
+	// Filling says that the balancer had no targets, and has not got all its first ones yet.
+	Filling bool
+	// ChecksPending says that the balancer was read before its health checks could reflect the last change.
+	ChecksPending bool
+	// AssumeHealthy plans on as if the targets that the plan adds passed their checks at once. It is for a preview.
+	AssumeHealthy bool
 }
+
+// Wait is why a plan stops short of removing the targets that it replaces.
+type Wait int
+
+// The waits.
+const (
+	NoWait Wait = iota
+	// PendingChecks means that the new targets have not had time to turn healthy.
+	PendingChecks
+	// FailingChecks means that they have, and did not.
+	FailingChecks
+)
 
 // maxRepeats limits how often one attempt repeats a step, in case Hetzner keeps accepting it
 // without any effect.
@@ -110,6 +128,12 @@ type Plan struct {
 	Refused []Route
 	// Unreachable says that some node could not be made a target, for a reason that may be temporary.
 	Unreachable bool
+	// Awaits says that further steps follow once a new target is healthy.
+	Awaits Wait
+	// LeftOut names, in order, the nodes that will have no target. If FollowsAvailability is set,
+	// a change in the availability of any node may call for a step, and otherwise only of these.
+	LeftOut             []string
+	FollowsAvailability bool
 	// Leave says that a Service to be released must keep its balancer and finalizer.
 	Leave bool
 

@@ -106,7 +106,7 @@ func (p *planner) load() balancer.Load {
 	for i, port := range p.spec.Ports {
 		listeners[i] = p.resolved(port)
 	}
-	load := balancer.Load{Listeners: len(listeners), Targets: len(p.spec.Nodes), Certificates: balancer.CountCertificates(listeners) + len(p.domainSets())}
+	load := balancer.Load{Listeners: len(listeners), Targets: p.neededSlots(), Certificates: balancer.CountCertificates(listeners) + len(p.domainSets())}
 	if p.simulated != nil {
 		load.Targets += p.unmanagedSlots()
 	}
@@ -202,6 +202,9 @@ func (p *planner) downgradeType() {
 	load := balancer.Load{Listeners: len(p.simulated.Listeners), Targets: p.simulated.UsedSlots(), Certificates: balancer.CountCertificates(p.simulated.Listeners)}
 	if p.wantedType.Holds(load) {
 		p.do(ChangeType{p.simulated.Type, p.wantedType})
+		return
+	}
+	if p.plan.Awaits == PendingChecks {
 		return
 	}
 	p.warn(notice.ChangeHeldBack, "The balancer stays %s for now: it has %d listeners, %d targets and %d certificates, more than %s holds. See the Service's other warnings.",

@@ -21,6 +21,8 @@ type planner struct {
 	wantedType balancer.Type
 	// certificateIDs holds the named certificates by the name or ID given.
 	certificateIDs map[string]int64
+	// ignoresHealth is for a trial that only asks whether Hetzner would take the targets.
+	ignoresHealth bool
 }
 
 // Serve plans the balancer of a Service. An error is a *notice.Problem, and
@@ -85,6 +87,7 @@ func (p *planner) converge() {
 	p.orderCertificates()
 	p.upgradeType()
 	p.enablePublicInterface()
+	p.repairHealthzChecks()
 	p.syncNetworkAndTargets()
 	p.disablePublicInterface()
 	p.syncListeners()
@@ -94,6 +97,7 @@ func (p *planner) converge() {
 	p.syncReverseDNS()
 	p.downgradeType()
 	p.dropMarkers(p.deleteUnusedCertificates())
+	p.noteLeftOut()
 	p.warnImmutable()
 	p.warnExpiring()
 }

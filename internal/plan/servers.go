@@ -33,6 +33,12 @@ func (p *planner) identifyServers(network *balancer.Network) {
 	if slices.ContainsFunc(p.spec.Nodes, isUnusable) && (len(p.plan.Matched) > 0 || p.hasNodeInCloudSubnet(network)) {
 		p.needsFresh(Servers)
 	}
+	// These are matched only to tell whose a present target is.
+	for _, node := range p.spec.UnusableNodes {
+		if id := p.matchServer(node, index, network); id != 0 && hasServerTarget(p.simulated, id) {
+			p.plan.Matched = append(p.plan.Matched, node.OnServer(id))
+		}
+	}
 }
 
 // confirmMatches asks for a new list before a matched server becomes a target, because an address

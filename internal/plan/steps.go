@@ -147,7 +147,10 @@ func (s AddTarget) Apply(b *balancer.Balancer) *balancer.Balancer {
 	if b.HasTarget(s.Target) {
 		return b
 	}
-	return edit(b, func(b *balancer.Balancer) { b.Targets = append(b.Targets, s.Target) })
+	return edit(b, func(b *balancer.Balancer) {
+		b.Targets = append(b.Targets, s.Target)
+		b.Health = healthWithout(b, func(h balancer.TargetHealth) bool { return h.Target == s.Target })
+	})
 }
 
 // RemoveTarget stops sending traffic to a target, and cuts its connections.
@@ -160,14 +163,25 @@ func (s RemoveTarget) Apply(b *balancer.Balancer) *balancer.Balancer {
 	})
 }
 
+// healthWithout drops the results of earlier checks, so that they are not taken for those of the checks that a step starts.
+func healthWithout(b *balancer.Balancer, earlier func(balancer.TargetHealth) bool) []balancer.TargetHealth {
+	if !slices.ContainsFunc(b.Health, earlier) {
+		return b.Health
+	}
+	return slices.DeleteFunc(slices.Clone(b.Health), earlier)
+}
+
 // AddListener opens a port.
 type AddListener struct{ Listener balancer.Listener }
 
 // Apply implements Step.
 func (s AddListener) Apply(b *balancer.Balancer) *balancer.Balancer {
-	b = RemoveListener(s).Apply(b)
-	b.Listeners = append(b.Listeners, s.Listener)
-	return b
+	after := RemoveListener(s).Apply(b)
+	after.Listeners = append(after.Listeners, s.Listener)
+	if current, exists := b.Listener(s.Listener.Port); !exists || current.NodePort != s.Listener.NodePort || current.Check.Port != s.Listener.Check.Port {
+		after.Health = healthWithout(b, func(h balancer.TargetHealth) bool { return h.Port == s.Listener.Port })
+	}
+	return after
 }
 
 // UpdateListener changes a port in place.

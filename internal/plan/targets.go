@@ -27,8 +27,8 @@ func (p *planner) unmanagedSlots() int {
 	return slots
 }
 
-// syncTargets adds targets before it removes any, and removes none unless at least one desired
-// target is in place.
+// syncTargets adds targets before it removes any. It removes none unless at least one desired
+// target is in place, and none that still serves unless one is healthy.
 func (p *planner) syncTargets(d addressKind) {
 	room := max(min(p.simulated.Type.MaxTargets, p.wantedType.MaxTargets)-p.unmanagedSlots(), 0)
 	choices := p.chooseTargets(d, room)
@@ -40,7 +40,8 @@ func (p *planner) syncTargets(d addressKind) {
 	if !slices.ContainsFunc(choices, func(c nodeTarget) bool { return p.simulated.HasTarget(c.target) }) {
 		return
 	}
-	for _, target := range p.cutOver(p.unneededTargets(choices)) {
+	fallbacks := p.addFallbackTargets(choices)
+	for _, target := range p.removable(p.cutOver(p.unneededTargets(choices)), choices, fallbacks) {
 		p.do(RemoveTarget{target})
 	}
 }
@@ -50,7 +51,7 @@ func (p *planner) syncTargets(d addressKind) {
 func (p *planner) addTargets(choices []nodeTarget) bool {
 	// Behind NAT, one node's old address can be the one that another is to have.
 	removeUnchosen := func(target balancer.Target) bool {
-		return !slices.ContainsFunc(choices, func(c nodeTarget) bool { return c.target == target }) && p.removeUnlessLast(target)
+		return !slices.ContainsFunc(choices, func(c nodeTarget) bool { return c.target == target }) && p.removeUnlessLast(target, choices)
 	}
 	for _, present := range []bool{false, true} {
 		for _, c := range choices {
@@ -65,7 +66,7 @@ func (p *planner) addTargets(choices []nodeTarget) bool {
 		}
 	}
 	return slices.ContainsFunc(choices, func(c nodeTarget) bool {
-		return p.simulated.HasTarget(otherAddress(c.target)) && p.removeForAddressSwitch(c)
+		return p.simulated.HasTarget(otherAddress(c.target)) && p.removeForAddressSwitch(c, choices)
 	})
 }
 
@@ -86,16 +87,24 @@ func (p *planner) unneededTargets(choices []nodeTarget) []balancer.Target {
 // is lost rather than all of them.
 func (p *planner) makeRoom(choices []nodeTarget) bool {
 	for p.simulated.UsedSlots() >= p.simulated.Type.MaxTargets {
-		if !slices.ContainsFunc(p.unneededTargets(choices), p.removeUnlessLast) {
+		if !slices.ContainsFunc(p.unneededTargets(choices), func(target balancer.Target) bool { return p.removeUnlessLast(target, choices) }) {
 			return false
 		}
 	}
 	return true
 }
 
-// removeUnlessLast removes a managed target unless it is the last one, and reports whether it did.
-func (p *planner) removeUnlessLast(target balancer.Target) bool {
-	return p.hasOtherTargets(target) && p.manages(target) && p.simulated.HasTarget(target) && p.do(RemoveTarget{target})
+// removeUnlessLast frees the slot of a managed target unless traffic depends on it, and reports whether it did.
+func (p *planner) removeUnlessLast(target balancer.Target, choices []nodeTarget) bool {
+	if !p.hasOtherTargets(target) || !p.manages(target) || !p.simulated.HasTarget(target) {
+		return false
+	}
+	r := p.replacement(choices)
+	if r.dependsOn(target) && (len(r.incoming) > 0 || r.isLast(target)) {
+		r.await()
+		return false
+	}
+	return p.do(RemoveTarget{target})
 }
 
 // hasOtherTargets reports whether the balancer would still have a target without this one. A label
@@ -117,9 +126,9 @@ func CouldEmpty(step Step, b *balancer.Balancer) bool {
 }
 
 // removeForAddressSwitch removes a server's target so that it can be added again by its other
-// address, since a server cannot be a target twice. Once such an addition has failed, no further
-// server is removed.
-func (p *planner) removeForAddressSwitch(c nodeTarget) bool {
+// address, since a server cannot be a target twice. No further server is removed once such an addition
+// has failed, or until one has turned healthy.
+func (p *planner) removeForAddressSwitch(c nodeTarget, choices []nodeTarget) bool {
 	old := otherAddress(c.target)
 	isSimilarAddition := func(step Step) bool {
 		add, is := step.(AddTarget)
@@ -128,9 +137,14 @@ func (p *planner) removeForAddressSwitch(c nodeTarget) bool {
 	if slices.ContainsFunc(p.plan.Avoided, isSimilarAddition) {
 		return false
 	}
-	if !p.hasOtherTargets(old) && !p.spec.AllowInterruption {
+	r := p.replacement(choices)
+	if r.dependsOn(old) && len(r.incoming) > 0 {
+		r.await()
+		return false
+	}
+	if (!p.hasOtherTargets(old) || r.isLast(old)) && !p.spec.AllowInterruption {
 		p.warn(notice.ChangeHeldBack,
-			"Node %s is the only target, and has to be removed for some seconds to be reached by its other address. "+
+			"Node %s is the only target that serves, and has to be removed for some seconds to be reached by its other address. "+
 				"Add a second node, or accept that with robotlb/allow-interruption: \"true\".", c.node.Name)
 		return false
 	}

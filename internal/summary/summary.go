@@ -22,6 +22,9 @@ type Summary struct {
 	// Ingress replaces the Service's addresses, if SetIngress says so.
 	Ingress    []corev1.LoadBalancerIngress
 	SetIngress bool
+	// Health is the reason and message of robotlb/TargetsHealthy, or nil for no such condition. It applies if SetHealth says so.
+	Health    *notice.Notice
+	SetHealth bool
 	// Released says that the balancer is deleted or retained, so the Service's status and finalizer can go.
 	Released bool
 
@@ -37,8 +40,9 @@ var (
 	progressing = notice.New(notice.Progressing, "Hetzner is carrying out a change.")
 	held        = notice.New(notice.Progressing,
 		"Hetzner did not answer a request, which may still take effect. robotlb waits up to 90 s with what would do harm together with it.")
-	noAddress   = notice.New(notice.Progressing, "Hetzner has not assigned the balancer's address yet.")
-	rateLimited = notice.New(notice.RateLimited,
+	pendingChecks = notice.New(notice.Progressing, "The change goes on once one of the new targets has passed its health check.")
+	noAddress     = notice.New(notice.Progressing, "Hetzner has not assigned the balancer's address yet.")
+	rateLimited   = notice.New(notice.RateLimited,
 		"The Hetzner project's request budget is used up, so robotlb is pausing; traffic is not affected, and it goes on by itself. "+
 			"If this lasts, find what else uses the project's 3600 requests an hour.")
 )
@@ -51,6 +55,7 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 		s.SetIngress = true
 	}
 	s.noteAddress(state, result.Plan)
+	s.addHealth(state, result)
 	return s
 }
 
@@ -110,7 +115,11 @@ func (s *Summary) summarizeSuccess(state desired.State, result lbsync.Result, wa
 		s.Condition = new(noAddress)
 		return
 	}
-	s.Condition = degradedOr(warnings, notice.New(notice.BalancerReady, "Balancer %s is up to date.", result.Plan.Balancer))
+	done := notice.New(notice.BalancerReady, "Balancer %s is up to date.", result.Plan.Balancer)
+	if result.Plan.Awaits == plan.PendingChecks {
+		done = pendingChecks
+	}
+	s.Condition = degradedOr(warnings, done)
 }
 
 func problemOr(problem error, otherwise *notice.Notice) *notice.Notice {

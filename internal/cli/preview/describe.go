@@ -2,7 +2,6 @@ package preview
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"robotlb/internal/balancer"
@@ -35,23 +34,4 @@ func (o *Outcome) hideSuffix(create *plan.Change, name, usual string) {
 	for i, warning := range o.Warnings {
 		o.Warnings[i].Message = strings.ReplaceAll(warning.Message, name, shown)
 	}
-}
-
-// unhealthyNodes keeps only what will be shown: all nodes of all Services would not fit in the Pod.
-func unhealthyNodes(b *balancer.Balancer, nodes []balancer.Node) map[balancer.Target]string {
-	if b == nil {
-		return nil
-	}
-	names := map[balancer.Target]string{}
-	for _, h := range b.Health {
-		if h.Health != balancer.Unhealthy {
-			continue
-		}
-		if i := slices.IndexFunc(nodes, func(n balancer.Node) bool {
-			return slices.Contains(n.Internal, h.Target) || slices.Contains(n.External, h.Target)
-		}); i >= 0 {
-			names[h.Target] = nodes[i].Name
-		}
-	}
-	return names
 }

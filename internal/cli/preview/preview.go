@@ -55,13 +55,9 @@ type Outcome struct {
 	Changes  []plan.Change
 	// Summary is what the operator would report.
 	summary.Summary
-
-	// unhealthy names the nodes behind the balancer's unhealthy targets.
-	unhealthy map[balancer.Target]string
+	// Checks is the health of Balancer, or nil if it has no listener.
+	Checks *balancer.HealthReport
 }
-
-// NodeOf names the node behind an unhealthy target, if the Service wants that node.
-func (o *Outcome) NodeOf(target balancer.Target) string { return o.unhealthy[target] }
 
 // LastReport returns the operator's own reason why the changes are still
 // waiting. Hetzner refuses some things only when they are tried.
@@ -160,7 +156,6 @@ func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
 		return withoutProject(r.settings, subject, state), nil
 	}
 	result, err := r.preview(ctx, subject, state)
-	state.Spec.Nodes = slices.Concat(result.Plan.Matched, state.Spec.Nodes)
 	// A release deals with one balancer at a time, and several may carry the Service's label.
 	for next := result; err == nil && state.Role == desired.Release && next.Phase == lbsync.Pending && next.Plan.Balancer != nil; {
 		next, err = r.preview(ctx, subject, state)
@@ -180,7 +175,7 @@ func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
 	}
 	outcome := Outcome{
 		Subject: subject, Role: state.Role, Balancer: result.Plan.Balancer, Summary: summary.Summarize(state, result),
-		unhealthy: unhealthyNodes(result.Plan.Balancer, slices.Concat(state.Spec.Nodes, state.Spec.OtherNodes)),
+		Checks: result.Health,
 	}
 	outcome.describe(steps, state.Spec)
 	return outcome, nil
@@ -200,13 +195,24 @@ func (r *run) preview(ctx context.Context, subject Subject, state desired.State)
 // state does not blame a Service that is not applied yet for having no endpoints.
 func (r *run) state(subject *Subject) desired.State {
 	topology := desired.Topology{Nodes: r.cluster.Nodes, Slices: r.cluster.Slices[subject.Key()]}
-	if !subject.New || len(topology.Slices) > 0 || !r.settings.Matches(subject.Service) || !r.settings.FollowsEndpoints(subject.Service) {
+	if !subject.New || len(topology.Slices) > 0 || !r.settings.Matches(subject.Service) || !desired.IsLocal(subject.Service) {
 		return r.settings.For(subject.Service, topology)
 	}
-	// An endpoint that names no node stands for any, so what is wrong with the nodes is still said.
-	topology.Slices = []*discoveryv1.EndpointSlice{{Endpoints: []discoveryv1.Endpoint{{}}}}
+	// With an endpoint on every node, what is wrong with the nodes is still said.
+	everywhere := &discoveryv1.EndpointSlice{}
+	for _, node := range topology.Nodes {
+		everywhere.Endpoints = append(everywhere.Endpoints, discoveryv1.Endpoint{NodeName: &node.Name})
+	}
+	topology.Slices = []*discoveryv1.EndpointSlice{everywhere}
 	state := r.settings.For(subject.Service, topology)
-	state.Spec.Nodes, state.Spec.OtherNodes = nil, nil
-	subject.Notes = append(slices.Clip(subject.Notes), "Under externalTrafficPolicy: Local the targets are the nodes with a ready endpoint, which are known once the Service is applied.")
+	switch {
+	case state.Spec.KeepsStandby:
+		for i := range state.Spec.Nodes {
+			state.Spec.Nodes[i].Standby = true
+		}
+	case r.settings.FollowsEndpoints(subject.Service):
+		state.Spec.Nodes, state.Spec.OtherNodes = nil, nil
+		subject.Notes = append(slices.Clip(subject.Notes), "Under externalTrafficPolicy: Local the targets are the nodes with a ready endpoint, which are known once the Service is applied.")
+	}
 	return state
 }

@@ -1,6 +1,9 @@
 package hetznersim
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // HealthStatus is the outcome of a target's health checks.
 type HealthStatus string
@@ -27,7 +30,8 @@ type healthRule struct {
 	health   Health
 }
 
-// SetHealth sets what the API reports for a target, which is otherwise healthy.
+// SetHealth sets what the API reports for a target, which is otherwise healthy
+// or what [Sim.RunHealthChecks] finds.
 // A zero balancer ID or listen port means all; the latest call wins.
 func (s *Sim) SetHealth(balancerID int64, target Target, health Health) {
 	s.lock()
@@ -44,5 +48,76 @@ func (s *Sim) healthOf(b *Balancer, t Target, port int) Health {
 			return rule.health
 		}
 	}
-	return Health{ListenPort: port, Status: Healthy}
+	state, checked := s.checks[b.ID][checkKey{t, port}]
+	if !checked {
+		return Health{ListenPort: port, Status: Healthy}
+	}
+	health := Health{ListenPort: port, Status: state.statusAt(s.now)}
+	if health.Status == Unhealthy {
+		health.Detail = "layer4_timeout"
+	}
+	return health
+}
+
+// Answers says whether a target of a balancer passes a service's health check. It must not call the
+// simulator, and must give the same answer until it is replaced.
+type Answers func(Balancer, Target, Service) bool
+
+// RunHealthChecks makes health take time, as it does at Hetzner: a new target is unknown, and a
+// target changes its status after failing or passing for the check's interval times its retries.
+// Call it again whenever the answers change.
+func (s *Sim) RunHealthChecks(answers Answers) {
+	s.lock()
+	defer s.unlock()
+	s.answers = answers
+	for id, b := range s.balancers {
+		s.updateChecks(id, b)
+	}
+}
+
+type checkKey struct {
+	target Target
+	port   int
+}
+
+// checkState is a target that had a status at a time, and has been passing or failing since.
+type checkState struct {
+	status  HealthStatus
+	since   time.Time
+	passing bool
+	takes   time.Duration
+}
+
+func (c checkState) statusAt(now time.Time) HealthStatus {
+	switch {
+	case now.Sub(c.since) < c.takes:
+		return c.status
+	case c.passing:
+		return Healthy
+	default:
+		return Unhealthy
+	}
+}
+
+// updateChecks follows a change of the answers or of a balancer, which is nil once it is deleted.
+func (s *Sim) updateChecks(id int64, b *Balancer) {
+	before := s.checks[id]
+	delete(s.checks, id)
+	if b == nil || s.answers == nil {
+		return
+	}
+	after := map[checkKey]checkState{}
+	for _, t := range b.Targets {
+		for _, svc := range b.Services {
+			key, check := checkKey{t, svc.ListenPort}, svc.HealthCheck
+			next := checkState{HealthUnknown, s.now, s.answers(*b, t, svc), time.Duration(check.Interval*check.Retries) * time.Second}
+			if last, known := before[key]; known && last.passing == next.passing && last.takes == next.takes {
+				next = last
+			} else if known {
+				next.status = last.statusAt(s.now)
+			}
+			after[key] = next
+		}
+	}
+	s.checks[id] = after
 }

@@ -1,6 +1,9 @@
 package hetznersim
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Change is one step in a balancer's life.
 type Change struct {
@@ -21,6 +24,7 @@ func (s *Sim) Observe(observer func(Change)) {
 }
 
 func (s *Sim) record(before, after *Balancer, cause Op) {
+	s.updateChecks(cmp.Or(after, before).ID, after)
 	if len(s.observers) == 0 {
 		return
 	}

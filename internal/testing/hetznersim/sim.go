@@ -67,6 +67,8 @@ type Sim struct {
 	balancers    map[int64]*Balancer
 	lingering    map[int64]lingeringNetwork
 	health       []healthRule
+	answers      Answers
+	checks       map[int64]map[checkKey]checkState
 	networks     map[int64]*Network
 	servers      map[int64]*Server
 	primaryIPs   map[int64]*PrimaryIP
@@ -110,6 +112,7 @@ func New(opts Options) *Sim {
 		lastActionID:     firstActionID,
 		balancers:        map[int64]*Balancer{},
 		lingering:        map[int64]lingeringNetwork{},
+		checks:           map[int64]map[checkKey]checkState{},
 		networks:         map[int64]*Network{},
 		servers:          map[int64]*Server{},
 		primaryIPs:       map[int64]*PrimaryIP{},

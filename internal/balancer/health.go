@@ -1,0 +1,131 @@
+package balancer
+
+import "slices"
+
+// Health is the result of a health check.
+type Health string
+
+// The health check results.
+const (
+	Healthy       Health = "healthy"
+	Unhealthy     Health = "unhealthy"
+	UnknownHealth Health = "unknown"
+	// Idle is not one of Hetzner's. It is a target that is meant to fail its check, because its
+	// node has no ready endpoint or is being drained.
+	Idle Health = "idle"
+)
+
+// TargetHealth is the health of one target for one listener.
+type TargetHealth struct {
+	Target Target
+	Port   int
+	Health Health
+	// Detail is Hetzner's reason, such as layer4_timeout; it may be empty.
+	Detail     string
+	HTTPStatus int
+}
+
+// HealthOf returns what Hetzner reported of a target for a listener. It is empty if either is newer than the last read.
+func (b *Balancer) HealthOf(target Target, port int) Health {
+	if i := slices.IndexFunc(b.Health, func(h TargetHealth) bool { return h.Target == target && h.Port == port }); i >= 0 {
+		return b.Health[i].Health
+	}
+	return ""
+}
+
+// HealthCounts counts targets by their worst health over all listeners.
+type HealthCounts struct{ Healthy, Unhealthy, Unknown, Idle int }
+
+// HealthReport is Hetzner's health checks, judged by what Kubernetes knows of the nodes.
+type HealthReport struct {
+	Counts HealthCounts
+	// Failures are the checks that fail although they should pass.
+	Failures []CheckFailure
+	// Down are the listeners without a healthy target or the prospect of one, and Undecided those
+	// without a healthy target while some result is outstanding.
+	Down, Undecided []Listener
+}
+
+// CheckFailure is a failed check, with the name of the target's node if it has one.
+type CheckFailure struct {
+	TargetHealth
+	Node string
+}
+
+// Serving reports whether every listener has a healthy target.
+func (r HealthReport) Serving() bool { return len(r.Down) == 0 && len(r.Undecided) == 0 }
+
+// AssessHealth judges the balancer's health checks. A failure counts only if settled says that the
+// node, which is "" for a target of no node, had time to pass its checks before the balancer was read.
+func (b *Balancer) AssessHealth(nodes map[Target]*Node, settled func(node string) bool) HealthReport {
+	var report HealthReport
+	byTarget, byPort := map[Target][]Health{}, map[int][]Health{}
+	for _, h := range b.checkResults() {
+		var node Node
+		if known := nodes[h.Target]; known != nil {
+			node = *known
+		}
+		switch {
+		case h.Health == Healthy:
+		case !node.ShouldPassChecks():
+			h.Health = Idle
+		case h.Health == Unhealthy && settled(node.Name):
+			report.Failures = append(report.Failures, CheckFailure{h, node.Name})
+		default:
+			h.Health = UnknownHealth
+		}
+		byTarget[h.Target], byPort[h.Port] = append(byTarget[h.Target], h.Health), append(byPort[h.Port], h.Health)
+	}
+	for _, target := range b.Targets {
+		report.Counts.add(byTarget[target])
+	}
+	for _, listener := range b.Listeners {
+		switch results := byPort[listener.Port]; {
+		case listener.IsTest() || slices.Contains(results, Healthy):
+		case slices.Contains(results, UnknownHealth):
+			report.Undecided = append(report.Undecided, listener)
+		default:
+			report.Down = append(report.Down, listener)
+		}
+	}
+	return report
+}
+
+// checkResults has at least one result for each target and each listener that carries traffic. A
+// label selector has one for each of its servers.
+func (b *Balancer) checkResults() []TargetHealth {
+	type check struct {
+		target Target
+		port   int
+	}
+	reported := make(map[check][]TargetHealth, len(b.Health))
+	for _, h := range b.Health {
+		reported[check{h.Target, h.Port}] = append(reported[check{h.Target, h.Port}], h)
+	}
+	var results []TargetHealth
+	for _, target := range b.Targets {
+		for _, listener := range b.Listeners {
+			switch known := reported[check{target, listener.Port}]; {
+			case listener.IsTest():
+			case len(known) > 0:
+				results = append(results, known...)
+			case target.Selector == "":
+				results = append(results, TargetHealth{Target: target, Port: listener.Port, Health: UnknownHealth})
+			}
+		}
+	}
+	return results
+}
+
+func (c *HealthCounts) add(results []Health) {
+	switch {
+	case slices.Contains(results, Unhealthy):
+		c.Unhealthy++
+	case slices.Contains(results, UnknownHealth) || len(results) == 0:
+		c.Unknown++
+	case slices.Contains(results, Idle):
+		c.Idle++
+	default:
+		c.Healthy++
+	}
+}

@@ -1,0 +1,71 @@
+package lbsync
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
+	"robotlb/internal/plan"
+)
+
+// availability tells the changes in the nodes' readiness and endpoints that call for a step from
+// those that do not, such as a Pod that moves between two targets. The latter must cost nothing.
+type availability struct {
+	// last holds the nodes that were not in full service.
+	last map[string]balancer.Availability
+	// leftOut and followsAll are from the last plan.
+	leftOut    []string
+	followsAll bool
+	// generation counts the changes that may call for a step.
+	generation uint64
+}
+
+// update takes the nodes as they are now, and returns those that have begun to serve.
+func (a *availability) update(spec balancer.Spec) (serving []string) {
+	now := map[string]balancer.Availability{}
+	for _, nodes := range [][]balancer.Node{spec.Nodes, spec.UnusableNodes} {
+		for _, node := range nodes {
+			if node.Availability != (balancer.Availability{}) {
+				now[node.Name] = node.Availability
+			}
+		}
+	}
+	for _, node := range spec.Nodes {
+		before := a.last[node.Name]
+		if before == node.Availability {
+			continue
+		}
+		if _, leftOut := slices.BinarySearch(a.leftOut, node.Name); a.followsAll || leftOut && node.Wanted() && !before.Wanted() {
+			a.generation++
+		}
+		if node.ShouldPassChecks() && (!before.ShouldPassChecks() || before.NotReady && !node.NotReady) {
+			serving = append(serving, node.Name)
+		}
+	}
+	a.last = now
+	return serving
+}
+
+func (a *availability) notePlan(p plan.Plan) {
+	a.leftOut, a.followsAll = p.LeftOut, p.FollowsAvailability
+}
+
+// Observe must see every desired state, also those that are not synced. It returns the state with
+// a hash that also covers the changes in the nodes' availability that the balancer has to follow.
+func (s *Syncer) Observe(state desired.State) desired.State {
+	p := s.lookUp(state.Key)
+	if p == nil || p.owner != state.Identity.Owner.UID {
+		return state
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, node := range p.availability.update(state.Spec) {
+		p.checks.noteServing(node, s.Clock.Now())
+	}
+	if generation := p.availability.generation; generation > 0 {
+		state.Hash = sha256.Sum256(binary.AppendUvarint(state.Hash[:], generation))
+	}
+	return state
+}

@@ -1,0 +1,109 @@
+package lbsync
+
+import (
+	"maps"
+	"time"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/plan"
+)
+
+const (
+	// maxSettleTime lets the result of a change show within a minute, whatever the checks' timing.
+	maxSettleTime = 50 * time.Second
+
+	// Health is read at multiples of a power of two seconds, so that all balancers share those reads.
+	settleStep      = 4 * time.Second
+	firstHeldStep   = 2 * time.Second
+	lastHeldStep    = 64 * time.Second
+	firstOutageStep = 8 * time.Second
+)
+
+// checkTimes says from when Hetzner's health checks reflect a change, and when to read them.
+type checkTimes struct {
+	// changedAt is the last step that gave the checks something new to judge, and restartedAt the last
+	// one that did so for all targets.
+	changedAt, restartedAt time.Time
+	// servingSince holds when nodes lately became targets or got an endpoint.
+	servingSince map[string]time.Time
+	// waitingSince is when the wait for a healthy target began, or zero.
+	waitingSince time.Time
+	// due is when health is to be read next, or zero for the resync.
+	due time.Time
+}
+
+func (c *checkTimes) noteStep(step plan.Step, now time.Time) {
+	switch step := step.(type) {
+	case plan.AddTarget:
+		c.changedAt = now
+		c.noteServing(step.Node, now)
+	case plan.Create, plan.AddListener, plan.UpdateListener:
+		c.changedAt, c.restartedAt = now, now
+	}
+}
+
+func (c *checkTimes) noteServing(node string, now time.Time) {
+	if c.servingSince == nil {
+		c.servingSince = map[string]time.Time{}
+	}
+	c.servingSince[node] = now
+}
+
+// settleTime is how long the checks of a spec can take to change a target's health.
+func settleTime(spec balancer.Spec) time.Duration {
+	seconds := 0
+	for _, port := range spec.Ports {
+		seconds = max(seconds, port.Check.Interval*port.Check.Retries+port.Check.Timeout)
+	}
+	return min(time.Duration(seconds)*time.Second, maxSettleTime)
+}
+
+// checksPending reports whether a read came too early to show the effect of the last change.
+func (r *run) checksPending(readAt time.Time) bool {
+	return readAt.Before(r.progress.checks.changedAt.Add(settleTime(r.request.State.Spec)))
+}
+
+// assessHealth returns nil unless the last plan found a balancer that has listeners.
+func (r *run) assessHealth() *balancer.HealthReport {
+	b, spec, c := r.plan.Balancer, r.request.State.Spec, &r.progress.checks
+	if b == nil || len(b.Listeners) == 0 {
+		return nil
+	}
+	settled := func(since time.Time) bool { return !r.readAt.Before(since.Add(settleTime(spec))) }
+	maps.DeleteFunc(c.servingSince, func(_ string, since time.Time) bool { return settled(since) })
+	nodes := balancer.NodesByTarget(r.plan.Matched, spec.Nodes, spec.OtherNodes, spec.UnusableNodes)
+	return new(b.AssessHealth(nodes, func(node string) bool { return settled(c.restartedAt) && settled(c.servingSince[node]) }))
+}
+
+// scheduleHealthRead sets when to read the health checks ahead of the resync: once after a change,
+// and less and less often while a healthy target is awaited.
+func (r *run) scheduleHealthRead(health *balancer.HealthReport, now time.Time) {
+	c := &r.progress.checks
+	c.due = time.Time{}
+	if health != nil && r.checksPending(r.readAt) {
+		c.due = nextMultiple(c.changedAt.Add(settleTime(r.request.State.Spec)), settleStep)
+	}
+	first, last := firstOutageStep, r.Resync
+	switch {
+	case r.plan.Awaits != plan.NoWait:
+		first, last = firstHeldStep, lastHeldStep
+	// Without a target that should pass, only a change in Kubernetes can help, and that starts a sync.
+	case health == nil || health.Serving() || health.Counts.Unhealthy+health.Counts.Unknown == 0:
+		c.waitingSince = time.Time{}
+		return
+	}
+	if c.waitingSince.IsZero() || c.waitingSince.Before(c.changedAt) {
+		c.waitingSince = now
+	}
+	step := first
+	for step < last && 2*step <= now.Sub(c.waitingSince) {
+		step *= 2
+	}
+	if next := nextMultiple(now.Add(time.Second), step); step <= last && (c.due.IsZero() || next.Before(c.due)) {
+		c.due = next
+	}
+}
+
+func nextMultiple(after time.Time, step time.Duration) time.Time {
+	return after.Truncate(step).Add(step)
+}
