@@ -39,16 +39,23 @@ func (s *Sim) SetHealth(balancerID int64, target Target, health Health) {
 	s.health = append(s.health, healthRule{balancerID, target, health})
 }
 
-func (s *Sim) healthOf(b *Balancer, t Target, port int) Health {
+// HealthOf returns what the API would report of a balancer's target for a listener.
+func (s *Sim) HealthOf(balancerID int64, target Target, listenPort int) HealthStatus {
+	s.lock()
+	defer s.unlock()
+	return s.healthOf(balancerID, target, listenPort).Status
+}
+
+func (s *Sim) healthOf(id int64, t Target, port int) Health {
 	for _, rule := range slices.Backward(s.health) {
-		onBalancer := rule.balancer == 0 || rule.balancer == b.ID
+		onBalancer := rule.balancer == 0 || rule.balancer == id
 		onPort := rule.health.ListenPort == 0 || rule.health.ListenPort == port
 		if onBalancer && onPort && rule.target.same(t) {
 			rule.health.ListenPort = port
 			return rule.health
 		}
 	}
-	state, checked := s.checks[b.ID][checkKey{t, port}]
+	state, checked := s.checks[id][checkKey{t, port}]
 	if !checked {
 		return Health{ListenPort: port, Status: Healthy}
 	}
@@ -65,11 +72,15 @@ type Answers func(Balancer, Target, Service) bool
 
 // RunHealthChecks makes health take time, as it does at Hetzner: a new target is unknown, and a
 // target changes its status after failing or passing for the check's interval times its retries.
-// Call it again whenever the answers change.
+// Call it again whenever the answers change. At the first call, every target counts as new.
 func (s *Sim) RunHealthChecks(answers Answers) {
 	s.lock()
 	defer s.unlock()
 	s.answers = answers
+	s.updateAllChecks()
+}
+
+func (s *Sim) updateAllChecks() {
 	for id, b := range s.balancers {
 		s.updateChecks(id, b)
 	}
@@ -107,7 +118,7 @@ func (s *Sim) updateChecks(id int64, b *Balancer) {
 		return
 	}
 	after := map[checkKey]checkState{}
-	for _, t := range b.Targets {
+	for _, t := range s.checkedTargets(b) {
 		for _, svc := range b.Services {
 			key, check := checkKey{t, svc.ListenPort}, svc.HealthCheck
 			next := checkState{HealthUnknown, s.now, s.answers(*b, t, svc), time.Duration(check.Interval*check.Retries) * time.Second}
@@ -120,4 +131,17 @@ func (s *Sim) updateChecks(id int64, b *Balancer) {
 		}
 	}
 	s.checks[id] = after
+}
+
+// checkedTargets has the servers of a label selector in place of the selector.
+func (s *Sim) checkedTargets(b *Balancer) []Target {
+	var checked []Target
+	for _, t := range b.Targets {
+		if t.Selector == "" {
+			checked = append(checked, t)
+		} else {
+			checked = append(checked, s.selected(b, t)...)
+		}
+	}
+	return checked
 }

@@ -104,7 +104,7 @@ func (s *Sim) renderTargets(b *Balancer, targets []Target) []wireTarget {
 		}
 		w.Health = make([]Health, len(b.Services))
 		for j, svc := range b.Services {
-			w.Health[j] = s.healthOf(b, t, svc.ListenPort)
+			w.Health[j] = s.healthOf(b.ID, t, svc.ListenPort)
 		}
 	}
 	return shown

@@ -70,6 +70,7 @@ func (s *Sim) AddServer(srv Server) (Server, error) {
 		return Server{}, fmt.Errorf("add server %q: %w", srv.Name, err)
 	}
 	s.servers[srv.ID] = &srv
+	s.updateAllChecks()
 	return srv.clone(), nil
 }
 
