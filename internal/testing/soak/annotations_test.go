@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -43,6 +44,7 @@ var (
 		{"node-selector", []string{"pool=a", "pool!=a", "pool in (a,b)"}},
 		{"lb-delete-protection", both},
 		{"allow-interruption", both},
+		{"graceful", both},
 		{"reconcile-at", []string{"1", "2", "3"}},
 	}
 	portAnnotations = []choices{
@@ -69,7 +71,9 @@ var (
 	}
 )
 
-func annotate(s *corev1.Service, name, value string) { s.Annotations[prefix+name] = value }
+func annotate(s *corev1.Service, name, value string) {
+	metav1.SetMetaDataAnnotation(&s.ObjectMeta, prefix+name, value)
+}
 
 // unannotate removes annotations, with any port suffix.
 func unannotate(s *corev1.Service, names ...string) {
@@ -144,6 +148,21 @@ var features = []feature{
 	oneOf("balancer-type", "lb11", "lb21", "auto"),
 	oneOf("lb-reverse-dns", reverseNames...),
 	oneOf("allow-interruption", both...),
+	switchGraceful,
+	switchGraceful,
+	func(_ *world, s *corev1.Service) {
+		annotate(s, "graceful", "true")
+		annotate(s, "lb-check-port", strconv.Itoa(kubeProxyPort))
+		annotate(s, "lb-check-path", "/healthz")
+	},
+}
+
+// switchGraceful also makes the Service Local, where the switch matters most.
+func switchGraceful(w *world, s *corev1.Service) {
+	annotate(s, "graceful", pick(w, "true", "true", "true", "false"))
+	if s.Spec.Type != corev1.ServiceTypeClusterIP {
+		s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+	}
 }
 
 func (w *world) annotateFeature(s *corev1.Service) { pick(w, w.profile.features...)(w, s) }
@@ -157,7 +176,7 @@ func (w *world) pickPrimaryIP(s *corev1.Service) {
 }
 
 func (w *world) annotateInvalid(s *corev1.Service) {
-	annotate(s, pick(w, "lb-retries", "lb-algorithm", "lb-public-interface", "node-selector", "deletion-policy"), invalid)
+	annotate(s, pick(w, "lb-retries", "lb-algorithm", "lb-public-interface", "node-selector", "deletion-policy", "graceful"), invalid)
 }
 
 // removeAnnotation takes the invalid ones first.

@@ -3,6 +3,7 @@ package soak
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"robotlb/internal/testing/hetznersim"
 )
@@ -48,16 +49,27 @@ func (w *world) checkTargetsFollow(s serviceModel, b hetznersim.Balancer) {
 	if b.Labels[labelUID] != string(s.UID) || b.Labels[labelCluster] == "" || s.value("node-selector") == invalid || len(s.ports()) == 0 {
 		return
 	}
+	if s.value("graceful") == invalid {
+		s = s.gracefulAs(b)
+	}
 	if s.networkHeld(b) {
 		s = s.inNetworkOf(b)
 	}
 	// These have their own obstacles, which show once the setting is repaired.
 	shrinking := b.Type != "lb11" && cmp.Or(s.value("balancer-type"), "lb11") == "lb11"
-	if len(w.refused) > 0 || len(s.machines()) == 0 || s.needsInterruption(b) || shrinking {
+	if len(w.refused) > 0 || len(s.machines()) == 0 || s.needsInterruption(b) || s.heldForHealth(b) || shrinking {
 		return
 	}
 	w.tally.comparedBroken++
 	w.compareTargets(s, b)
+}
+
+// gracefulAs returns the Service with the value of robotlb/graceful that the balancer's checks show.
+func (s serviceModel) gracefulAs(b hetznersim.Balancer) serviceModel {
+	s.Service = s.DeepCopy()
+	slow := slices.ContainsFunc(b.Services, func(listener hetznersim.Service) bool { return listener.HealthCheck.Interval > 3 })
+	annotate(s.Service, "graceful", strconv.FormatBool(!slow))
+	return s
 }
 
 // networkHeld reports whether the balancer must stay in the network that it has, or in none.

@@ -27,6 +27,8 @@ type cache struct {
 	nodes    map[string]*corev1.Node
 	slices   map[key]*discoveryv1.EndpointSlice
 	watches  [watchCount]watch
+	// seen is the same nodes and slices in the oracle's terms.
+	seen topology
 }
 
 type watch []delivery
@@ -49,6 +51,7 @@ func (w *world) listCluster() *cache {
 		services: trimAll(w.services, w.settings().TrimService),
 		nodes:    trimAll(w.nodes, desired.TrimNode),
 		slices:   trimAll(w.slices, desired.TrimSlice),
+		seen:     topology{copyMachines(w.machines), maps.Clone(w.slices)},
 	}
 }
 
@@ -110,6 +113,7 @@ func sendEvent[K comparable, T any](w *world, kind int, store map[K]*T, name K, 
 
 func (w *world) setService(k key, service *corev1.Service) {
 	put(w.services, k, service)
+	w.recheck()
 	if w.operator == nil {
 		return
 	}
@@ -120,11 +124,17 @@ func (w *world) setService(k key, service *corev1.Service) {
 	sendEvent(w, serviceWatch, c.services, k, service, w.settings().TrimService, w.operator.reconciler.Triggers().Service)
 }
 
-func (w *world) setNode(name string, node *corev1.Node) {
-	if put(w.nodes, name, node); w.operator != nil {
-		c := w.operator.cache
-		sendEvent(w, nodeWatch, c.nodes, name, node, desired.TrimNode, w.operator.reconciler.Triggers().Node)
+func (w *world) setNode(m machine) {
+	node := m.node()
+	put(w.nodes, m.name(), node)
+	if w.recheck(); w.operator == nil {
+		return
 	}
+	c := w.operator.cache
+	sendEvent(w, nodeWatch, c.nodes, m.name(), node, desired.TrimNode, func(before, after *corev1.Node) []key {
+		c.seen.machines = append(slices.DeleteFunc(c.seen.machines, func(old *machine) bool { return old.number == m.number }), &m)
+		return w.operator.reconciler.Triggers().Node(before, after)
+	})
 }
 
 func (w *world) setSlice(slice *discoveryv1.EndpointSlice) {
@@ -132,8 +142,13 @@ func (w *world) setSlice(slice *discoveryv1.EndpointSlice) {
 	if len(slice.Endpoints) == 0 && w.oneIn(2) {
 		slice = nil
 	}
-	if put(w.slices, name, slice); w.operator != nil {
-		c := w.operator.cache
-		sendEvent(w, sliceWatch, c.slices, name, slice, desired.TrimSlice, w.operator.reconciler.Triggers().Slice)
+	put(w.slices, name, slice)
+	if w.recheck(); w.operator == nil {
+		return
 	}
+	c := w.operator.cache
+	sendEvent(w, sliceWatch, c.slices, name, slice, desired.TrimSlice, func(before, after *discoveryv1.EndpointSlice) []key {
+		put(c.seen.slices, name, slice)
+		return w.operator.reconciler.Triggers().Slice(before, after)
+	})
 }

@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -63,6 +64,10 @@ func conditionOf(s *corev1.Service) *metav1.Condition {
 	return meta.FindStatusCondition(s.Status.Conditions, "robotlb/Ready")
 }
 
+func isReady(s *corev1.Service) bool {
+	return meta.IsStatusConditionTrue(s.Status.Conditions, "robotlb/Ready")
+}
+
 // clearObstacles reports whether it changed anything.
 func (w *world) clearObstacles() bool {
 	// All Services are checked before any is fixed, because a fix can add a node that all of them use.
@@ -82,7 +87,11 @@ func (w *world) clearObstacles() bool {
 	if refusing {
 		w.allowTargets()
 	}
-	return refusing || len(found) > 0
+	blocking := w.firewall != firewall{}
+	if blocking {
+		w.setFirewall(firewall{})
+	}
+	return refusing || blocking || len(found) > 0
 }
 
 // explain returns the obstacle that the Service's condition names, and fails if the oracle finds no such obstacle.
@@ -95,6 +104,9 @@ func (w *world) explain(s serviceModel) (obstacle, bool) {
 	if condition == nil {
 		w.failf("%s has no condition", k)
 		return obstacle{}, false
+	}
+	if b != nil {
+		w.checkHealthCondition(s, *b)
 	}
 	obstacles := s.obstacles(b)
 	if condition.Status == metav1.ConditionTrue {
@@ -110,6 +122,7 @@ func (w *world) explain(s serviceModel) (obstacle, bool) {
 		w.failf("%s has no cause to say %s: %s", k, condition.Reason, condition.Message)
 		return obstacle{}, false
 	}
+	w.note(heldForHealth, condition.Reason == "ChangeHeldBack" && s.awaitsHealth(*b, s.targets()))
 	w.checkWhileBlocked(s, b, condition.Reason)
 	return obstacles[i], true
 }
@@ -144,7 +157,7 @@ func (w *world) checkLeftovers() {
 		if wantsBalancer(s) {
 			continue
 		}
-		if s != nil && (slices.Contains(s.Finalizers, finalizer) || conditionOf(s) != nil) {
+		if s != nil && (slices.Contains(s.Finalizers, finalizer) || len(s.Status.Conditions) > 0) {
 			w.failf("%s was not released: %s", k, describeService(s))
 		}
 		for _, b := range own {
@@ -196,9 +209,18 @@ func (w *world) checkEntries(want controller.Entries) {
 func (w *world) checkIdleResync() {
 	w.logf("a resync should write nothing")
 	before := w.writes
+	w.sim.ResetRequests()
 	if w.run(resync + time.Minute); w.writes != before {
 		w.failf("a resync with nothing to do made %d writes", w.writes-before)
 	}
+	// That time holds two resyncs at most, and all Services share each one's lists.
+	counts := w.sim.Counts()
+	for _, op := range slices.Sorted(maps.Keys(counts)) {
+		if counts[op] > 2 || op != hetznersim.OpListBalancers && op != hetznersim.OpListCertificates {
+			w.failf("a quiet cluster cost %d requests of %s", counts[op], op)
+		}
+	}
+	w.note(quietResync, len(counts) > 0)
 }
 
 func (w *world) deleteEverything() {

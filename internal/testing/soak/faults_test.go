@@ -17,6 +17,7 @@ type activeFaults struct {
 	kubernetesFaults int
 	interruptions    []*interruption
 	refused          []netip.Addr
+	firewall         firewall
 }
 
 // interruption is a crash or an edit that runs once the operator has sent a number of further requests.
@@ -37,6 +38,7 @@ var faultOperations = []operation{
 	{2, (*world).drainBudget},
 	{4, (*world).refuseTarget},
 	{2, (*world).allowTargets},
+	{8, (*world).switchFirewall},
 	{4, func(w *world) {
 		w.kubernetesFaults = 1 + w.rand.IntN(4)
 		w.logf("fault: %d requests to Kubernetes will fail", w.kubernetesFaults)
@@ -188,11 +190,11 @@ func (w *world) allowTargets() {
 	w.refused = nil
 }
 
-// stopFaults clears every fault but the refused targets, which must not affect other targets.
+// stopFaults clears every fault but the refused targets and the firewall, with which the operator must cope for as long as they last.
 // It does not restart a running operator, because the state in its memory is under test.
 func (w *world) stopFaults() {
 	w.logf("the faults stop")
-	w.activeFaults = activeFaults{refused: w.refused}
+	w.activeFaults = activeFaults{refused: w.refused, firewall: w.firewall}
 	w.sim.ClearFaults()
 	w.sim.SetRemaining(hetznersim.RequestsPerHour)
 }

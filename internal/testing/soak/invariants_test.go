@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -39,11 +40,17 @@ type ownedBalancer struct {
 	lost bool
 	// An action takes effect later than its request, so these keep what was true at the request.
 	mayEmpty, deleteRequested bool
+	// empty says that it lacks targets or listeners. filling says that it has since the operator last came to rest.
+	empty, filling bool
+	lastWrite      time.Time
+	reads          healthReads
 }
 
 func newOwnedBalancer(owner key, b hetznersim.Balancer) *ownedBalancer {
-	return &ownedBalancer{owner: owner, addresses: []netip.Addr{b.IPv4.Addr, b.IPv6.Addr}}
+	return &ownedBalancer{owner: owner, addresses: []netip.Addr{b.IPv4.Addr, b.IPv6.Addr}, empty: carriesNothing(b), filling: carriesNothing(b)}
 }
+
+func carriesNothing(b hetznersim.Balancer) bool { return len(b.Targets) == 0 || len(b.Services) == 0 }
 
 // balancersOf lists the balancers that a Service of this name can be expected to find.
 func (w *world) balancersOf(k key) []hetznersim.Balancer {
@@ -90,9 +97,10 @@ func (w *world) noteRead() {
 }
 
 // allows reports whether the Service, as it was at any moment of the reconcile, satisfies the predicate.
-// Any version counts, because an edit cannot stop a request that is already in flight.
+// Any version counts, because an edit cannot stop a request that is already in flight. The nodes and endpoints are those
+// that the operator's watches have delivered.
 func (w *world) allows(reason func(serviceModel) bool) bool {
-	return slices.ContainsFunc(w.operator.current.versions, func(s *corev1.Service) bool { return s != nil && reason(w.modelOf(s)) })
+	return slices.ContainsFunc(w.operator.current.versions, func(s *corev1.Service) bool { return s != nil && reason(serviceModel{s, w, &w.operator.cache.seen}) })
 }
 
 func released(s serviceModel) bool { return !wantsBalancer(s.Service) }
@@ -115,12 +123,13 @@ func (w *world) checkRequest(request hetznersim.Request, idle bool) {
 	if !exists {
 		return
 	}
+	h.lastWrite = request.Time
 	if idle {
 		h.mayEmpty, h.deleteRequested = false, false
 	}
 	h.mayEmpty = h.mayEmpty || h.unseen || w.allows(func(s serviceModel) bool { return released(s) || s.on("allow-interruption") })
 	h.deleteRequested = h.deleteRequested || request.Op == hetznersim.OpDeleteBalancer
-	if violation := cmp.Or(w.violationBy(request, b, h.unseen), w.heldViolationBy(request.Op, b, h.unseen)); violation != "" {
+	if violation := cmp.Or(w.violationBy(request, b, h.unseen), w.heldViolationBy(request.Op, b, h.unseen), w.targetViolationBy(request, b, h)); violation != "" {
 		w.failf("%s was sent to balancer %d, but %s %s", request.Op, b.ID, k, violation)
 	}
 }
@@ -164,6 +173,9 @@ func (w *world) checkChange(change hetznersim.Change) {
 		return
 	}
 	h.addresses = append(h.addresses, either.IPv4.Addr, either.IPv6.Addr, either.PrivateIP)
+	if before != nil && after != nil {
+		h.noteTargets(*before, *after)
+	}
 	if change.Cause == hetznersim.OpConsole {
 		h.unseen, h.edited, h.mayEmpty, h.lost = true, true, true, h.lost || after == nil
 		return
@@ -174,6 +186,16 @@ func (w *world) checkChange(change hetznersim.Change) {
 		w.checkPrimaryIPs()
 	case before != nil:
 		w.checkEdit(h, before, after)
+	}
+}
+
+func (h *ownedBalancer) noteTargets(before, after hetznersim.Balancer) {
+	h.empty = carriesNothing(after)
+	h.filling = h.filling || h.empty
+	for _, target := range before.Targets {
+		if !slices.Contains(after.Targets, target) {
+			h.reads.forget(target)
+		}
 	}
 }
 

@@ -18,10 +18,11 @@ import (
 // none of the operator's code, and it knows only the values that histories use.
 type serviceModel struct {
 	*corev1.Service
-	w *world
+	w        *world
+	topology *topology
 }
 
-func (w *world) modelOf(s *corev1.Service) serviceModel { return serviceModel{s, w} }
+func (w *world) modelOf(s *corev1.Service) serviceModel { return serviceModel{s, w, &w.topology} }
 
 func wantsBalancer(s *corev1.Service) bool {
 	return s != nil && s.DeletionTimestamp == nil && s.Spec.Type == corev1.ServiceTypeLoadBalancer &&
@@ -222,9 +223,20 @@ func (p portModel) check() hetznersim.HealthCheck {
 		Interval: p.number("lb-check-interval", 15),
 		Retries:  p.number("lb-retries", 3),
 	}
-	check.Timeout = min(p.number("lb-timeout", 10), check.Interval)
+	timeout, local := p.number("lb-timeout", 10), p.checksLocalEndpoints()
+	if p.service.on("graceful") {
+		placed := p.service.placement() != nil
+		custom := p.httpCheckRank()+p.rank("lb-check-port")+p.rank("lb-check-protocol") > 0 || p.value("lb-check-local-endpoints") != ""
+		local = local || placed && !custom && !p.on("lb-proxy-mode")
+		timeout = p.number("lb-timeout", 2)
+		check.Interval, check.Retries = p.number("lb-check-interval", max(3, timeout)), p.number("lb-retries", 2)
+		if placed && !local {
+			check.Retries = p.number("lb-retries", 1)
+		}
+	}
+	check.Timeout = min(timeout, check.Interval)
 	switch protocol := p.value("lb-check-protocol"); {
-	case p.checksLocalEndpoints():
+	case local:
 		check.Protocol, check.Port = hetznersim.HTTP, int(p.service.Spec.HealthCheckNodePort)
 		check.HTTP = &hetznersim.HealthCheckHTTP{Path: "/healthz", StatusCodes: []string{"200"}}
 	case protocol == "http", protocol == "https", protocol == "" && p.httpCheckRank() > 0:

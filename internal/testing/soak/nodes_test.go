@@ -21,12 +21,22 @@ type machine struct {
 	pool   string
 
 	joined, notReady, cordoned, excluded, tainted, deleting bool
-	noInternalIP, noExternalIP                              bool
+	outOfService, noInternalIP, noExternalIP                bool
 	// moves counts the changes of its addresses.
 	moves byte
 }
 
 func (m *machine) name() string { return "node-" + strconv.Itoa(int(m.number)) }
+
+func (m *machine) leaving() bool { return m.tainted || m.deleting }
+
+func copyMachines(machines []*machine) []*machine {
+	copies := make([]*machine, len(machines))
+	for i, m := range machines {
+		copies[i] = new(*m)
+	}
+	return copies
+}
 
 func (m *machine) internalIP() netip.Addr {
 	return netip.AddrFrom4([4]byte{10, 1, m.moves % 2, m.number})
@@ -58,6 +68,9 @@ func (m *machine) node() *corev1.Node {
 	}
 	if m.tainted {
 		fixtures.Taint("ToBeDeletedByClusterAutoscaler")(node)
+	}
+	if m.outOfService {
+		fixtures.Taint("node.kubernetes.io/out-of-service")(node)
 	}
 	if m.deleting {
 		node.DeletionTimestamp = new(metav1.NewTime(epoch))
@@ -101,11 +114,13 @@ func (w *world) addMachine(cloud bool) *machine {
 
 func (w *world) publishMachine(m *machine) {
 	w.logf("node %+v", *m)
-	w.setNode(m.name(), m.node())
+	w.setNode(*m)
 }
 
 var nodeOperations = []operation{
 	{3, func(w *world) { w.addMachine(w.oneIn(3)) }},
+	{1, editMachine(func(m *machine) { m.joined, m.notReady = !m.joined, true })},
+	{1, editMachine(func(m *machine) { m.outOfService = !m.outOfService })},
 	{4, editMachine(func(m *machine) { m.joined, m.deleting = !m.joined, false })},
 	{2, editMachine(func(m *machine) { m.notReady = !m.notReady })},
 	{1, editMachine(func(m *machine) { m.cordoned = !m.cordoned })},
@@ -123,6 +138,7 @@ var nodeOperations = []operation{
 		}
 	}},
 	{7, func(w *world) { w.scheduleEndpoints(pick(w, w.keys...)) }},
+	{6, func(w *world) { w.movePod(pick(w, w.keys...)) }},
 }
 
 func editMachine(edit func(*machine)) func(*world) {
@@ -133,12 +149,14 @@ func editMachine(edit func(*machine)) func(*world) {
 	}
 }
 
+var draining = discoveryv1.EndpointConditions{Ready: new(false), Serving: new(true), Terminating: new(true)}
+
 var endpointStates = []named[discoveryv1.EndpointConditions]{
 	{"ready", discoveryv1.EndpointConditions{Ready: new(true)}},
 	{"ready", discoveryv1.EndpointConditions{Ready: new(true)}},
 	{"unknown", discoveryv1.EndpointConditions{}},
 	{"starting", discoveryv1.EndpointConditions{Ready: new(false), Serving: new(false)}},
-	{"draining", discoveryv1.EndpointConditions{Ready: new(false), Serving: new(true), Terminating: new(true)}},
+	{"draining", draining},
 }
 
 // scheduleEndpoints replaces one of a Service's two slices.
@@ -155,5 +173,17 @@ func (w *world) scheduleEndpoints(k key) {
 		described = append(described, node+":"+state.name)
 	}
 	w.logf("slice %s/%s %v", slice.Namespace, slice.Name, described)
+	w.setSlice(slice)
+}
+
+// movePod is one step of a rolling update: a new Pod is ready, and the one before it drains or is gone.
+func (w *world) movePod(k key) {
+	node := pick(w, w.machines...).name()
+	slice := fixtures.EndpointSlice(k.Namespace, k.Name, "1", fixtures.Endpoint(node))
+	drains := w.oneIn(3)
+	if old := w.slices[key{Namespace: slice.Namespace, Name: slice.Name}]; old != nil && len(old.Endpoints) > 0 && drains {
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{Conditions: draining, NodeName: old.Endpoints[0].NodeName})
+	}
+	w.logf("the Pod of %s moves to %s%s", k, node, when(len(slice.Endpoints) > 1, ", and the old one drains"))
 	w.setSlice(slice)
 }

@@ -62,15 +62,17 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 	w, size := s.w, cmp.Or(s.value("balancer-type"), "lb11")
 	tooManyPorts := size == "lb11" && len(s.ports()) > typeLimits[size].listeners
 	exposes := s.restricted() && !s.privateOnly() && (b.PrivateOnly || b.Labels[labelRetained] != "")
-	refused := slices.ContainsFunc(s.machines(), func(m *machine) bool {
+	refused := slices.ContainsFunc(s.candidates().all(), func(m *machine) bool {
 		return slices.Contains(w.refused, m.internalIP()) || slices.Contains(w.refused, m.externalIP())
 	})
 	failedCertificate := slices.ContainsFunc(w.managedCertificates(keyOf(s.Service)), func(c hetznersim.Certificate) bool {
 		return c.Issuance == hetznersim.IssuanceFailed
 	})
+	c, isTarget := s.candidates(), func(m *machine) bool { return m.isTargetOf(b) }
 	wait := func(*corev1.Service) {}
 	return []obstacle{
-		{holds: len(s.machines()) == 0, reason: "NoTargets", fix: w.provideNode},
+		// A node that is not Ready is enough if it is a target already.
+		{holds: len(c.wanted) == 0, reason: "NoTargets", optional: slices.ContainsFunc(c.notReady, isTarget), fix: w.provideNode},
 		{holds: !s.placementMatches(b), reason: "ImmutableSetting", fix: clearPlacement},
 		{holds: tooManyPorts && b.Type == "lb11", reason: "TooManyPorts", fix: fixtures.Annotations("balancer-type", "auto")},
 		{holds: tooManyPorts && b.Type != "lb11", reason: "ChangeHeldBack", fix: fixtures.Annotations("balancer-type", "auto")},
@@ -81,6 +83,7 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: s.needsInterruption(b), reason: "ChangeHeldBack", fix: fixtures.Annotations("allow-interruption", "true")},
 		{holds: refused, reason: "TargetRefused", optional: true, fix: wait},
 		{holds: refused, reason: "ChangeHeldBack", optional: true, fix: wait},
+		{holds: s.heldForHealth(b), reason: "ChangeHeldBack", optional: true, fix: w.provideHealthyNode},
 	}
 }
 
@@ -109,6 +112,24 @@ func (w *world) provideNode(s *corev1.Service) {
 	unannotate(s, "node-selector")
 	s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyCluster
 	if len(w.modelOf(s).machines()) == 0 {
+		w.addMachine(false)
+	}
+}
+
+// heldForHealth reports whether the targets that the Service needs next fail their checks while others serve.
+func (s serviceModel) heldForHealth(b hetznersim.Balancer) bool {
+	next := s.targets()
+	if s.network() != 0 && b.Network != 0 && !s.attachmentUpToDate(b) {
+		// A move goes by way of the public addresses.
+		next = s.inNetworkOf(hetznersim.Balancer{}).targets()
+	}
+	return s.awaitsHealth(b, next)
+}
+
+// provideHealthyNode is for checks that fail although no firewall is in the way.
+func (w *world) provideHealthyNode(s *corev1.Service) {
+	if w.firewall == (firewall{}) {
+		w.provideNode(s)
 		w.addMachine(false)
 	}
 }

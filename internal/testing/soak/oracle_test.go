@@ -7,9 +7,6 @@ import (
 	"strings"
 
 	gocmp "github.com/google/go-cmp/cmp"
-	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/utils/ptr"
 
 	"robotlb/internal/testing/hetznersim"
 )
@@ -17,58 +14,6 @@ import (
 type limits struct{ listeners, targets int }
 
 var typeLimits = map[string]limits{"lb11": {5, 25}, "lb21": {15, 75}}
-
-// machines lists those that should get the Service's traffic.
-func (s serviceModel) machines() []*machine {
-	serving := s.servingNodes()
-	dynamic := !s.w.setup.staticNodes
-	local := dynamic && s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal && !serving[""]
-	pool := map[string]string{"pool=a": "a", "pool!=a": "b"}[s.value("node-selector")]
-	return slices.DeleteFunc(slices.Clone(s.w.machines), func(m *machine) bool {
-		_, reachable := m.target(s.network() != 0)
-		switch {
-		case !m.joined || m.excluded || !reachable || pool != "" && m.pool != pool:
-			return true
-		case local:
-			return !serving[m.name()]
-		}
-		return dynamic && (m.tainted || m.deleting)
-	})
-}
-
-func (s serviceModel) servingNodes() map[string]bool {
-	serving := map[string]bool{}
-	for _, slice := range s.w.slices {
-		if slice.Namespace != s.Namespace || slice.Labels[discoveryv1.LabelServiceName] != s.Name {
-			continue
-		}
-		for _, endpoint := range slice.Endpoints {
-			if ptr.Deref(endpoint.Conditions.Serving, true) {
-				serving[ptr.Deref(endpoint.NodeName, "")] = true
-			}
-		}
-	}
-	return serving
-}
-
-func (m *machine) target(inNetwork bool) (target hetznersim.Target, exists bool) {
-	switch {
-	case m.server != 0:
-		return hetznersim.Target{Server: m.server, UsePrivateIP: inNetwork}, true
-	case inNetwork:
-		return hetznersim.Target{IP: m.internalIP()}, !m.noInternalIP
-	}
-	return hetznersim.Target{IP: m.externalIP()}, !m.noExternalIP
-}
-
-func (s serviceModel) targets() []hetznersim.Target {
-	var targets []hetznersim.Target
-	for _, m := range s.machines() {
-		target, _ := m.target(s.network() != 0)
-		targets = append(targets, target)
-	}
-	return targets
-}
 
 func (s serviceModel) ingress(b hetznersim.Balancer) []string {
 	if hostname := s.value("lb-hostname"); hostname != "" {
@@ -187,22 +132,4 @@ func normalized(listener hetznersim.Service) hetznersim.Service {
 		}
 	}
 	return listener
-}
-
-// compareTargets allows, past the type's limit, any full subset that prefers ready nodes.
-func (w *world) compareTargets(s serviceModel, b hetznersim.Balancer) {
-	wanted := s.targets()
-	stray := slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return !slices.Contains(wanted, t) })
-	if stray || len(b.Targets) != min(len(wanted), typeLimits[b.Type].targets) {
-		w.failf("%s has the targets %v, and should have %v", keyOf(s.Service), targetNames(b.Targets), targetNames(wanted))
-	}
-	var readyLeftOut, notReadyTaken bool
-	for i, m := range s.machines() {
-		taken := slices.Contains(b.Targets, wanted[i])
-		readyLeftOut = readyLeftOut || !taken && !m.notReady
-		notReadyTaken = notReadyTaken || taken && m.notReady
-	}
-	if readyLeftOut && notReadyTaken {
-		w.failf("%s has a target that is not ready, and leaves out a node that is", keyOf(s.Service))
-	}
 }

@@ -54,6 +54,7 @@ func (w *world) chooseSetup() {
 		{2, "lb-network", "DEFAULT_NETWORK", "blue"},
 		{8, "deletion-policy", "DEFAULT_DELETION_POLICY", "retain"},
 		{8, "balancer-type", "DEFAULT_LB_TYPE", "auto"},
+		{4, "graceful", "DEFAULT_GRACEFUL", "true"},
 		{8, "lb-ipv6", "IPV6_INGRESS", "true"},
 		{8, "lb-proxy-mode", "DEFAULT_LB_PROXY_MODE_ENABLED", "true"},
 	} {
@@ -209,6 +210,7 @@ func (w *world) reconcile(k key) {
 		return
 	}
 	delete(p.errors, k)
+	w.noteFilled(k)
 	if result.RequeueAfter > 0 {
 		w.enqueue(k, result.RequeueAfter)
 	}
@@ -231,7 +233,11 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	w.logf("      answer %d", status)
 	if status == http.StatusOK && w.sent.Op == hetznersim.OpListBalancers {
 		w.noteRead()
+		w.noteHealthRead(!w.polling() && w.listsUntilTrusted < 2)
 		w.listsUntilTrusted = max(w.listsUntilTrusted-1, 0)
+	}
+	if status == http.StatusOK && w.sent.Op == hetznersim.OpGetBalancer {
+		w.noteHealthRead(false)
 	}
 	w.noteDelayedOrders()
 	if w.sent.Op == hetznersim.OpCreateCertificate {

@@ -14,12 +14,13 @@ import (
 
 // The names that outlive every release are spelt out, so that a change of one fails here.
 const (
-	finalizer      = "robotlb/finalizer"
-	labelUID       = "robotlb/service-uid"
-	labelCluster   = "robotlb/cluster-id"
-	labelNamespace = "robotlb/service-namespace"
-	labelName      = "robotlb/service-name"
-	labelRetained  = "robotlb/retained"
+	finalizer       = "robotlb/finalizer"
+	healthCondition = "robotlb/TargetsHealthy"
+	labelUID        = "robotlb/service-uid"
+	labelCluster    = "robotlb/cluster-id"
+	labelNamespace  = "robotlb/service-namespace"
+	labelName       = "robotlb/service-name"
+	labelRetained   = "robotlb/retained"
 	// labelByHand is somebody else's label, which must be kept.
 	labelByHand = "team"
 )

@@ -20,9 +20,33 @@ type tally struct {
 	comparedBroken int
 	// changes counts what the operator did to balancers; obstacles, what it reported once the faults had stopped.
 	changes, obstacles map[string]int
+	situations         map[situation]int
 }
 
-func newTally() tally { return tally{changes: map[string]int{}, obstacles: map[string]int{}} }
+// situation is a state that an invariant is about. A run that never reaches it has not tested that invariant.
+type situation string
+
+const (
+	endsWithStandby       situation = "ends with a target on standby"
+	endsWithoutStandby    situation = "ends with a node on standby left out"
+	endsWithNotReady      situation = "ends with a NotReady target"
+	endsWithoutNotReady   situation = "ends with a NotReady node left out"
+	endsWithOutOfService  situation = "ends with a node out of service"
+	fillsWithStandby      situation = "adds a node without a Pod to an empty balancer"
+	healthyTargetReplaced situation = "removes a healthy target"
+	heldForHealth         situation = "holds a change for unhealthy targets"
+	quietResync           situation = "counts the requests of a quiet cluster"
+)
+
+func (w *world) note(what situation, reached bool) {
+	if reached {
+		w.tally.situations[what]++
+	}
+}
+
+func newTally() tally {
+	return tally{changes: map[string]int{}, obstacles: map[string]int{}, situations: map[situation]int{}}
+}
 
 func (t *tally) add(other tally) {
 	t.histories++
@@ -42,15 +66,18 @@ func (t *tally) add(other tally) {
 	for name, count := range other.obstacles {
 		t.obstacles[name] += count
 	}
+	for name, count := range other.situations {
+		t.situations[name] += count
+	}
 }
 
 func (t tally) String() string {
 	return fmt.Sprintf("%d histories, %d operations, %d reconciles, %d Hetzner requests, %d Kubernetes requests, %d faults (%d late writes, %d wrong lists), %d restarts, %d balancers compared (and %d while broken)"+
-		"\nchanges: %s\nobstacles: %s",
-		t.histories, t.operations, t.reconciles, t.requests, t.kubernetesRequests, t.faults, t.lateWrites, t.wrongLists, t.restarts, t.compared, t.comparedBroken, listed(t.changes), listed(t.obstacles))
+		"\nchanges: %s\nobstacles: %s\nsituations: %s",
+		t.histories, t.operations, t.reconciles, t.requests, t.kubernetesRequests, t.faults, t.lateWrites, t.wrongLists, t.restarts, t.compared, t.comparedBroken, listed(t.changes), listed(t.obstacles), listed(t.situations))
 }
 
-func listed(counts map[string]int) string {
+func listed[K ~string](counts map[K]int) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprintf("%s %d", name, counts[name]))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/testing/hetznersim"
 )
@@ -59,6 +60,9 @@ func describeService(s *corev1.Service) string {
 		text += " class " + *class
 	}
 	if condition := conditionOf(s); condition != nil {
+		text += " " + condition.Reason
+	}
+	if condition := meta.FindStatusCondition(s.Status.Conditions, healthCondition); condition != nil {
 		text += " " + condition.Reason
 	}
 	return text

@@ -42,8 +42,9 @@ type world struct {
 	api      client.Client
 	services map[key]*corev1.Service
 	nodes    map[string]*corev1.Node
-	slices   map[key]*discoveryv1.EndpointSlice
-	machines []*machine
+	topology
+	// checksTakeTime is false if every target is healthy at once.
+	checksTakeTime bool
 
 	project
 	ownership
@@ -72,7 +73,7 @@ func newWorld(ctx context.Context, seed uint64, api client.Client, tracing bool)
 		api:       api,
 		services:  map[key]*corev1.Service{},
 		nodes:     map[string]*corev1.Node{},
-		slices:    map[key]*discoveryv1.EndpointSlice{},
+		topology:  topology{slices: map[key]*discoveryv1.EndpointSlice{}},
 		ownership: newOwnership(),
 		tracing:   tracing,
 		outcome:   outcome{tally: newTally()},
@@ -104,6 +105,7 @@ func (w *world) populate(seed uint64) {
 	w.chooseProfile()
 	w.chooseSetup()
 	w.openProject(seed)
+	w.checksTakeTime = w.oneIn(2)
 	w.addMachines()
 	for _, k := range w.keys {
 		switch w.rand.IntN(8) {

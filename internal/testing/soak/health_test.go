@@ -1,0 +1,251 @@
+package soak
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"robotlb/internal/testing/hetznersim"
+)
+
+// kubeProxyPort answers on every node that is up and not leaving.
+const kubeProxyPort = 10256
+
+// firewall says which of the nodes' addresses drop the balancers' packets.
+type firewall struct{ private, public bool }
+
+// switchFirewall blocks one kind of address, or opens both again.
+func (w *world) switchFirewall() {
+	if w.firewall != (firewall{}) || !w.checksTakeTime {
+		w.setFirewall(firewall{})
+		return
+	}
+	w.tally.faults++
+	w.setFirewall(pick(w, firewall{private: true}, firewall{public: true}))
+}
+
+func (w *world) setFirewall(f firewall) {
+	w.logf("fault: the firewall blocks %+v", f)
+	w.firewall = f
+	w.recheck()
+}
+
+// down says that nothing on the machine answers. A node can be NotReady and still forward, so only half of those are down.
+func (m *machine) down() bool { return m.outOfService || m.notReady && m.number%2 == 1 }
+
+// answersOn also holds for an address that the Node no longer shows, and for a machine that has left the cluster.
+func (m *machine) answersOn(target hetznersim.Target) bool {
+	if !target.IP.IsValid() {
+		return target.Server == m.server
+	}
+	return m.server == 0 && target.IP.As4()[3]%100 == m.number
+}
+
+// answers returns which checks pass in the cluster as it is now.
+func (w *world) answers() hetznersim.Answers {
+	type listening struct {
+		placement placement
+		needs     pods
+	}
+	ports := map[int]listening{}
+	for _, s := range w.services {
+		placed := w.modelOf(s).placement()
+		ports[int(s.Spec.HealthCheckNodePort)] = listening{placed, readyPods}
+		for _, port := range s.Spec.Ports {
+			ports[int(port.NodePort)] = listening{placed, drainingPods}
+		}
+	}
+	machines, blocked := copyMachines(w.machines), w.firewall
+	return func(_ hetznersim.Balancer, target hetznersim.Target, listener hetznersim.Service) bool {
+		i := slices.IndexFunc(machines, func(m *machine) bool { return m.answersOn(target) })
+		switch port, open := ports[listener.HealthCheck.Port]; {
+		case i < 0 || machines[i].down() || target.Private() && blocked.private || !target.Private() && blocked.public:
+			return false
+		case listener.HealthCheck.Port == kubeProxyPort:
+			return !machines[i].leaving()
+		default:
+			return open && port.placement.on(machines[i]) >= port.needs
+		}
+	}
+}
+
+// recheck follows every change of the cluster.
+func (w *world) recheck() {
+	if w.checksTakeTime {
+		w.sim.RunHealthChecks(w.answers())
+	}
+}
+
+// check is the health check of one target for one listener.
+type check struct {
+	target hetznersim.Target
+	port   int
+}
+
+// healthReads holds, for each read that the operator may still be acting on, the checks that it showed as healthy.
+type healthReads []map[check]bool
+
+func (r healthReads) always(c check) bool {
+	return len(r) > 0 && !slices.ContainsFunc(r, func(read map[check]bool) bool { return !read[c] })
+}
+
+func (r healthReads) ever(c check) bool {
+	return slices.ContainsFunc(r, func(read map[check]bool) bool { return read[c] })
+}
+
+// forget is for a target that was removed: if it comes back, what was read of it no longer holds.
+func (r healthReads) forget(target hetznersim.Target) {
+	for _, read := range r {
+		for c := range read {
+			read[c] = read[c] && c.target != target
+		}
+	}
+}
+
+func (w *world) healthyChecks(b hetznersim.Balancer) map[check]bool {
+	healthy := map[check]bool{}
+	for _, target := range b.Targets {
+		for _, listener := range b.Services {
+			healthy[check{target, listener.ListenPort}] = w.sim.HealthOf(b.ID, target, listener.ListenPort) == hetznersim.Healthy
+		}
+	}
+	return healthy
+}
+
+// noteHealthRead records what an answer showed. Only one that the operator is sure to keep replaces the earlier ones.
+func (w *world) noteHealthRead(kept bool) {
+	if !w.checksTakeTime {
+		return
+	}
+	for _, b := range w.sim.Balancers() {
+		if h := w.own[b.ID]; h != nil {
+			if kept {
+				h.reads = nil
+			}
+			h.reads = append(h.reads, w.healthyChecks(b))
+		}
+	}
+}
+
+// canServe is true for a target of no node, since only Hetzner knows anything of that.
+func (s serviceModel) canServe(target hetznersim.Target) bool {
+	m, placed := s.topology.nodeOf(target), s.placement()
+	return m == nil || !m.outOfService && placed.on(m) != noPods && (placed != nil || !m.leaving() || !s.maySteerByChecks())
+}
+
+// outageBy says which port would lose its last healthy target that can serve, or returns "". Whether a node can serve
+// is judged by the operator's watches. It excuses exactly this:
+//   - The Service is released, allows an interruption, or no longer has the port.
+//   - The balancer was edited by hand since the operator read it.
+//   - The operator's last read is out of date: it did not show the leaving target as healthy, or did show one that stays.
+func (w *world) outageBy(leaves func(hetznersim.Target) bool, b hetznersim.Balancer, h *ownedBalancer) string {
+	if !w.checksTakeTime || h.unseen {
+		return ""
+	}
+	now := w.healthyChecks(b)
+	for _, listener := range b.Services {
+		port, lost := listener.ListenPort, false
+		if !w.allows(func(s serviceModel) bool {
+			if released(s) || s.on("allow-interruption") || !slices.ContainsFunc(s.ports(), func(p portModel) bool { return int(p.port.Port) == port }) {
+				return true
+			}
+			var replaced bool
+			for _, target := range b.Targets {
+				switch c := (check{target, port}); {
+				case !s.canServe(target):
+				case leaves(target):
+					lost = lost || now[c] && h.reads.always(c)
+				default:
+					replaced = replaced || now[c] || h.reads.ever(c)
+				}
+			}
+			return !lost || replaced
+		}) {
+			return fmt.Sprintf("has no other healthy target for port %d", port)
+		}
+		w.note(healthyTargetReplaced, lost)
+	}
+	return ""
+}
+
+func (w *world) targetIn(request hetznersim.Request, b hetznersim.Balancer) hetznersim.Target {
+	var body struct {
+		IP           struct{ IP netip.Addr }
+		Server       struct{ ID int64 }
+		UsePrivateIP bool `json:"use_private_ip"`
+	}
+	w.must(json.Unmarshal([]byte(request.Body), &body))
+	target := hetznersim.Target{IP: body.IP.IP, Server: body.Server.ID, UsePrivateIP: body.UsePrivateIP}
+	if request.Op == hetznersim.OpRemoveTarget && target.Server != 0 {
+		// A removal names only the server.
+		target.UsePrivateIP = slices.Contains(b.Targets, hetznersim.Target{Server: target.Server, UsePrivateIP: true})
+	}
+	return target
+}
+
+// targetViolationBy says why a request must not change the targets, or returns "".
+func (w *world) targetViolationBy(request hetznersim.Request, b hetznersim.Balancer, h *ownedBalancer) string {
+	switch request.Op {
+	case hetznersim.OpAddTarget:
+		return w.additionViolation(w.targetIn(request, b), b, h)
+	case hetznersim.OpDetachFromNetwork:
+		return w.outageBy(hetznersim.Target.Private, b, h)
+	case hetznersim.OpRemoveTarget:
+		target := w.targetIn(request, b)
+		if violation := w.needlessRemoval(target, b, h); violation != "" {
+			return violation
+		}
+		return w.outageBy(func(t hetznersim.Target) bool { return t == target }, b, h)
+	default:
+		return ""
+	}
+}
+
+// awaitsHealth reports whether some port is served by a target, and would not be by the Service's own.
+func (s serviceModel) awaitsHealth(b hetznersim.Balancer, targets []hetznersim.Target) bool {
+	healthy := s.w.healthyChecks(b)
+	return s.w.checksTakeTime && slices.ContainsFunc(b.Services, func(listener hetznersim.Service) bool {
+		serves := func(t hetznersim.Target) bool { return healthy[check{t, listener.ListenPort}] && s.canServe(t) }
+		return slices.ContainsFunc(b.Targets, serves) && !slices.ContainsFunc(targets, serves)
+	})
+}
+
+// healthVerdict returns the status and reason that robotlb/TargetsHealthy should have once nothing changes any more.
+func (s serviceModel) healthVerdict(b hetznersim.Balancer) string {
+	healthy, placed := s.w.healthyChecks(b), s.placement()
+	verdict := "True TargetsHealthy"
+	for _, listener := range b.Services {
+		served := false
+		for _, target := range b.Targets {
+			m, passes := s.topology.nodeOf(target), healthy[check{target, listener.ListenPort}]
+			served = served || passes
+			if idle := m != nil && (placed.on(m) != readyPods || !s.canServe(target)); !passes && !idle {
+				verdict = "True SomeTargetsUnhealthy"
+			}
+		}
+		if !served {
+			return "False NoHealthyTargets"
+		}
+	}
+	return verdict
+}
+
+// checkHealthCondition requires the condition of a Service that is ready. One that is not may lack it, and may
+// count a target as unhealthy that it was about to remove, but must not be wrong about whether every port is served.
+func (w *world) checkHealthCondition(s serviceModel, b hetznersim.Balancer) {
+	condition := meta.FindStatusCondition(s.Status.Conditions, healthCondition)
+	if condition == nil {
+		if isReady(s.Service) {
+			w.failf("%s is ready, and has no %s", keyOf(s.Service), healthCondition)
+		}
+		return
+	}
+	got, want := string(condition.Status)+" "+condition.Reason, s.healthVerdict(b)
+	if got != want && (isReady(s.Service) || got[0] != want[0]) {
+		w.failf("%s of %s is %s, and should be %s: %s", healthCondition, keyOf(s.Service), got, want, condition.Message)
+	}
+	w.note(situation("ends as "+want), true)
+}
