@@ -207,7 +207,7 @@ func (w *world) targetViolationBy(request hetznersim.Request, b hetznersim.Balan
 // awaitsHealth reports whether some port is served by a target, and would not be by the Service's own.
 func (s serviceModel) awaitsHealth(b hetznersim.Balancer, targets []hetznersim.Target) bool {
 	healthy := s.w.healthyChecks(b)
-	return s.w.checksTakeTime && slices.ContainsFunc(b.Services, func(listener hetznersim.Service) bool {
+	return slices.ContainsFunc(b.Services, func(listener hetznersim.Service) bool {
 		serves := func(t hetznersim.Target) bool { return healthy[check{t, listener.ListenPort}] && s.canServe(t) }
 		return slices.ContainsFunc(b.Targets, serves) && !slices.ContainsFunc(targets, serves)
 	})

@@ -81,6 +81,7 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: w.switches.DowngradeRefused && size == "lb11" && b.Type != size, reason: "HetznerRefused", fix: fixtures.Annotations("balancer-type", b.Type)},
 		{holds: failedCertificate, reason: "CertificateFailed", optional: true, fix: fixtures.Annotations("reconcile-at", strconv.Itoa(w.tally.reconciles))},
 		{holds: s.needsInterruption(b), reason: "ChangeHeldBack", fix: fixtures.Annotations("allow-interruption", "true")},
+		{holds: len(c.wanted) == 0 && !s.attachmentUpToDate(b), reason: "ChangeHeldBack", optional: true, fix: w.provideNode},
 		{holds: refused, reason: "TargetRefused", optional: true, fix: wait},
 		{holds: refused, reason: "ChangeHeldBack", optional: true, fix: wait},
 		{holds: s.heldForHealth(b), reason: "ChangeHeldBack", optional: true, fix: w.provideHealthyNode},
