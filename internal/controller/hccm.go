@@ -18,7 +18,11 @@ func mayBeHCCMs(service *corev1.Service) bool {
 	}
 	// Any other condition follows a plan, which has found that the Service is not HCCM's.
 	condition := meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType)
-	return condition == nil || condition.Reason == string(notice.RateLimited) || notice.Reason(condition.Reason).Class() == notice.Failure
+	if condition == nil {
+		return true
+	}
+	reason := notice.Reason(condition.Reason)
+	return reason == notice.RateLimited || reason == notice.Throttled || reason.Class() == notice.Failure
 }
 
 // hasHCCMsAddress reports whether the cached balancers show that HCCM serves the Service.

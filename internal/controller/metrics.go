@@ -11,7 +11,7 @@ import (
 // Snapshot gathers the gauges from what is known, with no request.
 func (r *Reconciler) Snapshot() metrics.Snapshot {
 	gate := r.Hetzner.Gate()
-	snapshot := metrics.Snapshot{GateClosed: gate.Closed()}
+	snapshot := metrics.Snapshot{GateClosed: gate.Closed(), Requests: r.Syncer.Scheduler.Totals()}
 	if budget, known := gate.Budget(); known {
 		snapshot.Budget = &budget
 	}
@@ -27,6 +27,8 @@ func (r *Reconciler) Snapshot() metrics.Snapshot {
 	certificates := r.Hetzner.Certificates()
 	for key, tracked := range r.services.all() {
 		service := metrics.Service{Namespace: key.Namespace, Name: key.Name, Ready: tracked.ready.Load()}
+		// A series that starts at zero lets Prometheus see its first increase.
+		snapshot.Requests[key] += 0
 		if b, has := byUID[string(tracked.uid)]; has {
 			service.Health, service.Expiries = &balancer.HealthCounts{Unknown: len(b.Targets)}, expiries(b.Presented(certificates))
 			if report := tracked.health.Load(); report != nil {

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +13,6 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/memo"
-	"robotlb/internal/ratelimit"
 	"robotlb/internal/summary"
 )
 
@@ -77,9 +75,6 @@ func (r *Reconciler) recordClosing(ctx context.Context, holder *corev1.Service, 
 		events.emit(ctx, summary.ListenerClosed(o))
 		// If the orphan's Service was restored meanwhile, it has to put the listener back.
 		r.resyncNow([]balancer.Key{o.Balancer.LabelledFor()})
-	}
-	if closed, gated := errors.AsType[*ratelimit.ClosedError](result.Err); gated {
-		return closed.WaitFor(key.String())
 	}
 	if result.Err == nil {
 		return result.RequeueAfter

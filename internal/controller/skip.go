@@ -35,6 +35,7 @@ var skipOutcomes = map[skipReason]metrics.Outcome{
 // skip does what needs no Hetzner request. The Service may be the informer's, and is only read.
 func (r *Reconciler) skip(ctx context.Context, service *corev1.Service, state desired.State, reason skipReason, wait time.Duration) (reconcile.Result, error) {
 	log.FromContext(ctx).V(1).Info("Nothing to send to Hetzner", "outcome", skipOutcomes[reason], "nextPassIn", wait.String())
+	r.Syncer.Withdraw(state.Key)
 	tracked := r.services.get(client.ObjectKeyFromObject(service))
 	if reason != waitingForHetzner {
 		// Advisory warnings are not in the hash, so they can change while it does not.

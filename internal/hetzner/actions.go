@@ -38,6 +38,8 @@ type Action struct {
 
 	record func(*Error)
 	onDone func()
+	// turn is the one that sent the step. A shared poll counts for the action that made it due.
+	turn *ratelimit.Turn
 
 	// The schedule belongs to the poller.
 	id           int64
@@ -171,8 +173,18 @@ func (c *Client) Poll(ctx context.Context) {
 		if batch[0].due.After(now) {
 			return
 		}
-		c.pollBatch(ctx, batch)
+		if wait := c.gate.UntilRefilled(); wait > 0 {
+			c.delayPolls(wait)
+			return
+		}
+		c.pollBatch(ratelimit.WithTurn(ctx, batch[0].turn), batch)
 	}
+}
+
+func (c *Client) delayPolls(wait time.Duration) {
+	c.actions.mu.Lock()
+	defer c.actions.mu.Unlock()
+	c.actions.notBefore = c.clock.Now().Add(wait)
 }
 
 func (c *Client) pollBatch(ctx context.Context, batch []*Action) {
@@ -184,9 +196,7 @@ func (c *Client) pollBatch(ctx context.Context, batch []*Action) {
 	now := c.clock.Now()
 	if closed, ok := errors.AsType[*ratelimit.ClosedError](err); ok {
 		// The deadline waits too: nothing else could be done before the gate opens.
-		c.actions.mu.Lock()
-		defer c.actions.mu.Unlock()
-		c.actions.notBefore = now.Add(closed.Wait)
+		c.delayPolls(closed.Wait)
 		return
 	}
 	if err != nil && ctx.Err() == nil {

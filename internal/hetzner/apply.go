@@ -11,6 +11,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/plan"
+	"robotlb/internal/ratelimit"
 )
 
 // Apply sends one step for a balancer (nil before Create). It does not wait:
@@ -28,6 +29,7 @@ func (c *Client) Apply(ctx context.Context, b *balancer.Balancer, step plan.Step
 		return nil, err
 	}
 	action := &Action{TargetsRefused: answer.targetsRefused, record: func(failure *Error) { c.recordOutcome(b, step, failure) }, onDone: onDone}
+	action.turn = ratelimit.TurnOf(ctx)
 	c.track(action, answer.Action)
 	return action, nil
 }

@@ -146,8 +146,7 @@ func (l *listCache[T]) delay() time.Duration {
 	if l.lastStart.IsZero() {
 		return 0
 	}
-	pages := max(1, (len(l.items)+pageSize-1)/pageSize)
-	return max(l.pace.Gather, l.pace.Spacing*time.Duration(pages)-time.Since(l.lastStart))
+	return max(l.pace.Gather, l.pace.Spacing*time.Duration(pages(len(l.items)))-time.Since(l.lastStart))
 }
 
 func (l *listCache[T]) begin(read *sharedRead) readStart {

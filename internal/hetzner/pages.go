@@ -17,6 +17,8 @@ const (
 	maxPages = 200
 )
 
+func pages(items int) int { return max(1, (items+pageSize-1)/pageSize) }
+
 // page is the answer to any list request; only the field asked for is filled.
 type page struct {
 	Meta         schema.Meta               `json:"meta"`
@@ -67,7 +69,7 @@ func (p *pager[Raw, T]) fetch(ctx context.Context) ([]T, error) {
 			number = min(number, pagination.LastPage)
 		}
 	}
-	p.last = (len(byID) + pageSize - 1) / pageSize
+	p.last = pages(len(byID))
 	items := make([]T, 0, len(byID))
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		items = append(items, byID[id])

@@ -33,7 +33,23 @@ type Snapshot struct {
 // Read returns the given lists, from the cache where that is fresh enough. It
 // includes any other list that is fresh enough too, since that costs nothing.
 func (c *Client) Read(ctx context.Context, lists plan.Lists, freshness ...Freshness) (Snapshot, error) {
-	r := &reader{needed: lists, freshness: freshness, snapshot: plan.Snapshot{Now: c.clock.Now()}}
+	return c.read(ctx, &reader{needed: lists, freshness: freshness})
+}
+
+// Cached returns the lists that are fresh enough, with no request.
+func (c *Client) Cached(freshness ...Freshness) Snapshot {
+	snapshot, _ := c.read(context.Background(), &reader{freshness: freshness})
+	return snapshot
+}
+
+// Pages is the number of requests that a read of the balancers is expected to take.
+func (c *Client) Pages() int {
+	all, _ := c.Balancers()
+	return pages(len(all))
+}
+
+func (c *Client) read(ctx context.Context, r *reader) (Snapshot, error) {
+	r.snapshot.Now = c.clock.Now()
 	began := load(ctx, r, plan.Balancers, &c.inventory.listCache, &r.snapshot.Balancers)
 	load(ctx, r, plan.Networks, c.catalogs.networks, &r.snapshot.Networks)
 	load(ctx, r, plan.Types, c.catalogs.types, &r.snapshot.Types)

@@ -38,6 +38,10 @@ func (r *run) apply(ctx context.Context) error {
 		a.hold(sent.Step)
 		return nil
 	}
+	ctx, err := r.takeTurn(ctx)
+	if err != nil {
+		return err
+	}
 	r.probing = sent.probe
 	if !a.confirmedIdle && r.needsIdleBalancer(sent.Step) {
 		return r.confirmIdle(ctx, sent)
@@ -64,7 +68,8 @@ func (r *run) send(ctx context.Context, sent *sentStep) error {
 	if err != nil && !answered {
 		return err
 	}
-	a.wrote = true
+	r.endTurn()
+	a.wrote, r.draft = true, nil
 	if sent.probe {
 		a.Probe = plan.Route{}
 	}

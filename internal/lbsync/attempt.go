@@ -39,6 +39,8 @@ type attempt struct {
 	// wrote says that Hetzner may have been changed.
 	wrote          bool
 	retriedRefused bool
+	// waited says that the attempt has had to wait for requests.
+	waited bool
 	// confirmedIdle says that no action ran on the balancer before the last read, and none was started since.
 	confirmedIdle bool
 
@@ -87,9 +89,14 @@ func (a *attempt) wait(now time.Time) time.Duration {
 	return a.notBefore.Sub(now)
 }
 
-// pause is for a wait at the gate. What was read before it is not fresh after
-// it, and the plans that it interrupts do not count against the bound.
-func (a *attempt) pause() { a.began, a.plans = 0, 0 }
+// pause is for a wait for requests. The plans that it interrupts do not count against the bound.
+// What was read before a 429 is not fresh after it. Other waits come between any two steps, and
+// reading again after each would double the cost just when requests are scarce.
+func (a *attempt) pause(gateClosed bool) {
+	if a.plans, a.waited = 0, true; gateClosed {
+		a.began = 0
+	}
+}
 
 func (a *attempt) notePlan(p plan.Plan) { a.longestPlan = max(a.longestPlan, len(p.Steps)) }
 

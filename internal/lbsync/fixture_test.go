@@ -75,7 +75,7 @@ func (f *fixture) sync(s *corev1.Service) lbsync.Result {
 func (f *fixture) attempt(s *corev1.Service, trigger lbsync.Trigger) lbsync.Result {
 	f.t.Helper()
 	var applied []lbsync.AppliedStep
-	for range 100 {
+	for range 300 {
 		result := f.syncer.Sync(f.t.Context(), f.request(s, trigger))
 		applied = append(applied, result.Applied...)
 		if result.Phase == lbsync.Synced || result.Phase == lbsync.Failed {
@@ -95,6 +95,24 @@ func (f *fixture) serve(s *corev1.Service) lbsync.Result {
 	f.t.Helper()
 	result := f.attempt(s, lbsync.Changed)
 	f.wantPhase(result, lbsync.Synced)
+	return result
+}
+
+// settle serves a Service, and goes on with the syncs that come before the next resync. The result has all applied steps.
+func (f *fixture) settle(s *corev1.Service) lbsync.Result {
+	f.t.Helper()
+	result := f.serve(s)
+	for range 20 {
+		if result.RequeueAfter > 2*time.Minute {
+			return result
+		}
+		f.clock.Step(result.RequeueAfter)
+		applied := result.Applied
+		result = f.attempt(s, lbsync.Resync)
+		f.wantPhase(result, lbsync.Synced)
+		result.Applied = append(applied, result.Applied...)
+	}
+	f.t.Fatal("the syncs do not end")
 	return result
 }
 

@@ -47,8 +47,12 @@ func (r *run) freshness(needs readNeeds) []hetzner.Freshness {
 		refresh = hetzner.Freshness{Lists: needs.refresh, After: a.began}
 	}
 	balancersAge := r.Resync
-	if p.late.pending() {
+	switch {
+	case p.late.pending():
 		balancersAge = lateWritePoll
+	case a.waited:
+		// The wait for a turn has no bound, and the balancer may have been handed over meanwhile.
+		balancersAge = min(balancersAge, time.Minute)
 	}
 	if overdue := r.Clock.Since(p.checks.due); !p.checks.due.IsZero() && overdue >= 0 {
 		// Any read since then will do, including one at that very instant.

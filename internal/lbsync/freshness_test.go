@@ -13,7 +13,7 @@ import (
 
 func TestSyncThatChangesNothingIsFreeUntilTheResync(t *testing.T) {
 	f, web := newFixture(t, instantActions), service("web")
-	f.serve(web)
+	f.settle(web)
 	f.must(f.sim.EditBalancer(f.balancer("web").ID, func(b *hetznersim.Balancer) { b.Targets = b.Targets[:1] }))
 	f.clock.Step(resync - time.Second)
 	f.wantRequests(0, func() { f.serve(web) })

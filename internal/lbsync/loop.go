@@ -11,6 +11,7 @@ import (
 	"robotlb/internal/hetzner"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
+	"robotlb/internal/ratelimit"
 )
 
 // run is one call of Sync or Preview.
@@ -18,9 +19,14 @@ type run struct {
 	*Syncer
 	request  Request
 	progress *progress
-	// adjust is set by Preview.
-	adjust func(plan.Snapshot) plan.Snapshot
+	// preview and adjust are set by Preview.
+	preview bool
+	adjust  func(plan.Snapshot) plan.Snapshot
 
+	// turn is the right to make requests, or nil.
+	turn *ratelimit.Turn
+	// draft is the last plan that lacked no list, however old they were. It is nil after a step.
+	draft *plan.Plan
 	// plan is the last one that was made on fresh enough lists, read at readAt.
 	plan    plan.Plan
 	planned bool
@@ -51,6 +57,9 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 		}
 		a.Filling, a.ChecksPending = r.progress.filling, r.checksPending(snapshot.ReadAt)
 		next, problem := r.request.State.Plan(snapshot.Snapshot, a.Attempt)
+		if next.Missing == 0 {
+			r.draft = &next
+		}
 		if needs.raise(next, snapshot.Seq, r.minReadSeq(next, snapshot)) {
 			continue
 		}
@@ -126,14 +135,14 @@ func (r *run) mayPlan() error {
 	return r.progress.attempt.countPlan()
 }
 
-func (r *run) read(ctx context.Context, needs readNeeds) (hetzner.Snapshot, error) {
-	snapshot, err := r.Hetzner.Read(ctx, plan.Balancers|needs.lists, r.freshness(needs)...)
+// complete adds what the syncer knows of the project to the lists.
+func (r *run) complete(snapshot hetzner.Snapshot) hetzner.Snapshot {
 	snapshot.Refusals = r.refusals.reasons()
 	snapshot.CreateWithoutTargets = r.inlineTargets.refused(r.Clock.Now())
 	if r.adjust != nil {
 		snapshot.Snapshot = r.adjust(snapshot.Snapshot)
 	}
-	return snapshot, err
+	return snapshot
 }
 
 // retryRefusedTargets reports whether a refused target is to be tried again,

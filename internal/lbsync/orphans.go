@@ -5,10 +5,13 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"robotlb/internal/balancer"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
+	"robotlb/internal/ratelimit"
 )
 
 // ListenerFinder picks the listeners to close from the project's balancers.
@@ -21,7 +24,7 @@ type ClosingResult struct {
 	// Err says why Open is still there.
 	Err  error
 	Open balancer.OrphanListener
-	// RequeueAfter is set while an action runs.
+	// RequeueAfter is set while an action runs, and while requests must be waited for.
 	RequeueAfter time.Duration
 }
 
@@ -43,43 +46,56 @@ func (s *Syncer) HasListenersToClose(holder balancer.Key, find ListenerFinder) b
 // a Service, the holder. It makes no request unless the cached balancers show one. Like Sync, it
 // returns while an action runs, and calls wake when that has ended. Calls for one holder must not overlap.
 func (s *Syncer) CloseListeners(ctx context.Context, holder balancer.Key, find ListenerFinder, wake func()) ClosingResult {
+	claim := func() ratelimit.Claim { return s.claimFor(holder, ratelimit.Cleanup, ratelimit.ApplyingEdits) }
 	var result ClosingResult
-	for {
-		last := s.lastRemoval(holder)
-		if !result.collect(last) {
-			return result
-		}
-		all, _ := s.Hetzner.Balancers()
-		if open := find(all); len(open) > 0 {
-			// The orphan may have been handed over since the cached list.
-			fresh, err := s.Hetzner.Read(ctx, plan.Balancers, hetzner.Freshness{Lists: plan.Balancers, After: s.Hetzner.NextSeq()})
-			if err != nil {
-				return result.failed(open[0], err)
-			}
-			all = fresh.Balancers
-		}
-		if last != nil && !last.done && last.isClosed(all) {
-			// The removal happened although it was reported as failed.
-			result.closed(last)
-		}
-		open := find(all)
-		s.removals.Delete(holder)
-		if len(open) == 0 {
-			return result
-		}
-		if last != nil && last.done && last.Balancer.ID == open[0].Balancer.ID && last.Listener.Port == open[0].Listener.Port {
-			return result.failed(open[0], notice.Stop(notice.HetznerRefused, "The listener is there again after its removal. Check whether another tool manages that balancer."))
-		}
-		action, err := s.Hetzner.Apply(ctx, open[0].Balancer, plan.RemoveListener{Listener: open[0].Listener}, wake)
-		s.removals.Store(holder, &listenerRemoval{OrphanListener: open[0], action: action})
-		if err != nil {
-			return result.failed(open[0], err)
-		}
+	for result.collect(s.lastRemoval(holder)) && s.closeNext(ctx, holder, find, claim, wake, &result) {
 	}
+	if wait := s.waitAfter(result.Err, claim); wait != nil {
+		result.Err, result.RequeueAfter = nil, wait.Wait
+	}
+	return result
+}
+
+// closeNext sends the removal of one listener, and reports whether it did.
+func (s *Syncer) closeNext(ctx context.Context, holder balancer.Key, find ListenerFinder, claim func() ratelimit.Claim, wake func(), result *ClosingResult) bool {
+	last := s.lastRemoval(holder)
+	all, _ := s.Hetzner.Balancers()
+	if open := find(all); len(open) > 0 {
+		turn, wait := s.Scheduler.Admit(claim())
+		if wait != nil {
+			return result.fail(open[0], wait)
+		}
+		defer turn.End()
+		ctx = ratelimit.WithTurn(ctx, turn)
+		// The orphan may have been handed over since the cached list.
+		fresh, err := s.Hetzner.Read(ctx, plan.Balancers, hetzner.Freshness{Lists: plan.Balancers, After: s.Hetzner.NextSeq()})
+		if err != nil {
+			return result.fail(open[0], err)
+		}
+		all = fresh.Balancers
+	}
+	if last != nil && !last.done && last.isClosed(all) {
+		// The removal happened although it was reported as failed.
+		result.closed(last)
+	}
+	open := find(all)
+	s.removals.Delete(holder)
+	if len(open) == 0 {
+		return false
+	}
+	if last != nil && last.done && last.Balancer.ID == open[0].Balancer.ID && last.Listener.Port == open[0].Listener.Port {
+		return result.fail(open[0], notice.Stop(notice.HetznerRefused, "The listener is there again after its removal. Check whether another tool manages that balancer."))
+	}
+	action, err := s.Hetzner.Apply(ctx, open[0].Balancer, plan.RemoveListener{Listener: open[0].Listener}, wake)
+	s.removals.Store(holder, &listenerRemoval{OrphanListener: open[0], action: action})
+	return err == nil || result.fail(open[0], err)
 }
 
 // ForgetHolder drops what CloseListeners remembers for a Service that is gone.
-func (s *Syncer) ForgetHolder(holder balancer.Key) { s.removals.Delete(holder) }
+func (s *Syncer) ForgetHolder(holder balancer.Key) {
+	s.removals.Delete(holder)
+	s.Scheduler.Forget(types.NamespacedName(holder))
+}
 
 func (s *Syncer) lastRemoval(holder balancer.Key) *listenerRemoval {
 	stored, _ := s.removals.Load(holder)
@@ -111,9 +127,10 @@ func (r *ClosingResult) closed(removal *listenerRemoval) {
 	r.Closed = append(r.Closed, removal.OrphanListener)
 }
 
-func (r *ClosingResult) failed(open balancer.OrphanListener, err error) ClosingResult {
+// fail records why a listener stays open, and returns false.
+func (r *ClosingResult) fail(open balancer.OrphanListener, err error) bool {
 	r.Open, r.Err = open, err
-	return *r
+	return false
 }
 
 func (l *listenerRemoval) isClosed(all []*balancer.Balancer) bool {

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
@@ -42,8 +44,8 @@ type progress struct {
 
 	availability availability
 	checks       checkTimes
-	// unfinishedChange says that the last plan goes on once a new target has had its first checks.
-	unfinishedChange bool
+	// awaitsFirstCheck says that the last plan goes on once a new target has had its first checks.
+	awaitsFirstCheck bool
 	// filling is plan.Attempt.Filling. It outlasts an attempt, because Pods often start while a new balancer gets its targets.
 	filling bool
 
@@ -151,6 +153,7 @@ func (s *Syncer) withRefusedTargets(except balancer.Key) []balancer.Key {
 
 // Forget drops what is remembered of a balancer. No sync of it may be running.
 func (s *Syncer) Forget(key balancer.Key) {
+	s.Scheduler.Forget(types.NamespacedName(key))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if p, known := s.balancers[key]; known {

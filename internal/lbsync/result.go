@@ -28,7 +28,7 @@ const (
 	Probing
 	// Held means that a step, or the release, waits for a write that got no answer and may still take effect.
 	Held
-	// RateLimited means that the gate is closed.
+	// RateLimited means that the sync waits for requests: they are used up, or the Service is throttled.
 	RateLimited
 	// Failed means that Result.Err must be reported, and the sync retried with backoff.
 	Failed
@@ -62,6 +62,9 @@ type Result struct {
 	// Unblocked are the other balancers that wait for a refused target, once Hetzner takes one again.
 	Unblocked []balancer.Key
 
+	// Throttling is set if the sync is RateLimited because of what the Service or its namespace has spent.
+	Throttling *ratelimit.Throttling
+
 	// RequeueAfter is the time to the next sync. For Failed, the caller's backoff decides that.
 	RequeueAfter time.Duration
 }
@@ -90,15 +93,19 @@ func (r *run) result(ctx context.Context, phase Phase, err error) Result {
 			r.scheduleHealthRead(result.Health, r.Clock.Now())
 		}
 	}
-	closed, gated := errors.AsType[*ratelimit.ClosedError](err)
+	r.endTurn()
+	wait := r.waitAfter(err, r.claim)
+	if wait == nil {
+		r.Withdraw(r.request.State.Key)
+	}
 	switch {
 	case ctx.Err() != nil:
 		// A shutdown or a timeout says nothing about the balancer, so the attempt stays as it is.
 		result.Phase = InProgress
 		return result
-	case gated:
-		a.pause()
-		result.Phase, result.RequeueAfter = RateLimited, closed.WaitFor(r.request.State.Key.String())
+	case wait != nil:
+		a.pause(r.Hetzner.Gate().Closed())
+		result.Phase, result.RequeueAfter, result.Throttling = RateLimited, wait.Wait, wait.Throttling
 	case err != nil:
 		result.Err, p.attempt = err, nil
 	case phase == Synced:

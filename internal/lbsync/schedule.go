@@ -30,7 +30,7 @@ func (r *run) scheduleResync() time.Duration {
 	if !p.checks.due.IsZero() {
 		wait = min(wait, max(p.checks.due.Sub(now), time.Second))
 	}
-	p.unfinishedChange = r.plan.Awaits == plan.PendingChecks
+	p.awaitsFirstCheck = r.plan.Awaits == plan.PendingChecks
 
 	if p.polled == 0 {
 		p.pollingSince = now
@@ -47,13 +47,18 @@ func (r *run) scheduleResync() time.Duration {
 	return wait
 }
 
+// finishesChange reports whether the next resync polls for an address, a certificate, a late write or a new target's first check.
+func (p *progress) finishesChange() bool {
+	return p.polled != 0 || p.late.pending() || p.awaitsFirstCheck
+}
+
 // ResyncDelay returns how long a resync that is due must wait for the request
-// budget. One that polls for an address, a certificate, a late write or a new target's first check does not wait.
+// budget. One that finishes a change does not wait.
 func (s *Syncer) ResyncDelay(key balancer.Key) time.Duration {
 	if p := s.lookUp(key); p != nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.polled != 0 || p.late.pending() || p.unfinishedChange {
+		if p.finishesChange() {
 			return 0
 		}
 	}

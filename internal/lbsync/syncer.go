@@ -18,6 +18,7 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/plan"
+	"robotlb/internal/ratelimit"
 )
 
 // Config is what a Syncer needs. Preview needs only Hetzner and Clock.
@@ -33,6 +34,8 @@ type Config struct {
 // Syncer is safe for concurrent use. Calls for one balancer run one at a time.
 type Syncer struct {
 	Config
+	// Scheduler says who may spend requests.
+	Scheduler *ratelimit.Scheduler
 
 	refusals      *refusals
 	inlineTargets inlineTargets
@@ -54,6 +57,7 @@ type Syncer struct {
 func New(config Config) *Syncer {
 	return &Syncer{
 		Config:     config,
+		Scheduler:  ratelimit.NewScheduler(config.Hetzner.Gate()),
 		refusals:   newRefusals(config.Clock),
 		labelLocks: keymutex.NewHashed(64),
 		forgotten:  map[balancer.Key]*lateWrites{},
@@ -103,6 +107,8 @@ func (s *Syncer) Sync(ctx context.Context, request Request) Result {
 	defer p.mu.Unlock()
 	p.resume(request)
 	r := &run{Syncer: s, request: request, progress: p}
+	// After a panic, the turn would otherwise stay reserved for good.
+	defer r.endTurn()
 	phase, err := r.loop(ctx)
 	return r.result(ctx, phase, err)
 }
@@ -111,7 +117,7 @@ func (s *Syncer) Sync(ctx context.Context, request Request) Result {
 // sees the project as adjust leaves it. The error is one of reading; what is
 // wrong with the state itself is in the Result.
 func (s *Syncer) Preview(ctx context.Context, state desired.State, adjust func(plan.Snapshot) plan.Snapshot) (Result, error) {
-	r := &run{Syncer: s, request: Request{State: state, ReadOnly: true}, progress: &progress{reconcileAt: state.ReconcileAt, late: &lateWrites{}}, adjust: adjust}
+	r := &run{Syncer: s, request: Request{State: state, ReadOnly: true}, progress: &progress{reconcileAt: state.ReconcileAt, late: &lateWrites{}}, preview: true, adjust: adjust}
 	r.progress.resume(r.request)
 	r.progress.attempt.AssumeHealthy = true
 	if state.Err != nil {

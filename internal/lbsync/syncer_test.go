@@ -38,7 +38,7 @@ func TestSyncReturnsWhileAnActionRunsAndTheNextOneContinues(t *testing.T) {
 	f.wantPhase(result, lbsync.Synced)
 	f.wantApplied(result, `create balancer "web.shop"`)
 	f.wantTargets("web", 1, 2)
-	if result.RequeueAfter != resync || result.Plan.Balancer.ID != f.balancer("web").ID {
+	if result.RequeueAfter > time.Minute || result.Plan.Balancer.ID != f.balancer("web").ID {
 		t.Errorf("got the balancer %v and a resync in %v", result.Plan.Balancer, result.RequeueAfter)
 	}
 }
@@ -195,12 +195,10 @@ func TestLargestChangeStaysWithinTheBound(t *testing.T) {
 	for i := range f.nodes {
 		f.nodes[i] += 120
 	}
-	result := f.sync(web)
-	for ; result.Phase == lbsync.InProgress; result = f.sync(web) {
-		f.pollActions()
-	}
-	if result.Phase != lbsync.Synced || len(result.Applied) != 240 {
-		t.Errorf("got %v after %d steps", result.Err, len(result.Applied))
+	// Only the free slots are filled until a new target is healthy.
+	steps := len(f.serve(web).Applied)
+	if result := f.settle(web); steps+len(result.Applied) != 240 || len(result.Applied) < 200 {
+		t.Errorf("got %d steps, and %d after the first health check", steps, len(result.Applied))
 	}
 }
 

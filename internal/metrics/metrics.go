@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/types"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/ratelimit"
@@ -43,7 +44,9 @@ var (
 	gateClosed = Definition{"robotlb_gate_closed", prometheus.GaugeValue, nil,
 		"1 while robotlb pauses all requests after a 429."}
 	reconciles = Definition{"robotlb_passes_total", prometheus.CounterValue, []string{"outcome"},
-		"Passes over a Service: `applied` (the balancer was brought or found in order), `skipped` (nothing changed), `backed_off`, `gated` (by a 429 or the reserve), `failed`, or `waiting` (for a Hetzner action)."}
+		"Passes over a Service: `applied` (the balancer was brought or found in order), `skipped` (nothing changed), `backed_off`, `gated` (waiting for requests), `failed`, or `waiting` (for a Hetzner action)."}
+	serviceRequests = Definition{"robotlb_service_requests_total", prometheus.CounterValue, []string{"service_namespace", "service_name"},
+		"Requests sent to Hetzner for the Service, reads and polls included. One that serves several Services counts for the one that caused it. The count of a deleted Service moves to its namespace's series with an empty `service_name`, which ends an hour after its last change."}
 	serviceReady = Definition{"robotlb_service_ready", prometheus.GaugeValue, []string{"service_namespace", "service_name"},
 		"1 if the Service's `robotlb/Ready` condition is True."}
 	serviceTargets = Definition{"robotlb_service_targets", prometheus.GaugeValue, []string{"service_namespace", "service_name", "health"},
@@ -57,7 +60,7 @@ var (
 )
 
 // Reference lists every metric. The manual's table is generated from it.
-var Reference = []Definition{requests, budgetRemaining, budgetLimit, gateClosed, reconciles, serviceReady, serviceTargets, certificateExpiry, orphaned, retained}
+var Reference = []Definition{requests, budgetRemaining, budgetLimit, gateClosed, reconciles, serviceRequests, serviceReady, serviceTargets, certificateExpiry, orphaned, retained}
 
 func (d Definition) desc() *prometheus.Desc { return prometheus.NewDesc(d.Name, d.Help, d.Labels, nil) }
 
@@ -99,6 +102,8 @@ type Snapshot struct {
 	Leftovers  *balancer.Leftovers
 	GateClosed bool
 	Services   []Service
+	// Requests counts by Service, with the empty name for a namespace's deleted ones.
+	Requests map[types.NamespacedName]int
 }
 
 // Service is one Service's share of a Snapshot.
@@ -130,29 +135,32 @@ func (c collector) Describe(out chan<- *prometheus.Desc) {
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	c.counters.requests.Collect(out)
 	c.counters.reconciles.Collect(out)
-	gauge := func(d Definition, value int, labels ...string) {
+	report := func(d Definition, value int, labels ...string) {
 		out <- prometheus.MustNewConstMetric(d.desc(), d.Type, float64(value), labels...)
 	}
 	s := c.snapshot()
-	gauge(gateClosed, oneIf(s.GateClosed))
+	report(gateClosed, oneIf(s.GateClosed))
 	if s.Budget != nil {
-		gauge(budgetRemaining, s.Budget.Remaining)
-		gauge(budgetLimit, s.Budget.Limit)
+		report(budgetRemaining, s.Budget.Remaining)
+		report(budgetLimit, s.Budget.Limit)
 	}
 	if s.Leftovers != nil {
-		gauge(orphaned, len(s.Leftovers.Orphans))
-		gauge(retained, len(s.Leftovers.Retained))
+		report(orphaned, len(s.Leftovers.Orphans))
+		report(retained, len(s.Leftovers.Retained))
+	}
+	for key, count := range s.Requests {
+		report(serviceRequests, count, key.Namespace, key.Name)
 	}
 	for _, service := range s.Services {
-		gauge(serviceReady, oneIf(service.Ready), service.Namespace, service.Name)
+		report(serviceReady, oneIf(service.Ready), service.Namespace, service.Name)
 		if health := service.Health; health != nil {
-			gauge(serviceTargets, health.Healthy, service.Namespace, service.Name, string(balancer.Healthy))
-			gauge(serviceTargets, health.Unhealthy, service.Namespace, service.Name, string(balancer.Unhealthy))
-			gauge(serviceTargets, health.Unknown, service.Namespace, service.Name, string(balancer.UnknownHealth))
-			gauge(serviceTargets, health.Idle, service.Namespace, service.Name, string(balancer.Idle))
+			report(serviceTargets, health.Healthy, service.Namespace, service.Name, string(balancer.Healthy))
+			report(serviceTargets, health.Unhealthy, service.Namespace, service.Name, string(balancer.Unhealthy))
+			report(serviceTargets, health.Unknown, service.Namespace, service.Name, string(balancer.UnknownHealth))
+			report(serviceTargets, health.Idle, service.Namespace, service.Name, string(balancer.Idle))
 		}
 		for certificate, expires := range service.Expiries {
-			gauge(certificateExpiry, int(expires.Unix()), service.Namespace, service.Name, certificate)
+			report(certificateExpiry, int(expires.Unix()), service.Namespace, service.Name, certificate)
 		}
 	}
 }

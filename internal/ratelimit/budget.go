@@ -14,6 +14,9 @@ const (
 	// the wait for the default reserve would nearly always end before the next resync, and so delay
 	// nothing.
 	marginPercent = 10
+	// staleAfter is how long a wait may rest on one answer. The refill rate is only assumed, and
+	// nothing but a request shows the budget.
+	staleAfter = 15 * time.Second
 )
 
 // Budget is the project's allowance of requests.
@@ -50,18 +53,54 @@ func (g *Gate) Budget() (Budget, bool) {
 	return g.budget.Budget, g.budget.Limit > 0
 }
 
+// level is the gate's view of the budget at one moment.
+type level struct {
+	reading
+	now time.Time
+	// low says that the last response showed half of the budget or less.
+	low    bool
+	closed bool
+	// untilProbe is the time until a closed gate lets a request through. It is negative once one could have gone.
+	untilProbe, pause time.Duration
+}
+
+func (g *Gate) level() level {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	now := g.clock.Now()
+	l := level{reading: g.budget, now: now, low: g.budget.Limit > 0 && 2*g.budget.Remaining <= g.budget.Limit, closed: g.closed, untilProbe: g.until.Sub(now), pause: g.pause}
+	if g.probing {
+		l.untilProbe = probeWait
+	}
+	return l
+}
+
+// untilAvailable returns when the refill will have brought the budget to so many requests, if nobody spends any.
+func (l level) untilAvailable(requests int) time.Duration {
+	return time.Duration(requests-l.Remaining)*(refillTime/time.Duration(l.Limit)) - l.now.Sub(l.at)
+}
+
+func (l level) untilAvailableOrStale(requests int) time.Duration {
+	return min(l.untilAvailable(requests), staleAfter-l.now.Sub(l.at))
+}
+
+// UntilRefilled returns how long a request would still get a 429 that the last response lets foresee.
+func (g *Gate) UntilRefilled() time.Duration {
+	if l := g.level(); l.low && !l.closed {
+		return max(l.untilAvailableOrStale(1), 0)
+	}
+	return 0
+}
+
 // UntilAbove returns how long routine work should wait for a reserve, given in
 // percent of the limit. It is zero unless the last response showed less than that.
 //
 // Only a request can tell whether the budget has recovered, so the wait is bounded: it ends when
 // the refill alone would have restored the reserve plus the margin.
 func (g *Gate) UntilAbove(reservePercent int) time.Duration {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	last := g.budget
-	if last.Remaining >= last.Limit*reservePercent/100 {
+	l := g.level()
+	if l.Remaining >= l.Limit*reservePercent/100 {
 		return 0
 	}
-	missing := last.Limit*(reservePercent+marginPercent)/100 - last.Remaining
-	return max(time.Duration(missing)*(refillTime/time.Duration(last.Limit))-g.clock.Since(last.at), 0)
+	return max(l.untilAvailable(l.Limit*(reservePercent+marginPercent)/100), 0)
 }

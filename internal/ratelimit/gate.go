@@ -1,9 +1,9 @@
 // Package ratelimit keeps robotlb within the Hetzner project's request budget.
 // Its gate is the one place that sees every request and the headers of every response.
+// Its scheduler decides which Service may spend requests.
 package ratelimit
 
 import (
-	"hash/fnv"
 	"io"
 	"net/http"
 	"sync"
@@ -48,20 +48,10 @@ func NewGate(next http.RoundTripper, clock clock.PassiveClock) *Gate {
 // or by the gate. Either way it had no effect.
 type ClosedError struct {
 	// Wait is the time until the gate lets a request through again.
-	Wait  time.Duration
-	pause time.Duration
+	Wait time.Duration
 }
 
 func (*ClosedError) Error() string { return "the Hetzner project's request budget is used up" }
-
-// WaitFor returns Wait plus a jitter of up to half the pause. The jitter is fixed for each key, and
-// keeps the waiting callers from all retrying at once.
-func (e *ClosedError) WaitFor(key string) time.Duration {
-	sum := fnv.New32a()
-	sum.Write([]byte(key))
-	const shares = 997
-	return e.Wait + e.pause/2*time.Duration(sum.Sum32()%shares)/shares
-}
 
 // RoundTrip implements http.RoundTripper.
 func (g *Gate) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -72,6 +62,7 @@ func (g *Gate) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
+	TurnOf(request.Context()).count(g.clock.Now())
 	response, err := g.next.RoundTrip(request)
 	if err != nil {
 		g.abandon(admitted)
@@ -156,5 +147,5 @@ func (g *Gate) closedError() *ClosedError {
 	if wait <= 0 {
 		wait = probeWait
 	}
-	return &ClosedError{Wait: wait, pause: g.pause}
+	return &ClosedError{Wait: wait}
 }

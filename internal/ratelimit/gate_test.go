@@ -2,7 +2,6 @@ package ratelimit_test
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -120,23 +119,6 @@ func TestOneRequestProbes(t *testing.T) {
 	f.during(func() { f.mustWait(time.Second) })
 	f.mustPass()
 	f.mustPass()
-}
-
-func TestWaitersAreSpreadOverHalfThePause(t *testing.T) {
-	f := newFixture(t, hetznersim.Switches{})
-	f.sim.SetRemaining(0)
-	closed := f.mustWait(5 * time.Second)
-	slots := map[time.Duration]bool{}
-	for i := range 20 {
-		wait := closed.WaitFor(fmt.Sprintf("default/web-%d", i))
-		if wait < 5*time.Second || wait >= 7500*time.Millisecond {
-			t.Errorf("a waiter comes back after %v", wait)
-		}
-		slots[wait.Truncate(250*time.Millisecond)] = true
-	}
-	if len(slots) < 6 {
-		t.Errorf("20 waiters share %d of 10 slots", len(slots))
-	}
 }
 
 func TestBudgetComesFromTheLastResponse(t *testing.T) {

@@ -42,9 +42,6 @@ var (
 		"Hetzner did not answer a request, which may still take effect. robotlb waits up to 90 s with what would do harm together with it.")
 	pendingChecks = notice.New(notice.Progressing, "The change goes on once one of the new targets has passed its health check.")
 	noAddress     = notice.New(notice.Progressing, "Hetzner has not assigned the balancer's address yet.")
-	rateLimited   = notice.New(notice.RateLimited,
-		"The Hetzner project's request budget is used up, so robotlb is pausing; traffic is not affected, and it goes on by itself. "+
-			"If this lasts, find what else uses the project's 3600 requests an hour.")
 )
 
 // Summarize returns what to report about a sync of the state.
@@ -78,11 +75,7 @@ func summarizePhase(state desired.State, result lbsync.Result) Summary {
 	case lbsync.Held:
 		s.Condition = problemOr(result.Plan.Problem, degradedOr(all, held))
 	case lbsync.RateLimited:
-		s.Warnings = append(s.Warnings, rateLimited)
-		// Unless a change is waiting, the condition is as true as it was.
-		if result.Trigger == lbsync.Changed {
-			s.Condition = new(rateLimited)
-		}
+		s.summarizeWait(result)
 	case lbsync.Probing:
 		// The target counts as refused until the probe has succeeded.
 	}

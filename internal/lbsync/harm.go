@@ -1,0 +1,73 @@
+package lbsync
+
+import (
+	"slices"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
+	"robotlb/internal/plan"
+	"robotlb/internal/ratelimit"
+)
+
+// harmOf says what it costs to leave a plan waiting. The plan may rest on old lists.
+func harmOf(state desired.State, p plan.Plan, trigger Trigger) ratelimit.Harm {
+	switch {
+	case state.Role == desired.Release && !p.Leave:
+		return ratelimit.Cleanup
+	case len(p.Steps) == 0 && trigger == Resync:
+		return ratelimit.Resync
+	case len(p.Steps) == 0 || !state.HasPorts():
+		return ratelimit.Change
+	case p.Balancer == nil && (len(state.Identity.Published) > 0 || state.Identity.PublishesHostname):
+		return ratelimit.Outage
+	case p.Balancer == nil:
+		return ratelimit.Change
+	}
+	// Hetzner's health is as old as the list, so this goes by what Kubernetes knows.
+	nodes := balancer.NodesByTarget(p.Matched, state.Spec.Nodes, state.Spec.OtherNodes)
+	live := func(target balancer.Target) bool {
+		node := nodes[target]
+		return node != nil && node.CanServe() && !node.NotReady
+	}
+	forwards := func(port balancer.Port) bool {
+		listener, open := p.Balancer.Listener(port.Port)
+		return open && listener.NodePort == port.NodePort
+	}
+	switch {
+	case !slices.ContainsFunc(p.Balancer.Targets, live) || !slices.ContainsFunc(state.Spec.Ports, forwards):
+		return ratelimit.Outage
+	case slices.ContainsFunc(p.Steps, func(step plan.Step) bool {
+		removal, removes := step.(plan.RemoveTarget)
+		return removes && !live(removal.Target)
+	}):
+		return ratelimit.Cleanup
+	}
+	return ratelimit.Change
+}
+
+// activityOf says what an attempt spends requests on. polling says that it was due before the resync.
+func activityOf(state desired.State, p plan.Plan, a *attempt, polling bool) ratelimit.Activity {
+	switch {
+	case a.trigger == Retry:
+		return ratelimit.Retrying
+	case state.Role == desired.Release && !p.Leave, p.Balancer == nil && len(p.Steps) > 0:
+		return ratelimit.CreatingAndDeleting
+	case len(p.Steps) > 0 && changesTargets(p.Steps[0]):
+		return ratelimit.FollowingNodes
+	case len(p.Steps) == 0 && a.Forced:
+		return ratelimit.ForcedReconciles
+	case len(p.Steps) > 0 || a.trigger == Changed:
+		return ratelimit.ApplyingEdits
+	case polling:
+		return ratelimit.Polling
+	}
+	return ratelimit.Routine
+}
+
+func changesTargets(step plan.Step) bool {
+	switch step.(type) {
+	case plan.AddTarget, plan.RemoveTarget:
+		return true
+	}
+	return false
+}

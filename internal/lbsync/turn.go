@@ -1,0 +1,86 @@
+package lbsync
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/hetzner"
+	"robotlb/internal/plan"
+	"robotlb/internal/ratelimit"
+)
+
+// writeAndPoll is what a turn costs beside its read.
+const writeAndPoll = 2
+
+// takeTurn must come before any request, and returns the context to send it with. A turn lasts
+// until the next write, so that a read is never wasted for want of the write that it was for.
+// The error is a *ratelimit.WaitError.
+func (r *run) takeTurn(ctx context.Context) (context.Context, error) {
+	if r.turn == nil && !r.preview {
+		var wait *ratelimit.WaitError
+		if r.turn, wait = r.Scheduler.Admit(r.claim()); wait != nil {
+			return ctx, wait
+		}
+	}
+	return ratelimit.WithTurn(ctx, r.turn), nil
+}
+
+func (r *run) endTurn() {
+	r.turn.End()
+	r.turn = nil
+}
+
+// claim describes the work by the latest plan, or else by one on whatever is cached.
+func (r *run) claim() ratelimit.Claim {
+	p, state := r.progress, r.request.State
+	draft := r.draft
+	if draft == nil {
+		onCache, _ := state.Plan(r.complete(r.Hetzner.Cached()).Snapshot, p.attempt.Attempt)
+		draft = &onCache
+	}
+	harm := harmOf(state, *draft, p.attempt.trigger)
+	if p.finishesChange() {
+		harm = min(harm, ratelimit.Change)
+	}
+	return r.claimFor(state.Key, harm, activityOf(state, *draft, p.attempt, p.finishesChange() || !p.checks.due.IsZero()))
+}
+
+func (s *Syncer) claimFor(key balancer.Key, harm ratelimit.Harm, activity ratelimit.Activity) ratelimit.Claim {
+	return ratelimit.Claim{Service: types.NamespacedName(key), Harm: harm, Activity: activity, Cost: s.Hetzner.Pages() + writeAndPoll}
+}
+
+// waitAfter returns the wait that an error calls for, or nil. After a 429 the claim is made
+// again, so that it has its place when the gate opens.
+func (s *Syncer) waitAfter(err error, claim func() ratelimit.Claim) *ratelimit.WaitError {
+	closed, gated := errors.AsType[*ratelimit.ClosedError](err)
+	if !gated {
+		wait, _ := errors.AsType[*ratelimit.WaitError](err)
+		return wait
+	}
+	turn, wait := s.Scheduler.Admit(claim())
+	if turn.End(); wait == nil {
+		return &ratelimit.WaitError{Wait: closed.Wait}
+	}
+	return wait
+}
+
+// Withdraw gives up the balancer's place among those that wait for requests. It is for a
+// reconcile that needs no sync, as after an edit was reverted.
+func (s *Syncer) Withdraw(key balancer.Key) { s.Scheduler.Withdraw(types.NamespacedName(key)) }
+
+// read returns the lists for the next plan, and needs a turn only if the cached ones will not do.
+func (r *run) read(ctx context.Context, needs readNeeds) (hetzner.Snapshot, error) {
+	lists, freshness := plan.Balancers|needs.lists, r.freshness(needs)
+	if cached := r.Hetzner.Cached(freshness...); cached.Loaded&lists == lists {
+		return r.complete(cached), nil
+	}
+	ctx, err := r.takeTurn(ctx)
+	if err != nil {
+		return hetzner.Snapshot{}, err
+	}
+	snapshot, err := r.Hetzner.Read(ctx, lists, freshness...)
+	return r.complete(snapshot), err
+}

@@ -1,0 +1,192 @@
+package ratelimit
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// allowance says how much recent spending counts as heavy.
+type allowance struct {
+	// requests is what anyone may have spent lately. Next to a bigger spender it is up to twice as much.
+	requests int
+	// perMinute is how fast spending is forgotten.
+	perMinute float64
+}
+
+var (
+	// A create and a few changes stay within a Service's allowance.
+	serviceAllowance   = allowance{requests: 20, perMinute: 4}
+	namespaceAllowance = allowance{requests: 40, perMinute: 8}
+)
+
+const (
+	// memoryFactor caps recent spending at a multiple of the allowance, so that any is forgotten in 20 minutes.
+	memoryFactor = 4
+	// keepDeletedFor is how long the count of a namespace's deleted Services outlasts its last change.
+	keepDeletedFor = time.Hour
+)
+
+// spending is the recent requests of a Service or a namespace: those missing from its bucket.
+type spending struct {
+	allowance  allowance
+	bucket     *rate.Limiter
+	byActivity [activities]int
+}
+
+func newSpending(a allowance) spending {
+	return spending{allowance: a, bucket: rate.NewLimiter(rate.Limit(a.perMinute/60), memoryFactor*a.requests)}
+}
+
+func (s *spending) recent(now time.Time) float64 {
+	return float64(s.bucket.Burst()) - s.bucket.TokensAt(now)
+}
+
+func (s *spending) add(activity Activity, now time.Time) {
+	s.bucket.AllowN(now, 1)
+	// Halving lets a new cause overtake one that has ended.
+	if s.byActivity[activity]++; s.byActivity[activity] > s.bucket.Burst()/2 {
+		for i := range s.byActivity {
+			s.byActivity[i] /= 2
+		}
+	}
+}
+
+func (s *spending) exceedsAllowance(now time.Time) bool {
+	return s.recent(now) > float64(s.allowance.requests)
+}
+
+func (s *spending) mainActivity() Activity {
+	return Activity(slices.Index(s.byActivity[:], slices.Max(s.byActivity[:])))
+}
+
+type serviceAccount struct {
+	spending
+	// total counts all requests since the Service appeared.
+	total int
+	// deleted accounts stay until their spending is forgotten, so that re-creating a Service does not clear it.
+	deleted bool
+}
+
+type namespaceAccount struct {
+	spending
+	// deletedTotal counts all requests of Services that are gone, and last changed at deletedAt.
+	deletedTotal int
+	deletedAt    time.Time
+}
+
+// ledger records who has spent what.
+type ledger struct {
+	services   map[types.NamespacedName]*serviceAccount
+	namespaces map[string]*namespaceAccount
+}
+
+func newLedger() ledger {
+	return ledger{services: map[types.NamespacedName]*serviceAccount{}, namespaces: map[string]*namespaceAccount{}}
+}
+
+func (l ledger) open(key types.NamespacedName) {
+	if l.services[key] == nil {
+		l.services[key] = &serviceAccount{spending: newSpending(serviceAllowance)}
+	}
+	l.services[key].deleted = false
+}
+
+func (l ledger) namespace(name string) *namespaceAccount {
+	if l.namespaces[name] == nil {
+		l.namespaces[name] = &namespaceAccount{spending: newSpending(namespaceAllowance)}
+	}
+	return l.namespaces[name]
+}
+
+func (l ledger) count(claim Claim, now time.Time) {
+	service, namespace := l.services[claim.Service], l.namespace(claim.Service.Namespace)
+	if service == nil || service.deleted {
+		namespace.deletedTotal, namespace.deletedAt = namespace.deletedTotal+1, now
+	} else {
+		service.total++
+	}
+	if claim.Activity == Routine {
+		return
+	}
+	// A Service that is slowed for its own spending does not take its neighbours along.
+	if !l.isHeavyService(claim.Service, now) {
+		namespace.add(claim.Activity, now)
+	}
+	if service != nil {
+		service.add(claim.Activity, now)
+	}
+}
+
+type account interface {
+	recent(time.Time) float64
+	exceedsAllowance(time.Time) bool
+}
+
+// isHeavy reports whether an account is over its allowance, and has spent at least half as much as any other.
+func isHeavy[K comparable, A account](accounts map[K]A, key K, now time.Time) bool {
+	own, known := accounts[key]
+	if !known || !own.exceedsAllowance(now) {
+		return false
+	}
+	limit := 2 * own.recent(now)
+	for _, other := range accounts {
+		if other.recent(now) > limit {
+			return false
+		}
+	}
+	return true
+}
+
+func (l ledger) isHeavyService(key types.NamespacedName, now time.Time) bool {
+	return isHeavy(l.services, key, now)
+}
+
+// throttling returns why a Service is among those that have spent most lately, or nil.
+func (l ledger) throttling(key types.NamespacedName, now time.Time) *Throttling {
+	switch {
+	case l.isHeavyService(key, now):
+		return &Throttling{Activity: l.services[key].mainActivity()}
+	case isHeavy(l.namespaces, key.Namespace, now):
+		return &Throttling{Namespace: true, Activity: l.namespaces[key.Namespace].mainActivity()}
+	}
+	return nil
+}
+
+func (l ledger) close(key types.NamespacedName, now time.Time) {
+	service := l.services[key]
+	if service == nil || service.deleted {
+		return
+	}
+	if service.total > 0 {
+		namespace := l.namespace(key.Namespace)
+		namespace.deletedTotal, namespace.deletedAt = namespace.deletedTotal+service.total, now
+	}
+	service.total, service.deleted = 0, true
+	l.prune(now)
+}
+
+func (l ledger) prune(now time.Time) {
+	maps.DeleteFunc(l.services, func(_ types.NamespacedName, s *serviceAccount) bool { return s.deleted && s.recent(now) <= 0 })
+	maps.DeleteFunc(l.namespaces, func(_ string, n *namespaceAccount) bool {
+		return n.recent(now) <= 0 && now.Sub(n.deletedAt) > keepDeletedFor
+	})
+}
+
+func (l ledger) totals() map[types.NamespacedName]int {
+	totals := map[types.NamespacedName]int{}
+	for key, service := range l.services {
+		if !service.deleted {
+			totals[key] = service.total
+		}
+	}
+	for name, namespace := range l.namespaces {
+		if namespace.deletedTotal > 0 {
+			totals[types.NamespacedName{Namespace: name}] = namespace.deletedTotal
+		}
+	}
+	return totals
+}

@@ -1,0 +1,241 @@
+package ratelimit
+
+import (
+	"cmp"
+	"hash/fnv"
+	"maps"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Below half of the budget, those who have spent most share two buckets. Together they refill by 22
+// requests a minute, which stays under 30 with the burst and with a turn that overdraws.
+const (
+	throttledPerMinute = 16
+	throttledBurst     = 3
+	// The second is for Services that have spent little themselves, in a namespace that has spent much.
+	// Its lower half is kept for outages and dead targets.
+	neighbourPerMinute = 6
+	neighbourBurst     = 16
+)
+
+const (
+	// staysThrottledFor keeps a Service throttled while it competes for the share. With many
+	// of them, each would otherwise get so little that it passed for quiet.
+	staysThrottledFor = 2 * time.Minute
+	// minWait and maxWait bound the time until a claim is made again.
+	minWait = 250 * time.Millisecond
+	maxWait = 15 * time.Second
+	// absentAfter drops a waiting claim that was not made again.
+	absentAfter = maxWait
+	// headStart is how long after a pause only the most urgent claim may probe.
+	headStart = time.Second
+)
+
+// spare is how many requests a claim must leave in the budget, for a more urgent one that may come.
+var spare = map[Harm]int{Change: 6, Resync: 9}
+
+// handicap orders throttled claims. It is a time, so that one Service's outages cannot starve the others.
+var handicap = map[Harm]time.Duration{Cleanup: 20 * time.Second, Change: 40 * time.Second, Resync: 2 * time.Minute}
+
+// Scheduler decides who may spend requests. While more than half of the budget is left, everyone
+// may. Below that it slows those who have spent most, and when requests run out it gives them out
+// in order of harm. Like the gate, it never blocks. It is safe for concurrent use.
+type Scheduler struct {
+	gate *Gate
+
+	mu                    sync.Mutex
+	ledger                ledger
+	throttled, neighbours *rate.Limiter
+	// lastThrottled holds the Services that waited for the throttled share lately.
+	lastThrottled map[types.NamespacedName]throttledAt
+	waiting       map[types.NamespacedName]*waiter
+	active        map[*Turn]bool
+}
+
+type throttledAt struct {
+	Throttling
+	at time.Time
+}
+
+type waiter struct {
+	Claim
+	since, returns time.Time
+	// throttling is set for a claim on the throttled share. It waits for that share until
+	// hasShare is set, and then for the budget like any other.
+	throttling *Throttling
+	hasShare   bool
+}
+
+// NewScheduler returns a Scheduler for the requests that pass a gate.
+func NewScheduler(gate *Gate) *Scheduler {
+	return &Scheduler{
+		gate: gate, ledger: newLedger(),
+		throttled:     rate.NewLimiter(throttledPerMinute/60.0, throttledBurst),
+		neighbours:    rate.NewLimiter(neighbourPerMinute/60.0, neighbourBurst),
+		lastThrottled: map[types.NamespacedName]throttledAt{},
+		waiting:       map[types.NamespacedName]*waiter{},
+		active:        map[*Turn]bool{},
+	}
+}
+
+// Admit grants a turn, which the caller must End, or says how long to wait. A Service has one claim
+// at a time: making another replaces it and keeps its place.
+func (s *Scheduler) Admit(claim Claim) (*Turn, *WaitError) {
+	level := s.gate.level()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := level.now
+	s.ledger.open(claim.Service)
+	maps.DeleteFunc(s.waiting, func(_ types.NamespacedName, w *waiter) bool { return now.Sub(w.returns) > absentAfter })
+	maps.DeleteFunc(s.lastThrottled, func(_ types.NamespacedName, t throttledAt) bool { return now.Sub(t.at) > staysThrottledFor })
+
+	w := &waiter{Claim: claim, since: now}
+	if earlier := s.waiting[claim.Service]; earlier != nil {
+		w.since = earlier.since
+		delete(s.waiting, claim.Service)
+	}
+	turn := &Turn{scheduler: s, claim: claim}
+	if level.low && claim.Activity != Routine {
+		turn.share, w.throttling = s.shareFor(claim, now)
+	}
+	if wait := s.untilShare(w, now); wait > 0 {
+		s.lastThrottled[claim.Service] = throttledAt{*w.throttling, now}
+		return nil, &WaitError{Wait: s.enqueue(w, wait, now), Throttling: w.throttling}
+	}
+	w.hasShare = true
+	if wait := s.untilBudget(w, level); wait > 0 {
+		return nil, &WaitError{Wait: s.enqueue(w, wait, now)}
+	}
+	s.active[turn] = true
+	return turn, nil
+}
+
+func (s *Scheduler) enqueue(w *waiter, wait time.Duration, now time.Time) time.Duration {
+	wait = max(wait, minWait)
+	w.returns, s.waiting[w.Service] = now.Add(wait), w
+	return wait
+}
+
+// shareFor returns the bucket that a claim draws on, or nil, and the throttling if it has to wait for that bucket.
+func (s *Scheduler) shareFor(claim Claim, now time.Time) (*rate.Limiter, *Throttling) {
+	throttling := s.ledger.throttling(claim.Service, now)
+	if last, lately := s.lastThrottled[claim.Service]; throttling == nil && lately {
+		throttling = &last.Throttling
+	}
+	if throttling == nil {
+		return nil, nil
+	}
+	// Services that come and go have spent little each, so they are not taken for quiet neighbours.
+	if throttling.Namespace && claim.Activity != CreatingAndDeleting {
+		keep := 0
+		if claim.Harm > Cleanup {
+			keep = neighbourBurst / 2
+		}
+		if s.neighbours.TokensAt(now) > float64(keep+s.activeCost(s.neighbours)) {
+			return s.neighbours, nil
+		}
+	}
+	return s.throttled, throttling
+}
+
+// activeCost is what the turns on a share, or all of them for nil, may be about to spend.
+func (s *Scheduler) activeCost(share *rate.Limiter) int {
+	cost := 0
+	for turn := range s.active {
+		if share == nil || turn.share == share {
+			cost += turn.claim.Cost
+		}
+	}
+	return cost
+}
+
+// costAhead sums the waiting claims that go before one.
+func (s *Scheduler) costAhead(goesBefore func(*waiter) bool) int {
+	cost := 0
+	for _, other := range s.waiting {
+		if goesBefore(other) {
+			cost += other.Cost
+		}
+	}
+	return cost
+}
+
+func byName(a, b *waiter) int { return cmp.Compare(a.Service.String(), b.Service.String()) }
+
+// untilShare returns how long the throttled share takes to cover all that goes before a claim.
+func (s *Scheduler) untilShare(w *waiter, now time.Time) time.Duration {
+	if w.throttling == nil {
+		return 0
+	}
+	rank := func(w *waiter) time.Time { return w.since.Add(handicap[w.Harm]) }
+	need := s.activeCost(s.throttled) + s.costAhead(func(other *waiter) bool {
+		return other.throttling != nil && cmp.Or(rank(other).Compare(rank(w)), byName(other, w)) < 0
+	})
+	missing := float64(need) - s.throttled.TokensAt(now)
+	return min(time.Duration(missing*float64(time.Minute)/throttledPerMinute), maxWait)
+}
+
+// untilBudget returns how long the budget takes to cover a claim and all that go before it. Waiting
+// here keeps robotlb from running into a 429, whose pause would hold up an outage's repair too.
+func (s *Scheduler) untilBudget(w *waiter, level level) time.Duration {
+	if !level.low && !level.closed {
+		return 0
+	}
+	isThrottled := func(w *waiter) int {
+		if w.throttling != nil {
+			return 1
+		}
+		return 0
+	}
+	ahead := s.costAhead(func(other *waiter) bool {
+		return other.hasShare &&
+			cmp.Or(cmp.Compare(other.Harm, w.Harm), cmp.Compare(isThrottled(other), isThrottled(w)), other.since.Compare(w.since), byName(other, w)) < 0
+	})
+	switch {
+	case level.closed && ahead == 0:
+		return level.untilProbe
+	case level.closed && level.untilProbe > -headStart:
+		return level.untilProbe + headStart + jitter(w.Service, level.pause/2-headStart)
+	case level.closed:
+		return 0
+	case ahead == 0:
+		return level.untilAvailableOrStale(s.activeCost(nil) + w.Cost + spare[w.Harm])
+	}
+	return min(level.untilAvailable(ahead+s.activeCost(nil)+w.Cost+spare[w.Harm]), maxWait)
+}
+
+// jitter is fixed for each Service, and keeps those that wait out a pause from all returning at once.
+func jitter(key types.NamespacedName, upTo time.Duration) time.Duration {
+	sum := fnv.New32a()
+	sum.Write([]byte(key.String()))
+	const shares = 997
+	return upTo * time.Duration(sum.Sum32()%shares) / shares
+}
+
+// Withdraw drops the Service's waiting claim, if it has one.
+func (s *Scheduler) Withdraw(key types.NamespacedName) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.waiting, key)
+}
+
+// Forget is for a Service that is gone. Its recent spending still counts against its name and its namespace.
+func (s *Scheduler) Forget(key types.NamespacedName) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.waiting, key)
+	s.ledger.close(key, s.gate.clock.Now())
+}
+
+// Totals counts the requests of each Service. Those of Services that are gone are under their
+// namespace and the empty name, until that count has not changed for an hour.
+func (s *Scheduler) Totals() map[types.NamespacedName]int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ledger.prune(s.gate.clock.Now())
+	return s.ledger.totals()
+}
