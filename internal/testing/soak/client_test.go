@@ -26,6 +26,7 @@ func (c *operatorClient) Create(ctx context.Context, object client.Object, _ ...
 		return errors.New("the operator may create only events")
 	}
 	c.w.writes++
+	c.w.note(throttled, event.Reason == "Throttled")
 	return c.w.kubernetesRequest("event "+event.Reason, event.Note, func() error { return c.Client.Create(ctx, object) })
 }
 

@@ -47,9 +47,16 @@ func (w *world) checkEnding() {
 	}
 	w.checkEntries(controller.Entries{Records: served, Memo: served})
 	w.checkIdleResync()
+	if w.flaps && !w.setup.staticNodes && w.oneIn(2) {
+		w.checkFairness()
+	}
 	w.deleteEverything()
 	w.checkLeftovers()
 	w.checkEntries(controller.Entries{})
+	w.checkNoSeries()
+	if len(w.plainKeys) > 0 {
+		w.checkForgotten()
+	}
 	w.operator.kill()
 }
 
@@ -149,7 +156,7 @@ func (w *world) checkWhileBlocked(s serviceModel, b *hetznersim.Balancer, reason
 // checkLeftovers looks for duplicates, orphans, stuck finalizers and leaked certificates.
 func (w *world) checkLeftovers() {
 	w.checkPrimaryIPs()
-	for _, k := range w.keys {
+	for _, k := range slices.Concat(w.keys, w.plainKeys) {
 		s, own := w.services[k], w.balancersOf(k)
 		if len(own) > 1 {
 			w.failf("%s has the balancers %d and %d", k, own[0].ID, own[1].ID)

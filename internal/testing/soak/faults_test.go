@@ -196,5 +196,9 @@ func (w *world) stopFaults() {
 	w.logf("the faults stop")
 	w.activeFaults = activeFaults{refused: w.refused, firewall: w.firewall}
 	w.sim.ClearFaults()
-	w.sim.SetRemaining(hetznersim.RequestsPerHour)
+	w.stopFlapping()
+	// Half of the histories have to converge on what is left of the budget.
+	if w.oneIn(2) {
+		w.sim.SetRemaining(hetznersim.RequestsPerHour)
+	}
 }

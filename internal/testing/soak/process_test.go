@@ -166,7 +166,12 @@ func (w *world) readyWork() []func() {
 	if at, running := p.reconciler.Hetzner.NextPoll(); running && !at.After(now) {
 		ready = append(ready, func() { p.reconciler.Hetzner.Poll(p.ctx) })
 	}
-	for _, k := range w.keys {
+	for _, f := range w.flappers {
+		if !f.next.After(now) {
+			ready = append(ready, func() { w.step(f) })
+		}
+	}
+	for _, k := range slices.Concat(w.keys, w.plainKeys) {
 		if p.queue.Due(reconcile.Request{NamespacedName: k}) {
 			ready = append(ready, func() { w.reconcile(k) })
 		}
@@ -183,6 +188,9 @@ func (w *world) nextWork(latest time.Time) time.Time {
 	}
 	if at, running := p.reconciler.Hetzner.NextPoll(); running {
 		times = append(times, at)
+	}
+	for _, f := range w.flappers {
+		times = append(times, f.next)
 	}
 	return slices.MinFunc(append(times, p.queue.Deadlines()...), time.Time.Compare)
 }

@@ -36,6 +36,10 @@ const (
 	healthyTargetReplaced situation = "removes a healthy target"
 	heldForHealth         situation = "holds a change for unhealthy targets"
 	quietResync           situation = "counts the requests of a quiet cluster"
+	flapsAmongFaults      situation = "flaps among faults"
+	flapsWithoutFaults    situation = "flaps under deadlines"
+	outageOnEmptyBudget   situation = "repairs an outage on an empty budget"
+	throttled             situation = "reports Throttled"
 )
 
 func (w *world) note(what situation, reached bool) {

@@ -35,7 +35,11 @@ type world struct {
 	clock   *clocktesting.FakeClock
 	setup   setup
 	profile profile
-	keys    []key
+	// keys are the Services that get random edits, and plainKeys all others that the history has had.
+	keys, plainKeys []key
+	// flaps is true in the few histories that may have flappers, since those take long.
+	flaps    bool
+	flappers []*flapper
 
 	// The cluster as it truly is. Its objects are replaced, never changed. The
 	// operator sees nodes and slices only through its cache, so the API holds none.
@@ -102,6 +106,7 @@ func play(ctx context.Context, seed uint64, api client.Client, tracing bool) (re
 func (w *world) populate(seed uint64) {
 	w.keys = allKeys[:1+w.rand.IntN(len(allKeys))]
 	w.writeFaultOdds = pick(w, 0, 0, 3, 6)
+	w.flaps = w.oneIn(6)
 	w.chooseProfile()
 	w.chooseSetup()
 	w.openProject(seed)
@@ -164,6 +169,9 @@ type profile struct {
 func (w *world) chooseProfile() {
 	w.profile.edits = w.skew(slices.Concat(serviceOperations, nodeOperations, consoleOperations))
 	w.profile.all = slices.Concat(w.profile.edits, w.skew(faultOperations))
+	if w.flaps {
+		w.profile.all = append(w.profile.all, operation{60, (*world).startFlapping})
+	}
 	for range 2 + w.rand.IntN(6) {
 		w.profile.features = append(w.profile.features, pick(w, features...))
 	}
