@@ -10,7 +10,7 @@ groups:
           severity: critical
         annotations:
           summary: No robotlb replica answers.
-          description: Balancers keep serving, but no longer follow nodes and Services. Check robotlb's Pods and their logs.
+          description: Balancers no longer follow nodes and Services, so one whose Pods move can lose its traffic. Check robotlb's Pods and their logs.
 
       - alert: RobotlbNoLeader
         expr: |
@@ -33,9 +33,18 @@ groups:
           description: For the cause, run kubectl -n {{ $labels.service_namespace }} describe service {{ $labels.service_name }}
 
       # Health is read at each resync, so these two wait for more than one.
+      # An idle target is no fault, but a balancer that has only idle ones serves nobody.
       - alert: RobotlbNoHealthyTargets
         expr: |
-          max by (namespace, job, service_namespace, service_name) (robotlb_service_targets{job="robotlb-metrics",health="unhealthy"}) > 0
+          (
+            max by (namespace, job, service_namespace, service_name) (robotlb_service_targets{job="robotlb-metrics",health="unhealthy"}) > 0
+            or
+            (
+              max by (namespace, job, service_namespace, service_name) (robotlb_service_targets{job="robotlb-metrics",health="idle"}) > 0
+              unless
+              max by (namespace, job, service_namespace, service_name) (robotlb_service_targets{job="robotlb-metrics",health="unknown"}) > 0
+            )
+          )
           unless
           max by (namespace, job, service_namespace, service_name) (robotlb_service_targets{job="robotlb-metrics",health="healthy"}) > 0
         for: 10m
@@ -43,7 +52,7 @@ groups:
           severity: critical
         annotations:
           summary: A balancer has no healthy target.
-          description: Hetzner reaches no node of {{ $labels.service_namespace }}/{{ $labels.service_name }}. Check its Pods, the Robot firewall and the vSwitch.
+          description: Its clients get no answer. For the likely causes, run kubectl -n {{ $labels.service_namespace }} describe service {{ $labels.service_name }}
 
       - alert: RobotlbUnhealthyTargets
         expr: |

@@ -2,6 +2,7 @@ package chart
 
 import (
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -50,19 +51,23 @@ func alerts(t *testing.T, all manifests) []rule {
 	return file.Groups[0].Rules
 }
 
-// dashboardQueries returns each panel's queries, with Grafana's variables filled in.
+// dashboardQueries returns each panel's queries as recording rules, with Grafana's variables filled in.
+// The first query of the panel "Idle targets" is recorded as idle_targets:0.
 func dashboardQueries(t *testing.T, all manifests) []rule {
 	t.Helper()
 	var dashboard struct {
 		Panels []struct {
+			Title   string `json:"title"`
 			Targets []rule `json:"targets"`
 		} `json:"panels"`
 	}
 	check(t, json.Unmarshal([]byte(object[corev1.ConfigMap](t, all, "ConfigMap/robotlb-dashboard").Data["robotlb.json"]), &dashboard))
 	var queries []rule
+	variables := strings.NewReplacer("$__rate_interval", "5m", "$job", "robotlb-metrics")
 	for _, panel := range dashboard.Panels {
-		for _, target := range panel.Targets {
-			queries = append(queries, rule{Record: "query", Expr: strings.ReplaceAll(target.Expr, "$__rate_interval", "5m")})
+		name := strings.NewReplacer(" ", "_", "-", "_").Replace(strings.ToLower(panel.Title))
+		for i, target := range panel.Targets {
+			queries = append(queries, rule{Record: fmt.Sprintf("%s:%d", name, i), Expr: variables.Replace(target.Expr)})
 		}
 	}
 	if len(queries) == 0 {
@@ -86,10 +91,12 @@ func TestAlertsFire(t *testing.T) {
 	}
 }
 
-func TestDashboardQueriesParse(t *testing.T) {
+func TestDashboardQueries(t *testing.T) {
 	file, err := yaml.Marshal(ruleFile{Groups: []ruleGroup{{Name: "dashboard", Rules: dashboardQueries(t, render(t, withMonitoring))}}})
 	check(t, err)
-	run(t, "promtool", "check", "rules", "--lint=none", write(t, t.TempDir(), "rules.yaml", string(file)))
+	dir := t.TempDir()
+	write(t, dir, "rules.yaml", string(file))
+	run(t, "promtool", "test", "rules", write(t, dir, "test.yaml", read(t, "testdata/dashboard_test.yaml")))
 }
 
 func TestServiceMonitorReachesThePod(t *testing.T) {

@@ -62,6 +62,30 @@ tests:
               summary: A Service's balancer is not up to date.
               description: For the cause, run kubectl -n shop describe service web
 
+  - name: idle targets are no fault, unless there are no others
+    interval: 1m
+    input_series:
+      - {series: 'up{namespace="lb",job="robotlb-metrics"}', values: 1x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="fine",health="healthy"}', values: 2x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="fine",health="unhealthy"}', values: 0x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="fine",health="idle"}', values: 8x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="unchecked",health="healthy"}', values: 0x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="unchecked",health="unknown"}', values: 2x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="unchecked",health="idle"}', values: 8x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="podless",health="healthy"}', values: 0x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="podless",health="unhealthy"}', values: 0x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="podless",health="unknown"}', values: 0x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="podless",health="idle"}', values: 10x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="blocked",health="healthy"}', values: 0x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="blocked",health="unhealthy"}', values: 2x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="blocked",health="idle"}', values: 8x40}
+    promql_expr_test:
+      - expr: count by (alertname, service_name) (ALERTS{alertstate="firing"})
+        eval_time: 31m
+        exp_samples:
+          - {labels: '{alertname="RobotlbNoHealthyTargets",service_name="podless"}', value: 1}
+          - {labels: '{alertname="RobotlbNoHealthyTargets",service_name="blocked"}', value: 1}
+
   - name: the budget is spent, and the gate opens only to probe
     interval: 1m
     input_series:
