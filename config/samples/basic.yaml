@@ -1,8 +1,11 @@
-# A balancer with the operator's defaults.
+# A balancer with the operator's defaults, and fast health checks.
 apiVersion: v1
 kind: Service
 metadata:
   name: web
+  annotations:
+    # docs/rollouts.md has the settings that the workload needs.
+    robotlb/graceful: "true"
 spec:
   type: LoadBalancer
   # Keeps other controllers away. It cannot be added later.

@@ -4,13 +4,12 @@ kind: Service
 metadata:
   name: ingress
   annotations:
+    robotlb/graceful: "true"
     robotlb/lb-proxy-mode: "true"
-    robotlb/lb-check-interval: "5"
-    robotlb/lb-timeout: "3"
 spec:
   type: LoadBalancer
   loadBalancerClass: robotlb
-  # Only nodes that run one of its Pods become targets.
+  # Only nodes that run one of its Pods get traffic.
   externalTrafficPolicy: Local
   selector:
     app: ingress

@@ -56,7 +56,7 @@ func storedLabels() []string {
 }
 
 func TestEveryKeyExists(t *testing.T) {
-	known := append(storedLabels(), desired.Finalizer, desired.ConditionType, desired.WritePendingCondition)
+	known := append(storedLabels(), desired.Finalizer, desired.ConditionType, desired.HealthCondition, desired.WritePendingCondition)
 	for _, key := range annotation.Table {
 		known = append(known, key.Name.Key())
 	}
