@@ -77,6 +77,7 @@ groups:
           summary: Hetzner keeps answering 429.
           description: Changes to balancers are delayed. Find out what else uses the Hetzner project's request budget.
 
+      # The spenders are in the description, not in the labels, where each change of them would restart the wait.
       - alert: RobotlbBudgetLow
         expr: |
           min by (namespace, job) (robotlb_hetzner_budget_remaining{job="robotlb-metrics"} / robotlb_hetzner_budget_limit{job="robotlb-metrics"}) < 0.1
@@ -85,7 +86,18 @@ groups:
           severity: warning
         annotations:
           summary: Less than a tenth of the Hetzner request budget is left.
-          description: Every token of the project draws on it. Find out what else uses it.
+          description: |-
+            Changes to balancers may be delayed. Every token of the project draws on the budget.
+            {{- with query `sort_desc(topk(3, round(sum by (service_namespace) (increase(sum without (service_name) (robotlb_service_requests_total{job="robotlb-metrics"})[1h:1m]))) > 0))` }}
+            Namespaces that sent most requests in the past hour:
+            {{- range $i, $s := . }}{{ if $i }},{{ end }} {{ $s.Labels.service_namespace }} ({{ $s.Value }}){{ end }}.
+            {{- else }}
+            robotlb's Services sent no request in the past hour, so look at the project's other tools.
+            {{- end }}
+            {{- with query `sort_desc(topk(3, round(sum by (service_namespace, service_name) (increase(robotlb_service_requests_total{job="robotlb-metrics",service_name!=""}[1h]))) > 0))` }}
+            Services:
+            {{- range $i, $s := . }}{{ if $i }},{{ end }} {{ $s.Labels.service_namespace }}/{{ $s.Labels.service_name }} ({{ $s.Value }}){{ end }}.
+            {{- end }}
 
       # Other 4xx answers concern one Service, which reports them itself.
       - alert: RobotlbHetznerFailing

@@ -100,6 +100,40 @@ tests:
         exp_samples:
           - {labels: '{alertname="RobotlbRateLimited"}', value: 1}
           - {labels: '{alertname="RobotlbBudgetLow"}', value: 1}
+    alert_rule_test:
+      - alertname: RobotlbBudgetLow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: lb, job: robotlb-metrics}
+            exp_annotations:
+              summary: Less than a tenth of the Hetzner request budget is left.
+              description: |-
+                Changes to balancers may be delayed. Every token of the project draws on the budget.
+                robotlb's Services sent no request in the past hour, so look at the project's other tools.
+
+  - name: the budget alert names who spends, and not what a deleted Service spent long ago
+    interval: 1m
+    input_series:
+      - {series: 'robotlb_hetzner_budget_remaining{namespace="lb",job="robotlb-metrics"}', values: 100x70}
+      - {series: 'robotlb_hetzner_budget_limit{namespace="lb",job="robotlb-metrics"}', values: 3600x70}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="web"}', values: 0+20x70}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="api"}', values: 0+1x70}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="quiet"}', values: 900x70}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="previews"}', values: 0+30x70}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="blog",service_name="old"}', values: 9000x39 stale}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="blog"}', values: 5x39 9005x30}
+      - {series: 'robotlb_service_requests_total{namespace="other",job="robotlb-metrics",service_namespace="elsewhere",service_name="web"}', values: 0+99x70}
+    alert_rule_test:
+      - alertname: RobotlbBudgetLow
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: lb, job: robotlb-metrics}
+            exp_annotations:
+              summary: Less than a tenth of the Hetzner request budget is left.
+              description: |-
+                Changes to balancers may be delayed. Every token of the project draws on the budget.
+                Namespaces that sent most requests in the past hour: previews (1800), shop (1260).
+                Services: shop/web (1200), shop/api (60).
 
   - name: a revoked token, and an orphan
     interval: 1m

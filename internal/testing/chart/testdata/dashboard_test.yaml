@@ -12,3 +12,22 @@ tests:
       - {expr: 'sum(healthy_targets:0)', eval_time: 1m, exp_samples: [{labels: '{}', value: 2}]}
       - {expr: 'sum(idle_targets:0)', eval_time: 1m, exp_samples: [{labels: '{}', value: 8}]}
       - {expr: 'unhealthy_targets:0', eval_time: 1m, exp_samples: []}
+
+  - name: who spends, while an old Service's count moves to its namespace
+    interval: 1m
+    input_series:
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="web"}', values: 0+15x10}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="quiet"}', values: 900x10}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="old"}', values: 9000x7 stale}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="shop"}', values: 5x7 9005x2}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="previews"}', values: 0+30x10}
+    promql_expr_test:
+      - expr: round(requests_a_minute_by_service:0)
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{service_namespace="shop",service_name="web"}', value: 15}
+      - expr: round(requests_a_minute_by_namespace:0)
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{service_namespace="shop"}', value: 15}
+          - {labels: '{service_namespace="previews"}', value: 30}
