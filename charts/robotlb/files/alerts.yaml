@@ -78,6 +78,8 @@ groups:
           description: Changes to balancers are delayed. Find out what else uses the Hetzner project's request budget.
 
       # The spenders are in the description, not in the labels, where each change of them would restart the wait.
+      # A deleted Service's count moves to a series of its namespace, which later ends. rate() would take both for
+      # spending, so a namespace's figure comes from the rises of its sum.
       - alert: RobotlbBudgetLow
         expr: |
           min by (namespace, job) (robotlb_hetzner_budget_remaining{job="robotlb-metrics"} / robotlb_hetzner_budget_limit{job="robotlb-metrics"}) < 0.1
@@ -88,14 +90,14 @@ groups:
           summary: Less than a tenth of the Hetzner request budget is left.
           description: |-
             Changes to balancers may be delayed. Every token of the project draws on the budget.
-            {{- with query `sort_desc(topk(3, round(sum by (service_namespace) (increase(sum without (service_name) (robotlb_service_requests_total{job="robotlb-metrics"})[1h:1m]))) > 0))` }}
-            Namespaces that sent most requests in the past hour:
+            {{- with query `sort_desc(topk(3, round(sum by (service_namespace) (avg_over_time(clamp_min(sum without (service_name) (robotlb_service_requests_total{job="robotlb-metrics"}) - sum without (service_name) (robotlb_service_requests_total{job="robotlb-metrics"} offset 1m), 0)[1h:1m]))) > 0))` }}
+            Requests a minute in the past hour, by namespace:
             {{- range $i, $s := . }}{{ if $i }},{{ end }} {{ $s.Labels.service_namespace }} ({{ $s.Value }}){{ end }}.
             {{- else }}
-            robotlb's Services sent no request in the past hour, so look at the project's other tools.
+            robotlb's Services sent hardly any requests in the past hour, so look at the project's other tools.
             {{- end }}
-            {{- with query `sort_desc(topk(3, round(sum by (service_namespace, service_name) (increase(robotlb_service_requests_total{job="robotlb-metrics",service_name!=""}[1h]))) > 0))` }}
-            Services:
+            {{- with query `sort_desc(topk(3, round(sum by (service_namespace, service_name) (60 * rate(robotlb_service_requests_total{job="robotlb-metrics",service_name!=""}[1h]))) > 0))` }}
+            By Service:
             {{- range $i, $s := . }}{{ if $i }},{{ end }} {{ $s.Labels.service_namespace }}/{{ $s.Labels.service_name }} ({{ $s.Value }}){{ end }}.
             {{- end }}
 

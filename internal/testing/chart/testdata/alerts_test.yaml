@@ -109,9 +109,9 @@ tests:
               summary: Less than a tenth of the Hetzner request budget is left.
               description: |-
                 Changes to balancers may be delayed. Every token of the project draws on the budget.
-                robotlb's Services sent no request in the past hour, so look at the project's other tools.
+                robotlb's Services sent hardly any requests in the past hour, so look at the project's other tools.
 
-  - name: the budget alert names who spends, and not what a deleted Service spent long ago
+  - name: the budget alert names who spends, also when counts of deleted Services appear and end
     interval: 1m
     input_series:
       - {series: 'robotlb_hetzner_budget_remaining{namespace="lb",job="robotlb-metrics"}', values: 100x70}
@@ -122,6 +122,8 @@ tests:
       - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="previews"}', values: 0+30x70}
       - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="blog",service_name="old"}', values: 9000x39 stale}
       - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="blog"}', values: 5x39 9005x30}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="wiki",service_name="web"}', values: 7000x70}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="wiki"}', values: 50x49 stale}
       - {series: 'robotlb_service_requests_total{namespace="other",job="robotlb-metrics",service_namespace="elsewhere",service_name="web"}', values: 0+99x70}
     alert_rule_test:
       - alertname: RobotlbBudgetLow
@@ -132,8 +134,8 @@ tests:
               summary: Less than a tenth of the Hetzner request budget is left.
               description: |-
                 Changes to balancers may be delayed. Every token of the project draws on the budget.
-                Namespaces that sent most requests in the past hour: previews (1800), shop (1260).
-                Services: shop/web (1200), shop/api (60).
+                Requests a minute in the past hour, by namespace: previews (30), shop (21).
+                By Service: shop/web (20), shop/api (1).
 
   - name: a revoked token, and an orphan
     interval: 1m

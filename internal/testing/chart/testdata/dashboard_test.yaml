@@ -13,7 +13,7 @@ tests:
       - {expr: 'sum(idle_targets:0)', eval_time: 1m, exp_samples: [{labels: '{}', value: 8}]}
       - {expr: 'unhealthy_targets:0', eval_time: 1m, exp_samples: []}
 
-  - name: who spends, while an old Service's count moves to its namespace
+  - name: who spends, while counts of deleted Services appear and end
     interval: 1m
     input_series:
       - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="web"}', values: 0+15x10}
@@ -21,6 +21,8 @@ tests:
       - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="old"}', values: 9000x7 stale}
       - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="shop"}', values: 5x7 9005x2}
       - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="previews"}', values: 0+30x10}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="wiki",service_name="web"}', values: 7000x10}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="wiki"}', values: 50x7 stale}
     promql_expr_test:
       - expr: round(requests_a_minute_by_service:0)
         eval_time: 10m
