@@ -63,7 +63,7 @@ func (r *Reconciler) writeStatus(ctx context.Context, tracked *trackedService, s
 		tracked.health.Store(result.Health)
 	}
 	if s.SetIngress {
-		mayRestore := result.Trigger == lbsync.Resync || result.Forced || !now.Before(written.restoreAfter)
+		mayRestore := result.Trigger == lbsync.Resync && !result.Early || result.Forced || !now.Before(written.restoreAfter)
 		if written.isOverwritten(service.Service) {
 			// Restoring the address in answer to each write of another controller would never end.
 			r.warnOverwritten(ctx, tracked)

@@ -57,7 +57,7 @@ func (l *lateWrites) pending() bool { return l.inherited() || len(l.unanswered) 
 // needsAnnouncing reports whether a step is one of those that the next process must expect.
 func needsAnnouncing(step plan.Step, role desired.Role) bool {
 	switch step.(type) {
-	case plan.Create:
+	case plan.Create, plan.OrderCertificate:
 		return true
 	case plan.RemoveTarget, plan.Detach:
 		return role == desired.Serve
@@ -139,6 +139,10 @@ func shows(b *balancer.Balancer, step plan.Step) bool {
 func (l *lateWrites) holds(step plan.Step, b *balancer.Balancer, role desired.Role) bool {
 	if removal, isRemoval := step.(plan.RemoveTarget); isRemoval {
 		return role == desired.Serve && l.couldEmpty(removal, b)
+	}
+	// The previous process may have ordered a certificate, and only the balancer's labels lead to that.
+	if _, deletes := step.(plan.Delete); deletes && l.inherited() && b.Labels.Has(balancer.MarkerCertificates) {
+		return true
 	}
 	// After these labels robotlb would not undo what a late write adds.
 	if labels, isLabels := step.(plan.SetLabels); isLabels && labels.Final {

@@ -120,6 +120,16 @@ func (r *refusals) takeProbe(wanted []plan.Route) (plan.Route, bool) {
 	return mine, true
 }
 
+// untilProbe returns how long a balancer with a refused target waits for its next sync.
+func (r *refusals) untilProbe() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if wait := r.nextProbe.Sub(r.clock.Now()); wait > 0 {
+		return min(max(wait, time.Second), probeInterval)
+	}
+	return probeInterval
+}
+
 // forget lets the routes be tried again at once.
 func (r *refusals) forget(routes []plan.Route) {
 	r.mu.Lock()

@@ -41,6 +41,8 @@ type Result struct {
 	// Trigger is that of the attempt's first sync. Forced says that robotlb/reconcile-at asked for it.
 	Trigger Trigger
 	Forced  bool
+	// Early says that a Resync came ahead of its interval, to read health.
+	Early bool
 
 	// Plan is the last one made, with the balancer that it starts from. It is
 	// zero if Hetzner could not be read.
@@ -84,7 +86,7 @@ func (s AppliedStep) IsUpdate() bool {
 func (r *run) result(ctx context.Context, phase Phase, err error) Result {
 	p, a := r.progress, r.progress.attempt
 	result := Result{
-		Phase: phase, Trigger: a.trigger, Forced: a.Forced, Plan: r.plan, Planned: r.planned,
+		Phase: phase, Trigger: a.trigger, Forced: a.Forced, Early: !p.checks.due.IsZero(), Plan: r.plan, Planned: r.planned,
 		Wrote: a.wrote, WritePending: p.late.pending(), Stuck: r.stuck, Unblocked: r.unblocked,
 	}
 	if phase == Synced || phase == Failed || phase == Pending {

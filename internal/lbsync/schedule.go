@@ -22,6 +22,10 @@ func (r *run) scheduleResync() time.Duration {
 	if r.plan.Unreachable || len(r.plan.Refused) > 0 {
 		wait, p.maxCacheAge = min(wait, probeInterval), min(p.maxCacheAge, 2*probeInterval)
 	}
+	if len(r.plan.Refused) > 0 {
+		// A sync in between, such as a read of health, must not put the probe off.
+		wait = min(wait, r.refusals.untilProbe())
+	}
 
 	if p.late.pending() {
 		wait = min(wait, lateWritePoll)

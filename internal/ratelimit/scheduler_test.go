@@ -1,0 +1,236 @@
+package ratelimit_test
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"robotlb/internal/ratelimit"
+	"robotlb/internal/testing/hetznersim"
+)
+
+// requestsPerTurn stands for a read, a write and a poll.
+const requestsPerTurn = 3
+
+type scheduled struct {
+	fixture
+	scheduler *ratelimit.Scheduler
+}
+
+// newScheduled returns a scheduler that has seen an answer with so many requests left.
+func newScheduled(t *testing.T, remaining int) scheduled {
+	f := newFixture(t, hetznersim.Switches{})
+	f.sim.SetRemaining(remaining + 1)
+	f.mustPass()
+	return scheduled{f, ratelimit.NewScheduler(f.gate)}
+}
+
+func key(service string) types.NamespacedName {
+	namespace, name, _ := strings.Cut(service, "/")
+	return types.NamespacedName{Namespace: namespace, Name: name}
+}
+
+func claim(service string, harm ratelimit.Harm) ratelimit.Claim {
+	return ratelimit.Claim{Service: key(service), Harm: harm, Activity: ratelimit.FollowingNodes, Cost: requestsPerTurn}
+}
+
+// try spends a whole turn if it gets one, and otherwise returns the wait.
+func (s scheduled) try(c ratelimit.Claim) *ratelimit.WaitError {
+	s.t.Helper()
+	turn, wait := s.scheduler.Admit(c)
+	if wait != nil {
+		return wait
+	}
+	defer turn.End()
+	for range requestsPerTurn {
+		request, err := http.NewRequestWithContext(ratelimit.WithTurn(s.t.Context(), turn), http.MethodGet, hetznersim.Endpoint+"/locations", nil)
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		request.Header.Set("Authorization", "Bearer "+hetznersim.DefaultToken)
+		response, err := s.gate.RoundTrip(request)
+		if err != nil {
+			s.t.Fatalf("the turn of %s ran into: %v", c.Service, err)
+		}
+		_ = response.Body.Close()
+	}
+	return nil
+}
+
+// serve repeats each claim whenever its wait is over, until it has had one turn. It returns the Services in the order of their turns.
+func (s scheduled) serve(claims ...ratelimit.Claim) (order []string) {
+	s.t.Helper()
+	due := make([]time.Time, len(claims))
+	for end := s.clock.Now().Add(10 * time.Minute); len(order) < len(claims); s.clock.Step(50 * time.Millisecond) {
+		if s.clock.Now().After(end) {
+			s.t.Fatalf("only %v got a turn", order)
+		}
+		for i, c := range claims {
+			if due[i].After(s.clock.Now()) {
+				continue
+			}
+			if wait := s.try(c); wait != nil {
+				due[i] = s.clock.Now().Add(wait.Wait)
+			} else {
+				due[i], order = end, append(order, c.Service.String())
+			}
+		}
+	}
+	return order
+}
+
+// flap makes all claims every two seconds, with the budget held below half, and counts the requests of each Service.
+func (s scheduled) flap(d time.Duration, claims ...ratelimit.Claim) (spent map[string]int, total int) {
+	spent = map[string]int{}
+	for range d / (2 * time.Second) {
+		s.sim.SetRemaining(1000)
+		for _, c := range claims {
+			if s.try(c) == nil {
+				spent[c.Service.String()] += requestsPerTurn
+				total += requestsPerTurn
+			}
+		}
+		s.clock.Step(2 * time.Second)
+	}
+	return spent, total
+}
+
+func TestNothingWaitsUntilHalfOfTheBudgetIsSpent(t *testing.T) {
+	s := newScheduled(t, hetznersim.RequestsPerHour-1)
+	var wait *ratelimit.WaitError
+	for wait == nil {
+		wait = s.try(claim("shop/web", ratelimit.Change))
+	}
+	if left := s.sim.Remaining(); left > 1800 || left < 1790 {
+		t.Errorf("the first wait came with %d requests left", left)
+	}
+	if want := (ratelimit.Throttling{Activity: ratelimit.FollowingNodes}); wait.Throttling == nil || *wait.Throttling != want {
+		t.Errorf("the throttling is %+v", wait.Throttling)
+	}
+}
+
+func TestHeavySpendersShareThirtyRequestsAMinuteAndNoneStarves(t *testing.T) {
+	for name, pattern := range map[string]string{"a namespace each": "team-%d/web", "one namespace": "shop/web-%d"} {
+		t.Run(name, func(t *testing.T) {
+			s := newScheduled(t, 1000)
+			var claims []ratelimit.Claim
+			for i := range 20 {
+				claims = append(claims, claim(fmt.Sprintf(pattern, i), ratelimit.Harm(i%3)))
+			}
+			s.flap(2*time.Minute, claims...)
+			served := map[string]int{}
+			for minute := range 60 {
+				spent, total := s.flap(time.Minute, claims...)
+				if maps.Copy(served, spent); total > 30 || total == 0 {
+					t.Fatalf("%d requests in minute %d", total, minute)
+				}
+			}
+			if len(served) != len(claims) {
+				t.Errorf("only %v got a turn in an hour", served)
+			}
+		})
+	}
+}
+
+func TestQuietServicesDoNotWaitForTheirNeighbours(t *testing.T) {
+	s := newScheduled(t, 1000)
+	s.flap(5*time.Minute, claim("shop/flapping", ratelimit.Outage))
+	var churn ratelimit.Claim
+	for i := range 100 {
+		churn = claim(fmt.Sprint("ci/job-", i), ratelimit.Change)
+		churn.Activity = ratelimit.CreatingAndDeleting
+		s.flap(2*time.Second, churn)
+	}
+	if wait := s.try(churn); wait == nil || *wait.Throttling != (ratelimit.Throttling{Namespace: true, Activity: ratelimit.CreatingAndDeleting}) {
+		t.Errorf("a new name in the namespace got %+v", wait)
+	}
+	for _, quiet := range []string{"other/web", "shop/web", "ci/web"} {
+		for range 2 {
+			if wait := s.try(claim(quiet, ratelimit.Change)); wait != nil {
+				t.Errorf("%s waits for %v", quiet, wait.Wait)
+			}
+		}
+	}
+}
+
+func TestSpendingIsForgottenButNotByDeletingTheService(t *testing.T) {
+	s, web := newScheduled(t, 1000), claim("shop/web", ratelimit.Change)
+	burst := func() (turns int) {
+		for s.sim.SetRemaining(1000); s.try(web) == nil; {
+			turns++
+		}
+		return turns
+	}
+	fresh := burst()
+	s.scheduler.Forget(web.Service)
+	if again := burst(); again != 0 {
+		t.Errorf("re-creating the Service gave it %d turns", again)
+	}
+	s.clock.Step(20 * time.Minute)
+	if later := burst(); later != fresh {
+		t.Errorf("got %d turns at first, and %d after a rest", fresh, later)
+	}
+}
+
+func TestScarceRequestsGoInOrderOfHarmWithoutA429(t *testing.T) {
+	s := newScheduled(t, 0)
+	order := s.serve(claim("a/resync", ratelimit.Resync), claim("b/change", ratelimit.Change), claim("c/cleanup", ratelimit.Cleanup), claim("d/outage", ratelimit.Outage))
+	if want := []string{"d/outage", "c/cleanup", "b/change", "a/resync"}; !slices.Equal(order, want) {
+		t.Errorf("the order is %v", order)
+	}
+}
+
+func TestTheWorstOffProbesAndTheRestFollowSpreadOut(t *testing.T) {
+	s := newScheduled(t, 0)
+	s.mustWait(5 * time.Second)
+	s.try(claim("shop/first", ratelimit.Change))
+	if wait := s.try(claim("shop/outage", ratelimit.Outage)); wait.Wait != 5*time.Second {
+		t.Errorf("the outage waits for %v", wait.Wait)
+	}
+	slots := map[time.Duration]bool{}
+	for i := range 20 {
+		wait := s.try(claim(fmt.Sprint("shop/web-", i), ratelimit.Change)).Wait
+		if wait <= 5*time.Second || wait >= 7500*time.Millisecond {
+			t.Errorf("a waiter comes back after %v", wait)
+		}
+		slots[wait.Truncate(250*time.Millisecond)] = true
+	}
+	if len(slots) < 4 {
+		t.Errorf("20 waiters share %d slots", len(slots))
+	}
+	s.clock.Step(5 * time.Second)
+	if s.try(claim("shop/first", ratelimit.Change)) == nil || s.try(claim("shop/outage", ratelimit.Outage)) != nil {
+		t.Error("the probe did not go to the outage")
+	}
+}
+
+func TestAClaimThatIsNotRepeatedLosesItsPlace(t *testing.T) {
+	s := newScheduled(t, 0)
+	for i := range 100 {
+		s.try(claim(fmt.Sprint("gone/web-", i), ratelimit.Outage))
+	}
+	began := s.clock.Now()
+	if s.serve(claim("shop/web", ratelimit.Change)); s.clock.Since(began) > time.Minute {
+		t.Errorf("the change waited for %v", s.clock.Since(began))
+	}
+}
+
+func TestTotalsMoveToTheNamespaceAndEnd(t *testing.T) {
+	s := newScheduled(t, 3000)
+	s.serve(claim("shop/web", ratelimit.Change), claim("shop/a", ratelimit.Change), claim("shop/b", ratelimit.Change))
+	s.scheduler.Forget(key("shop/a"))
+	s.scheduler.Forget(key("shop/b"))
+	if got, want := s.scheduler.Totals(), (map[types.NamespacedName]int{key("shop/web"): 3, key("shop/"): 6}); !maps.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+	s.clock.Step(61 * time.Minute)
+	if got, want := s.scheduler.Totals(), (map[types.NamespacedName]int{key("shop/web"): 3}); !maps.Equal(got, want) {
+		t.Errorf("an hour later, got %v", got)
+	}
+}
