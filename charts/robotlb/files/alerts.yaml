@@ -10,7 +10,7 @@ groups:
           severity: critical
         annotations:
           summary: No robotlb replica answers.
-          description: Balancers keep serving, but no longer follow nodes and Services. Check robotlb's Pods and their logs.
+          description: Balancers no longer follow nodes and Services, so one whose Pods move can lose its traffic. Check robotlb's Pods and their logs.
 
       - alert: RobotlbNoLeader
         expr: |
@@ -33,9 +33,18 @@ groups:
           description: For the cause, run kubectl -n {{ $labels.service_namespace }} describe service {{ $labels.service_name }}
 
       # Health is read at each resync, so these two wait for more than one.
+      # An idle target is no fault, but a balancer that has only idle ones serves nobody.
       - alert: RobotlbNoHealthyTargets
         expr: |
-          max by (namespace, job, service_namespace, service_name) (robotlb_service_targets{job="robotlb-metrics",health="unhealthy"}) > 0
+          (
+            max by (namespace, job, service_namespace, service_name) (robotlb_service_targets{job="robotlb-metrics",health="unhealthy"}) > 0
+            or
+            (
+              max by (namespace, job, service_namespace, service_name) (robotlb_service_targets{job="robotlb-metrics",health="idle"}) > 0
+              unless
+              max by (namespace, job, service_namespace, service_name) (robotlb_service_targets{job="robotlb-metrics",health="unknown"}) > 0
+            )
+          )
           unless
           max by (namespace, job, service_namespace, service_name) (robotlb_service_targets{job="robotlb-metrics",health="healthy"}) > 0
         for: 10m
@@ -43,7 +52,7 @@ groups:
           severity: critical
         annotations:
           summary: A balancer has no healthy target.
-          description: Hetzner reaches no node of {{ $labels.service_namespace }}/{{ $labels.service_name }}. Check its Pods, the Robot firewall and the vSwitch.
+          description: Its clients get no answer. For the likely causes, run kubectl -n {{ $labels.service_namespace }} describe service {{ $labels.service_name }}
 
       - alert: RobotlbUnhealthyTargets
         expr: |
@@ -68,6 +77,9 @@ groups:
           summary: Hetzner keeps answering 429.
           description: Changes to balancers are delayed. Find out what else uses the Hetzner project's request budget.
 
+      # The spenders are in the description, not in the labels, where each change of them would restart the wait.
+      # A deleted Service's count moves to a series of its namespace, which later ends. rate() would take both for
+      # spending, so a namespace's figure comes from the rises of its sum.
       - alert: RobotlbBudgetLow
         expr: |
           min by (namespace, job) (robotlb_hetzner_budget_remaining{job="robotlb-metrics"} / robotlb_hetzner_budget_limit{job="robotlb-metrics"}) < 0.1
@@ -76,7 +88,18 @@ groups:
           severity: warning
         annotations:
           summary: Less than a tenth of the Hetzner request budget is left.
-          description: Every token of the project draws on it. Find out what else uses it.
+          description: |-
+            Changes to balancers may be delayed. Every token of the project draws on the budget.
+            {{- with query `sort_desc(topk(3, round(sum by (service_namespace) (avg_over_time(clamp_min(sum without (service_name) (robotlb_service_requests_total{job="robotlb-metrics"}) - sum without (service_name) (robotlb_service_requests_total{job="robotlb-metrics"} offset 1m), 0)[1h:1m]))) > 0))` }}
+            Requests a minute in the past hour, by namespace:
+            {{- range $i, $s := . }}{{ if $i }},{{ end }} {{ $s.Labels.service_namespace }} ({{ $s.Value }}){{ end }}.
+            {{- else }}
+            robotlb's Services sent hardly any requests in the past hour, so look at the project's other tools.
+            {{- end }}
+            {{- with query `sort_desc(topk(3, round(sum by (service_namespace, service_name) (60 * rate(robotlb_service_requests_total{job="robotlb-metrics",service_name!=""}[1h]))) > 0))` }}
+            By Service:
+            {{- range $i, $s := . }}{{ if $i }},{{ end }} {{ $s.Labels.service_namespace }}/{{ $s.Labels.service_name }} ({{ $s.Value }}){{ end }}.
+            {{- end }}
 
       # Other 4xx answers concern one Service, which reports them itself.
       - alert: RobotlbHetznerFailing
