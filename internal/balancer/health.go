@@ -25,12 +25,37 @@ type TargetHealth struct {
 	HTTPStatus int
 }
 
-// HealthOf returns what Hetzner reported of a target for a listener. It is empty if either is newer than the last read.
-func (b *Balancer) HealthOf(target Target, port int) Health {
-	if i := slices.IndexFunc(b.Health, func(h TargetHealth) bool { return h.Target == target && h.Port == port }); i >= 0 {
-		return b.Health[i].Health
+// HealthIndex holds a balancer's health check results by target.
+type HealthIndex map[Target][]TargetHealth
+
+// IndexHealth indexes the results. Hetzner lists those of a target together, so they are rarely copied.
+func (b *Balancer) IndexHealth() HealthIndex {
+	index := make(HealthIndex, len(b.Targets))
+	for rest := b.Health; len(rest) > 0; {
+		target, n := rest[0].Target, 1
+		for n < len(rest) && rest[n].Target == target {
+			n++
+		}
+		if earlier := index[target]; earlier != nil {
+			index[target] = append(earlier, rest[:n]...)
+		} else {
+			index[target] = rest[:n:n]
+		}
+		rest = rest[n:]
 	}
-	return ""
+	return index
+}
+
+// Of returns what Hetzner reported of a target for a listener. It is empty if either is newer than
+// the last read. A label selector is healthy if one of its servers is.
+func (index HealthIndex) Of(target Target, port int) Health {
+	var health Health
+	for i, results := 0, index[target]; i < len(results) && health != Healthy; i++ {
+		if results[i].Port == port {
+			health = results[i].Health
+		}
+	}
+	return health
 }
 
 // HealthCounts counts targets by their worst health over all listeners.

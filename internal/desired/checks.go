@@ -19,7 +19,7 @@ var customCheckKeys = append([]annotation.Name{annotation.CheckPort, annotation.
 
 func (b *builder) healthCheck(v annotation.Values, port, nodePort int) balancer.HealthCheck {
 	localEndpoints := b.checksLocalEndpoints(v, port) || b.gracefulChecksLocalEndpoints(v, port)
-	v = b.withGracefulTiming(v, localEndpoints)
+	v = b.withGracefulCheck(v, localEndpoints)
 	check := balancer.HealthCheck{
 		Protocol: checkProtocol(v),
 		Port:     cmp.Or(b.checkPort(v, port), nodePort),

@@ -22,10 +22,13 @@ const (
 	kubeProxyHealthzPort = 10256
 )
 
-// withGracefulTiming replaces the timing of a health check, but for what the Service sets itself.
-func (b *builder) withGracefulTiming(v annotation.Values, localEndpoints bool) annotation.Values {
+// withGracefulCheck replaces the protocol and the timing of a health check, but for what the Service sets itself.
+func (b *builder) withGracefulCheck(v annotation.Values, localEndpoints bool) annotation.Values {
 	if !v.Graceful {
 		return v
+	}
+	if !hasCustomCheck(v) {
+		v.CheckProtocol = balancer.TCP
 	}
 	if !v.Annotated(annotation.CheckTimeout) {
 		v.CheckTimeout = gracefulTimeout
@@ -43,11 +46,14 @@ func (b *builder) withGracefulTiming(v annotation.Values, localEndpoints bool) a
 	return v
 }
 
+func hasCustomCheck(v annotation.Values) bool {
+	return slices.ContainsFunc(customCheckKeys, func(name annotation.Name) bool { return setByAnnotation(v, name) })
+}
+
 // gracefulChecksLocalEndpoints reports whether robotlb/graceful has a port checked on the
 // healthCheckNodePort. kube-proxy does not understand the PROXY header, which checks may carry.
 func (b *builder) gracefulChecksLocalEndpoints(v annotation.Values, port int) bool {
-	custom := slices.ContainsFunc(customCheckKeys, func(name annotation.Name) bool { return setByAnnotation(v, name) })
-	if !v.Graceful || b.endpoints == nil || b.service.Spec.HealthCheckNodePort == 0 || custom || v.Annotated(annotation.CheckLocalEndpoints) {
+	if !v.Graceful || b.endpoints == nil || b.service.Spec.HealthCheckNodePort == 0 || hasCustomCheck(v) || v.Annotated(annotation.CheckLocalEndpoints) {
 		return false
 	}
 	if b.portHeld[port].Has(balancer.PartProxyProtocol) {
@@ -60,7 +66,8 @@ func (b *builder) gracefulChecksLocalEndpoints(v annotation.Values, port int) bo
 // keepsStandby reports whether the health checks of all ports keep new connections away from a node
 // that should get none, so that it can stay a target. If robotlb/graceful is broken, the planner decides.
 func (b *builder) keepsStandby(ports []balancer.Port) bool {
-	if !b.values.Graceful && !b.values.Broken(annotation.Graceful) {
+	// Static nodes stay targets either way, and the planner must not take them out.
+	if broken := b.values.Broken(annotation.Graceful); broken && b.settings.StaticNodes || !broken && !b.values.Graceful {
 		return false
 	}
 	if b.endpoints == nil {

@@ -14,21 +14,25 @@ func (p *planner) mayAdd(node *balancer.Node) bool {
 	return node.Wanted() || p.attempt.Filling && !node.NotReady && !node.Leaving
 }
 
-// chooseIfAvailable is chooseTarget, but a node that may not be added only keeps its place. It gets
-// a target by another address only if that cannot cost requests: it has no failing check, and its
-// present target need not go first.
+// chooseIfAvailable is chooseTarget, but a node that may not be added only keeps a target that it
+// has. If the balancer changes to the other kind of address, the node is left out until it is available.
 func (p *planner) chooseIfAvailable(node *balancer.Node, kind addressKind, present map[balancer.Target]bool) (nodeTarget, *targetProblem) {
-	mayAdd := p.mayAdd(node)
-	if !mayAdd && !p.isTarget(*node) {
-		return nodeTarget{}, nil
-	}
-	c, problem := p.chooseTarget(node, kind, present)
-	if node.Standby {
-		// The Service is served in full without this node, so there is nothing to report or to retry.
-		problem = nil
-	}
-	if mayAdd || present[c.target] || !present[otherAddress(c.target)] && !slices.ContainsFunc(c.old, p.failsCheck) {
+	if p.mayAdd(node) {
+		c, problem := p.chooseTarget(node, kind, present)
+		if node.Standby {
+			// The Service is served in full without this node, so there is nothing to report or to retry.
+			problem = nil
+		}
 		return c, problem
+	}
+	candidates := node.Candidates(kind.inNetwork())
+	if kind == externalUntilReachable {
+		candidates = node.Targets()
+	}
+	for _, target := range candidates {
+		if present[target] && p.incompatibility(target, kind) == "" {
+			return nodeTarget{node: node, target: target, present: true}, nil
+		}
 	}
 	return nodeTarget{}, nil
 }
@@ -38,16 +42,11 @@ func (p *planner) isTarget(node balancer.Node) bool {
 	return b != nil && (slices.ContainsFunc(node.Internal, b.HasTarget) || slices.ContainsFunc(node.External, b.HasTarget))
 }
 
-// needsSlot reports whether a node must have a target: it is wanted, or is NotReady and has one.
-func (p *planner) needsSlot(node balancer.Node) bool {
-	return node.Wanted() || !node.Standby && p.isTarget(node)
-}
-
-// neededSlots counts the nodes for which a type must have room.
+// neededSlots counts the nodes for which a type must have room: the wanted ones, and targets that are NotReady.
 func (p *planner) neededSlots() int {
 	slots := 0
 	for _, node := range p.spec.Nodes {
-		if p.needsSlot(node) {
+		if node.Wanted() || !node.Standby && p.isTarget(node) {
 			slots++
 		}
 	}
@@ -67,8 +66,19 @@ func (p *planner) noteLeftOut() {
 	present := p.presentTargets()
 	isPresent := func(target balancer.Target) bool { return present[target] }
 	for _, node := range p.spec.Nodes {
-		if !p.plan.FollowsAvailability && !slices.ContainsFunc(node.Internal, isPresent) && !slices.ContainsFunc(node.External, isPresent) {
+		if !p.plan.FollowsAvailability && !slices.ContainsFunc(node.Candidates(p.network != nil), isPresent) {
 			p.plan.LeftOut = append(p.plan.LeftOut, node.Name)
 		}
 	}
+}
+
+// noteFilling tells the caller whether the next plan is to go on adding nodes on standby.
+func (p *planner) noteFilling() {
+	isAddition := func(step Step) bool {
+		_, is := step.(AddTarget)
+		return is
+	}
+	// Hetzner may drop the targets of a create request.
+	p.plan.Filling = p.plan.Balancer == nil ||
+		p.attempt.Filling && (slices.ContainsFunc(p.plan.Steps, isAddition) || slices.ContainsFunc(p.plan.Avoided, isAddition))
 }

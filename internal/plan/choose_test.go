@@ -6,27 +6,16 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
 	"robotlb/internal/testing/hetznersim"
 )
 
-func readyRobots(count int) []*corev1.Node {
-	nodes := make([]*corev1.Node, count)
-	for i := range nodes {
-		internal, external := robotIPs(i)
-		nodes[i] = node(fmt.Sprint("robot-", i), []string{internal}, []string{external})
-	}
-	return nodes
-}
-
 func TestServicesWithSimilarNamesSpreadOverTheNodes(t *testing.T) {
 	uses := map[hetznersim.Target]int{}
 	for i := range 10 {
 		w := newWorld(t, hetznersim.Switches{})
-		w.service.Name, w.nodes = fmt.Sprint("kafka-", i), readyRobots(100)
+		w.service.Name, w.nodes = fmt.Sprint("kafka-", i), robots(0, 100)
 		w.start()
 		for _, target := range w.decide(plan.Attempt{}, 0, 0).Result.Targets {
 			uses[hetznersim.Target(target)]++
@@ -40,7 +29,7 @@ func TestServicesWithSimilarNamesSpreadOverTheNodes(t *testing.T) {
 
 // An earlier release ranked the nodes in another order.
 func TestPresentTargetsStayWhateverTheirRank(t *testing.T) {
-	nodes := readyRobots(100)
+	nodes := robots(0, 100)
 	if _, r := servedAfter(t, on(nodes[40:65]), on(nodes)); len(r.steps) > 0 {
 		t.Errorf("targets moved: %q", r.steps)
 	}

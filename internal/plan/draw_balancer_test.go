@@ -38,15 +38,16 @@ func with(labels map[string]string, key, value string) map[string]string {
 }
 
 var (
-	own       = origin{"own", ownerLabels(clusterID, firstUID), true}
-	unlabeled = origin{"unlabelled, from the Rust robotlb", map[string]string{}, true}
-	origins   = []origin{
+	own        = origin{"own", ownerLabels(clusterID, firstUID), true}
+	unlabeled  = origin{"unlabelled, from the Rust robotlb", map[string]string{}, true}
+	handedOver = origin{"handed over", with(ownerLabels("other", "theirs"), "robotlb/service-uid", firstUID), true}
+	origins    = []origin{
 		own, unlabeled,
 		{"labelled by the Rust robotlb", map[string]string{"robotlb/service-uid": firstUID}, true},
 		{"a predecessor's", ownerLabels(clusterID, "earlier"), true},
 		{"retained", ownerLabels(clusterID, ""), true},
 		{"retained by a cluster of the same name", with(ownerLabels("other", ""), "robotlb/cluster-name", clusterName), true},
-		{"handed over", with(ownerLabels("other", "theirs"), "robotlb/service-uid", firstUID), true},
+		handedOver,
 		{"in use by a cluster of the same name", with(ownerLabels("other", "theirs"), "robotlb/cluster-name", clusterName), false},
 		{"handed away", with(ownerLabels(clusterID, firstUID), "robotlb/service-uid", "theirs"), false},
 	}
@@ -54,7 +55,10 @@ var (
 
 // drawBalancer gives the project a balancer in any state that the API allows.
 func (w *world) drawBalancer(t *rapid.T) {
-	from := pick(t, "origin", origins...)
+	from, firstTarget, nodePorts := pick(t, "origin", origins...), pick(t, "first target", 0, 0, 2, 30), int32(30000)
+	if oneIn(t, 4, "from other machines") {
+		from, firstTarget, nodePorts = handedOver, firstForeignRobot, pick[int32](t, "previous nodePorts", foreignNodePorts, foreignNodePorts, foreignNodePorts, 30000)
+	}
 	w.reached("origin: " + from.name)
 	b := hetznersim.Balancer{
 		Type:      pick(t, "type", "lb11", "lb11", "lb21"),
@@ -63,14 +67,14 @@ func (w *world) drawBalancer(t *rapid.T) {
 		Network:   pick(t, "network", 0, 0, mainNetwork, mainNetwork, sameRangeNetwork, cloudNetwork),
 	}
 	b.PrivateOnly = b.Network != 0 && oneIn(t, 3, "private-only")
-	b.Services, b.Targets = drawListeners(t, b), drawTargets(t, b)
+	b.Services, b.Targets = drawListeners(t, b, nodePorts), drawTargets(t, b, firstTarget)
 	w.seed(from, b)
 }
 
-func drawListeners(t *rapid.T, b hetznersim.Balancer) []hetznersim.Service {
+func drawListeners(t *rapid.T, b hetznersim.Balancer, nodePorts int32) []hetznersim.Service {
 	numbers := portNumbers[pick(t, "first listener", 0, 0, 1, 2, 8):][:min(pick(t, "listeners", 0, 1, 2, 5, 8), capacity[b.Type].Listeners)]
 	var listeners []hetznersim.Service
-	for _, port := range servicePorts(30000, numbers...) {
+	for _, port := range servicePorts(nodePorts, numbers...) {
 		listeners = append(listeners, hetznersim.Service{Protocol: hetznersim.TCP, ListenPort: int(port.Port), DestinationPort: int(port.NodePort)})
 	}
 	if len(listeners) > 0 && oneIn(t, 2, "https") {
@@ -89,7 +93,7 @@ const (
 	emptySelector = "role=gone"
 )
 
-func drawTargets(t *rapid.T, b hetznersim.Balancer) []hetznersim.Target {
+func drawTargets(t *rapid.T, b hetznersim.Balancer, first int) []hetznersim.Target {
 	private := b.PrivateOnly || b.Network != 0 && !oneIn(t, 5, "public targets in a network")
 	var candidates []balancer.Target
 	for range pick(t, "hand-made targets", 0, 0, 0, 1, 2) {
@@ -99,7 +103,7 @@ func drawTargets(t *rapid.T, b hetznersim.Balancer) []hetznersim.Target {
 			candidates = append(candidates, target)
 		}
 	}
-	room, first := capacity[b.Type].Targets, pick(t, "first target", 0, 0, 2, 30)
+	room := capacity[b.Type].Targets
 	for i := range pick(t, "targets", 0, 1, 3, 25, 30) {
 		ip, external := robotIPs(first + i)
 		if !private {

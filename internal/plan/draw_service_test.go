@@ -49,7 +49,9 @@ func (w *world) annotate(pairs ...string) {
 // edit redraws some aspects of the Service and its nodes. Leaving the others
 // alone is what makes changes like "the same nodes in another network" likely.
 func (w *world) edit(t *rapid.T, all bool) {
-	for _, redraw := range []func(*rapid.T){w.drawNodes, w.drawNetwork, w.drawPorts, w.drawTLS, w.drawHTTP, w.drawType, w.drawAddresses, w.drawRest} {
+	for _, redraw := range []func(*rapid.T){
+		w.drawNodes, w.drawNodeStates, w.drawPolicy, w.drawSurroundings, w.drawNetwork, w.drawPorts, w.drawTLS, w.drawHTTP, w.drawType, w.drawAddresses, w.drawRest,
+	} {
 		if all || oneIn(t, 2, "redraw") {
 			redraw(t)
 		}
@@ -123,7 +125,7 @@ func (w *world) drawHTTP(t *rapid.T) {
 	for _, group := range [][]string{
 		{"lb-sticky-sessions", "true", "lb-cookie-name", "route", "lb-cookie-lifetime", "1h", "lb-idle-timeout", "120"},
 		{"lb-check-interval", "5", "lb-retries", "1", "lb-check-port.443", "10256"},
-		{"lb-check-path", "/ready", "lb-check-status-codes", "4??,200"},
+		{"lb-check-path", pick(t, "path", "/ready", "/healthz"), "lb-check-status-codes", "4??,200"},
 		{"lb-check-host", "web.example.com", "lb-check-response", "ok", "lb-check-tls", "true"},
 	} {
 		on := oneIn(t, 3, group[0])

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -35,6 +36,23 @@ func on(nodes []*corev1.Node, pairs ...string) func(*world) {
 	}
 }
 
+func all(edits ...func(*world)) func(*world) {
+	return func(w *world) {
+		for _, edit := range edits {
+			edit(w)
+		}
+	}
+}
+
+// are puts Robot nodes in a state.
+func are(state nodeState, numbers ...int) func(*world) {
+	return func(w *world) {
+		for _, number := range numbers {
+			w.states[fmt.Sprint("robot-", number)] = state
+		}
+	}
+}
+
 // The property accepts a change that is held back with a warning. These
 // examples pin down which changes must go through, and which must not.
 func TestExamples(t *testing.T) {
@@ -45,14 +63,13 @@ func TestExamples(t *testing.T) {
 		steps    []string
 		warning  notice.Reason
 	}{
-		"a node is replaced":  {inMain, on(robots(1, 2)), []string{"add target 10.1.0.4", "remove target 10.1.0.2"}, ""},
-		"no node qualifies":   {inMain, on(nil), nil, ""},
-		"only a refused node": {inMain, on(oddNodes[1:2]), []string{"add target 10.1.9.1"}, notice.TargetRefused},
-		"a full balancer":     {on(robots(7, 25)), on(robots(8, 25)), []string{"remove target 100.64.0.9", "add target 100.64.0.34"}, ""},
-		"a ready node past the limit": {on(append(robots(0, 6), slices.Concat(robots(7, 6), robots(14, 6), robots(21, 6), robots(28, 1))...)),
-			func(w *world) { w.nodes = append(w.nodes, robots(29, 5)...) }, nil, notice.TooManyTargets},
-		"a ready node replaces one that is not": {on(slices.Concat(robots(0, 13), robots(14, 6), robots(21, 6))),
-			func(w *world) { w.nodes = append(w.nodes, robots(28, 1)...) }, []string{"remove target 100.64.0.8", "add target 100.64.0.30"}, notice.TooManyTargets},
+		"a node is replaced":          {inMain, on(robots(1, 2)), []string{"add target 10.1.0.4", "remove target 10.1.0.2"}, ""},
+		"no node qualifies":           {inMain, on(nil), nil, ""},
+		"only a refused node":         {inMain, on(oddNodes[1:2]), []string{"add target 10.1.9.1"}, notice.TargetRefused},
+		"a full balancer":             {on(robots(7, 25)), on(robots(8, 25)), []string{"remove target 100.64.0.9", "add target 100.64.0.34"}, ""},
+		"a ready node past the limit": {on(robots(0, 25)), on(robots(0, 30)), nil, notice.TooManyTargets},
+		"a ready node replaces one that is not": {on(robots(0, 25)), all(on(robots(0, 26)), are(notReady, 6)),
+			[]string{"remove target 100.64.0.8", "add target 100.64.0.27"}, ""},
 		"another location": {inMain, set("lb-location", "fsn1"), nil, notice.ImmutableSetting},
 		"another name":     {inMain, set("balancer", "edge"), nil, ""},
 		"going private-only": {on(robots(0, 1)), private,
@@ -142,7 +159,7 @@ func TestStepsSayWhatChanges(t *testing.T) {
 	w.annotate("balancer-type", "lb21", "lb-labels", "env=prod", "lb-reverse-dns", "lb.example.com")
 	w.start()
 	var lines []string
-	for _, step := range w.decide(plan.Attempt{}, 0, 0).Steps {
+	for _, step := range w.decide(plan.Attempt{AssumeHealthy: true}, 0, 0).Steps {
 		lines = append(lines, step.Describe().String())
 	}
 	for _, want := range []string{

@@ -92,8 +92,11 @@ func (p *planner) enablePublicInterface() {
 	}
 }
 
+// turnsPrivate reports whether the public interface is still on, and is to go off.
+func (p *planner) turnsPrivate() bool { return p.simulated.Public && !p.public }
+
 func (p *planner) disablePublicInterface() {
-	if p.public || !p.simulated.Public {
+	if !p.turnsPrivate() {
 		return
 	}
 	public := slices.DeleteFunc(slices.Clone(p.simulated.Targets), balancer.Target.Private)

@@ -11,9 +11,11 @@ import (
 // serve yet, so the old ones stay until a new one is healthy.
 type replacement struct {
 	*planner
-	nodes map[balancer.Target]*balancer.Node
+	results balancer.HealthIndex
 	// incoming are the chosen targets that are in place and whose nodes can serve.
 	incoming []balancer.Target
+	// onTrial says that the node of one of them is in full service, so that no further one needs to be tried.
+	onTrial bool
 	// exposed are the listeners for which no target that stays is healthy.
 	exposed []balancer.Listener
 }
@@ -31,46 +33,52 @@ func (p *planner) replacement(choices []nodeTarget) replacement {
 
 func (p *planner) replacementBy(incoming []balancer.Target) replacement {
 	r := replacement{planner: p, incoming: incoming}
-	if p.ignoresHealth || p.attempt.AssumeHealthy && slices.ContainsFunc(incoming, p.isNew) {
+	if p.ignoresHealth {
 		return r
 	}
-	served := map[int]bool{}
-	for _, h := range p.simulated.Health {
-		if h.Health == balancer.Healthy && !served[h.Port] && (!p.manages(h.Target) || slices.Contains(incoming, h.Target)) {
-			served[h.Port] = true
-		}
-	}
+	r.results = p.simulated.IndexHealth()
+	r.onTrial = slices.ContainsFunc(incoming, func(t balancer.Target) bool {
+		return p.nodes[t] != nil && p.nodes[t].Availability == balancer.Availability{}
+	})
+	unmanaged := slices.DeleteFunc(slices.Clone(p.simulated.Targets), p.manages)
 	for _, port := range p.spec.Ports {
-		if current, open := p.simulated.Listener(port.Port); open && !served[port.Port] && !(p.movesInHandOver(current) && p.newPortsAnswer(served, incoming)) {
+		current, open := p.simulated.Listener(port.Port)
+		healthy := func(t balancer.Target) bool { return r.results.Of(t, port.Port) == balancer.Healthy }
+		if !open || r.passes(port.Port) || slices.ContainsFunc(unmanaged, healthy) {
+			continue
+		}
+		// The listeners of a balancer that turns private move only after its public targets are gone.
+		if !p.turnsPrivate() || !p.movesInHandOver(current) || !r.newPortsAnswer() {
 			r.exposed = append(r.exposed, current)
 		}
-	}
-	if len(r.exposed) > 0 {
-		r.nodes = balancer.NodesByTarget(p.spec.Nodes, p.plan.Matched, p.spec.UnusableNodes)
 	}
 	return r
 }
 
-// isNew reports whether this plan adds the target.
-func (p *planner) isNew(target balancer.Target) bool {
-	return p.plan.Balancer == nil || !p.plan.Balancer.HasTarget(target)
+// passes reports whether an incoming target is healthy for a listener.
+func (r replacement) passes(port int) bool {
+	return slices.ContainsFunc(r.incoming, func(target balancer.Target) bool { return r.isHealthy(target, port) })
 }
 
-func (p *planner) failsCheck(target balancer.Target) bool {
-	return slices.ContainsFunc(p.simulated.Health, func(h balancer.TargetHealth) bool { return h.Target == target && h.Health == balancer.Unhealthy })
+func (r replacement) isHealthy(target balancer.Target, port int) bool {
+	health := r.results.Of(target, port)
+	return health == balancer.Healthy || r.attempt.AssumeHealthy && health != balancer.Unhealthy
 }
 
-// serves reports whether a target carries a listener's traffic and can go on doing so. Hetzner's
-// word is enough for a target of no known node. One of the Service's own nodes also counts while
-// its first result is outstanding.
+// serves reports whether a target carries a listener's traffic and can go on doing so.
 func (r replacement) serves(target balancer.Target, listener balancer.Listener) bool {
-	node := r.nodes[target]
-	// Until the listener has moved, it forwards to the previous owner, whose endpoints are unknown.
-	if node != nil && !node.CanServe() && !r.movesInHandOver(listener) {
+	node, health := r.nodes[target], r.results.Of(target, listener.Port)
+	canServe := node == nil || node.CanServe()
+	switch {
+	case health == balancer.Healthy:
+		// Until the listener has moved, it forwards to the previous owner, whose endpoints are unknown.
+		return canServe || r.movesInHandOver(listener)
+	case health == balancer.Unhealthy || !canServe || !r.attempt.ChecksPending:
 		return false
+	default:
+		// The result is outstanding. A previous owner's machine is sure to fail on the new nodePort.
+		return node != nil || health == "" && !r.simulated.EverHandedOver()
 	}
-	health := r.simulated.HealthOf(target, listener.Port)
-	return health == balancer.Healthy || health != balancer.Unhealthy && node != nil && node.CanServe() && r.attempt.ChecksPending
 }
 
 // dependsOn reports whether a target serves a listener that no incoming target serves yet.
@@ -78,68 +86,26 @@ func (r replacement) dependsOn(target balancer.Target) bool {
 	return slices.ContainsFunc(r.exposed, func(listener balancer.Listener) bool { return r.serves(target, listener) })
 }
 
-// isLast reports whether some listener has no other target that serves it.
+// isLast reports whether some listener has no other target that serves it. One whose result is
+// outstanding cannot stand in for one that is healthy.
 func (r replacement) isLast(target balancer.Target) bool {
 	return slices.ContainsFunc(r.exposed, func(listener balancer.Listener) bool {
-		return r.serves(target, listener) &&
-			!slices.ContainsFunc(r.simulated.Targets, func(other balancer.Target) bool { return other != target && r.serves(other, listener) })
+		standsIn := func(other balancer.Target) bool {
+			return other != target && r.serves(other, listener) && r.isHealthy(other, listener.Port)
+		}
+		return r.serves(target, listener) && !slices.ContainsFunc(r.simulated.Targets, standsIn)
 	})
 }
 
 // removable returns those of the old targets that may go now. While any has to stay, so do all that
 // serve, since one node may not carry the load, and all of the Service's nodes, in case the change is undone.
-func (p *planner) removable(old []balancer.Target, choices []nodeTarget, addedFallbacks bool) []balancer.Target {
-	if len(old) == 0 {
-		return nil
-	}
-	r := p.replacement(choices)
-	if !addedFallbacks && !slices.ContainsFunc(old, r.dependsOn) {
+func (r replacement) removable(old []balancer.Target) []balancer.Target {
+	if !slices.ContainsFunc(old, r.dependsOn) {
 		return old
 	}
 	r.await()
-	own := balancer.NodesByTarget(p.spec.Nodes)
+	own := balancer.NodesByTarget(r.spec.Nodes)
 	return slices.DeleteFunc(old, func(target balancer.Target) bool { return own[target] != nil || r.dependsOn(target) })
-}
-
-// addFallbackTargets lets the targets follow the nodes while a change between private and public
-// targets is held: a node gets the old kind of target too. It reports whether it added any.
-func (p *planner) addFallbackTargets(choices []nodeTarget) (added bool) {
-	private := choices[0].target.Private()
-	if p.ignoresHealth || !p.onlyOtherKindWorks(private) {
-		return false
-	}
-	usable := func(target balancer.Target) bool {
-		_, refused := p.snapshot.Refusals[RouteTo(target, p.simulated.Network)]
-		return target.IP.IsValid() && target.Private() != private && p.canReach(target) && !refused
-	}
-	for _, c := range choices {
-		targets := c.node.Targets()
-		i := slices.IndexFunc(targets, usable)
-		if i >= 0 && c.target.Private() == private && c.node.Wanted() && c.node.CanServe() &&
-			!p.simulated.HasTarget(targets[i]) && p.simulated.UsedSlots() < p.simulated.Type.MaxTargets {
-			added = p.do(AddTarget{targets[i], c.node.Name}) || added
-		}
-	}
-	return added
-}
-
-// onlyOtherKindWorks reports whether the checks fail for private targets and pass for public ones, or
-// the other way round. A hand-over says nothing of that, since its old targets are other machines.
-func (p *planner) onlyOtherKindWorks(private bool) bool {
-	var fails, works bool
-	present := p.presentTargets()
-	for _, h := range p.simulated.Health {
-		switch sameKind := h.Target.Private() == private; {
-		case !present[h.Target]:
-		case sameKind && h.Health == balancer.Healthy:
-			return false
-		case sameKind:
-			fails = fails || h.Health == balancer.Unhealthy
-		default:
-			works = works || h.Health == balancer.Healthy && p.manages(h.Target)
-		}
-	}
-	return fails && works && !slices.ContainsFunc(p.simulated.Listeners, p.movesInHandOver)
 }
 
 // await says, once in a plan, why the old targets stay.
@@ -148,7 +114,7 @@ func (r replacement) await() {
 		return
 	}
 	r.plan.FollowsAvailability = true
-	if len(r.incoming) > 0 && (r.attempt.ChecksPending || slices.ContainsFunc(r.incoming, r.isNew)) {
+	if len(r.incoming) > 0 && r.attempt.ChecksPending {
 		r.plan.Awaits = PendingChecks
 		return
 	}

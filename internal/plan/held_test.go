@@ -52,6 +52,9 @@ func (o outcome) checkHeld() {
 	o.expect(o.spec.Held.Has(balancer.PartAlgorithm) || string(o.now.Algorithm) == string(o.spec.Algorithm), "the algorithm")
 	for _, listener := range o.now.Services {
 		port, wanted := o.port(listener.ListenPort)
+		if o.stillTests(listener) {
+			continue
+		}
 		o.expect(wanted, fmt.Sprint("no listener on ", listener.ListenPort))
 		o.expect(listener.DestinationPort == port.NodePort, fmt.Sprint("the nodePort of ", port.Port), notice.ChangeHeldBack, notice.TooManyPorts)
 	}

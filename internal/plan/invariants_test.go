@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -29,7 +30,8 @@ func (w *world) brokenBy(change hetznersim.Change) string {
 		return "made a balancer for a Service with a broken setting"
 	case before == nil:
 		w.mine = after.ID
-		return w.exposure(hetznersim.Balancer{PrivateOnly: true}, *after)
+		none := hetznersim.Balancer{PrivateOnly: true}
+		return cmp.Or(w.exposure(none, *after), w.addedUnavailable(none, *after))
 	case before.ID != w.mine:
 		return "touched a balancer that it does not own"
 	case after == nil && change.Cause == hetznersim.OpCreateBalancer:
@@ -51,7 +53,9 @@ func (w *world) brokenBy(change hetznersim.Change) string {
 	case change.Cause != hetznersim.OpUpdateBalancer && before.Labels[balancer.LabelServiceUID] != string(w.service.UID):
 		return "changed the balancer before claiming it"
 	}
-	for _, broken := range []func(before, after hetznersim.Balancer) string{w.exposure, w.cutTargets, w.cutListeners, w.changedHeldPart, w.changedHeldListener} {
+	for _, broken := range []func(before, after hetznersim.Balancer) string{
+		w.exposure, w.cutTargets, w.cutListeners, w.changedHeldPart, w.changedHeldListener, w.addedUnavailable, w.gaveUpLastHealthy, w.movedUntested,
+	} {
 		if what := broken(*before, *after); what != "" {
 			return what
 		}
@@ -71,6 +75,15 @@ func (w *world) exposure(before, after hetznersim.Balancer) string {
 	}
 	for _, listener := range after.Services {
 		old, _ := before.Service(listener.ListenPort)
+		if _, wanted := w.port(listener.ListenPort); !wanted && old.ListenPort == 0 || listener.ListenPort == testPort {
+			if !isTest(listener) || !w.handedOver {
+				return "opened a port that the Service does not have"
+			}
+			w.reached("tested a hand-over")
+			continue
+		}
+		// A health check exposes nothing.
+		old.HealthCheck = listener.HealthCheck
 		// While a broken setting keeps the balancer public, an open port still follows its nodePort.
 		staysPublic := w.held != nil && old.Protocol == listener.Protocol && listenerDiff(old.HTTP, listener.HTTP) == ""
 		if !spec.Public && !after.PrivateOnly && !reflect.DeepEqual(old, listener) && !staysPublic {

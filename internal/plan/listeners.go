@@ -13,6 +13,7 @@ import (
 // unwanted listener only after those, or when one of them needs its capacity.
 func (p *planner) syncListeners() {
 	wanted := p.wantedListeners()
+	p.endTest(wanted)
 	var changes, removals []Step
 	for _, listener := range wanted {
 		switch current, exists := p.simulated.Listener(listener.Port); {
@@ -28,10 +29,11 @@ func (p *planner) syncListeners() {
 		}
 	}
 	// A listener that is meant for the private network must not be public even for a moment.
-	if p.simulated.Public && !p.public {
+	if p.turnsPrivate() {
 		changes = slices.DeleteFunc(changes, func(step Step) bool {
-			add, isAdd := step.(AddListener)
-			return !isAdd || !add.Listener.IsTest()
+			add, _ := step.(AddListener)
+			update, _ := step.(UpdateListener)
+			return !add.Listener.IsTest() && !update.To.IsTest()
 		})
 	}
 	p.applyFitting(changes, removals)

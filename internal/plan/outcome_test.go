@@ -14,6 +14,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/plan"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -29,6 +30,8 @@ type outcome struct {
 // serve takes the Service to its end state, which must be up to date or have a warning that says why not.
 func (w *world) serve(forced bool) run {
 	before, _ := w.Balancer(w.mine)
+	seq := w.client.NextSeq()
+	preview := w.decide(plan.Attempt{AssumeHealthy: true, Forced: forced, Filling: w.filling}, seq, seq)
 	r := w.settle(forced)
 	now, exists := w.Balancer(w.mine)
 	for _, warning := range r.last.Warnings {
@@ -57,6 +60,8 @@ func (w *world) serve(forced bool) run {
 		o.checkTargets()
 		o.checkListeners()
 		o.checkCertificates()
+		o.checkWait()
+		o.checkPreview(preview)
 	}
 	return r
 }
@@ -128,7 +133,7 @@ func (o outcome) checkType() {
 	if smaller := map[string]string{"lb21": "lb11", "lb31": "lb21"}[o.now.Type]; o.now.Type != o.before.Type && smaller != "" {
 		o.reached("auto grew")
 		// Hand-made targets take slots too; one more for each allows for selectors that match nothing.
-		load := balancer.Load{Listeners: len(o.spec.Ports), Targets: len(o.spec.Nodes), Certificates: len(o.certificatesAsked())}
+		load := balancer.Load{Listeners: len(o.spec.Ports), Targets: o.nodesThatNeedSlots(), Certificates: len(o.certificatesAsked())}
 		for _, target := range o.before.Targets {
 			if !target.IP.IsValid() {
 				load.Targets += max(slotsOf(target, o.before), 1)
@@ -175,46 +180,10 @@ func (o outcome) checkNetwork() {
 	}
 }
 
-func (o outcome) checkTargets() {
-	left := slices.Clone(o.now.Targets)
-	has := func(t balancer.Target) bool { return slices.Contains(o.now.Targets, hetznersim.Target(t)) }
-	usable := func(t balancer.Target) bool {
-		return works(t, o.now) && (t.Private() && o.spec.Network != "" || !t.Private() && o.spec.Public)
-	}
-	served := 0
-	for _, node := range o.spec.Nodes {
-		ways, all := node.External, slices.Concat(node.Internal, node.External)
-		if o.spec.Network != "" {
-			ways = node.Internal
-		}
-		count := len(left)
-		left = slices.DeleteFunc(left, func(t hetznersim.Target) bool { return slices.Contains(all, balancer.Target(t)) })
-		o.expect(count-len(left) <= 1, "one address of "+node.Name, notice.ChangeHeldBack)
-		switch {
-		case slices.ContainsFunc(ways, has):
-			served++
-		case len(ways) == 0:
-			o.expect(false, "an address of "+node.Name, notice.NodeWithoutAddress, notice.NoTargets)
-		case slices.ContainsFunc(ways, usable):
-			o.expect(false, "a target for "+node.Name, notice.TooManyTargets, notice.ChangeHeldBack)
-		default:
-			o.expect(false, "a target for "+node.Name, notice.TargetRefused, notice.TooManyTargets, notice.ChangeHeldBack)
-		}
-	}
-	left = slices.DeleteFunc(left, func(t hetznersim.Target) bool { return !t.IP.IsValid() })
-	if served > 0 {
-		o.expect(len(left) == 0, fmt.Sprint("no surplus target such as ", left), notice.ChangeHeldBack)
-	}
-	if o.warns(notice.TooManyTargets) {
-		// robotlb keeps a slot for a selector that matches no server.
-		o.expect(max(usedSlots(o.now), len(o.now.Targets)) >= capacity[o.now.Type].Targets-1 || len(o.last.Avoided) > 0, "every slot in use", notice.ChangeHeldBack)
-	}
-}
-
 func (o outcome) checkListeners() {
 	for _, listener := range o.now.Services {
 		_, wanted := o.port(listener.ListenPort)
-		o.expect(wanted, fmt.Sprint("no listener on ", listener.ListenPort))
+		o.expect(wanted || o.stillTests(listener), fmt.Sprint("no listener on ", listener.ListenPort))
 	}
 	for _, port := range o.spec.Ports {
 		listener, open := o.now.Service(port.Port)

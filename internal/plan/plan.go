@@ -82,7 +82,7 @@ type Attempt struct {
 	Filling bool
 	// ChecksPending says that the balancer was read before its health checks could reflect the last change.
 	ChecksPending bool
-	// AssumeHealthy plans on as if the targets that the plan adds passed their checks at once. It is for a preview.
+	// AssumeHealthy plans on as if every check that has no result yet passed. It is for a preview.
 	AssumeHealthy bool
 }
 
@@ -130,8 +130,10 @@ type Plan struct {
 	Unreachable bool
 	// Awaits says that further steps follow once a new target is healthy.
 	Awaits Wait
-	// LeftOut names, in order, the nodes that will have no target. If FollowsAvailability is set,
-	// a change in the availability of any node may call for a step, and otherwise only of these.
+	// Filling is the value of Attempt.Filling for the next plan.
+	Filling bool
+	// LeftOut names, in order, the nodes that will lack the target that they should have. If
+	// FollowsAvailability is set, a change in the availability of any node may call for a step, and otherwise only of these.
 	LeftOut             []string
 	FollowsAvailability bool
 	// Leave says that a Service to be released must keep its balancer and finalizer.
@@ -162,6 +164,7 @@ func (p *builder) do(step Step) bool {
 	}
 	p.plan.Steps = append(p.plan.Steps, step)
 	p.simulated = step.Apply(p.simulated)
+	p.attempt.ChecksPending = p.attempt.ChecksPending || StartsChecks(step)
 	return true
 }
 

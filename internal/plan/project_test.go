@@ -164,16 +164,12 @@ func robotIPs(i int) (internal, external string) {
 	return fmt.Sprint("10.1.0.", i+2), fmt.Sprint("100.64.0.", i+2)
 }
 
-// robots returns plain Robot nodes, of which every seventh is not ready.
+// robots returns plain Robot nodes.
 func robots(first, count int) []*corev1.Node {
 	var nodes []*corev1.Node
 	for i := first; i < first+count; i++ {
 		internal, external := robotIPs(i)
-		n := node(fmt.Sprint("robot-", i), []string{internal}, []string{external})
-		if i%7 == 6 {
-			fixtures.NotReady(n)
-		}
-		nodes = append(nodes, n)
+		nodes = append(nodes, node(fmt.Sprint("robot-", i), []string{internal}, []string{external}))
 	}
 	return nodes
 }

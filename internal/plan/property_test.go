@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
+	"robotlb/internal/plan"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -36,6 +37,10 @@ func TestProperty(t *testing.T) {
 			w.edit(t, !edited)
 			edited = true
 			w.serveEdit(t)
+			if oneIn(t, 3, "rollout") {
+				w.drawNodeStates(t)
+				w.serveEdit(t)
+			}
 		}
 	})
 	if t.Failed() || tally["history"] < defaultChecks {
@@ -56,6 +61,9 @@ func hardCases() []string {
 		"injected failure", "refused target", "awaited a certificate", "auto grew", "interrupted with allow-interruption",
 		"freed a slot of a full balancer", "bridged a move over public targets", "retained", "released without a balancer of its own",
 		"targets followed in spite of a broken setting", "kept a new port closed",
+		"held for a healthy target", "completed once the firewall opened", "tested a hand-over", "moved a listener to other machines",
+		"removed a target of an unusable node", "filled with a node without a Pod", "kept a node on standby", "kept a NotReady node",
+		"left out a node on standby for want of a slot", "previewed a change that waits",
 	}
 	for _, from := range origins {
 		cases = append(cases, "origin: "+from.name)
@@ -81,13 +89,23 @@ func hardCases() []string {
 
 func (w *world) serveEdit(t *rapid.T) {
 	w.start()
+	if oneIn(t, 2, "before the checks notice") {
+		w.pause = 0
+	}
 	if oneIn(t, 2, "faults first") {
 		w.attemptWithFaults(t)
 		if oneIn(t, 3, "edited again at once") {
 			return
 		}
 	}
-	w.serve(oneIn(t, 3, "forced"))
+	r := w.serve(oneIn(t, 3, "forced"))
+	if r.last.Awaits != plan.NoWait && w.firewall != open && oneIn(t, 2, "the firewall opens") {
+		w.firewall = open
+		w.start()
+		if w.serve(false).last.Awaits == plan.NoWait {
+			w.reached("completed once the firewall opened")
+		}
+	}
 }
 
 func (w *world) deleteAndRecreate(t *rapid.T, round int) {

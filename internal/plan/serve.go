@@ -21,6 +21,8 @@ type planner struct {
 	wantedType balancer.Type
 	// certificateIDs holds the named certificates by the name or ID given.
 	certificateIDs map[string]int64
+	// nodes holds the node behind each target that Kubernetes knows of, chosen or not.
+	nodes map[balancer.Target]*balancer.Node
 	// ignoresHealth is for a trial that only asks whether Hetzner would take the targets.
 	ignoresHealth bool
 }
@@ -57,7 +59,9 @@ func (p *planner) serve() error {
 	if err := p.blocker(); err != nil {
 		return err
 	}
+	p.nodes = balancer.NodesByTarget(p.spec.Nodes, p.plan.Matched, p.spec.OtherNodes, p.spec.UnusableNodes)
 	if p.simulated == nil {
+		p.attempt.Filling = true
 		if err := p.create(); err != nil {
 			return err
 		}
@@ -98,6 +102,7 @@ func (p *planner) converge() {
 	p.downgradeType()
 	p.dropMarkers(p.deleteUnusedCertificates())
 	p.noteLeftOut()
+	p.noteFilling()
 	p.warnImmutable()
 	p.warnExpiring()
 }

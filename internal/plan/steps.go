@@ -18,6 +18,15 @@ type Step interface {
 	subject() subject
 }
 
+// StartsChecks reports whether a step gives Hetzner's health checks something new to judge.
+func StartsChecks(step Step) bool {
+	switch step.(type) {
+	case Create, AddTarget, AddListener, UpdateListener:
+		return true
+	}
+	return false
+}
+
 func edit(b *balancer.Balancer, change func(*balancer.Balancer)) *balancer.Balancer {
 	clone := b.Clone()
 	change(clone)

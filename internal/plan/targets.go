@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"robotlb/internal/balancer"
@@ -40,34 +41,51 @@ func (p *planner) syncTargets(d addressKind) {
 	if !slices.ContainsFunc(choices, func(c nodeTarget) bool { return p.simulated.HasTarget(c.target) }) {
 		return
 	}
-	fallbacks := p.addFallbackTargets(choices)
-	for _, target := range p.removable(p.cutOver(p.unneededTargets(choices)), choices, fallbacks) {
+	p.addFallbackTargets(choices, d.inNetwork())
+	old := p.unneededTargets(choices)
+	if len(old) == 0 || !p.cutOver() {
+		return
+	}
+	for _, target := range p.replacement(choices).removable(old) {
 		p.do(RemoveTarget{target})
 	}
 }
 
-// addTargets first adds the nodes that get no traffic yet. It stops, and reports true, once it has
-// removed a chosen node's old target to make room for its new one.
+// addTargets first adds the nodes that get no traffic yet, and those on standby last. It stops, and
+// reports true, once it has removed a chosen node's old target to make room for its new one.
 func (p *planner) addTargets(choices []nodeTarget) bool {
-	// Behind NAT, one node's old address can be the one that another is to have.
-	removeUnchosen := func(target balancer.Target) bool {
-		return !slices.ContainsFunc(choices, func(c nodeTarget) bool { return c.target == target }) && p.removeUnlessLast(target, choices)
+	present, chosen := p.presentTargets(), make(map[balancer.Target]bool, len(choices))
+	for _, c := range choices {
+		chosen[c.target] = true
 	}
-	for _, present := range []bool{false, true} {
-		for _, c := range choices {
-			if c.present != present || p.simulated.HasTarget(c.target) || p.simulated.HasTarget(otherAddress(c.target)) {
-				continue
-			}
-			if p.makeRoom(choices) {
-				p.do(AddTarget{c.target, c.node.Name})
-			} else if slices.ContainsFunc(c.old, removeUnchosen) {
-				return true
-			}
+	missing := slices.DeleteFunc(slices.Clone(choices), func(c nodeTarget) bool { return present[c.target] })
+	slices.SortStableFunc(missing, func(a, b nodeTarget) int { return cmp.Compare(a.urgency(), b.urgency()) })
+	var blocked []balancer.Target
+	hasRoom := true
+	for _, c := range missing {
+		if p.simulated.HasTarget(otherAddress(c.target)) {
+			continue
+		}
+		if hasRoom = hasRoom && p.makeRoom(choices); hasRoom {
+			p.do(AddTarget{c.target, c.node.Name})
+		} else {
+			blocked = append(blocked, c.old...)
 		}
 	}
-	return slices.ContainsFunc(choices, func(c nodeTarget) bool {
-		return p.simulated.HasTarget(otherAddress(c.target)) && p.removeForAddressSwitch(c, choices)
-	})
+	// Behind NAT, one node's old address can be the one that another is to have.
+	blocked = slices.DeleteFunc(blocked, func(target balancer.Target) bool { return chosen[target] })
+	return p.freeSlot(blocked, choices) || p.switchAddress(missing, choices)
+}
+
+// urgency orders additions, the lowest first.
+func (c nodeTarget) urgency() int {
+	switch {
+	case c.node.Standby:
+		return 2
+	case c.present:
+		return 1
+	}
+	return 0
 }
 
 // unneededTargets lists the managed targets that no chosen node needs. A node needs one of its old
@@ -87,24 +105,31 @@ func (p *planner) unneededTargets(choices []nodeTarget) []balancer.Target {
 // is lost rather than all of them.
 func (p *planner) makeRoom(choices []nodeTarget) bool {
 	for p.simulated.UsedSlots() >= p.simulated.Type.MaxTargets {
-		if !slices.ContainsFunc(p.unneededTargets(choices), func(target balancer.Target) bool { return p.removeUnlessLast(target, choices) }) {
+		if !p.freeSlot(p.unneededTargets(choices), choices) {
 			return false
 		}
 	}
 	return true
 }
 
-// removeUnlessLast frees the slot of a managed target unless traffic depends on it, and reports whether it did.
-func (p *planner) removeUnlessLast(target balancer.Target, choices []nodeTarget) bool {
-	if !p.hasOtherTargets(target) || !p.manages(target) || !p.simulated.HasTarget(target) {
+// freeSlot removes one of the candidates, and reports whether it did. One that serves is given up
+// only to try a first new target, and never if it is the last.
+func (p *planner) freeSlot(candidates []balancer.Target, choices []nodeTarget) bool {
+	if len(candidates) == 0 {
 		return false
 	}
-	r := p.replacement(choices)
-	if r.dependsOn(target) && (len(r.incoming) > 0 || r.isLast(target)) {
+	r := p.replacementAfterCutOver(choices)
+	remove := func(target balancer.Target) bool {
+		return p.manages(target) && p.simulated.HasTarget(target) && p.hasOtherTargets(target) && p.do(RemoveTarget{target})
+	}
+	if slices.ContainsFunc(candidates, func(t balancer.Target) bool { return !r.dependsOn(t) && remove(t) }) ||
+		!r.onTrial && slices.ContainsFunc(candidates, func(t balancer.Target) bool { return !r.isLast(t) && remove(t) }) {
+		return true
+	}
+	if slices.ContainsFunc(candidates, r.dependsOn) {
 		r.await()
-		return false
 	}
-	return p.do(RemoveTarget{target})
+	return false
 }
 
 // hasOtherTargets reports whether the balancer would still have a target without this one. A label
@@ -125,28 +150,36 @@ func CouldEmpty(step Step, b *balancer.Balancer) bool {
 	return false
 }
 
-// removeForAddressSwitch removes a server's target so that it can be added again by its other
-// address, since a server cannot be a target twice. No further server is removed once such an addition
-// has failed, or until one has turned healthy.
-func (p *planner) removeForAddressSwitch(c nodeTarget, choices []nodeTarget) bool {
+// switchAddress removes one server's target so that it can be added again by its other address,
+// since a server cannot be a target twice. It reports whether it did.
+func (p *planner) switchAddress(missing, choices []nodeTarget) bool {
+	missing = slices.DeleteFunc(missing, func(c nodeTarget) bool { return !p.simulated.HasTarget(otherAddress(c.target)) })
+	if len(missing) == 0 {
+		return false
+	}
+	r := p.replacementAfterCutOver(choices)
+	return slices.ContainsFunc(missing, r.removeForAddressSwitch)
+}
+
+// removeForAddressSwitch removes no further server once such an addition has failed, or until one has turned healthy.
+func (r replacement) removeForAddressSwitch(c nodeTarget) bool {
 	old := otherAddress(c.target)
 	isSimilarAddition := func(step Step) bool {
 		add, is := step.(AddTarget)
 		return is && add.Target.Private() == c.target.Private()
 	}
-	if slices.ContainsFunc(p.plan.Avoided, isSimilarAddition) {
+	if slices.ContainsFunc(r.plan.Avoided, isSimilarAddition) {
 		return false
 	}
-	r := p.replacement(choices)
-	if r.dependsOn(old) && len(r.incoming) > 0 {
+	if r.onTrial && r.dependsOn(old) {
 		r.await()
 		return false
 	}
-	if (!p.hasOtherTargets(old) || r.isLast(old)) && !p.spec.AllowInterruption {
-		p.warn(notice.ChangeHeldBack,
+	if (!r.hasOtherTargets(old) || r.isLast(old)) && !r.spec.AllowInterruption {
+		r.warn(notice.ChangeHeldBack,
 			"Node %s is the only target that serves, and has to be removed for some seconds to be reached by its other address. "+
 				"Add a second node, or accept that with robotlb/allow-interruption: \"true\".", c.node.Name)
 		return false
 	}
-	return p.do(RemoveTarget{old})
+	return r.do(RemoveTarget{old})
 }

@@ -1,0 +1,233 @@
+package plan_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/hetzner"
+	"robotlb/internal/notice"
+	"robotlb/internal/plan"
+	"robotlb/internal/testing/hetznersim"
+)
+
+// decision is what the planner returned. Its Problem is the error, which stops all steps, unlike the Plan's.
+type decision struct {
+	plan.Plan
+	Problem error
+}
+
+// decide plans on lists that were read after the given points, and loads only those that the planner asks for.
+func (w *world) decide(attempt plan.Attempt, all, balancers hetzner.Seq) decision {
+	for lists := plan.Balancers; ; {
+		snapshot, err := w.client.Read(context.Background(), lists,
+			hetzner.Freshness{Lists: plan.AllLists, After: all}, hetzner.Freshness{Lists: plan.Balancers, After: balancers})
+		if err != nil {
+			w.t.Fatalf("reading the project: %v", err)
+		}
+		snapshot.Refusals, snapshot.CreateWithoutTargets = w.refusals, w.inlineRefused
+		p, problem := w.state.Plan(snapshot.Snapshot, attempt)
+		if p.Missing == 0 {
+			return decision{p, problem}
+		}
+		lists |= p.Missing
+	}
+}
+
+// run is how an attempt went.
+type run struct {
+	// last is the plan that it ended on.
+	last  decision
+	steps []string
+	// surprised says that a step failed, or did something that no plan could know.
+	surprised bool
+	// waited says that an attempt ended with a wait for the health checks.
+	waited bool
+}
+
+// enoughSteps is several times what the largest change takes.
+const enoughSteps = 400
+
+// attempt takes up to limit steps as the operator does: the first of a plan, and then a new plan.
+func (w *world) attempt(limit int, forced bool) run {
+	w.clock.Step(w.pause)
+	w.t.Logf("  (%s later)", w.pause)
+	w.pause = settleTime
+	attempt := plan.Attempt{Failed: map[plan.Key]bool{}, Done: map[plan.Key]int{}, Forced: forced}
+	began := w.client.NextSeq()
+	staleSince, reread := began, true
+	var readAt time.Time
+	var r run
+	var announced []string
+	var wasPending bool
+	for {
+		if reread {
+			readAt = w.clock.Now()
+		}
+		attempt.Filling, attempt.ChecksPending = w.filling, readAt.Before(w.checksStarted.Add(settleTime))
+		previous := r.last
+		r.last = w.decide(attempt, began, staleSince)
+		w.filling = r.last.Filling
+		if reread {
+			w.noteShown(r.last.Balancer)
+			// New results are news, and so is that the checks have had their time.
+			if b := previous.Balancer; b != nil && r.last.Balancer != nil && (!slices.Equal(b.Health, r.last.Balancer.Health) || wasPending && !attempt.ChecksPending) {
+				announced = nil
+			}
+		}
+		if planned := keys(r.last.Steps); announced != nil && !slices.Equal(planned, announced) {
+			w.t.Fatalf("after %q the plan changed, though nothing unknown had happened:\nwas %q\nnow %q (problem: %v)", r.steps[len(r.steps)-1], announced, planned, r.last.Problem)
+		}
+		if len(r.last.Steps) == 0 || len(r.steps) == limit {
+			return r
+		}
+		step := r.last.Steps[0]
+		r.steps, announced = append(r.steps, plan.Title(step)), nil
+		w.held = r.last.Plan.Problem
+		failure := w.apply(r.last.Balancer, step)
+		w.checkInvariants()
+		if reread = hetzner.NeedsRead(step) || failure != nil && failure.NeedsRead(); reread {
+			staleSince = w.client.NextSeq()
+		}
+		wasPending = attempt.ChecksPending
+		if failure == nil && plan.StartsChecks(step) {
+			w.checksStarted = w.clock.Now()
+		}
+		r.surprised = r.surprised || failure != nil || !w.foreseeable(step)
+		switch {
+		case failure == nil:
+			attempt.Done[plan.KeyOf(step)]++
+			w.reached(fmt.Sprintf("step: %T", step))
+			if w.foreseeable(step) && r.last.Poll == 0 {
+				announced = keys(r.last.Steps[1:])
+			}
+		case failure.Kind == hetzner.TargetRefused:
+			w.refusals[plan.RouteTo(step.(plan.AddTarget).Target, r.last.Balancer.Network)] = failure.TargetFix
+		default:
+			attempt.Failed[plan.KeyOf(step)] = true
+		}
+	}
+}
+
+func keys(steps []plan.Step) []string {
+	listed := []string{}
+	for _, step := range steps {
+		listed = append(listed, plan.Title(step))
+	}
+	return listed
+}
+
+// foreseeable reports whether a step that succeeded did just what the plan took it to do.
+func (w *world) foreseeable(step plan.Step) bool {
+	b, _ := w.Balancer(w.mine)
+	switch step := step.(type) {
+	case plan.OrderCertificate, plan.RetryCertificate:
+		return false
+	case plan.RemoveTarget:
+		// Servers are looked up only while a working target is at stake. After that, Hetzner is asked.
+		return step.Target.Server == 0 || works(balancer.Target{Server: step.Target.Server, UsePrivateIP: !step.Target.UsePrivateIP}, b)
+	case plan.RemoveListener:
+		// A balancer without listeners carries no traffic, so the next plan adds the nodes on standby.
+		return len(b.Services) > 0 || !w.state.Spec.KeepsStandby
+	case plan.SetPublic:
+		return !step.On || !w.switches.AddressesHiddenWhileOff
+	case plan.Create:
+		return len(b.Targets) == len(step.Balancer.Targets)
+	}
+	return true
+}
+
+// apply sends a step and waits for its end. The simulator enforces the
+// API's rules: it may refuse only what the planner could not know.
+func (w *world) apply(b *balancer.Balancer, step plan.Step) *hetzner.Error {
+	action, err := w.client.Apply(context.Background(), b, step, func() {})
+	failure, answered := errors.AsType[*hetzner.Error](err)
+	if err != nil && !answered {
+		w.t.Fatalf("%s: %v", step.Describe(), err)
+	}
+	for finished := answered; !finished; {
+		if next, running := w.client.NextPoll(); running {
+			w.clock.SetTime(next)
+			w.client.Poll(context.Background())
+		}
+		finished, failure = action.Outcome()
+	}
+	if failure == nil {
+		w.inlineRefused = w.inlineRefused || action.TargetsRefused != nil
+		w.t.Logf("  %s", step.Describe())
+		return nil
+	}
+	w.t.Logf("  %s FAILED: %v", step.Describe(), failure)
+	w.clock.Step(5 * time.Second) // An action whose answer was lost may still hold the balancer.
+	if !w.excused(step, failure) {
+		w.t.Fatalf("the step broke a rule of the API: %v", failure)
+	}
+	return failure
+}
+
+func (w *world) excused(step plan.Step, failure *hetzner.Error) bool {
+	code := hetznersim.Code(failure.Code)
+	if slices.Contains([]hetznersim.Code{hetznersim.CodeServerError, hetznersim.CodeTimeout, hetznersim.CodeActionFailed}, code) {
+		w.reached("injected failure")
+		return true
+	}
+	switch step := step.(type) {
+	case plan.AddTarget:
+		b, _ := w.Balancer(w.mine)
+		w.reached("refused target")
+		// A network's subnets are known, so a target outside them is never worth a request.
+		unknowable := slices.Contains(refusedIPs, step.Target.IP) || step.Target.Server != 0 && !works(step.Target, b)
+		return failure.Kind == hetzner.TargetRefused && unknowable
+	case plan.Create:
+		return failure.Late && code == hetznersim.CodeIPNotOwned
+	case plan.ChangeType:
+		return w.switches.DowngradeRefused && step.To.MaxTargets < step.From.MaxTargets
+	}
+	return false
+}
+
+// maxWaits is more than any change needs: a hand-over that also moves the balancer waits for the
+// checks of the detour, of the test listener, of the moved listeners and of the final targets.
+const maxWaits = 12
+
+// settle makes attempts until nothing is waited for, and checks that a second plan is empty.
+func (w *world) settle(forced bool) run {
+	r := w.attempt(enoughSteps, forced)
+	if r.last.Problem != nil && len(r.steps) > 0 {
+		w.t.Fatalf("the steps %q were taken before this came out: %v", r.steps, r.last.Problem)
+	}
+	w.checkUnusableNodesWent(r)
+	for waits, quiet := 0, false; len(r.last.Steps) > 0 || r.last.Poll != 0 || !quiet && (r.last.Awaits != plan.NoWait || r.warns(notice.ChangeHeldBack)); waits++ {
+		if len(r.last.Steps) > 0 || waits == 2*maxWaits {
+			w.t.Fatalf("no end after %d steps and %d waits; next: %q", len(r.steps), waits, keys(r.last.Steps))
+		}
+		if r.last.Poll != 0 {
+			w.reached("awaited a certificate")
+		}
+		// The syncer also reads the checks before they have had their time.
+		early := r.last.Awaits == plan.PendingChecks && waits%2 == 0
+		if early {
+			w.pause = 4 * time.Second
+		}
+		later := w.attempt(enoughSteps, false)
+		quiet = !early && !slices.ContainsFunc(later.steps, func(step string) bool { return step != "change type" || !w.switches.DowngradeRefused })
+		r = run{later.last, append(r.steps, later.steps...), r.surprised || later.surprised, r.waited || r.last.Awaits != plan.NoWait}
+	}
+	w.clock.Step(settleTime)
+	now := w.client.NextSeq()
+	second := w.decide(plan.Attempt{}, now, now)
+	if w.switches.DowngradeRefused {
+		second.Steps = slices.DeleteFunc(second.Steps, func(step plan.Step) bool { _, is := step.(plan.ChangeType); return is })
+	}
+	if len(second.Steps) > 0 {
+		w.t.Fatalf("a second plan is not empty: %q", keys(second.Steps))
+	}
+	return r
+}
+
+func (r run) warns(reasons ...notice.Reason) bool {
+	return slices.ContainsFunc(r.last.Warnings, func(n notice.Notice) bool { return slices.Contains(reasons, n.Reason) })
+}

@@ -1,0 +1,152 @@
+package plan_test
+
+import (
+	"fmt"
+	"slices"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
+	"robotlb/internal/plan"
+	"robotlb/internal/testing/hetznersim"
+)
+
+func (o outcome) has(t balancer.Target) bool {
+	return slices.Contains(o.now.Targets, hetznersim.Target(t))
+}
+
+func (o outcome) had(t balancer.Target) bool {
+	return slices.Contains(o.before.Targets, hetznersim.Target(t))
+}
+
+func (o outcome) usable(t balancer.Target) bool {
+	return works(t, o.now) && (t.Private() && o.spec.Network != "" || !t.Private() && o.spec.Public)
+}
+
+// isFull allows for the slot that robotlb keeps for a selector that matches no server.
+func (o outcome) isFull() bool {
+	limit := capacity[o.now.Type].Targets
+	if asked, named := capacity[o.spec.Type]; named {
+		limit = min(limit, asked.Targets)
+	}
+	return max(usedSlots(o.now), len(o.now.Targets)) >= limit-1
+}
+
+func (o outcome) nodesThatNeedSlots() int {
+	count := 0
+	for _, node := range o.spec.Nodes {
+		if state := o.stateOf(node.Name); !o.getsNoTraffic(state) && (!state.is(notReady) || slices.ContainsFunc(node.Targets(), o.had)) {
+			count++
+		}
+	}
+	return count
+}
+
+func (o outcome) checkTargets() {
+	left := slices.Clone(o.now.Targets)
+	var served int
+	var leftOut, spare []string
+	for _, node := range o.spec.Nodes {
+		ways, all, state := node.Candidates(o.spec.Network != ""), node.Targets(), o.stateOf(node.Name)
+		count, available := len(left), !state.is(notReady) && !o.getsNoTraffic(state)
+		left = slices.DeleteFunc(left, func(t hetznersim.Target) bool { return slices.Contains(all, balancer.Target(t)) })
+		o.expect(count-len(left) <= 1, "one address of "+node.Name, notice.ChangeHeldBack)
+		if !available {
+			o.checkUnavailableNode(node, state)
+		}
+		switch {
+		case !available && slices.ContainsFunc(ways, o.has):
+			spare = append(spare, node.Name)
+		case !available:
+		case slices.ContainsFunc(ways, o.has):
+			served++
+		case len(ways) == 0:
+			o.expect(false, "an address of "+node.Name, notice.NodeWithoutAddress, notice.NoTargets)
+		case slices.ContainsFunc(ways, o.usable):
+			o.expect(false, "a target for "+node.Name, notice.TooManyTargets, notice.ChangeHeldBack)
+			leftOut = append(leftOut, node.Name)
+		default:
+			o.expect(false, "a target for "+node.Name, notice.TargetRefused, notice.TooManyTargets, notice.ChangeHeldBack)
+		}
+	}
+	o.expect(len(leftOut) == 0 || len(spare) == 0, fmt.Sprintf("the slots of %v to go to %v", spare, leftOut), notice.ChangeHeldBack)
+	left = slices.DeleteFunc(left, func(t hetznersim.Target) bool { return !t.IP.IsValid() })
+	if served > 0 {
+		o.expect(len(left) == 0, fmt.Sprint("no surplus target such as ", left), notice.ChangeHeldBack)
+	}
+	if o.warns(notice.TooManyTargets) {
+		o.expect(o.isFull() || len(o.last.Avoided) > 0, "every slot in use", notice.ChangeHeldBack)
+	}
+}
+
+// checkUnavailableNode is for a node that is NotReady or on standby. The invariants keep it from being added.
+func (o outcome) checkUnavailableNode(node balancer.Node, state nodeState) {
+	ways := slices.DeleteFunc(slices.Clone(node.Candidates(o.spec.Network != "")), func(t balancer.Target) bool { return !o.usable(t) })
+	standby, isTarget := o.getsNoTraffic(state), slices.ContainsFunc(ways, o.has)
+	stays := slices.ContainsFunc(ways, o.had) && o.before.Network == o.now.Network && o.before.PrivateIP == o.now.PrivateIP && o.attachmentUpToDate()
+	switch {
+	case len(ways) == 0 || standby && o.spec.Held.Has(balancer.PartStandby):
+	case !isTarget && o.isFull():
+		if standby {
+			o.reached("left out a node on standby for want of a slot")
+		}
+	case o.before.ID == 0 && !state.is(notReady|beingDeleted):
+		o.expect(isTarget, "a new balancer to have "+node.Name)
+	case stays && standby:
+		o.expect(isTarget, node.Name+" to stay on standby", notice.ChangeHeldBack)
+		o.reached("kept a node on standby")
+	case stays:
+		o.expect(isTarget, node.Name+" to stay while it is NotReady", notice.ChangeHeldBack)
+		o.reached("kept a NotReady node")
+	}
+}
+
+func (o outcome) stillTests(listener hetznersim.Service) bool {
+	return isTest(listener) && o.warns(notice.ChangeHeldBack) && slices.ContainsFunc(o.now.Services, func(l hetznersim.Service) bool {
+		return !isTest(l) && o.leadsToPreviousOwner(l)
+	})
+}
+
+// checkWait keeps the planner from passing by holding every change.
+func (o outcome) checkWait() {
+	if o.last.Awaits == plan.NoWait {
+		return
+	}
+	o.reached("held for a healthy target")
+	o.expect(o.last.Awaits == plan.FailingChecks && o.warns(notice.ChangeHeldBack), "a held change to say why")
+	if o.firewall != open || !o.hasRoomForTest(o.now) && slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) {
+		return
+	}
+	for _, node := range o.spec.Nodes {
+		reachable := slices.ContainsFunc(node.Candidates(o.spec.Network != ""), o.usable)
+		if !o.attachmentUpToDate() && o.spec.Network != "" {
+			reachable = reachable && slices.ContainsFunc(node.External, func(t balancer.Target) bool { return !t.Private() && o.usable(t) })
+		}
+		o.expect(o.stateOf(node.Name) != 0 || !reachable, "no wait, since "+node.Name+" answers")
+	}
+}
+
+// checkPreview expects the plan that was made beforehand to lead to the same balancer, unless
+// something turned out otherwise: a step failed, or a check of one of the nodes did.
+func (o outcome) checkPreview(preview decision) {
+	failed := preview.Balancer != nil && slices.ContainsFunc(preview.Balancer.Health, func(h balancer.TargetHealth) bool {
+		_, isNode := o.machines[hetznersim.Target(h.Target)]
+		return isNode && h.Health == balancer.Unhealthy
+	})
+	inService := slices.ContainsFunc(o.spec.Nodes, func(n balancer.Node) bool { return o.stateOf(n.Name) == 0 && slices.ContainsFunc(n.Targets(), o.has) })
+	if o.surprised || failed || !inService || preview.Poll != 0 || o.warns(notice.ChangeHeldBack) || o.firewall != open {
+		return
+	}
+	if o.waited {
+		o.reached("previewed a change that waits")
+	}
+	b := preview.Result
+	o.expect(preview.Awaits == plan.NoWait && b.Network == o.now.Network && b.Public != o.now.PrivateOnly && b.Type.Name == o.now.Type,
+		fmt.Sprintf("the preview %q to reach the end", keys(preview.Steps)))
+	o.expect(len(b.Targets) == len(o.now.Targets) && (o.isFull() || !slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return !o.has(t) })),
+		fmt.Sprint("the targets of the preview, ", b.Targets))
+	o.expect(len(b.Listeners) == len(o.now.Services), fmt.Sprint("the listeners of the preview, ", b.Listeners))
+	for _, previewed := range b.Listeners {
+		listener, _ := o.now.Service(previewed.Port)
+		o.expect(listener.DestinationPort == previewed.NodePort && listener.HealthCheck.Interval == previewed.Check.Interval, fmt.Sprint("the preview's listener ", previewed))
+	}
+}
