@@ -59,9 +59,20 @@ func (w *world) omitBalancers() {
 	}})
 }
 
+// caused also compares the balancer, since another write of the kind may arrive at the same instant.
+func (d delayedWrite) caused(change hetznersim.Change) bool {
+	if d.request.Op != change.Cause || !d.due.Equal(change.Time) {
+		return false
+	}
+	if change.Before == nil {
+		return strings.Contains(d.request.Body, `"name":"`+change.After.Name+`"`)
+	}
+	return d.request.BalancerID == change.Before.ID
+}
+
 // observe checks a change as one of the reconcile that asked for it, which for a delayed write has ended long ago.
 func (w *world) observe(change hetznersim.Change) {
-	i := slices.IndexFunc(w.delayed, func(d delayedWrite) bool { return d.request.Op == change.Cause && d.due.Equal(change.Time) })
+	i := slices.IndexFunc(w.delayed, func(d delayedWrite) bool { return d.caused(change) })
 	if i < 0 {
 		w.checkChange(change)
 		return

@@ -25,6 +25,9 @@ const (
 // Service that is not ready must say why; its user then follows that advice.
 func (w *world) checkEnding() {
 	w.stopFaults()
+	if w.checksTakeTime && w.oneIn(3) {
+		w.moveBehindFirewall()
+	}
 	if w.oneIn(4) {
 		w.breakSettingsAndAddNode()
 	}

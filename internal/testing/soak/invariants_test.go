@@ -147,10 +147,16 @@ func (w *world) violationBy(request hetznersim.Request, b hetznersim.Balancer, u
 	case hetznersim.OpChangeType:
 		// A retry may ask for the type that a stuck action has just brought about, which changes nothing.
 		changes := !strings.Contains(request.Body, `"`+b.Type+`"`)
-		return when(changes && !unseen && b.Type != "lb11" && !w.allows(func(s serviceModel) bool { return s.value("balancer-type") != "auto" }), "has the type auto and is large enough")
+		return when(changes && !unseen && !w.allows(func(s serviceModel) bool { return s.value("balancer-type") != "auto" || b.Type == "lb11" && s.outgrows(b) }), "has the type auto and is large enough")
 	default:
 		return ""
 	}
+}
+
+// outgrows does not count the nodes on standby, which have no claim to a slot.
+func (s serviceModel) outgrows(b hetznersim.Balancer) bool {
+	c, room := s.candidates(), typeLimits[b.Type]
+	return s.broken() || !s.attachmentUpToDate(b) || len(s.ports()) > room.listeners || len(c.wanted)+len(c.notReady) > room.targets
 }
 
 func mayGoPublic(s serviceModel) bool { return !s.privateOnly() && !s.restricted() }
