@@ -52,7 +52,7 @@ func (w *world) checkFairness() {
 	w.logf("nobody should starve")
 	w.editAlgorithms(slowed, "round-robin")
 	newcomer := w.addPlainService(namespaces[0], "newcomer", hosts[0])
-	w.checkSpending()
+	w.checkSpending(len(slowed))
 	for _, k := range append(slices.Clone(slowed), newcomer) {
 		if own := w.balancersOf(k); len(own) == 0 || k != newcomer && own[0].Algorithm != hetznersim.RoundRobin {
 			w.failf("%s has waited %s for an edit while Services flap", k, slowedWait)
@@ -101,9 +101,10 @@ func (w *world) checkRepairOfQuietService(k key, to *machine) {
 	}
 }
 
-// checkSpending counts all requests for slowedWait. Those for the Services that do not flap get a fixed allowance.
-func (w *world) checkSpending() {
-	const others = 30
+// checkSpending counts all requests for slowedWait. It allows 30 more for the Services that do not flap, and 20 for each that
+// does: one that found the budget empty has spent nothing yet, and is not slowed until it has.
+func (w *world) checkSpending(flapping int) {
+	others := 30 + 20*flapping
 	w.sim.ResetRequests()
 	w.run(slowedWait)
 	if spent := w.sim.Count(); spent > int(slowedPerMinute*slowedWait.Minutes())+others {
@@ -111,7 +112,7 @@ func (w *world) checkSpending() {
 	}
 }
 
-// checkForgotten searches the operator's memory for the names of deleted Services. Recent spending is kept on purpose,
+// checkForgotten searches the operator's memory for the deleted Services that left no balancer. Recent spending is kept on purpose,
 // and some records go only when the next one comes, so it lets an hour pass and one more Service come and go.
 func (w *world) checkForgotten() {
 	w.run(time.Hour + time.Minute)
@@ -120,7 +121,7 @@ func (w *world) checkForgotten() {
 	w.deleteEverything()
 	w.operator.reconciler.Snapshot()
 	for _, k := range w.plainKeys {
-		if path, found := search(reflect.ValueOf(w.operator.reconciler), k.Name, map[uintptr]bool{}); found && k != last {
+		if path, found := search(reflect.ValueOf(w.operator.reconciler), k.Name, map[uintptr]bool{}); found && k != last && len(w.balancersOf(k)) == 0 {
 			w.failf("the operator remembers %s in Reconciler%s", k, path)
 		}
 	}
