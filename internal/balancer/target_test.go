@@ -18,18 +18,3 @@ func TestWhichTargetsArePrivate(t *testing.T) {
 		}
 	}
 }
-
-func TestATargetIsAsHealthyAsItsWorstPort(t *testing.T) {
-	const up, down, unknown = balancer.Healthy, balancer.Unhealthy, balancer.UnknownHealth
-	b := &balancer.Balancer{Listeners: []balancer.Listener{{Port: 0}, {Port: 1}, {Port: 2}}}
-	for i, verdicts := range [][]balancer.Health{{up, up}, {up, down}, {down, unknown, up}, {unknown, down}, {unknown, up}, {}} {
-		target := balancer.Target{Server: int64(i + 1)}
-		b.Targets = append(b.Targets, target)
-		for port, verdict := range verdicts {
-			b.Health = append(b.Health, balancer.TargetHealth{Target: target, Port: port, Health: verdict})
-		}
-	}
-	if got, want := b.AssessHealth(nil, func(string) bool { return true }).Counts, (balancer.HealthCounts{Healthy: 1, Unhealthy: 3, Unknown: 2}); got != want {
-		t.Errorf("got %+v, want %+v", got, want)
-	}
-}

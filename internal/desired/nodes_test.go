@@ -109,6 +109,9 @@ func TestTrimmedObjectsGiveTheSameState(t *testing.T) {
 	for name, c := range nodeCases {
 		all[name] = c.edits
 	}
+	for name, c := range standbyCases {
+		all["standby: "+name] = c.edits
+	}
 	for name, c := range messageCases {
 		all[name] = c.edits
 	}

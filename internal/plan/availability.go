@@ -19,11 +19,10 @@ func (p *planner) mayAdd(node *balancer.Node) bool {
 func (p *planner) chooseIfAvailable(node *balancer.Node, kind addressKind, present map[balancer.Target]bool) (nodeTarget, *targetProblem) {
 	if p.mayAdd(node) {
 		c, problem := p.chooseTarget(node, kind, present)
-		if node.Standby {
-			// The Service is served in full without this node, so there is nothing to report or to retry.
-			problem = nil
+		// The Service is served in full without a node on standby, so its problem is not reported or worked around.
+		if problem == nil || !node.Standby {
+			return c, problem
 		}
-		return c, problem
 	}
 	candidates := node.Candidates(kind.inNetwork())
 	if kind == externalUntilReachable {

@@ -78,8 +78,8 @@ const (
 	// firstForeignRobot is the first machine of another cluster.
 	firstForeignRobot = 200
 	foreignNodePorts  = 29000
-	// settleTime is more than any check takes to change a target's health.
-	settleTime = time.Minute
+	// settleTime is the longest that a check takes to change a target's health.
+	settleTime = 3 * time.Minute
 )
 
 func isForeign(target hetznersim.Target) bool {

@@ -16,7 +16,7 @@ func ExplainCheck(b *balancer.Balancer, listener balancer.Listener, targets []ba
 		what = fmt.Sprintf("%s on HTTP port %d", check.HTTP.Path, check.Port)
 	}
 	causes := []string{"a firewall (the Robot firewall or the node's own) blocks that"}
-	if slices.ContainsFunc(targets, balancer.Target.Private) {
+	if slices.ContainsFunc(targets, func(t balancer.Target) bool { return t.IP.IsValid() && t.Private() }) {
 		causes = append(causes, "the nodes have no route back through the vSwitch, or its MTU is not 1400")
 	}
 	switch {
