@@ -12,6 +12,10 @@ import (
 // syncListeners first makes every addition and update that fits the type's limits. It removes an
 // unwanted listener only after those, or when one of them needs its capacity.
 func (p *planner) syncListeners() {
+	if _, testing := p.testListener(); testing {
+		// Whether the test is over depends on this.
+		p.cutOver()
+	}
 	wanted := p.wantedListeners()
 	p.endTest(wanted)
 	var changes, removals []Step

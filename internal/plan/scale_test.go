@@ -18,9 +18,9 @@ func BenchmarkPlan(b *testing.B) {
 	}{
 		{"up to date", set(), balancer.Healthy},
 		{"all nodes are replaced", on(robots(100, 150)), balancer.Healthy},
-		{"the same while all fail", on(robots(100, 150)), balancer.Unhealthy},
+		{"all nodes are replaced while all fail", on(robots(100, 150)), balancer.Unhealthy},
 		{"targets turn private", set("lb-network", "main"), balancer.Healthy},
-		{"the same while all fail", set("lb-network", "main"), balancer.Unhealthy},
+		{"targets turn private while all fail", set("lb-network", "main"), balancer.Unhealthy},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			w := newWorld(quiet{b}, hetznersim.Switches{})
