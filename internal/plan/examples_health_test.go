@@ -15,6 +15,8 @@ import (
 
 func behind(wall firewall) func(*world) { return func(w *world) { w.firewall = wall } }
 
+func atOnce(w *world) { w.pause = 0 }
+
 // handedOverFrom starts with a balancer that forwards its ports to other nodePorts of other machines.
 func handedOverFrom(machines int, ports ...int32) func(*world) {
 	return func(w *world) {
@@ -67,7 +69,7 @@ func TestExamplesOfHealthAndAvailability(t *testing.T) {
 		"the firewall opens":              {edits{one, heldPrivate, behind(open)}, []string{"remove target 100.64.0.2"}, ""},
 		"the held change is undone":       {edits{one, heldPrivate, set("lb-network", "")}, []string{"remove target 10.1.0.2", "remove network 9001"}, ""},
 		"a node joins meanwhile":          {edits{one, heldPrivate, on(robots(0, 2))}, []string{"add target 10.1.0.3", "add target 100.64.0.3"}, "10.1.0.2, 10.1.0.3"},
-		"a Pod goes meanwhile":            {edits{local, heldPrivate, are(noPod, 1)}, []string{"remove target 100.64.0.3", "remove target 10.1.0.3"}, "10.1.0.2"},
+		"a Pod goes meanwhile":            {edits{local, heldPrivate, all(are(noPod, 1), atOnce)}, []string{"remove target 100.64.0.3", "remove target 10.1.0.3"}, "10.1.0.2"},
 		"a full balancer tries one node":  {edits{on(robots(0, 25)), heldPrivate}, []string{"add network 9001", "remove target 100.64.0.2", "add target 10.1.0.2"}, "10.1.0.2"},
 		"one server is tried":             {edits{servers, heldPrivate}, []string{"add network 9001", "remove target server 9101", "add target server 9101 (private)"}, "server 9101"},
 		"the detour of a move is blocked": {edits{all(one, inMain), all(set("lb-network", "twin"), behind(blocksPublic))}, []string{"add target 100.64.0.2"}, "100.64.0.2"},
@@ -75,7 +77,7 @@ func TestExamplesOfHealthAndAvailability(t *testing.T) {
 			"add target 100.64.0.2", "remove target 10.1.0.2", "remove network 9001", "add network 9002", "add target 10.1.0.2", "remove target 100.64.0.2",
 		}, ""},
 		"a new nodePort does not end the wait for a new node": {
-			edits{one, all(on(robots(1, 1)), are(down, 1), newNodePorts)}, []string{"add target 100.64.0.3", "change listener 443"}, "100.64.0.3",
+			edits{one, all(on(robots(1, 1)), are(down, 1), newNodePorts, atOnce)}, []string{"add target 100.64.0.3", "change listener 443"}, "100.64.0.3",
 		},
 
 		"a hand-over behind a firewall": {edits{heldHandOver}, []string{"add target 100.64.0.2", "add listener 65535"}, "TCP port 30443"},

@@ -41,7 +41,7 @@ type world struct {
 	refusals               map[plan.Route]string
 	inlineRefused, filling bool
 	checksStarted          time.Time
-	// pause is how long the next attempt comes after the last.
+	// pause is how long the next attempt waits, and so whether the health checks have noticed an edit.
 	pause time.Duration
 
 	// mine is the ID of the balancer that the Service may use, or 0.
@@ -61,7 +61,7 @@ type world struct {
 }
 
 func newWorld(t tester, switches hetznersim.Switches) *world {
-	w := &world{project: newProject(t, switches), t: t, tally: map[string]int{}, nodes: robots(0, 2), cluster: cluster{states: map[string]nodeState{}}}
+	w := &world{project: newProject(t, switches), t: t, tally: map[string]int{}, nodes: robots(0, 2), pause: settleTime, cluster: cluster{states: map[string]nodeState{}}}
 	w.service = fixtures.Service("shop", "web", fixtures.UID(firstUID), fixtures.Finalizers(desired.Finalizer), fixtures.ServicePorts(servicePorts(30000, 443)...))
 	w.Observe(func(change hetznersim.Change) {
 		if change.Cause != hetznersim.OpConsole {
@@ -111,7 +111,7 @@ func (w *world) start() {
 	w.state = settings.For(w.service, w.topology())
 	w.hadCloudNode = w.hadCloudNode || slices.ContainsFunc(w.state.Spec.Nodes, func(n balancer.Node) bool { return len(n.Internal) > 0 && n.Internal[0].Server != 0 })
 	w.refusals, w.inlineRefused, w.filling, w.checksStarted = map[plan.Route]string{}, false, false, time.Time{}
-	w.wasIdle, w.pause = false, settleTime
+	w.wasIdle = false
 	w.runHealthChecks()
 	w.client = hetzner.New(hetzner.Config{
 		Endpoint: hetznersim.Endpoint, Transport: w.Sim, Clock: w.clock, PrimaryIPSelector: "pool=services",
