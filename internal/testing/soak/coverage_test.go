@@ -24,7 +24,7 @@ const (
 type rate float64
 
 const (
-	comparedRate  rate = 1500
+	comparedRate  rate = 1800
 	faultRate     rate = 8700
 	restartRate   rate = 1800
 	lateWriteRate rate = 1400
@@ -35,38 +35,57 @@ const (
 
 var changeRates = map[hetznersim.Op]rate{
 	hetznersim.OpAddService:             1500,
-	hetznersim.OpAddTarget:              6100,
+	hetznersim.OpAddTarget:              7200,
 	hetznersim.OpAttachToNetwork:        670,
 	hetznersim.OpChangeAlgorithm:        530,
 	hetznersim.OpChangeDNSPtr:           630,
 	hetznersim.OpChangeProtection:       36,
 	hetznersim.OpChangeType:             160,
 	hetznersim.OpCreateCertificate:      450,
-	hetznersim.OpCreateBalancer:         2600,
-	hetznersim.OpDeleteBalancer:         1900,
+	hetznersim.OpCreateBalancer:         3600,
+	hetznersim.OpDeleteBalancer:         2900,
 	hetznersim.OpDeleteService:          1700,
 	hetznersim.OpDetachFromNetwork:      200,
 	hetznersim.OpDisablePublicInterface: 120,
 	hetznersim.OpEnablePublicInterface:  70,
-	hetznersim.OpRemoveTarget:           5300,
+	hetznersim.OpRemoveTarget:           6200,
 	hetznersim.OpUpdateBalancer:         2100,
-	hetznersim.OpUpdateService:          1700,
+	hetznersim.OpUpdateService:          2300,
 }
 
 var obstacleRates = map[string]rate{
 	"BalancerConflict":        100,
 	"CertificateFailed":       14,
-	"ChangeHeldBack":          16,
+	"ChangeHeldBack":          58,
 	"ConflictingSettings":     9,
 	"HetznerRefused":          3,
 	"ImmutableSetting":        45,
 	"InvalidAnnotation":       480,
-	"NoTargets":               230,
+	"NoTargets":               290,
 	"NoUsablePort":            65,
 	"PrimaryIPUnavailable":    60,
 	"SourceRangesUnsupported": 17,
 	"TargetRefused":           31,
 	"TooManyPorts":            55,
+}
+
+var situationRates = map[situation]rate{
+	endsWithStandby:       75,
+	endsWithoutStandby:    90,
+	endsWithNotReady:      85,
+	endsWithoutNotReady:   140,
+	endsWithOutOfService:  180,
+	endsHealthy:           2600,
+	endsPartlyHealthy:     100,
+	endsUnhealthy:         310,
+	fillsWithStandby:      320,
+	healthyTargetReplaced: 1700,
+	heldForHealth:         35,
+	quietResync:           880,
+	flapsAmongFaults:      210,
+	flapsWithoutFaults:    73,
+	outageOnEmptyBudget:   30,
+	throttled:             1800,
 }
 
 // minimum is the count that a run of so many histories must reach.
@@ -98,18 +117,21 @@ func (t tally) coverageGaps() []string {
 	for _, reason := range slices.Sorted(maps.Keys(obstacleRates)) {
 		require("obstacle "+reason, t.obstacles[reason], obstacleRates[reason])
 	}
+	for _, what := range slices.Sorted(maps.Keys(situationRates)) {
+		require(string(what), t.situations[what], situationRates[what])
+	}
 	return gaps
 }
 
 func TestRunThatReachesNothingHasCoverageGaps(t *testing.T) {
 	gaps := strings.Join(tally{histories: defaultHistories}.coverageGaps(), "\n")
-	for _, what := range []string{"balancers compared", "faults that struck", "restarts", "late writes", "wrong lists", "change add_target", "obstacle NoTargets"} {
+	for _, what := range []string{"balancers compared", "faults that struck", "restarts", "late writes", "wrong lists", "change add_target", "obstacle NoTargets", string(healthyTargetReplaced), string(endsUnhealthy), string(throttled)} {
 		if !strings.Contains(gaps, what+": 0 in") {
 			t.Errorf("a default run may pass without %q; its gaps are:\n%s", what, gaps)
 		}
 	}
 	// A run of the size of make soak must reach everything that has a rate.
-	if got, want := len(tally{histories: 10_000}.coverageGaps()), 6+len(changeRates)+len(obstacleRates); got != want {
+	if got, want := len(tally{histories: 10_000}.coverageGaps()), 6+len(changeRates)+len(obstacleRates)+len(situationRates); got != want {
 		t.Errorf("a long run has %d gaps, want %d", got, want)
 	}
 }

@@ -7,9 +7,13 @@
 // Reconciles therefore never overlap, but edits and crashes do happen during them.
 //
 // The invariants are checked at every request and at every change of a balancer.
+// In half of the histories health checks take time, and addresses get firewalled.
+// In a sixth, Services flap on a low budget.
+//
 // Once the faults stop, the outcome is compared with an oracle that shares no
 // code with the operator. A run of 60 histories or more also fails if it compared
-// too few balancers, or met too few faults, restarts, changes or obstacles.
+// too few balancers, or met too few faults, restarts, changes, obstacles
+// or situations that an invariant is about.
 //
 //	go test ./internal/testing/soak -run TestHistories -histories 1000    # more of them
 //	go test ./internal/testing/soak -run TestHistories -v -seed 17        # one, with its trace

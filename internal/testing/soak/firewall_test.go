@@ -88,4 +88,3 @@ func (w *world) recheck() {
 		w.sim.RunHealthChecks(w.answers())
 	}
 }
-

@@ -179,5 +179,5 @@ func (w *world) checkHealthCondition(s serviceModel, b hetznersim.Balancer) {
 	if got != want && (isReady(s.Service) || got[0] != want[0]) {
 		w.failf("%s of %s is %s, and should be %s: %s", healthCondition, keyOf(s.Service), got, want, condition.Message)
 	}
-	w.note(situation("ends as "+want), true)
+	w.note(situation("ends with "+condition.Reason), true)
 }

@@ -147,7 +147,9 @@ func (w *world) violationBy(request hetznersim.Request, b hetznersim.Balancer, u
 	case hetznersim.OpChangeType:
 		// A retry may ask for the type that a stuck action has just brought about, which changes nothing.
 		changes := !strings.Contains(request.Body, `"`+b.Type+`"`)
-		return when(changes && !unseen && !w.allows(func(s serviceModel) bool { return s.value("balancer-type") != "auto" || b.Type == "lb11" && s.outgrows(b) }), "has the type auto and is large enough")
+		return when(changes && !unseen && !w.allows(func(s serviceModel) bool {
+			return s.value("balancer-type") != "auto" || b.Type == "lb11" && s.outgrows(b)
+		}), "has the type auto and is large enough")
 	default:
 		return ""
 	}

@@ -32,6 +32,9 @@ const (
 	endsWithNotReady      situation = "ends with a NotReady target"
 	endsWithoutNotReady   situation = "ends with a NotReady node left out"
 	endsWithOutOfService  situation = "ends with a node out of service"
+	endsHealthy           situation = "ends with TargetsHealthy"
+	endsPartlyHealthy     situation = "ends with SomeTargetsUnhealthy"
+	endsUnhealthy         situation = "ends with NoHealthyTargets"
 	fillsWithStandby      situation = "adds a node without a Pod to an empty balancer"
 	healthyTargetReplaced situation = "removes a healthy target"
 	heldForHealth         situation = "holds a change for unhealthy targets"
@@ -42,9 +45,10 @@ const (
 	throttled             situation = "reports Throttled"
 )
 
+// note counts a history once, because within one a situation can repeat hundreds of times.
 func (w *world) note(what situation, reached bool) {
 	if reached {
-		w.tally.situations[what]++
+		w.tally.situations[what] = 1
 	}
 }
 
