@@ -144,10 +144,20 @@ func (r *Reconciler) checkHashAndBackoff(service *corev1.Service, state desired.
 			return budgetLow, wait
 		}
 	}
-	if untilRetry, same := r.backoff.Remaining(client.ObjectKeyFromObject(service), state.Hash); same && untilRetry > 0 {
-		return backingOff, untilRetry
+	if untilRetry, same := r.backoff.Remaining(client.ObjectKeyFromObject(service), state.Hash); same {
+		if wait := r.untilNextSync(state, untilRetry); wait > 0 {
+			return backingOff, wait
+		}
 	}
 	return notSkipped, 0
+}
+
+// untilNextSync shortens a backoff's wait to the next read of health, which a broken setting must not delay.
+func (r *Reconciler) untilNextSync(state desired.State, untilRetry time.Duration) time.Duration {
+	if untilRead, due := r.Syncer.UntilHealthRead(state.Key); due {
+		return min(untilRetry, untilRead)
+	}
+	return untilRetry
 }
 
 func (r *Reconciler) trigger(key types.NamespacedName, uid types.UID, hash memo.Hash) lbsync.Trigger {

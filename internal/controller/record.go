@@ -43,15 +43,23 @@ func (r *Reconciler) record(ctx context.Context, service *liveService, state des
 	if err := ctx.Err(); err != nil {
 		return reconcile.Result{}, err
 	}
+	// A sync that came ahead of the retry is no further failure.
+	untilRetry, _ := r.backoff.Remaining(key, state.Hash)
+	if untilRetry > 0 {
+		s.Failure = nil
+	}
 	result = r.report(ctx, service, state, result, s)
 
 	wait, priority := result.RequeueAfter, changePriority
 	switch {
 	case result.Phase == lbsync.Failed:
 		r.hashes.Drop(service.UID)
-		wait = r.backoff.Fail(key, state.Hash)
-		cause := notice.From(result.Err)
-		log.FromContext(ctx).Error(errors.New(cause.Message), "The attempt failed", "reason", cause.Reason, "retryIn", wait.String())
+		if untilRetry <= 0 {
+			untilRetry = r.backoff.Fail(key, state.Hash)
+			cause := notice.From(result.Err)
+			log.FromContext(ctx).Error(errors.New(cause.Message), "The attempt failed", "reason", cause.Reason, "retryIn", untilRetry.String())
+		}
+		wait = max(r.untilNextSync(state, untilRetry), time.Millisecond)
 	case result.Phase == lbsync.Pending:
 		wait = watchDelay
 	case result.Phase != lbsync.Synced:

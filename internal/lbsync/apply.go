@@ -70,6 +70,7 @@ func (r *run) send(ctx context.Context, sent *sentStep) error {
 	}
 	r.endTurn()
 	a.wrote, r.draft = true, nil
+	r.noteOvertaking(sent.Step)
 	if sent.probe {
 		a.Probe = plan.Route{}
 	}

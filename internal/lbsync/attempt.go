@@ -36,6 +36,8 @@ type attempt struct {
 	trigger Trigger
 	// began is what a read must follow to be fresh for this attempt.
 	began hetzner.Seq
+	// nodeChange is the Request's, if the attempt follows from one.
+	nodeChange hetzner.Seq
 	// wrote says that Hetzner may have been changed.
 	wrote          bool
 	retriedRefused bool
@@ -72,10 +74,11 @@ func newAttempt(request Request, interrupted *attempt) *attempt {
 	}
 	if request.State.Role == desired.Serve {
 		// Dating the attempt from the node change lets all the balancers that it concerns share one read.
-		a.began = request.NodeChange
+		a.began, a.nodeChange = request.NodeChange, request.NodeChange
 	}
 	if interrupted != nil {
 		a.wrote, a.sent, a.failedAction, a.applied = interrupted.wrote, interrupted.sent, interrupted.failedAction, interrupted.applied
+		a.waited = interrupted.waited
 	}
 	return a
 }

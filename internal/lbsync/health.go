@@ -30,6 +30,8 @@ type checkTimes struct {
 	waitingSince time.Time
 	// due is when health is to be read next, or zero for the resync.
 	due time.Time
+	// despiteBackoff says that the last attempt failed only for a broken setting, so that a sync repeats no failed request.
+	despiteBackoff bool
 }
 
 func (c *checkTimes) noteStep(step plan.Step, now time.Time) {
@@ -102,6 +104,18 @@ func (r *run) scheduleHealthRead(health *balancer.HealthReport, now time.Time) {
 	if next := nextMultiple(now.Add(time.Second), step); step <= last && (c.due.IsZero() || next.Before(c.due)) {
 		c.due = next
 	}
+}
+
+// UntilHealthRead returns when a balancer whose last attempt failed is to be synced ahead of its
+// retry, to read its health. It reports false if there is no such read.
+func (s *Syncer) UntilHealthRead(key balancer.Key) (time.Duration, bool) {
+	p := s.lookUp(key)
+	if p == nil {
+		return 0, false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.checks.due.Sub(s.Clock.Now()), p.checks.despiteBackoff && !p.checks.due.IsZero()
 }
 
 func nextMultiple(after time.Time, step time.Duration) time.Time {

@@ -57,6 +57,7 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 		}
 		a.Filling, a.ChecksPending = r.progress.filling, r.checksPending(snapshot.ReadAt)
 		next, problem := r.request.State.Plan(snapshot.Snapshot, a.Attempt)
+		next = r.preferOvertaken(snapshot.Snapshot, next)
 		if next.Missing == 0 {
 			r.draft = &next
 		}

@@ -42,6 +42,9 @@ type progress struct {
 	// maxCacheAge is how old a list may be that the next resync polls or refreshes.
 	maxCacheAge time.Duration
 
+	// overtakes counts the target steps in a row that were sent, after a wait for requests, ahead of another step.
+	overtakes int
+
 	availability availability
 	checks       checkTimes
 	// awaitsFirstCheck says that the last plan goes on once a new target has had its first checks.

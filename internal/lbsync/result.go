@@ -109,6 +109,7 @@ func (r *run) result(ctx context.Context, phase Phase, err error) Result {
 		a.pause(r.Hetzner.Gate().Closed())
 		result.Phase, result.RequeueAfter, result.Throttling = RateLimited, wait.Wait, wait.Throttling
 	case err != nil:
+		p.checks.despiteBackoff = r.planned && r.plan.Problem != nil && errors.Is(err, r.plan.Problem) && a.failure(r.plan) == nil
 		result.Err, p.attempt = err, nil
 	case phase == Synced:
 		result.RequeueAfter, p.attempt, p.force = r.scheduleResync(), nil, nil

@@ -45,7 +45,9 @@ func (r *run) claim() ratelimit.Claim {
 	if p.finishesChange() {
 		harm = min(harm, ratelimit.Change)
 	}
-	return r.claimFor(state.Key, harm, activityOf(state, *draft, p.attempt, p.finishesChange() || !p.checks.due.IsZero()))
+	claim := r.claimFor(state.Key, harm, activityOf(state, *draft, p.attempt, p.finishesChange() || !p.checks.due.IsZero()))
+	claim.NodeChange = uint64(p.attempt.nodeChange)
+	return claim
 }
 
 func (s *Syncer) claimFor(key balancer.Key, harm ratelimit.Harm, activity ratelimit.Activity) ratelimit.Claim {

@@ -45,14 +45,26 @@ type Claim struct {
 	Service  types.NamespacedName
 	Harm     Harm
 	Activity Activity
+	// NodeChange numbers the change of the cluster's nodes that the claim follows from, or is 0.
+	NodeChange uint64
 	// Cost is the expected number of requests.
 	Cost int
 }
 
+// Spender is whose spending a Service is slowed for.
+type Spender int
+
+// The spenders.
+const (
+	TheService Spender = iota
+	ItsNamespace
+	// TheNodes stands in for the namespace where a claim follows from a change of the nodes.
+	TheNodes
+)
+
 // Throttling says why a Service is slowed.
 type Throttling struct {
-	// Namespace says that the Service's namespace has spent much, and not the Service itself.
-	Namespace bool
+	Spender Spender
 	// Activity is what most of those requests went to.
 	Activity Activity
 }

@@ -26,6 +26,9 @@ var (
 const (
 	// memoryFactor caps recent spending at a multiple of the allowance, so that any is forgotten in 20 minutes.
 	memoryFactor = 4
+	// nodeChangeWeight is the most that one change of the nodes counts for. It may cost a request for
+	// every Service, but only nodes that keep changing should be slowed.
+	nodeChangeWeight = 10
 	// keepDeletedFor is how long the count of a namespace's deleted Services outlasts its last change.
 	keepDeletedFor = time.Hour
 )
@@ -78,14 +81,34 @@ type namespaceAccount struct {
 	deletedAt    time.Time
 }
 
+type nodesAccount struct {
+	spending
+	// counted is how many requests have been counted since the change with the number latest.
+	latest  uint64
+	counted int
+}
+
+func (n *nodesAccount) count(claim Claim, now time.Time) {
+	if claim.NodeChange > n.latest {
+		n.latest, n.counted = claim.NodeChange, 0
+	}
+	if n.counted++; n.counted <= nodeChangeWeight {
+		n.add(claim.Activity, now)
+	}
+}
+
 // ledger records who has spent what.
 type ledger struct {
 	services   map[types.NamespacedName]*serviceAccount
 	namespaces map[string]*namespaceAccount
+	nodes      *nodesAccount
 }
 
 func newLedger() ledger {
-	return ledger{services: map[types.NamespacedName]*serviceAccount{}, namespaces: map[string]*namespaceAccount{}}
+	return ledger{
+		services: map[types.NamespacedName]*serviceAccount{}, namespaces: map[string]*namespaceAccount{},
+		nodes: &nodesAccount{spending: newSpending(namespaceAllowance)},
+	}
 }
 
 func (l ledger) open(key types.NamespacedName) {
@@ -112,8 +135,11 @@ func (l ledger) count(claim Claim, now time.Time) {
 	if claim.Activity == Routine {
 		return
 	}
+	switch {
+	case claim.NodeChange != 0:
+		l.nodes.count(claim, now)
 	// A Service that is slowed for its own spending does not take its neighbours along.
-	if !l.isHeavyService(claim.Service, now) {
+	case !l.isHeavyService(claim.Service, now):
 		namespace.add(claim.Activity, now)
 	}
 	if service != nil {
@@ -146,12 +172,14 @@ func (l ledger) isHeavyService(key types.NamespacedName, now time.Time) bool {
 }
 
 // throttling returns why a Service is among those that have spent most lately, or nil.
-func (l ledger) throttling(key types.NamespacedName, now time.Time) *Throttling {
-	switch {
+func (l ledger) throttling(claim Claim, now time.Time) *Throttling {
+	switch key := claim.Service; {
 	case l.isHeavyService(key, now):
-		return &Throttling{Activity: l.services[key].mainActivity()}
-	case isHeavy(l.namespaces, key.Namespace, now):
-		return &Throttling{Namespace: true, Activity: l.namespaces[key.Namespace].mainActivity()}
+		return &Throttling{TheService, l.services[key].mainActivity()}
+	case claim.NodeChange != 0 && l.nodes.exceedsAllowance(now):
+		return &Throttling{TheNodes, FollowingNodes}
+	case claim.NodeChange == 0 && isHeavy(l.namespaces, key.Namespace, now):
+		return &Throttling{ItsNamespace, l.namespaces[key.Namespace].mainActivity()}
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 const (
 	throttledPerMinute = 16
 	throttledBurst     = 3
-	// The second is for Services that have spent little themselves, in a namespace that has spent much.
+	// The second is for Services that have spent little themselves, where their namespace or the nodes have spent much.
 	// Its lower half is kept for outages and dead targets.
 	neighbourPerMinute = 6
 	neighbourBurst     = 16
@@ -122,7 +122,7 @@ func (s *Scheduler) enqueue(w *waiter, wait time.Duration, now time.Time) time.D
 
 // shareFor returns the bucket that a claim draws on, or nil, and the throttling if it has to wait for that bucket.
 func (s *Scheduler) shareFor(claim Claim, now time.Time) (*rate.Limiter, *Throttling) {
-	throttling := s.ledger.throttling(claim.Service, now)
+	throttling := s.ledger.throttling(claim, now)
 	if last, lately := s.lastThrottled[claim.Service]; throttling == nil && lately {
 		throttling = &last.Throttling
 	}
@@ -130,7 +130,7 @@ func (s *Scheduler) shareFor(claim Claim, now time.Time) (*rate.Limiter, *Thrott
 		return nil, nil
 	}
 	// Services that come and go have spent little each, so they are not taken for quiet neighbours.
-	if throttling.Namespace && claim.Activity != CreatingAndDeleting {
+	if throttling.Spender != TheService && claim.Activity != CreatingAndDeleting {
 		keep := 0
 		if claim.Harm > Cleanup {
 			keep = neighbourBurst / 2

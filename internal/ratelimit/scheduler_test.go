@@ -147,7 +147,7 @@ func TestQuietServicesDoNotWaitForTheirNeighbours(t *testing.T) {
 		churn.Activity = ratelimit.CreatingAndDeleting
 		s.flap(2*time.Second, churn)
 	}
-	if wait := s.try(churn); wait == nil || *wait.Throttling != (ratelimit.Throttling{Namespace: true, Activity: ratelimit.CreatingAndDeleting}) {
+	if wait := s.try(churn); wait == nil || *wait.Throttling != (ratelimit.Throttling{Spender: ratelimit.ItsNamespace, Activity: ratelimit.CreatingAndDeleting}) {
 		t.Errorf("a new name in the namespace got %+v", wait)
 	}
 	for _, quiet := range []string{"other/web", "shop/web", "ci/web"} {
@@ -156,6 +156,28 @@ func TestQuietServicesDoNotWaitForTheirNeighbours(t *testing.T) {
 				t.Errorf("%s waits for %v", quiet, wait.Wait)
 			}
 		}
+	}
+}
+
+func TestOneNodeChangeIsNotSlowedButNodesThatKeepChangingAre(t *testing.T) {
+	s := newScheduled(t, 1700)
+	follow := func(change uint64, services int) (slowed []ratelimit.Spender) {
+		for i := range services {
+			c := claim(fmt.Sprint("shop/web-", i), ratelimit.Change)
+			if c.NodeChange = change; s.try(c) != nil {
+				slowed = append(slowed, s.try(c).Throttling.Spender)
+			}
+		}
+		return slowed
+	}
+	if slowed := follow(1, 200); len(slowed) > 0 || s.try(claim("shop/edited", ratelimit.Change)) != nil {
+		t.Errorf("one node change slowed %d Services, or their namespace", len(slowed))
+	}
+	for change := range uint64(4) {
+		follow(change+2, 10)
+	}
+	if slowed := follow(6, 50); len(slowed) < 40 || slowed[0] != ratelimit.TheNodes {
+		t.Errorf("the sixth change slowed %v", slowed)
 	}
 }
 

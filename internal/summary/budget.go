@@ -37,13 +37,17 @@ var causes = map[ratelimit.Activity]struct{ service, namespace, fix string }{
 
 func throttled(t ratelimit.Throttling) notice.Notice {
 	cause := causes[t.Activity]
-	who, why := "this Service", cause.service
-	if t.Namespace {
-		who, why = "its namespace", cause.namespace
+	why, fix := "this Service has spent the most lately, because "+cause.service, cause.fix
+	switch t.Spender {
+	case ratelimit.TheService:
+	case ratelimit.ItsNamespace:
+		why = "its namespace has spent the most lately, because " + cause.namespace
+	case ratelimit.TheNodes:
+		why, fix = "the cluster's nodes keep changing", "Find out why nodes come and go, or change their labels or taints."
 	}
 	return notice.New(notice.Throttled,
-		"Changes to the balancer are slowed: less than half of the Hetzner project's request budget is left, and %s has spent the most lately, because %s. "+
-			"robotlb keeps applying the latest state, with a delay. %s", who, why, cause.fix)
+		"Changes to the balancer are slowed: less than half of the Hetzner project's request budget is left, and %s. "+
+			"robotlb keeps applying the latest state, with a delay. %s", why, fix)
 }
 
 // summarizeWait is for a sync that waits for requests.

@@ -1,0 +1,41 @@
+package lbsync
+
+import (
+	"maps"
+	"slices"
+
+	"robotlb/internal/plan"
+)
+
+// maxOvertakes is how many target steps in a row may go ahead of other steps while a Service waits for
+// its turns. Targets come first in a plan, so a Pod that moves between turns would hold up the rest for good.
+const maxOvertakes = 2
+
+func (r *run) noteOvertaking(sent plan.Step) {
+	p := r.progress
+	switch {
+	case !changesTargets(sent) || !slices.ContainsFunc(r.plan.Steps, func(step plan.Step) bool { return !changesTargets(step) }):
+		p.overtakes = 0
+	case p.attempt.waited:
+		p.overtakes++
+	}
+}
+
+// preferOvertaken returns the plan, or one without its target steps if it is time for another step
+// and the planner finds that safe.
+func (r *run) preferOvertaken(snapshot plan.Snapshot, next plan.Plan) plan.Plan {
+	if r.progress.overtakes < maxOvertakes || len(next.Steps) == 0 || !changesTargets(next.Steps[0]) {
+		return next
+	}
+	attempt := r.progress.attempt.Attempt
+	attempt.Failed = maps.Clone(attempt.Failed)
+	for _, step := range next.Steps {
+		if changesTargets(step) {
+			attempt.Failed[plan.KeyOf(step)] = true
+		}
+	}
+	if other, err := r.request.State.Plan(snapshot, attempt); err == nil && len(other.Steps) > 0 && !changesTargets(other.Steps[0]) {
+		return other
+	}
+	return next
+}
