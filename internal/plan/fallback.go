@@ -9,7 +9,7 @@ import (
 // addFallbackTargets lets the targets follow the nodes while a change between private and public
 // targets is held: a node gets the old kind of target too.
 func (p *planner) addFallbackTargets(choices []nodeTarget, private bool) {
-	if !p.onlyOtherKindWorks(private) || !slices.ContainsFunc(p.unneededTargets(choices), p.replacement(choices).dependsOn) {
+	if !p.onlyOtherKindWorks(private, p.unneededTargets(choices)) || len(p.replacement(choices).exposed) == 0 {
 		return
 	}
 	for _, c := range choices {
@@ -42,9 +42,9 @@ func (p *planner) fitsPresentAttachment(target balancer.Target) bool {
 	})
 }
 
-// onlyOtherKindWorks reports whether the checks fail for private targets and pass for public ones, or
-// the other way round. A hand-over says nothing of that, since its old targets are other machines.
-func (p *planner) onlyOtherKindWorks(private bool) bool {
+// onlyOtherKindWorks reports whether the checks fail for private targets and pass for one of the old
+// public ones, or the other way round. A hand-over says nothing of that, since its old targets are other machines.
+func (p *planner) onlyOtherKindWorks(private bool, old []balancer.Target) bool {
 	var fails, works bool
 	results := p.simulated.IndexHealth()
 	for _, target := range p.simulated.Targets {
@@ -55,7 +55,7 @@ func (p *planner) onlyOtherKindWorks(private bool) bool {
 			case sameKind:
 				fails = fails || h.Health == balancer.Unhealthy
 			default:
-				works = works || h.Health == balancer.Healthy && p.manages(target)
+				works = works || h.Health == balancer.Healthy && slices.Contains(old, target)
 			}
 		}
 	}

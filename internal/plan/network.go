@@ -131,7 +131,7 @@ func (p *planner) switchToPublicTargets() bool {
 
 // publicTargetsFail reports whether public targets were tried for a move, and stayed unhealthy.
 func (p *planner) publicTargetsFail() bool {
-	return !p.attempt.ChecksPending && p.onlyOtherKindWorks(false)
+	return !p.attempt.ChecksPending && p.onlyOtherKindWorks(false, p.privateTargets())
 }
 
 // mayDropPrivateTargets reports whether the Service allows an interruption, and some node can become a target in the new network.

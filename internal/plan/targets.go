@@ -47,7 +47,10 @@ func (p *planner) syncTargets(d addressKind) {
 		return
 	}
 	for _, target := range p.replacement(choices).removable(old) {
-		p.do(RemoveTarget{target})
+		wasFull := p.simulated.UsedSlots() >= p.simulated.Type.MaxTargets
+		if p.do(RemoveTarget{target}) && wasFull && p.plan.Awaits != NoWait {
+			p.addFallbackTargets(choices, d.inNetwork())
+		}
 	}
 }
 
