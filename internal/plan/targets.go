@@ -41,12 +41,11 @@ func (p *planner) syncTargets(d addressKind) {
 	if !slices.ContainsFunc(choices, func(c nodeTarget) bool { return p.simulated.HasTarget(c.target) }) {
 		return
 	}
-	p.addFallbackTargets(choices, d.inNetwork())
-	old := p.unneededTargets(choices)
-	if len(old) == 0 || !p.cutOver() {
+	if len(p.unneededTargets(choices)) == 0 || !p.cutOver() {
 		return
 	}
-	for _, target := range p.replacement(choices).removable(old) {
+	p.addFallbackTargets(choices, d.inNetwork())
+	for _, target := range p.replacement(choices).removable(p.unneededTargets(choices)) {
 		wasFull := p.simulated.UsedSlots() >= p.simulated.Type.MaxTargets
 		if p.do(RemoveTarget{target}) && wasFull && p.plan.Awaits != NoWait {
 			p.addFallbackTargets(choices, d.inNetwork())
