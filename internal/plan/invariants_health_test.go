@@ -38,7 +38,7 @@ func (w *world) graceful() bool { return w.service.Annotations["robotlb/graceful
 // canServe goes by Kubernetes. A node that is being deleted serves until its health check says otherwise.
 func (w *world) canServe(target hetznersim.Target) bool {
 	state := w.machines[target]
-	return !state.is(noPod|outOfService) && !(w.state.Spec.KeepsStandby && w.getsNoTraffic(state))
+	return !state.is(noPod|outOfService) && (!w.state.Spec.KeepsStandby || !w.getsNoTraffic(state))
 }
 
 func without(targets, others []hetznersim.Target) []hetznersim.Target {
