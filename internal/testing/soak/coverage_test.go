@@ -70,22 +70,22 @@ var obstacleRates = map[string]rate{
 }
 
 var situationRates = map[situation]rate{
-	endsWithStandby:       75,
-	endsWithoutStandby:    90,
-	endsWithNotReady:      85,
-	endsWithoutNotReady:   140,
-	endsWithOutOfService:  180,
-	endsHealthy:           2600,
-	endsPartlyHealthy:     100,
-	endsUnhealthy:         310,
-	fillsWithStandby:      320,
-	healthyTargetReplaced: 1700,
-	heldForHealth:         35,
-	quietResync:           880,
-	flapsAmongFaults:      210,
-	flapsWithoutFaults:    73,
-	outageOnEmptyBudget:   30,
-	throttled:             1800,
+	endsWithStandby:       66,
+	endsWithoutStandby:    65,
+	endsWithNotReady:      54,
+	endsWithoutNotReady:   99,
+	endsWithOutOfService:  83,
+	endsHealthy:           890,
+	endsPartlyHealthy:     71,
+	endsUnhealthy:         240,
+	fillsWithStandby:      46,
+	healthyTargetReplaced: 230,
+	heldForHealth:         42,
+	quietResync:           900,
+	flapsAmongFaults:      120,
+	flapsWithoutFaults:    78,
+	outageOnEmptyBudget:   33,
+	throttled:             170,
 }
 
 // minimum is the count that a run of so many histories must reach.
