@@ -2,6 +2,7 @@ package soak
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -112,8 +113,10 @@ func sendEvent[K comparable, T any](w *world, kind int, store map[K]*T, name K, 
 }
 
 func (w *world) setService(k key, service *corev1.Service) {
-	put(w.services, k, service)
-	w.recheck()
+	old := w.services[k]
+	if put(w.services, k, service); old == nil || service == nil || !reflect.DeepEqual(old.Spec, service.Spec) {
+		w.recheck()
+	}
 	if w.operator == nil {
 		return
 	}

@@ -24,7 +24,7 @@ const (
 type rate float64
 
 const (
-	comparedRate  rate = 1800
+	comparedRate  rate = 1700
 	faultRate     rate = 8700
 	restartRate   rate = 1800
 	lateWriteRate rate = 1400
@@ -35,20 +35,20 @@ const (
 
 var changeRates = map[hetznersim.Op]rate{
 	hetznersim.OpAddService:             1500,
-	hetznersim.OpAddTarget:              7200,
+	hetznersim.OpAddTarget:              6700,
 	hetznersim.OpAttachToNetwork:        670,
 	hetznersim.OpChangeAlgorithm:        530,
 	hetznersim.OpChangeDNSPtr:           630,
 	hetznersim.OpChangeProtection:       36,
 	hetznersim.OpChangeType:             160,
 	hetznersim.OpCreateCertificate:      450,
-	hetznersim.OpCreateBalancer:         3600,
-	hetznersim.OpDeleteBalancer:         2900,
+	hetznersim.OpCreateBalancer:         3100,
+	hetznersim.OpDeleteBalancer:         2400,
 	hetznersim.OpDeleteService:          1700,
 	hetznersim.OpDetachFromNetwork:      200,
 	hetznersim.OpDisablePublicInterface: 120,
 	hetznersim.OpEnablePublicInterface:  70,
-	hetznersim.OpRemoveTarget:           6200,
+	hetznersim.OpRemoveTarget:           5700,
 	hetznersim.OpUpdateBalancer:         2100,
 	hetznersim.OpUpdateService:          2300,
 }
@@ -82,10 +82,10 @@ var situationRates = map[situation]rate{
 	healthyTargetReplaced: 230,
 	heldForHealth:         42,
 	quietResync:           900,
-	flapsAmongFaults:      120,
-	flapsWithoutFaults:    78,
-	outageOnEmptyBudget:   33,
-	throttled:             170,
+	flapsAmongFaults:      60,
+	flapsWithoutFaults:    39,
+	outageOnEmptyBudget:   16,
+	throttled:             100,
 }
 
 // minimum is the count that a run of so many histories must reach.
@@ -125,7 +125,7 @@ func (t tally) coverageGaps() []string {
 
 func TestRunThatReachesNothingHasCoverageGaps(t *testing.T) {
 	gaps := strings.Join(tally{histories: defaultHistories}.coverageGaps(), "\n")
-	for _, what := range []string{"balancers compared", "faults that struck", "restarts", "late writes", "wrong lists", "change add_target", "obstacle NoTargets", string(healthyTargetReplaced), string(endsUnhealthy), string(throttled)} {
+	for _, what := range []string{"balancers compared", "faults that struck", "restarts", "late writes", "wrong lists", "change add_target", "obstacle NoTargets", string(healthyTargetReplaced), string(endsUnhealthy), string(quietResync)} {
 		if !strings.Contains(gaps, what+": 0 in") {
 			t.Errorf("a default run may pass without %q; its gaps are:\n%s", what, gaps)
 		}

@@ -8,7 +8,7 @@
 //
 // The invariants are checked at every request and at every change of a balancer.
 // In half of the histories health checks take time, and addresses get firewalled.
-// In a sixth, Services flap on a low budget.
+// In one of twelve, Services flap on a low budget.
 //
 // Once the faults stop, the outcome is compared with an oracle that shares no
 // code with the operator. A run of 60 histories or more also fails if it compared

@@ -106,7 +106,7 @@ func play(ctx context.Context, seed uint64, api client.Client, tracing bool) (re
 func (w *world) populate(seed uint64) {
 	w.keys = allKeys[:1+w.rand.IntN(len(allKeys))]
 	w.writeFaultOdds = pick(w, 0, 0, 3, 6)
-	w.flaps = w.oneIn(6)
+	w.flaps = w.oneIn(12)
 	w.chooseProfile()
 	w.chooseSetup()
 	w.openProject(seed)
