@@ -47,6 +47,9 @@ func (r *run) claim() ratelimit.Claim {
 	}
 	claim := r.claimFor(state.Key, harm, activityOf(state, *draft, p.attempt, p.finishesChange() || !p.checks.due.IsZero()))
 	claim.NodeChange = uint64(p.attempt.nodeChange)
+	if len(draft.Steps) == 0 {
+		claim.Cost -= writeAndPoll
+	}
 	return claim
 }
 

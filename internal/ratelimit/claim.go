@@ -82,6 +82,7 @@ func (*WaitError) Error() string { return "waiting for the Hetzner project's req
 type Turn struct {
 	scheduler *Scheduler
 	claim     Claim
+	budgetLow bool
 	// share is the bucket that the requests come out of, or nil if they are not limited.
 	share *rate.Limiter
 }
@@ -117,7 +118,7 @@ func (t *Turn) count(now time.Time) {
 	}
 	t.scheduler.mu.Lock()
 	defer t.scheduler.mu.Unlock()
-	t.scheduler.ledger.count(t.claim, now)
+	t.scheduler.ledger.count(t.claim, t.budgetLow, now)
 	if t.share != nil {
 		// A turn cannot stop halfway, so it may overdraw. The next one waits that much longer.
 		t.share.ReserveN(now, 1)

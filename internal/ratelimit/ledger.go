@@ -21,10 +21,15 @@ var (
 	// A create and a few changes stay within a Service's allowance.
 	serviceAllowance   = allowance{requests: 20, perMinute: 4}
 	namespaceAllowance = allowance{requests: 40, perMinute: 8}
+	// Many Services can drain the budget although each stays within its allowance. Once all together
+	// exceed the first of these while the budget is low, each is held to the second. The first lets
+	// one node change through for 200 Services.
+	totalAllowance  = allowance{requests: 250, perMinute: 30}
+	strictAllowance = allowance{requests: 10, perMinute: 0.5}
 )
 
 const (
-	// memoryFactor caps recent spending at a multiple of the allowance, so that any is forgotten in 20 minutes.
+	// memoryFactor caps recent spending at a multiple of the allowance, so that it is forgotten in a bounded time.
 	memoryFactor = 4
 	// nodeChangeWeight is the most that one change of the nodes counts for. It may cost a request for
 	// every Service, but only nodes that keep changing should be slowed.
@@ -68,6 +73,7 @@ func (s *spending) mainActivity() Activity {
 
 type serviceAccount struct {
 	spending
+	strict spending
 	// total counts all requests since the Service appeared.
 	total int
 	// deleted accounts stay until their spending is forgotten, so that re-creating a Service does not clear it.
@@ -102,18 +108,20 @@ type ledger struct {
 	services   map[types.NamespacedName]*serviceAccount
 	namespaces map[string]*namespaceAccount
 	nodes      *nodesAccount
+	// whileLow is what everyone has spent while the budget was low.
+	whileLow *spending
 }
 
 func newLedger() ledger {
 	return ledger{
 		services: map[types.NamespacedName]*serviceAccount{}, namespaces: map[string]*namespaceAccount{},
-		nodes: &nodesAccount{spending: newSpending(namespaceAllowance)},
+		nodes: &nodesAccount{spending: newSpending(namespaceAllowance)}, whileLow: new(newSpending(totalAllowance)),
 	}
 }
 
 func (l ledger) open(key types.NamespacedName) {
 	if l.services[key] == nil {
-		l.services[key] = &serviceAccount{spending: newSpending(serviceAllowance)}
+		l.services[key] = &serviceAccount{spending: newSpending(serviceAllowance), strict: newSpending(strictAllowance)}
 	}
 	l.services[key].deleted = false
 }
@@ -125,7 +133,7 @@ func (l ledger) namespace(name string) *namespaceAccount {
 	return l.namespaces[name]
 }
 
-func (l ledger) count(claim Claim, now time.Time) {
+func (l ledger) count(claim Claim, budgetLow bool, now time.Time) {
 	service, namespace := l.services[claim.Service], l.namespace(claim.Service.Namespace)
 	if service == nil || service.deleted {
 		namespace.deletedTotal, namespace.deletedAt = namespace.deletedTotal+1, now
@@ -144,6 +152,10 @@ func (l ledger) count(claim Claim, now time.Time) {
 	}
 	if service != nil {
 		service.add(claim.Activity, now)
+		service.strict.add(claim.Activity, now)
+	}
+	if budgetLow {
+		l.whileLow.add(claim.Activity, now)
 	}
 }
 
@@ -180,6 +192,8 @@ func (l ledger) throttling(claim Claim, now time.Time) *Throttling {
 		return &Throttling{TheNodes, FollowingNodes}
 	case claim.NodeChange == 0 && isHeavy(l.namespaces, key.Namespace, now):
 		return &Throttling{ItsNamespace, l.namespaces[key.Namespace].mainActivity()}
+	case l.whileLow.exceedsAllowance(now) && l.services[key].strict.exceedsAllowance(now):
+		return &Throttling{TheService, l.services[key].mainActivity()}
 	}
 	return nil
 }

@@ -59,6 +59,9 @@ type Scheduler struct {
 type throttledAt struct {
 	Throttling
 	at time.Time
+	// since is when the Service began to wait, or zero once it has had a turn. It outlasts a
+	// withdrawn claim, because a Service that flaps often passes through the state that it has.
+	since time.Time
 }
 
 type waiter struct {
@@ -98,17 +101,24 @@ func (s *Scheduler) Admit(claim Claim) (*Turn, *WaitError) {
 		w.since = earlier.since
 		delete(s.waiting, claim.Service)
 	}
-	turn := &Turn{scheduler: s, claim: claim}
+	last, wasThrottled := s.lastThrottled[claim.Service]
+	if !last.since.IsZero() {
+		w.since = last.since
+	}
+	turn := &Turn{scheduler: s, claim: claim, budgetLow: level.low}
 	if level.low && claim.Activity != Routine {
 		turn.share, w.throttling = s.shareFor(claim, now)
 	}
 	if wait := s.untilShare(w, now); wait > 0 {
-		s.lastThrottled[claim.Service] = throttledAt{*w.throttling, now}
+		s.lastThrottled[claim.Service] = throttledAt{*w.throttling, now, w.since}
 		return nil, &WaitError{Wait: s.enqueue(w, wait, now), Throttling: w.throttling}
 	}
 	w.hasShare = true
 	if wait := s.untilBudget(w, level); wait > 0 {
 		return nil, &WaitError{Wait: s.enqueue(w, wait, now)}
+	}
+	if wasThrottled {
+		s.lastThrottled[claim.Service] = throttledAt{Throttling: last.Throttling, at: last.at}
 	}
 	s.active[turn] = true
 	return turn, nil
