@@ -195,6 +195,17 @@ func (w *world) drawNodeStates(t *rapid.T) {
 	}
 }
 
+// drawRollout often moves every Pod, so that no target that stays is healthy.
+func (w *world) drawRollout(t *rapid.T) {
+	if !w.isLocal() || oneIn(t, 3, "any change") {
+		w.drawNodeStates(t)
+		return
+	}
+	for name := range w.states {
+		w.states[name] ^= noPod
+	}
+}
+
 func (w *world) drawPolicy(t *rapid.T) {
 	w.service.Spec.ExternalTrafficPolicy, w.service.Spec.HealthCheckNodePort = corev1.ServiceExternalTrafficPolicyCluster, 0
 	if oneIn(t, 2, "Local") {

@@ -58,6 +58,9 @@ func TestExamplesOfHealthAndAvailability(t *testing.T) {
 		"a NotReady node gets its new address only when it is Ready": {
 			edits{set(), all(inMain, are(notReady, 1)), are(0, 1)}, []string{"add target 10.1.0.3"}, "",
 		},
+		"the only Pod moves": {
+			edits{all(local, are(noPod, 1)), all(are(0, 1), are(noPod, 0), atOnce)}, []string{"add target 100.64.0.3", "remove target 100.64.0.2"}, "",
+		},
 		"a graceful rollout":             {edits{all(graceful, are(noPod, 1)), all(are(0, 1), are(noPod, 0))}, nil, ""},
 		"a node without a Pod joins":     {edits{graceful, all(on(robots(0, 3)), are(noPod, 2))}, nil, ""},
 		"auto does not grow for standby": {edits{manyOnStandby, all(are(0, 0), are(noPod, 5))}, []string{"remove target 100.64.0.7", "add target 100.64.0.2"}, ""},

@@ -38,7 +38,7 @@ func TestProperty(t *testing.T) {
 			edited = true
 			w.serveEdit(t)
 			if oneIn(t, 3, "rollout") {
-				w.drawNodeStates(t)
+				w.drawRollout(t)
 				w.serveEdit(t)
 			}
 		}
