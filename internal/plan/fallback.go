@@ -53,7 +53,8 @@ func (p *planner) onlyOtherKindWorks(private bool, old []balancer.Target) bool {
 			case sameKind && h.Health == balancer.Healthy:
 				return false
 			case sameKind:
-				fails = fails || h.Health == balancer.Unhealthy
+				// A target of no node may fail for reasons of its own.
+				fails = fails || h.Health == balancer.Unhealthy && p.nodes[target] != nil
 			default:
 				works = works || h.Health == balancer.Healthy && slices.Contains(old, target)
 			}
