@@ -12,7 +12,12 @@ import (
 // syncListeners first makes every addition and update that fits the type's limits. It removes an
 // unwanted listener only after those, or when one of them needs its capacity.
 func (p *planner) syncListeners() {
+	if _, testing := p.testListener(); testing {
+		// Whether the test is over depends on this.
+		p.cutOver()
+	}
 	wanted := p.wantedListeners()
+	p.endTest(wanted)
 	var changes, removals []Step
 	for _, listener := range wanted {
 		switch current, exists := p.simulated.Listener(listener.Port); {
@@ -28,10 +33,11 @@ func (p *planner) syncListeners() {
 		}
 	}
 	// A listener that is meant for the private network must not be public even for a moment.
-	if p.simulated.Public && !p.public {
+	if p.turnsPrivate() {
 		changes = slices.DeleteFunc(changes, func(step Step) bool {
-			add, isAdd := step.(AddListener)
-			return !isAdd || !add.Listener.IsTest()
+			add, _ := step.(AddListener)
+			update, _ := step.(UpdateListener)
+			return !add.Listener.IsTest() && !update.To.IsTest()
 		})
 	}
 	p.applyFitting(changes, removals)
