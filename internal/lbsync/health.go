@@ -35,12 +35,14 @@ type checkTimes struct {
 }
 
 func (c *checkTimes) noteStep(step plan.Step, now time.Time) {
-	switch step := step.(type) {
-	case plan.AddTarget:
-		c.changedAt = now
-		c.noteServing(step.Node, now)
-	case plan.Create, plan.AddListener, plan.UpdateListener:
-		c.changedAt, c.restartedAt = now, now
+	if !plan.StartsChecks(step) {
+		return
+	}
+	c.changedAt = now
+	if add, isAdd := step.(plan.AddTarget); isAdd {
+		c.noteServing(add.Node, now)
+	} else {
+		c.restartedAt = now
 	}
 }
 

@@ -3,7 +3,6 @@ package lbsync
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"robotlb/internal/balancer"
@@ -55,7 +54,7 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 		if err != nil {
 			return Failed, err
 		}
-		a.Filling, a.ChecksPending = r.progress.filling, r.checksPending(snapshot.ReadAt)
+		a.Filling, a.WasHeld, a.ChecksPending = r.progress.filling, r.progress.held, r.checksPending(snapshot.ReadAt)
 		next, problem := r.request.State.Plan(snapshot.Snapshot, a.Attempt)
 		next = r.preferOvertaken(snapshot.Snapshot, next)
 		if next.Missing == 0 {
@@ -89,17 +88,14 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 }
 
 func (r *run) notePlan() {
-	p, b := r.progress, r.plan.Balancer
+	p := r.progress
 	p.attempt.notePlan(r.plan)
 	if !r.planned {
 		return
 	}
 	p.availability.notePlan(r.plan)
-	isAddition := func(step plan.Step) bool {
-		_, is := step.(plan.AddTarget)
-		return is
-	}
-	p.filling = (p.filling || b != nil && len(b.Targets) == 0) && slices.ContainsFunc(slices.Concat(r.plan.Steps, r.plan.Avoided), isAddition)
+	p.filling = r.plan.Filling
+	p.held = r.plan.Awaits == plan.FailingChecks || p.held && r.plan.Awaits != plan.NoWait
 }
 
 // outcome is for a plan that has no steps left.

@@ -51,6 +51,8 @@ type progress struct {
 	awaitsFirstCheck bool
 	// filling is plan.Attempt.Filling. It outlasts an attempt, because Pods often start while a new balancer gets its targets.
 	filling bool
+	// held is plan.Attempt.WasHeld.
+	held bool
 
 	// reconcileAt is the last value seen of robotlb/reconcile-at.
 	reconcileAt string

@@ -57,6 +57,10 @@ func (p *planner) awaitsNewTargets(current balancer.Listener) bool {
 	if !p.movesInHandOver(current) || len(p.simulated.Targets) == 0 {
 		return false
 	}
+	// The previous owner must not become public. If the new targets need the public interface, its private clients are cut off.
+	if p.public && !p.simulated.Public && !p.hasPrivateNodes() {
+		return false
+	}
 	if nodes := required(p.spec.Nodes); len(nodes) > 0 && !slices.ContainsFunc(nodes, p.isTarget) {
 		p.warn(notice.ChangeHeldBack, "Port %d goes on forwarding to its previous nodePort %d until one of the Service's nodes is a target.", current.Port, current.NodePort)
 		return true
@@ -73,6 +77,10 @@ func (p *planner) awaitsNewTargets(current balancer.Listener) bool {
 		r.await()
 	}
 	return needed
+}
+
+func (p *planner) hasPrivateNodes() bool {
+	return p.network != nil && slices.ContainsFunc(p.spec.Nodes, func(node balancer.Node) bool { return slices.ContainsFunc(node.Internal, balancer.Target.Private) })
 }
 
 // needsPreviousOwner reports whether only targets of a previous owner are known to serve a listener.

@@ -80,14 +80,14 @@ func (p *planner) guard(r restriction) {
 }
 
 // enablePublicInterface removes the unwanted listeners first, because they would otherwise be
-// public for a moment.
+// public for a moment. For the same reason it waits while one forwards to a previous owner.
 func (p *planner) enablePublicInterface() {
 	if !p.public || p.simulated.Public {
 		return
 	}
 	avoided := len(p.plan.Avoided)
 	p.syncListeners()
-	if len(p.plan.Avoided) == avoided {
+	if len(p.plan.Avoided) == avoided && !slices.ContainsFunc(p.simulated.Listeners, p.movesInHandOver) {
 		p.do(SetPublic{On: true})
 	}
 }

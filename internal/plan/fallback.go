@@ -9,7 +9,7 @@ import (
 // addFallbackTargets lets the targets follow the nodes while a change between private and public
 // targets is held: a node gets the old kind of target too.
 func (p *planner) addFallbackTargets(choices []nodeTarget, private bool) {
-	if !p.onlyOtherKindWorks(private, p.unneededTargets(choices)) || len(p.replacement(choices).exposed) == 0 {
+	if !p.heldOnOtherKind(private, p.unneededTargets(choices)) || len(p.replacement(choices).exposed) == 0 {
 		return
 	}
 	for _, c := range choices {
@@ -42,9 +42,13 @@ func (p *planner) fitsPresentAttachment(target balancer.Target) bool {
 	})
 }
 
-// onlyOtherKindWorks reports whether the checks fail for private targets and pass for one of the old
-// public ones, or the other way round. A hand-over says nothing of that, since its old targets are other machines.
-func (p *planner) onlyOtherKindWorks(private bool, old []balancer.Target) bool {
+// heldOnOtherKind reports whether the checks fail for private targets while an old public one works,
+// or did when the change was held; or the other way round.
+func (p *planner) heldOnOtherKind(private bool, old []balancer.Target) bool {
+	// The old targets of a hand-over are other machines, and say nothing of the nodes' addresses.
+	if slices.ContainsFunc(p.simulated.Listeners, p.movesInHandOver) {
+		return false
+	}
 	var fails, works bool
 	results := p.simulated.IndexHealth()
 	for _, target := range p.simulated.Targets {
@@ -56,9 +60,9 @@ func (p *planner) onlyOtherKindWorks(private bool, old []balancer.Target) bool {
 				// A target of no node may fail for reasons of its own.
 				fails = fails || h.Health == balancer.Unhealthy && p.nodes[target] != nil
 			default:
-				works = works || h.Health == balancer.Healthy && slices.Contains(old, target)
+				works = works || (h.Health == balancer.Healthy || p.attempt.WasHeld) && slices.Contains(old, target)
 			}
 		}
 	}
-	return fails && works && !slices.ContainsFunc(p.simulated.Listeners, p.movesInHandOver)
+	return fails && works
 }

@@ -99,13 +99,26 @@ func (r replacement) isLast(target balancer.Target) bool {
 
 // removable returns those of the old targets that may go now. While any has to stay, so do all that
 // serve, since one node may not carry the load, and all of the Service's nodes, in case the change is undone.
-func (r replacement) removable(old []balancer.Target) []balancer.Target {
-	if !slices.ContainsFunc(old, r.dependsOn) {
+func (r replacement) removable(old []balancer.Target, private bool) []balancer.Target {
+	last, keepsOne := r.lastOfOtherKind(old, private)
+	if !keepsOne && !slices.ContainsFunc(old, r.dependsOn) {
 		return old
 	}
 	r.await()
 	own := balancer.NodesByTarget(r.spec.Nodes)
-	return slices.DeleteFunc(old, func(target balancer.Target) bool { return own[target] != nil || r.dependsOn(target) })
+	stays := func(target balancer.Target) bool { return own[target] != nil || r.dependsOn(target) }
+	keepsOne = keepsOne && !slices.ContainsFunc(old, func(t balancer.Target) bool { return t.Private() != private && stays(t) })
+	return slices.DeleteFunc(old, func(target balancer.Target) bool { return stays(target) || keepsOne && target == last })
+}
+
+// lastOfOtherKind returns an old target that has to stay, healthy or not, while a change is held
+// because the new kind of target fails. A short outage of the Pods would otherwise end the hold, and become a lasting one.
+func (r replacement) lastOfOtherKind(old []balancer.Target, private bool) (balancer.Target, bool) {
+	i := slices.IndexFunc(old, func(t balancer.Target) bool { return t.Private() != private })
+	if i < 0 || len(r.exposed) == 0 || !r.attempt.WasHeld || r.turnsPrivate() || !r.heldOnOtherKind(private, old) {
+		return balancer.Target{}, false
+	}
+	return old[i], true
 }
 
 // await says, once in a plan, why the old targets stay.

@@ -116,7 +116,9 @@ func (w *world) movedUntested(before, after hetznersim.Balancer) string {
 		served := slices.ContainsFunc(before.Targets, func(t hetznersim.Target) bool {
 			return isForeign(t) && w.shown[check{t, old.ListenPort}] == balancer.Healthy && w.answers(t, old.HealthCheck.Port) && !w.answers(t, listener.HealthCheck.Port)
 		})
-		if !open || !served || w.maySwitchUntested(before) {
+		// Public targets need the public interface, which must not lead to the previous owner.
+		needsPublicInterface := before.PrivateOnly && w.state.Spec.Public && w.state.Spec.Network == ""
+		if !open || !served || w.maySwitchUntested(before) || needsPublicInterface {
 			continue
 		}
 		known := slices.ContainsFunc(after.Targets, func(t hetznersim.Target) bool {

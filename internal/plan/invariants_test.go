@@ -92,6 +92,9 @@ func (w *world) exposure(before, after hetznersim.Balancer) string {
 		if _, wanted := w.port(listener.ListenPort); opened && !wanted {
 			return "made a port public that is no longer wanted"
 		}
+		if opened && w.leadsToPreviousOwner(listener) {
+			return "made the previous owner public"
+		}
 	}
 	return ""
 }

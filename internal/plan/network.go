@@ -30,7 +30,7 @@ func (p *planner) addressKindInNetwork() addressKind {
 	isExternal := func(t balancer.Target) bool {
 		return !t.Private() && p.manages(t) && (p.nodes[t] == nil || !slices.Contains(p.nodes[t].Internal, t))
 	}
-	if !p.public || !slices.ContainsFunc(p.simulated.Targets, isExternal) {
+	if !p.public || !slices.ContainsFunc(p.spec.Nodes, balancer.Node.Wanted) || !slices.ContainsFunc(p.simulated.Targets, isExternal) {
 		return internalAddress
 	}
 	present := p.presentTargets()
@@ -131,7 +131,7 @@ func (p *planner) switchToPublicTargets() bool {
 
 // publicTargetsFail reports whether public targets were tried for a move, and stayed unhealthy.
 func (p *planner) publicTargetsFail() bool {
-	return !p.attempt.ChecksPending && p.onlyOtherKindWorks(false, p.privateTargets())
+	return !p.attempt.ChecksPending && p.heldOnOtherKind(false, p.privateTargets())
 }
 
 // mayDropPrivateTargets reports whether the Service allows an interruption, and some node can become a target in the new network.

@@ -45,7 +45,7 @@ func (p *planner) syncTargets(d addressKind) {
 		return
 	}
 	p.addFallbackTargets(choices, d.inNetwork())
-	for _, target := range p.replacement(choices).removable(p.unneededTargets(choices)) {
+	for _, target := range p.replacement(choices).removable(p.unneededTargets(choices), d.inNetwork()) {
 		wasFull := p.simulated.UsedSlots() >= p.simulated.Type.MaxTargets
 		if p.do(RemoveTarget{target}) && wasFull && p.plan.Awaits != NoWait {
 			p.addFallbackTargets(choices, d.inNetwork())
