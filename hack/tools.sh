@@ -5,16 +5,19 @@
 #
 # It looks, in order, in $KUBEBUILDER_ASSETS, at a copy kept from an earlier run, on conda-forge (when micromamba
 # is on the PATH), and at the tool's upstream source through Go. A tool that is merely on the PATH
-# is not used, because the checks' results would depend on its version.
+# is not used, because the checks' results would depend on its version. The exceptions are ip and nft,
+# which go with the system.
 set -euo pipefail
 
 name=${1:-}
 packaged=from_conda
 case $name in
-kube-apiserver | kube-controller-manager | kubectl | etcd)
+kube-apiserver | kube-controller-manager | kube-proxy | kubectl | etcd)
   kit=kubernetes-1.34.3
   conda=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16)
   module=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
+  # envtest's archive lacks these two.
+  [[ $name != kube-controller-manager && $name != kube-proxy ]] || module=
   ;;
 helm) kit=helm-4.2.0 conda=(kubernetes-helm=4.2.0) module=helm.sh/helm/v4/cmd/helm@v4.2.0 ;;
 kustomize) kit=kustomize-5.8.1 conda=(kustomize=5.8.1) module=sigs.k8s.io/kustomize/kustomize/v5@v5.8.1 ;;
@@ -24,9 +27,11 @@ golangci-lint)
   ;;
 actionlint) kit=actionlint-1.7.12 conda=(actionlint=1.7.12) module=github.com/rhysd/actionlint/cmd/actionlint@v1.7.12 ;;
 # conda-forge's prometheus leaves promtool out, so it comes from the distribution, in whatever version that has.
-promtool) kit=promtool packaged=from_apt module=github.com/prometheus/prometheus@v0.42.0 ;;
+promtool) kit=promtool packaged=promtool_from_apt module=github.com/prometheus/prometheus@v0.42.0 ;;
+ip) kit=iproute2 packaged=from_apt module= ;;
+nft) kit=nftables packaged=from_apt module= ;;
 *)
-  echo "usage: $0 kube-apiserver|kube-controller-manager|kubectl|etcd|helm|kustomize|golangci-lint|actionlint|promtool" >&2
+  echo "usage: $0 kube-apiserver|kube-controller-manager|kube-proxy|kubectl|etcd|helm|kustomize|golangci-lint|actionlint|promtool|ip|nft" >&2
   exit 2
   ;;
 esac
@@ -48,17 +53,35 @@ from_conda() {
     micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${conda[@]}"
 }
 
-# Unpacks one file with private package lists: it needs no root and leaves the system as it was.
-from_apt() (
-  command -v apt-get >/dev/null && mkdir -p "$1/bin" "$1/apt/lists/partial" && cd "$1/apt" || exit
-  apt=(apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)")
+# Changes to a directory with private package lists, so that apt needs no root and leaves the system as it was.
+enter_apt() {
+  command -v apt-get >/dev/null && mkdir -p "$1/bin" "$1/apt/lists/partial" "$1/apt/archives/partial" && cd "$1/apt" || return
+  apt=(apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "Dir::Cache::Archives=$PWD/archives"
+    -o "APT::Sandbox::User=$(id -un)" -o Debug::NoLocking=true)
+  "${apt[@]}" update
+}
+
+promtool_from_apt() (
   # Newer releases have a package of its own.
-  "${apt[@]}" update && { "${apt[@]}" download promtool 2>/dev/null || "${apt[@]}" download prometheus; } &&
+  enter_apt "$1" && { "${apt[@]}" download promtool 2>/dev/null || "${apt[@]}" download prometheus; } &&
     dpkg-deb --extract ./*.deb . && mv usr/bin/promtool "$1/bin" && rm -rf "$1/apt"
+)
+
+# Unpacks a package with the libraries that the system lacks, and writes a script that runs the tool with them.
+from_apt() (
+  enter_apt "$1" && "${apt[@]}" install --download-only --reinstall --no-install-recommends "$kit" || exit
+  for package in archives/*.deb; do
+    dpkg-deb --extract "$package" "$1/root" || exit
+  done
+  program=$(find "$1/root" -type f -path "*bin/$name") && [[ -n $program ]] || exit
+  libraries=$(find "$1/root" -type d -path '*/lib/*-linux-*' -prune | paste -sd:)
+  printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$libraries" "$program" >"$1/bin/$name" &&
+    chmod +x "$1/bin/$name" && rm -rf "$1/apt"
 )
 
 from_go() {
   local from
+  [[ -n $module ]] || return
   mkdir -p "$1/bin"
   case $kit in
   kubernetes-*)
@@ -87,6 +110,9 @@ install_kit() {
 }
 
 print_if_found
+if [[ $packaged == from_apt ]] && PATH=$PATH:/usr/sbin:/sbin command -v "$name"; then
+  exit 0
+fi
 mkdir -p "$cache"
 # The lock only keeps parallel callers from downloading the same thing, so it is skipped on a
 # system without flock.
@@ -99,15 +125,19 @@ echo "Installing $kit into $cache" >&2
 install_kit
 print_if_found
 
-if [[ $packaged == from_conda ]]; then
-  advice="put micromamba on the PATH, so that it can install ${conda[*]} from conda-forge"
-else
-  advice="use a system with apt-get, which has it in the prometheus package"
-fi
-cat >&2 <<END
-Could not find or install $name. Do one of these and try again:
-  - $advice;
-  - let Go reach the internet, so that it can fetch $module;
-  - put $name into a directory and name that directory in KUBEBUILDER_ASSETS.
-END
+case $packaged in
+from_conda) advice="put micromamba on the PATH, so that it can install ${conda[*]} from conda-forge" ;;
+from_apt) advice="install your system's $kit package" ;;
+*) advice="use a system with apt-get, which has it in the prometheus package" ;;
+esac
+{
+  echo "Could not find or install $name. Do one of these and try again:"
+  echo "  - $advice;"
+  if [[ -n $module ]]; then
+    echo "  - let Go reach the internet, so that it can fetch $module;"
+  elif [[ $kit == kubernetes-* ]]; then
+    echo "  - download version ${kit#*-} from https://kubernetes.io/releases/download/, and then"
+  fi
+  echo "  - put $name into a directory and name that directory in KUBEBUILDER_ASSETS."
+} >&2
 exit 1

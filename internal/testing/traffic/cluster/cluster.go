@@ -1,0 +1,108 @@
+// Package cluster runs a Kubernetes cluster that carries packets, inside a sandbox.
+//
+// kube-apiserver, etcd, kube-controller-manager and each node's kube-proxy are real. A node is a network namespace.
+// The scheduler and the kubelet are stand-ins, and a Pod is a socket in its node's namespace.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/rest"
+
+	"robotlb/hack/rig"
+	"robotlb/internal/testing/controlplane"
+	"robotlb/internal/testing/traffic/sandbox"
+)
+
+// Programs must be on the PATH, or for the control plane where hack/tools.sh finds them.
+var Programs = []string{"etcd", "kube-apiserver", "kubectl", "kube-controller-manager", "kube-proxy", "ip", "nft"}
+
+// Cluster runs until the sandbox ends.
+type Cluster struct {
+	*rig.Rig
+	Client kubernetes.Interface
+
+	pods corelisters.PodLister
+	log  *slog.Logger
+	// abort ends the test, when a part of the cluster fails in the background.
+	abort context.CancelCauseFunc
+
+	mu    sync.Mutex
+	nodes map[string]*Node
+}
+
+// Start starts a cluster with no nodes, whose programs write their logs to dir.
+func Start(ctx context.Context, dir string, log *slog.Logger, abort context.CancelCauseFunc) (*Cluster, error) {
+	if err := setUpBridge(); err != nil {
+		return nil, err
+	}
+	plane, err := controlplane.Start()
+	if err != nil {
+		return nil, err
+	}
+	config := rest.CopyConfig(plane.Config)
+	config.QPS, config.WarningHandlerWithContext = -1, rest.NoWarnings{}
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Rig: &rig.Rig{ControlPlane: plane, Dir: dir}, Client: client, log: log, abort: abort, nodes: map[string]*Node{}}
+	err = c.startProgram(ctx, sandbox.Network{}, "kube-controller-manager.log", "kube-controller-manager",
+		"--controllers=deployment,replicaset,daemonset,endpointslice,nodelifecycle", "--leader-elect=false", "--secure-port=0",
+		// Many rollouts run at once, and the default limit would stretch them.
+		"--kube-api-qps=500", "--kube-api-burst=500")
+	if err != nil {
+		return nil, err
+	}
+	return c, c.watchPods(ctx)
+}
+
+// startProgram runs a Kubernetes component until the context ends.
+func (c *Cluster) startProgram(ctx context.Context, network sandbox.Network, logName, program string, args ...string) error {
+	log, err := os.Create(filepath.Join(c.Dir, logName))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := c.Command(ctx, []string{"PATH=" + os.Getenv("PATH")}, program, append(args, "--kubeconfig="+c.Kubeconfig)...)
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := network.Start(cmd); err != nil {
+		return err
+	}
+	c.background(ctx, program, func() error { return errors.Join(errors.New("it exited"), cmd.Wait(), c.logTail(logName)) })
+	return nil
+}
+
+func (c *Cluster) logTail(name string) error {
+	content, err := os.ReadFile(filepath.Join(c.Dir, name))
+	if err != nil {
+		return err
+	}
+	lines := strings.Split(strings.TrimSpace(string(content)), "\n")
+	return fmt.Errorf("the end of %s:\n%s", name, strings.Join(lines[max(0, len(lines)-10):], "\n"))
+}
+
+// background aborts the test if run fails before the context ends.
+func (c *Cluster) background(ctx context.Context, what string, run func() error) {
+	go func() {
+		if err := run(); err != nil && ctx.Err() == nil {
+			c.abort(fmt.Errorf("%s: %w", what, err))
+		}
+	}()
+}
+
+// Node returns a node that was added, or nil.
+func (c *Cluster) Node(name string) *Node {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.nodes[name]
+}

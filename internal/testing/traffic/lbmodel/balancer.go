@@ -1,0 +1,187 @@
+// Package lbmodel is a model of the data plane of a Hetzner Load Balancer with one TCP listener and IP targets.
+//
+// It takes its configuration from the simulator, checks its targets over real connections, and reports their health
+// back. Where Hetzner documents nothing, it assumes:
+//
+//   - A connection that fails is not tried on another target, and with no healthy target all of them fail.
+//   - Removing a target cuts its connections. An unhealthy target keeps them.
+//   - Checks start at a fixed interval, each target's at a random phase. Changing them keeps a target's status.
+//   - A new target is healthy with the first check that it passes.
+//
+// Two more unknowns are switches, in [Behaviour].
+package lbmodel
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"net/netip"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"robotlb/internal/testing/hetznersim"
+)
+
+// syncInterval is how soon a change in the simulator reaches the data plane.
+const syncInterval = 25 * time.Millisecond
+
+// Behaviour selects among what the real balancer might do.
+type Behaviour struct {
+	// TrafficBeforeCheck gives a new target traffic until it turns unhealthy. Otherwise it gets none until it is healthy.
+	TrafficBeforeCheck bool
+	// ChecksCarryProxyHeader starts each check of a listener that has PROXY protocol with the header.
+	ChecksCarryProxyHeader bool
+}
+
+// Balancer is the data plane of the simulator's balancer of one name, which need not exist yet.
+type Balancer struct {
+	sim       *hetznersim.Sim
+	name      string
+	behaviour Behaviour
+	log       *slog.Logger
+
+	mu        sync.Mutex
+	id        int64
+	algorithm hetznersim.Algorithm
+	listener  hetznersim.Service
+	targets   []*target
+	// next is the index at which the search for a target starts.
+	next int
+}
+
+type target struct {
+	Target
+	health health
+	open   int
+	// listed ends when the target is removed.
+	listed     context.Context
+	remove     context.CancelFunc
+	stopChecks context.CancelFunc
+}
+
+// Target is the state of one target.
+type Target struct {
+	IP     netip.Addr
+	Status hetznersim.HealthStatus
+	// Connections and FailedChecks are totals since the target was added.
+	Connections, FailedChecks int
+}
+
+// StartUnknown makes these addresses show as unknown from the moment any balancer lists them. Call it before [Start].
+func StartUnknown(sim *hetznersim.Sim, addresses ...netip.Addr) {
+	for _, ip := range addresses {
+		sim.SetHealth(0, hetznersim.Target{IP: ip}, unchecked().reported)
+	}
+}
+
+// Start runs a data plane until the context ends.
+func Start(ctx context.Context, sim *hetznersim.Sim, name string, behaviour Behaviour, log *slog.Logger) *Balancer {
+	b := &Balancer{sim: sim, name: name, behaviour: behaviour, log: log}
+	go every(ctx, 0, syncInterval, func() { b.sync(ctx) })
+	return b
+}
+
+// Targets returns the present targets.
+func (b *Balancer) Targets() []Target {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	targets := make([]Target, len(b.targets))
+	for i, t := range b.targets {
+		targets[i] = t.Target
+		targets[i].Status = t.health.reported.Status
+	}
+	return targets
+}
+
+// Listener returns the listener as the data plane has it.
+func (b *Balancer) Listener() hetznersim.Service {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.listener
+}
+
+// ID is zero until the balancer exists.
+func (b *Balancer) ID() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.id
+}
+
+func (b *Balancer) sync(ctx context.Context) {
+	config, _ := b.sim.BalancerNamed(b.name)
+	var listener hetznersim.Service
+	if len(config.Services) > 0 {
+		listener = config.Services[0]
+	} else {
+		config.Targets = nil
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.targets = slices.DeleteFunc(b.targets, func(t *target) bool {
+		gone := config.ID != b.id || !slices.Contains(config.Targets, hetznersim.Target{IP: t.IP})
+		if gone {
+			b.log.Info("target removed", "ip", t.IP, "open", t.open)
+			t.remove()
+			b.sim.SetHealth(b.id, hetznersim.Target{IP: t.IP}, unchecked().reported)
+		}
+		return gone
+	})
+	b.id, b.algorithm = config.ID, config.Algorithm
+	if !reflect.DeepEqual(listener, b.listener) {
+		b.log.Info("listener changed", "check", listener.HealthCheck)
+		b.listener = listener
+		for _, t := range b.targets {
+			t.stopChecks()
+			b.startChecks(t)
+		}
+	}
+	for _, listed := range config.Targets {
+		if !slices.ContainsFunc(b.targets, func(t *target) bool { return t.IP == listed.IP }) {
+			b.log.Info("target added", "ip", listed.IP)
+			t := &target{Target: Target{IP: listed.IP}, health: unchecked()}
+			t.listed, t.remove = context.WithCancel(ctx)
+			b.targets = append(b.targets, t)
+			b.startChecks(t)
+		}
+	}
+}
+
+func (b *Balancer) startChecks(t *target) {
+	ctx, stop := context.WithCancel(t.listed)
+	t.stopChecks = stop
+	settings, proxyHeader := b.listener.HealthCheck, b.listener.ProxyProtocol && b.behaviour.ChecksCarryProxyHeader
+	interval := time.Duration(settings.Interval) * time.Second
+	go every(ctx, rand.N(interval), interval, func() {
+		result := check(ctx, t.IP, settings, proxyHeader)
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if ctx.Err() == nil {
+			b.record(t, result, settings.Retries)
+		}
+	})
+}
+
+func (b *Balancer) record(t *target, result hetznersim.Health, retries int) {
+	if result.Status != hetznersim.Healthy {
+		t.FailedChecks++
+	}
+	before := t.health.reported
+	if t.health = t.health.after(result, retries); t.health.reported != before {
+		b.log.Info("target "+string(result.Status), "ip", t.IP, "detail", result.Detail)
+		b.sim.SetHealth(b.id, hetznersim.Target{IP: t.IP}, t.health.reported)
+	}
+}
+
+func every(ctx context.Context, first, interval time.Duration, do func()) {
+	for next := time.Now().Add(first); ; next = next.Add(interval) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Until(next)):
+			do()
+		}
+	}
+}

@@ -1,0 +1,167 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"robotlb/hack/rig"
+	"robotlb/internal/testing/hetznersim"
+	"robotlb/internal/testing/traffic/lbmodel"
+	"robotlb/internal/testing/traffic/web"
+)
+
+const (
+	// stepTimeout is how long any one wait may take.
+	stepTimeout = 3 * time.Minute
+	// quietTime is how long no request must fail before a trial ends. It covers a download and an action.
+	quietTime = web.DownloadTime + actionDuration
+	// settleTime is how long after a change a failure is still counted as the change's, and not as one at rest.
+	settleTime = 10 * time.Second
+)
+
+// trial carries out one run.
+type trial struct {
+	run      run
+	world    *world
+	name     string
+	workload workload
+	balancer *lbmodel.Balancer
+	log      *slog.Logger
+
+	// original holds the Pods from before the change.
+	original    []corev1.Pod
+	clients     *web.Clients
+	stopClients context.CancelFunc
+
+	started, acted, ended time.Time
+	tally                 web.Tally
+	err                   error
+}
+
+func newTrial(ctx context.Context, w *world, r run) *trial {
+	c, log := r.testCase(), w.log.With("run", r.String())
+	behaviour := lbmodel.Behaviour{TrafficBeforeCheck: r.TrafficBeforeCheck, ChecksCarryProxyHeader: c.checksCarryProxyHeader}
+	return &trial{
+		run: r, world: w, name: r.String(), workload: c.workload, log: log,
+		balancer: lbmodel.Start(ctx, w.project.Sim, r.String()+"."+namespace, behaviour, log),
+	}
+}
+
+// setUp creates the workload and then its Service, and waits until the balancer is at rest.
+func (t *trial) setUp(ctx context.Context) error {
+	if err := t.workload.create(ctx, t.world.Client, t.name); err != nil {
+		return err
+	}
+	err := t.awaitPods(ctx, func(pods []corev1.Pod) error {
+		t.original = pods
+		return allReady(pods, t.workload.size())
+	})
+	if err != nil {
+		return err
+	}
+	service, err := t.world.Client.CoreV1().Services(namespace).Create(ctx, serviceOf(t.run), metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	serving := nodes
+	if service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal {
+		serving = t.workload.size()
+	}
+	// The Pods become available meanwhile.
+	if err := rig.Sleep(ctx, delaySeconds*time.Second); err != nil {
+		return err
+	}
+	return await(ctx, func() error {
+		targets := t.balancer.Targets()
+		if count(targets, hetznersim.Healthy) != serving || count(targets, hetznersim.HealthUnknown) > 0 || t.world.project.RunningActions() > 0 {
+			return fmt.Errorf("want %d healthy targets, no unknown one and no running action; the targets are %v", serving, targets)
+		}
+		return nil
+	})
+}
+
+func (t *trial) warmUp(ctx context.Context) error {
+	ctx, t.stopClients = context.WithCancel(ctx)
+	t.started, t.clients = time.Now(), web.StartClients(ctx, t.balancer.Dial, t.log)
+	err := rig.Sleep(ctx, warmUp)
+	if tally := t.clients.Tally(); len(tally.Failures) > 0 {
+		return fmt.Errorf("%d requests failed before the change, the first with: %w", len(tally.Failures), tally.Failures[0].Err)
+	}
+	return err
+}
+
+func (t *trial) act(ctx context.Context) error {
+	defer func() { t.acted = time.Now() }()
+	return t.run.testCase().act(t, ctx)
+}
+
+// finish waits until every ready Pod has served a client and requests no longer fail, and stops the clients.
+func (t *trial) finish(ctx context.Context) error {
+	defer t.stopClients()
+	if err := rig.Sleep(ctx, quietTime); err != nil {
+		return err
+	}
+	return t.awaitPods(ctx, func(pods []corev1.Pod) error {
+		t.tally, t.ended = t.clients.Tally(), time.Now()
+		if n := len(t.tally.Failures); n > 0 && time.Since(t.tally.Failures[n-1].Sent) < quietTime {
+			return fmt.Errorf("requests still fail: %w", t.tally.Failures[n-1].Err)
+		}
+		for _, pod := range pods {
+			if ready(pod) && t.tally.Answers[pod.Name] == 0 {
+				return fmt.Errorf("no request has reached %s on %s", pod.Name, pod.Spec.NodeName)
+			}
+		}
+		return nil
+	})
+}
+
+func (t *trial) result() result {
+	r := summarize(t.tally, t.acted.Add(settleTime))
+	r.run, r.Duration = t.run, t.ended.Sub(t.started)
+	r.Writes = t.world.project.Count(hetznersim.OnBalancer(t.balancer.ID()), hetznersim.Writes)
+	r.GroupRequests, r.GroupRuns = t.world.project.Count(), len(t.world.trials)
+	if t.err != nil {
+		r.Error = t.err.Error()
+	}
+	return r
+}
+
+// awaitPods waits until the workload's Pods pass a check.
+func (t *trial) awaitPods(ctx context.Context, check func([]corev1.Pod) error) error {
+	return await(ctx, func() error {
+		pods, err := t.world.Pods(t.name)
+		if err != nil {
+			return err
+		}
+		return check(pods)
+	})
+}
+
+func await(ctx context.Context, check func() error) error { return rig.Await(ctx, stepTimeout, check) }
+
+func allReady(pods []corev1.Pod, want int) error {
+	if len(pods) != want {
+		return fmt.Errorf("there are %d Pods, not %d", len(pods), want)
+	}
+	if slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !ready(pod) }) {
+		return errors.New("a Pod is not ready")
+	}
+	return nil
+}
+
+func ready(pod corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+func count(targets []lbmodel.Target, status hetznersim.HealthStatus) int {
+	return len(slices.DeleteFunc(slices.Clone(targets), func(t lbmodel.Target) bool { return t.Status != status }))
+}

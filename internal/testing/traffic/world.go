@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"robotlb/hack/rig"
+	"robotlb/internal/testing/hetznersim"
+	"robotlb/internal/testing/traffic/cluster"
+	"robotlb/internal/testing/traffic/lbmodel"
+	"robotlb/internal/testing/traffic/sandbox"
+)
+
+const (
+	nodes          = 4
+	actionDuration = 5 * time.Second
+	// warmUp is how long the clients run before anything changes.
+	warmUp = 5 * time.Second
+)
+
+// world is what runs in one sandbox: a cluster, a Hetzner project and robotlb.
+type world struct {
+	*cluster.Cluster
+	project  *rig.Project
+	binary   string
+	operator *rig.Operator
+	log      *slog.Logger
+	trials   []*trial
+}
+
+// runJob cleans nothing up, because all of it ends with the sandbox.
+func runJob(encoded string) error {
+	ctrllog.SetLogger(logr.Discard())
+	var j job
+	if err := errors.Join(json.Unmarshal([]byte(encoded), &j), sandbox.Enter(os.TempDir())); err != nil {
+		return err
+	}
+	ctx, abort := context.WithCancelCause(context.Background())
+	defer abort(nil)
+	w := &world{binary: j.Binary}
+	err := w.start(ctx, j, abort)
+	var results []result
+	if err == nil {
+		results, err = w.play(ctx, groups[slices.IndexFunc(groups, func(g group) bool { return g.name == j.Group })])
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(results)
+}
+
+func (w *world) start(ctx context.Context, j job, abort context.CancelCauseFunc) error {
+	dir := j.Logs
+	if dir == "" {
+		dir = os.TempDir()
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	timeline, err := os.Create(filepath.Join(dir, "timeline.log"))
+	if err != nil {
+		return err
+	}
+	w.log = slog.New(slog.NewTextHandler(timeline, nil))
+	if w.Cluster, err = cluster.Start(ctx, dir, w.log, abort); err != nil {
+		return err
+	}
+	w.project, err = rig.NewProject(hetznersim.Options{
+		Latency: rig.Latency, OwnAllIPs: true, Quota: len(j.Runs),
+		Switches: hetznersim.Switches{ActionDuration: actionDuration, EffectAtEnd: true},
+	})
+	if err != nil {
+		return err
+	}
+	for number := 1; number <= cluster.MaxNodes; number++ {
+		lbmodel.StartUnknown(w.project.Sim, cluster.PrivateIP(number), cluster.PublicIP(number))
+	}
+	for _, r := range j.Runs {
+		w.trials = append(w.trials, newTrial(ctx, w, r))
+	}
+	var booting errgroup.Group
+	for number := 1; number <= nodes; number++ {
+		booting.Go(func() error { return w.AddNode(ctx, number, 0) })
+	}
+	if err := booting.Wait(); err != nil {
+		return err
+	}
+	return w.startOperator(ctx)
+}
+
+func (w *world) startOperator(ctx context.Context) (err error) {
+	w.log.Info("starting robotlb")
+	w.operator, err = w.StartOperator(ctx, w.binary, w.project.Variables()...)
+	return err
+}
+
+// play takes all trials through their stages together. A trial that goes wrong after the set-up fails alone.
+func (w *world) play(ctx context.Context, g group) ([]result, error) {
+	w.each(func(t *trial) error { return t.setUp(ctx) })
+	for _, t := range w.trials {
+		if t.err != nil {
+			return nil, fmt.Errorf("set up %s: %w\n%s", t.run, t.err, w.operator.LogTail())
+		}
+	}
+	w.each(func(t *trial) error { return t.warmUp(ctx) })
+
+	w.log.Info("the change begins")
+	w.project.ResetRequests()
+	if g.before != nil {
+		if err := g.before(w, ctx); err != nil {
+			return nil, err
+		}
+	}
+	if g.after == nil {
+		w.each(func(t *trial) error { return errors.Join(t.act(ctx), t.finish(ctx)) })
+	} else {
+		w.each(func(t *trial) error { return t.act(ctx) })
+		if err := g.after(w, ctx); err != nil {
+			return nil, err
+		}
+		w.each(func(t *trial) error { return t.finish(ctx) })
+	}
+
+	var results []result
+	for _, t := range w.trials {
+		results = append(results, t.result())
+	}
+	return results, w.operator.Stop()
+}
+
+// each runs a stage of all trials at once, and keeps each one's errors.
+func (w *world) each(stage func(*trial) error) {
+	var running sync.WaitGroup
+	for _, t := range w.trials {
+		running.Go(func() { t.err = errors.Join(t.err, stage(t)) })
+	}
+	running.Wait()
+}
