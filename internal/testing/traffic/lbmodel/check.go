@@ -62,6 +62,9 @@ func get(conn net.Conn, settings *hetznersim.HealthCheckHTTP) (code int, body st
 		return 0, "", err
 	}
 	defer response.Body.Close()
+	if settings.Response == "" {
+		return response.StatusCode, "", nil
+	}
 	content, err := io.ReadAll(response.Body)
 	return response.StatusCode, string(content), err
 }
