@@ -2,15 +2,16 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 IMG ?= robotlb:dev
 CONTAINER_TOOL ?= docker
 FUZZTIME ?= 10s
+TRAFFIC ?=
 
 # Static, as in the image. All targets but "test" then share one set of compiled packages.
 export CGO_ENABLED := 0
 
 .DEFAULT_GOAL := help
-.PHONY: help build test lint vet generate verify image demo playground bench soak fuzz
+.PHONY: help build test test-traffic lint vet generate verify image demo playground bench soak fuzz
 
 help: ## List the targets
-	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/robotlb
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/robotlb ./cmd/robotlb
@@ -18,6 +19,9 @@ build: ## Build bin/robotlb
 # -count=1: the test cache cannot see the binary and the chart that tests hand to other programs.
 test: ## Run all tests under the race detector, against a real API server and the simulator
 	CGO_ENABLED=1 go test -race -count=1 -timeout 40m ./...
+
+test-traffic: ## Count lost requests with real packets, on Linux; TRAFFIC=-h lists the flags
+	go run ./internal/testing/traffic $(TRAFFIC)
 
 lint: ## Lint the code, its tests, the chart and the workflows
 	tool=$$(hack/tools.sh golangci-lint) && "$$tool" run ./...

@@ -24,6 +24,14 @@ jobs:
         with:
           path: ~/.cache/robotlb/tools
           key: tools-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('hack/tools.sh') }}
+      - name: Install micromamba, with which hack/tools.sh installs kube-proxy
+        uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - name: Allow the user namespace of the traffic test, and load its kernel modules
+        run: |
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          sudo modprobe --all veth bridge nf_tables nf_conntrack
       - run: bash .ci/run
 
   image:
