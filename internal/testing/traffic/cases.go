@@ -27,7 +27,8 @@ var (
 	proxied     = workload{replicas: 2, proxyProtocol: true}
 	daemonSet   = workload{daemonSet: true}
 
-	local = []fixtures.ServiceOption{fixtures.Local}
+	local      = []fixtures.ServiceOption{fixtures.Local}
+	roundRobin = fixtures.Annotations("lb-algorithm", "round-robin")
 
 	reported  []goal
 	lossless  = []goal{failedAtMost(0), noCuts}
@@ -43,6 +44,13 @@ var cases = []testCase{
 		group: rollouts, workload: twoReplicas, service: local, act: (*trial).rollOut,
 		// The baseline's loss shows that the test can see loss.
 		goals: map[mode][]goal{on: untouched, off: {someFail}},
+	},
+	{
+		// Least connections sends no short request to a target with many downloads, which can hide its failure.
+		name: "round-robin", title: "The same with round robin",
+		group: rollouts, workload: twoReplicas, act: (*trial).rollOut,
+		service: []fixtures.ServiceOption{fixtures.Local, roundRobin},
+		goals:   map[mode][]goal{on: untouched, off: {someFail}},
 	},
 	{
 		name: "one-replica", title: "Rolling update of one replica",

@@ -24,7 +24,8 @@ type run struct {
 	Mode               mode
 	TrafficBeforeCheck bool
 	// Retries is the value of robotlb/lb-retries, or zero for none.
-	Retries int
+	Retries    int
+	RoundRobin bool
 }
 
 func (r run) testCase() testCase {
@@ -45,6 +46,7 @@ func (r run) group() groupName {
 // selection holds the flags that choose the runs.
 type selection struct {
 	cases, modes, retries string
+	roundRobin            bool
 	repeat                int
 }
 
@@ -63,7 +65,7 @@ func (s selection) runs() ([]run, error) {
 		for _, m := range modes {
 			for _, text := range retries {
 				count, _ := strconv.Atoi(text)
-				runs = s.appendRuns(runs, run{Case: name, Mode: mode(m), Retries: count})
+				runs = s.appendRuns(runs, run{Case: name, Mode: mode(m), Retries: count, RoundRobin: s.roundRobin})
 			}
 		}
 	}

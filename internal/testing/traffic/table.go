@@ -24,10 +24,14 @@ func printTable(out io.Writer, results []result) {
 }
 
 func (r result) switchText() string {
+	text := string(r.Mode)
 	if r.Retries > 0 {
-		return fmt.Sprintf("%s, retries %d", r.Mode, r.Retries)
+		text += fmt.Sprint(", retries ", r.Retries)
 	}
-	return string(r.Mode)
+	if r.RoundRobin {
+		text += ", round robin"
+	}
+	return text
 }
 
 func (r result) newTargetsText() string {

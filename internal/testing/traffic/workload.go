@@ -93,6 +93,9 @@ func serviceOf(r run) *corev1.Service {
 	if r.Mode == on {
 		fixtures.Annotations("graceful", "true")(service)
 	}
+	if r.RoundRobin {
+		roundRobin(service)
+	}
 	if r.Retries > 0 {
 		fixtures.Annotations("lb-retries", fmt.Sprint(r.Retries))(service)
 	}
