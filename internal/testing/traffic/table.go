@@ -20,7 +20,7 @@ func printTable(out io.Writer, results []result) {
 	}
 	fmt.Fprintln(out, "\nThe balancer is a model. Switch is robotlb/graceful at the start. New targets wait for their first check, or get traffic at once.")
 	fmt.Fprintln(out, "Runs in one cluster share lists and polls, so all their Hetzner requests are counted together.")
-	fmt.Fprintf(out, "No request was sent more than %.2f s late; above a second, suspect a lack of CPU time before robotlb.\n", stall.Seconds())
+	fmt.Fprintf(out, "No request was sent more than %.2f s late for lack of CPU time.\n", stall.Seconds())
 }
 
 func (r result) switchText() string {

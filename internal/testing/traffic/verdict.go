@@ -12,6 +12,9 @@ import (
 	"robotlb/internal/testing/traffic/web"
 )
 
+// maxStall is how late a request may be sent before losses can no longer be blamed on robotlb.
+const maxStall = web.Timeout / 2
+
 // result is what one run measured.
 type result struct {
 	run
@@ -85,6 +88,10 @@ func (r result) goals() []goal { return r.testCase().goals[r.Mode] }
 
 // faults lists the goals that were missed, and the reasons why the figures cannot be trusted.
 func (r result) faults() []string {
+	if r.LongestStall > maxStall && r.Failed+len(r.CutOn) > 0 {
+		return []string{fmt.Sprintf("the machine was too busy to measure, and requests were sent up to %.1f s late; "+
+			"try -parallel 1, or as root, which raises the test's priority", r.LongestStall.Seconds())}
+	}
 	var faults []string
 	if r.Error != "" {
 		faults = append(faults, r.Error)

@@ -25,6 +25,9 @@ func TestVerdicts(t *testing.T) {
 		{"rolling-update", on, func(r *result) { r.Writes = 1 }, `missed "0 writes"`},
 		{"rolling-update", on, func(r *result) { r.Requests = 2000 }, "only 2000 requests were made in 60 s"},
 		{"rolling-update", on, func(r *result) { r.Downloads = 3 }, "only 3 downloads were made"},
+		{"rolling-update", on, func(r *result) { r.LongestStall = 3 * time.Second }, "met"},
+		{"rolling-update", off, func(r *result) { r.Failed, r.LongestStall = 500, 3*time.Second }, "the machine was too busy to measure, " +
+			"and requests were sent up to 3.0 s late; try -parallel 1, or as root, which raises the test's priority"},
 		{"rolling-update", off, func(*result) {}, `missed "some fail"`},
 		{"rolling-update", off, func(r *result) { r.Failed, r.Writes = 500, 4 }, "met"},
 		{"turn-on", off, func(r *result) { r.Writes = 1 }, "met"},

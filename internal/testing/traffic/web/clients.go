@@ -69,7 +69,8 @@ func StartClients(ctx context.Context, dial Dialer, log *slog.Logger) *Clients {
 func (c *Clients) Tally() (tally Tally) {
 	c.record(func(t *Tally) {
 		tally = *t
-		tally.Failures, tally.CutOn, tally.Answers = slices.Clone(t.Failures), slices.Clone(t.CutOn), maps.Clone(t.Answers)
+		// The slices are only appended to, so they need no copy.
+		tally.Failures, tally.CutOn, tally.Answers = slices.Clip(t.Failures), slices.Clip(t.CutOn), maps.Clone(t.Answers)
 	})
 	return tally
 }
