@@ -127,6 +127,10 @@ func (t *trial) result() result {
 	r.run, r.Duration = t.run, t.ended.Sub(t.started)
 	r.Writes = t.world.project.Count(hetznersim.OnBalancer(t.balancer.ID()), hetznersim.Writes)
 	r.GroupRequests, r.GroupRuns = t.world.project.Count(), len(t.world.trials)
+	// All trials run in this process, so a stall that one has seen has hit the others too.
+	for _, other := range t.world.trials {
+		r.LongestStall = max(r.LongestStall, other.tally.LongestStall)
+	}
 	if t.err != nil {
 		r.Error = t.err.Error()
 	}

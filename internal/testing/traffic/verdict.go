@@ -38,7 +38,7 @@ type result struct {
 }
 
 func summarize(tally web.Tally, rest time.Time) result {
-	r := result{Requests: tally.Requests, Failed: len(tally.Failures), Downloads: tally.Downloads, CutOn: tally.CutOn, LongestStall: tally.LongestStall}
+	r := result{Requests: tally.Requests, Failed: len(tally.Failures), Downloads: tally.Downloads, CutOn: tally.CutOn}
 	var sent []time.Time
 	for _, failure := range tally.Failures {
 		sent = append(sent, failure.Sent)
