@@ -217,6 +217,8 @@ func (w *world) checkCreation(b *hetznersim.Balancer) {
 		}
 	}
 	w.own[b.ID] = newOwnedBalancer(k, *b)
+	// A new balancer starts with all eligible nodes, also those that its create request could not take.
+	w.own[b.ID].filling = true
 	switch {
 	case !w.allows(func(s serviceModel) bool { return !released(s) && slices.Contains(s.Finalizers, finalizer) }):
 		w.failf("balancer %d was created for %s, which wants none or has no finalizer", b.ID, k)

@@ -165,7 +165,7 @@ func (w *world) compareTargets(s serviceModel, b hetznersim.Balancer) {
 }
 
 // additionViolation says why a node must not be added, or returns "". It goes by the operator's watches. It excuses a
-// node that is a target by another address, and a node on standby while an empty balancer gets its first targets.
+// node that is a target by another address, and a node on standby while a new or empty balancer gets its first targets.
 func (w *world) additionViolation(target hetznersim.Target, b hetznersim.Balancer, h *ownedBalancer) string {
 	m := w.operator.cache.seen.nodeOf(target)
 	switch {
