@@ -181,12 +181,12 @@ func newServiceStatus(o preview.Outcome) serviceStatus {
 			condition = &last
 		}
 	}
-	status.State = status.state(o.Role, condition)
+	status.State = status.state(o.Role, condition, o.Checks)
 	return status
 }
 
 // state follows the condition, which is nil for a Service that only has to lose its finalizer.
-func (s serviceStatus) state(role desired.Role, condition *notice.Notice) state {
+func (s serviceStatus) state(role desired.Role, condition *notice.Notice, checks *balancer.HealthReport) state {
 	switch {
 	case s.Error != nil:
 		return state(s.Error.Reason)
@@ -194,11 +194,18 @@ func (s serviceStatus) state(role desired.Role, condition *notice.Notice) state 
 		return state(condition.Reason)
 	case role == desired.Release:
 		return stateReleasing
-	case s.Targets.Unhealthy > 0 && s.Targets.Healthy == 0:
+	case checks != nil && hasFailingPort(*checks):
 		return stateUnhealthy
 	case condition.Reason != notice.BalancerReady:
 		return statePending
 	default:
 		return stateReady
 	}
+}
+
+// hasFailingPort reports whether some port has no healthy target although one should pass its check.
+func hasFailingPort(checks balancer.HealthReport) bool {
+	return slices.ContainsFunc(checks.Failures, func(failure balancer.CheckFailure) bool {
+		return slices.ContainsFunc(checks.Down, func(listener balancer.Listener) bool { return listener.Port == failure.Port })
+	})
 }

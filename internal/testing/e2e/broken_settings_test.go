@@ -100,6 +100,7 @@ var notDefault = []map[string]string{
 		"lb-check-host": "example.com", "lb-check-status-codes": "204", "lb-check-response": "ok", "lb-check-tls": "true",
 	},
 	{"lb-network": network, "lb-subnet": spareSubnet, "lb-public-interface": "false", "lb-network-zone": "eu-central", "lb-check-local-endpoints": "true"},
+	{"lb-network": network, "graceful": "true"},
 	// The last two have no effect on a live balancer.
 	{"lb-network": network, "lb-hostname": "lb.example.com", "lb-check-protocol": "https", "node-ip": "", "lb-primary-ip": ""},
 }
@@ -131,9 +132,12 @@ func TestEachAnnotationHoldsOnlyItsOwnPart(t *testing.T) {
 			web.wantCondition(notice.InvalidAnnotation, "robotlb/"+key)
 			equal(t, "the rest of the balancer", web.apartFromTargets(), was)
 			equal(t, "status", web.get().Status.LoadBalancer, status)
-			if key == "node-selector" {
+			switch {
+			case key == "node-selector":
 				web.wantTargets(private(3 - node))
-			} else {
+			case set["graceful"] != "":
+				web.wantTargets(private(1, 2))
+			default:
 				web.wantTargets(private(node))
 			}
 			if web.edit(fixtures.Annotations(key, set[key])); t.Failed() {
@@ -227,6 +231,7 @@ func TestTargetsFollowThePodWhileTheNewNetworkCannotBeUsed(t *testing.T) {
 
 			lift()
 			web.edit(fixtures.Annotations("lb-network", network))
+			w.awaitNewTargets()
 			web.wantTargets(private(2))
 			web.wantReady()
 		})

@@ -48,6 +48,7 @@ func TestFeaturePublicInterfaceNeverShowsAPrivatePort(t *testing.T) {
 	})
 
 	db.edit(fixtures.Ports(5432), fixtures.Annotations("lb-network", network, "lb-public-interface", "false"))
+	w.awaitNewTargets()
 	db.wantReady()
 	db.wantListeners(5432)
 	db.wantTargets(private(1, 2))
@@ -55,6 +56,7 @@ func TestFeaturePublicInterfaceNeverShowsAPrivatePort(t *testing.T) {
 	w.wantIdleCost()
 
 	db.edit(fixtures.Ports(80), fixtures.WithoutAnnotations("lb-network", "lb-public-interface"))
+	w.awaitNewTargets()
 	db.wantServed(public(1, 2))
 	db.wantListeners(80)
 	db.wantIngress(address)
@@ -83,6 +85,7 @@ func TestFeatureGoingPrivateWaitsForAPrivateWayToTheNodes(t *testing.T) {
 	db.wantListeners(80)
 
 	w.editNode(1, fixtures.InternalIPs(private(1)...))
+	w.awaitNewTargets()
 	equal(t, "private-only", db.balancer().PrivateOnly, true)
 	db.wantTargets(private(1))
 	db.wantListeners(80, 5432)

@@ -40,6 +40,7 @@ func TestFeatureMixedCluster(t *testing.T) {
 	equal(t, "reads of servers", w.sim.Count(hetznersim.Ops(hetznersim.OpListServers)), 0)
 
 	web.edit(fixtures.Annotations("lb-network", network))
+	w.awaitNewTargets()
 	inNetwork := robots(private(1, 2), hetznersim.Target{Server: cloud, UsePrivateIP: true})
 	web.wantAllTargets(inNetwork...)
 	w.wantIdleCost()
@@ -49,6 +50,7 @@ func TestFeatureMixedCluster(t *testing.T) {
 	api.wantAllTargets(inNetwork...)
 
 	web.edit(fixtures.WithoutAnnotations("lb-network"))
+	w.awaitNewTargets()
 	web.wantAllTargets(robots(public(1, 2), hetznersim.Target{Server: cloud})...)
 
 	w.deleteNode(3)

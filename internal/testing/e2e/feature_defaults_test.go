@@ -58,6 +58,7 @@ func TestFeatureClusterWideDefaults(t *testing.T) {
 			fixtures.Annotations(key, value)(s)
 		}
 	})
+	w.awaitNewTargets()
 	web.wantServed(public(1, 2))
 	equal(t, "type", web.balancer().Type, "lb11")
 	equal(t, "labels", extraLabelsOf(web), nil)
@@ -67,6 +68,7 @@ func TestFeatureClusterWideDefaults(t *testing.T) {
 	})
 
 	web.edit(fixtures.WithoutAnnotations(slices.Collect(maps.Keys(overrides))...))
+	w.awaitNewTargets()
 	wantDefaults()
 
 	// A new default reaches the balancers that exist, but a location cannot, and is no complaint.

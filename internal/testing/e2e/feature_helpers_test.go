@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -13,9 +14,11 @@ import (
 )
 
 // wantIdleCost checks that a resync costs the one shared list, whatever features are in use,
-// and the list of certificates if some balancer presents one.
+// and the list of certificates if some balancer presents one. In the minute before that, the
+// health checks that follow the last change may be read.
 func (w *world) wantIdleCost() {
 	w.t.Helper()
+	w.wantNoWrites(func() { atMost(w.t, "reads in the first minute", len(w.requests(func() { w.wait(time.Minute) })), 4) })
 	want := []hetznersim.Op{hetznersim.OpListBalancers}
 	if slices.ContainsFunc(w.sim.Certificates(), func(c hetznersim.Certificate) bool { return len(c.UsedBy) > 0 }) {
 		want = append(want, hetznersim.OpListCertificates)

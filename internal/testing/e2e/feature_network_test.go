@@ -73,6 +73,7 @@ func TestFeatureSubnet(t *testing.T) {
 	w.wantIdleCost()
 
 	web.edit(fixtures.Annotations("lb-subnet", "10.0.0.0/16"))
+	w.wait(time.Minute)
 	wantWithin(t, web.balancer().PrivateIP, "10.0.0.0/16")
 	web.wantServed(private(1, 2))
 

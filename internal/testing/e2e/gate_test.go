@@ -130,6 +130,7 @@ func TestBelowTheReserveResyncsWaitWhileChangesGoFirst(t *testing.T) {
 func TestSteadyDrainSlowsTheResyncsAndShowsInTheGauge(t *testing.T) {
 	w := start(t)
 	w.create("web")
+	w.awaitHealthRead()
 	w.holdBudgetAt(100, resync)
 	resyncs := w.requests(func() {
 		for range 60 {

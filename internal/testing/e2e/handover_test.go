@@ -107,7 +107,10 @@ func TestManualsStepsMoveAnAddress(t *testing.T) {
 			heir.runsOn(2)
 			spare := heir.balancer()
 
-			writes := w.requests(func() { w.handOver(production, heir) }, hetznersim.Writes, hetznersim.OnBalancer(production.ID))
+			writes := w.requests(func() {
+				w.handOver(production, heir)
+				w.awaitNewTargets()
+			}, hetznersim.Writes, hetznersim.OnBalancer(production.ID))
 			equal(t, "order", operationsOf(writes),
 				[]hetznersim.Op{hetznersim.OpUpdateBalancer, hetznersim.OpAddTarget, hetznersim.OpUpdateService, hetznersim.OpRemoveTarget})
 			heir.wantServedBy(production, public(2))

@@ -26,7 +26,10 @@ const (
 // settle lets the operator finish what it is doing. The clock moves only as far as running actions need.
 func (w *world) settle() {
 	w.t.Helper()
-	if w.op == nil || w.batching {
+	if w.batching {
+		return
+	}
+	if w.updateMachines(); w.op == nil {
 		return
 	}
 	w.catchUp()
@@ -62,6 +65,23 @@ func (w *world) wait(d time.Duration) {
 	w.settle()
 }
 
+// awaitNewTargets lets a change go on that keeps its old targets until a read shows a new one as
+// healthy. It is for worlds in which they are that at once.
+func (w *world) awaitNewTargets() {
+	w.t.Helper()
+	w.wait(5 * time.Second)
+}
+
+// awaitHealthRead stops the clock at the one read that follows a create. The next resync counts from there.
+func (w *world) awaitHealthRead() {
+	w.t.Helper()
+	for reads, end := w.sim.Count(onList), w.now().Add(time.Minute); w.sim.Count(onList) == reads; w.step(end) {
+		if !w.now().Before(end) {
+			w.t.Fatal("health was not read within a minute")
+		}
+	}
+}
+
 // together makes several edits that the operator sees as one, and settles.
 func (w *world) together(edits func()) {
 	w.t.Helper()
@@ -75,6 +95,7 @@ func (w *world) instantly(edits func()) {
 	w.batching = true
 	w.op.queue.Pause()
 	edits()
+	w.updateMachines()
 	w.catchUp()
 	w.batching = false
 	w.op.queue.Resume()

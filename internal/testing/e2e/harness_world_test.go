@@ -52,6 +52,9 @@ type world struct {
 	settings []string
 	log      logBuffer
 
+	// machines is nil while every target is healthy at once.
+	machines atomic.Pointer[machines]
+
 	batching         bool
 	staleServices    bool
 	mayHaveNoTargets atomic.Bool

@@ -99,6 +99,7 @@ func TestLateDetachDoesNotEmptyABalancer(t *testing.T) {
 			web := w.create("web")
 			w.delayNext(hetznersim.Ops(hetznersim.OpDetachFromNetwork), 40*time.Second)
 			web.edit(fixtures.Annotations("lb-network", "none"))
+			w.awaitNewTargets()
 			if sender != "this process" {
 				w.stop()
 			}

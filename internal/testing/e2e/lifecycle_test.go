@@ -225,9 +225,11 @@ func TestWholeLifeUnderEveryReadingOfTheAPI(t *testing.T) {
 			w.deleteNode(4)
 
 			web.edit(fixtures.Annotations("lb-private-ip", "10.0.0.77"))
+			w.wait(time.Minute)
 			web.wantServed(private(2, 3))
 			equal(t, "private address", web.balancer().PrivateIP.String(), "10.0.0.77")
 			web.edit(fixtures.WithoutAnnotations("lb-private-ip"), fixtures.Annotations("lb-network", "none"))
+			w.awaitNewTargets()
 			web.wantServed(public(2, 3))
 
 			w.wantNoWrites(func() { w.wait(resync) })

@@ -88,6 +88,7 @@ func TestClusterOfCloudServersFollowsItsNodesAndItsNetwork(t *testing.T) {
 
 			second := w.addServer("b", 71)
 			w.addAgent(4, prefix+"71")
+			w.awaitHealthRead()
 			web.wantAllTargets(hetznersim.Target{Server: first, UsePrivateIP: true}, hetznersim.Target{Server: second, UsePrivateIP: true})
 
 			w.must(w.sim.DeleteServer(second))

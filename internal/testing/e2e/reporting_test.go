@@ -41,7 +41,7 @@ func TestKubectlCanWaitForTheConditionAndDescribeTheCause(t *testing.T) {
 	}
 }
 
-func TestOneConditionFollowsTheServicesLife(t *testing.T) {
+func TestTwoConditionsFollowTheServicesLife(t *testing.T) {
 	w := start(t)
 	var web *service
 	w.instantly(func() { web = w.create("web") })
@@ -53,7 +53,8 @@ func TestOneConditionFollowsTheServicesLife(t *testing.T) {
 	web.edit(fixtures.Annotations("lb-retries", "9"))
 	web.wantCondition(notice.InvalidAnnotation)
 	equal(t, "time of the transition", web.condition().LastTransitionTime.Unix(), w.now().Unix())
-	equal(t, "conditions", len(web.get().Status.Conditions), 1)
+	equal(t, "conditions", len(web.get().Status.Conditions), 2)
+	web.wantHealth(notice.TargetsHealthy)
 
 	version := web.get().ResourceVersion
 	w.advance(time.Minute)

@@ -19,6 +19,7 @@ const reconcilesTotal = "robotlb_passes_total"
 func TestEditsThatDoNotConcernUsAreSkipped(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
+	w.awaitHealthRead()
 	w.advance(100 * time.Second)
 	skipped, applied, logged := w.metric(reconcilesTotal, "skipped"), w.metric(reconcilesTotal, "applied"), len(w.logs())
 
@@ -47,6 +48,7 @@ func TestEditsThatDoNotConcernUsAreSkipped(t *testing.T) {
 func TestResyncRepairsDrift(t *testing.T) {
 	w := start(t)
 	web := w.create("web", fixtures.Ports(80, 443))
+	w.awaitHealthRead()
 	was := web.balancer()
 	web.tamper(func(b *hetznersim.Balancer) {
 		b.Algorithm, b.Targets = hetznersim.RoundRobin, ipTargets(public(1, 9))
@@ -96,6 +98,7 @@ func TestTakingBackAHalfAppliedEditRestoresTheBalancer(t *testing.T) {
 func TestWaitAtTheGateBeforeAnyWriteKeepsTheHash(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
+	w.awaitHealthRead()
 	w.answerOnceWith(hetznersim.CodeRateLimitExceeded, nil)
 	web.edit(fixtures.Annotations("lb-retries", "1"))
 	web.wantCondition(notice.RateLimited)

@@ -22,6 +22,7 @@ func emptyStatus(s *corev1.Service) { s.Status = corev1.ServiceStatus{} }
 func TestEmptiedStatusIsRestoredAtOnceAndARepeatWaits(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
+	w.awaitHealthRead()
 	w.wantNoRequests(func() {
 		web.editStatus(emptyStatus)
 		web.wantServed(public(1, 2))

@@ -29,6 +29,7 @@ func TestOverwrittenStatusIsReportedOnceAndNotFoughtOver(t *testing.T) {
 	const theirs = "192.0.2.1"
 	w := start(t)
 	web := w.create("web")
+	w.awaitHealthRead()
 	w.wantNoRequests(func() {
 		for _, ip := range []string{"192.0.2.3", "192.0.2.2", theirs} {
 			web.editStatus(fixtures.Ingress(ip))

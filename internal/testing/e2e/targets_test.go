@@ -98,6 +98,7 @@ func TestTargetsStayWhenTheLastNodeOrEndpointGoes(t *testing.T) {
 	web.wantIngress(web.address())
 
 	w.addNode(3)
+	w.awaitNewTargets()
 	web.wantServed(public(3))
 }
 
@@ -154,8 +155,7 @@ func TestTerminatingEndpointServesUntilItStops(t *testing.T) {
 	web := w.create("web", fixtures.Local)
 	web.runsOn(1)
 
-	draining := endpointOn(1)
-	draining.Conditions = discoveryv1.EndpointConditions{Ready: new(false), Serving: new(true), Terminating: new(true)}
+	draining := terminatingOn(1)
 	web.setSlice("main", draining, endpointOn(2))
 	web.wantTargets(public(1, 2))
 
@@ -174,6 +174,7 @@ func TestNewTargetsGoInBeforeOldOnesComeOut(t *testing.T) {
 			w.addNode(3)
 			w.addNode(4)
 		})
+		w.awaitNewTargets()
 	}, hetznersim.Writes)
 	web.wantServed(public(3, 4))
 	equal(t, "order", operations(writes), []hetznersim.Op{"add_target", "add_target", "remove_target", "remove_target"})
@@ -320,5 +321,7 @@ func TestPastTheTargetLimitAStableSubsetServes(t *testing.T) {
 	equal(t, "nodes", chosen(), slices.DeleteFunc(upTo(27), func(n int) bool { return n == first[0] || n == first[1] }))
 
 	web.edit(fixtures.Annotations("balancer-type", "lb21"))
+	equal(t, "targets of a larger type while a node is not Ready", len(chosen()), 25)
+	w.editNode(first[1], fixtures.Ready)
 	equal(t, "targets of a larger type", len(chosen()), 26)
 }

@@ -4,9 +4,13 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/testing/hetznersim"
 )
+
+// healthCondition is the one thing that an upgrade may add to a Service.
+const healthCondition = "robotlb/TargetsHealthy"
 
 func TestUpgradeChangesNothing(t *testing.T) {
 	for _, c := range []struct {
@@ -28,6 +32,9 @@ func TestUpgradeChangesNothing(t *testing.T) {
 				w.want(same("balancers", w.sim.Balancers(), balancers))
 				w.want(same("certificates", w.sim.Certificates(), certificates))
 				w.want(same("Services", w.serviceStates(), services))
+				for _, service := range w.services() {
+					w.want(same("health of "+service.Name, meta.IsStatusConditionTrue(service.Status.Conditions, healthCondition), true))
+				}
 				w.want(same("Warning events", w.warnings(), nil))
 			})
 		})
@@ -45,6 +52,7 @@ func (w *world) serviceStates() []serviceState {
 	w.Helper()
 	var states []serviceState
 	for _, service := range w.services() {
+		meta.RemoveStatusCondition(&service.Status.Conditions, healthCondition)
 		// A release may reword a message. The transition time stays in, to show a condition that was briefly false.
 		for i := range service.Status.Conditions {
 			service.Status.Conditions[i].Message = ""

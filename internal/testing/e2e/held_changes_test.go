@@ -1,0 +1,293 @@
+package e2e
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"testing"
+	"time"
+
+	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
+	"robotlb/internal/testing/hetznersim"
+)
+
+// heldCost is the most that a held change may cost in an hour: the balancers once a minute, and for a
+// network move the networks and the servers every three minutes.
+const heldCost = 60 + 2*20
+
+// networkChange is an edit that gives a balancer the other kind of target, for good or for a while.
+type networkChange struct {
+	before, edit fixtures.ServiceOption
+	// blocked is the kind of target that the change needs next.
+	blocked            func(hetznersim.Target, int) bool
+	old, tried, wanted func(...int) []string
+}
+
+var (
+	inNetwork = fixtures.Annotations("lb-network", network)
+
+	networkChanges = map[string]networkChange{
+		"public to private": {fixtures.Annotations(), inNetwork, privateTargets, public, private, private},
+		"private to public": {inNetwork, fixtures.WithoutAnnotations("lb-network"), publicTargets, private, public, public},
+		"another address":   {inNetwork, fixtures.Annotations("lb-private-ip", "10.0.0.60"), publicTargets, private, public, private},
+	}
+)
+
+func TestOldTargetsStayUntilANewOneIsHealthy(t *testing.T) {
+	for name, change := range networkChanges {
+		t.Run(name, func(t *testing.T) {
+			w := startWithChecks(t, 2)
+			web := w.create("web", change.before)
+			w.wait(time.Minute)
+
+			web.edit(change.edit)
+			w.wait(checkTime - 10*time.Second)
+			web.wantTargets(slices.Concat(change.old(1, 2), change.tried(1, 2)))
+			web.wantCondition(notice.Progressing, "health check")
+			web.wantHealth(notice.TargetsHealthy)
+
+			w.wantCost("the rest", 40, func() { w.wait(2 * time.Minute) })
+			web.wantServed(change.wanted(1, 2))
+			web.wantHealth(notice.TargetsHealthy)
+			web.wantNoWarnings()
+			w.wantIdleCost()
+		})
+	}
+}
+
+func TestChangeBehindAFirewallIsHeldUntilThatOpens(t *testing.T) {
+	for name, change := range networkChanges {
+		for mode, option := range map[string]fixtures.ServiceOption{"plain": fixtures.Annotations(), "graceful": graceful} {
+			t.Run(name+", "+mode, func(t *testing.T) {
+				w := startWithChecks(t, 2)
+				w.firewall(change.blocked)
+				web := w.createRunning("web", []int{1}, change.before, option)
+				w.guardTraffic(web.balancer().ID)
+				wantHeld := func() {
+					t.Helper()
+					source := web.address()
+					if ipTargets(change.tried(1))[0].Private() {
+						source = web.balancer().PrivateIP.String()
+					}
+					web.wantCondition(notice.ChangeHeldBack, "keeps its previous targets", "from "+source, "firewall")
+					equal(t, "a target answers", w.forwards(web.balancer()), true)
+					web.wantIngress(web.address())
+				}
+
+				w.instantly(func() { web.edit(change.edit) })
+				w.advance(70 * time.Second)
+				wantHeld()
+				web.wantEvent(notice.ChangeHeldBack, change.tried(1)[0])
+				w.wantNoWrites(func() {
+					w.wantCost("an hour on hold", heldCost, func() { w.wait(time.Hour) })
+					equal(t, "warnings", web.times(notice.ChangeHeldBack), 1)
+					w.restart()
+				})
+				wantHeld()
+
+				w.addNode(3)
+				web.rollTo(1, 3)
+				equal(t, "a target answers once the Pod has moved", w.forwards(web.balancer()), true)
+				w.wait(2 * time.Minute)
+				wantHeld()
+
+				w.firewall(nil)
+				w.wait(4 * time.Minute)
+				web.wantReady()
+				web.wantHealth(notice.TargetsHealthy)
+				targets := web.balancer().TargetIPs()
+				if !slices.Contains(targets, change.wanted(3)[0]) || len(slices.DeleteFunc(targets, func(ip string) bool { return slices.Contains(change.wanted(1, 2, 3), ip) })) > 0 {
+					t.Errorf("the targets are %v", web.balancer().TargetIPs())
+				}
+				web.wantNoEvent(notice.NoHealthyTargets)
+				w.wantIdleCost()
+			})
+		}
+	}
+}
+
+func TestHeldChangeCanBeUndone(t *testing.T) {
+	w := startWithChecks(t, 2)
+	w.firewall(privateTargets)
+	web := w.create("web")
+	w.wait(time.Minute)
+	was := web.balancer()
+	w.guardTraffic(was.ID)
+	web.edit(inNetwork)
+	w.wait(2 * time.Minute)
+	web.wantCondition(notice.ChangeHeldBack)
+
+	web.edit(fixtures.WithoutAnnotations("lb-network"))
+	web.wantReady()
+	w.wantUntouched(was)
+}
+
+func TestGracefulBalancerKeepsAllItsNodesThroughANetworkChange(t *testing.T) {
+	for name, change := range networkChanges {
+		t.Run(name, func(t *testing.T) {
+			w := startWithChecks(t, 3, gracefulByDefault)
+			web := w.createRunning("web", []int{1}, change.before)
+			w.guardTraffic(web.balancer().ID)
+			web.edit(change.edit)
+			w.wait(time.Minute)
+			web.wantReady()
+
+			// A node without a Pod must not get a new target, which Hetzner may use before checking it.
+			web.wantTargets(change.wanted(1))
+			web.rollTo(1, 2)
+			web.wantServed(change.wanted(1, 2))
+			web.wantNoWarnings()
+		})
+	}
+}
+
+func TestBalancerTurnsPrivateOnlyOnceAPrivateTargetIsHealthy(t *testing.T) {
+	w := startWithChecks(t, 2)
+	w.firewall(privateTargets)
+	db := w.create("db")
+	w.wait(time.Minute)
+	w.guardTraffic(db.balancer().ID)
+	db.edit(inNetwork, fixtures.Annotations("lb-public-interface", "false"))
+	w.wait(2 * time.Minute)
+	db.wantCondition(notice.ChangeHeldBack, "firewall")
+
+	w.firewall(nil)
+	w.wait(3 * time.Minute)
+	db.wantReady()
+	db.wantTargets(private(1, 2))
+	equal(t, "private only", db.balancer().PrivateOnly, true)
+}
+
+func TestMoveWhosePublicDetourIsBlockedGoesOnWithConsent(t *testing.T) {
+	w := startWithChecks(t, 2, onNetwork)
+	w.firewall(publicTargets)
+	web := w.create("web")
+	w.wait(time.Minute)
+	web.edit(fixtures.Annotations("lb-private-ip", "10.0.0.60"))
+	w.wait(2 * time.Minute)
+	web.wantCondition(notice.ChangeHeldBack, "firewall")
+
+	web.edit(fixtures.Annotations("allow-interruption", "true"))
+	w.wait(2 * time.Minute)
+	equal(t, "private address", web.balancer().PrivateIP, netip.MustParseAddr("10.0.0.60"))
+	web.wantServed(private(1, 2))
+	w.wantIdleCost()
+}
+
+func TestCloudServersChangeAddressOnlyWhileOneStaysHealthy(t *testing.T) {
+	w := startWithChecks(t, 2)
+	var viaPublic, viaPrivate []hetznersim.Target
+	for _, n := range []int{3, 4, 5} {
+		ip := fmt.Sprint("10.0.0.7", n)
+		server, err := w.sim.AddServer(hetznersim.Server{
+			Name: nodeName(n), IPv4: netip.MustParseAddr(public(n)[0]),
+			PrivateNet: []hetznersim.ServerNetwork{{Network: w.networkID, IP: netip.MustParseAddr(ip)}},
+		})
+		w.must(err)
+		w.addNode(n, fixtures.ProviderID("hcloud://"+idText(server.ID)), fixtures.InternalIPs(ip), fixtures.Label("pool", "cloud"))
+		viaPublic, viaPrivate = append(viaPublic, hetznersim.Target{Server: server.ID}), append(viaPrivate, hetznersim.Target{Server: server.ID, UsePrivateIP: true})
+	}
+	w.firewall(privateTargets)
+	web := w.create("web", fixtures.Annotations("node-selector", "pool=cloud"))
+	w.wait(time.Minute)
+	web.wantAllTargets(viaPublic...)
+	w.guardTraffic(web.balancer().ID)
+
+	web.edit(inNetwork)
+	w.wait(2 * time.Minute)
+	web.wantCondition(notice.ChangeHeldBack, "firewall")
+	equal(t, "servers that were switched", len(slices.DeleteFunc(web.balancer().Targets, func(t hetznersim.Target) bool { return !t.Private() })), 1)
+	w.wantNoWrites(func() {
+		w.wantCost("an hour on hold", heldCost, func() { w.wait(time.Hour) })
+		w.restart()
+	})
+
+	w.firewall(nil)
+	w.wait(3 * time.Minute)
+	web.wantReady()
+	web.wantAllTargets(viaPrivate...)
+	w.wantIdleCost()
+}
+
+func TestNodesThatTheSelectorDropsStayUntilANewOneIsHealthy(t *testing.T) {
+	w := startWithChecks(t, 2)
+	web := w.create("web")
+	w.wait(time.Minute)
+	w.guardTraffic(web.balancer().ID)
+	w.firewall(targetsAt(public(3)))
+	w.together(func() {
+		w.addNode(3, fixtures.Label("pool", "edge"))
+		web.edit(fixtures.Annotations("node-selector", "pool=edge"))
+	})
+	w.wait(time.Minute)
+	web.wantTargets(public(1, 2, 3))
+	web.wantCondition(notice.ChangeHeldBack, public(3)[0])
+
+	w.firewall(nil)
+	w.wait(2 * time.Minute)
+	web.wantServed(public(3))
+}
+
+// otherClustersPort is the nodePort of the Service that a balancer is taken over from.
+const otherClustersPort = 29999
+
+// seedOtherClustersBalancer returns a balancer that serves port 80 from machines of another cluster.
+func (w *world) seedOtherClustersBalancer() hetznersim.Balancer {
+	w.t.Helper()
+	w.addForeignMachines(public(101, 102), otherClustersPort)
+	b := w.seed(hetznersim.Balancer{
+		Name:     "production",
+		Services: []hetznersim.Service{{Protocol: hetznersim.TCP, ListenPort: 80, DestinationPort: otherClustersPort}},
+		Targets:  ipTargets(public(101, 102)),
+	})
+	w.guardTraffic(b.ID)
+	return b
+}
+
+func TestHandOverFromAnotherClusterMovesTheListenerOnceANodeAnswers(t *testing.T) {
+	w := startWithChecks(t, 2)
+	production, heir := w.seedOtherClustersBalancer(), w.createRunning("heir", []int{1})
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	w.handOver(production, heir)
+	w.wait(2 * time.Minute)
+	heir.wantServedBy(production, public(1))
+	heir.wantListeners(80)
+	equal(t, "check", heir.check(80), defaultCheck)
+	heir.wantHealth(notice.TargetsHealthy)
+	heir.wantNoEvent(notice.ChangeHeldBack)
+	heir.wantNoEvent(notice.NoHealthyTargets)
+}
+
+func TestHandOverBehindAFirewallIsHeldUntilThatOpens(t *testing.T) {
+	w := startWithChecks(t, 2)
+	production, heir := w.seedOtherClustersBalancer(), w.createRunning("heir", []int{1})
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	w.firewall(targetsAt(public(1, 2)))
+	wantHeld := func() {
+		t.Helper()
+		heir.wantCondition(notice.ChangeHeldBack, fmt.Sprint("TCP port ", heir.nodePort(80)), "from "+production.IPv4.Addr.String(), "firewall")
+		equal(t, "nodePort", heir.listener(80).DestinationPort, otherClustersPort)
+	}
+
+	w.handOver(production, heir)
+	w.wait(2 * time.Minute)
+	wantHeld()
+	w.wantNoWrites(func() {
+		w.wantCost("an hour on hold", heldCost, func() { w.wait(time.Hour) })
+		w.restart()
+	})
+	wantHeld()
+
+	heir.rollTo(1, 2)
+	w.wait(2 * time.Minute)
+	wantHeld()
+
+	w.firewall(nil)
+	w.wait(3 * time.Minute)
+	heir.wantServedBy(production, public(2))
+	heir.wantListeners(80)
+	equal(t, "check", heir.check(80), defaultCheck)
+	heir.wantNoEvent(notice.NoHealthyTargets)
+	w.wantIdleCost()
+}
