@@ -88,7 +88,7 @@ func TestPlanOfAGracefulManifest(t *testing.T) {
 	w := newWorld(t)
 	const local = onePort + ", externalTrafficPolicy: Local"
 	w.stdin = webManifest(`robotlb/graceful: "true"`, local)
-	w.run("plan", "-f", "-").expect(t, exitOK, "default/web: create", "/healthz", "target 198.51.100.1", "target 198.51.100.2").
+	w.run("plan", "-f", "-").expect(t, exitOK, "default/web: create", "target 198.51.100.1", "target 198.51.100.2").
 		lacks(t, "warning", "known once the Service is applied")
 	w.run("plan", "--offline", "-f", "-").expect(t, exitOK, "1 valid").lacks(t, "warning")
 
@@ -107,7 +107,9 @@ func TestPlanOfAGracefulManifest(t *testing.T) {
 	w.addEndpoint("web", "robot-1")
 	w.addService("web", fixtures.Local, fixtures.ServicePorts(corev1.ServicePort{Name: "http", Port: 80}))
 	w.operate()
-	w.apply(webManifest(`robotlb/graceful: "true"`, local), actionChange, nil)
+	w.stdin = webManifest(`robotlb/graceful: "true"`, local)
+	w.run("plan", "-n", "shop", "-f", "-").expect(t, exitOK, "/healthz").lacks(t, "add target")
+	w.apply(w.stdin, actionChange, nil)
 }
 
 func TestPlanShowsAWholeNetworkMove(t *testing.T) {

@@ -107,7 +107,7 @@ func TestHealthConditionSurvivesARestartAndGoesWithTheBalancer(t *testing.T) {
 	web := w.create("web")
 	w.wait(time.Minute)
 	was := web.health()
-	w.restart()
+	w.wantNoWrites(func() { w.restart() })
 	equal(t, "condition after a restart", web.health(), was)
 
 	web.editStatus(emptyStatus)
@@ -204,4 +204,27 @@ func TestServicesShareTheReadsOfHealth(t *testing.T) {
 	for _, s := range services {
 		s.wantTargetMetric(map[string]float64{"healthy": 3})
 	}
+}
+
+func TestNodesWithoutAPodAreIdleAlsoWithoutDynamicSelection(t *testing.T) {
+	w := startWithChecks(t, 3, "ROBOTLB_DYNAMIC_NODE_SELECTOR=false")
+	for _, s := range []*service{w.createRunning("plain", []int{1}), w.createRunning("graceful", []int{1}, graceful)} {
+		s.wantServed(public(1, 2, 3))
+		s.wantHealth(notice.TargetsHealthy)
+		s.wantTargetMetric(map[string]float64{"healthy": 1, "idle": 2})
+		w.wantNoWrites(func() { s.rollTo(1, 2) })
+	}
+}
+
+func TestBrokenSettingDoesNotHideAnOutage(t *testing.T) {
+	w := startWithChecks(t, 2)
+	web := w.createRunning("web", []int{1})
+	web.edit(fixtures.Annotations("lb-algorithm", "fastest"))
+	w.advance(11 * time.Minute)
+	w.firewall(targetsAt(public(2)))
+	w.instantly(func() { web.runsOn(2) })
+	w.advance(time.Minute)
+	web.wantFailure(notice.InvalidAnnotation)
+	w.advance(30 * time.Second)
+	web.wantHealth(notice.NoHealthyTargets)
 }

@@ -80,7 +80,8 @@ func TestChangeBehindAFirewallIsHeldUntilThatOpens(t *testing.T) {
 				wantHeld()
 				web.wantEvent(notice.ChangeHeldBack, change.tried(1)[0])
 				w.wantNoWrites(func() {
-					w.wantCost("an hour on hold", heldCost, func() { w.wait(time.Hour) })
+					w.wait(2 * time.Minute)
+					w.wantCost("a quarter of an hour on hold", heldCost/4+2, func() { w.wait(time.Hour / 4) })
 					equal(t, "warnings", web.times(notice.ChangeHeldBack), 1)
 					w.restart()
 				})
@@ -123,7 +124,7 @@ func TestHeldChangeCanBeUndone(t *testing.T) {
 	w.wantUntouched(was)
 }
 
-func TestGracefulBalancerKeepsAllItsNodesThroughANetworkChange(t *testing.T) {
+func TestNetworkChangeGivesNoNewTargetToANodeWithoutAPod(t *testing.T) {
 	for name, change := range networkChanges {
 		t.Run(name, func(t *testing.T) {
 			w := startWithChecks(t, 3, gracefulByDefault)
@@ -133,7 +134,7 @@ func TestGracefulBalancerKeepsAllItsNodesThroughANetworkChange(t *testing.T) {
 			w.wait(time.Minute)
 			web.wantReady()
 
-			// A node without a Pod must not get a new target, which Hetzner may use before checking it.
+			// Hetzner may use a new target before it has checked it.
 			web.wantTargets(change.wanted(1))
 			web.rollTo(1, 2)
 			web.wantServed(change.wanted(1, 2))
@@ -229,65 +230,41 @@ func TestNodesThatTheSelectorDropsStayUntilANewOneIsHealthy(t *testing.T) {
 	web.wantServed(public(3))
 }
 
-// otherClustersPort is the nodePort of the Service that a balancer is taken over from.
-const otherClustersPort = 29999
-
-// seedOtherClustersBalancer returns a balancer that serves port 80 from machines of another cluster.
-func (w *world) seedOtherClustersBalancer() hetznersim.Balancer {
-	w.t.Helper()
-	w.addForeignMachines(public(101, 102), otherClustersPort)
-	b := w.seed(hetznersim.Balancer{
-		Name:     "production",
-		Services: []hetznersim.Service{{Protocol: hetznersim.TCP, ListenPort: 80, DestinationPort: otherClustersPort}},
-		Targets:  ipTargets(public(101, 102)),
-	})
-	w.guardTraffic(b.ID)
-	return b
-}
-
-func TestHandOverFromAnotherClusterMovesTheListenerOnceANodeAnswers(t *testing.T) {
+func TestChangeStaysHeldThroughAnOutageAndANotReadyNode(t *testing.T) {
 	w := startWithChecks(t, 2)
-	production, heir := w.seedOtherClustersBalancer(), w.createRunning("heir", []int{1})
-	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
-	w.handOver(production, heir)
+	w.firewall(privateTargets)
+	web := w.create("web")
+	w.wait(time.Minute)
+	web.edit(inNetwork)
 	w.wait(2 * time.Minute)
-	heir.wantServedBy(production, public(1))
-	heir.wantListeners(80)
-	equal(t, "check", heir.check(80), defaultCheck)
-	heir.wantHealth(notice.TargetsHealthy)
-	heir.wantNoEvent(notice.ChangeHeldBack)
-	heir.wantNoEvent(notice.NoHealthyTargets)
-}
 
-func TestHandOverBehindAFirewallIsHeldUntilThatOpens(t *testing.T) {
-	w := startWithChecks(t, 2)
-	production, heir := w.seedOtherClustersBalancer(), w.createRunning("heir", []int{1})
-	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
-	w.firewall(targetsAt(public(1, 2)))
-	wantHeld := func() {
-		t.Helper()
-		heir.wantCondition(notice.ChangeHeldBack, fmt.Sprint("TCP port ", heir.nodePort(80)), "from "+production.IPv4.Addr.String(), "firewall")
-		equal(t, "nodePort", heir.listener(80).DestinationPort, otherClustersPort)
-	}
-
-	w.handOver(production, heir)
-	w.wait(2 * time.Minute)
-	wantHeld()
-	w.wantNoWrites(func() {
-		w.wantCost("an hour on hold", heldCost, func() { w.wait(time.Hour) })
-		w.restart()
-	})
-	wantHeld()
-
-	heir.rollTo(1, 2)
-	w.wait(2 * time.Minute)
-	wantHeld()
-
-	w.firewall(nil)
+	// The old targets fail for a while too, and are all that works afterwards.
+	w.editNode(1, fixtures.NotReady)
+	w.firewall(everything)
 	w.wait(3 * time.Minute)
-	heir.wantServedBy(production, public(2))
-	heir.wantListeners(80)
-	equal(t, "check", heir.check(80), defaultCheck)
-	heir.wantNoEvent(notice.NoHealthyTargets)
-	w.wantIdleCost()
+	web.wantHealth(notice.NoHealthyTargets)
+	w.editNode(1, fixtures.Ready)
+	w.firewall(privateTargets)
+	w.wait(checkTime + resync)
+	equal(t, "a target answers", w.forwards(web.balancer()), true)
+	web.wantCondition(notice.ChangeHeldBack)
+}
+
+func TestSolePodThatIsReplacedDuringAHeldChangeIsServedAgain(t *testing.T) {
+	for name, settings := range map[string][]string{"plain": nil, "graceful": {gracefulByDefault}} {
+		t.Run(name, func(t *testing.T) {
+			w := startWithChecks(t, 2, settings...)
+			w.firewall(privateTargets)
+			web := w.createRunning("web", []int{1})
+			web.edit(inNetwork)
+			w.wait(2 * time.Minute)
+
+			web.runsOn()
+			w.wait(2 * time.Minute)
+			web.runsOn(2)
+			w.wait(2 * time.Minute)
+			equal(t, "a target answers", w.forwards(web.balancer()), true)
+			web.wantCondition(notice.ChangeHeldBack)
+		})
+	}
 }

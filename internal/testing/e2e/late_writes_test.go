@@ -107,6 +107,7 @@ func TestLateDetachDoesNotEmptyABalancer(t *testing.T) {
 			if w.op == nil {
 				w.start(onNetwork)
 			}
+			w.awaitNewTargets()
 			web.wantCondition(notice.Progressing, "did not answer")
 			w.wait(lateWrites)
 			web.wantServed(private(1, 2))

@@ -1,0 +1,110 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
+	"robotlb/internal/testing/hetznersim"
+)
+
+// otherClustersPort is the nodePort of the Service that a balancer is taken over from.
+const otherClustersPort = 29999
+
+// seedOtherClustersBalancer returns a balancer that serves port 80 from machines of another cluster.
+func (w *world) seedOtherClustersBalancer() hetznersim.Balancer {
+	w.t.Helper()
+	w.addForeignMachines(public(101, 102), otherClustersPort)
+	b := w.seed(hetznersim.Balancer{
+		Name:     "production",
+		Services: []hetznersim.Service{{Protocol: hetznersim.TCP, ListenPort: 80, DestinationPort: otherClustersPort}},
+		Targets:  ipTargets(public(101, 102)),
+	})
+	w.guardTraffic(b.ID)
+	return b
+}
+
+func TestHandOverFromAnotherClusterMovesTheListenerOnceANodeAnswers(t *testing.T) {
+	w := startWithChecks(t, 2)
+	production, heir := w.seedOtherClustersBalancer(), w.createRunning("heir", []int{1})
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	w.handOver(production, heir)
+	w.wait(2 * time.Minute)
+	heir.wantServedBy(production, public(1))
+	heir.wantListeners(80)
+	equal(t, "check", heir.check(80), defaultCheck)
+	heir.wantHealth(notice.TargetsHealthy)
+	heir.wantNoEvent(notice.ChangeHeldBack)
+	heir.wantNoEvent(notice.NoHealthyTargets)
+}
+
+func TestHandOverBehindAFirewallIsHeldUntilThatOpens(t *testing.T) {
+	w := startWithChecks(t, 2)
+	production, heir := w.seedOtherClustersBalancer(), w.createRunning("heir", []int{1})
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	w.firewall(targetsAt(public(1, 2)))
+	wantHeld := func() {
+		t.Helper()
+		heir.wantCondition(notice.ChangeHeldBack, fmt.Sprint("TCP port ", heir.nodePort(80)), "from "+production.IPv4.Addr.String(), "firewall")
+		equal(t, "nodePort", heir.listener(80).DestinationPort, otherClustersPort)
+	}
+
+	w.handOver(production, heir)
+	w.wait(2 * time.Minute)
+	wantHeld()
+	w.wantNoWrites(func() {
+		w.wantCost("an hour on hold", heldCost, func() { w.wait(time.Hour) })
+		w.restart()
+	})
+	wantHeld()
+
+	heir.rollTo(1, 2)
+	w.wait(2 * time.Minute)
+	wantHeld()
+
+	w.firewall(nil)
+	w.wait(3 * time.Minute)
+	heir.wantServedBy(production, public(2))
+	heir.wantListeners(80)
+	equal(t, "check", heir.check(80), defaultCheck)
+	heir.wantNoEvent(notice.NoHealthyTargets)
+	w.wantIdleCost()
+}
+
+func TestHandOverWithinTheClusterKeepsATargetThatAnswers(t *testing.T) {
+	for name, settings := range map[string][]string{"plain": nil, "graceful": {gracefulByDefault}} {
+		t.Run(name, func(t *testing.T) {
+			w := startWithChecks(t, 2, settings...)
+			old, heir := w.createRunning("old", []int{1}), w.createRunning("heir", []int{2})
+			production, check := old.balancer(), heir.check(80)
+			w.guardTraffic(production.ID)
+			w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+			w.handOver(production, heir)
+			w.wait(2 * time.Minute)
+			heir.wantReady()
+			heir.wantSameBalancer(production)
+			heir.wantListeners(80)
+			equal(t, "check", heir.check(80), check)
+			heir.wantHealth(notice.TargetsHealthy)
+			heir.wantNoEvent(notice.ChangeHeldBack)
+			heir.wantNoEvent(notice.NoHealthyTargets)
+		})
+	}
+}
+
+func TestHandOverWithNoListenerToSpareWaitsForConsent(t *testing.T) {
+	w := startWithChecks(t, 2)
+	production, heir := w.seedOtherClustersBalancer(), w.createRunning("heir", []int{1}, fixtures.Ports(80, 81, 82, 83, 84))
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	w.handOver(production, heir)
+	w.wait(2 * time.Minute)
+	heir.wantCondition(notice.ChangeHeldBack, "no free listener", "robotlb/allow-interruption")
+	equal(t, "nodePort", heir.listener(80).DestinationPort, otherClustersPort)
+
+	heir.edit(fixtures.Annotations("allow-interruption", "true"))
+	w.wait(2 * time.Minute)
+	heir.wantServedBy(production, public(1))
+	heir.wantListeners(80, 81, 82, 83, 84)
+}
