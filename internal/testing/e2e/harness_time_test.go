@@ -22,8 +22,10 @@ type fakeTimer struct {
 	owner *fakeClock
 }
 
+// newFakeClock starts at a round time, because the operator reads health at round times and a test should go the same way every time.
 func newFakeClock() *fakeClock {
-	return &fakeClock{FakeClock: testclock.NewFakeClock(time.Now().Truncate(time.Second)), timers: map[*fakeTimer]time.Time{}}
+	const round = 256 * time.Second
+	return &fakeClock{FakeClock: testclock.NewFakeClock(time.Now().Truncate(round).Add(round)), timers: map[*fakeTimer]time.Time{}}
 }
 
 func (c *fakeClock) NewTimer(d time.Duration) clock.Timer {

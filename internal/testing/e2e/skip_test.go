@@ -56,8 +56,10 @@ func TestResyncRepairsDrift(t *testing.T) {
 	})
 	w.wantNoRequests(func() { w.advance(resync - time.Second) })
 	w.wait(time.Second)
+	web.wantEvent(notice.BalancerChanged, public(2)[0], "8443")
+	w.awaitNewTargets()
 	w.wantUntouched(was)
-	web.wantEvent(notice.BalancerChanged, public(9)[0], "8443")
+	web.wantEvent(notice.BalancerChanged, public(9)[0])
 }
 
 func TestFailedChangeIsNotTakenForDone(t *testing.T) {
