@@ -62,6 +62,30 @@ tests:
               summary: A Service's balancer is not up to date.
               description: For the cause, run kubectl -n shop describe service web
 
+  - name: idle targets are no fault, unless there are no others
+    interval: 1m
+    input_series:
+      - {series: 'up{namespace="lb",job="robotlb-metrics"}', values: 1x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="fine",health="healthy"}', values: 2x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="fine",health="unhealthy"}', values: 0x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="fine",health="idle"}', values: 8x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="unchecked",health="healthy"}', values: 0x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="unchecked",health="unknown"}', values: 2x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="unchecked",health="idle"}', values: 8x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="podless",health="healthy"}', values: 0x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="podless",health="unhealthy"}', values: 0x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="podless",health="unknown"}', values: 0x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="podless",health="idle"}', values: 10x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="blocked",health="healthy"}', values: 0x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="blocked",health="unhealthy"}', values: 2x40}
+      - {series: 'robotlb_service_targets{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="blocked",health="idle"}', values: 8x40}
+    promql_expr_test:
+      - expr: count by (alertname, service_name) (ALERTS{alertstate="firing"})
+        eval_time: 31m
+        exp_samples:
+          - {labels: '{alertname="RobotlbNoHealthyTargets",service_name="podless"}', value: 1}
+          - {labels: '{alertname="RobotlbNoHealthyTargets",service_name="blocked"}', value: 1}
+
   - name: the budget is spent, and the gate opens only to probe
     interval: 1m
     input_series:
@@ -76,6 +100,42 @@ tests:
         exp_samples:
           - {labels: '{alertname="RobotlbRateLimited"}', value: 1}
           - {labels: '{alertname="RobotlbBudgetLow"}', value: 1}
+    alert_rule_test:
+      - alertname: RobotlbBudgetLow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: lb, job: robotlb-metrics}
+            exp_annotations:
+              summary: Less than a tenth of the Hetzner request budget is left.
+              description: |-
+                Changes to balancers may be delayed. Every token of the project draws on the budget.
+                robotlb's Services sent hardly any requests in the past hour, so look at the project's other tools.
+
+  - name: the budget alert names who spends, also when counts of deleted Services appear and end
+    interval: 1m
+    input_series:
+      - {series: 'robotlb_hetzner_budget_remaining{namespace="lb",job="robotlb-metrics"}', values: 100x70}
+      - {series: 'robotlb_hetzner_budget_limit{namespace="lb",job="robotlb-metrics"}', values: 3600x70}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="web"}', values: 0+20x70}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="api"}', values: 0+1x70}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="shop",service_name="quiet"}', values: 900x70}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="previews"}', values: 0+30x70}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="blog",service_name="old"}', values: 9000x39 stale}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="blog"}', values: 5x39 9005x30}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="wiki",service_name="web"}', values: 7000x70}
+      - {series: 'robotlb_service_requests_total{namespace="lb",job="robotlb-metrics",service_namespace="wiki"}', values: 50x49 stale}
+      - {series: 'robotlb_service_requests_total{namespace="other",job="robotlb-metrics",service_namespace="elsewhere",service_name="web"}', values: 0+99x70}
+    alert_rule_test:
+      - alertname: RobotlbBudgetLow
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: lb, job: robotlb-metrics}
+            exp_annotations:
+              summary: Less than a tenth of the Hetzner request budget is left.
+              description: |-
+                Changes to balancers may be delayed. Every token of the project draws on the budget.
+                Requests a minute in the past hour, by namespace: previews (30), shop (21).
+                By Service: shop/web (20), shop/api (1).
 
   - name: a revoked token, and an orphan
     interval: 1m
