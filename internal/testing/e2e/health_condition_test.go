@@ -45,7 +45,9 @@ func TestWarningNamesTheCheckAndItsLikelyCauses(t *testing.T) {
 	web := w.createRunning("web", []int{1})
 	web.wantEvent(notice.NoHealthyTargets, fmt.Sprint("/healthz on HTTP port ", web.get().Spec.HealthCheckNodePort),
 		"from "+web.balancer().PrivateIP.String(), "firewall", "vSwitch", "kube-proxy")
-	equal(t, "type", web.events(notice.NoHealthyTargets)[0].Type, corev1.EventTypeWarning)
+	for _, e := range web.events(notice.NoHealthyTargets) {
+		equal(t, "type", e.Type, corev1.EventTypeWarning)
+	}
 
 	proxied := w.createRunning("proxied", []int{1}, fixtures.Annotations("lb-proxy-mode", "true", "lb-check-local-endpoints", "true"))
 	proxied.wantEvent(notice.NoHealthyTargets, "PROXY header")
@@ -225,6 +227,5 @@ func TestBrokenSettingDoesNotHideAnOutage(t *testing.T) {
 	w.instantly(func() { web.runsOn(2) })
 	w.advance(time.Minute)
 	web.wantFailure(notice.InvalidAnnotation)
-	w.advance(30 * time.Second)
 	web.wantHealth(notice.NoHealthyTargets)
 }

@@ -31,6 +31,9 @@ func TestHandOverFromAnotherClusterMovesTheListenerOnceANodeAnswers(t *testing.T
 	production, heir := w.seedOtherClustersBalancer(), w.createRunning("heir", []int{1})
 	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
 	w.handOver(production, heir)
+	heir.wantCondition(notice.Progressing, "health check")
+	equal(t, "nodePort before the first check", heir.listener(80).DestinationPort, otherClustersPort)
+
 	w.wait(2 * time.Minute)
 	heir.wantServedBy(production, public(1))
 	heir.wantListeners(80)
