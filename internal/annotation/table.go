@@ -223,7 +223,7 @@ var Table = []Key{
 	},
 	{
 		Name: AllowInterruption, Group: GroupSafety, Part: balancer.NoPart, Default: "false",
-		Meaning: "Permit a change of network, subnet or private address that leaves the balancer without targets for some seconds, where no gentler way exists.",
+		Meaning: "Permit a change of network, subnet or private address that leaves the balancer without targets for some seconds, where no gentler way exists, and a hand-over whose new targets cannot be tested.",
 		field:   into(boolean, func(v *Values) *bool { return &v.AllowInterruption }),
 	},
 	{
@@ -330,7 +330,7 @@ var Table = []Key{
 	},
 	{
 		Name: CheckLocalEndpoints, Group: GroupChecks, Part: balancer.PartCheckRequest, Default: "false", Variable: "DEFAULT_LB_CHECK_LOCAL_ENDPOINTS",
-		Meaning: "Under `externalTrafficPolicy: Local`, check `/healthz` on the Service's `healthCheckNodePort`, which fails as soon as the node has no ready endpoint. Unverified together with PROXY protocol.",
+		Meaning: "Under `externalTrafficPolicy: Local`, check `/healthz` on the Service's `healthCheckNodePort`, which fails as soon as the node has no ready endpoint. `robotlb/graceful` turns it on, except with PROXY protocol, with which it is unverified.",
 		field:   into(boolean, func(v *Values) *bool { return &v.CheckLocalEndpoints }),
 	},
 }

@@ -116,7 +116,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	// 4. Read, plan and apply. Nothing is written to Hetzner without the finalizer.
 	result := r.Syncer.Sync(ctx, lbsync.Request{
 		State: state, Trigger: r.trigger(key, service.UID, state.Hash), RetryDelay: r.backoff.Delay(key), Started: started, NodeChange: nodeChange,
-		ReadOnly: !hasFinalizer(service.Service), WritePending: showsPendingWrite(service.Service),
+		ReadOnly: !hasFinalizer(service.Service), WritePending: showsPendingWrite(service.Service), ShowsHealthy: showsHealthy(service.Service),
 		Announce: func() error { return service.announceWrite(ctx, r.Clock.Now()) }, Wake: func() { r.Wake(key) },
 	})
 

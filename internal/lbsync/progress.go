@@ -110,6 +110,10 @@ func (s *Syncer) progressFor(request Request) *progress {
 	}
 	p := &progress{owner: owner, reconcileAt: state.ReconcileAt, maxCacheAge: s.Resync / 2}
 	p.availability.update(state.Spec)
+	if request.ShowsHealthy && state.Spec.HealthCheckNodePort != 0 {
+		// A node may have got its Pod just before this process started.
+		p.checks.restartedAt = s.Clock.Now()
+	}
 	if known {
 		// The previous owner's last step may not have been read back.
 		p.staleSince, p.late = s.Hetzner.NextSeq(), previous.late

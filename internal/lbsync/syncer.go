@@ -95,6 +95,8 @@ type Request struct {
 	Announce func() error
 	// WritePending says that such a sign is there.
 	WritePending bool
+	// ShowsHealthy says that the Service reports no failing target.
+	ShowsHealthy bool
 	// Wake is called when an action that Sync left running has ended. It must not block.
 	Wake func()
 }
