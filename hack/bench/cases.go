@@ -21,7 +21,14 @@ var cases = []benchCase{
 	{"refused", (*world).refusedNode},
 	{"delete", (*world).deleteAll},
 	{"fallback", (*world).fallbackCreate},
+	{"slow", (*world).slowActions},
 	{"crowd", (*world).crowd},
+}
+
+var simulatedCases = []benchCase{
+	{"spenders", (*world).slowedSpenders},
+	{"outage", (*world).outage},
+	{"hour", (*world).flappingHour},
 }
 
 // then joins acts into one.

@@ -30,12 +30,48 @@ func (w *world) create(ctx context.Context) ([]row, error) {
 	return []row{w.createRow(fmt.Sprint("Create all ", w.size.services), s)}, err
 }
 
+// slowAction is how long reports suggest that Hetzner takes to add a target.
+const slowAction = 5 * time.Second
+
+// slowActions repeats a create and a node change with actions that need more polls.
+func (w *world) slowActions(ctx context.Context) ([]row, error) {
+	if err := w.empty(ctx); err != nil {
+		return nil, err
+	}
+	switches := rig.Usual().Switches
+	defer w.project.SetSwitches(switches)
+	switches.ActionDuration = slowAction
+	w.project.SetSwitches(switches)
+
+	created, err := w.measureCreate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	joined, err := w.measure(ctx, w.addNode)
+	if err != nil {
+		return nil, err
+	}
+	w.project.SetSwitches(rig.Usual().Switches)
+	_, err = w.measure(ctx, w.removeNode)
+	return []row{
+		created.row("With 5 s actions: create all", oneEach(w.size), w.size.requestGoal(oneEach, 45)).timed(created.took, nil),
+		w.nodeRow("With 5 s actions: a node joins", joined),
+	}, err
+}
+
 // fallbackCreate is for a Hetzner that takes no private target in a create request, so that each is a request of its own.
 func (w *world) fallbackCreate(ctx context.Context) ([]row, error) {
 	switches := rig.Usual().Switches
 	defer w.project.SetSwitches(switches)
 	switches.InlinePrivateTargets = hetznersim.InlineRefused
 	w.project.SetSwitches(switches)
+
+	// At the large size it would spend more than half of the budget, and then be slowed for half an hour.
+	w.project.BeforeRequest(func(hetznersim.Request) error {
+		w.project.SetRemaining(hetznersim.RequestsPerHour)
+		return nil
+	})
+	defer w.project.BeforeRequest(nil)
 
 	s, err := w.measureCreate(ctx)
 	refused := s.count(func(r hetznersim.Request) bool { return r.Status >= http.StatusBadRequest })

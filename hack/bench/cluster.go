@@ -85,9 +85,9 @@ func (w *world) removeNode(ctx context.Context) error {
 	return w.cluster.Delete(ctx, node)
 }
 
-func (w *world) poolIPs() []string {
+func nodeIPs(nodes []int) []string {
 	var addresses []string
-	for _, node := range w.pool {
+	for _, node := range nodes {
 		addresses = append(addresses, nodeIP(node))
 	}
 	slices.Sort(addresses)

@@ -43,7 +43,7 @@ func (w *world) relabelNode(ctx context.Context, i int) error {
 }
 
 func (w *world) foreignEdits(ctx context.Context) ([]row, error) {
-	if err := w.served(ctx); err != nil {
+	if err := w.atRest(ctx); err != nil {
 		return nil, err
 	}
 	s, err := w.measure(ctx, w.untilAllReconciled(metrics.Skipped, func(ctx context.Context) error {
@@ -63,7 +63,7 @@ func (w *world) foreignEdits(ctx context.Context) ([]row, error) {
 // heartbeats ends with a node label, which starts one reconcile for each Service. It comes through the same watch, so when
 // those reconciles are over the operator has seen every heartbeat.
 func (w *world) heartbeats(ctx context.Context) ([]row, error) {
-	if err := w.served(ctx); err != nil {
+	if err := w.atRest(ctx); err != nil {
 		return nil, err
 	}
 	before, err := w.operator.Reconciles(ctx)

@@ -1,6 +1,6 @@
 // Command bench measures the robotlb binary against a real API server and the simulator. It prints the tables of
-// docs/performance.md, and fails if a count misses its goal. Times and memory depend on the machine, so a miss there
-// is only marked.
+// docs/performance.md, and fails if a count or a simulated time misses its goal. Real times and memory depend on the
+// machine, so a miss there is only marked.
 package main
 
 import (
@@ -20,15 +20,19 @@ import (
 )
 
 func main() {
-	sizeName := flag.String("size", "", "run only this size: usual or large")
-	caseNames := flag.String("case", "", "run only these cases, separated by commas: "+strings.Join(names(cases), ", "))
+	allCases := slices.Concat(cases, simulatedCases)
+	sizeName := flag.String("size", "", "run only these sizes, separated by commas: "+strings.Join(names(sizes), ", "))
+	caseNames := flag.String("case", "", "run only these cases, separated by commas: "+strings.Join(names(allCases), ", "))
 	binary := flag.String("binary", "", "measure this robotlb binary instead of building one")
 	flag.Parse()
 	rig.Main("bench", func(ctx context.Context) error {
 		chosenSizes, sizeErr := choose("size", sizes, *sizeName)
-		chosenCases, caseErr := choose("case", cases, *caseNames)
+		chosenCases, caseErr := choose("case", allCases, *caseNames)
 		if err := errors.Join(sizeErr, caseErr); err != nil {
 			return err
+		}
+		if !slices.ContainsFunc(chosenSizes, func(s size) bool { return len(s.casesAmong(chosenCases)) > 0 }) {
+			return fmt.Errorf("-size %s has none of these cases: leave -size out", *sizeName)
 		}
 		return run(ctx, *binary, chosenSizes, chosenCases)
 	})
@@ -70,7 +74,11 @@ func run(ctx context.Context, binary string, sizes []size, cases []benchCase) (e
 	}
 	var missed []string
 	for _, size := range sizes {
-		table, err := runSize(ctx, binary, size, cases)
+		own := size.casesAmong(cases)
+		if len(own) == 0 {
+			continue
+		}
+		table, err := runSize(ctx, binary, size, own)
 		if err != nil {
 			return fmt.Errorf("%s size: %w", size, err)
 		}
@@ -79,7 +87,7 @@ func run(ctx context.Context, binary string, sizes []size, cases []benchCase) (e
 	}
 	fmt.Printf("Measured on %s.\n", machine())
 	if len(missed) > 0 {
-		return fmt.Errorf("these counts miss their goals:\n  %s", strings.Join(missed, "\n  "))
+		return fmt.Errorf("these figures miss their goals:\n  %s", strings.Join(missed, "\n  "))
 	}
 	return nil
 }
@@ -91,7 +99,7 @@ func runSize(ctx context.Context, binary string, size size, cases []benchCase) (
 	if err := w.open(ctx); err != nil {
 		return t, err
 	}
-	t.title = size.title
+	t.title, t.simulated = size.title, size.onSimulatedClock
 	for _, c := range cases {
 		progress("%s: %s", size, c)
 		rows, err := c.run(w, ctx)

@@ -144,7 +144,7 @@ func (w *world) serves(b hetznersim.Balancer, service *corev1.Service) error {
 			return fmt.Errorf("no listener leads from port %d to its node port", port.Port)
 		}
 	}
-	if w.crowded && len(b.Targets) != targetLimit || !w.crowded && !slices.Equal(b.TargetIPs(), w.poolIPs()) {
+	if w.crowded && len(b.Targets) != targetLimit || !w.crowded && !slices.Equal(b.TargetIPs(), nodeIPs(w.pool)) {
 		return fmt.Errorf("its targets are %v", b.TargetIPs())
 	}
 	if ready := meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType); ready == nil || ready.Status != metav1.ConditionTrue {

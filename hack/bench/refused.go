@@ -7,17 +7,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/go-logr/logr"
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/spf13/pflag"
-	"k8s.io/client-go/util/workqueue"
-	testingclock "k8s.io/utils/clock/testing"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-
 	"robotlb/hack/rig"
-	"robotlb/internal/operator"
-	"robotlb/internal/options"
-	"robotlb/internal/testing/fakequeue"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -34,8 +24,8 @@ func (w *world) refusedNode(ctx context.Context) ([]row, error) {
 	}
 	w.project.SetRemaining(hetznersim.RequestsPerHour)
 	var s sample
-	err := w.onSimulatedClock(ctx, func(clock *testingclock.FakeClock, queue *fakequeue.Queue) (err error) {
-		s.requests, err = w.refuseForAnHour(ctx, clock, queue)
+	err := w.simulate(ctx, w.project, newSimulatedClock(), func(simulation *simulation) (err error) {
+		s.requests, err = w.refuseForAnHour(ctx, simulation)
 		return err
 	})
 	if err != nil {
@@ -55,10 +45,10 @@ func (w *world) refusedNode(ctx context.Context) ([]row, error) {
 }
 
 // refuseForAnHour returns every request from the moment that the node joins, those of the resync too.
-func (w *world) refuseForAnHour(ctx context.Context, clock *testingclock.FakeClock, queue *fakequeue.Queue) ([]hetznersim.Request, error) {
+func (w *world) refuseForAnHour(ctx context.Context, s *simulation) ([]hetznersim.Request, error) {
 	idle := func(ctx context.Context) error {
 		return rig.Await(ctx, waitTimeout, func() error {
-			if state := queue.State(); !state.Idle || state.Queued != w.services {
+			if state := s.queue.State(); !state.Idle || state.Queued != w.services {
 				return fmt.Errorf("the queue is %+v, and should be idle with the next reconcile of %d Services queued", state, w.services)
 			}
 			return nil
@@ -81,45 +71,11 @@ func (w *world) refuseForAnHour(ctx context.Context, clock *testingclock.FakeClo
 		return nil, err
 	}
 	for range time.Hour / time.Second {
-		clock.Step(time.Second)
-		queue.Wake()
+		s.clock.Step(time.Second)
+		s.queue.Wake()
 		if err := idle(ctx); err != nil {
 			return nil, err
 		}
 	}
 	return w.project.Requests()[earlier:], nil
-}
-
-// onSimulatedClock keeps an operator running in this process during an act.
-func (w *world) onSimulatedClock(ctx context.Context, act func(*testingclock.FakeClock, *fakequeue.Queue) error) (err error) {
-	clock := testingclock.NewFakeClock(time.Now())
-	queue := fakequeue.New(clock)
-	op, err := w.newOperator(ctx, operator.Config{
-		Version: "bench", Logger: logr.Discard(), Registry: prometheus.NewRegistry(), Clock: clock,
-		NewQueue: func(string, workqueue.TypedRateLimiter[reconcile.Request]) operator.Queue { return queue },
-	})
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	ended := make(chan error)
-	go func() { ended <- op.Run(ctx) }()
-	defer func() {
-		cancel()
-		err = errors.Join(err, <-ended)
-	}()
-	return act(clock, queue)
-}
-
-func (w *world) newOperator(ctx context.Context, config operator.Config) (*operator.Operator, error) {
-	set := pflag.NewFlagSet("robotlb", pflag.ContinueOnError)
-	flags := options.Register(set)
-	err := set.Parse([]string{"--kubeconfig", w.rig.Kubeconfig, "--metrics-bind-address=0", "--health-probe-bind-address=0"})
-	if err != nil {
-		return nil, err
-	}
-	if config.Options, err = flags.Resolve(w.project.Variables()); err != nil {
-		return nil, err
-	}
-	return operator.New(ctx, config)
 }

@@ -1,6 +1,9 @@
 package main
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// poolSize is how many nodes each balancer targets.
@@ -18,6 +21,8 @@ type size struct {
 	services, others, nodes int
 	// memoryGoal is in MiB.
 	memoryGoal float64
+	// onSimulatedClock says that the size has cases of its own, whose times do not depend on the machine.
+	onSimulatedClock bool
 }
 
 var (
@@ -29,8 +34,19 @@ var (
 		name: "large", title: "200 Services on a pool of 10 among 1000 nodes, beside 5000 other Services",
 		services: 200, others: 5000, nodes: 1000, memoryGoal: 150,
 	}
-	sizes = []size{usual, large}
+	// Its other Services give it the namespaces that the spenders need.
+	simulated = size{
+		name: "simulated", title: "Spenders and outages, on a simulated clock",
+		others: 4, nodes: poolSize, onSimulatedClock: true,
+	}
+	sizes = []size{usual, large, simulated}
 )
+
+func (s size) casesAmong(chosen []benchCase) []benchCase {
+	return slices.DeleteFunc(slices.Clone(chosen), func(c benchCase) bool {
+		return slices.Contains(names(simulatedCases), c.name) != s.onSimulatedClock
+	})
+}
 
 func (s size) String() string { return s.name }
 

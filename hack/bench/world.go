@@ -162,6 +162,17 @@ func (w *world) served(ctx context.Context, settings ...string) error {
 	return w.settle(ctx)
 }
 
+// atRest is served with a new process. An old one may still read the health checks for an earlier case's change.
+func (w *world) atRest(ctx context.Context) error {
+	if err := w.served(ctx); err != nil {
+		return err
+	}
+	if err := w.startOperator(ctx); err != nil {
+		return err
+	}
+	return w.settle(ctx)
+}
+
 // empty makes sure that there is no Service, and that a new process runs, which has nothing cached or learnt.
 func (w *world) empty(ctx context.Context) error {
 	if w.services > 0 {
