@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/hack/rig"
+	"robotlb/internal/annotation"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -18,19 +20,30 @@ const (
 	repairGoal       = 15 * time.Second
 )
 
-var (
-	// outageMoments are seconds after the node joined. They fall before, in and after the gate's first pause.
-	outageMoments = []float64{0, 1, 4.5, 5.5, 7, 11, 16, 24}
-	// With 0 requests left the operator learns of it from a 429, and with 2 from an answer's headers.
-	emptyBudgets = []int{0, 2}
-)
+// outageMoments are seconds after the node joined. They fall before, in and after the gate's first pause.
+var outageMoments = []float64{0, 3, 5.5, 12}
+
+// emptying is a way for the budget to be empty.
+type emptying struct {
+	name string
+	// seen says that an answer has shown it to the operator, which otherwise learns of it from a 429.
+	seen bool
+	// refusalsCost says that a 429 costs a request too.
+	refusalsCost bool
+}
+
+var emptyings = []emptying{
+	{name: "found empty by a 429"},
+	{name: "found empty by a 429 that costs a request", refusalsCost: true},
+	{name: "known to be empty", seen: true},
+}
 
 // outage has a Service's only Pod move while the budget is empty and 20 Services of its namespace wait to add a node.
 func (w *world) outage(ctx context.Context) ([]row, error) {
 	var rows []row
 	for _, actionDuration := range []time.Duration{rig.ActionDuration, slowAction} {
 		err := w.simulateAfresh(ctx, actionDuration, func(s *simulation) error {
-			sent, err := s.measureOutages(ctx)
+			sent, err := s.measureOutages(ctx, actionDuration)
 			if err != nil {
 				return err
 			}
@@ -52,7 +65,7 @@ func (w *world) outage(ctx context.Context) ([]row, error) {
 }
 
 // measureOutages returns how long it took in each try until the new target was sent.
-func (s *simulation) measureOutages(ctx context.Context) ([]time.Duration, error) {
+func (s *simulation) measureOutages(ctx context.Context, actionDuration time.Duration) ([]time.Duration, error) {
 	victim, err := s.addWorkload(ctx, namespace, "web-sole-pod")
 	if err != nil {
 		return nil, err
@@ -65,26 +78,29 @@ func (s *simulation) measureOutages(ctx context.Context) ([]time.Duration, error
 		}
 	}
 	var all []time.Duration
-	for _, remaining := range emptyBudgets {
+	for _, empty := range emptyings {
+		s.project.SetSwitches(hetznersim.Switches{ActionDuration: actionDuration, RejectedCostsBudget: empty.refusalsCost})
 		for _, moment := range outageMoments {
-			sent, err := s.measureOutage(ctx, victim, routine, remaining, time.Duration(moment*float64(time.Second)))
+			sent, err := s.measureOutage(ctx, victim, routine, empty.seen, time.Duration(moment*float64(time.Second)))
 			if err != nil {
-				return nil, fmt.Errorf("%d requests left, outage after %.1f s: %w", remaining, moment, err)
+				return nil, fmt.Errorf("%s, outage after %.1f s: %w", empty.name, moment, err)
 			}
 			all = append(all, sent)
 		}
-		progress("  %d requests left: the target was sent after %v", remaining, all[len(all)-len(outageMoments):])
+		progress("  %s: the target was sent after %v", empty.name, all[len(all)-len(outageMoments):])
 	}
 	return all, nil
 }
 
-func (s *simulation) measureOutage(ctx context.Context, victim *workload, routine []*corev1.Service, remaining int, moment time.Duration) (time.Duration, error) {
+func (s *simulation) measureOutage(ctx context.Context, victim *workload, routine []*corev1.Service, seen bool, moment time.Duration) (time.Duration, error) {
 	// Long enough for the previous try's spending to be forgotten.
 	s.project.SetRemaining(hetznersim.RequestsPerHour)
 	if err := s.advance(ctx, 11*time.Minute); err != nil {
 		return 0, err
 	}
-	s.project.SetRemaining(remaining)
+	if err := s.emptyBudget(ctx, routine[0], seen); err != nil {
+		return 0, err
+	}
 	node := fixtures.Node(nodeName(poolSize), fixtures.Ready, fixtures.InternalIPs(nodeIP(poolSize)))
 	if err := s.add(ctx, node); err != nil {
 		return 0, err
@@ -111,4 +127,20 @@ func (s *simulation) measureOutage(ctx context.Context, victim *workload, routin
 		return 0, err
 	}
 	return sent, s.remove(ctx, node)
+}
+
+// emptyBudget lets the operator see it through a forced reconcile, whose two reads take the last requests.
+func (s *simulation) emptyBudget(ctx context.Context, service *corev1.Service, seen bool) error {
+	if !seen {
+		s.project.SetRemaining(0)
+		return nil
+	}
+	s.project.SetRemaining(2)
+	if err := errors.Join(s.annotate(ctx, service, annotation.ReconcileAt.Key(), s.clock.Now().Format(time.RFC3339)), s.awaitIdle(ctx)); err != nil {
+		return err
+	}
+	if budget, _ := s.running.Reconciler.Hetzner.Gate().Budget(); budget.Remaining > 0 {
+		return fmt.Errorf("the operator believes that %d requests are left", budget.Remaining)
+	}
+	return nil
 }

@@ -1,0 +1,143 @@
+package e2e
+
+import (
+	"regexp"
+	"slices"
+	"testing"
+	"time"
+
+	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
+	"robotlb/internal/testing/hetznersim"
+)
+
+const repairTime = 15 * time.Second
+
+// The work arrives in the opposite order, and the names sort that way too.
+func TestScarceRequestsGoInOrderOfHarm(t *testing.T) {
+	w := newWorld(t)
+	w.addNode(3)
+	w.start("ROBOTLB_BUDGET_RESERVE=0", "ROBOTLB_RESYNC_INTERVAL=120")
+	drifted, edited, deleted := w.create("a-drifted"), w.create("b-edited"), w.create("c-deleted")
+	shrunk, down := w.createLocal(w.namespace, "d-shrunk", 1, 2), w.createLocal(w.namespace, "e-down", 1)
+	reader := w.create("reader")
+	harms := map[int64]string{
+		drifted.balancer().ID: "resync", edited.balancer().ID: "change",
+		deleted.balancer().ID: "cleanup", shrunk.balancer().ID: "cleanup", down.balancer().ID: "outage",
+	}
+	w.wait(time.Minute)
+	drifted.tamper(func(b *hetznersim.Balancer) { b.Algorithm = hetznersim.RoundRobin })
+	w.advance(slices.MinFunc(w.op.queue.Deadlines(), time.Time.Compare).Sub(w.now()) - time.Second)
+	w.emptyBudget(reader)
+	w.advance(time.Second)
+
+	writes := w.requests(func() {
+		w.instantly(func() { edited.edit(fixtures.Annotations("lb-algorithm", "round-robin")) })
+		w.instantly(deleted.delete)
+		w.instantly(func() { shrunk.runsOn(1) })
+		w.instantly(func() { down.runsOn(2) })
+		w.wait(4 * time.Minute)
+	}, hetznersim.Writes)
+
+	var order []string
+	for _, write := range writes {
+		if write.Op == hetznersim.OpRemoveTarget {
+			order = append(order, "cleanup")
+		} else {
+			order = append(order, harms[write.BalancerID])
+		}
+	}
+	equal(t, "order of the writes", slices.Compact(order), []string{"outage", "cleanup", "change", "resync"})
+	down.wantServed(public(2))
+	shrunk.wantServed(public(1))
+	deleted.wantGone()
+	equal(t, "edited algorithm", edited.balancer().Algorithm, hetznersim.RoundRobin)
+	equal(t, "drifted algorithm", drifted.balancer().Algorithm, hetznersim.LeastConnections)
+}
+
+func TestOutageIsRepairedAheadOfRoutineAdditions(t *testing.T) {
+	// Each prepares an empty budget, and then the work that waits when the Pod moves.
+	for name, prepare := range map[string]func(w *world, reader *service, work func()){
+		"the budget is known to be empty": func(w *world, reader *service, work func()) {
+			w.emptyBudget(reader)
+			w.instantly(work)
+		},
+		"a 429 shows it": func(w *world, _ *service, work func()) {
+			w.sim.SetRemaining(0)
+			w.instantly(work)
+		},
+		"the operator starts with it": func(w *world, _ *service, work func()) {
+			w.stop()
+			work()
+			w.sim.SetRemaining(0)
+			w.start()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := start(t)
+			routine, down := w.createMany(15), w.createLocal(w.namespace, "web-sole-pod", 1)
+			prepare(w, routine[0], func() { w.addNode(3) })
+			w.instantly(func() { down.runsOn(2) })
+			w.advance(repairTime)
+			if targets := down.balancer().TargetIPs(); !slices.Contains(targets, public(2)[0]) {
+				t.Errorf("after %s the targets are %v, and none is live", repairTime, targets)
+			}
+
+			w.wait(4 * time.Minute)
+			down.wantServed(public(2))
+			for _, s := range routine {
+				s.wantServed(public(1, 2, 3))
+				s.wantNoEvent(notice.SyncLoadBalancerFailed)
+			}
+		})
+	}
+}
+
+// A new process has no list yet to tell the outage from the rest.
+func TestOutageThatPredatesARestartWithAnEmptyBudgetIsRepairedFirst(t *testing.T) {
+	w := start(t)
+	routine, down := w.createMany(15), w.createLocal(w.namespace, "web-sole-pod", 1)
+	addresses := down.ingress()
+	w.stop()
+	w.addNode(3)
+	down.runsOn(2)
+	w.sim.SetRemaining(0)
+	began := w.now()
+	adds := w.requests(func() {
+		w.start()
+		down.wantIngress(addresses...)
+		w.wait(4 * time.Minute)
+	}, onAddTarget, hetznersim.OnBalancer(down.balancer().ID))
+
+	down.wantServed(public(2))
+	atMost(t, "time to the repair", adds[len(adds)-1].Time.Add(actionTime).Sub(began), repairTime)
+	for _, s := range routine {
+		s.wantServed(public(1, 2, 3))
+	}
+}
+
+func TestNoMessageCallsTrafficUnaffectedWhileAChangeWaits(t *testing.T) {
+	reassures := regexp.MustCompile(`(?i)not affected|unaffected|keeps? (on )?(serving|working|forwarding)|traffic (still|goes on|continues)`)
+	w := newWorld(t)
+	w.startWithThreeNodes()
+	down, heavy := w.createLocal(w.namespace, "down", 1), w.createLocal(w.addNamespace(), "heavy", 1)
+	w.sim.SetRemaining(belowHalf)
+	w.repeat(2*time.Second, 30*time.Second, movePods(heavy))
+	w.sim.SetRemaining(0)
+	w.instantly(func() { down.runsOn(2) })
+
+	down.wantCondition(notice.RateLimited, "delayed")
+	heavy.wantEvent(notice.Throttled)
+	for _, s := range []*service{down, heavy} {
+		var messages []string
+		for _, e := range s.events() {
+			messages = append(messages, e.Note)
+		}
+		for _, condition := range s.get().Status.Conditions {
+			messages = append(messages, condition.Message)
+		}
+		if i := slices.IndexFunc(messages, reassures.MatchString); i >= 0 {
+			t.Errorf("%s says %q", s.key.Name, messages[i])
+		}
+	}
+}
