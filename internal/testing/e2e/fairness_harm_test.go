@@ -15,44 +15,51 @@ const repairTime = 15 * time.Second
 
 // The work arrives in the opposite order, and the names sort that way too.
 func TestScarceRequestsGoInOrderOfHarm(t *testing.T) {
-	w := newWorld(t)
-	w.addNode(3)
-	w.start("ROBOTLB_BUDGET_RESERVE=0", "ROBOTLB_RESYNC_INTERVAL=120")
-	drifted, edited, deleted := w.create("a-drifted"), w.create("b-edited"), w.create("c-deleted")
-	shrunk, down := w.createLocal(w.namespace, "d-shrunk", 1, 2), w.createLocal(w.namespace, "e-down", 1)
-	reader := w.create("reader")
-	harms := map[int64]string{
-		drifted.balancer().ID: "resync", edited.balancer().ID: "change",
-		deleted.balancer().ID: "cleanup", shrunk.balancer().ID: "cleanup", down.balancer().ID: "outage",
-	}
-	w.wait(time.Minute)
-	drifted.tamper(func(b *hetznersim.Balancer) { b.Algorithm = hetznersim.RoundRobin })
-	w.advance(slices.MinFunc(w.op.queue.Deadlines(), time.Time.Compare).Sub(w.now()) - time.Second)
-	w.emptyBudget(reader)
-	w.advance(time.Second)
+	w := start(t)
+	edited, deleted := w.create("a-edited"), w.create("b-deleted")
+	shrunk, down := w.createLocal(w.namespace, "c-shrunk", 1, 2), w.createLocal(w.namespace, "d-down", 1)
+	w.emptyBudget(w.create("reader"))
 
 	writes := w.requests(func() {
 		w.instantly(func() { edited.edit(fixtures.Annotations("lb-algorithm", "round-robin")) })
 		w.instantly(deleted.delete)
 		w.instantly(func() { shrunk.runsOn(1) })
 		w.instantly(func() { down.runsOn(2) })
-		w.wait(4 * time.Minute)
+		w.wait(time.Minute)
 	}, hetznersim.Writes)
 
-	var order []string
+	var order []hetznersim.Op
 	for _, write := range writes {
-		if write.Op == hetznersim.OpRemoveTarget {
-			order = append(order, "cleanup")
-		} else {
-			order = append(order, harms[write.BalancerID])
-		}
+		order = append(order, write.Op)
 	}
-	equal(t, "order of the writes", slices.Compact(order), []string{"outage", "cleanup", "change", "resync"})
+	equal(t, "order of the writes", order, []hetznersim.Op{
+		hetznersim.OpAddTarget, hetznersim.OpDeleteBalancer, hetznersim.OpRemoveTarget, hetznersim.OpRemoveTarget, hetznersim.OpChangeAlgorithm,
+	})
 	down.wantServed(public(2))
 	shrunk.wantServed(public(1))
 	deleted.wantGone()
-	equal(t, "edited algorithm", edited.balancer().Algorithm, hetznersim.RoundRobin)
-	equal(t, "drifted algorithm", drifted.balancer().Algorithm, hetznersim.LeastConnections)
+	edited.wantReady()
+}
+
+// Once any read has shown drift, its repair is a change like any other. So the resync has only one rival here.
+func TestScarceRequestsGoToAChangeBeforeAnEarlierResync(t *testing.T) {
+	w := start(t, "ROBOTLB_BUDGET_RESERVE=0")
+	drifted, edited := w.create("a-drifted"), w.create("b-edited")
+	w.wait(time.Minute)
+	w.advance(slices.MinFunc(w.op.queue.Deadlines(), time.Time.Compare).Sub(w.now()) - time.Second/2)
+	drifted.tamper(func(b *hetznersim.Balancer) { b.Algorithm = hetznersim.RoundRobin })
+	w.sim.SetRemaining(0)
+	writes := w.requests(func() {
+		w.advance(2 * time.Second)
+		w.instantly(func() { edited.edit(fixtures.Annotations("lb-algorithm", "round-robin")) })
+		w.wait(time.Minute)
+	}, hetznersim.Writes)
+
+	var order []int64
+	for _, write := range writes {
+		order = append(order, write.BalancerID)
+	}
+	equal(t, "balancers in the order of their writes", order, []int64{edited.balancer().ID, drifted.balancer().ID})
 }
 
 func TestOutageIsRepairedAheadOfRoutineAdditions(t *testing.T) {

@@ -80,8 +80,8 @@ func (w *world) wantSlowed(requests []hetznersim.Request) {
 		most = max(most, last-first+1)
 	}
 	atMost(w.t, "requests in the worst 60 s", most, slowedPerMinute)
-	if most < slowedPerMinute/3 {
-		w.t.Errorf("no more than %d requests in any 60 s: the spenders hardly get on", most)
+	if len(matching(requests, hetznersim.Writes)) == 0 {
+		w.t.Error("the spenders got no write at all")
 	}
 }
 

@@ -122,7 +122,11 @@ func TestNamespaceWhoseServicesComeAndGoIsSlowed(t *testing.T) {
 		previews = append(previews, w.create(fmt.Sprint("preview-", len(previews))))
 	}
 	w.repeat(3*time.Second, 45*time.Second, replace)
+	var lasting *service
+	w.instantly(func() { lasting = w.create("lasting") })
 	w.wantSlowed(w.repeat(3*time.Second, 90*time.Second, replace))
+	lasting.wantEvent(notice.Throttled, "its namespace", "Services keep being created or deleted")
+	lasting.wantIngress(lasting.address())
 	for _, s := range []*service{near, far} {
 		s.wantSentWithin(quietDelay, func() { s.runsOn(1, 2) })
 	}
@@ -133,7 +137,7 @@ func TestNamespaceWhoseServicesComeAndGoIsSlowed(t *testing.T) {
 	for _, s := range previews[:last] {
 		s.wantGone()
 	}
-	w.wantBalancers(3)
+	w.wantBalancers(4)
 }
 
 // No Service spends more than four requests a minute, but together they outrun the refill.
@@ -205,5 +209,30 @@ func TestManyModestSpendersInManyNamespacesCannotDrainTheBudget(t *testing.T) {
 	w.repeat(3*time.Second, 3*time.Minute, moveOne)
 	if after := w.sim.Remaining(); after <= before {
 		t.Errorf("the budget went from %d to %d, and does not recover", before, after)
+	}
+}
+
+func TestOneNodeChangeIsNotSlowedButNodesThatKeepChangingAre(t *testing.T) {
+	w := start(t)
+	services, quiet := w.createMany(12), w.createLocal(w.addNamespace(), "quiet", 1)
+	w.sim.SetRemaining(belowHalf)
+	joinOrLeave := func(n int) {
+		if n%2 == 0 {
+			w.addNode(3)
+		} else {
+			w.deleteNode(3)
+		}
+	}
+	first := w.requests(func() { w.repeat(quietDelay, 2*quietDelay, joinOrLeave) }, hetznersim.Writes)
+	equal(t, "writes for a node that joins and leaves", len(first), 2*len(services))
+
+	w.repeat(10*time.Second, time.Minute, joinOrLeave)
+	w.wantSlowed(w.repeat(10*time.Second, 2*time.Minute, joinOrLeave))
+	services[len(services)-1].wantEvent(notice.Throttled, "nodes")
+	quiet.wantSentWithin(quietDelay, func() { quiet.runsOn(1, 2) })
+
+	w.wait(3 * time.Minute)
+	for _, s := range services {
+		s.wantServed(public(1, 2))
 	}
 }
