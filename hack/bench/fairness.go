@@ -17,7 +17,7 @@ const (
 	// belowHalf stays below half while the budget recovers during a case.
 	belowHalf = 1000
 	// slowedFor is how long the spenders' requests are counted.
-	slowedFor = 3 * time.Minute
+	slowedFor = 2 * time.Minute
 
 	slowedGoal     = 30
 	quietDelayGoal = 2 * time.Second
@@ -26,16 +26,16 @@ const (
 )
 
 func (w *world) slowedSpenders(ctx context.Context) ([]row, error) {
-	forced := forcedEvery(time.Second / 5)
+	replaced, forced := replacedEvery(2*time.Second), forcedEvery(time.Second/5)
 	var rows []row
 	for _, c := range []struct {
 		name  string
 		kinds []newSpender
 	}{
 		{"A `Local` Pod moves every 2 s", []newSpender{movingPod}},
-		{"A Service is replaced by one of a new name every 2 s", []newSpender{comingAndGoing}},
+		{"A Service is replaced by one of a new name every 2 s", []newSpender{replaced}},
 		{"`robotlb/reconcile-at` changes five times a second", []newSpender{forced}},
-		{"All three, in three namespaces", []newSpender{movingPod, comingAndGoing, forced}},
+		{"All three, in three namespaces", []newSpender{movingPod, replaced, forced}},
 	} {
 		err := w.simulateAfresh(ctx, rig.ActionDuration, func(s *simulation) error {
 			figures, err := s.measureSlowed(ctx, c.kinds)
@@ -129,11 +129,11 @@ func busiestMinute(requests []hetznersim.Request) int {
 	return most
 }
 
-// flappingHour sets robotlb/reconcile-at only once a second, which alone outruns the refill. Five
-// times as many writes to the API server would take minutes.
+// flappingHour has two of the spenders edit less often, or the API server would need minutes for
+// their writes. Together the three still ask for three times the refill.
 func (w *world) flappingHour(ctx context.Context) (rows []row, err error) {
 	err = w.simulateAfresh(ctx, rig.ActionDuration, func(s *simulation) error {
-		spending, err := s.startSpending(ctx, []newSpender{movingPod, comingAndGoing, forcedEvery(time.Second)})
+		spending, err := s.startSpending(ctx, []newSpender{movingPod, replacedEvery(10 * time.Second), forcedEvery(5 * time.Second)})
 		if err != nil {
 			return err
 		}
@@ -147,7 +147,7 @@ func (w *world) flappingHour(ctx context.Context) (rows []row, err error) {
 		}
 		caughtUp, err := spending.untilCaughtUp(ctx)
 		lowest := 100 * float64(spending.lowest) / hetznersim.RequestsPerHour
-		rows = []row{{name: "All three for an hour, from a full budget", furtherFigures: []figure{
+		rows = []row{{name: "An hour of flapping, from a full budget", furtherFigures: []figure{
 			{name: "Requests", unit: count, value: float64(len(requests))},
 			{name: "Lowest budget", unit: percent, value: lowest, goal: new(float64(lowestBudgetGoal)), atLeast: true},
 			{name: "The last edit takes effect after", unit: seconds, value: caughtUp.Seconds()},

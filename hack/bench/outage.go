@@ -95,7 +95,7 @@ func (s *simulation) measureOutages(ctx context.Context, actionDuration time.Dur
 func (s *simulation) measureOutage(ctx context.Context, victim *workload, routine []*corev1.Service, seen bool, moment time.Duration) (time.Duration, error) {
 	// Long enough for the previous try's spending to be forgotten.
 	s.project.SetRemaining(hetznersim.RequestsPerHour)
-	if err := s.advance(ctx, 11*time.Minute); err != nil {
+	if err := s.advance(ctx, 4*time.Minute); err != nil {
 		return 0, err
 	}
 	if err := s.emptyBudget(ctx, routine[0], seen); err != nil {

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/internal/annotation"
+	"robotlb/internal/balancer"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -36,25 +37,31 @@ func movingPod(ctx context.Context, s *simulation, namespace string) (spender, e
 	}, err
 }
 
-func comingAndGoing(_ context.Context, s *simulation, namespace string) (spender, error) {
+func replacedEvery(every time.Duration) newSpender {
+	return func(_ context.Context, s *simulation, namespace string) (spender, error) {
+		return comingAndGoing(s, namespace, every), nil
+	}
+}
+
+func comingAndGoing(s *simulation, namespace string, every time.Duration) spender {
 	var newest *corev1.Service
 	label := map[string]string{"example.com/preview": "true"}
-	gone := map[string]bool{}
+	goneUIDs := map[string]bool{}
 	return spender{
-		every: 2 * time.Second,
+		every: every,
 		edit: func(ctx context.Context, n int) error {
 			if newest != nil {
 				if err := s.remove(ctx, newest); err != nil {
 					return err
 				}
-				gone[newest.Name+"."+namespace] = true
+				goneUIDs[string(newest.UID)] = true
 			}
 			newest = fixtures.Service(namespace, fmt.Sprint("preview-", n))
 			newest.Labels = label
 			return s.add(ctx, newest)
 		},
 		caughtUp: func(ctx context.Context) error {
-			if slices.ContainsFunc(s.project.Balancers(), func(b hetznersim.Balancer) bool { return gone[b.Name] }) {
+			if slices.ContainsFunc(s.project.Balancers(), func(b hetznersim.Balancer) bool { return goneUIDs[b.Labels[balancer.LabelServiceUID]] }) {
 				return errors.New("a deleted Service still has its balancer")
 			}
 			if err := s.hasTargets(newest, s.pool); err != nil {
@@ -66,7 +73,7 @@ func comingAndGoing(_ context.Context, s *simulation, namespace string) (spender
 			}
 			return fmt.Errorf("%d deleted Services are not released", len(left.Items)-1)
 		},
-	}, nil
+	}
 }
 
 func forcedEvery(every time.Duration) newSpender {

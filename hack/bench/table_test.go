@@ -3,6 +3,7 @@ package main
 import (
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestOnlyACountPastItsGoalFailsTheRun(t *testing.T) {
@@ -26,6 +27,26 @@ func TestOnlyACountPastItsGoalFailsTheRun(t *testing.T) {
 			}
 			if missed := results.missedCounts(); (len(missed) > 0) != c.failed {
 				t.Errorf("missed counts: %q, want any: %t", missed, c.failed)
+			}
+		})
+	}
+}
+
+func TestAnyMissOnTheSimulatedClockFailsTheRun(t *testing.T) {
+	lowest := func(value float64) figure { return figure{unit: percent, value: value, goal: new(40.0), atLeast: true} }
+	for name, c := range map[string]struct {
+		figure figure
+		failed bool
+	}{
+		"a time at the goal":   {waited("delay", 2*time.Second, 2*time.Second), false},
+		"a time past the goal": {waited("delay", 3*time.Second, 2*time.Second), true},
+		"above a lower limit":  {lowest(49), false},
+		"below a lower limit":  {lowest(39), true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			results := table{simulated: true, rows: []row{row{}.with(c.figure)}}
+			if missed := results.missedCounts(); (len(missed) > 0) != c.failed {
+				t.Errorf("misses: %q, want any: %t", missed, c.failed)
 			}
 		})
 	}
