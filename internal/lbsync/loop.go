@@ -3,6 +3,7 @@ package lbsync
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"robotlb/internal/balancer"
@@ -95,7 +96,12 @@ func (r *run) notePlan() {
 	}
 	p.availability.notePlan(r.plan)
 	p.filling = r.plan.Filling
-	p.held = r.plan.Awaits == plan.FailingChecks || p.held && r.plan.Awaits != plan.NoWait
+	p.held = r.plan.Awaits == plan.FailingChecks || p.held && (r.plan.Awaits != plan.NoWait || hasBothKindsOfTarget(r.plan.Balancer))
+}
+
+// hasBothKindsOfTarget shows an unfinished change also while the Service has no endpoint, when a plan waits for nothing.
+func hasBothKindsOfTarget(b *balancer.Balancer) bool {
+	return b != nil && slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return t.Private() != b.Targets[0].Private() })
 }
 
 // outcome is for a plan that has no steps left.

@@ -80,7 +80,7 @@ type Attempt struct {
 	Forced bool
 	// Filling says that the balancer had no targets, and has not got all its first ones yet.
 	Filling bool
-	// WasHeld says that an earlier plan found the new targets failing, and none since has ended the wait for them.
+	// WasHeld says that an earlier plan found the new targets failing, and that the change is still unfinished.
 	WasHeld bool
 	// ChecksPending says that the balancer was read before its health checks could reflect the last change.
 	ChecksPending bool
