@@ -34,7 +34,7 @@ func (r *run) apply(ctx context.Context) error {
 	if b != nil {
 		sent.balancerID, sent.network = b.ID, b.Network
 	}
-	if r.progress.late.holds(sent.Step, b, r.request.State.Role) {
+	if r.progress.late.holds(sent.Step, b, r.request.State) {
 		a.hold(sent.Step)
 		return nil
 	}

@@ -56,9 +56,11 @@ func (l *lateWrites) pending() bool { return l.inherited() || len(l.unanswered) 
 
 // needsAnnouncing reports whether a step is one of those that the next process must expect.
 func needsAnnouncing(step plan.Step, role desired.Role) bool {
-	switch step.(type) {
+	switch step := step.(type) {
 	case plan.Create, plan.OrderCertificate:
 		return true
+	case plan.SetLabels:
+		return step.Purpose == plan.ToAdopt
 	case plan.RemoveTarget, plan.Detach:
 		return role == desired.Serve
 	}
@@ -136,9 +138,13 @@ func shows(b *balancer.Balancer, step plan.Step) bool {
 }
 
 // holds reports whether a step must wait until the late writes are over.
-func (l *lateWrites) holds(step plan.Step, b *balancer.Balancer, role desired.Role) bool {
+func (l *lateWrites) holds(step plan.Step, b *balancer.Balancer, state desired.State) bool {
 	if removal, isRemoval := step.(plan.RemoveTarget); isRemoval {
-		return role == desired.Serve && l.couldEmpty(removal, b)
+		return state.Role == desired.Serve && l.couldEmpty(removal, b)
+	}
+	// The previous process may have adopted a balancer that the status no longer shows to be the Service's.
+	if _, creates := step.(plan.Create); creates && l.inherited() && len(state.Identity.Published) > 0 {
+		return true
 	}
 	// The previous process may have ordered a certificate, and only the balancer's labels lead to that.
 	if _, deletes := step.(plan.Delete); deletes && l.inherited() && b.Labels.Has(balancer.MarkerCertificates) {

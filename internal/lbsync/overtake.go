@@ -9,7 +9,7 @@ import (
 
 // maxOvertakes is how many target steps in a row may go ahead of other steps while a Service waits for
 // its turns. Targets come first in a plan, so a Pod that moves between turns would hold up the rest for good.
-const maxOvertakes = 2
+const maxOvertakes = 1
 
 func (r *run) noteOvertaking(sent plan.Step) {
 	p := r.progress

@@ -72,12 +72,13 @@ func (p *planner) noteLeftOut() {
 }
 
 // noteFilling tells the caller whether the next plan is to go on adding nodes on standby.
-func (p *planner) noteFilling() {
+// A balancer that only a later step of this plan empties still carries traffic.
+func (p *planner) noteFilling(fillsAlready bool) {
 	isAddition := func(step Step) bool {
 		_, is := step.(AddTarget)
 		return is
 	}
 	// Hetzner may drop the targets of a create request.
 	p.plan.Filling = p.plan.Balancer == nil ||
-		p.attempt.Filling && (slices.ContainsFunc(p.plan.Steps, isAddition) || slices.ContainsFunc(p.plan.Avoided, isAddition))
+		fillsAlready && (slices.ContainsFunc(p.plan.Steps, isAddition) || slices.ContainsFunc(p.plan.Avoided, isAddition))
 }

@@ -58,7 +58,7 @@ func (p *planner) awaitsNewTargets(current balancer.Listener) bool {
 		return false
 	}
 	// The previous owner must not become public. If the new targets need the public interface, its private clients are cut off.
-	if p.public && !p.simulated.Public && !p.hasPrivateNodes() {
+	if p.public && !p.simulated.Public && p.needsPublicTargets() {
 		return false
 	}
 	if nodes := required(p.spec.Nodes); len(nodes) > 0 && !slices.ContainsFunc(nodes, p.isTarget) {
@@ -79,8 +79,9 @@ func (p *planner) awaitsNewTargets(current balancer.Listener) bool {
 	return needed
 }
 
-func (p *planner) hasPrivateNodes() bool {
-	return p.network != nil && slices.ContainsFunc(p.spec.Nodes, func(node balancer.Node) bool { return slices.ContainsFunc(node.Internal, balancer.Target.Private) })
+func (p *planner) needsPublicTargets() bool {
+	isPrivate := func(node balancer.Node) bool { return slices.ContainsFunc(node.Internal, balancer.Target.Private) }
+	return p.network == nil || len(p.spec.Nodes) > 0 && !slices.ContainsFunc(p.spec.Nodes, isPrivate)
 }
 
 // needsPreviousOwner reports whether only targets of a previous owner are known to serve a listener.

@@ -76,8 +76,8 @@ func (r replacement) serves(target balancer.Target, listener balancer.Listener) 
 	case health == balancer.Unhealthy || !canServe || !r.attempt.ChecksPending:
 		return false
 	default:
-		// The result is outstanding. A previous owner's machine is sure to fail on the new nodePort.
-		return node != nil || health == "" && !r.simulated.EverHandedOver()
+		// The result is outstanding.
+		return node != nil || health == ""
 	}
 }
 

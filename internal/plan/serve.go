@@ -87,6 +87,7 @@ func (p *planner) closePorts() {
 // converge plans the steps in their order. Each step comes after the steps that it depends on, and
 // steps that free resources or reduce capacity come last.
 func (p *planner) converge() {
+	fillsAlready := p.attempt.Filling || len(p.simulated.Targets) == 0 || len(p.simulated.Listeners) == 0
 	p.protect()
 	p.orderCertificates()
 	p.upgradeType()
@@ -106,7 +107,7 @@ func (p *planner) converge() {
 	p.downgradeType()
 	p.dropMarkers(p.deleteUnusedCertificates())
 	p.noteLeftOut()
-	p.noteFilling()
+	p.noteFilling(fillsAlready)
 	p.warnImmutable()
 	p.warnExpiring()
 }
