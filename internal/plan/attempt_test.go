@@ -87,7 +87,9 @@ func (w *world) attempt(limit int, forced bool) run {
 		step := r.last.Steps[0]
 		r.steps, announced = append(r.steps, plan.Title(step)), nil
 		w.held = r.last.Plan.Problem
+		foreseeable := !w.staysPrivateForHandOver()
 		failure := w.apply(r.last.Balancer, step)
+		foreseeable = foreseeable && w.foreseeable(step)
 		w.checkInvariants()
 		if reread = hetzner.NeedsRead(step) || failure != nil && failure.NeedsRead(); reread {
 			staleSince = w.client.NextSeq()
@@ -96,12 +98,12 @@ func (w *world) attempt(limit int, forced bool) run {
 		if failure == nil && plan.StartsChecks(step) {
 			w.checksStarted = w.clock.Now()
 		}
-		r.surprised = r.surprised || failure != nil || !w.foreseeable(step)
+		r.surprised = r.surprised || failure != nil || !foreseeable
 		switch {
 		case failure == nil:
 			attempt.Done[plan.KeyOf(step)]++
 			w.reached(fmt.Sprintf("step: %T", step))
-			if w.foreseeable(step) && r.last.Poll == 0 {
+			if foreseeable && r.last.Poll == 0 {
 				announced = keys(r.last.Steps[1:])
 			}
 		case failure.Kind == hetzner.TargetRefused:

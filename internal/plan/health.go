@@ -76,8 +76,8 @@ func (r replacement) serves(target balancer.Target, listener balancer.Listener) 
 	case health == balancer.Unhealthy || !canServe || !r.attempt.ChecksPending:
 		return false
 	default:
-		// The result is outstanding.
-		return node != nil || health == ""
+		// The result is outstanding. A label selector may have none for want of servers.
+		return node != nil || health == "" && target.Selector == ""
 	}
 }
 

@@ -16,7 +16,7 @@ func (p *planner) live() bool {
 	if b == nil || b.Retained() {
 		return false
 	}
-	return p.plan.Owned && !b.HandedOver() || slices.Contains(p.spec.Published, b.Address())
+	return p.plan.Owned && !b.HandedOver() || slices.Contains(p.spec.Published, b.Address()) || slices.Contains(p.spec.Published, b.PrivateIP)
 }
 
 // hold records a setting that cannot be applied, and the parts that it decides. The first one is reported.

@@ -86,6 +86,13 @@ func (w *world) leadsToPreviousOwner(listener hetznersim.Service) bool {
 	return w.handedOver && (listener.DestinationPort != port.NodePort || listener.HealthCheck.Port != port.Check.Port)
 }
 
+// staysPrivateForHandOver reports whether the balancer turns public only once its listeners have moved.
+// Until then a plan does not foresee the steps that need the public interface.
+func (w *world) staysPrivateForHandOver() bool {
+	b, exists := w.Balancer(w.mine)
+	return exists && b.PrivateOnly && w.state.Spec.Public && w.state.Spec.Network != "" && slices.ContainsFunc(b.Services, w.leadsToPreviousOwner)
+}
+
 // mayInterrupt lists the changes that cannot be made without a gap.
 func (w *world) mayInterrupt(target hetznersim.Target, listener hetznersim.Service, b hetznersim.Balancer) bool {
 	spec := w.state.Spec
