@@ -60,7 +60,7 @@ func (p *planner) chooseTargets(kind addressKind, room int) []nodeTarget {
 	choices := make([]nodeTarget, 0, len(p.spec.Nodes))
 	taken := make(map[balancer.Target]int, len(p.spec.Nodes))
 	var problems []targetProblem
-	p.attempt.Filling = p.attempt.Filling || len(p.simulated.Targets) == 0 || len(p.simulated.Listeners) == 0
+	p.attempt.Filling = p.attempt.Filling || len(p.simulated.Targets) == 0
 	for i := range p.spec.Nodes {
 		c, problem := p.chooseIfAvailable(&p.spec.Nodes[i], kind, present)
 		if problem != nil {

@@ -92,7 +92,7 @@ func (w *world) exposure(before, after hetznersim.Balancer) string {
 		if _, wanted := w.port(listener.ListenPort); opened && !wanted {
 			return "made a port public that is no longer wanted"
 		}
-		if opened && w.leadsToPreviousOwner(listener) {
+		if port, _ := w.port(listener.ListenPort); opened && w.handedOver && listener.DestinationPort != port.NodePort {
 			return "made the previous owner public"
 		}
 	}

@@ -88,6 +88,7 @@ func (p *planner) closePorts() {
 // steps that free resources or reduce capacity come last.
 func (p *planner) converge() {
 	fillsAlready := p.attempt.Filling || len(p.simulated.Targets) == 0 || len(p.simulated.Listeners) == 0
+	p.attempt.Filling = fillsAlready
 	p.protect()
 	p.orderCertificates()
 	p.upgradeType()
