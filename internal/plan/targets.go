@@ -47,7 +47,7 @@ func (p *planner) syncTargets(d addressKind) {
 	p.addFallbackTargets(choices, d.inNetwork())
 	for _, target := range p.replacement(choices).removable(p.unneededTargets(choices), d.inNetwork()) {
 		wasFull := p.simulated.UsedSlots() >= p.simulated.Type.MaxTargets
-		if p.do(RemoveTarget{target}) && wasFull && p.plan.Awaits != NoWait {
+		if p.do(RemoveTarget{target}) && wasFull {
 			p.addFallbackTargets(choices, d.inNetwork())
 		}
 	}
