@@ -23,6 +23,11 @@ func harmOf(state desired.State, p plan.Plan, trigger Trigger) ratelimit.Harm {
 	case p.Balancer == nil:
 		return ratelimit.Change
 	}
+	return harmToTraffic(state, p)
+}
+
+// harmToTraffic judges a plan for a balancer that exists.
+func harmToTraffic(state desired.State, p plan.Plan) ratelimit.Harm {
 	// Hetzner's health is as old as the list, so this goes by what Kubernetes knows.
 	nodes := balancer.NodesByTarget(p.Matched, state.Spec.Nodes, state.Spec.OtherNodes)
 	live := func(target balancer.Target) bool {

@@ -133,14 +133,16 @@ func (s *Scheduler) enqueue(w *waiter, wait time.Duration, now time.Time) time.D
 // shareFor returns the bucket that a claim draws on, or nil, and the throttling if it has to wait for that bucket.
 func (s *Scheduler) shareFor(claim Claim, now time.Time) (*rate.Limiter, *Throttling) {
 	throttling := s.ledger.throttling(claim, now)
-	if last, lately := s.lastThrottled[claim.Service]; throttling == nil && lately {
+	last, waitedLately := s.lastThrottled[claim.Service]
+	if throttling == nil && waitedLately {
 		throttling = &last.Throttling
 	}
 	if throttling == nil {
 		return nil, nil
 	}
-	// Services that come and go have spent little each, so they are not taken for quiet neighbours.
-	if throttling.Spender != TheService && claim.Activity != CreatingAndDeleting {
+	// Services that come and go have spent little each, and so has one that flaps while it is slowed. Neither is a quiet neighbour.
+	flaps := waitedLately && s.ledger.services[claim.Service].strict.exceedsAllowance(now)
+	if throttling.Spender != TheService && claim.Activity != CreatingAndDeleting && !flaps {
 		keep := 0
 		if claim.Harm > Cleanup {
 			keep = neighbourBurst / 2

@@ -159,6 +159,22 @@ func TestQuietServicesDoNotWaitForTheirNeighbours(t *testing.T) {
 	}
 }
 
+func TestAFlappingServiceLeavesItsQuietNeighboursTheirShare(t *testing.T) {
+	s := newScheduled(t, 1000)
+	bigSpender, flapper := claim("other/forced", ratelimit.Change), claim("ci/flapping", ratelimit.Outage)
+	// Beside a bigger spender, the flapping Service is throttled for its namespace and not for itself.
+	s.sim.SetRemaining(3000)
+	for i := range 30 {
+		s.serve(bigSpender, claim(fmt.Sprint("ci/job-", i), ratelimit.Change))
+	}
+	s.flap(90*time.Second, bigSpender, flapper)
+	for range 2 {
+		if wait := s.try(claim("ci/web", ratelimit.Outage)); wait != nil {
+			t.Errorf("the quiet Service waits for %v", wait.Wait)
+		}
+	}
+}
+
 func TestOneNodeChangeIsNotSlowedButNodesThatKeepChangingAre(t *testing.T) {
 	s := newScheduled(t, 1700)
 	follow := func(change uint64, services int) (slowed []ratelimit.Spender) {
@@ -211,7 +227,9 @@ func TestScarceRequestsGoInOrderOfHarmWithoutA429(t *testing.T) {
 func TestTheWorstOffProbesAndTheRestFollowSpreadOut(t *testing.T) {
 	s := newScheduled(t, 0)
 	s.mustWait(5 * time.Second)
-	s.try(claim("shop/first", ratelimit.Change))
+	if s.try(claim("shop/first", ratelimit.Change)) == nil {
+		t.Fatal("a change got a turn during the pause")
+	}
 	if wait := s.try(claim("shop/outage", ratelimit.Outage)); wait.Wait != 5*time.Second {
 		t.Errorf("the outage waits for %v", wait.Wait)
 	}
@@ -235,7 +253,9 @@ func TestTheWorstOffProbesAndTheRestFollowSpreadOut(t *testing.T) {
 func TestAClaimThatIsNotRepeatedLosesItsPlace(t *testing.T) {
 	s := newScheduled(t, 0)
 	for i := range 100 {
-		s.try(claim(fmt.Sprint("gone/web-", i), ratelimit.Outage))
+		if s.try(claim(fmt.Sprint("gone/web-", i), ratelimit.Outage)) == nil {
+			t.Fatal("a claim got a turn with an empty budget")
+		}
 	}
 	began := s.clock.Now()
 	if s.serve(claim("shop/web", ratelimit.Change)); s.clock.Since(began) > time.Minute {
