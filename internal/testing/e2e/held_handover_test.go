@@ -111,3 +111,23 @@ func TestHandOverWithNoListenerToSpareWaitsForConsent(t *testing.T) {
 	heir.wantServedBy(production, public(1))
 	heir.wantListeners(80, 81, 82, 83, 84)
 }
+
+func TestHandOverFromCloudServersIsHeldBehindAFirewall(t *testing.T) {
+	w := startWithChecks(t, 2)
+	server := hetznersim.Target{Server: w.addServer("old-cluster", 70)}
+	w.updateMachines(func(m *machines) { m.foreign = openPorts{server: {otherClustersPort: true}} })
+	production := w.seed(hetznersim.Balancer{
+		Name:     "production",
+		Services: []hetznersim.Service{{Protocol: hetznersim.TCP, ListenPort: 80, DestinationPort: otherClustersPort}},
+		Targets:  []hetznersim.Target{server},
+	})
+	w.guardTraffic(production.ID)
+	heir := w.createRunning("heir", []int{1})
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	w.firewall(targetsAt(public(1, 2)))
+
+	w.handOver(production, heir)
+	w.wait(2 * time.Minute)
+	heir.wantCondition(notice.ChangeHeldBack, "firewall")
+	equal(t, "nodePort", heir.listener(80).DestinationPort, otherClustersPort)
+}
