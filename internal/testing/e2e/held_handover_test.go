@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -130,4 +131,24 @@ func TestHandOverFromCloudServersIsHeldBehindAFirewall(t *testing.T) {
 	w.wait(2 * time.Minute)
 	heir.wantCondition(notice.ChangeHeldBack, "firewall")
 	equal(t, "nodePort", heir.listener(80).DestinationPort, otherClustersPort)
+}
+
+func TestHeldHandOverWithTheSameNodePortKeepsThePreviousOwnerPrivate(t *testing.T) {
+	w := startWithChecks(t, 2, onNetwork)
+	heir := w.createRunning("heir", []int{1})
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	w.addForeignMachines(private(101), heir.nodePort(80))
+	internal := w.seed(hetznersim.Balancer{
+		Name: "internal", PrivateOnly: true, Network: w.networkID,
+		Services: []hetznersim.Service{{Protocol: hetznersim.TCP, ListenPort: 80, DestinationPort: heir.nodePort(80)}},
+		Targets:  ipTargets(private(101)),
+	})
+	w.firewall(targetsAt(private(1, 2)))
+	w.wait(time.Minute)
+
+	w.handOver(internal, heir)
+	w.wait(time.Hour)
+	if b := heir.balancer(); !b.PrivateOnly && slices.Contains(b.TargetIPs(), private(101)[0]) {
+		t.Errorf("the previous owner's machine is reachable at %s; the condition says %q", b.IPv4.Addr, heir.condition().Message)
+	}
 }
