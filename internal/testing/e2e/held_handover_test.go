@@ -152,3 +152,17 @@ func TestHeldHandOverWithTheSameNodePortKeepsThePreviousOwnerPrivate(t *testing.
 		t.Errorf("the previous owner's machine is reachable at %s; the condition says %q", b.IPv4.Addr, heir.condition().Message)
 	}
 }
+
+func TestGracefulHandOverIsHeldWhileTheHealthCheckNodePortIsBlocked(t *testing.T) {
+	w := startWithChecks(t, 2, gracefulByDefault)
+	production, heir := w.seedOtherClustersBalancer(), w.createRunning("heir", []int{1})
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	blocked := int(heir.get().Spec.HealthCheckNodePort)
+	w.firewall(func(_ hetznersim.Target, port int) bool { return port == blocked })
+
+	w.handOver(production, heir)
+	w.wait(2 * time.Minute)
+	heir.wantHealth(notice.TargetsHealthy)
+	heir.wantCondition(notice.ChangeHeldBack, fmt.Sprint("port ", blocked))
+	equal(t, "nodePort", heir.listener(80).DestinationPort, otherClustersPort)
+}
