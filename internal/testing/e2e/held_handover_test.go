@@ -166,3 +166,25 @@ func TestGracefulHandOverIsHeldWhileTheHealthCheckNodePortIsBlocked(t *testing.T
 	heir.wantCondition(notice.ChangeHeldBack, fmt.Sprint("port ", blocked))
 	equal(t, "nodePort", heir.listener(80).DestinationPort, otherClustersPort)
 }
+
+func TestHandOverMovesNoListenerWhoseNodePortIsBlocked(t *testing.T) {
+	w := startWithChecks(t, 2)
+	w.addForeignMachines(public(101), otherClustersPort)
+	production := w.seed(hetznersim.Balancer{
+		Name: "production",
+		Services: []hetznersim.Service{
+			{Protocol: hetznersim.TCP, ListenPort: 80, DestinationPort: otherClustersPort},
+			{Protocol: hetznersim.TCP, ListenPort: 443, DestinationPort: otherClustersPort},
+		},
+		Targets: ipTargets(public(101)),
+	})
+	heir := w.createRunning("heir", []int{1}, fixtures.Ports(80, 443))
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	blocked := heir.nodePort(443)
+	w.firewall(func(_ hetznersim.Target, port int) bool { return port == blocked })
+
+	w.handOver(production, heir)
+	w.wait(2 * time.Minute)
+	heir.wantHealth(notice.TargetsHealthy)
+	equal(t, "nodePort", heir.listener(443).DestinationPort, otherClustersPort)
+}
