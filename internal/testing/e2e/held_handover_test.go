@@ -188,3 +188,17 @@ func TestHandOverMovesNoListenerWhoseNodePortIsBlocked(t *testing.T) {
 	heir.wantHealth(notice.TargetsHealthy)
 	equal(t, "nodePort", heir.listener(443).DestinationPort, otherClustersPort)
 }
+
+func TestHandOverFromAClusterServiceIsHeldWhileTheNewNodePortIsBlocked(t *testing.T) {
+	w := startWithChecks(t, 2)
+	old, heir := w.create("old"), w.create("heir")
+	w.wait(time.Minute)
+	production, blocked := old.balancer(), heir.nodePort(80)
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	w.firewall(func(_ hetznersim.Target, port int) bool { return port == blocked })
+	w.guardTraffic(production.ID)
+
+	w.handOver(production, heir)
+	w.wait(2 * time.Minute)
+	heir.wantCondition(notice.ChangeHeldBack, fmt.Sprint("TCP port ", blocked))
+}
