@@ -268,3 +268,16 @@ func TestSolePodThatIsReplacedDuringAHeldChangeIsServedAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestBalancerTurnsPrivateDespiteFailingChecksWithLeaveToInterrupt(t *testing.T) {
+	w := startWithChecks(t, 2)
+	web := w.createRunning("web", []int{1})
+	w.firewall(privateTargets)
+	web.edit(fixtures.Annotations("lb-network", idText(w.networkID), "lb-public-interface", "false"))
+	w.wait(2 * time.Minute)
+	web.wantCondition(notice.ChangeHeldBack, "still public")
+
+	web.edit(fixtures.Annotations("allow-interruption", "true"))
+	w.wait(time.Hour)
+	equal(t, "private-only", web.balancer().PrivateOnly, true)
+}
