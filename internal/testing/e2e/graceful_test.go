@@ -297,3 +297,15 @@ func TestGracefulRolloutCostsNoWriteAfterAChangeOfNetwork(t *testing.T) {
 	web.wantServed(private(1, 2, 3, 4))
 	w.wantNoWrites(func() { web.rollTo(1, 2) })
 }
+
+func TestGracefulKeepsNoIdleNodeBehindAHeldCheckThatItWouldPass(t *testing.T) {
+	w := startWithChecks(t, 2, gracefulByDefault)
+	web := w.createRunning("web", []int{1, 2}, fixtures.Annotations("lb-check-port", fmt.Sprint(kubeProxyPort)))
+	web.edit(fixtures.Annotations("lb-check-port", "102560"))
+	web.wantFailure(notice.InvalidAnnotation)
+	equal(t, "port of the check", web.listener(80).HealthCheck.Port, kubeProxyPort)
+
+	web.runsOn(1)
+	w.wait(2 * resync)
+	web.wantTargets(public(1))
+}
