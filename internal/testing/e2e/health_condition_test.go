@@ -229,3 +229,13 @@ func TestBrokenSettingDoesNotHideAnOutage(t *testing.T) {
 	web.wantFailure(notice.InvalidAnnotation)
 	web.wantHealth(notice.NoHealthyTargets)
 }
+
+func TestIdleNodesAreNotUnhealthyWhileTheNodeSelectorIsBroken(t *testing.T) {
+	w := startWithChecks(t, 3, gracefulByDefault)
+	web := w.createRunning("web", []int{1})
+	web.edit(fixtures.Annotations("node-selector", "pool in ("))
+	w.wait(2 * resync)
+	web.wantFailure(notice.InvalidAnnotation)
+	web.wantHealth(notice.TargetsHealthy)
+	web.wantTargetMetric(map[string]float64{"healthy": 1, "idle": 2})
+}
