@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -110,4 +111,94 @@ func TestHandOverWithNoListenerToSpareWaitsForConsent(t *testing.T) {
 	w.wait(2 * time.Minute)
 	heir.wantServedBy(production, public(1))
 	heir.wantListeners(80, 81, 82, 83, 84)
+}
+
+func TestHandOverFromCloudServersIsHeldBehindAFirewall(t *testing.T) {
+	w := startWithChecks(t, 2)
+	server := hetznersim.Target{Server: w.addServer("old-cluster", 70)}
+	w.updateMachines(func(m *machines) { m.foreign = openPorts{server: {otherClustersPort: true}} })
+	production := w.seed(hetznersim.Balancer{
+		Name:     "production",
+		Services: []hetznersim.Service{{Protocol: hetznersim.TCP, ListenPort: 80, DestinationPort: otherClustersPort}},
+		Targets:  []hetznersim.Target{server},
+	})
+	w.guardTraffic(production.ID)
+	heir := w.createRunning("heir", []int{1})
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	w.firewall(targetsAt(public(1, 2)))
+
+	w.handOver(production, heir)
+	w.wait(2 * time.Minute)
+	heir.wantCondition(notice.ChangeHeldBack, "firewall")
+	equal(t, "nodePort", heir.listener(80).DestinationPort, otherClustersPort)
+}
+
+func TestHeldHandOverWithTheSameNodePortKeepsThePreviousOwnerPrivate(t *testing.T) {
+	w := startWithChecks(t, 2, onNetwork)
+	heir := w.createRunning("heir", []int{1})
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	w.addForeignMachines(private(101), heir.nodePort(80))
+	internal := w.seed(hetznersim.Balancer{
+		Name: "internal", PrivateOnly: true, Network: w.networkID,
+		Services: []hetznersim.Service{{Protocol: hetznersim.TCP, ListenPort: 80, DestinationPort: heir.nodePort(80)}},
+		Targets:  ipTargets(private(101)),
+	})
+	w.firewall(targetsAt(private(1, 2)))
+	w.wait(time.Minute)
+
+	w.handOver(internal, heir)
+	w.wait(time.Hour)
+	if b := heir.balancer(); !b.PrivateOnly && slices.Contains(b.TargetIPs(), private(101)[0]) {
+		t.Errorf("the previous owner's machine is reachable at %s; the condition says %q", b.IPv4.Addr, heir.condition().Message)
+	}
+}
+
+func TestGracefulHandOverIsHeldWhileTheHealthCheckNodePortIsBlocked(t *testing.T) {
+	w := startWithChecks(t, 2, gracefulByDefault)
+	production, heir := w.seedOtherClustersBalancer(), w.createRunning("heir", []int{1})
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	blocked := int(heir.get().Spec.HealthCheckNodePort)
+	w.firewall(func(_ hetznersim.Target, port int) bool { return port == blocked })
+
+	w.handOver(production, heir)
+	w.wait(2 * time.Minute)
+	heir.wantHealth(notice.TargetsHealthy)
+	heir.wantCondition(notice.ChangeHeldBack, fmt.Sprint("port ", blocked))
+	equal(t, "nodePort", heir.listener(80).DestinationPort, otherClustersPort)
+}
+
+func TestHandOverMovesNoListenerWhoseNodePortIsBlocked(t *testing.T) {
+	w := startWithChecks(t, 2)
+	w.addForeignMachines(public(101), otherClustersPort)
+	production := w.seed(hetznersim.Balancer{
+		Name: "production",
+		Services: []hetznersim.Service{
+			{Protocol: hetznersim.TCP, ListenPort: 80, DestinationPort: otherClustersPort},
+			{Protocol: hetznersim.TCP, ListenPort: 443, DestinationPort: otherClustersPort},
+		},
+		Targets: ipTargets(public(101)),
+	})
+	heir := w.createRunning("heir", []int{1}, fixtures.Ports(80, 443))
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	blocked := heir.nodePort(443)
+	w.firewall(func(_ hetznersim.Target, port int) bool { return port == blocked })
+
+	w.handOver(production, heir)
+	w.wait(2 * time.Minute)
+	heir.wantHealth(notice.TargetsHealthy)
+	equal(t, "nodePort", heir.listener(443).DestinationPort, otherClustersPort)
+}
+
+func TestHandOverFromAClusterServiceIsHeldWhileTheNewNodePortIsBlocked(t *testing.T) {
+	w := startWithChecks(t, 2)
+	old, heir := w.create("old"), w.create("heir")
+	w.wait(time.Minute)
+	production, blocked := old.balancer(), heir.nodePort(80)
+	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
+	w.firewall(func(_ hetznersim.Target, port int) bool { return port == blocked })
+	w.guardTraffic(production.ID)
+
+	w.handOver(production, heir)
+	w.wait(2 * time.Minute)
+	heir.wantCondition(notice.ChangeHeldBack, fmt.Sprint("TCP port ", blocked))
 }
