@@ -223,7 +223,7 @@ var Table = []Key{
 	},
 	{
 		Name: AllowInterruption, Group: GroupSafety, Part: balancer.NoPart, Default: "false",
-		Meaning: "Permit a change of network, subnet or private address that leaves the balancer without targets for some seconds, where no gentler way exists, and a hand-over whose new targets cannot be tested.",
+		Meaning: "Permit a change of network, subnet or private address that leaves the balancer without targets for some seconds, where no gentler way exists; a hand-over whose new targets cannot be tested; and turning private although no private target is healthy.",
 		field:   into(boolean, func(v *Values) *bool { return &v.AllowInterruption }),
 	},
 	{

@@ -72,10 +72,10 @@ func TestAssessHealth(t *testing.T) {
 		"so is a target of no node":        {targets: []checked{target(nil, down, up)}, counts: counts{Unhealthy: 1}, failures: ":1 ", down: []int{1}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := &balancer.Balancer{Listeners: []balancer.Listener{{Port: 1}, {Port: 2}, balancer.TestListener(30000)}}
+			b := &balancer.Balancer{Listeners: []balancer.Listener{{Port: 1}, {Port: 2}, balancer.TestListener(balancer.HighestTestPort, balancer.Listener{})}}
 			// None of these may count: the test listener's, a removed listener's, and a removed target's.
 			b.Health = []balancer.TargetHealth{
-				{Target: balancer.Target{Server: 1}, Port: balancer.TestPort, Health: down},
+				{Target: balancer.Target{Server: 1}, Port: balancer.HighestTestPort, Health: down},
 				{Target: balancer.Target{Server: 1}, Port: 3, Health: down},
 				{Target: balancer.Target{Server: 99}, Port: 1, Health: up},
 			}

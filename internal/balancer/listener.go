@@ -59,23 +59,28 @@ const HealthzPath = "/healthz"
 // AsksHealthz reports whether the check is an HTTP request for HealthzPath.
 func (c HealthCheck) AsksHealthz() bool { return c.Protocol == HTTP && c.HTTP.Path == HealthzPath }
 
-// The ports of a test listener. Hetzner checks only the targets of a listener, so this one exists
-// for its health check alone. It forwards to the discard port, and so exposes nothing.
+// The ports of test listeners. Hetzner checks only the targets of a listener, so these exist for their
+// health checks alone. They forward to the discard port, and so expose nothing.
 const (
-	TestPort    = 65535
-	discardPort = 9
+	LowestTestPort  = 65520
+	HighestTestPort = 65535
+	discardPort     = 9
 )
 
-// TestListener returns a listener that shows whether the targets answer on a nodePort.
-func TestListener(nodePort int) Listener {
-	return Listener{
-		Port: TestPort, NodePort: discardPort, Protocol: TCP,
-		Check: HealthCheck{Protocol: TCP, Port: nodePort, Interval: GracefulInterval, Timeout: GracefulInterval, Retries: 1},
-	}
+// TestListener returns a listener on a test port that shows quickly whether the targets pass another listener's check.
+func TestListener(port int, of Listener) Listener {
+	check := of.Check
+	check.Interval, check.Timeout, check.Retries = GracefulInterval, GracefulInterval, 1
+	return Listener{Port: port, NodePort: discardPort, Protocol: TCP, ProxyProtocol: of.ProxyProtocol, Check: check}.Normalized()
 }
 
 // IsTest reports whether the listener is one that TestListener returns.
-func (l Listener) IsTest() bool { return l.Port == TestPort && l.NodePort == discardPort }
+func (l Listener) IsTest() bool { return l.Port >= LowestTestPort && l.NodePort == discardPort }
+
+// Tests reports whether the listener is the test listener of another.
+func (l Listener) Tests(other Listener) bool {
+	return l.IsTest() && len(l.Differences(TestListener(l.Port, other))) == 0
+}
 
 // HTTPCheck applies to health checks of protocol HTTP.
 type HTTPCheck struct {

@@ -88,6 +88,7 @@ func (b *builder) ineffective(origin annotation.Origin, what string) {
 // chooseNodes sets the spec's nodes, unless the setting that chooses them is broken.
 func (b *builder) chooseNodes(spec *balancer.Spec, topology Topology) {
 	if b.held.Has(balancer.PartTargets) {
+		spec.UnusableNodes = b.unusableNodes(nil, topology)
 		return
 	}
 	before := len(b.warnings)

@@ -65,10 +65,11 @@ func (p *planner) awaitsNewTargets(current balancer.Listener) bool {
 		p.warn(notice.ChangeHeldBack, "Port %d goes on forwarding to its previous nodePort %d until one of the Service's nodes is a target.", current.Port, current.NodePort)
 		return true
 	}
-	r, needed := p.needsPreviousOwner(current)
+	r := p.replacementBy(p.servingTargets())
+	needed := r.needsPreviousOwner(current)
 	switch {
 	case !needed:
-	case len(r.incoming) > 0 && !p.hasRoomForTest():
+	case len(r.incoming) > 0 && p.roomForTests() <= 0:
 		p.plan.Awaits, p.plan.FollowsAvailability = FailingChecks, true
 		p.warn(notice.ChangeHeldBack,
 			"Port %d goes on forwarding to its previous targets, because the balancer has no free listener with which to test the Service's nodes. "+
@@ -84,14 +85,15 @@ func (p *planner) needsPublicTargets() bool {
 	return p.network == nil || len(p.spec.Nodes) > 0 && !slices.ContainsFunc(p.spec.Nodes, isPrivate)
 }
 
-// needsPreviousOwner reports whether only targets of a previous owner are known to serve a listener.
-func (p *planner) needsPreviousOwner(current balancer.Listener) (replacement, bool) {
-	if !p.movesInHandOver(current) {
-		return replacement{}, false
-	}
-	r := p.replacementBy(p.servingTargets())
-	return r, slices.ContainsFunc(r.exposed, func(l balancer.Listener) bool { return l.Port == current.Port }) && !r.newPortsAnswer() &&
-		slices.ContainsFunc(p.simulated.Targets, func(t balancer.Target) bool { return !slices.Contains(r.incoming, t) && r.serves(t, current) })
+// reliesOnPreviousOwner reports whether only targets of a previous owner serve a listener that has yet to move.
+func (r replacement) reliesOnPreviousOwner(current balancer.Listener) bool {
+	return !r.ignoresHealth && r.movesInHandOver(current) && !r.passes(current.Port) &&
+		slices.ContainsFunc(r.simulated.Targets, func(t balancer.Target) bool { return !slices.Contains(r.incoming, t) && r.serves(t, current) })
+}
+
+// needsPreviousOwner is reliesOnPreviousOwner, until the Service's nodes are known to answer.
+func (r replacement) needsPreviousOwner(current balancer.Listener) bool {
+	return r.reliesOnPreviousOwner(current) && !r.newPortsAnswer()
 }
 
 // servingTargets lists the present targets of the Service's nodes that can serve.

@@ -13,6 +13,9 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
+// closedPort is a port on which no machine answers.
+const closedPort = "8080"
+
 func behind(wall firewall) func(*world) { return func(w *world) { w.firewall = wall } }
 
 func atOnce(w *world) { w.pause = 0 }
@@ -91,9 +94,13 @@ func TestExamplesOfHealthAndAvailability(t *testing.T) {
 			edits{heldHandOver, behind(open)}, []string{"change listener 443", "remove target 100.64.0.202", "remove listener 65535", "change listener 443"}, "",
 		},
 		"its nodePorts change": {edits{heldHandOver, newNodePorts}, []string{"change listener 65535"}, "TCP port 31443"},
-		"a hand-over whose own check goes on failing": {edits{all(one, handedOverFrom(1, 443), set("lb-check-port", "8080"))}, []string{
-			"add target 100.64.0.2", "add listener 65535", "change listener 443", "remove target 100.64.0.202", "remove listener 65535", "change listener 443",
-		}, ""},
+		"a hand-over whose own check fails": {
+			edits{all(one, handedOverFrom(1, 443), set("lb-check-port", closedPort))}, []string{"add target 100.64.0.2", "add listener 65535"}, "TCP port " + closedPort,
+		},
+		"a hand-over tests each port": {edits{all(one, handedOverFrom(1, 443, 80), behind(blocksPublic))}, []string{"add target 100.64.0.2", "add listener 65535", "add listener 65534"}, "TCP port"},
+		"as far as there is room": {
+			edits{all(one, handedOverFrom(1, portNumbers[:4]...), behind(blocksPublic))}, []string{"add target 100.64.0.2", "add listener 65535"}, "TCP port",
+		},
 		"a hand-over without a free listener":     {edits{fullHandOver}, []string{"add target 100.64.0.2"}, "no free listener"},
 		"a hand-over with a broken node selector": {edits{heldHandOver, set("node-selector", invalid)}, nil, "none of the Service's nodes"},
 	} {

@@ -80,16 +80,24 @@ func (p *planner) guard(r restriction) {
 }
 
 // enablePublicInterface removes the unwanted listeners first, because they would otherwise be
-// public for a moment. For the same reason it waits while one forwards to a previous owner.
+// public for a moment. For the same reason it waits while the balancer leads to a previous owner.
 func (p *planner) enablePublicInterface() {
 	if !p.public || p.simulated.Public {
 		return
 	}
 	avoided := len(p.plan.Avoided)
 	p.syncListeners()
-	if len(p.plan.Avoided) == avoided && !slices.ContainsFunc(p.simulated.Listeners, p.movesInHandOver) {
+	if len(p.plan.Avoided) == avoided && !p.leadsToPreviousOwner() {
 		p.do(SetPublic{On: true})
 	}
+}
+
+// leadsToPreviousOwner reports whether a balancer that was handed over still has a previous owner's
+// nodePort, or a target of theirs that can be replaced without the public interface.
+func (p *planner) leadsToPreviousOwner() bool {
+	isForeign := func(target balancer.Target) bool { return p.manages(target) && p.nodes[target] == nil }
+	return slices.ContainsFunc(p.simulated.Listeners, p.movesInHandOver) ||
+		p.simulated.EverHandedOver() && !p.needsPublicTargets() && slices.ContainsFunc(p.simulated.Targets, isForeign)
 }
 
 // turnsPrivate reports whether the public interface is still on, and is to go off.
@@ -102,6 +110,10 @@ func (p *planner) disablePublicInterface() {
 	public := slices.DeleteFunc(slices.Clone(p.simulated.Targets), balancer.Target.Private)
 	switch {
 	case p.simulated.Network == 0, len(public) > 0 && p.plan.Awaits == PendingChecks:
+	case len(public) > 0 && p.plan.Awaits == FailingChecks:
+		p.warn(notice.ChangeHeldBack,
+			"The balancer is still public, and its listeners stay as they are, until a private target is healthy. "+
+				"To make it private at the cost of an outage, set robotlb/allow-interruption: \"true\".")
 	case len(public) > 0:
 		p.warn(notice.ChangeHeldBack,
 			"The balancer is still public, and its listeners stay as they are, because it still needs the public targets %s. "+

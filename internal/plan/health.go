@@ -40,11 +40,16 @@ func (p *planner) replacementBy(incoming []balancer.Target) replacement {
 	r.onTrial = slices.ContainsFunc(incoming, func(t balancer.Target) bool {
 		return p.nodes[t] != nil && p.nodes[t].Availability == balancer.Availability{}
 	})
+	if p.turnsPrivate() && p.spec.AllowInterruption && len(incoming) > 0 && !p.attempt.ChecksPending {
+		// Privacy may matter more to the user than the outage.
+		return r
+	}
 	unmanaged := slices.DeleteFunc(slices.Clone(p.simulated.Targets), p.manages)
 	for _, port := range p.spec.Ports {
 		current, open := p.simulated.Listener(port.Port)
 		healthy := func(t balancer.Target) bool { return r.results.Of(t, port.Port) == balancer.Healthy }
-		if !open || r.passes(port.Port) || slices.ContainsFunc(unmanaged, healthy) {
+		// Until a listener has moved, a target that robotlb leaves alone is healthy for the previous owner's nodePort.
+		if !open || r.passes(port.Port) || !p.movesInHandOver(current) && slices.ContainsFunc(unmanaged, healthy) {
 			continue
 		}
 		// The listeners of a balancer that turns private move only after its public targets are gone.
@@ -132,15 +137,18 @@ func (r replacement) await() {
 		return
 	}
 	r.plan.Awaits = FailingChecks
-	listener := r.exposed[0]
+	listener, keeps := r.exposed[0], "The balancer keeps its previous targets"
+	if r.turnsPrivate() {
+		keeps = "The balancer is still public and keeps its previous targets"
+	}
 	if len(r.incoming) == 0 {
-		r.warn(notice.ChangeHeldBack, "The balancer keeps its previous targets, because they serve port %d and none of the Service's nodes can take their place yet.", listener.Port)
+		r.warn(notice.ChangeHeldBack, "%s, because they serve port %d and none of the Service's nodes can take their place yet.", keeps, listener.Port)
 		return
 	}
-	checked := listener
-	if test, testing := r.testListener(); testing && r.movesInHandOver(listener) {
-		checked = test
+	if test, fails := r.failingTest(); fails && r.movesInHandOver(listener) {
+		i := slices.IndexFunc(r.spec.Ports, func(port balancer.Port) bool { return test.Tests(port.Listener) })
+		listener = r.spec.Ports[i].Listener
 	}
-	r.warn(notice.ChangeHeldBack, "The balancer keeps its previous targets, because none of the new ones (%s) is healthy for port %d. %s The change goes on as soon as one is healthy.",
-		notice.List(slices.Sorted(slices.Values(names(r.incoming, balancer.Target.String)))), listener.Port, ExplainCheck(r.simulated, checked, r.incoming, r.spec.HealthCheckNodePort))
+	r.warn(notice.ChangeHeldBack, "%s, because none of the new ones (%s) is healthy for port %d. %s The change goes on as soon as one is healthy.",
+		keeps, notice.List(slices.Sorted(slices.Values(names(r.incoming, balancer.Target.String)))), listener.Port, ExplainCheck(r.simulated, listener, r.incoming, r.spec.HealthCheckNodePort))
 }

@@ -61,18 +61,30 @@ func (p *planner) keepHeld() {
 		// A balancer keeps its targets while no node is wanted.
 		spec.Nodes = nil
 	}
-	if spec.Held.Has(balancer.PartStandby) {
-		p.keepStandby()
-	}
 	p.keepPorts()
+	if spec.Held.Has(balancer.PartStandby) && !p.wasGraceful() || spec.KeepsStandby && p.holdsCheckOnOtherPort() {
+		p.dropStandby()
+	}
 }
 
-// keepStandby goes by the health checks to tell whether robotlb/graceful was on.
-func (p *planner) keepStandby() {
-	if slices.ContainsFunc(p.plan.Balancer.Listeners, func(l balancer.Listener) bool { return l.Check.Interval > balancer.GracefulInterval }) {
-		p.spec.UnusableNodes = slices.Concat(p.spec.UnusableNodes, slices.DeleteFunc(slices.Clone(p.spec.Nodes), balancer.Node.CanServe))
-		p.spec.Nodes, p.plan.FollowsAvailability = required(p.spec.Nodes), true
+// wasGraceful goes by the health checks to tell whether robotlb/graceful was on.
+func (p *planner) wasGraceful() bool {
+	return !slices.ContainsFunc(p.plan.Balancer.Listeners, func(l balancer.Listener) bool { return l.Check.Interval > balancer.GracefulInterval })
+}
+
+// holdsCheckOnOtherPort reports whether a Local Service keeps a check that a node without a Pod may pass.
+func (p *planner) holdsCheckOnOtherPort() bool {
+	isOwn := func(number int) bool {
+		return number == p.spec.HealthCheckNodePort || slices.ContainsFunc(p.spec.Ports, func(port balancer.Port) bool { return port.NodePort == number })
 	}
+	return p.spec.HealthCheckNodePort != 0 && slices.ContainsFunc(p.spec.Ports, func(port balancer.Port) bool {
+		return port.Held.Has(balancer.PartCheckRequest) && !isOwn(port.Check.Port)
+	})
+}
+
+func (p *planner) dropStandby() {
+	p.spec.UnusableNodes = slices.Concat(p.spec.UnusableNodes, slices.DeleteFunc(slices.Clone(p.spec.Nodes), balancer.Node.CanServe))
+	p.spec.Nodes, p.plan.FollowsAvailability = required(p.spec.Nodes), true
 }
 
 // keepConnectivity keeps the network and the public interface, which depend on each other.

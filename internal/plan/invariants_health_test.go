@@ -9,11 +9,11 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-const testPort = 65535
+const lowestTestPort = 65520
 
 // isTest reports whether a listener forwards to the discard port only.
 func isTest(l hetznersim.Service) bool {
-	return l.ListenPort == testPort && l.DestinationPort == 9 && l.Protocol == hetznersim.TCP
+	return l.ListenPort >= lowestTestPort && l.DestinationPort == 9 && l.Protocol == hetznersim.TCP
 }
 
 type check struct {
@@ -86,11 +86,16 @@ func (w *world) leadsToPreviousOwner(listener hetznersim.Service) bool {
 	return w.handedOver && (listener.DestinationPort != port.NodePort || listener.HealthCheck.Port != port.Check.Port)
 }
 
-// staysPrivateForHandOver reports whether the balancer turns public only once its listeners have moved.
+// staysPrivateForHandOver reports whether the balancer turns public only once it no longer leads to its previous owner.
 // Until then a plan does not foresee the steps that need the public interface.
 func (w *world) staysPrivateForHandOver() bool {
 	b, exists := w.Balancer(w.mine)
-	return exists && b.PrivateOnly && w.state.Spec.Public && w.state.Spec.Network != "" && slices.ContainsFunc(b.Services, w.leadsToPreviousOwner)
+	return exists && b.PrivateOnly && w.state.Spec.Public && w.state.Spec.Network != "" &&
+		(slices.ContainsFunc(b.Services, w.leadsToPreviousOwner) || w.handedOver && slices.ContainsFunc(b.Targets, w.isNoNode))
+}
+
+func (w *world) isNoNode(target hetznersim.Target) bool {
+	return balancer.NodesByTarget(w.state.Spec.Nodes, w.state.Spec.UnusableNodes)[balancer.Target(target)] == nil
 }
 
 // mayInterrupt lists the changes that cannot be made without a gap.
@@ -100,12 +105,19 @@ func (w *world) mayInterrupt(target hetznersim.Target, listener hetznersim.Servi
 	if !spec.Public && !b.PrivateOnly && w.leadsToPreviousOwner(listener) && (w.testPassed(b) || w.maySwitchUntested(b)) {
 		return true
 	}
+	if !spec.Public && !b.PrivateOnly && spec.AllowInterruption {
+		return true
+	}
 	moves := spec.Network != "" && !(outcome{spec: spec, now: b}).attachmentUpToDate()
 	return spec.AllowInterruption && (target.Server != 0 || moves && balancer.Target(target).Private())
 }
 
+// testPassed reports whether the balancer has test listeners, and a healthy target for each.
 func (w *world) testPassed(b hetznersim.Balancer) bool {
-	return slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return w.shown[check{t, testPort}] == balancer.Healthy })
+	fails := func(l hetznersim.Service) bool {
+		return isTest(l) && !slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return w.shown[check{t, l.ListenPort}] == balancer.Healthy })
+	}
+	return slices.ContainsFunc(b.Services, isTest) && !slices.ContainsFunc(b.Services, fails)
 }
 
 func (w *world) hasRoomForTest(b hetznersim.Balancer) bool {

@@ -75,7 +75,7 @@ func (w *world) exposure(before, after hetznersim.Balancer) string {
 	}
 	for _, listener := range after.Services {
 		old, _ := before.Service(listener.ListenPort)
-		if _, wanted := w.port(listener.ListenPort); !wanted && old.ListenPort == 0 || listener.ListenPort == testPort {
+		if _, wanted := w.port(listener.ListenPort); !wanted && old.ListenPort == 0 || listener.ListenPort >= lowestTestPort {
 			if !isTest(listener) || !w.handedOver {
 				return "opened a port that the Service does not have"
 			}

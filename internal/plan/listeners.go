@@ -12,12 +12,12 @@ import (
 // syncListeners first makes every addition and update that fits the type's limits. It removes an
 // unwanted listener only after those, or when one of them needs its capacity.
 func (p *planner) syncListeners() {
-	if _, testing := p.testListener(); testing {
+	if len(p.testListeners()) > 0 {
 		// Whether the test is over depends on this.
 		p.cutOver()
 	}
 	wanted := p.wantedListeners()
-	p.endTest(wanted)
+	p.endTests(wanted)
 	var changes, removals []Step
 	for _, listener := range wanted {
 		switch current, exists := p.simulated.Listener(listener.Port); {
@@ -28,7 +28,7 @@ func (p *planner) syncListeners() {
 		}
 	}
 	for _, current := range p.simulated.Listeners {
-		if !slices.ContainsFunc(wanted, func(l balancer.Listener) bool { return l.Port == current.Port }) {
+		if !hasListener(wanted, current.Port) {
 			removals = append(removals, RemoveListener{current})
 		}
 	}
@@ -52,8 +52,7 @@ func (p *planner) repairHealthzChecks() {
 		if !exists || !check.AsksHealthz() || current.NodePort != port.NodePort || slices.Contains([]int{port.NodePort, port.Check.Port, p.spec.HealthCheckNodePort}, check.Port) {
 			continue
 		}
-		_, needed := p.needsPreviousOwner(current)
-		if _, testing := p.testListener(); testing || needed || current.ProxyProtocol != port.ProxyProtocol {
+		if len(p.testListeners()) > 0 || p.replacementBy(p.servingTargets()).needsPreviousOwner(current) || current.ProxyProtocol != port.ProxyProtocol {
 			continue
 		}
 		repaired := current
@@ -145,7 +144,7 @@ func (p *planner) wantedListeners() []balancer.Listener {
 			listeners = append(listeners, listener.Normalized())
 		}
 	}
-	return p.withHandOverTest(listeners)
+	return p.withHandOverTests(listeners)
 }
 
 // listenerFor resolves a port's certificates. Until its managed certificate is issued, the port

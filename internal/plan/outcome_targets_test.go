@@ -113,7 +113,8 @@ func (o outcome) checkWait() {
 	}
 	o.reached("held for a healthy target")
 	o.expect(o.last.Awaits == plan.FailingChecks && o.warns(notice.ChangeHeldBack), "a held change to say why")
-	if o.firewall != open || !o.hasRoomForTest(o.now) && slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) {
+	checksClosedPort := o.service.Annotations["robotlb/lb-check-port"] == closedPort
+	if o.firewall != open || checksClosedPort || !o.hasRoomForTest(o.now) && slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) {
 		return
 	}
 	for _, node := range o.spec.Nodes {

@@ -287,15 +287,16 @@ func TestBrokenGracefulValueChangesNoBalancer(t *testing.T) {
 	off.wantTargets(public(2))
 }
 
-func TestGracefulRolloutCostsNoWriteAfterAChangeOfNetwork(t *testing.T) {
+func TestAfterAChangeOfNetworkAnIdleNodeIsAddedOnceItHasAPod(t *testing.T) {
 	w := startWithChecks(t, 4, gracefulByDefault)
 	web := w.createRunning("web", []int{1})
 	web.wantServed(public(1, 2, 3, 4))
 
 	web.edit(fixtures.Annotations("lb-network", idText(w.networkID)))
 	w.wait(2 * time.Minute)
-	web.wantServed(private(1, 2, 3, 4))
-	w.wantNoWrites(func() { web.rollTo(1, 2) })
+	web.wantServed(private(1))
+	web.rollTo(1, 2)
+	web.wantServed(private(1, 2))
 }
 
 func TestGracefulKeepsNoIdleNodeBehindAHeldCheckThatItWouldPass(t *testing.T) {

@@ -162,7 +162,6 @@ func TestGracefulHandOverIsHeldWhileTheHealthCheckNodePortIsBlocked(t *testing.T
 
 	w.handOver(production, heir)
 	w.wait(2 * time.Minute)
-	heir.wantHealth(notice.TargetsHealthy)
 	heir.wantCondition(notice.ChangeHeldBack, fmt.Sprint("port ", blocked))
 	equal(t, "nodePort", heir.listener(80).DestinationPort, otherClustersPort)
 }
@@ -185,20 +184,12 @@ func TestHandOverMovesNoListenerWhoseNodePortIsBlocked(t *testing.T) {
 
 	w.handOver(production, heir)
 	w.wait(2 * time.Minute)
-	heir.wantHealth(notice.TargetsHealthy)
-	equal(t, "nodePort", heir.listener(443).DestinationPort, otherClustersPort)
-}
+	heir.wantCondition(notice.ChangeHeldBack, "for port 443", fmt.Sprint("TCP port ", blocked))
+	equal(t, "nodePort of 80", heir.listener(80).DestinationPort, otherClustersPort)
+	equal(t, "nodePort of 443", heir.listener(443).DestinationPort, otherClustersPort)
 
-func TestHandOverFromAClusterServiceIsHeldWhileTheNewNodePortIsBlocked(t *testing.T) {
-	w := startWithChecks(t, 2)
-	old, heir := w.create("old"), w.create("heir")
-	w.wait(time.Minute)
-	production, blocked := old.balancer(), heir.nodePort(80)
-	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
-	w.firewall(func(_ hetznersim.Target, port int) bool { return port == blocked })
-	w.guardTraffic(production.ID)
-
-	w.handOver(production, heir)
-	w.wait(2 * time.Minute)
-	heir.wantCondition(notice.ChangeHeldBack, fmt.Sprint("TCP port ", blocked))
+	w.firewall(nil)
+	w.wait(3 * time.Minute)
+	heir.wantServedBy(production, public(1))
+	heir.wantListeners(80, 443)
 }

@@ -141,8 +141,8 @@ func (w *world) violationBy(request hetznersim.Request, b hetznersim.Balancer, u
 	case hetznersim.OpEnablePublicInterface:
 		return when(!w.allows(mayGoPublic), "must not become public")
 	case hetznersim.OpAddService:
-		// The test listener of a hand-over forwards to the discard port, and so exposes nothing.
-		discards := strings.Contains(request.Body, `"listen_port":65535,"destination_port":9,`)
+		// A test listener of a hand-over forwards to the discard port, and so exposes nothing.
+		discards := strings.Contains(request.Body, `"destination_port":9,`)
 		return when(!discards && !b.PrivateOnly && !unseen && !w.allows(func(s serviceModel) bool { return !s.privateOnly() }), "is private-only and the balancer still public")
 	case hetznersim.OpDetachFromNetwork:
 		return when(!unseen && !w.allows(func(s serviceModel) bool { return s.network() == 0 || !s.attachmentUpToDate(b) }), "has the private address that it asks for")
