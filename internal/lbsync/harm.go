@@ -18,12 +18,16 @@ func harmOf(state desired.State, p plan.Plan, trigger Trigger) ratelimit.Harm {
 		return ratelimit.Resync
 	case len(p.Steps) == 0 || !state.HasPorts():
 		return ratelimit.Change
-	case p.Balancer == nil && (len(state.Identity.Published) > 0 || state.Identity.PublishesHostname):
+	case p.Balancer == nil && hasAddress(state):
 		return ratelimit.Outage
 	case p.Balancer == nil:
 		return ratelimit.Change
 	}
 	return harmToTraffic(state, p)
+}
+
+func hasAddress(state desired.State) bool {
+	return len(state.Identity.Published) > 0 || state.Identity.PublishesHostname
 }
 
 // harmToTraffic judges a plan for a balancer that exists.
@@ -34,17 +38,22 @@ func harmToTraffic(state desired.State, p plan.Plan) ratelimit.Harm {
 		node := nodes[target]
 		return node != nil && node.CanServe() && !node.NotReady
 	}
-	forwards := func(port balancer.Port) bool {
-		listener, open := p.Balancer.Listener(port.Port)
-		return open && listener.NodePort == port.NodePort
+	serves := func(b *balancer.Balancer) bool {
+		return slices.ContainsFunc(b.Targets, live) && slices.ContainsFunc(state.Spec.Ports, func(port balancer.Port) bool {
+			listener, open := b.Listener(port.Port)
+			return open && listener.NodePort == port.NodePort
+		})
+	}
+	cleansUp := func(step plan.Step) bool {
+		removal, removesTarget := step.(plan.RemoveTarget)
+		_, closesPort := step.(plan.RemoveListener)
+		return removesTarget && !live(removal.Target) || closesPort
 	}
 	switch {
-	case !slices.ContainsFunc(p.Balancer.Targets, live) || !slices.ContainsFunc(state.Spec.Ports, forwards):
+	// No request can repair the outage of a Service without Pods.
+	case !serves(p.Balancer) && serves(p.Result):
 		return ratelimit.Outage
-	case slices.ContainsFunc(p.Steps, func(step plan.Step) bool {
-		removal, removes := step.(plan.RemoveTarget)
-		return removes && !live(removal.Target)
-	}):
+	case slices.ContainsFunc(p.Steps, cleansUp) || p.Balancer.Public && !state.Spec.Public:
 		return ratelimit.Cleanup
 	}
 	return ratelimit.Change

@@ -46,7 +46,7 @@ func (s *Syncer) HasListenersToClose(holder balancer.Key, find ListenerFinder) b
 // a Service, the holder. It makes no request unless the cached balancers show one. Like Sync, it
 // returns while an action runs, and calls wake when that has ended. Calls for one holder must not overlap.
 func (s *Syncer) CloseListeners(ctx context.Context, holder balancer.Key, find ListenerFinder, wake func()) ClosingResult {
-	claim := func() ratelimit.Claim { return s.claimFor(holder, ratelimit.Cleanup, ratelimit.ApplyingEdits) }
+	claim := func() ratelimit.Claim { return s.claimFor(holder, ratelimit.Outage, ratelimit.Routine) }
 	var result ClosingResult
 	for result.collect(s.lastRemoval(holder)) && s.closeNext(ctx, holder, find, claim, wake, &result) {
 	}

@@ -42,6 +42,8 @@ type progress struct {
 	// maxCacheAge is how old a list may be that the next resync polls or refreshes.
 	maxCacheAge time.Duration
 
+	// inherited says that an earlier process served the Service, and that this one has begun no attempt for it yet.
+	inherited bool
 	// overtakes counts the target steps in a row that were sent, after a wait for requests, ahead of another step.
 	overtakes int
 
@@ -79,6 +81,10 @@ func (p *progress) resume(request Request) {
 	}
 	if p.attempt == nil || p.attempt.hash != state.Hash {
 		p.attempt = newAttempt(request, p.attempt)
+		if p.inherited {
+			// What happened while no process ran is no namespace's spending. It counts as the first change of the nodes.
+			p.attempt.nodeChange, p.inherited = max(p.attempt.nodeChange, 1), false
+		}
 		if p.force != nil {
 			p.attempt.Forced = true
 			maps.Copy(p.attempt.Done, p.force.certificateRetries)
@@ -109,6 +115,7 @@ func (s *Syncer) progressFor(request Request) *progress {
 		return previous
 	}
 	p := &progress{owner: owner, reconcileAt: state.ReconcileAt, maxCacheAge: s.Resync / 2}
+	p.inherited = state.Role == desired.Serve && hasAddress(state)
 	p.availability.update(state.Spec)
 	if request.ShowsHealthy && state.Spec.HealthCheckNodePort != 0 {
 		// A node may have got its Pod just before this process started.

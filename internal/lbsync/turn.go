@@ -46,7 +46,7 @@ func (r *run) claim() ratelimit.Claim {
 		harm = min(harm, ratelimit.Change)
 	}
 	claim := r.claimFor(state.Key, harm, activityOf(state, *draft, p.attempt, p.finishesChange() || !p.checks.due.IsZero()))
-	claim.NodeChange = uint64(p.attempt.nodeChange)
+	claim.State, claim.NodeChange = state.Hash, uint64(p.attempt.nodeChange)
 	if len(draft.Steps) == 0 {
 		claim.Cost -= writeAndPoll
 	}

@@ -156,7 +156,7 @@ var Reference = []Entry{
 	{AddressBlocked, Degrading, "Hetzner has blocked the balancer's public address.", "Contact Hetzner's support."},
 	{NoLongerServed, Degrading, "The operator's class settings changed and now leave this Service out. Its balancer is left as it is, and is still deleted with the Service.", "Restore `ROBOTLB_LOAD_BALANCER_CLASS` and `ROBOTLB_REQUIRE_CLASS`, or re-create the Service with the class."},
 	{RateLimited, Degrading, "The project's request budget is used up, and changes wait for it in order of harm. The condition turns False only while a change is waiting.", "Nothing, if it is brief. Otherwise find what uses the project's 3600 requests an hour."},
-	{Throttled, Degrading, "Less than half of the request budget is left, and this Service or its namespace has spent the most lately, so its changes are merged and applied with a delay. The condition turns False only while a change is waiting.", "Stop what the message names. `robotlb_service_requests_total` shows who spends."},
+	{Throttled, Degrading, "Less than half of the request budget is left, and this Service is among those that have spent the most lately, so its changes are merged and applied with a delay. The condition turns False only while a change is waiting.", "Stop what the message names. `robotlb_service_requests_total` shows who spends."},
 
 	{NoHealthyTargets, Advisory, "A port has no healthy target, so its clients get no answer. `robotlb/TargetsHealthy` is False with this reason.", "Check the Pods, and that the nodes let in the port and the source address in the message."},
 	{PortSkipped, Advisory, "A port is not TCP or has no nodePort. The other ports are served.", "Move the port to another Service, or give it a nodePort."},

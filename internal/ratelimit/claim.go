@@ -6,6 +6,8 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
+
+	"robotlb/internal/memo"
 )
 
 // Harm is what it costs to leave a request waiting. Scarce requests go to the lowest value first.
@@ -13,9 +15,9 @@ type Harm int
 
 // The harms, worst first.
 const (
-	// Outage is a Service with no live target.
+	// Outage is a Service with no live target, or one that an orphan exposes.
 	Outage Harm = iota
-	// Cleanup is the removal of a dead target, or the deletion of a balancer.
+	// Cleanup is the removal of a dead target or a listener, turning private, or the deletion of a balancer.
 	Cleanup
 	// Change is any other change.
 	Change
@@ -28,7 +30,7 @@ type Activity int
 
 // The activities.
 const (
-	// Routine is the periodic resync. One read serves all Services, so it is held against none.
+	// Routine is the periodic resync, and closing an orphan's listener. Neither is a Service's doing, so they are held against none.
 	Routine Activity = iota
 	FollowingNodes
 	ApplyingEdits
@@ -45,6 +47,8 @@ type Claim struct {
 	Service  types.NamespacedName
 	Harm     Harm
 	Activity Activity
+	// State is the hash of the desired state that the claim works towards.
+	State memo.Hash
 	// NodeChange numbers the change of the cluster's nodes that the claim follows from, or is 0.
 	NodeChange uint64
 	// Cost is the expected number of requests.
@@ -60,6 +64,8 @@ const (
 	ItsNamespace
 	// TheNodes stands in for the namespace where a claim follows from a change of the nodes.
 	TheNodes
+	// ManyServices are those that have spent little each, but much together.
+	ManyServices
 )
 
 // Throttling says why a Service is slowed.

@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
+
+	"robotlb/internal/memo"
 )
 
 // allowance says how much recent spending counts as heavy.
@@ -26,14 +28,20 @@ var (
 	// one node change through for 200 Services.
 	totalAllowance  = allowance{requests: 250, perMinute: 30}
 	strictAllowance = allowance{requests: 10, perMinute: 0.5}
+	// createsAllowance is for Services that come and go in namespaces of their own, while the budget is low.
+	createsAllowance = allowance{requests: 80, perMinute: 8}
+	// outageAllowance tells a Service that has an outage now and then from one that flaps.
+	outageAllowance = allowance{requests: 6, perMinute: 0.5}
+	// overdraftAllowance covers about ten such outages. While all together stay within it, they may overdraw the throttled share by as much.
+	overdraftAllowance = allowance{requests: 30, perMinute: 2}
 )
 
 const (
 	// memoryFactor caps recent spending at a multiple of the allowance, so that it is forgotten in a bounded time.
 	memoryFactor = 4
-	// nodeChangeWeight is the most that one change of the nodes counts for. It may cost a request for
-	// every Service, but only nodes that keep changing should be slowed.
-	nodeChangeWeight = 10
+	// changeWeight is the most that one edit, or one change of the nodes, counts for. It may cost a request
+	// for every node or every Service, but only what keeps changing should be slowed.
+	changeWeight = 10
 	// keepDeletedFor is how long the count of a namespace's deleted Services outlasts its last change.
 	keepDeletedFor = time.Hour
 )
@@ -73,11 +81,26 @@ func (s *spending) mainActivity() Activity {
 
 type serviceAccount struct {
 	spending
-	strict spending
+	strict, outages spending
+	// counted is how many requests have been counted for the desired state with the hash latest.
+	latest  memo.Hash
+	counted int
 	// total counts all requests since the Service appeared.
 	total int
 	// deleted accounts stay until their spending is forgotten, so that re-creating a Service does not clear it.
 	deleted bool
+}
+
+// weighs reports whether a request counts as spending. Retries and polls always do, since they have no end of their own.
+func (s *serviceAccount) weighs(claim Claim) bool {
+	if claim.Activity == Retrying || claim.Activity == Polling {
+		return true
+	}
+	if claim.State != s.latest {
+		s.latest, s.counted = claim.State, 0
+	}
+	s.counted++
+	return s.counted <= changeWeight
 }
 
 type namespaceAccount struct {
@@ -98,7 +121,7 @@ func (n *nodesAccount) count(claim Claim, now time.Time) {
 	if claim.NodeChange > n.latest {
 		n.latest, n.counted = claim.NodeChange, 0
 	}
-	if n.counted++; n.counted <= nodeChangeWeight {
+	if n.counted++; n.counted <= changeWeight {
 		n.add(claim.Activity, now)
 	}
 }
@@ -110,18 +133,22 @@ type ledger struct {
 	nodes      *nodesAccount
 	// whileLow is what everyone has spent while the budget was low.
 	whileLow *spending
+	// creates is the part of that which went to creating and deleting, outside the namespaces that have spent most.
+	creates     *spending
+	rareOutages *spending
 }
 
 func newLedger() ledger {
 	return ledger{
 		services: map[types.NamespacedName]*serviceAccount{}, namespaces: map[string]*namespaceAccount{},
 		nodes: &nodesAccount{spending: newSpending(namespaceAllowance)}, whileLow: new(newSpending(totalAllowance)),
+		creates: new(newSpending(createsAllowance)), rareOutages: new(newSpending(overdraftAllowance)),
 	}
 }
 
 func (l ledger) open(key types.NamespacedName) {
 	if l.services[key] == nil {
-		l.services[key] = &serviceAccount{spending: newSpending(serviceAllowance), strict: newSpending(strictAllowance)}
+		l.services[key] = &serviceAccount{spending: newSpending(serviceAllowance), strict: newSpending(strictAllowance), outages: newSpending(outageAllowance)}
 	}
 	l.services[key].deleted = false
 }
@@ -143,6 +170,15 @@ func (l ledger) count(claim Claim, budgetLow bool, now time.Time) {
 	if claim.Activity == Routine {
 		return
 	}
+	if budgetLow {
+		l.whileLow.add(claim.Activity, now)
+	}
+	if service != nil && !service.weighs(claim) {
+		return
+	}
+	if budgetLow && claim.Activity == CreatingAndDeleting && !isHeavy(l.namespaces, claim.Service.Namespace, now) {
+		l.creates.add(claim.Activity, now)
+	}
 	switch {
 	case claim.NodeChange != 0:
 		l.nodes.count(claim, now)
@@ -153,10 +189,18 @@ func (l ledger) count(claim Claim, budgetLow bool, now time.Time) {
 	if service != nil {
 		service.add(claim.Activity, now)
 		service.strict.add(claim.Activity, now)
+		if l.isRareOutage(claim, now) {
+			l.rareOutages.add(claim.Activity, now)
+		}
+		if claim.Harm == Outage {
+			service.outages.add(claim.Activity, now)
+		}
 	}
-	if budgetLow {
-		l.whileLow.add(claim.Activity, now)
-	}
+}
+
+// isRareOutage reports whether a claim repairs an outage of a Service that has had hardly any lately.
+func (l ledger) isRareOutage(claim Claim, now time.Time) bool {
+	return claim.Harm == Outage && !l.services[claim.Service].outages.exceedsAllowance(now)
 }
 
 type account interface {
@@ -193,7 +237,9 @@ func (l ledger) throttling(claim Claim, now time.Time) *Throttling {
 	case claim.NodeChange == 0 && isHeavy(l.namespaces, key.Namespace, now):
 		return &Throttling{ItsNamespace, l.namespaces[key.Namespace].mainActivity()}
 	case l.whileLow.exceedsAllowance(now) && l.services[key].strict.exceedsAllowance(now):
-		return &Throttling{TheService, l.services[key].mainActivity()}
+		return &Throttling{ManyServices, l.services[key].mainActivity()}
+	case claim.Activity == CreatingAndDeleting && l.creates.exceedsAllowance(now):
+		return &Throttling{ManyServices, CreatingAndDeleting}
 	}
 	return nil
 }

@@ -39,6 +39,7 @@ const (
 var spare = map[Harm]int{Change: 6, Resync: 9}
 
 // handicap orders throttled claims. It is a time, so that one Service's outages cannot starve the others.
+// A rare outage goes before them all.
 var handicap = map[Harm]time.Duration{Cleanup: 20 * time.Second, Change: 40 * time.Second, Resync: 2 * time.Minute}
 
 // Scheduler decides who may spend requests. While more than half of the budget is left, everyone
@@ -71,6 +72,7 @@ type waiter struct {
 	// hasShare is set, and then for the budget like any other.
 	throttling *Throttling
 	hasShare   bool
+	rareOutage bool
 }
 
 // NewScheduler returns a Scheduler for the requests that pass a gate.
@@ -96,7 +98,7 @@ func (s *Scheduler) Admit(claim Claim) (*Turn, *WaitError) {
 	maps.DeleteFunc(s.waiting, func(_ types.NamespacedName, w *waiter) bool { return now.Sub(w.returns) > absentAfter })
 	maps.DeleteFunc(s.lastThrottled, func(_ types.NamespacedName, t throttledAt) bool { return now.Sub(t.at) > staysThrottledFor })
 
-	w := &waiter{Claim: claim, since: now}
+	w := &waiter{Claim: claim, since: now, rareOutage: s.ledger.isRareOutage(claim, now)}
 	if earlier := s.waiting[claim.Service]; earlier != nil {
 		w.since = earlier.since
 		delete(s.waiting, claim.Service)
@@ -142,7 +144,7 @@ func (s *Scheduler) shareFor(claim Claim, now time.Time) (*rate.Limiter, *Thrott
 	}
 	// Services that come and go have spent little each, and so has one that flaps while it is slowed. Neither is a quiet neighbour.
 	flaps := waitedLately && s.ledger.services[claim.Service].strict.exceedsAllowance(now)
-	if throttling.Spender != TheService && claim.Activity != CreatingAndDeleting && !flaps {
+	if (throttling.Spender == ItsNamespace || throttling.Spender == TheNodes) && claim.Activity != CreatingAndDeleting && !flaps {
 		keep := 0
 		if claim.Harm > Cleanup {
 			keep = neighbourBurst / 2
@@ -185,8 +187,14 @@ func (s *Scheduler) untilShare(w *waiter, now time.Time) time.Duration {
 	}
 	rank := func(w *waiter) time.Time { return w.since.Add(handicap[w.Harm]) }
 	need := s.activeCost(s.throttled) + s.costAhead(func(other *waiter) bool {
+		if other.rareOutage != w.rareOutage {
+			return other.throttling != nil && other.rareOutage
+		}
 		return other.throttling != nil && cmp.Or(rank(other).Compare(rank(w)), byName(other, w)) < 0
 	})
+	if w.rareOutage && !s.ledger.rareOutages.exceedsAllowance(now) {
+		need -= overdraftAllowance.requests
+	}
 	missing := float64(need) - s.throttled.TokensAt(now)
 	return min(time.Duration(missing*float64(time.Minute)/throttledPerMinute), maxWait)
 }

@@ -1,16 +1,19 @@
 package ratelimit_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"robotlb/internal/memo"
 	"robotlb/internal/ratelimit"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -40,9 +43,15 @@ func claim(service string, harm ratelimit.Harm) ratelimit.Claim {
 	return ratelimit.Claim{Service: key(service), Harm: harm, Activity: ratelimit.FollowingNodes, Cost: requestsPerTurn}
 }
 
+var edits atomic.Int64
+
 // try spends a whole turn if it gets one, and otherwise returns the wait.
 func (s scheduled) try(c ratelimit.Claim) *ratelimit.WaitError {
 	s.t.Helper()
+	if c.State == (memo.Hash{}) {
+		// Unless a test says otherwise, each turn follows from another edit.
+		c.State = sha256.Sum256(fmt.Append(nil, edits.Add(1)))
+	}
 	turn, wait := s.scheduler.Admit(c)
 	if wait != nil {
 		return wait
@@ -169,9 +178,31 @@ func TestAFlappingServiceLeavesItsQuietNeighboursTheirShare(t *testing.T) {
 	}
 	s.flap(90*time.Second, bigSpender, flapper)
 	for range 2 {
-		if wait := s.try(claim("ci/web", ratelimit.Outage)); wait != nil {
+		if wait := s.try(claim("ci/web", ratelimit.Cleanup)); wait != nil {
 			t.Errorf("the quiet Service waits for %v", wait.Wait)
 		}
+	}
+}
+
+func TestServicesThatComeAndGoInNamespacesOfTheirOwnAreSlowed(t *testing.T) {
+	s, previews := newScheduled(t, 1000), 0
+	churn := func(d time.Duration) (total int) {
+		for range d / (2 * time.Second) {
+			previews++
+			c := claim(fmt.Sprintf("preview-%d/web", previews), ratelimit.Change)
+			c.Activity = ratelimit.CreatingAndDeleting
+			_, spent := s.flap(2*time.Second, c)
+			s.scheduler.Forget(c.Service)
+			total += spent
+		}
+		return total
+	}
+	churn(2 * time.Minute)
+	if total := churn(10 * time.Minute); total > 300 || total == 0 {
+		t.Errorf("%d requests in ten minutes", total)
+	}
+	if wait := s.try(claim("shop/web", ratelimit.Change)); wait != nil {
+		t.Errorf("a quiet Service waits for %v", wait.Wait)
 	}
 }
 

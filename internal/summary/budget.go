@@ -44,6 +44,11 @@ func throttled(t ratelimit.Throttling) notice.Notice {
 		why = "its namespace has spent the most lately, because " + cause.namespace
 	case ratelimit.TheNodes:
 		why, fix = "the cluster's nodes keep changing", "Find out why nodes come and go, or change their labels or taints."
+	case ratelimit.ManyServices:
+		why = "many Services together have spent much lately, this one because " + cause.service
+		if t.Activity == ratelimit.CreatingAndDeleting {
+			why = "Services keep being created or deleted across the cluster"
+		}
 	}
 	return notice.New(notice.Throttled,
 		"Changes to the balancer are slowed: less than half of the Hetzner project's request budget is left, and %s. "+

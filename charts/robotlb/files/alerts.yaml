@@ -94,7 +94,7 @@ groups:
             Requests a minute in the past hour, by namespace:
             {{- range $i, $s := . }}{{ if $i }},{{ end }} {{ $s.Labels.service_namespace }} ({{ $s.Value }}){{ end }}.
             {{- else }}
-            robotlb's Services sent hardly any requests in the past hour, so look at the project's other tools.
+            No namespace stands out in the past hour. Unless robotlb_hetzner_requests_total rises fast, look at the project's other tools.
             {{- end }}
             {{- with query `sort_desc(topk(3, round(sum by (service_namespace, service_name) (60 * rate(robotlb_service_requests_total{job="robotlb-metrics",service_name!=""}[1h]))) > 0))` }}
             By Service:

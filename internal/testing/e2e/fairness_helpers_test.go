@@ -108,3 +108,14 @@ func (w *world) emptyBudget(reader *service) {
 func matching(requests []hetznersim.Request, match hetznersim.Match) []hetznersim.Request {
 	return slices.DeleteFunc(slices.Clone(requests), func(r hetznersim.Request) bool { return !match(r) })
 }
+
+// repairDelay moves the Service's only Pod, and returns how long its new node takes to become a target.
+func (s *service) repairDelay(node int) time.Duration {
+	s.t.Helper()
+	began := s.w.now()
+	s.w.instantly(func() { s.runsOn(node) })
+	for !slices.Contains(s.balancer().TargetIPs(), public(node)[0]) && s.w.now().Sub(began) < 15*time.Minute {
+		s.w.advance(time.Second)
+	}
+	return s.w.now().Sub(began)
+}

@@ -236,3 +236,42 @@ func TestOneNodeChangeIsNotSlowedButNodesThatKeepChangingAre(t *testing.T) {
 		s.wantServed(public(1, 2))
 	}
 }
+
+func TestOneEditThatMakesABalancerPrivateIsNotSlowed(t *testing.T) {
+	for name, remaining := range map[string]int{"above half": 3000, "below half": belowHalf} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.growTo(12)
+			w.start()
+			db := w.create("db")
+			w.wait(25 * time.Minute)
+
+			w.sim.SetRemaining(remaining)
+			began := w.now()
+			w.instantly(func() { db.edit(fixtures.Annotations("lb-network", network, "lb-public-interface", "false")) })
+			for !db.balancer().PrivateOnly && w.now().Sub(began) < 15*time.Minute {
+				w.advance(time.Second)
+			}
+			atMost(t, "time for which the balancer stayed public", w.now().Sub(began), time.Minute)
+			db.wantNoEvent(notice.Throttled)
+		})
+	}
+}
+
+func TestOneNodeChangeThatPredatesARestartIsNotSlowed(t *testing.T) {
+	w := start(t)
+	w.sim.SetQuota(100)
+	services := w.createMany(80)
+	w.stop()
+	w.addNode(3)
+	w.sim.SetRemaining(belowHalf)
+	w.start()
+	w.wait(10 * time.Second)
+
+	throttled := 0
+	for _, s := range services {
+		throttled += min(s.times(notice.Throttled), 1)
+	}
+	equal(t, "throttled Services", throttled, 0)
+	equal(t, "targets added", w.sim.Count(onAddTarget), len(services))
+}

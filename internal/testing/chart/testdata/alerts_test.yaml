@@ -109,7 +109,7 @@ tests:
               summary: Less than a tenth of the Hetzner request budget is left.
               description: |-
                 Changes to balancers may be delayed. Every token of the project draws on the budget.
-                robotlb's Services sent hardly any requests in the past hour, so look at the project's other tools.
+                No namespace stands out in the past hour. Unless robotlb_hetzner_requests_total rises fast, look at the project's other tools.
 
   - name: the budget alert names who spends, also when counts of deleted Services appear and end
     interval: 1m
