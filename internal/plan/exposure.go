@@ -92,6 +92,17 @@ func (p *planner) enablePublicInterface() {
 	}
 }
 
+// enablePublicInterfaceAfterHandOver tries again once the listeners have moved and the old targets are gone.
+func (p *planner) enablePublicInterfaceAfterHandOver() {
+	if len(p.plan.Avoided) > 0 {
+		return
+	}
+	p.enablePublicInterface()
+	if p.public && !p.simulated.Public && p.leadsToPreviousOwner() && p.plan.Awaits != PendingChecks {
+		p.warn(notice.ChangeHeldBack, "The balancer stays private while it leads to its previous targets. It turns public once the Service's nodes have taken their place.")
+	}
+}
+
 // leadsToPreviousOwner reports whether a balancer that was handed over still has a previous owner's
 // nodePort, or a target of theirs that can be replaced without the public interface.
 func (p *planner) leadsToPreviousOwner() bool {

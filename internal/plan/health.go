@@ -132,7 +132,9 @@ func (r replacement) await() {
 		return
 	}
 	r.plan.FollowsAvailability = true
-	if len(r.incoming) > 0 && r.attempt.ChecksPending {
+	// Without a result on either side, it is too early to say that the change is held.
+	knownToServe := func(t balancer.Target) bool { return r.results.Of(t, r.exposed[0].Port) == balancer.Healthy }
+	if r.attempt.ChecksPending && (len(r.incoming) > 0 || !slices.ContainsFunc(r.simulated.Targets, knownToServe)) {
 		r.plan.Awaits = PendingChecks
 		return
 	}

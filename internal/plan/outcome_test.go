@@ -171,7 +171,7 @@ func (o outcome) checkNetwork() {
 	o.expect(o.before.ID != 0 || !o.warns(notice.ChangeHeldBack), "nothing to be held back on a new balancer")
 	o.expect(o.attachmentUpToDate(), "the network and the address in it", notice.ChangeHeldBack)
 	o.expect(o.now.PrivateOnly != o.spec.Public, "an up-to-date public interface", notice.ChangeHeldBack)
-	if o.spec.Public && !o.spec.RestrictsSources && o.spec.PrivacyWish == "" && !slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) {
+	if o.spec.Public && !o.spec.RestrictsSources && o.spec.PrivacyWish == "" && !slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) && !o.staysPrivateForHandOver() {
 		o.expect(!o.now.PrivateOnly, "a public balancer")
 	}
 	if usedSlots(o.before) > 0 {

@@ -97,10 +97,7 @@ func (p *planner) converge() {
 	p.syncNetworkAndTargets()
 	p.disablePublicInterface()
 	p.syncListeners()
-	// A hand-over may have held that back until its listeners had moved.
-	if len(p.plan.Avoided) == 0 {
-		p.enablePublicInterface()
-	}
+	p.enablePublicInterfaceAfterHandOver()
 	if p.simulated.Algorithm != p.spec.Algorithm {
 		p.do(ChangeAlgorithm{p.simulated.Algorithm, p.spec.Algorithm})
 	}

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/testing/hetznersim"
@@ -141,7 +142,12 @@ func (s serviceModel) awaitsHealth(b hetznersim.Balancer, targets []hetznersim.T
 	healthy := s.w.healthyChecks(b)
 	return slices.ContainsFunc(b.Services, func(listener hetznersim.Service) bool {
 		serves := func(t hetznersim.Target) bool { return healthy[check{t, listener.ListenPort}] && s.canServe(t) }
-		return slices.ContainsFunc(b.Targets, serves) && !slices.ContainsFunc(targets, serves)
+		// Until a listener has moved, it forwards to the previous owner, whatever Pods the Service has.
+		moved := slices.ContainsFunc(s.Spec.Ports, func(p corev1.ServicePort) bool { return int(p.NodePort) == listener.DestinationPort })
+		servesPreviousOwner := func(t hetznersim.Target) bool {
+			return b.Labels["robotlb/hand-over"] != "" && !moved && healthy[check{t, listener.ListenPort}]
+		}
+		return (slices.ContainsFunc(b.Targets, serves) || slices.ContainsFunc(b.Targets, servesPreviousOwner)) && !slices.ContainsFunc(targets, serves)
 	})
 }
 
