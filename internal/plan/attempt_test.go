@@ -129,6 +129,11 @@ func (w *world) foreseeable(step plan.Step) bool {
 	case plan.OrderCertificate, plan.RetryCertificate:
 		return false
 	case plan.RemoveTarget:
+		// A move that was held for the last private target goes ahead once that has made room for another.
+		spec, isPrivate := w.state.Spec, func(t hetznersim.Target) bool { return balancer.Target(t).Private() }
+		if !spec.Public && !spec.AllowInterruption && step.Target.Private() && !slices.ContainsFunc(b.Targets, isPrivate) {
+			return false
+		}
 		// Servers are looked up only while a working target is at stake. After that, Hetzner is asked.
 		return step.Target.Server == 0 || works(balancer.Target{Server: step.Target.Server, UsePrivateIP: !step.Target.UsePrivateIP}, b)
 	case plan.RemoveListener:

@@ -90,7 +90,7 @@ func (w *world) leadsToPreviousOwner(listener hetznersim.Service) bool {
 // Until then a plan does not foresee the steps that need the public interface.
 func (w *world) staysPrivateForHandOver() bool {
 	b, exists := w.Balancer(w.mine)
-	return exists && b.PrivateOnly && w.state.Spec.Public && w.state.Spec.Network != "" &&
+	return exists && b.PrivateOnly && w.state.Spec.Public && (w.state.Spec.Network != "" || w.state.Spec.Held.Has(balancer.PartNetwork)) &&
 		(slices.ContainsFunc(b.Services, w.leadsToPreviousOwner) || w.handedOver && slices.ContainsFunc(b.Targets, w.isNoNode))
 }
 

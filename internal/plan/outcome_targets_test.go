@@ -83,8 +83,10 @@ func (o outcome) checkUnavailableNode(node balancer.Node, state nodeState) {
 	ways := slices.DeleteFunc(slices.Clone(node.Candidates(o.spec.Network != "")), func(t balancer.Target) bool { return !o.usable(t) })
 	standby, isTarget := o.getsNoTraffic(state), slices.ContainsFunc(ways, o.has)
 	stays := slices.ContainsFunc(ways, o.had) && o.before.Network == o.now.Network && o.before.PrivateIP == o.now.PrivateIP && o.attachmentUpToDate()
+	// A broken setting can keep a check that a node without a Pod would pass.
+	passesWithoutPod := o.isLocal() && slices.ContainsFunc(o.now.Services, func(l hetznersim.Service) bool { return l.HealthCheck.Port == kubeProxyPort })
 	switch {
-	case len(ways) == 0 || standby && o.spec.Held.Has(balancer.PartStandby):
+	case len(ways) == 0 || standby && (o.spec.Held.Has(balancer.PartStandby) || passesWithoutPod):
 	case !isTarget && o.isFull():
 		if standby {
 			o.reached("left out a node on standby for want of a slot")
@@ -143,7 +145,9 @@ func (o outcome) checkPreview(preview decision) {
 	b := preview.Result
 	o.expect(preview.Awaits == plan.NoWait && b.Network == o.now.Network && b.Public != o.now.PrivateOnly && b.Type.Name == o.now.Type,
 		fmt.Sprintf("the preview %q to reach the end", keys(preview.Steps)))
-	o.expect(len(b.Targets) == len(o.now.Targets) && (o.isFull() || !slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return !o.has(t) })),
+	// A balancer with targets but no listeners takes nodes on standby only until a plan has to wait for a check, which a preview never does.
+	stopsFilling := len(o.before.Targets) > 0 && len(o.before.Services) == 0 && o.spec.KeepsStandby
+	o.expect(stopsFilling || len(b.Targets) == len(o.now.Targets) && (o.isFull() || !slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return !o.has(t) })),
 		fmt.Sprint("the targets of the preview, ", b.Targets))
 	o.expect(len(b.Listeners) == len(o.now.Services), fmt.Sprint("the listeners of the preview, ", b.Listeners))
 	for _, previewed := range b.Listeners {

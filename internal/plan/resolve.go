@@ -199,6 +199,10 @@ func (p *planner) downgradeType() {
 	if p.wantedType.Holds(p.simulated.Type.Capacity()) {
 		return
 	}
+	// A hand-over that waits may yet need room for its test listeners.
+	if p.plan.Awaits != NoWait && slices.ContainsFunc(p.simulated.Listeners, p.movesInHandOver) {
+		return
+	}
 	load := balancer.Load{Listeners: len(p.simulated.Listeners), Targets: p.simulated.UsedSlots(), Certificates: balancer.CountCertificates(p.simulated.Listeners)}
 	if p.wantedType.Holds(load) {
 		p.do(ChangeType{p.simulated.Type, p.wantedType})
