@@ -41,7 +41,13 @@ func (p *planner) syncTargets(d addressKind) {
 	if !slices.ContainsFunc(choices, func(c nodeTarget) bool { return p.simulated.HasTarget(c.target) }) {
 		return
 	}
+	steps := len(p.plan.Steps)
 	if len(p.unneededTargets(choices)) == 0 || !p.cutOver() {
+		return
+	}
+	if len(p.plan.Steps) > steps {
+		// An old target that served only a moved listener can now make room for a new one.
+		p.syncTargets(d)
 		return
 	}
 	p.addFallbackTargets(choices, d.inNetwork())
