@@ -130,7 +130,10 @@ func (p *planner) disablePublicInterface() {
 			"The balancer is still public, and its listeners stay as they are, because it still needs the public targets %s. "+
 				"Give it a node that it can reach privately, and remove any public target that was added by hand.", notice.List(names(public, balancer.Target.String)))
 	default:
-		p.do(SetPublic{On: false})
+		if p.do(SetPublic{On: false}) {
+			// The listeners may move now, which the remaining old targets have waited for.
+			p.syncNetworkAndTargets()
+		}
 	}
 }
 
