@@ -29,6 +29,8 @@ const (
 	// minWait and maxWait bound the time until a claim is made again.
 	minWait = 250 * time.Millisecond
 	maxWait = 15 * time.Second
+	// recheckAfter is the wait of a claim that the budget covers if the others cost less than expected.
+	recheckAfter = 500 * time.Millisecond
 	// absentAfter drops a waiting claim that was not made again.
 	absentAfter = maxWait
 	// headStart is how long after a pause only the most urgent claim may probe.
@@ -167,15 +169,14 @@ func (s *Scheduler) activeCost(share *rate.Limiter) int {
 	return cost
 }
 
-// costAhead sums the waiting claims that go before one.
-func (s *Scheduler) costAhead(goesBefore func(*waiter) bool) int {
-	cost := 0
+// costAhead sums and counts the waiting claims that go before one.
+func (s *Scheduler) costAhead(goesBefore func(*waiter) bool) (cost, claims int) {
 	for _, other := range s.waiting {
 		if goesBefore(other) {
-			cost += other.Cost
+			cost, claims = cost+other.Cost, claims+1
 		}
 	}
-	return cost
+	return cost, claims
 }
 
 func byName(a, b *waiter) int { return cmp.Compare(a.Service.String(), b.Service.String()) }
@@ -186,12 +187,13 @@ func (s *Scheduler) untilShare(w *waiter, now time.Time) time.Duration {
 		return 0
 	}
 	rank := func(w *waiter) time.Time { return w.since.Add(handicap[w.Harm]) }
-	need := s.activeCost(s.throttled) + s.costAhead(func(other *waiter) bool {
+	ahead, _ := s.costAhead(func(other *waiter) bool {
 		if other.rareOutage != w.rareOutage {
 			return other.throttling != nil && other.rareOutage
 		}
 		return other.throttling != nil && cmp.Or(rank(other).Compare(rank(w)), byName(other, w)) < 0
 	})
+	need := ahead + s.activeCost(s.throttled)
 	if w.rareOutage && !s.ledger.rareOutages.exceedsAllowance(now) {
 		need -= overdraftAllowance.requests
 	}
@@ -211,7 +213,7 @@ func (s *Scheduler) untilBudget(w *waiter, level level) time.Duration {
 		}
 		return 0
 	}
-	ahead := s.costAhead(func(other *waiter) bool {
+	ahead, claims := s.costAhead(func(other *waiter) bool {
 		return other.hasShare &&
 			cmp.Or(cmp.Compare(other.Harm, w.Harm), cmp.Compare(isThrottled(other), isThrottled(w)), other.since.Compare(w.since), byName(other, w)) < 0
 	})
@@ -222,10 +224,15 @@ func (s *Scheduler) untilBudget(w *waiter, level level) time.Duration {
 		return level.untilProbe + headStart + jitter(w.Service, level.pause/2-headStart)
 	case level.closed:
 		return 0
-	case ahead == 0:
-		return level.untilAvailableOrStale(s.activeCost(nil) + w.Cost + spare[w.Harm])
 	}
-	return min(level.untilAvailable(ahead+s.activeCost(nil)+w.Cost+spare[w.Harm]), maxWait)
+	untilCovers := func(others int) time.Duration {
+		if ahead == 0 {
+			return level.untilAvailableOrStale(others + w.Cost + spare[w.Harm])
+		}
+		return min(level.untilAvailable(others+w.Cost+spare[w.Harm]), maxWait)
+	}
+	// Turns that overlap share their reads and polls, so each may cost only its write.
+	return min(untilCovers(ahead+s.activeCost(nil)), max(untilCovers(claims+len(s.active)), recheckAfter))
 }
 
 // jitter is fixed for each Service, and keeps those that wait out a pause from all returning at once.

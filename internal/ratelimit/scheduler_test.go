@@ -255,6 +255,16 @@ func TestScarceRequestsGoInOrderOfHarmWithoutA429(t *testing.T) {
 	}
 }
 
+func TestAClaimReturnsSoonIfThoseBeforeItMayCostLessThanExpected(t *testing.T) {
+	s := newScheduled(t, 100)
+	for i := range 40 {
+		c := claim(fmt.Sprint("shop/web-", i), ratelimit.Change)
+		if _, wait := s.scheduler.Admit(c); (wait != nil) != (i >= 31) || wait != nil && wait.Wait > time.Second {
+			t.Errorf("claim %d got the wait %+v", i, wait)
+		}
+	}
+}
+
 func TestTheWorstOffProbesAndTheRestFollowSpreadOut(t *testing.T) {
 	s := newScheduled(t, 0)
 	s.mustWait(5 * time.Second)
