@@ -41,6 +41,9 @@ type Identity struct {
 	HCCM        HCCMSigns  `json:"-"`
 }
 
+// HasAddress reports whether the Service's status shows an address or a hostname.
+func (id Identity) HasAddress() bool { return len(id.Published) > 0 || id.PublishesHostname }
+
 // Basis is the kind of evidence that a balancer belongs to a Service.
 type Basis int
 

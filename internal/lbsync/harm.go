@@ -18,16 +18,12 @@ func harmOf(state desired.State, p plan.Plan, trigger Trigger) ratelimit.Harm {
 		return ratelimit.Resync
 	case len(p.Steps) == 0 || !state.HasPorts():
 		return ratelimit.Change
-	case p.Balancer == nil && hasAddress(state):
+	case p.Balancer == nil && state.Identity.HasAddress():
 		return ratelimit.Outage
 	case p.Balancer == nil:
 		return ratelimit.Change
 	}
 	return harmToTraffic(state, p)
-}
-
-func hasAddress(state desired.State) bool {
-	return len(state.Identity.Published) > 0 || state.Identity.PublishesHostname
 }
 
 // harmToTraffic judges a plan for a balancer that exists.

@@ -115,7 +115,7 @@ func (s *Syncer) progressFor(request Request) *progress {
 		return previous
 	}
 	p := &progress{owner: owner, reconcileAt: state.ReconcileAt, maxCacheAge: s.Resync / 2}
-	p.inherited = state.Role == desired.Serve && hasAddress(state)
+	p.inherited = state.Role == desired.Serve && state.Identity.HasAddress()
 	p.availability.update(state.Spec)
 	if request.ShowsHealthy && state.Spec.HealthCheckNodePort != 0 {
 		// A node may have got its Pod just before this process started.

@@ -40,7 +40,7 @@ func (p *builder) ownCertificates(owner balancer.Owner) []balancer.Certificate {
 // certificates behind. The marker label was deleted with the old balancer, so the new one needs it
 // or the certificates would never be cleaned up.
 func (p *planner) inheritsCertificates() bool {
-	if len(p.spec.Published) == 0 && !p.spec.PublishesHostname {
+	if !p.spec.HasAddress() {
 		return false
 	}
 	p.needsFresh(Certificates)

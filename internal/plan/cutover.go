@@ -51,6 +51,10 @@ func (p *planner) movesInHandOver(current balancer.Listener) bool {
 	})
 }
 
+func (p *planner) hasListenersToMove() bool {
+	return slices.ContainsFunc(p.simulated.Listeners, p.movesInHandOver)
+}
+
 // awaitsNewTargets reports whether a listener of a balancer that was handed over must stay as it
 // is, and says why: none of the Service's nodes is a target yet, or none is known to answer.
 func (p *planner) awaitsNewTargets(current balancer.Listener) bool {

@@ -107,7 +107,7 @@ func (p *planner) enablePublicInterfaceAfterHandOver() {
 // nodePort, or a target of theirs that can be replaced without the public interface.
 func (p *planner) leadsToPreviousOwner() bool {
 	isForeign := func(target balancer.Target) bool { return p.manages(target) && p.nodes[target] == nil }
-	return slices.ContainsFunc(p.simulated.Listeners, p.movesInHandOver) ||
+	return p.hasListenersToMove() ||
 		p.simulated.EverHandedOver() && !p.needsPublicTargets() && slices.ContainsFunc(p.simulated.Targets, isForeign)
 }
 

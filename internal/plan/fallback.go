@@ -46,7 +46,7 @@ func (p *planner) fitsPresentAttachment(target balancer.Target) bool {
 // or did when the change was held; or the other way round.
 func (p *planner) heldOnOtherKind(private bool, old []balancer.Target) bool {
 	// The old targets of a hand-over are other machines, and say nothing of the nodes' addresses.
-	if slices.ContainsFunc(p.simulated.Listeners, p.movesInHandOver) {
+	if p.hasListenersToMove() {
 		return false
 	}
 	var fails, works bool

@@ -200,7 +200,7 @@ func (p *planner) downgradeType() {
 		return
 	}
 	// A hand-over that waits may yet need room for its test listeners.
-	if p.plan.Awaits != NoWait && slices.ContainsFunc(p.simulated.Listeners, p.movesInHandOver) {
+	if p.plan.Awaits != NoWait && p.hasListenersToMove() {
 		return
 	}
 	load := balancer.Load{Listeners: len(p.simulated.Listeners), Targets: p.simulated.UsedSlots(), Certificates: balancer.CountCertificates(p.simulated.Listeners)}

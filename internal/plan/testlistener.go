@@ -75,11 +75,12 @@ func hasListener(listeners []balancer.Listener, port int) bool {
 // listener has moved, its own check asks the new targets for the previous owner's nodePort, and so
 // cannot show whether they work.
 func (p *planner) withHandOverTests(wanted []balancer.Listener) []balancer.Listener {
-	if !p.simulated.EverHandedOver() {
+	tests := p.testListeners()
+	if !p.simulated.EverHandedOver() || len(tests) == 0 && !p.hasListenersToMove() {
 		return wanted
 	}
 	r := p.replacementBy(p.servingTargets())
-	if tests := p.testListeners(); len(tests) > 0 {
+	if len(tests) > 0 {
 		return r.duringTests(wanted, append(tests, r.missingTests()...))
 	}
 	for _, listener := range wanted {
@@ -95,7 +96,7 @@ func (p *planner) withHandOverTests(wanted []balancer.Listener) []balancer.Liste
 // duringTests keeps the test listeners until all listeners have moved and their checks have had time to
 // pass. The new targets have failed those so far, so meanwhile one passed check is enough to put them in service.
 func (r replacement) duringTests(wanted, tests []balancer.Listener) []balancer.Listener {
-	if !slices.ContainsFunc(r.simulated.Listeners, r.movesInHandOver) {
+	if !r.hasListenersToMove() {
 		if !r.attempt.ChecksPending || len(r.exposed) == 0 {
 			return wanted
 		}
