@@ -13,7 +13,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"robotlb/internal/memo"
 	"robotlb/internal/ratelimit"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -48,10 +47,8 @@ var edits atomic.Int64
 // try spends a whole turn if it gets one, and otherwise returns the wait.
 func (s scheduled) try(c ratelimit.Claim) *ratelimit.WaitError {
 	s.t.Helper()
-	if c.State == (memo.Hash{}) {
-		// Unless a test says otherwise, each turn follows from another edit.
-		c.State = sha256.Sum256(fmt.Append(nil, edits.Add(1)))
-	}
+	// Each turn follows from another edit.
+	c.State = sha256.Sum256(fmt.Append(nil, edits.Add(1)))
 	turn, wait := s.scheduler.Admit(c)
 	if wait != nil {
 		return wait

@@ -10,27 +10,35 @@ import (
 	"robotlb/internal/testing/fixtures"
 )
 
-// Each of the other Services has one of its two Pods moved, once, and never lacks a live target.
+// prepareBacklog adds 30 Services with two Pods each to the world's namespace. The function that it returns sets
+// the budget, and moves one Pod of each, once. None of them ever lacks a live target.
+func (w *world) prepareBacklog() (build func(remaining int)) {
+	w.t.Helper()
+	services := w.createLocals(30, w.ownNamespace)
+	w.together(func() {
+		for _, s := range services {
+			s.runsOn(1, 2)
+		}
+	})
+	return func(remaining int) {
+		w.wait(25 * time.Minute)
+		w.sim.SetRemaining(remaining)
+		for _, s := range services {
+			w.instantly(func() { s.runsOn(1, 3) })
+			w.advance(2 * time.Second)
+		}
+		w.advance(time.Minute)
+	}
+}
+
 func TestOutageGoesAheadOfItsNamespacesBacklog(t *testing.T) {
 	for name, remaining := range map[string]int{"below half": belowHalf, "empty": 0} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.sim.SetQuota(50)
 			w.startWithThreeNodes()
-			down, others := w.createLocal(w.namespace, "web-sole-pod", 1), w.createLocals(30, w.ownNamespace)
-			w.together(func() {
-				for _, s := range others {
-					s.runsOn(1, 2)
-				}
-			})
-			w.wait(25 * time.Minute)
-
-			w.sim.SetRemaining(remaining)
-			for _, s := range others {
-				w.instantly(func() { s.runsOn(1, 3) })
-				w.advance(2 * time.Second)
-			}
-			w.advance(time.Minute)
+			down, buildBacklog := w.createLocal(w.namespace, "web-sole-pod", 1), w.prepareBacklog()
+			buildBacklog(remaining)
 			atMost(t, "time to the repair", down.repairDelay(2), repairTime)
 		})
 	}
@@ -53,18 +61,14 @@ func TestOutageThatANodeCausesGoesAheadOfAdditions(t *testing.T) {
 	w.instantly(func() { w.deleteNode(3) })
 	w.advance(2 * time.Minute)
 
-	began := w.now()
-	w.instantly(func() {
+	isDown := func(s *service) bool { return !slices.Contains(s.balancer().TargetIPs(), public(2)[0]) }
+	delay := w.timeUntil(func() {
 		w.deleteNode(1)
 		for _, s := range down {
 			s.runsOn(2)
 		}
-	})
-	isDown := func(s *service) bool { return !slices.Contains(s.balancer().TargetIPs(), public(2)[0]) }
-	for slices.ContainsFunc(down, isDown) && w.now().Sub(began) < 15*time.Minute {
-		w.advance(time.Second)
-	}
-	atMost(t, "time to the last repair", w.now().Sub(began), repairTime)
+	}, func() bool { return !slices.ContainsFunc(down, isDown) })
+	atMost(t, "time to the last repair", delay, repairTime)
 }
 
 // Until the listener is closed, the orphan's public address leads to the Service.
@@ -72,29 +76,13 @@ func TestOrphansListenerIsClosedAheadOfItsNamespacesBacklog(t *testing.T) {
 	w := newWorld(t)
 	w.sim.SetQuota(50)
 	w.startWithThreeNodes()
-	others := w.createLocals(30, w.ownNamespace)
-	w.together(func() {
-		for _, s := range others {
-			s.runsOn(1, 2)
-		}
-	})
+	buildBacklog := w.prepareBacklog()
 	orphan, http, _ := w.orphan()
-	w.wait(25 * time.Minute)
-
-	w.sim.SetRemaining(belowHalf)
-	for _, s := range others {
-		w.instantly(func() { s.runsOn(1, 3) })
-		w.advance(2 * time.Second)
-	}
-	w.advance(time.Minute)
-	began := w.now()
-	w.instantly(func() {
+	buildBacklog(belowHalf)
+	delay := w.timeUntil(func() {
 		w.create("db", fixtures.Type(corev1.ServiceTypeNodePort), fixtures.Ports(5432), fixtures.NodePorts(http))
-	})
-	for w.sim.Count(onDeleteListener) == 0 && w.now().Sub(began) < 15*time.Minute {
-		w.advance(time.Second)
-	}
-	atMost(t, "time for which the Service was exposed", w.now().Sub(began), repairTime)
+	}, func() bool { return w.sim.Count(onDeleteListener) > 0 })
+	atMost(t, "time for which the Service was exposed", delay, repairTime)
 	w.settle()
 	w.wantOpenPorts(orphan, 443)
 }

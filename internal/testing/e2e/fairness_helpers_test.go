@@ -112,10 +112,16 @@ func matching(requests []hetznersim.Request, match hetznersim.Match) []hetznersi
 // repairDelay moves the Service's only Pod, and returns how long its new node takes to become a target.
 func (s *service) repairDelay(node int) time.Duration {
 	s.t.Helper()
-	began := s.w.now()
-	s.w.instantly(func() { s.runsOn(node) })
-	for !slices.Contains(s.balancer().TargetIPs(), public(node)[0]) && s.w.now().Sub(began) < 15*time.Minute {
-		s.w.advance(time.Second)
+	return s.w.timeUntil(func() { s.runsOn(node) }, func() bool { return slices.Contains(s.balancer().TargetIPs(), public(node)[0]) })
+}
+
+// timeUntil makes an edit, and returns how long it takes to have its effect. It gives up after a quarter of an hour.
+func (w *world) timeUntil(edit func(), done func() bool) time.Duration {
+	w.t.Helper()
+	began := w.now()
+	w.instantly(edit)
+	for !done() && w.now().Sub(began) < 15*time.Minute {
+		w.advance(time.Second)
 	}
-	return s.w.now().Sub(began)
+	return w.now().Sub(began)
 }

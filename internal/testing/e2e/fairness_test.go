@@ -247,12 +247,10 @@ func TestOneEditThatMakesABalancerPrivateIsNotSlowed(t *testing.T) {
 			w.wait(25 * time.Minute)
 
 			w.sim.SetRemaining(remaining)
-			began := w.now()
-			w.instantly(func() { db.edit(fixtures.Annotations("lb-network", network, "lb-public-interface", "false")) })
-			for !db.balancer().PrivateOnly && w.now().Sub(began) < 15*time.Minute {
-				w.advance(time.Second)
-			}
-			atMost(t, "time for which the balancer stayed public", w.now().Sub(began), time.Minute)
+			delay := w.timeUntil(
+				func() { db.edit(fixtures.Annotations("lb-network", network, "lb-public-interface", "false")) },
+				func() bool { return db.balancer().PrivateOnly })
+			atMost(t, "time for which the balancer stayed public", delay, time.Minute)
 			db.wantNoEvent(notice.Throttled)
 		})
 	}

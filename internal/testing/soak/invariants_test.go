@@ -3,6 +3,7 @@ package soak
 import (
 	"cmp"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -134,6 +135,8 @@ func (w *world) checkRequest(request hetznersim.Request, idle bool) {
 	}
 }
 
+var testListener = regexp.MustCompile(`"listen_port":655[23]\d,"destination_port":9,`)
+
 func (w *world) violationBy(request hetznersim.Request, b hetznersim.Balancer, unseen bool) string {
 	switch request.Op {
 	case hetznersim.OpDeleteBalancer:
@@ -142,7 +145,7 @@ func (w *world) violationBy(request hetznersim.Request, b hetznersim.Balancer, u
 		return when(!w.allows(mayGoPublic), "must not become public")
 	case hetznersim.OpAddService:
 		// A test listener of a hand-over forwards to the discard port, and so exposes nothing.
-		discards := strings.Contains(request.Body, `"destination_port":9,`)
+		discards := testListener.MatchString(request.Body)
 		return when(!discards && !b.PrivateOnly && !unseen && !w.allows(func(s serviceModel) bool { return !s.privateOnly() }), "is private-only and the balancer still public")
 	case hetznersim.OpDetachFromNetwork:
 		return when(!unseen && !w.allows(func(s serviceModel) bool { return s.network() == 0 || !s.attachmentUpToDate(b) }), "has the private address that it asks for")
