@@ -20,6 +20,7 @@ func parts() []part {
 		{part: balancer.PartAlgorithm, Stays: "The algorithm"},
 		{part: balancer.PartLabels, Stays: "The extra labels"},
 		{part: balancer.PartNetwork, Stays: "The network and the private address"},
+		{part: balancer.PartTargetAddresses, Stays: "Whether the targets are private or public"},
 		{part: balancer.PartPublicInterface, Stays: "The public interface; a public balancer opens no new port and keeps its listeners' protocols"},
 		{part: balancer.PartReverseDNS, Stays: "The reverse DNS names"},
 		{part: balancer.PartProtection, Stays: "The delete protection"},

@@ -29,7 +29,10 @@ type Parsed struct {
 // The result is valid even then, and says which keys are broken.
 func Parse(annotations map[string]string, defaults Values, ports []ServicePort) (Parsed, error) {
 	keys := Keys(annotations)
-	p := parser{parsed: Parsed{Values: defaults, Ports: map[int]Values{}, Warnings: foreignWarnings(annotations)}}
+	p := parser{parsed: Parsed{Values: defaults, Ports: map[int]Values{}, Warnings: foreignWarnings(annotations, defaults.HCCM.Read)}}
+	if defaults.HCCM.Read {
+		p.readHCCM(annotations)
+	}
 	if len(keys) > MaxKeys {
 		keys = p.dropPortKeys(keys)
 	}
@@ -86,39 +89,6 @@ func Keys(annotations map[string]string) []string {
 	return keys
 }
 
-// ForRelease reads the annotations that cleanup needs, and cannot fail. An invalid deletion policy
-// or delete protection counts as Retain, because the address of a deleted balancer cannot be recovered.
-func ForRelease(annotations map[string]string, defaults Values) (name string, policy DeletionPolicy, ordersCertificates bool) {
-	values, mayProtect := defaults, false
-	for _, written := range Keys(annotations) {
-		key, suffix, known := lookUp(written)
-		origin := Origin{Level: Service, Key: written, Text: annotations[written]}
-		switch {
-		case !known:
-		case key.Name == CertificateDomains:
-			ordersCertificates = true
-		case key.Name == BalancerName && suffix == "":
-			_ = values.set(key, origin) // An invalid name cannot be any balancer's.
-		case key.Name == DeleteProtection && suffix == "":
-			mayProtect = mayProtect || values.set(key, origin) != nil
-		case key.Name == DeletionPolicyName:
-			// A key with a port suffix normally has no effect, but the user may have meant it to
-			// retain the balancer, so it is read too.
-			read := values
-			if read.set(key, origin) != nil {
-				read.DeletionPolicy = Retain
-			}
-			if suffix == "" || read.DeletionPolicy == Retain {
-				values = read
-			}
-		}
-	}
-	if mayProtect {
-		values.DeletionPolicy = Retain
-	}
-	return values.Name, values.DeletionPolicy, ordersCertificates
-}
-
 type entry struct {
 	key    Key
 	suffix string
@@ -161,9 +131,13 @@ func (p *parser) recognize(written, text string) (entry, bool) {
 
 func (p *parser) apply(values *Values, e entry) {
 	if err := values.set(e.key, e.origin); err != nil {
-		p.invalid = append(p.invalid, fmt.Sprintf("Annotation %s is invalid: %v", e.origin, err))
-		values.markBroken(e.key.Name, e.origin.Level)
+		p.reject(values, e.key.Name, e.origin, err)
 	}
+}
+
+func (p *parser) reject(values *Values, name Name, origin Origin, err error) {
+	p.invalid = append(p.invalid, fmt.Sprintf("Annotation %s is invalid: %v", origin, err))
+	values.markBroken(name, origin.Level)
 }
 
 func (p *parser) applyToPort(e entry, ports []ServicePort) {

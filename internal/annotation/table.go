@@ -28,11 +28,14 @@ const (
 	Network            Name = "lb-network"
 	Subnet             Name = "lb-subnet"
 	PrivateIP          Name = "lb-private-ip"
+	PrivateTargets     Name = "lb-private-targets"
 	PublicInterface    Name = "lb-public-interface"
 	PublishPrivateIP   Name = "lb-publish-private-ip"
 	PublishIPv6        Name = "lb-ipv6"
 	Hostname           Name = "lb-hostname"
 	ReverseDNS         Name = "lb-reverse-dns"
+	ReverseDNSIPv4     Name = "lb-reverse-dns-ipv4"
+	ReverseDNSIPv6     Name = "lb-reverse-dns-ipv6"
 	PrimaryIP          Name = "lb-primary-ip"
 	IPModeName         Name = "ip-mode"
 	NodeSelector       Name = "node-selector"
@@ -42,6 +45,7 @@ const (
 	DeleteProtection   Name = "lb-delete-protection"
 	IgnoreSourceRanges Name = "ignore-source-ranges"
 	AllowInterruption  Name = "allow-interruption"
+	Ignore             Name = "ignore"
 	ReconcileAt        Name = "reconcile-at"
 
 	Protocol           Name = "lb-protocol"
@@ -141,7 +145,7 @@ var Table = []Key{
 
 	{
 		Name: Network, Group: GroupAddresses, Part: balancer.PartNetwork, Variable: "DEFAULT_NETWORK",
-		Meaning: "Private network to attach to. With one, targets are the nodes' InternalIPs; without, their public addresses.",
+		Meaning: "Private network to attach to. With one, targets are by default the nodes' InternalIPs; without, their public addresses.",
 		field:   into(orNone(reference("a network's name or ID")), func(v *Values) *string { return &v.Network }),
 	},
 	{
@@ -153,6 +157,11 @@ var Table = []Key{
 		Name: PrivateIP, Group: GroupAddresses, Part: balancer.PartNetwork,
 		Meaning: "The balancer's address in the network.",
 		field:   into(privateIP, func(v *Values) *netip.Addr { return &v.PrivateIP }),
+	},
+	{
+		Name: PrivateTargets, Group: GroupAddresses, Part: balancer.PartTargetAddresses, Default: "true", Variable: "DEFAULT_LB_PRIVATE_TARGETS",
+		Meaning: "`false` reaches the nodes by their public addresses although the balancer is in a network. It needs the public interface.",
+		field:   into(boolean, func(v *Values) *bool { return &v.PrivateTargets }),
 	},
 	{
 		Name: PublicInterface, Group: GroupAddresses, Part: balancer.PartPublicInterface, Default: "true", Variable: "DEFAULT_LB_PUBLIC_INTERFACE",
@@ -178,6 +187,16 @@ var Table = []Key{
 		Name: ReverseDNS, Group: GroupAddresses, Part: balancer.PartReverseDNS,
 		Meaning: "Reverse DNS name of both public addresses.",
 		field:   into(fullHostname, func(v *Values) *string { return &v.ReverseDNS }),
+	},
+	{
+		Name: ReverseDNSIPv4, Group: GroupAddresses, Part: balancer.PartReverseDNS,
+		Meaning: "Reverse DNS name of the IPv4 address. It wins over `robotlb/lb-reverse-dns`.",
+		field:   into(fullHostname, func(v *Values) *string { return &v.ReverseDNSIPv4 }),
+	},
+	{
+		Name: ReverseDNSIPv6, Group: GroupAddresses, Part: balancer.PartReverseDNS,
+		Meaning: "The same for the IPv6 address.",
+		field:   into(fullHostname, func(v *Values) *string { return &v.ReverseDNSIPv6 }),
 	},
 	{
 		Name: PrimaryIP, Group: GroupAddresses, Part: balancer.PartCreation,
@@ -225,6 +244,11 @@ var Table = []Key{
 		Name: AllowInterruption, Group: GroupSafety, Part: balancer.NoPart, Default: "false",
 		Meaning: "Permit a change of network, subnet or private address that leaves the balancer without targets for some seconds, where no gentler way exists; a hand-over whose new targets cannot be tested; and turning private although no private target is healthy.",
 		field:   into(boolean, func(v *Values) *bool { return &v.AllowInterruption }),
+	},
+	{
+		Name: Ignore, Group: GroupSafety, Part: balancer.NoPart, Default: "false",
+		Meaning: "[Leave the Service alone](safety.md#leaving-a-service-alone): robotlb drops its finalizer and conditions, and touches neither the balancer nor the address. Removing it resumes with the same balancer. A value that cannot be read counts as `retain` when the Service goes.",
+		field:   into(boolean, func(v *Values) *bool { return &v.Ignore }),
 	},
 	{
 		Name: ReconcileAt, Group: GroupSafety, Part: balancer.NoPart,

@@ -54,11 +54,14 @@ type Values struct {
 	Network          string
 	PrivateIP        netip.Addr
 	Subnet           netip.Prefix
+	PrivateTargets   bool
 	Public           bool
 	PublishPrivateIP bool
 	PublishIPv6      bool
 	Hostname         string
 	ReverseDNS       string
+	ReverseDNSIPv4   string
+	ReverseDNSIPv6   string
 	PrimaryIPs       []string
 	IPMode           IPMode
 
@@ -69,6 +72,7 @@ type Values struct {
 	Protect            bool
 	IgnoreSourceRanges bool
 	AllowInterruption  bool
+	Ignore             bool
 
 	// Protocol is empty for a port that gets no listener.
 	Protocol       balancer.Protocol
@@ -94,6 +98,8 @@ type Values struct {
 	CheckTLS            bool
 	CheckLocalEndpoints bool
 
+	HCCM HCCMValues
+
 	origins map[Name]Origin
 	// broken holds the most specific level at which a key has a value that cannot be used.
 	broken map[Name]Level
@@ -106,6 +112,8 @@ type Level int
 const (
 	BuiltIn Level = iota
 	Cluster
+	// HCCM is an annotation of hcloud-cloud-controller-manager, and Service one of robotlb.
+	HCCM
 	Service
 	Port
 )
@@ -134,7 +142,7 @@ func (v Values) Origin(name Name) Origin {
 }
 
 // Annotated reports whether the Service itself set the key.
-func (v Values) Annotated(name Name) bool { return v.origins[name].Level >= Service }
+func (v Values) Annotated(name Name) bool { return v.origins[name].Level >= HCCM }
 
 // Broken reports whether the key's most specific value cannot be used. Its field then holds a less
 // specific value, which must not be applied.
@@ -183,8 +191,19 @@ func (v *Values) SetDefault(key Key, variable, text string) error {
 	return v.set(key, Origin{Level: Cluster, Key: variable, Text: text})
 }
 
-func (v *Values) set(key Key, origin Origin) error {
-	text, err := clean(origin.Text)
+// CheckPlace returns an error if cluster-wide defaults give both a location and a network zone.
+func (v Values) CheckPlace() error {
+	if location, zone := v.Origin(Location), v.Origin(NetworkZone); min(location.Level, zone.Level) > BuiltIn {
+		return fmt.Errorf("%s and %s both say where balancers go: unset one", location, zone)
+	}
+	return nil
+}
+
+func (v *Values) set(key Key, origin Origin) error { return v.setAs(key, origin.Text, origin) }
+
+// setAs is set for a text that is not spelt as at its origin.
+func (v *Values) setAs(key Key, text string, origin Origin) error {
+	text, err := clean(text)
 	if err != nil || text == "" {
 		return err
 	}

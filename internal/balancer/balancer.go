@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // Algorithm is how a balancer picks a target, in the API's spelling.
@@ -28,6 +29,7 @@ type Balancer struct {
 	Location  Location
 	Algorithm Algorithm
 	Protected bool
+	Created   time.Time
 
 	// Public says whether the public interface is on. The addresses may be
 	// listed while it is off, and missing for a moment while it is on.

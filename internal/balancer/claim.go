@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"time"
 
 	"robotlb/internal/notice"
 )
@@ -24,6 +25,8 @@ type Owner struct {
 	Namespace, Name string
 	UID             string
 	Class           string
+	// AsHCCM says that robotlb serves it in place of hcloud-cloud-controller-manager, and as that would.
+	AsHCCM bool
 }
 
 // Identity holds everything that decides which balancer belongs to a Service.
@@ -39,6 +42,8 @@ type Identity struct {
 	// evidence that a balancer is the Service's.
 	LastAddress netip.Addr `json:"-"`
 	HCCM        HCCMSigns  `json:"-"`
+	// Created is when the Service was.
+	Created time.Time `json:"-"`
 }
 
 // HasAddress reports whether the Service's status shows an address or a hostname.
@@ -51,6 +56,9 @@ type Basis int
 const (
 	// ByUID means that it carries the Service's UID.
 	ByUID Basis = iota
+	// ByHCCMLabel means that it carries the Service's UID in HCCM's label, and no label of robotlb's.
+	// It counts only for a Service that is served as HCCM would.
+	ByHCCMLabel
 	// ByServiceName means that it was, in this cluster, the balancer of an
 	// earlier Service of the same namespace and name.
 	ByServiceName
@@ -61,6 +69,9 @@ const (
 	ByRustName
 )
 
+// Owns reports whether the evidence names this very Service, and not just one of its name.
+func (basis Basis) Owns() bool { return basis <= ByHCCMLabel }
+
 // Claim is a balancer that a Service may use.
 type Claim struct {
 	Balancer *Balancer
@@ -68,6 +79,9 @@ type Claim struct {
 	// Duplicates are further balancers with the same evidence.
 	Duplicates []*Balancer
 }
+
+// All returns the balancer and its duplicates.
+func (c Claim) All() []*Balancer { return append([]*Balancer{c.Balancer}, c.Duplicates...) }
 
 // Find returns the Service's balancer. This is the only place that decides it.
 func (id Identity) Find(all []*Balancer) (Claim, bool) {
@@ -91,13 +105,19 @@ func (id Identity) matches(basis Basis, b *Balancer) bool {
 	switch basis {
 	case ByUID:
 		return owner.UID != "" && b.Labels[LabelServiceUID] == owner.UID
+	case ByHCCMLabel:
+		return owner.AsHCCM && b.unlabelled() && b.Labels[LabelHCCM] == owner.UID
 	case ByServiceName:
 		return b.InCluster(owner.Cluster) && owner.namedIn(b.Labels) && !b.HandedOver()
 	case ByClusterName:
 		return b.Retained() && owner.namedIn(b.Labels) && owner.sharesClusterName(b)
 	default:
-		return b.unlabelled() && id.publishes(b) && !id.isHCCMs(b) && slices.Contains(id.rustNames(), b.Name)
+		return id.wasRusts(b)
 	}
+}
+
+func (id Identity) wasRusts(b *Balancer) bool {
+	return !id.Owner.AsHCCM && b.unlabelled() && id.publishes(b) && !id.isHCCMs(b) && slices.Contains(id.rustNames(), b.Name)
 }
 
 func (id Identity) publishes(b *Balancer) bool {
@@ -202,7 +222,12 @@ func (b *Balancer) describeOwner(here Cluster) string {
 // and a name is untrusted input.
 
 func (id Identity) handOverCommand(b *Balancer) string {
-	return fmt.Sprintf("hcloud load-balancer add-label --overwrite %d %s=%s", b.ID, LabelServiceUID, id.Owner.UID)
+	label := LabelServiceUID
+	if id.Owner.AsHCCM && b.unlabelled() {
+		// Another tool may have made the balancer, and expects no label but this one.
+		label = LabelHCCM
+	}
+	return fmt.Sprintf("hcloud load-balancer add-label --overwrite %d %s=%s", b.ID, label, id.Owner.UID)
 }
 
 // DeleteCommand is the command that deletes the balancer by hand.

@@ -2,14 +2,13 @@ package balancer
 
 import (
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"robotlb/internal/notice"
 )
-
-// labelHCCM holds the Service's UID on a balancer of hcloud-cloud-controller-manager (HCCM).
-const labelHCCM = "hcloud-ccm/service-uid"
 
 // HCCMSigns are what a Service without a class shows of HCCM.
 type HCCMSigns struct {
@@ -20,31 +19,50 @@ type HCCMSigns struct {
 	Accepted bool
 }
 
-// hccmName is the name that HCCM gives a balancer by default.
+// hccmName is the name that HCCM gives a balancer by default. It has room for all but the last digit of a UID.
 func hccmName(owner Owner) string {
 	name := "a" + strings.ReplaceAll(owner.UID, "-", "")
-	return name[:min(len(name), 32)]
+	if len(name) == 33 {
+		return name[:32]
+	}
+	return name
+}
+
+var anyHCCMName = regexp.MustCompile(`^a[0-9a-f]{31}$`)
+
+// clockSkew is how far Hetzner's clock may be behind the cluster's.
+const clockSkew = 5 * time.Second
+
+// IsForeign reports whether a balancer that HCCM used for the Service was made by another tool. HCCM
+// adds no other label and no label selector, and creates no balancer ahead of its Service.
+func (id Identity) IsForeign(b *Balancer) bool {
+	if !id.matches(ByHCCMLabel, b) || anyHCCMName.MatchString(b.Name) {
+		return false
+	}
+	return len(b.Labels) > 1 || slices.ContainsFunc(b.Targets, func(t Target) bool { return t.Selector != "" }) ||
+		b.Created.Add(clockSkew).Before(id.Created)
 }
 
 // isHCCMs reports whether HCCM made or took the balancer, for any Service.
 func (id Identity) isHCCMs(b *Balancer) bool {
-	return b.Labels.Has(labelHCCM) || b.Name == hccmName(id.Owner)
+	return b.Labels.Has(LabelHCCM) || b.Name == hccmName(id.Owner)
 }
 
 // hccmFinds reports whether HCCM would pick b for this Service. The label can hold the UID of an
 // earlier Service, since HCCM does not update it on a balancer that it finds by name.
 func (id Identity) hccmFinds(b *Balancer) bool {
-	return b.Labels[labelHCCM] == id.Owner.UID || b.Name == hccmName(id.Owner) || b.Name == id.HCCM.Name
+	return b.Labels[LabelHCCM] == id.Owner.UID || b.Name == hccmName(id.Owner) || b.Name == id.HCCM.Name
 }
 
-// HCCMBalancer returns the balancer with which HCCM serves the Service, or nil.
+// HCCMBalancer returns the balancer with which HCCM serves the Service, or nil. It leaves out those
+// that robotlb serves in its place.
 func (id Identity) HCCMBalancer(all []*Balancer) *Balancer {
 	// Networks can overlap, so the private address of the Service's own balancer may be a stranger's too.
 	if claim, found := id.Find(all); found {
 		id.Published = slices.DeleteFunc(slices.Clone(id.Published), func(ip netip.Addr) bool { return ip == claim.Balancer.PrivateIP })
 	}
 	for _, b := range all {
-		if b.unlabelled() && id.isHCCMs(b) && (id.hccmFinds(b) || id.publishes(b) || slices.Contains(id.Published, b.PrivateIP)) {
+		if b.unlabelled() && id.isHCCMs(b) && !id.matches(ByHCCMLabel, b) && (id.hccmFinds(b) || id.publishes(b) || slices.Contains(id.Published, b.PrivateIP)) {
 			return b
 		}
 	}
@@ -55,7 +73,7 @@ func (id Identity) HCCMBalancer(all []*Balancer) *Balancer {
 // a balancer with its UID in robotlb's label is robotlb's in any case: that is how it is handed over.
 func (id Identity) CheckHCCM(all []*Balancer) error {
 	claim, found := id.Find(all)
-	if found && claim.Basis == ByUID {
+	if found && claim.Basis.Owns() {
 		return nil
 	}
 	if b := id.HCCMBalancer(all); b != nil {
@@ -67,17 +85,22 @@ func (id Identity) CheckHCCM(all []*Balancer) error {
 	if b := named(all, id.HCCM.Name); id.HCCM.Name != "" && b != nil && b.unlabelled() {
 		return id.hccmConflict(b)
 	}
-	if id.HCCM.Accepted {
+	if id.HCCM.Accepted && !id.Owner.AsHCCM {
 		return notice.Stop(notice.BalancerConflict,
 			"The Service has the annotations and the finalizer of Hetzner's cloud controller manager, so robotlb leaves it to that controller. "+
-				"If robotlb is to serve it, remove its load-balancer.hetzner.cloud/ annotations and change robotlb/reconcile-at.")
+				"If robotlb is to serve it, set ROBOTLB_REPLACE_HCCM=true, or remove its load-balancer.hetzner.cloud/ annotations and change robotlb/reconcile-at.")
 	}
 	return nil
 }
 
 func (id Identity) hccmConflict(b *Balancer) error {
+	if id.Owner.AsHCCM {
+		return notice.Stop(notice.BalancerConflict,
+			"Balancer %s has the name or the address that the Service asks for, but its label %s is not the Service's UID, so robotlb leaves it alone. "+
+				"If no other Service uses it, hand it over (its listeners and its IP and server targets are then replaced by the Service's): %s", b, LabelHCCM, id.handOverCommand(b))
+	}
 	return notice.Stop(notice.BalancerConflict,
 		"Balancer %s is the one that Hetzner's cloud controller manager uses for this Service, so robotlb leaves both alone. "+
-			"To move the Service to robotlb with its address, turn off that controller's "+
-			"load balancers and hand the balancer over (its listeners and IP targets are then replaced by the Service's): %s", b, id.handOverCommand(b))
+			"To move the Service to robotlb with its address, turn off that controller's load balancers. "+
+			"Then set ROBOTLB_REPLACE_HCCM=true, or hand the balancer over (its listeners and IP targets are then replaced by the Service's): %s", b, id.handOverCommand(b))
 }

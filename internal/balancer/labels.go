@@ -39,6 +39,10 @@ const (
 	LabelReplaces = LabelPrefix + "replaces"
 	// LabelBalancerID ties a managed certificate to its balancer.
 	LabelBalancerID = LabelPrefix + "balancer-id"
+	// LabelAsHCCM marks a balancer whose Service is served as HCCM would.
+	LabelAsHCCM = LabelPrefix + "as-hccm"
+	// LabelHCCM is the only label of hcloud-cloud-controller-manager (HCCM). It holds the Service's UID.
+	LabelHCCM = "hcloud-ccm/service-uid"
 )
 
 // Marker labels record which optional parts of a balancer robotlb created, so that it can remove
@@ -104,6 +108,13 @@ func (l Labels) Claimed(owner Owner) Labels {
 	if owner.Class != "" {
 		labels[LabelClass] = classLabel(owner.Class)
 	}
+	switch {
+	case owner.AsHCCM:
+		labels[LabelHCCM] = owner.UID
+	case labels.Has(LabelAsHCCM):
+		delete(labels, LabelHCCM)
+	}
+	labels.Mark(LabelAsHCCM, owner.AsHCCM)
 	return labels
 }
 

@@ -9,8 +9,11 @@ import (
 const MaxNameLength = 128
 
 // DefaultName is the name of a balancer whose Service specifies none. It is the same as in the Rust
-// robotlb, including how a long name is truncated.
+// robotlb, including how a long name is truncated, or as in HCCM for a Service that is served like that.
 func DefaultName(owner Owner) string {
+	if owner.AsHCCM {
+		return hccmName(owner)
+	}
 	name := owner.Name + "." + owner.Namespace
 	if owner.Cluster.Name != "" {
 		name = owner.Cluster.Name + "." + name

@@ -13,6 +13,8 @@ const (
 	PartLabels
 	// PartNetwork includes the subnet and the private address.
 	PartNetwork
+	// PartTargetAddresses is whether a balancer in a network reaches the nodes through it.
+	PartTargetAddresses
 	PartPublicInterface
 	PartReverseDNS
 	PartProtection

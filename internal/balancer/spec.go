@@ -22,10 +22,12 @@ type Spec struct {
 	Network   string
 	PrivateIP netip.Addr
 	Subnet    netip.Prefix
-	Public    bool
+	// PublicTargets says to reach the nodes by their public addresses although there is a Network.
+	PublicTargets bool
+	Public        bool
 	// PrimaryIPs are addresses, names or IDs.
 	PrimaryIPs []string
-	ReverseDNS string
+	ReverseDNS ReverseDNS
 
 	Ports []Port
 	// Nodes are sorted by name.
@@ -52,10 +54,29 @@ type Spec struct {
 	PrivacyWish       string
 	AllowInterruption bool
 
+	// AsHCCM is set only if Owner.AsHCCM is.
+	AsHCCM HCCMSpec
+
 	// Problem is the first of the Service's broken settings, and Held the parts that they decide.
 	// The spec's values for those parts mean nothing.
 	Problem error `json:"-"`
 	Held    Parts
+}
+
+// ReverseDNS holds the names of the public addresses. Either may be empty.
+type ReverseDNS struct{ IPv4, IPv6 string }
+
+// HCCMSpec is what only a Service that is served as HCCM would can ask for.
+type HCCMSpec struct {
+	Kept Fields
+	// Renames says that RequestedName applies to a live balancer too.
+	Renames bool
+	// NeedsProviderID says to leave out the nodes that have none of Hetzner's.
+	NeedsProviderID bool
+	// Domains, sorted, are those that HCCM's annotation lists. The one certificate with HCCM's label stands for them.
+	Domains         []string
+	CertificateName string
+	Staging         bool
 }
 
 // Port is a listener whose certificates are not resolved yet.
@@ -67,6 +88,7 @@ type Port struct {
 	Domains []string
 	// Held are the parts of this listener that a broken setting decides.
 	Held Parts
+	Kept Fields
 }
 
 // Release describes a Service that no longer wants its balancer.

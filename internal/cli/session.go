@@ -102,11 +102,11 @@ func (s *session) predict(ctx context.Context, subjects []preview.Subject) (pred
 	return f, nil
 }
 
-// liveSubjects lists the Services that robotlb serves or has to release. An empty namespace means all.
+// liveSubjects lists the Services that may own a balancer. An empty namespace means all.
 func (s *session) liveSubjects(ctx context.Context, namespace string) ([]preview.Subject, error) {
 	var subjects []preview.Subject
 	err := s.eachService(ctx, namespace, func(service *corev1.Service) {
-		if s.settings.Role(service) != desired.Ignore {
+		if s.settings.MayOwnBalancer(service) {
 			subjects = append(subjects, preview.Subject{Service: s.settings.TrimService(service)})
 		}
 	})

@@ -141,7 +141,9 @@ func newStatusReport(f prediction, leftovers balancer.Leftovers) statusReport {
 		Retained: newLeftoverReports(leftovers.Retained), Orphans: newLeftoverReports(leftovers.Orphans),
 	}
 	for _, outcome := range f.outcomes {
-		report.Services = append(report.Services, newServiceStatus(outcome))
+		if outcome.Role != desired.Ignore {
+			report.Services = append(report.Services, newServiceStatus(outcome))
+		}
 	}
 	return report
 }

@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -13,9 +12,9 @@ import (
 	"robotlb/internal/desired"
 )
 
-// concerns reports whether a Service is robotlb's, was, or still has its condition.
+// concerns reports whether a Service is robotlb's, was, or still has its finalizer or a condition.
 func concerns(settings desired.Settings, service *corev1.Service) bool {
-	return settings.Role(service) != desired.Ignore || meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType) != nil
+	return settings.Role(service) != desired.Ignore || hasFinalizer(service) || len(desired.OwnConditions(service)) > 0
 }
 
 // isOurs is concerns, less the Services that another robotlb has taken over.
@@ -26,7 +25,7 @@ func (r *Reconciler) isOurs(service *corev1.Service) bool {
 // needsReconcile reports whether there is anything to do or to forget. The Service is nil if the cache has none.
 func (r *Reconciler) needsReconcile(key types.NamespacedName, cached *corev1.Service) bool {
 	if cached == nil {
-		r.services.clearReleased(key)
+		r.services.clearGone(key)
 	}
 	return cached != nil && r.isOurs(cached) || r.services.get(key) != nil
 }
@@ -38,7 +37,7 @@ func (r *Reconciler) liveServiceToSync(ctx context.Context, key types.Namespaced
 	switch {
 	case apierrors.IsNotFound(err):
 		r.forget(key)
-		r.services.clearReleased(key)
+		r.services.clearGone(key)
 		return nil, nil
 	case err != nil:
 		return nil, err
@@ -47,7 +46,7 @@ func (r *Reconciler) liveServiceToSync(ctx context.Context, key types.Namespaced
 		return nil, nil
 	case r.Settings.Role(service.Service) == desired.Ignore:
 		r.forget(key)
-		return nil, ignoreSuperseded(service.patchStatus(ctx, removeConditions))
+		return nil, ignoreSuperseded(service.leave(ctx))
 	}
 	if tracked := r.services.get(key); tracked == nil || tracked.uid != service.UID {
 		// The syncer notices by itself that the balancer has a new owner.

@@ -23,6 +23,10 @@ func (r *Reconciler) Snapshot() metrics.Snapshot {
 	byUID := make(map[string]*balancer.Balancer, len(balancers))
 	for _, b := range balancers {
 		byUID[b.Labels[balancer.LabelServiceUID]] = b
+		// A balancer that another tool made has only HCCM's label.
+		if uid := b.Labels[balancer.LabelHCCM]; r.Settings.ReplaceHCCM && byUID[uid] == nil && !b.Labels.Has(balancer.LabelClusterID) {
+			byUID[uid] = b
+		}
 	}
 	certificates := r.Hetzner.Certificates()
 	for key, tracked := range r.services.all() {

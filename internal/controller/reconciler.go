@@ -26,7 +26,7 @@ import (
 // trimmed and possibly stale, and must not be changed.
 type Cache interface {
 	Service(key types.NamespacedName) (*corev1.Service, bool)
-	// Services lists those whose role is not desired.Ignore.
+	// Services lists those that may own a balancer.
 	Services() []*corev1.Service
 	Nodes() []*corev1.Node
 	Slices(service types.NamespacedName) []*discoveryv1.EndpointSlice
@@ -109,19 +109,37 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 			return r.skip(ctx, service.Service, state, reason, wait)
 		}
 	}
-	if state.HasPorts() && state.Spec.Problem == nil && !mayBeHCCMs(service.Service) {
-		state.Err = service.addFinalizer(ctx)
+	if changed, err := r.settleWithHCCM(ctx, service, cached, state); err != nil {
+		state.Err = err
+	} else if changed {
+		state = r.desiredState(key, service.Service)
 	}
 
-	// 4. Read, plan and apply. Nothing is written to Hetzner without the finalizer.
-	result := r.Syncer.Sync(ctx, lbsync.Request{
-		State: state, Trigger: r.trigger(key, service.UID, state.Hash), RetryDelay: r.backoff.Delay(key), Started: started, NodeChange: nodeChange,
-		ReadOnly: !hasFinalizer(service.Service), WritePending: showsPendingWrite(service.Service), ShowsHealthy: showsHealthy(service.Service),
-		Announce: func() error { return service.announceWrite(ctx, r.Clock.Now()) }, Wake: func() { r.Wake(key) },
-	})
+	// 4. Read, plan and apply.
+	result := r.sync(ctx, service, state, started, nodeChange)
 
 	// 5. Decide what to tell the user. 6. Write that, and update the hash cache and the backoff.
 	return r.record(ctx, service, state, result, summary.Summarize(state, result))
+}
+
+// sync writes nothing to Hetzner without the finalizer.
+func (r *Reconciler) sync(ctx context.Context, service *liveService, state desired.State, started, nodeChange hetzner.Seq) lbsync.Result {
+	key := client.ObjectKeyFromObject(service)
+	if state.Err == nil && r.claimsBeforePlan(service.Service, state) {
+		state.Err = r.claim(ctx, service, state)
+	}
+	result := r.Syncer.Sync(ctx, lbsync.Request{
+		State: state, Trigger: r.trigger(key, service.UID, state.Hash), RetryDelay: r.backoff.Delay(key), Started: started, NodeChange: nodeChange,
+		ReadOnly: !isClaimed(service.Service, state), WritePending: showsPendingWrite(service.Service), ShowsHealthy: showsHealthy(service.Service),
+		Announce: func() error { return service.announceWrite(ctx, r.Clock.Now()) }, Wake: func() { r.Wake(key) },
+	})
+	switch {
+	case result.Phase == lbsync.Outdated:
+		r.Wake(key)
+	case awaitsTakeOver(service.Service, state, result):
+		result.Phase, result.Err = lbsync.Pending, nil
+	}
+	return result
 }
 
 // checkHashAndBackoff returns why a reconcile needs no sync, and for how long.
@@ -136,7 +154,7 @@ func (r *Reconciler) checkHashAndBackoff(service *corev1.Service, state desired.
 		return notSkipped, 0
 	}
 	// A finalizer that was removed by hand has to be put back, although it is not in the hash.
-	if untilResync, same := r.hashes.Remaining(service.UID, state.Hash); same && hasFinalizer(service) {
+	if untilResync, same := r.hashes.Remaining(service.UID, state.Hash); same && isClaimed(service, state) {
 		if untilResync > 0 {
 			return unchanged, untilResync
 		}
@@ -175,5 +193,6 @@ func (r *Reconciler) desiredState(key types.NamespacedName, service *corev1.Serv
 	if service == nil {
 		return desired.State{}
 	}
-	return r.Syncer.Observe(r.Settings.For(service, desired.Topology{Nodes: r.Cache.Nodes(), Slices: r.Cache.Slices(key)}))
+	balancers, _ := r.Hetzner.Balancers()
+	return r.Syncer.Observe(r.Settings.For(service, desired.Topology{Nodes: r.Cache.Nodes(), Slices: r.Cache.Slices(key), Balancers: balancers}))
 }

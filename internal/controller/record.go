@@ -29,6 +29,7 @@ const watchDelay = time.Second
 var syncOutcomes = map[lbsync.Phase]metrics.Outcome{
 	lbsync.Synced: metrics.Applied, lbsync.Failed: metrics.Failed, lbsync.RateLimited: metrics.Gated,
 	lbsync.Pending: metrics.Waiting, lbsync.InProgress: metrics.Waiting, lbsync.Probing: metrics.Waiting, lbsync.Held: metrics.Waiting,
+	lbsync.Outdated: metrics.Waiting,
 }
 
 // record writes a sync's summary to Kubernetes, updates the hash cache, the
@@ -104,7 +105,7 @@ func (r *Reconciler) report(ctx context.Context, service *liveService, state des
 		err = service.release(ctx, r.hasHCCMsAddress(state))
 	case result.Phase == lbsync.Pending:
 		// The finalizer was held back until it was known that there is something to change in Hetzner.
-		err = service.addFinalizer(ctx)
+		err = r.claim(ctx, service, state)
 	case s.Condition != nil:
 		err = r.writeStatus(ctx, tracked, service, result, s)
 	}

@@ -17,7 +17,7 @@ import (
 // external-dns would delete its records. It comes before the hash cache and the backoff, and needs
 // no Hetzner request. A repeat waits for the resync.
 func (r *Reconciler) restoreEmptiedStatus(ctx context.Context, seen *corev1.Service, state desired.State) {
-	if state.Role != desired.Serve || hasIngress(seen) {
+	if state.Role != desired.Serve || state.Err != nil || hasIngress(seen) {
 		return
 	}
 	tracked := r.services.get(client.ObjectKeyFromObject(seen))

@@ -61,9 +61,9 @@ func hasFinalizer(service *corev1.Service) bool {
 }
 
 func removeConditions(service *corev1.Service) {
-	meta.RemoveStatusCondition(&service.Status.Conditions, desired.ConditionType)
-	meta.RemoveStatusCondition(&service.Status.Conditions, desired.HealthCondition)
-	meta.RemoveStatusCondition(&service.Status.Conditions, desired.WritePendingCondition)
+	for _, conditionType := range desired.ConditionTypes {
+		meta.RemoveStatusCondition(&service.Status.Conditions, conditionType)
+	}
 }
 
 func (s *liveService) addFinalizer(ctx context.Context) error {
@@ -75,7 +75,11 @@ func (s *liveService) addFinalizer(ctx context.Context) error {
 
 // release removes what robotlb put on the Service, the finalizer last.
 func (s *liveService) release(ctx context.Context, keepIngress bool) error {
-	goesWithFinalizer := s.DeletionTimestamp != nil && len(s.Finalizers) == 1
+	finalizers := []string{desired.Finalizer}
+	if s.settings.CleansUpForHCCM(s.Service) {
+		finalizers = append(finalizers, desired.CloudFinalizer)
+	}
+	goesWithFinalizer := s.DeletionTimestamp != nil && !slices.ContainsFunc(s.Finalizers, func(other string) bool { return !slices.Contains(finalizers, other) })
 	if !goesWithFinalizer {
 		err := s.patchStatus(ctx, func(service *corev1.Service) {
 			removeConditions(service)
@@ -88,7 +92,23 @@ func (s *liveService) release(ctx context.Context, keepIngress bool) error {
 			return err
 		}
 	}
-	return s.patchFinalizers(ctx, func(service *corev1.Service) { controllerutil.RemoveFinalizer(service, desired.Finalizer) })
+	return s.removeFinalizers(ctx, finalizers...)
+}
+
+// leave removes what robotlb put on a Service that it is not to touch. The address stays.
+func (s *liveService) leave(ctx context.Context) error {
+	if err := s.patchStatus(ctx, removeConditions); err != nil {
+		return err
+	}
+	return s.removeFinalizers(ctx, desired.Finalizer)
+}
+
+func (s *liveService) removeFinalizers(ctx context.Context, finalizers ...string) error {
+	return s.patchFinalizers(ctx, func(service *corev1.Service) {
+		for _, finalizer := range finalizers {
+			controllerutil.RemoveFinalizer(service, finalizer)
+		}
+	})
 }
 
 func (s *liveService) patchFinalizers(ctx context.Context, change func(*corev1.Service)) error {

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -43,15 +42,8 @@ func (w *writtenStatus) isOverwritten(service *corev1.Service) bool {
 	return w.published && !showsIngress(service, w.ingress)
 }
 
-// showsIngress reports whether the status is as writing the ingress would leave it. An API server
-// that knows ipMode always fills it in, so where it is missing, the server drops it (before 1.30).
 func showsIngress(service *corev1.Service, ingress []corev1.LoadBalancerIngress) bool {
-	return slices.EqualFunc(service.Status.LoadBalancer.Ingress, ingress, func(shown, written corev1.LoadBalancerIngress) bool {
-		if shown.IPMode == nil {
-			written.IPMode = nil
-		}
-		return equality.Semantic.DeepEqual(shown, written)
-	})
+	return desired.SameIngress(service.Status.LoadBalancer.Ingress, ingress)
 }
 
 // writeStatus writes the summary's condition and addresses in one patch, if either differs.

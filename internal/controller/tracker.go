@@ -19,6 +19,8 @@ type trackedService struct {
 	uid    types.UID
 	events *eventRecorder
 	status writtenStatus
+	// leftToHCCMAt is the value of robotlb/reconcile-at while the Service is left to a running HCCM, or nil.
+	leftToHCCMAt *string
 
 	ready  atomic.Bool
 	health atomic.Pointer[balancer.HealthReport]
@@ -33,10 +35,15 @@ type tracker struct {
 	// released holds the LoadBalancers of other classes that robotlb has released.
 	// If the finalizer is on one again, another robotlb has put it there.
 	released map[types.NamespacedName]types.UID
+	// hccmSightings holds the Services on which the watch has seen HCCM put its finalizer.
+	hccmSightings map[types.NamespacedName]types.UID
 }
 
 func newTracker() *tracker {
-	return &tracker{tracked: map[types.NamespacedName]*trackedService{}, released: map[types.NamespacedName]types.UID{}}
+	return &tracker{
+		tracked: map[types.NamespacedName]*trackedService{}, released: map[types.NamespacedName]types.UID{},
+		hccmSightings: map[types.NamespacedName]types.UID{},
+	}
 }
 
 // get returns nil for a Service that is not tracked.
@@ -71,10 +78,26 @@ func (t *tracker) markReleased(service *corev1.Service) {
 	t.released[client.ObjectKeyFromObject(service)] = service.UID
 }
 
-func (t *tracker) clearReleased(key types.NamespacedName) {
+// clearGone drops what is remembered of a Service until it is deleted.
+func (t *tracker) clearGone(key types.NamespacedName) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.released, key)
+	delete(t.hccmSightings, key)
+}
+
+func (t *tracker) noteHCCMSighting(service *corev1.Service) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.hccmSightings[client.ObjectKeyFromObject(service)] = service.UID
+}
+
+func (t *tracker) takeHCCMSighting(service *corev1.Service) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := client.ObjectKeyFromObject(service)
+	defer delete(t.hccmSightings, key)
+	return t.hccmSightings[key] == service.UID
 }
 
 func (t *tracker) wasReleased(service *corev1.Service) bool {

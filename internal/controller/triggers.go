@@ -26,6 +26,9 @@ func (t Triggers) Service(before, after *corev1.Service) []types.NamespacedName 
 	if after == nil {
 		return []types.NamespacedName{client.ObjectKeyFromObject(before)}
 	}
+	if gainsCloudFinalizer(t.r.Settings, before, after) {
+		t.r.services.noteHCCMSighting(after)
+	}
 	if concerns(t.r.Settings, after) || before != nil && concerns(t.r.Settings, before) || gainsNodePort(before, after) {
 		return []types.NamespacedName{client.ObjectKeyFromObject(after)}
 	}

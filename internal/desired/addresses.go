@@ -14,7 +14,7 @@ import (
 )
 
 func (b *builder) withTargets(chosen []*corev1.Node, standby map[*corev1.Node]bool) []balancer.Node {
-	inNetwork := b.values.Network != ""
+	inNetwork := b.privateTargets()
 	nodes := make([]balancer.Node, 0, len(chosen))
 	var lacking []balancer.Node
 	for _, source := range chosen {
@@ -30,9 +30,9 @@ func (b *builder) withTargets(chosen []*corev1.Node, standby map[*corev1.Node]bo
 	return nodes
 }
 
-// families lists the Service's families, the primary one first.
+// families lists the Service's families, the primary one first. HCCM reaches every node over IPv4.
 func (b *builder) families() []corev1.IPFamily {
-	if len(b.service.Spec.IPFamilies) == 0 {
+	if len(b.service.Spec.IPFamilies) == 0 || b.asHCCM() {
 		return []corev1.IPFamily{corev1.IPv4Protocol}
 	}
 	return b.service.Spec.IPFamilies

@@ -34,7 +34,8 @@ type builder struct {
 	portHeld map[int]balancer.Parts
 }
 
-func (s Settings) newBuilder(service *corev1.Service, topology Topology) *builder {
+func (s Settings) newBuilder(service *corev1.Service, topology Topology, m mode) *builder {
+	s.Defaults = s.defaultsFor(m)
 	parsed, err := annotation.Parse(service.Annotations, s.Defaults, tcpPorts(service))
 	b := &builder{
 		settings: s, service: service, values: parsed.Values, portValues: parsed.Ports, unreadable: err != nil,
@@ -69,10 +70,10 @@ func (b *builder) holdPort(port int, parts balancer.Parts, problem error) {
 	b.problem = cmp.Or(b.problem, problem)
 }
 
-// needs warns of annotations that are set while what they depend on is not.
+// needs warns of robotlb/ annotations that are set while what they depend on is not.
 func (b *builder) needs(what string, names ...annotation.Name) {
 	for _, name := range names {
-		if b.values.Annotated(name) {
+		if b.values.Origin(name).Level >= annotation.Service {
 			b.ineffective(b.values.Origin(name), what)
 		}
 	}
@@ -98,19 +99,18 @@ func (b *builder) chooseNodes(spec *balancer.Spec, topology Topology) {
 		return
 	}
 	spec.OtherNodes = b.otherNodes(spec.Nodes, topology)
-	if len(spec.OtherNodes) > 0 && b.held.Has(balancer.PartNetwork) {
+	if len(spec.OtherNodes) > 0 && b.held.Has(balancer.PartNetwork|balancer.PartTargetAddresses) {
 		// Which kind of address the nodes need is not known.
 		b.warnings = b.warnings[:before]
 	}
 }
 
-// otherNodes lists the further nodes that would be chosen with a network if the Service has none,
-// and without one if it has.
+// privateTargets reports whether the balancer is to reach the nodes through a network.
+func (b *builder) privateTargets() bool { return b.values.Network != "" && b.values.PrivateTargets }
+
+// otherNodes lists the further nodes that would be chosen for the other kind of target, private or public.
 func (b *builder) otherNodes(chosen []balancer.Node, topology Topology) []balancer.Node {
 	opposite := *b
-	opposite.warnings, opposite.values.Network = nil, ""
-	if b.values.Network == "" {
-		opposite.values.Network = "any"
-	}
+	opposite.warnings, opposite.values.Network, opposite.values.PrivateTargets = nil, "any", !b.privateTargets()
 	return slices.DeleteFunc(opposite.nodes(topology), func(node balancer.Node) bool { return hasNode(chosen, node.Name) })
 }

@@ -43,7 +43,7 @@ func (b *builder) healthCheck(v annotation.Values, port, nodePort int) balancer.
 		check.Protocol, check.Port = balancer.HTTP, int(b.service.Spec.HealthCheckNodePort)
 		check.HTTP = balancer.HTTPCheck{Path: balancer.HealthzPath, StatusCodes: []string{"200"}}
 	}
-	if v.ProxyProtocol && check.Port != nodePort && !b.portHeld[port].Has(balancer.PartProxyProtocol|balancer.PartCheckRequest) {
+	if v.ProxyProtocol && check.Port != nodePort && v.Origin(cause).Level != annotation.HCCM && !b.portHeld[port].Has(balancer.PartProxyProtocol|balancer.PartCheckRequest) {
 		b.warn(notice.HealthCheckUnverified,
 			"Port %d has %s and is checked on another port because of %s. Whether Hetzner sends the PROXY header there is unverified; "+
 				"if it does, every target fails. Watch robotlb status, and remove the second setting if they do.",
@@ -69,7 +69,7 @@ func (b *builder) checkPort(v annotation.Values, listener int) int {
 	if asked.Name != "" {
 		return int(port.NodePort)
 	}
-	if port.NodePort != port.Port {
+	if port.NodePort != port.Port && origin.Level != annotation.HCCM {
 		b.warn(notice.CheckPortAmbiguous,
 			"%s checks port %d of the nodes themselves, not the Service's port %[2]d. If you mean the Service's, give the annotation that port's name (%s).",
 			origin, asked.Number, cmp.Or(port.Name, "it needs one first"))
@@ -77,16 +77,22 @@ func (b *builder) checkPort(v annotation.Values, listener int) int {
 	return asked.Number
 }
 
-// checkProtocol defaults to HTTP if the Service sets an HTTP-only option, such as the path.
+// checkProtocol defaults to HTTP if a robotlb/ annotation sets an HTTP-only option, such as the path.
 func checkProtocol(v annotation.Values) balancer.Protocol {
-	implied := slices.ContainsFunc(httpCheckKeys, func(name annotation.Name) bool { return setByAnnotation(v, name) })
-	if implied && !v.Annotated(annotation.CheckProtocol) && v.CheckProtocol != balancer.HTTPS {
+	implied := slices.ContainsFunc(httpCheckKeys, func(name annotation.Name) bool {
+		return v.Origin(name).Level >= annotation.Service && setByAnnotation(v, name)
+	})
+	if implied && v.Origin(annotation.CheckProtocol).Level < annotation.Service && v.CheckProtocol != balancer.HTTPS {
 		return balancer.HTTP
 	}
-	return cmp.Or(v.CheckProtocol, balancer.TCP)
+	return cmp.Or(v.CheckProtocol, hccmCheckProtocol(v))
 }
 
 func setByAnnotation(v annotation.Values, name annotation.Name) bool {
+	// HCCM ignores its HTTP-only options for a TCP check.
+	if v.Origin(name).Level == annotation.HCCM && slices.Contains(httpCheckKeys, name) && cmp.Or(v.CheckProtocol, hccmCheckProtocol(v)) == balancer.TCP {
+		return false
+	}
 	return v.Annotated(name) && (name != annotation.CheckTLS || v.CheckTLS)
 }
 
@@ -94,6 +100,10 @@ func setByAnnotation(v annotation.Values, name annotation.Name) bool {
 // sets it at least as specifically as the interval; an inherited one is capped silently.
 func (b *builder) checkTimeout(v annotation.Values, port int) int {
 	timeout, interval := v.Origin(annotation.CheckTimeout), v.Origin(annotation.CheckInterval)
+	if b.asHCCM() && min(timeout.Level, interval.Level) < annotation.Service {
+		// The planner caps it, once it knows what the listener has.
+		return v.CheckTimeout
+	}
 	if v.CheckTimeout > v.CheckInterval && timeout.Level >= max(annotation.Service, interval.Level) {
 		b.holdPort(port, balancer.PartCheckTiming, contradiction(
 			"%s is longer than the check interval of %d s from %s. Lower the timeout or raise the interval.", timeout, v.CheckInterval, interval))

@@ -40,6 +40,9 @@ type Settings struct {
 	// PrimaryIPsAllowed says that the operator lets Services pick Primary IPs.
 	PrimaryIPsAllowed bool
 	Defaults          annotation.Values
+	// ReplaceHCCM has Services without a class served as HCCM would, with HCCMDefaults.
+	ReplaceHCCM  bool
+	HCCMDefaults annotation.Values
 }
 
 // Role is what robotlb has to do with a Service.
@@ -47,11 +50,11 @@ type Role int
 
 // The roles.
 const (
-	// Ignore is for a Service that is not ours and never was.
+	// Ignore is for a Service that is not ours, or has robotlb/ignore.
 	Ignore Role = iota
 	// Serve is for a Service that should have a balancer.
 	Serve
-	// Release is for a Service that has our finalizer and should have no balancer.
+	// Release is for a Service that has our finalizer, or that of the HCCM that we replace, and should have no balancer.
 	Release
 )
 
@@ -59,13 +62,20 @@ const (
 // cleared with its type, so only the finalizer tells that it was ours.
 func (s Settings) Role(service *corev1.Service) Role {
 	switch {
+	case annotation.Ignores(service.Annotations):
+		return Ignore
 	case s.Matches(service) && service.DeletionTimestamp == nil:
 		return Serve
-	case slices.Contains(service.Finalizers, Finalizer):
+	case slices.Contains(service.Finalizers, Finalizer), s.CleansUpForHCCM(service):
 		return Release
 	default:
 		return Ignore
 	}
+}
+
+// MayOwnBalancer reports whether robotlb serves or releases the Service, or has been told to leave it alone.
+func (s Settings) MayOwnBalancer(service *corev1.Service) bool {
+	return s.Role(service) != Ignore || annotation.Ignores(service.Annotations)
 }
 
 // Matches reports whether the Service's type and class are those that robotlb serves.
@@ -79,11 +89,13 @@ func (s Settings) Matches(service *corev1.Service) bool {
 	return !s.RequireClass
 }
 
-// Topology is the part of the cluster that decides a Service's targets.
+// Topology is what surrounds a Service: the part of the cluster that decides its targets, and the project's balancers.
 type Topology struct {
 	Nodes []*corev1.Node
 	// Slices are the Service's own.
 	Slices []*discoveryv1.EndpointSlice
+	// Balancers may be stale or missing. State.Plan notices where that matters.
+	Balancers []*balancer.Balancer
 }
 
 // For works out the state that a Service asks for.
@@ -93,10 +105,17 @@ func (s Settings) For(service *corev1.Service, topology Topology) State {
 		return state
 	}
 	state.Key = balancer.Key{Namespace: service.Namespace, Name: service.Name}
-	state.Identity, state.ReconcileAt = s.IdentityOf(service), service.Annotations[annotation.ReconcileAt.Key()]
-	switch state.Role {
-	case Release:
-		state.Release = s.release(service)
+	state.ReconcileAt, state.modeInput = service.Annotations[annotation.ReconcileAt.Key()], s.modeInput(service)
+	state.mode = state.modeInput.decide(topology.Balancers)
+	state.Identity = state.modeInput.identity
+	state.Identity.Owner.AsHCCM = state.mode.AsHCCM
+	switch {
+	case state.Role == Release:
+		state.Release = s.release(service, state)
+	case state.mode.AsHCCM && !s.ReplaceHCCM:
+		state.switchedOff = true
+	case state.mode.AsHCCM && IsTakenOver(service) && HasCloudFinalizer(service):
+		state.Err = ErrHCCMRuns
 	default:
 		s.serve(&state, service, topology)
 	}
@@ -109,7 +128,7 @@ func (s Settings) For(service *corev1.Service, topology Topology) State {
 func (s Settings) Check(service *corev1.Service) State {
 	state := State{Role: s.Role(service)}
 	if state.Role == Serve {
-		b := s.newBuilder(service, Topology{})
+		b := s.newBuilder(service, Topology{}, s.modeInput(service).decide(nil))
 		state.Spec = b.spec()
 		state.Warnings, state.Err = b.warnings, cmp.Or(b.problem, plan.CheckPrivacy(state.Spec))
 	}
@@ -117,9 +136,15 @@ func (s Settings) Check(service *corev1.Service) State {
 }
 
 func (s Settings) serve(state *State, service *corev1.Service, topology Topology) {
-	b := s.newBuilder(service, topology)
+	b := s.newBuilder(service, topology, state.mode)
+	if b.values.Kept().Has(balancer.FieldPublicInterface) {
+		// Nearly every other setting depends on this one, so it cannot wait for the planner.
+		state.modeInput.keepsPublic, state.modeInput.defaultPublic = true, b.values.Public
+		state.mode = state.modeInput.decide(topology.Balancers)
+		b.values.Public = state.mode.Public
+	}
 	spec := b.spec()
-	if b.problem != nil && !wasServed(service) {
+	if b.problem != nil && !s.wasServed(service) {
 		state.Warnings, state.Err = b.warnings, b.problem
 		return
 	}
@@ -128,14 +153,14 @@ func (s Settings) serve(state *State, service *corev1.Service, topology Topology
 }
 
 // wasServed reports whether the Service may have a live balancer. If not, a broken setting costs no request.
-func wasServed(service *corev1.Service) bool {
-	return slices.Contains(service.Finalizers, Finalizer) || len(service.Status.LoadBalancer.Ingress) > 0
+func (s Settings) wasServed(service *corev1.Service) bool {
+	return slices.Contains(service.Finalizers, Finalizer) || s.CleansUpForHCCM(service) || len(service.Status.LoadBalancer.Ingress) > 0
 }
 
-func (s Settings) release(service *corev1.Service) balancer.Release {
-	name, policy, ordersCertificates := annotation.ForRelease(service.Annotations, s.Defaults)
+func (s Settings) release(service *corev1.Service, state State) balancer.Release {
+	_, policy, ordersCertificates := annotation.ForRelease(service.Annotations, s.defaultsFor(state.mode))
 	return balancer.Release{
-		Identity:           s.Identity(service, name),
+		Identity:           state.Identity,
 		Retain:             policy == annotation.Retain,
 		StillLoadBalancer:  service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.DeletionTimestamp == nil,
 		MayOwnCertificates: ordersCertificates,
@@ -153,6 +178,7 @@ func (s Settings) Identity(service *corev1.Service, requestedName string) balanc
 	identity := balancer.Identity{
 		Owner:         balancer.Owner{Cluster: s.Cluster, Namespace: service.Namespace, Name: service.Name, UID: string(service.UID)},
 		RequestedName: requestedName,
+		Created:       service.CreationTimestamp.Time,
 	}
 	if class := service.Spec.LoadBalancerClass; class != nil {
 		identity.Owner.Class = *class

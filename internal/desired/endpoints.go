@@ -15,8 +15,8 @@ func IsLocal(service *corev1.Service) bool {
 }
 
 // FollowsEndpoints reports whether the Service's endpoints choose its targets, whatever its annotations.
-func (s Settings) FollowsEndpoints(service *corev1.Service) bool {
-	return !s.StaticNodes && IsLocal(service)
+func (s Settings) FollowsEndpoints(service *corev1.Service, state State) bool {
+	return !s.StaticNodes && !state.AsHCCM() && IsLocal(service)
 }
 
 // ServiceOf names the Service that a slice belongs to.

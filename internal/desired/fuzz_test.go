@@ -92,8 +92,10 @@ func checkWithHetzner(t *testing.T, spec balancer.Spec) {
 			t.Errorf("an annotation writes the label %s", key)
 		}
 	}
-	if name := spec.ReverseDNS; name != "" && (len(content.IsDNS1123Subdomain(name)) > 0 || !strings.Contains(name, ".")) {
-		t.Errorf("the reverse DNS name %q is no full host name", name)
+	for _, name := range []string{spec.ReverseDNS.IPv4, spec.ReverseDNS.IPv6} {
+		if name != "" && (len(content.IsDNS1123Subdomain(name)) > 0 || !strings.Contains(name, ".")) {
+			t.Errorf("the reverse DNS name %q is no full host name", name)
+		}
 	}
 }
 

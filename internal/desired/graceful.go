@@ -67,7 +67,7 @@ func (b *builder) gracefulChecksLocalEndpoints(v annotation.Values, port int) bo
 // that should get none, so that it can stay a target. If robotlb/graceful is broken, the planner decides.
 func (b *builder) keepsStandby(ports []balancer.Port) bool {
 	// Static nodes stay targets either way, and the planner must not take them out.
-	if broken := b.values.Broken(annotation.Graceful); broken && b.settings.StaticNodes || !broken && !b.values.Graceful {
+	if broken := b.values.Broken(annotation.Graceful); broken && (b.settings.StaticNodes || b.asHCCM()) || !broken && !b.values.Graceful {
 		return false
 	}
 	if b.endpoints == nil {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,17 +20,24 @@ import (
 // Whether a change in a node's availability calls for a step depends on the balancer, so the syncer adds that.
 func hash(service *corev1.Service, state State) memo.Hash {
 	input := struct {
-		Role        Role
-		UID         string
+		Role Role
+		UID  string
+		Mode mode
+		// HCCMRuns follows from the finalizers, which are otherwise left out.
+		HCCMRuns    bool
 		Service     corev1.ServiceSpec
 		Annotations [][2]string
 		Spec        balancer.Spec
 		Release     balancer.Release
 		// Degrading is the warning that the Ready condition would report.
 		Degrading notice.Notice
-	}{Role: state.Role, UID: string(service.UID), Service: service.Spec, Spec: state.Spec, Release: state.Release}
+	}{Role: state.Role, UID: string(service.UID), Mode: state.mode, HCCMRuns: errors.Is(state.Err, ErrHCCMRuns), Service: service.Spec, Spec: state.Spec, Release: state.Release}
 	input.Degrading, _ = notice.FirstDegrading(state.Warnings)
-	for _, key := range annotation.Keys(service.Annotations) {
+	keys := annotation.Keys(service.Annotations)
+	if state.AsHCCM() {
+		keys = append(keys, annotation.ForeignKeys(service.Annotations)...)
+	}
+	for _, key := range keys {
 		input.Annotations = append(input.Annotations, [2]string{key, service.Annotations[key]})
 	}
 

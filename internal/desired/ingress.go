@@ -16,12 +16,16 @@ type Publishing struct {
 	public   bool
 	ipv6     bool
 	private  bool
-	mode     annotation.IPMode
+	// hidesPrivate leaves the private address out even where there is no other.
+	hidesPrivate bool
+	mode         annotation.IPMode
 	// modifiesTraffic says that some port asks for a PROXY header or for HTTP.
 	modifiesTraffic bool
 	// fromPublic says that the balancer is to connect to the nodes from its public address.
 	fromPublic bool
-	families   []corev1.IPFamily
+	// fromPrivate says that it may also connect from its private address.
+	fromPrivate bool
+	families    []corev1.IPFamily
 
 	// held parts are taken from the balancer, or from last, which is the Service's present status.
 	held balancer.Parts
@@ -40,10 +44,14 @@ func (b *builder) publishing(spec balancer.Spec) Publishing {
 			return !port.Held.Has(balancer.PartProtocol|balancer.PartProxyProtocol|balancer.PartSessions) && modifiesTraffic(port.Listener)
 		}),
 		// Many bare-metal nodes have their public address as their InternalIP.
-		fromPublic: spec.Network == "" || slices.ContainsFunc(spec.Nodes, func(node balancer.Node) bool { return len(node.Internal) > 0 && !node.Internal[0].Private() }),
-		families:   b.families(),
-		held:       spec.Held,
-		last:       b.service.Status.LoadBalancer.Ingress,
+		fromPublic:  !b.privateTargets() || slices.ContainsFunc(spec.Nodes, func(node balancer.Node) bool { return len(node.Internal) > 0 && !node.Internal[0].Private() }),
+		fromPrivate: !spec.PublicTargets,
+		families:    b.families(),
+		held:        spec.Held,
+		last:        b.service.Status.LoadBalancer.Ingress,
+	}
+	if b.asHCCM() {
+		b.publishAsHCCM(&p, spec.Ports)
 	}
 	if p.held.Has(balancer.PartPublished) {
 		p.keepPublished()
@@ -53,7 +61,7 @@ func (b *builder) publishing(spec balancer.Spec) Publishing {
 
 // keepPublished goes on publishing the kinds of address that the status has.
 func (p *Publishing) keepPublished() {
-	p.hostname, p.ipv6, p.private = "", false, false
+	p.hostname, p.ipv6, p.private, p.hidesPrivate = "", false, false, false
 	for i, entry := range p.last {
 		switch ip, _ := netip.ParseAddr(entry.IP); {
 		case entry.Hostname != "":
@@ -99,7 +107,7 @@ func (p Publishing) addresses(b *balancer.Balancer) []netip.Addr {
 		addresses = append(addresses, b.IPv6.IP)
 	}
 	// A balancer in no network has no private address to wait for, if a held part keeps it out of one.
-	if !public || p.private && (b.Network != 0 || !p.held.Has(balancer.PartNetwork|balancer.PartPublished)) {
+	if !public && !p.hidesPrivate || p.private && (b.Network != 0 || !p.held.Has(balancer.PartNetwork|balancer.PartPublished)) {
 		addresses = append(addresses, b.PrivateIP)
 	}
 	return addresses
@@ -114,7 +122,7 @@ func (p Publishing) ipMode(b *balancer.Balancer, ip netip.Addr) *corev1.LoadBala
 		i := slices.IndexFunc(p.last, func(entry corev1.LoadBalancerIngress) bool { return entry.IP == ip.String() })
 		return p.last[max(i, 0)].IPMode
 	}
-	isSource := ip == b.PrivateIP || p.connectsPublicly(b) && slices.Contains(p.families, familyOf(ip))
+	isSource := ip == b.PrivateIP && (p.fromPrivate || slices.ContainsFunc(b.Targets, balancer.Target.Private)) || p.connectsPublicly(b) && slices.Contains(p.families, familyOf(ip))
 	modifies := p.modifiesTraffic || slices.ContainsFunc(b.Listeners, modifiesTraffic)
 	if p.mode == annotation.IPModeProxy || p.mode == annotation.IPModeAuto && (modifies || isSource) {
 		return new(corev1.LoadBalancerIPModeProxy)
@@ -124,7 +132,7 @@ func (p Publishing) ipMode(b *balancer.Balancer, ip netip.Addr) *corev1.LoadBala
 
 // connectsPublicly reports whether the balancer reaches some node from its public address, or is about to.
 func (p Publishing) connectsPublicly(b *balancer.Balancer) bool {
-	if p.held.Has(balancer.PartNetwork | balancer.PartTargets) {
+	if p.held.Has(balancer.PartNetwork | balancer.PartTargetAddresses | balancer.PartTargets) {
 		return b.Network == 0 || slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return !t.Private() })
 	}
 	// The network that the Service names may be one that cannot be found or joined.

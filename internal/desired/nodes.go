@@ -58,7 +58,11 @@ func (b *builder) node(source *corev1.Node, standby bool) balancer.Node {
 	if outOfService(source) {
 		availability.Endpoints = balancer.NoEndpoints
 	}
-	return withCandidates(balancer.Node{Name: source.Name, Availability: availability}, source, b.families())
+	node := withCandidates(balancer.Node{Name: source.Name, Availability: availability}, source, b.families())
+	if b.asHCCM() && isRobot(source) && len(node.Internal) == 0 {
+		node.Internal = node.External
+	}
+	return node
 }
 
 // unusableNodes lists the nodes that cannot serve, but for those among the chosen ones.
@@ -111,7 +115,8 @@ func (b *builder) filters() []filter {
 }
 
 func (b *builder) policyFilter() filter {
-	if b.endpoints != nil {
+	// HCCM does not look at the traffic policy, and leaves it to the health check.
+	if b.endpoints != nil && (b.standby || !b.asHCCM()) {
 		return filter{
 			keeps: func(node *corev1.Node) bool { return b.endpointsOn(node) != balancer.NoEndpoints },
 			explain: func(nodes int) string {

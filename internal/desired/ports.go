@@ -77,6 +77,7 @@ func (b *builder) port(servicePort corev1.ServicePort) balancer.Port {
 		},
 		Check: b.healthCheck(v, number, nodePort),
 	}.Normalized()}
+	port.Kept = b.keptFields(v, port.Check)
 	if v.Protocol != balancer.HTTPS {
 		return port
 	}
@@ -85,7 +86,7 @@ func (b *builder) port(servicePort corev1.ServicePort) balancer.Port {
 	if len(v.Domains) == 0 || v.Annotated(annotation.Certificates) {
 		port.Certificates = v.Certificates
 	}
-	if len(port.Certificates) == 0 && len(port.Domains) == 0 {
+	if len(port.Certificates) == 0 && len(port.Domains) == 0 && !port.Kept.Has(balancer.FieldCertificates) {
 		b.holdPort(number, balancer.PartProtocol, contradiction(
 			"%s makes port %d HTTPS, but neither robotlb/lb-certificates nor robotlb/lb-certificate-domains gives it a certificate. "+
 				"Set one of them, or change the protocol.", v.Origin(annotation.Protocol), number))

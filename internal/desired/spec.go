@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -27,11 +28,14 @@ func (b *builder) spec() balancer.Spec {
 		PrivacyWish:       b.privacyWish(),
 		AllowInterruption: v.AllowInterruption,
 		Ports:             b.ports(),
+		AsHCCM:            b.hccmSpec(),
 	}
+	spec.Owner.AsHCCM = b.asHCCM()
 	b.standby = b.keepsStandby(spec.Ports)
 	spec.KeepsStandby, spec.HealthCheckNodePort = b.standby, int(b.service.Spec.HealthCheckNodePort)
 	b.location(&spec)
 	b.network(&spec)
+	b.targetAddresses(&spec)
 	b.publicAddresses(&spec)
 	b.warnUnsupported()
 	b.warnSingleStack()
@@ -82,7 +86,7 @@ func (b *builder) network(spec *balancer.Spec) {
 	// The default subnet belongs to the default network, so it does not apply to a Service that
 	// sets another network or its own private IP.
 	ownChoice := v.PrivateIP.IsValid() || b.settings.Defaults.Network != "" && v.Network != b.settings.Defaults.Network
-	if v.Annotated(annotation.Subnet) || !ownChoice {
+	if v.Origin(annotation.Subnet).Level >= annotation.Service || !ownChoice {
 		spec.Subnet = v.Subnet
 	}
 	if spec.PrivateIP.IsValid() && spec.Subnet.IsValid() && !spec.Subnet.Contains(spec.PrivateIP) {
@@ -90,12 +94,33 @@ func (b *builder) network(spec *balancer.Spec) {
 	}
 }
 
+// targetAddresses sets whether a balancer in a network reaches the nodes through it.
+func (b *builder) targetAddresses(spec *balancer.Spec) {
+	v, origin := b.values, b.values.Origin(annotation.PrivateTargets)
+	switch {
+	case v.Broken(annotation.PrivateTargets):
+	case v.Network == "" && v.PrivateTargets && origin.Level >= annotation.Service:
+		b.ineffective(origin, "a network (robotlb/lb-network)")
+	case v.Network == "" && v.PrivateTargets && b.asHCCM() && v.Origin(annotation.Network).Level == annotation.BuiltIn && !v.Broken(annotation.Network):
+		b.hold(balancer.PartNetwork, contradiction("%s needs a network. Set %s on robotlb as it was on Hetzner's cloud controller manager, or name one in robotlb/lb-network.",
+			origin, annotation.HCCMNetworkVariable))
+	case v.Public || v.PrivateTargets:
+	case v.Annotated(annotation.PrivateTargets):
+		b.hold(balancer.PartTargetAddresses|balancer.PartPublicInterface, contradiction(
+			"%s asks for public targets, but %s makes the balancer private-only. Change one of them.", origin, v.Origin(annotation.PublicInterface)))
+	default:
+		// A private-only balancer has no other way to the nodes, whatever the default is.
+		b.values.PrivateTargets = true
+	}
+	spec.PublicTargets = !b.values.PrivateTargets
+}
+
 func (b *builder) publicAddresses(spec *balancer.Spec) {
 	v := b.values
 	loadBalancerIP := strings.TrimSpace(b.service.Spec.LoadBalancerIP)
 	if !v.Public {
 		const public = "the public interface (robotlb/lb-public-interface)"
-		b.needs(public, annotation.ReverseDNS)
+		b.needs(public, annotation.ReverseDNS, annotation.ReverseDNSIPv4, annotation.ReverseDNSIPv6)
 		if v.PublishIPv6 {
 			b.needs(public, annotation.PublishIPv6)
 		}
@@ -109,7 +134,8 @@ func (b *builder) publicAddresses(spec *balancer.Spec) {
 		}
 		return
 	}
-	spec.ReverseDNS, spec.PrimaryIPs = v.ReverseDNS, v.PrimaryIPs
+	spec.ReverseDNS = balancer.ReverseDNS{IPv4: cmp.Or(v.ReverseDNSIPv4, v.ReverseDNS), IPv6: cmp.Or(v.ReverseDNSIPv6, v.ReverseDNS)}
+	spec.PrimaryIPs = v.PrimaryIPs
 	b.pickPrimaryIPs(spec, loadBalancerIP)
 }
 

@@ -29,15 +29,30 @@ type State struct {
 	// that may have a live balancer is the Spec's Problem instead.
 	Err  error
 	Hash memo.Hash
+
+	mode      mode
+	modeInput modeInput
+	// switchedOff says that the Service was served as HCCM would, and that the setting is off now.
+	switchedOff bool
 }
 
-// Plan returns the steps from the snapshot to the state, which must have no Err.
+// Plan returns the steps from the snapshot to the state, which must have no Err. Its error is
+// ErrOutdated or a *notice.Problem.
 func (s State) Plan(snapshot plan.Snapshot, attempt plan.Attempt) (plan.Plan, error) {
-	if s.Role == Release {
+	switch {
+	case s.modeInput.decide(snapshot.Balancers) != s.mode:
+		return plan.Plan{}, ErrOutdated
+	case s.Role == Release:
 		return plan.Release(s.Release, snapshot, attempt)
+	case s.switchedOff:
+		claim, _ := s.Identity.Find(snapshot.Balancers)
+		return plan.Plan{Balancer: claim.Balancer, Refresh: plan.Balancers}, switchedOff(claim.Balancer)
 	}
 	return plan.Serve(s.Spec, snapshot, attempt)
 }
+
+// AsHCCM reports whether the Service is served as HCCM would.
+func (s State) AsHCCM() bool { return s.mode.AsHCCM }
 
 // HasPorts reports whether the Service has anything to expose. Without that, no balancer is created for it.
 func (s State) HasPorts() bool { return len(s.Spec.Ports) > 0 }

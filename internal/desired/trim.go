@@ -3,7 +3,6 @@ package desired
 import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"robotlb/internal/balancer"
@@ -50,16 +49,12 @@ func TrimSlice(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 	return trimmed
 }
 
-// TrimService reduces a Service that robotlb ignores to its name, its nodePorts and any leftover robotlb
+// TrimService reduces a Service that is not for robotlb to its name, its nodePorts and any leftover robotlb
 // condition. From any other Service it drops the managed fields and the last-applied annotation,
 // which are large.
 func (s Settings) TrimService(service *corev1.Service) *corev1.Service {
-	if s.Role(service) == Ignore {
-		trimmed := &corev1.Service{ObjectMeta: identity(service.ObjectMeta), Spec: onlyNodePorts(service)}
-		if left := meta.FindStatusCondition(service.Status.Conditions, ConditionType); left != nil {
-			trimmed.Status.Conditions = []metav1.Condition{*left}
-		}
-		return trimmed
+	if !s.MayOwnBalancer(service) {
+		return &corev1.Service{ObjectMeta: identity(service.ObjectMeta), Spec: onlyNodePorts(service), Status: corev1.ServiceStatus{Conditions: OwnConditions(service)}}
 	}
 	trimmed := service.DeepCopy()
 	trimmed.ManagedFields = nil

@@ -93,6 +93,8 @@ func (c *Client) dispatch(ctx context.Context, b *balancer.Balancer, step plan.S
 	case plan.SetLabels:
 		body := schema.LoadBalancerUpdateRequest{Labels: new(map[string]string(step.To))}
 		return send[actionAnswer](ctx, c, request{"update_load_balancer", http.MethodPut, balancerPath(b)}, body)
+	case plan.Rename:
+		return send[actionAnswer](ctx, c, request{"update_load_balancer", http.MethodPut, balancerPath(b)}, schema.LoadBalancerUpdateRequest{Name: &step.To})
 	case plan.OrderCertificate:
 		// A certificate's action lasts as long as its issuance, which its status tells more cheaply.
 		body := schema.CertificateCreateRequest{Name: step.Name, Type: "managed", DomainNames: step.Domains, Labels: new(map[string]string(step.Labels))}

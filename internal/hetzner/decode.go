@@ -34,6 +34,7 @@ func toBalancer(raw schema.LoadBalancer) (int64, *balancer.Balancer) {
 		Labels:    raw.Labels,
 		Algorithm: balancer.Algorithm(raw.Algorithm.Type),
 		Protected: raw.Protection.Delete,
+		Created:   raw.Created,
 		Public:    raw.PublicNet.Enabled,
 		IPv4:      balancer.PublicAddress{IP: parseIP(v4.IP), ReverseDNS: v4.DNSPtr, Blocked: v4.Blocked, PrimaryIP: v4.ID},
 		IPv6:      balancer.PublicAddress{IP: parseIP(v6.IP), ReverseDNS: v6.DNSPtr, Blocked: v6.Blocked, PrimaryIP: v6.ID},

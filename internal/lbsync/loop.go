@@ -3,6 +3,7 @@ package lbsync
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -57,6 +58,9 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 		}
 		a.Filling, a.WasHeld, a.ChecksPending = r.progress.filling, r.progress.held, r.checksPending(snapshot.ReadAt)
 		next, problem := r.request.State.Plan(snapshot.Snapshot, a.Attempt)
+		if errors.Is(problem, desired.ErrOutdated) {
+			return Outdated, nil
+		}
 		next = r.preferOvertaken(snapshot.Snapshot, next)
 		if next.Missing == 0 {
 			r.draft = &next

@@ -30,6 +30,8 @@ const (
 	Held
 	// RateLimited means that the sync waits for requests: they are used up, or the Service is throttled.
 	RateLimited
+	// Outdated means that the state must be worked out again, from the balancers as they are cached now.
+	Outdated
 	// Failed means that Result.Err must be reported, and the sync retried with backoff.
 	Failed
 )

@@ -55,7 +55,7 @@ const index = "robotlb"
 
 func newInformers(ctx context.Context, shared cache.Cache, settings desired.Settings) (*informers, error) {
 	services, servicesErr := informerFor(ctx, shared, &corev1.Service{}, func(service *corev1.Service) []string {
-		if settings.Role(service) == desired.Ignore {
+		if !settings.MayOwnBalancer(service) {
 			return nil
 		}
 		return []string{index}

@@ -124,9 +124,11 @@ func (f *Flags) Resolve(environment []string) (Options, error) {
 			return Options{}, setting.invalid(value, err)
 		}
 	}
-	defaults := o.Settings.Defaults
-	if location, zone := defaults.Origin(annotation.Location), defaults.Origin(annotation.NetworkZone); min(location.Level, zone.Level) > annotation.BuiltIn {
-		return Options{}, fmt.Errorf("%s and %s both say where balancers go: unset one", location, zone)
+	if err := o.Settings.Defaults.CheckPlace(); err != nil {
+		return Options{}, err
+	}
+	if err := o.readHCCMVariables(variables); err != nil {
+		return Options{}, err
 	}
 
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()

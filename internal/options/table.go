@@ -46,6 +46,8 @@ var operatorSettings = []Setting{
 		className, func(o *Options, class string) { o.Settings.Class = class }),
 	toggle("REQUIRE_CLASS", "false", "Leave Services without a class alone.",
 		func(o *Options, on bool) { o.Settings.RequireClass = on }),
+	toggle("REPLACE_HCCM", "false", "Serve Services without a class as hcloud-cloud-controller-manager would, by its annotations and variables, and take its balancers over.",
+		func(o *Options, on bool) { o.Settings.ReplaceHCCM = on }),
 	toggle("DYNAMIC_NODE_SELECTOR", "true", "Choose targets by `externalTrafficPolicy`. If false, `robotlb/node-selector` alone decides.",
 		func(o *Options, on bool) { o.Settings.StaticNodes = !on }),
 	toggle("IGNORE_EXCLUSION_LABEL", "false", "Use nodes labelled `node.kubernetes.io/exclude-from-external-load-balancers` too, as a cluster of only control-plane nodes must.",

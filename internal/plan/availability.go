@@ -65,7 +65,7 @@ func (p *planner) noteLeftOut() {
 	present := p.presentTargets()
 	isPresent := func(target balancer.Target) bool { return present[target] }
 	for _, node := range p.spec.Nodes {
-		if !p.plan.FollowsAvailability && !slices.ContainsFunc(node.Candidates(p.network != nil), isPresent) {
+		if !p.plan.FollowsAvailability && !slices.ContainsFunc(node.Candidates(p.targetNetwork() != nil), isPresent) {
 			p.plan.LeftOut = append(p.plan.LeftOut, node.Name)
 		}
 	}

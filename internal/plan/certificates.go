@@ -55,6 +55,9 @@ func (p *builder) usedElsewhere(certificate balancer.Certificate) bool {
 }
 
 func (p *planner) managedCertificate(domains []string) (balancer.Certificate, bool) {
+	if certificate, found := p.hccmCertificate(domains); found {
+		return certificate, true
+	}
 	own := p.ownCertificates(p.spec.Owner)
 	if i := slices.IndexFunc(own, func(c balancer.Certificate) bool { return slices.Equal(c.Domains, domains) }); i >= 0 {
 		return own[i], true
@@ -63,11 +66,14 @@ func (p *planner) managedCertificate(domains []string) (balancer.Certificate, bo
 }
 
 func (p *planner) orderCertificates() {
-	if !p.simulated.Labels.Has(balancer.MarkerCertificates) {
+	if !p.marked(balancer.MarkerCertificates) {
 		return
 	}
 	for _, domains := range p.domainSets() {
 		certificate, ordered := p.managedCertificate(domains)
+		if ordered {
+			p.warnOtherDomains(certificate, domains)
+		}
 		if ordered && certificate.State == balancer.Issued {
 			continue
 		}
@@ -86,13 +92,17 @@ func (p *planner) orderCertificates() {
 }
 
 func (p *planner) orderCertificate(domains []string) bool {
-	return p.do(OrderCertificate{
+	step := OrderCertificate{
 		// Hetzner keeps names unique, so a repeated order fails with a conflict instead of creating
 		// a duplicate.
 		Name:    fmt.Sprintf("robotlb-%d-%s", p.simulated.ID, balancer.Digest(strings.Join(domains, ","))),
 		Domains: domains,
 		Labels:  balancer.CertificateLabels(p.spec.Owner, p.simulated.ID),
-	})
+	}
+	if p.isHCCMsDomains(domains) {
+		return p.orderAsHCCM(step)
+	}
+	return p.do(step)
 }
 
 // retryIfForced retries a failed certificate only when the user asks for it, and once per attempt,
@@ -107,14 +117,14 @@ func (p *planner) retryIfForced(certificate balancer.Certificate) bool {
 func (p *planner) deleteUnusedCertificates() bool {
 	wanted := p.domainSets()
 	left := len(wanted) > 0
-	if !p.simulated.Labels.Has(balancer.MarkerCertificates) {
+	if !p.marked(balancer.MarkerCertificates) {
 		return left
 	}
 	if p.spec.Held.Has(balancer.PartProtocol) {
 		// Which domains a held port wants is not known, and a certificate cannot be ordered again at will.
 		return true
 	}
-	if !left {
+	if !left && !p.plan.Foreign {
 		// The marker label is about to be removed, after which the certificates are never listed
 		// again. One that a stale list misses would be leaked.
 		p.needsFresh(Certificates)

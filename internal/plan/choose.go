@@ -21,8 +21,16 @@ const (
 	externalUntilReachable
 )
 
+// targetNetwork returns the network through which the balancer is to reach the nodes, or nil.
+func (p *planner) targetNetwork() *balancer.Network {
+	if p.spec.PublicTargets {
+		return nil
+	}
+	return p.network
+}
+
 func (p *planner) wantedAddressKind() addressKind {
-	if p.network != nil {
+	if p.targetNetwork() != nil {
 		return internalAddress
 	}
 	return externalAddress

@@ -49,7 +49,7 @@ func (p *planner) withInitialConfig(bare *balancer.Balancer) *balancer.Balancer 
 	}
 	p.spec.MarkReplacement(bare.Labels, p.snapshot.Balancers)
 	draft.syncListeners()
-	if !p.snapshot.CreateWithoutTargets || p.network == nil {
+	if !p.snapshot.CreateWithoutTargets || p.targetNetwork() == nil {
 		draft.syncTargets(draft.wantedAddressKind())
 	}
 	return draft.simulated

@@ -86,7 +86,7 @@ func (p *planner) awaitsNewTargets(current balancer.Listener) bool {
 
 func (p *planner) needsPublicTargets() bool {
 	isPrivate := func(node balancer.Node) bool { return slices.ContainsFunc(node.Internal, balancer.Target.Private) }
-	return p.network == nil || len(p.spec.Nodes) > 0 && !slices.ContainsFunc(p.spec.Nodes, isPrivate)
+	return p.targetNetwork() == nil || len(p.spec.Nodes) > 0 && !slices.ContainsFunc(p.spec.Nodes, isPrivate)
 }
 
 // reliesOnPreviousOwner reports whether only targets of a previous owner serve a listener that has yet to move.

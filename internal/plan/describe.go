@@ -149,6 +149,9 @@ func (s SetLabels) details(withOurs bool) []Detail {
 }
 
 // Describe implements Step.
+func (s Rename) Describe() Change { return changed("name", strconv.Quote(s.From), strconv.Quote(s.To)) }
+
+// Describe implements Step.
 func (Protect) Describe() Change { return changed("delete protection", onOff(false), onOff(true)) }
 
 // Describe implements Step.

@@ -136,27 +136,3 @@ func (p *planner) disablePublicInterface() {
 		}
 	}
 }
-
-// syncReverseDNS sets the reverse DNS names, and resets only those that robotlb set.
-func (p *planner) syncReverseDNS() {
-	if !p.simulated.Public {
-		return
-	}
-	for _, ipv6 := range []bool{false, true} {
-		step := SetReverseDNS{IPv6: ipv6, To: p.spec.ReverseDNS}
-		address := *step.Address(p.simulated)
-		step.From = address.ReverseDNS
-		if address.Blocked {
-			p.warn(notice.AddressBlocked, "Hetzner has blocked the balancer's address %s. Contact Hetzner's support.", address.IP)
-		}
-		marked := step.To
-		if marked == "" {
-			marked = step.From
-		}
-		// A balancer that this plan creates or makes public has its addresses by then.
-		known := address.IP.IsValid() || p.plan.Balancer == nil || !p.plan.Balancer.Public
-		if step.From != step.To && known && !p.spec.Held.Has(balancer.PartReverseDNS) && p.simulated.Labels.Has(balancer.MarkerReverseDNS(marked)) {
-			p.do(step)
-		}
-	}
-}

@@ -55,7 +55,7 @@ func (p *planner) keepHeld() {
 	}
 	p.keepConnectivity()
 	if spec.Held.Has(balancer.PartReverseDNS) {
-		spec.ReverseDNS = ""
+		spec.ReverseDNS = balancer.ReverseDNS{}
 	}
 	if spec.Held.Has(balancer.PartTargets) {
 		// A balancer keeps its targets while no node is wanted.
@@ -113,6 +113,22 @@ func (p *planner) keepConnectivity() {
 	if spec.Held.Has(balancer.PartNetwork) {
 		p.keepNetwork(b.Network)
 	}
+	p.keepTargetAddresses()
+}
+
+// keepTargetAddresses keeps the kind of address by which a balancer in a network reaches the nodes,
+// where that setting is broken or the balancer has to stay private.
+func (p *planner) keepTargetAddresses() {
+	b, spec := p.plan.Balancer, &p.spec
+	switch {
+	case !p.public && spec.PublicTargets:
+		spec.PublicTargets = false
+	case spec.Held.Has(balancer.PartTargetAddresses):
+		spec.PublicTargets = p.public && b.Public && !slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return t.Private() && isNodeTarget(t) })
+	case !spec.Held.Has(balancer.PartNetwork):
+		return
+	}
+	p.pickNodes()
 }
 
 // keepsProtocol reports whether the port has a listener that cannot get the protocol asked for.
@@ -130,7 +146,7 @@ func heldParts(port balancer.Port, current balancer.Listener) balancer.Parts {
 	return port.Held
 }
 
-// keepNetwork makes the balancer's present network, or none, the wanted one, and picks the nodes that have an address for it.
+// keepNetwork makes the balancer's present network, or none, the wanted one.
 func (p *planner) keepNetwork(id int64) {
 	p.network, p.spec.Network, p.spec.PrivateIP, p.spec.Subnet = nil, "", netip.Addr{}, netip.Prefix{}
 	if id != 0 {
@@ -144,10 +160,14 @@ func (p *planner) keepNetwork(id int64) {
 			p.spec.Held |= balancer.PartTargets
 		}
 	}
+}
+
+// pickNodes picks the nodes that have an address for a balancer that stays as it is.
+func (p *planner) pickNodes() {
 	nodes := slices.Concat(p.spec.Nodes, p.spec.OtherNodes)
 	slices.SortFunc(nodes, func(a, b balancer.Node) int { return cmp.Compare(a.Name, b.Name) })
 	p.spec.OtherNodes = nil
-	p.spec.Nodes = slices.DeleteFunc(nodes, func(n balancer.Node) bool { return len(n.Candidates(id != 0)) == 0 && !mayBeServer(n) })
+	p.spec.Nodes = slices.DeleteFunc(nodes, func(n balancer.Node) bool { return len(n.Candidates(p.targetNetwork() != nil)) == 0 && !mayBeServer(n) })
 }
 
 // keepPorts gives the held parts of each port the values of its listener. A port that has no

@@ -35,6 +35,7 @@ func (s SetLabels) subject() subject {
 	return subject{id: s.Balancer.ID, purpose: s.Purpose, final: s.Final}
 }
 
+func (Rename) subject() subject          { return subject{} }
 func (Protect) subject() subject         { return subject{} }
 func (ChangeType) subject() subject      { return subject{} }
 func (ChangeAlgorithm) subject() subject { return subject{} }

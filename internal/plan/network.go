@@ -14,6 +14,9 @@ func (p *planner) syncNetworkAndTargets() {
 	case p.network == nil:
 		p.syncTargets(externalAddress)
 		p.leaveNetwork()
+	case p.spec.PublicTargets:
+		p.syncTargets(externalAddress)
+		p.joinNetworkWithPublicTargets()
 	case p.simulated.Network == 0:
 		p.attach()
 		p.syncTargets(p.addressKindInNetwork())
@@ -78,6 +81,24 @@ func (p *planner) leaveNetwork() {
 	p.do(Detach{p.simulated.Network})
 }
 
+// joinNetworkWithPublicTargets attaches or moves a balancer whose targets do not depend on the network.
+func (p *planner) joinNetworkWithPublicTargets() {
+	switch private := p.privateTargets(); {
+	case p.simulated.Network == 0:
+		p.attach()
+	case p.attachmentUpToDate() || !p.simulated.Public:
+	case len(private) == 0:
+		if p.do(Detach{p.simulated.Network}) {
+			p.attach()
+		}
+	case p.plan.Awaits == NoWait:
+		p.warn(notice.ChangeHeldBack,
+			"The balancer keeps address %s in network %d for the sake of its private targets %s. "+
+				"Give the nodes ExternalIPs that Hetzner accepts, and remove any private target that was added by hand.",
+			p.simulated.PrivateIP, p.simulated.Network, notice.List(names(private, balancer.Target.String)))
+	}
+}
+
 // reattach changes the network or the private IP. Hetzner can do that only by detaching, so traffic
 // goes over the nodes' public addresses in the meantime.
 func (p *planner) reattach() {
@@ -90,6 +111,7 @@ func (p *planner) reattach() {
 		// The move may lack only a node that can be added.
 		p.plan.FollowsAvailability = !slices.ContainsFunc(p.spec.Nodes, balancer.Node.Wanted)
 		p.keepNetwork(p.simulated.Network)
+		p.pickNodes()
 		p.syncTargets(internalAddress)
 		return
 	}

@@ -15,7 +15,7 @@ func (p *planner) resolveNodes() {
 	if !slices.ContainsFunc(p.spec.Nodes, mayBeServer) || p.spec.Network != "" && p.network == nil {
 		return
 	}
-	network := p.network
+	network := p.targetNetwork()
 	p.spec.Nodes = slices.Clone(p.spec.Nodes)
 	p.identifyServers(network)
 

@@ -108,9 +108,10 @@ func (o outcome) checkSettings() {
 		isPicked := func(ip hetznersim.PrimaryIP) bool { return ip.ID == now.IPv4.PrimaryIP || ip.ID == now.IPv6.PrimaryIP }
 		o.expect(slices.ContainsFunc(primaryIPs, isPicked), "a Primary IP", notice.ImmutableSetting)
 	}
-	for _, name := range []string{now.IPv4.DNSPtr, now.IPv6.DNSPtr} {
+	for i, name := range []string{now.IPv4.DNSPtr, now.IPv6.DNSPtr} {
+		wanted := []string{spec.ReverseDNS.IPv4, spec.ReverseDNS.IPv6}[i]
 		isOurs := strings.HasSuffix(name, ".example.com")
-		o.expect(now.PrivateOnly || name == spec.ReverseDNS || spec.ReverseDNS == "" && !isOurs, fmt.Sprintf("the reverse DNS name %q, not %q", spec.ReverseDNS, name))
+		o.expect(now.PrivateOnly || name == wanted || wanted == "" && !isOurs, fmt.Sprintf("the reverse DNS name %q, not %q", wanted, name))
 	}
 
 	for key, value := range with(ownerLabels(clusterID, string(o.service.UID)), "robotlb/cluster-name", clusterName) {

@@ -23,17 +23,24 @@ func (p *planner) findBalancer() error {
 }
 
 func (p *planner) observe(claim balancer.Claim) {
-	p.simulated, p.plan.Balancer, p.plan.Owned = claim.Balancer, claim.Balancer, claim.Basis == balancer.ByUID
+	p.simulated, p.plan.Balancer, p.plan.Owned = claim.Balancer, claim.Balancer, claim.Basis.Owns()
+	p.plan.Foreign = p.spec.IsForeign(claim.Balancer)
 	for _, other := range claim.Duplicates {
 		fix := "Once no client uses its address, delete it: " + other.DeleteCommand()
-		if other.EverHandedOver() {
+		switch {
+		case other.EverHandedOver():
 			fix = "It was handed over too, so hand it to another Service, or remove its robotlb/ labels."
+		case p.spec.IsForeign(other):
+			fix = "Another tool made it, so only remove its label " + balancer.LabelHCCM + "."
 		}
 		p.warn(notice.DuplicateBalancer,
 			"The Service is served by balancer %s. Balancer %s with address %s is labelled for it as well, is not kept up to date, and is still billed. %s",
 			claim.Balancer, other, other.Address(), fix)
 	}
-	if theirs := p.spec.HCCMBalancer(p.snapshot.Balancers); theirs != nil {
+	// To HCCM, a balancer with its label for this Service is the Service's, whatever robotlb has claimed since.
+	identity := p.spec.Identity
+	identity.Owner.AsHCCM = claim.Basis == balancer.ByHCCMLabel
+	if theirs := identity.HCCMBalancer(p.snapshot.Balancers); theirs != nil {
 		p.warn(notice.DuplicateBalancer,
 			"The Service is served by balancer %s, but Hetzner's cloud controller manager has balancer %s for it as well. Both forward to it and are billed. "+
 				"Check that the first is meant to exist and is as private as the second, and leave the Service to one controller.", claim.Balancer, theirs)
@@ -43,6 +50,9 @@ func (p *planner) observe(claim balancer.Claim) {
 // claim plans the label update, and reports whether the Service then owns the balancer, so that
 // robotlb may change it.
 func (p *planner) claim(labels balancer.Labels) bool {
+	if p.plan.Foreign {
+		return true
+	}
 	if p.simulated.HandedOver() {
 		claim, _ := p.spec.Find(p.snapshot.Balancers)
 		labels = claim.RecordHandOver(labels)

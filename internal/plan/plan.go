@@ -110,7 +110,9 @@ type Plan struct {
 	Balancer *balancer.Balancer
 	// Owned says that Balancer carries the Service's UID already.
 	Owned bool
-	Steps []Step
+	// Foreign says that another tool made Balancer, so that it gets no label and is never deleted.
+	Foreign bool
+	Steps   []Step
 	// Result is the balancer after the steps, or nil for none.
 	Result *balancer.Balancer
 	// Avoided are steps that are needed but were left out, because in this Attempt they have failed
@@ -183,6 +185,10 @@ func (p *builder) avoids(step Step) bool {
 	}
 	return true
 }
+
+// marked reports whether robotlb is in charge of what a marker label stands for. A foreign balancer
+// can have no such label, and there robotlb is in charge of what HCCM was.
+func (p *builder) marked(marker string) bool { return p.plan.Foreign || p.simulated.Labels.Has(marker) }
 
 // needs records that the planner is about to read these lists. If one is not loaded, planning
 // continues with it empty, to find out which other lists are missing.

@@ -15,8 +15,9 @@ func Release(release balancer.Release, snapshot Snapshot, attempt Attempt) (Plan
 	p.needs(Balancers)
 	// The weaker kinds of ownership evidence are enough to adopt a balancer, but not to delete one.
 	claim, found := release.Find(snapshot.Balancers)
-	if found && (claim.Basis == balancer.ByUID || claim.Basis == balancer.ByRustName) {
-		p.simulated, p.plan.Balancer, p.plan.Owned = claim.Balancer, claim.Balancer, claim.Basis == balancer.ByUID
+	if found && (claim.Basis.Owns() || claim.Basis == balancer.ByRustName) {
+		b := nextToRelease(release, claim)
+		p.simulated, p.plan.Balancer, p.plan.Owned, p.plan.Foreign = b, b, claim.Basis.Owns(), release.IsForeign(b)
 	}
 	switch {
 	case p.simulated == nil:
@@ -30,6 +31,9 @@ func Release(release balancer.Release, snapshot Snapshot, attempt Attempt) (Plan
 		p.warn(notice.NoLongerServed,
 			"The operator's class settings no longer cover this Service, so balancer %s is left as it is, and its targets go stale. "+
 				"Restore ROBOTLB_LOAD_BALANCER_CLASS and ROBOTLB_REQUIRE_CLASS, or re-create the Service with the class (robotlb/deletion-policy: retain keeps the address).", p.simulated)
+	case p.plan.Foreign:
+		p.empty(isNodeTarget)
+		p.deleteCertificates(release.Owner)
 	// A Service that never got to use the balancer that was handed to it does not take the address along.
 	case release.Retain || p.simulated.Protected || p.simulated.InTransit():
 		p.retain(claim.RecordHandOver(p.simulated.Labels.Retained(release.Owner)))
@@ -39,16 +43,34 @@ func Release(release balancer.Release, snapshot Snapshot, attempt Attempt) (Plan
 	return p.finish(nil)
 }
 
-// retain removes all listeners and targets, because Kubernetes may give the nodePorts to any other
-// Service. The labels change last, because after that the Service no longer owns the balancer and
-// robotlb could not finish the cleanup.
-func (p *builder) retain(labels balancer.Labels) {
+// nextToRelease passes over a foreign balancer that is emptied already, because that one keeps its label.
+func nextToRelease(release balancer.Release, claim balancer.Claim) *balancer.Balancer {
+	for _, b := range claim.All() {
+		if !release.IsForeign(b) || len(b.Listeners) > 0 || slices.ContainsFunc(b.Targets, isNodeTarget) {
+			return b
+		}
+	}
+	return claim.Balancer
+}
+
+func isNodeTarget(target balancer.Target) bool { return target.Selector == "" }
+
+// empty removes all listeners, because Kubernetes may give the nodePorts to any other Service, and some targets.
+func (p *builder) empty(goes func(balancer.Target) bool) {
 	for _, listener := range p.simulated.Listeners {
 		p.do(RemoveListener{listener})
 	}
 	for _, target := range p.simulated.Targets {
-		p.do(RemoveTarget{target})
+		if goes(target) {
+			p.do(RemoveTarget{target})
+		}
 	}
+}
+
+// retain changes the labels last, because after that the Service no longer owns the balancer and
+// robotlb could not finish the cleanup.
+func (p *builder) retain(labels balancer.Labels) {
+	p.empty(func(balancer.Target) bool { return true })
 	if len(p.plan.Avoided) == 0 {
 		p.do(SetLabels{Balancer: p.simulated, To: labels, Purpose: ToRetain, Final: true})
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,6 +63,9 @@ func (p *planner) resolveNetwork() {
 		return
 	}
 	p.network = &network
+	if b := p.simulated; b != nil && b.Network == network.ID && p.spec.AsHCCM.Kept.Has(balancer.FieldSubnet) {
+		p.spec.Subnet = netip.Prefix{}
+	}
 	if p.simulated == nil || p.attachmentUpToDate() {
 		return
 	}

@@ -51,10 +51,12 @@ func (p *planner) serve() error {
 	}
 	// All of these run even if one finds a problem, so that one round of reads fetches every missing list.
 	p.guardExposure()
+	p.keepUnset()
 	p.resolveNetwork()
 	p.resolveCertificates()
 	p.keepHeld()
 	p.resolveNodes()
+	p.dropNodesWithoutProviderID()
 	p.resolveType()
 	if err := p.blocker(); err != nil {
 		return err
@@ -102,6 +104,7 @@ func (p *planner) converge() {
 		p.do(ChangeAlgorithm{p.simulated.Algorithm, p.spec.Algorithm})
 	}
 	p.syncReverseDNS()
+	p.rename()
 	p.downgradeType()
 	p.dropMarkers(p.deleteUnusedCertificates())
 	p.noteLeftOut()
@@ -117,14 +120,18 @@ func (p *planner) wantedLabels() balancer.Labels {
 	if !p.spec.Held.Has(balancer.PartLabels) {
 		labels = labels.WithExtra(p.spec.ExtraLabels)
 	}
-	if p.wantsServerTargets() {
+	// HCCM removes any server target that is no node.
+	if p.wantsServerTargets() || p.spec.Owner.AsHCCM {
 		labels.Mark(balancer.MarkerServerTargets, true)
 	}
 	if len(p.domainSets()) > 0 {
 		labels.Mark(balancer.MarkerCertificates, true)
 	}
-	if p.spec.ReverseDNS != "" {
-		labels.Mark(balancer.MarkerReverseDNS(p.spec.ReverseDNS), true)
+	for _, name := range []string{p.spec.ReverseDNS.IPv4, p.spec.ReverseDNS.IPv6} {
+		// HCCM never resets a name.
+		if name != "" && !p.spec.Owner.AsHCCM {
+			labels.Mark(balancer.MarkerReverseDNS(name), true)
+		}
 	}
 	return labels
 }
@@ -133,12 +140,15 @@ func (p *planner) wantedLabels() balancer.Labels {
 // server targets is never cleared: an action from before a restart may still be adding such a
 // target, which without the marker would look manually added and never be removed.
 func (p *planner) dropMarkers(certificatesLeft bool) {
+	if p.plan.Foreign {
+		return
+	}
 	labels := maps.Clone(p.simulated.Labels)
 	if !certificatesLeft {
 		labels.Mark(balancer.MarkerCertificates, false)
 	}
 	if p.simulated.Public && p.simulated.IPv4.IP.IsValid() {
-		labels.KeepReverseDNSMarkers(p.spec.ReverseDNS, p.simulated.IPv4.ReverseDNS, p.simulated.IPv6.ReverseDNS)
+		labels.KeepReverseDNSMarkers(p.spec.ReverseDNS.IPv4, p.spec.ReverseDNS.IPv6, p.simulated.IPv4.ReverseDNS, p.simulated.IPv6.ReverseDNS)
 	}
 	if !maps.Equal(labels, p.simulated.Labels) {
 		p.do(SetLabels{Balancer: p.simulated, To: labels, Final: true})

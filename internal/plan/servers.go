@@ -84,14 +84,13 @@ func (p *planner) hasUnexplainedServerTargets() bool {
 		}
 	}
 	hasAny := func(b *balancer.Balancer) bool {
-		return b.Labels.Has(balancer.MarkerServerTargets) &&
-			slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return t.Server != 0 && !named[t.Server] })
+		return slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return t.Server != 0 && !named[t.Server] })
 	}
 	if p.simulated != nil {
-		return hasAny(p.simulated)
+		return p.marked(balancer.MarkerServerTargets) && hasAny(p.simulated)
 	}
 	return slices.ContainsFunc(p.snapshot.Balancers, func(b *balancer.Balancer) bool {
-		return b.Labels[balancer.LabelClusterID] == p.spec.Owner.Cluster.ID && hasAny(b)
+		return b.Labels[balancer.LabelClusterID] == p.spec.Owner.Cluster.ID && b.Labels.Has(balancer.MarkerServerTargets) && hasAny(b)
 	})
 }
 

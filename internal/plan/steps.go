@@ -74,6 +74,14 @@ func (s SetLabels) Apply(b *balancer.Balancer) *balancer.Balancer {
 	return edit(b, func(b *balancer.Balancer) { b.Labels = s.To })
 }
 
+// Rename changes the balancer's name.
+type Rename struct{ From, To string }
+
+// Apply implements Step.
+func (s Rename) Apply(b *balancer.Balancer) *balancer.Balancer {
+	return edit(b, func(b *balancer.Balancer) { b.Name = s.To })
+}
+
 // Protect turns delete protection on. No step turns it off.
 type Protect struct{}
 

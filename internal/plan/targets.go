@@ -15,7 +15,7 @@ func (p *planner) wantsServerTargets() bool {
 // manages reports whether robotlb may remove the target. Label selectors stay,
 // and so do server targets on a balancer to which robotlb never added one.
 func (p *planner) manages(target balancer.Target) bool {
-	return target.IP.IsValid() || target.Server != 0 && p.simulated.Labels.Has(balancer.MarkerServerTargets)
+	return target.IP.IsValid() || target.Server != 0 && p.marked(balancer.MarkerServerTargets)
 }
 
 func (p *planner) unmanagedSlots() int {
@@ -28,10 +28,20 @@ func (p *planner) unmanagedSlots() int {
 	return slots
 }
 
+func (p *planner) roomForTargets() int {
+	limit := min(p.simulated.Type.MaxTargets, p.wantedType.MaxTargets)
+	room := max(limit-p.unmanagedSlots(), 0)
+	if p.spec.Owner.AsHCCM && limit == p.simulated.Type.MaxTargets {
+		// HCCM counts a label selector as one target, and what Hetzner has taken from it must stay.
+		return max(room, len(slices.DeleteFunc(slices.Clone(p.simulated.Targets), func(t balancer.Target) bool { return !p.manages(t) })))
+	}
+	return room
+}
+
 // syncTargets adds targets before it removes any. It removes none unless at least one desired
 // target is in place, and none that still serves unless one is healthy.
 func (p *planner) syncTargets(d addressKind) {
-	room := max(min(p.simulated.Type.MaxTargets, p.wantedType.MaxTargets)-p.unmanagedSlots(), 0)
+	room := p.roomForTargets()
 	choices := p.chooseTargets(d, room)
 	// The next plan will not know which node's slot was freed, so this one also chooses again, to
 	// predict the same steps.

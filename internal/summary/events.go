@@ -51,6 +51,11 @@ func retained(b *balancer.Balancer) notice.Notice {
 		b, b.Address(), why, b.DeleteCommand())
 }
 
+func emptied(b *balancer.Balancer) notice.Notice {
+	return notice.New(notice.BalancerRetained,
+		"Emptied balancer %s with address %s and did not delete it, because another tool seems to have made it. It is still billed.", b, b.Address())
+}
+
 // creationWarnings are those that only the plan for a create has. Once the balancer exists, no plan repeats them.
 func creationWarnings(result lbsync.Result) []notice.Notice {
 	var warnings []notice.Notice

@@ -11,13 +11,13 @@ import (
 )
 
 // Leftovers returns the retained and orphaned balancers, given the Services that
-// robotlb serves or has to release. It leaves out a balancer that a Service
+// may own one. It leaves out a balancer that a Service
 // will adopt, even if it cannot yet, because nobody should be told to delete that.
 func Leftovers(settings desired.Settings, services []*corev1.Service, all []*balancer.Balancer) balancer.Leftovers {
 	uids, claimed := map[string]bool{}, map[int64]bool{}
 	for _, service := range services {
 		uids[string(service.UID)] = true
-		if settings.Role(service) != desired.Serve {
+		if settings.Role(service) == desired.Release {
 			continue
 		}
 		if claim, found := settings.IdentityOf(service).Find(all); found {

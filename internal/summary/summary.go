@@ -78,6 +78,8 @@ func summarizePhase(state desired.State, result lbsync.Result) Summary {
 		s.summarizeWait(result)
 	case lbsync.Probing:
 		// The target counts as refused until the probe has succeeded.
+	case lbsync.Outdated:
+		s.Warnings = creationWarnings(result)
 	}
 	// The address goes out as soon as the balancer is ours and listens, so that
 	// one failing step does not keep a working Service pending. It is never cleared here.
@@ -100,7 +102,9 @@ func PreviousOwners(state desired.State, result lbsync.Result) []balancer.Key {
 
 func (s *Summary) summarizeSuccess(state desired.State, result lbsync.Result, warnings []notice.Notice) {
 	if state.Role == desired.Release && !result.Plan.Leave {
-		s.Released = true
+		if s.Released = true; result.Plan.Foreign {
+			s.Events = append(s.Events, emptied(result.Plan.Balancer))
+		}
 		return
 	}
 	s.Ingress, s.SetIngress = state.Ingress(result.Plan.Balancer)

@@ -103,6 +103,8 @@ func withoutProject(settings desired.Settings, subject Subject, state desired.St
 func whyIgnored(settings desired.Settings, service *corev1.Service) []string {
 	class := service.Spec.LoadBalancerClass
 	switch {
+	case annotation.Ignores(service.Annotations):
+		return []string{"It has robotlb/ignore, so its balancer and its address stay as they are."}
 	case service.Spec.Type != corev1.ServiceTypeLoadBalancer && len(annotation.Keys(service.Annotations)) == 0:
 		return nil
 	case service.Spec.Type != corev1.ServiceTypeLoadBalancer:
@@ -151,14 +153,13 @@ type run struct {
 }
 
 func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
-	state := r.state(&subject)
-	if state = subject.overrule(state); state.Role == desired.Ignore {
-		return withoutProject(r.settings, subject, state), nil
+	if r.settings.Role(subject.Service) == desired.Ignore {
+		return withoutProject(r.settings, subject, subject.overrule(desired.State{})), nil
 	}
-	result, err := r.preview(ctx, subject, state)
+	state, result, err := r.preview(ctx, &subject)
 	// A release deals with one balancer at a time, and several may carry the Service's label.
 	for next := result; err == nil && state.Role == desired.Release && next.Phase == lbsync.Pending && next.Plan.Balancer != nil; {
-		next, err = r.preview(ctx, subject, state)
+		_, next, err = r.preview(ctx, &subject)
 		result.Plan.Steps = slices.Concat(result.Plan.Steps, next.Plan.Steps)
 		result.Plan.Warnings = slices.Concat(result.Plan.Warnings, next.Plan.Warnings)
 	}
@@ -178,23 +179,29 @@ func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
 		Checks: result.Health,
 	}
 	outcome.describe(steps, state.Spec)
+	outcome.noteTakeOver(state, result.Plan)
 	return outcome, nil
 }
 
 // preview plans for one Service, and lets the later plans see the effect.
-func (r *run) preview(ctx context.Context, subject Subject, state desired.State) (lbsync.Result, error) {
+func (r *run) preview(ctx context.Context, subject *Subject) (desired.State, lbsync.Result, error) {
+	state := subject.overrule(r.state(subject))
 	result, err := r.syncer.Preview(ctx, state, r.future.adjust)
+	if result.Phase == lbsync.Outdated {
+		return r.preview(ctx, subject)
+	}
 	if conflict := r.future.conflict(result.Plan); conflict != nil {
 		result.Phase, result.Err = lbsync.Failed, conflict
 	} else {
 		r.future.record(subject.Key(), result.Plan)
 	}
-	return result, err
+	return state, result, err
 }
 
 // state does not blame a Service that is not applied yet for having no endpoints.
 func (r *run) state(subject *Subject) desired.State {
-	topology := desired.Topology{Nodes: r.cluster.Nodes, Slices: r.cluster.Slices[subject.Key()]}
+	project := r.future.adjust(r.syncer.Hetzner.Cached().Snapshot)
+	topology := desired.Topology{Nodes: r.cluster.Nodes, Slices: r.cluster.Slices[subject.Key()], Balancers: project.Balancers}
 	if !subject.New || len(topology.Slices) > 0 || !r.settings.Matches(subject.Service) || !desired.IsLocal(subject.Service) {
 		return r.settings.For(subject.Service, topology)
 	}
@@ -210,7 +217,7 @@ func (r *run) state(subject *Subject) desired.State {
 		for i := range state.Spec.Nodes {
 			state.Spec.Nodes[i].Standby = true
 		}
-	case r.settings.FollowsEndpoints(subject.Service):
+	case r.settings.FollowsEndpoints(subject.Service, state):
 		state.Spec.Nodes, state.Spec.OtherNodes = nil, nil
 		subject.Notes = append(slices.Clip(subject.Notes), "Under externalTrafficPolicy: Local the targets are the nodes with a ready endpoint, which are known once the Service is applied.")
 	}

@@ -43,7 +43,7 @@ func wantKnown(t *testing.T, pattern string, known []string) {
 // storedLabels lists the labels that robotlb writes, with <hash> for a digest.
 func storedLabels() []string {
 	const text = "example"
-	owner := balancer.Owner{Cluster: balancer.Cluster{Name: text}, Class: text}
+	owner := balancer.Owner{Cluster: balancer.Cluster{Name: text}, Class: text, AsHCCM: true}
 	labels := balancer.Labels{}.Claimed(owner).WithExtra(balancer.Labels{text: ""})
 	maps.Copy(labels, labels.Retained(owner))
 	maps.Copy(labels, balancer.CertificateLabels(owner, 1))
@@ -56,7 +56,7 @@ func storedLabels() []string {
 }
 
 func TestEveryKeyExists(t *testing.T) {
-	known := append(storedLabels(), desired.Finalizer, desired.ConditionType, desired.HealthCondition, desired.WritePendingCondition)
+	known := slices.Concat(storedLabels(), []string{desired.Finalizer}, desired.ConditionTypes)
 	for _, key := range annotation.Table {
 		known = append(known, key.Name.Key())
 	}

@@ -1,0 +1,44 @@
+package preview
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"robotlb/internal/desired"
+	"robotlb/internal/plan"
+)
+
+// noteTakeOver says what taking a Service over from HCCM does beside the plan's steps.
+func (o *Outcome) noteTakeOver(state desired.State, p plan.Plan) {
+	if !state.AsHCCM() || state.Role != desired.Serve || desired.IsTakenOver(o.Service) || p.Balancer == nil || p.Result == nil {
+		return
+	}
+	note := "robotlb takes it over from Hetzner's cloud controller manager"
+	current := o.Service.Status.LoadBalancer.Ingress
+	switch ingress, known := state.Ingress(p.Result); {
+	case !known:
+		note += ", and status.loadBalancer gets an address that is not known yet."
+	case desired.SameIngress(current, ingress):
+		note += ", and status.loadBalancer stays as it is."
+	default:
+		note += fmt.Sprintf(", and status.loadBalancer changes from %s to %s.", describeIngress(current), describeIngress(ingress))
+	}
+	o.Notes = append(slices.Clip(o.Notes), note)
+	if p.Foreign {
+		o.Notes = append(o.Notes, "Another tool seems to have made its balancer, which gets no label and is never deleted.")
+	}
+}
+
+func describeIngress(ingress []corev1.LoadBalancerIngress) string {
+	entries := make([]string, len(ingress))
+	for i, entry := range ingress {
+		if entries[i] = cmp.Or(entry.IP, entry.Hostname); entry.IPMode != nil {
+			entries[i] += fmt.Sprintf(" (%s)", *entry.IPMode)
+		}
+	}
+	return cmp.Or(strings.Join(entries, ", "), "none")
+}

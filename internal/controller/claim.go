@@ -1,0 +1,56 @@
+package controller
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"robotlb/internal/desired"
+	"robotlb/internal/lbsync"
+)
+
+// isClaimed reports whether the Service has all that robotlb puts on it before it writes to Hetzner.
+func isClaimed(service *corev1.Service, state desired.State) bool {
+	if state.Role == desired.Release {
+		// It has the finalizer of robotlb, or of the HCCM that robotlb replaces.
+		return true
+	}
+	if state.AsHCCM() {
+		return hasFinalizer(service) && desired.IsTakenOver(service)
+	}
+	return hasFinalizer(service) && meta.FindStatusCondition(service.Status.Conditions, desired.HCCMCondition) == nil
+}
+
+// claimsBeforePlan reports whether the Service is robotlb's whatever Hetzner will show.
+func (r *Reconciler) claimsBeforePlan(service *corev1.Service, state desired.State) bool {
+	if !state.HasPorts() || state.Spec.Problem != nil {
+		return false
+	}
+	if state.AsHCCM() {
+		_, listed := r.Hetzner.Balancers()
+		return listed && !desired.HasCloudFinalizer(service)
+	}
+	return !mayBeHCCMs(service)
+}
+
+// awaitsTakeOver reports whether a sync has found HCCM's balancer for a Service that is not claimed
+// yet. The finalizers must then be swapped, although the balancer may need no step.
+func awaitsTakeOver(service *corev1.Service, state desired.State, result lbsync.Result) bool {
+	return state.AsHCCM() && !isClaimed(service, state) && result.Planned && result.Plan.Owned
+}
+
+func (r *Reconciler) claim(ctx context.Context, service *liveService, state desired.State) error {
+	if isClaimed(service.Service, state) {
+		return nil
+	}
+	if state.AsHCCM() {
+		return service.takeOver(ctx, r.Clock.Now())
+	}
+	if err := service.addFinalizer(ctx); err != nil {
+		return err
+	}
+	return service.patchStatus(ctx, func(service *corev1.Service) {
+		meta.RemoveStatusCondition(&service.Status.Conditions, desired.HCCMCondition)
+	})
+}

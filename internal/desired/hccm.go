@@ -1,0 +1,103 @@
+package desired
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"robotlb/internal/annotation"
+	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
+)
+
+// HCCMCondition is on a Service that robotlb serves in place of HCCM. It turns True once HCCM's finalizer is off.
+const HCCMCondition = "robotlb/ReplacesHCCM"
+
+// CloudFinalizer is the finalizer of every cloud controller manager, Hetzner's included.
+const CloudFinalizer = "service.kubernetes.io/load-balancer-cleanup"
+
+// HasCloudFinalizer reports whether a cloud controller manager has accepted the Service.
+func HasCloudFinalizer(service *corev1.Service) bool {
+	return slices.Contains(service.Finalizers, CloudFinalizer)
+}
+
+// IsTakenOver reports whether robotlb has finished taking the Service over from HCCM.
+func IsTakenOver(service *corev1.Service) bool {
+	return meta.IsStatusConditionTrue(service.Status.Conditions, HCCMCondition)
+}
+
+// CleansUpForHCCM reports whether HCCM's finalizer on the Service is robotlb's to remove.
+func (s Settings) CleansUpForHCCM(service *corev1.Service) bool {
+	return s.ReplaceHCCM && service.Spec.LoadBalancerClass == nil && HasCloudFinalizer(service)
+}
+
+// ErrHCCMRuns is the State.Err of a Service on which HCCM has put its finalizer while robotlb serves in its place.
+var ErrHCCMRuns = notice.Stop(notice.BalancerConflict,
+	"Hetzner's cloud controller manager has put its finalizer on this Service, so it still manages balancers, and robotlb leaves this one to it. "+
+		"Set HCLOUD_LOAD_BALANCERS_ENABLED=false on that controller, then change robotlb/reconcile-at. "+
+		`To leave the Service to it for good, set robotlb/ignore: "true".`)
+
+func (b *builder) asHCCM() bool { return b.values.HCCM.Read }
+
+func (b *builder) hccmSpec() balancer.HCCMSpec {
+	if !b.asHCCM() {
+		return balancer.HCCMSpec{}
+	}
+	v := b.values
+	spec := balancer.HCCMSpec{
+		Kept: v.Kept(), Renames: v.Origin(annotation.BalancerName).Level == annotation.HCCM,
+		NeedsProviderID: v.Origin(annotation.NodeSelector).Level < annotation.Service,
+		CertificateName: v.HCCM.CertificateName, Staging: v.HCCM.Staging,
+	}
+	if v.Origin(annotation.CertificateDomains).Level == annotation.HCCM {
+		spec.Domains = slices.Sorted(slices.Values(v.Domains))
+	}
+	return spec
+}
+
+// keptFields returns the fields of a listener that stay as they are. A setting of robotlb's that
+// decides several fields, such as robotlb/graceful, sets them all.
+func (b *builder) keptFields(v annotation.Values, check balancer.HealthCheck) balancer.Fields {
+	kept := v.Kept()
+	if v.Graceful {
+		kept &^= balancer.CheckTimingFields
+	}
+	if check.Port == int(b.service.Spec.HealthCheckNodePort) && check.Port != v.CheckPort.Number {
+		kept &^= balancer.CheckRequestFields
+	}
+	if v.CheckProtocol == balancer.HTTPS || v.Origin(annotation.CheckProtocol).Level >= annotation.Service {
+		kept &^= balancer.FieldCheckTLS
+	}
+	if len(v.Domains) > 0 || !b.settings.wasServed(b.service) {
+		kept &^= balancer.FieldCertificates
+	}
+	return kept
+}
+
+// hccmCheckProtocol is TCP unless the check's port or timing is set, even for an HTTP listener with a
+// path. The nodes behind an HTTPS listener speak plain HTTP.
+func hccmCheckProtocol(v annotation.Values) balancer.Protocol {
+	if v.HCCM.CustomCheck && v.Protocol != balancer.TCP {
+		return balancer.HTTP
+	}
+	return balancer.TCP
+}
+
+// publishAsHCCM sets what HCCM would publish, but for what a robotlb/ annotation decides.
+func (b *builder) publishAsHCCM(p *Publishing, ports []balancer.Port) {
+	v := b.values
+	p.hidesPrivate = !v.PublishPrivateIP && v.Origin(annotation.PublicInterface).Level < annotation.Service
+	if v.Annotated(annotation.IPModeName) {
+		return
+	}
+	p.mode = annotation.IPModeVIP
+	for _, port := range ports {
+		switch {
+		case port.Held.Has(balancer.PartProxyProtocol):
+			p.held |= balancer.PartIPMode
+		case port.ProxyProtocol:
+			p.mode = annotation.IPModeProxy
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package desired
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"robotlb/internal/annotation"
+	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
+)
+
+// ErrOutdated says that a State was worked out from an older list of the balancers, which gave another mode.
+var ErrOutdated = errors.New("the project's balancers have changed")
+
+// mode is the little that a State takes from the project's balancers.
+type mode struct {
+	// AsHCCM says that the Service is served as hcloud-cloud-controller-manager (HCCM) would.
+	AsHCCM bool
+	// Public is the public interface of a Service that keeps it as it is, and false for any other.
+	Public bool
+}
+
+// modeInput is what decides the mode on the side of Kubernetes.
+type modeInput struct {
+	// identity is that of the Service if it is not served as HCCM would.
+	identity  balancer.Identity
+	classless bool
+	// replacesHCCM is the operator's setting, and takenOver says that it was on when the Service was last served.
+	replacesHCCM, takenOver bool
+	// served says that the Service has robotlb's finalizer and an address, and got neither under that setting.
+	served bool
+	// keepsPublic says that nothing sets the public interface. Then defaultPublic is for a new balancer.
+	keepsPublic, defaultPublic bool
+}
+
+func (s Settings) modeInput(service *corev1.Service) modeInput {
+	in := modeInput{
+		identity: s.IdentityOf(service), classless: service.Spec.LoadBalancerClass == nil, replacesHCCM: s.ReplaceHCCM,
+		takenOver: meta.FindStatusCondition(service.Status.Conditions, HCCMCondition) != nil,
+	}
+	ready := meta.FindStatusCondition(service.Status.Conditions, ConditionType)
+	in.served = slices.Contains(service.Finalizers, Finalizer) && !in.takenOver && (in.identity.HasAddress() || in.identity.LastAddress.IsValid()) &&
+		(ready == nil || ready.Reason != string(notice.BalancerConflict))
+	return in
+}
+
+func (in modeInput) decide(all []*balancer.Balancer) mode {
+	m := mode{AsHCCM: in.classless && in.asHCCM(all)}
+	if !in.keepsPublic {
+		return m
+	}
+	identity := in.identity
+	identity.Owner.AsHCCM = m.AsHCCM
+	switch claim, found := identity.Find(all); {
+	case !found:
+		m.Public = in.defaultPublic
+	case claim.Balancer.Retained():
+		m.Public = in.defaultPublic && claim.Balancer.Public
+	default:
+		m.Public = claim.Balancer.Public
+	}
+	return m
+}
+
+// asHCCM goes by the balancer's label where it can, so that turning the setting on or off changes
+// no Service that robotlb serves already.
+func (in modeInput) asHCCM(all []*balancer.Balancer) bool {
+	claim, found := in.identity.Find(all)
+	switch {
+	case found && claim.Basis == balancer.ByUID:
+		for _, b := range claim.All() {
+			if !b.HandedOver() {
+				return b.Labels.Has(balancer.LabelAsHCCM)
+			}
+		}
+	case in.identity.HCCMBalancer(all) != nil:
+		return in.replacesHCCM || in.takenOver
+	case found && claim.Basis != balancer.ByRustName:
+		return in.replacesHCCM && claim.Balancer.Labels.Has(balancer.LabelAsHCCM)
+	case in.takenOver:
+		return true
+	}
+	return in.replacesHCCM && !in.served
+}
+
+// defaultsFor returns the cluster-wide defaults of a mode.
+func (s Settings) defaultsFor(m mode) annotation.Values {
+	if m.AsHCCM && s.ReplaceHCCM {
+		return s.HCCMDefaults
+	}
+	return s.Defaults
+}
+
+// switchedOff is the error for a Service that was served as HCCM would, once the setting is off. Going
+// on without its annotations could turn PROXY protocol or TLS off. The balancer may be nil.
+func switchedOff(b *balancer.Balancer) error {
+	own := "re-create the Service"
+	if b != nil && b.Labels.Has(balancer.LabelAsHCCM) {
+		own = fmt.Sprintf("run hcloud load-balancer remove-label %d %s", b.ID, balancer.LabelAsHCCM)
+	}
+	return notice.Stop(notice.BalancerConflict,
+		"robotlb served this Service in place of Hetzner's cloud controller manager, and ROBOTLB_REPLACE_HCCM is off now, so the balancer is left as it is. "+
+			`Turn it on again, or give the Service back to that controller with robotlb/ignore: "true". To have it served by its robotlb/ annotations alone, %s.`, own)
+}
