@@ -14,6 +14,17 @@ token:
   existingSecret: ""
   key: token
 
+# Serve Services without a class as hcloud-cloud-controller-manager (HCCM) would, and take over its balancers.
+# Copy HCCM's HCLOUD_LOAD_BALANCERS_* defaults into envs.
+replaceHCCM: false
+# HCCM's Secret, in place of token.existingSecret. It gives the token and, if it has the key "network", HCLOUD_NETWORK.
+# If HCCM does not get its network from that key, use token.existingSecret and envs.HCLOUD_NETWORK.
+hccmSecret:
+  # Usually hcloud.
+  name: ""
+  # Where it is. The release must be there too, because a Pod can use only the Secrets of its own namespace.
+  namespace: kube-system
+
 # robotlb's settings, such as ROBOTLB_DEFAULT_NETWORK. Ports, probes and Lease rights follow what is set here.
 # ROBOTLB_DEFAULT_GRACEFUL=true suits a new installation. It is not the default, because it changes existing balancers.
 # A ROBOTLB_HCLOUD_TOKEN goes into a Secret, not into the Deployment.

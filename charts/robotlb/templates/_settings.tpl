@@ -17,9 +17,14 @@
 {{ include "robotlb.text" (.Values.envs | default dict).ROBOTLB_HCLOUD_TOKEN }}
 {{- end }}
 
+{{/* The name of HCCM's Secret, or nothing. With --reuse-values the whole key can be missing. */}}
+{{- define "robotlb.hccmSecret" -}}
+{{ with (.Values.hccmSecret | default dict).name }}{{ . }}{{ end }}
+{{- end }}
+
 {{/* The Secret to mount the token from, or nothing. */}}
 {{- define "robotlb.tokenSecret" -}}
-{{ if include "robotlb.inlineToken" . }}{{ include "robotlb.fullname" . }}-token{{ else }}{{ .Values.token.existingSecret }}{{ end }}
+{{ if include "robotlb.inlineToken" . }}{{ include "robotlb.fullname" . }}-token{{ else }}{{ .Values.token.existingSecret | default (include "robotlb.hccmSecret" .) }}{{ end }}
 {{- end }}
 
 {{/*
@@ -35,6 +40,9 @@ RBAC permissions are all derived from this, so they cannot disagree with the pro
 }}
 {{- if include "robotlb.tokenSecret" . }}
 {{- $_ := set $env "ROBOTLB_HCLOUD_TOKEN_FILE" "/var/run/secrets/robotlb/token" }}
+{{- end }}
+{{- if .Values.replaceHCCM }}
+{{- $_ := set $env "ROBOTLB_REPLACE_HCCM" "true" }}
 {{- end }}
 {{- range $name, $value := omit (.Values.envs | default dict) "ROBOTLB_HCLOUD_TOKEN" }}
 {{- with include "robotlb.text" $value }}{{ $_ := set $env $name . }}{{ end }}

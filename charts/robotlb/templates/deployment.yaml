@@ -47,6 +47,15 @@ spec:
                 fieldRef:
                   fieldPath: metadata.namespace
             {{- end }}
+            {{- with include "robotlb.hccmSecret" . }}
+            # A cluster without a private network has no such key.
+            - name: HCLOUD_NETWORK
+              valueFrom:
+                secretKeyRef:
+                  name: {{ quote . }}
+                  key: network
+                  optional: true
+            {{- end }}
             {{- range $name, $value := $env }}
             - name: {{ $name | quote }}
               value: {{ $value | quote }}

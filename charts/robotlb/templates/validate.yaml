@@ -7,6 +7,7 @@ this one fails first, before another template fails on the same values.
 {{- end }}
 
 {{- $sources := list }}
+{{- if include "robotlb.hccmSecret" . }}{{ $sources = append $sources "hccmSecret.name" }}{{ end }}
 {{- if .Values.token.existingSecret }}{{ $sources = append $sources "token.existingSecret" }}{{ end }}
 {{- if include "robotlb.inlineToken" . }}{{ $sources = append $sources "envs.ROBOTLB_HCLOUD_TOKEN" }}{{ end }}
 {{- if (.Values.envs | default dict).ROBOTLB_HCLOUD_TOKEN_FILE }}{{ $sources = append $sources "envs.ROBOTLB_HCLOUD_TOKEN_FILE" }}{{ end }}
@@ -14,7 +15,21 @@ this one fails first, before another template fails on the same values.
 {{- fail (printf "the Hetzner token is given by %s; keep one" (join " and " $sources)) }}
 {{- end }}
 {{- if not (or $sources .Values.existingSecrets) }}
-{{- fail "no Hetzner token is given; set token.existingSecret to a Secret that holds it, or use existingSecrets or envs.ROBOTLB_HCLOUD_TOKEN" }}
+{{- fail "no Hetzner token is given; set token.existingSecret to a Secret that holds it, or use hccmSecret.name, existingSecrets or envs.ROBOTLB_HCLOUD_TOKEN" }}
+{{- end }}
+
+{{- $envs := .Values.envs | default dict }}
+{{- with include "robotlb.hccmSecret" . }}
+{{- $namespace := $.Values.hccmSecret.namespace | default "kube-system" }}
+{{- if ne $namespace $.Release.Namespace }}
+{{- fail (printf "a Pod in %s cannot use the Secret %s/%s; install with --namespace %s, or copy the Secret and set hccmSecret.namespace to %s" $.Release.Namespace $namespace . $namespace $.Release.Namespace) }}
+{{- end }}
+{{- if include "robotlb.text" $envs.HCLOUD_NETWORK }}
+{{- fail "the network is given by hccmSecret.name and envs.HCLOUD_NETWORK; keep one, or name the Secret in token.existingSecret to take only its token" }}
+{{- end }}
+{{- end }}
+{{- if and .Values.replaceHCCM (include "robotlb.text" $envs.ROBOTLB_REPLACE_HCCM) }}
+{{- fail "replaceHCCM and envs.ROBOTLB_REPLACE_HCCM set the same variable; keep one" }}
 {{- end }}
 
 {{- if and (gt (include "robotlb.replicas" . | int) 1) (not (include "robotlb.elects" .)) }}
