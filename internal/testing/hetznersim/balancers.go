@@ -101,7 +101,9 @@ func (s *Sim) change(id int64, cause Op, edit func(*Balancer) *apiError) *apiErr
 
 // insert stores a valid new balancer and gives it its addresses.
 func (s *Sim) insert(b *Balancer, cause Op) {
-	b.Created = s.now
+	if b.Created.IsZero() {
+		b.Created = s.now
+	}
 	s.assignAddresses(b)
 	s.balancers[b.ID] = b
 	s.record(nil, b, cause)

@@ -37,9 +37,9 @@ func (s *Sim) BalancerNamed(name string) (Balancer, bool) {
 }
 
 // AddBalancer stores a balancer that was there before the client under test.
-// Only Name is needed: the rest defaults to an lb11 in hel1 with new addresses,
-// and services get the API's defaults. The API's rules apply, except for the
-// quota and the ownership of targets.
+// Only Name is needed: the rest defaults to an lb11 in hel1, created now, with
+// new addresses, and services get the API's defaults. The API's rules apply,
+// except for the quota and the ownership of targets.
 func (s *Sim) AddBalancer(b Balancer) (Balancer, error) {
 	s.lock()
 	defer s.unlock()
