@@ -20,12 +20,15 @@ const (
 	maxDocumentValues = 250_000
 	// maxServiceValues is for all Services together.
 	maxServiceValues = 500_000
+	// maxNamespaceValues is for all Namespaces together.
+	maxNamespaceValues = 500_000
 )
 
 var (
-	errTooLarge        = fmt.Errorf("the input is larger than %d MiB; pass fewer files, or only the Services", MaxInput>>20)
-	errTooManyObjects  = fmt.Errorf("the input has more than %d documents and list items; pass fewer files, or only the Services", maxObjects)
-	errTooManyServices = fmt.Errorf("the input has more than %d Services, or more than %d values in its Services; pass fewer at a time", maxServices, maxServiceValues)
+	errTooLarge          = fmt.Errorf("the input is larger than %d MiB; pass fewer files, or only the Services", MaxInput>>20)
+	errTooManyObjects    = fmt.Errorf("the input has more than %d documents and list items; pass fewer files, or only the Services", maxObjects)
+	errTooManyServices   = fmt.Errorf("the input has more than %d Services, or more than %d values in its Services; pass fewer at a time", maxServices, maxServiceValues)
+	errTooManyNamespaces = fmt.Errorf("the input has more than %d values in its Namespaces; pass only those of the Services", maxNamespaceValues)
 )
 
 // countJSONValues counts the members and elements at all depths of valid JSON. An empty object or array counts as

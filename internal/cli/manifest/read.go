@@ -24,10 +24,24 @@ import (
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
 
-// Read returns the Services in files, directories and standard input, in their
-// order. Other kinds are skipped. An error names the file, the document and the cause.
+// Input is what robotlb uses of a set of manifests.
+type Input struct {
+	// Services are in the order of the input.
+	Services []Manifest
+	// NamespaceLabels holds the labels of each Namespace object, by its name.
+	NamespaceLabels map[string]map[string]string
+}
+
+// Read returns only the Services of ReadInput.
 func Read(paths []string, stdin io.Reader) ([]Manifest, error) {
-	r := reader{room: MaxInput}
+	input, err := ReadInput(paths, stdin)
+	return input.Services, err
+}
+
+// ReadInput reads the Services and Namespaces in files, directories and standard input.
+// Other kinds are skipped. An error names the file, the document and the cause.
+func ReadInput(paths []string, stdin io.Reader) (Input, error) {
+	r := reader{room: MaxInput, namespaceLabels: map[string]map[string]string{}}
 	for _, path := range paths {
 		var err error
 		if path == Stdin {
@@ -36,15 +50,15 @@ func Read(paths []string, stdin io.Reader) ([]Manifest, error) {
 			err = r.readPath(path)
 		}
 		if err != nil {
-			return nil, err
+			return Input{}, err
 		}
 	}
 	if r.objects == 0 {
 		// Empty input is an error, so that a failed command earlier in the pipeline does not look
 		// like a clean result.
-		return nil, errors.New("the input holds no Kubernetes object; check the file, or the command that made it")
+		return Input{}, errors.New("the input holds no Kubernetes object; check the file, or the command that made it")
 	}
-	return r.manifests, nil
+	return Input{Services: r.manifests, NamespaceLabels: r.namespaceLabels}, nil
 }
 
 type reader struct {
@@ -54,6 +68,9 @@ type reader struct {
 	parts, objects int
 	serviceValues  int
 	manifests      []Manifest
+
+	namespaceValues int
+	namespaceLabels map[string]map[string]string
 }
 
 func (r *reader) readPath(path string) error {
@@ -124,7 +141,7 @@ type header struct {
 	Kind       string `json:"kind"`
 }
 
-// collect reads one object. The items of a ServiceList take their apiVersion and kind from the list.
+// collect reads one object. The items of a ServiceList or NamespaceList take their apiVersion and kind from the list.
 func (r *reader) collect(source string, object json.RawMessage, h header, inList bool) error {
 	r.parts++
 	switch {
@@ -141,17 +158,23 @@ func (r *reader) collect(source string, object json.RawMessage, h header, inList
 		return fmt.Errorf("%s: %w", source, err)
 	}
 	r.objects++
-	switch {
-	case h.APIVersion != "v1":
-	case h.Kind == "Service":
-		if err := r.collectService(source, object); err != nil {
-			return fmt.Errorf("%s: %w", source, err)
-		}
-	case h.Kind == "List" || h.Kind == "ServiceList":
+	if h.APIVersion != "v1" {
+		return nil
+	}
+	var err error
+	switch h.Kind {
+	case "Service":
+		err = r.collectService(source, object)
+	case "Namespace":
+		err = r.collectNamespace(object)
+	case "List", "ServiceList", "NamespaceList":
 		if inList {
 			return fmt.Errorf("%s: a List inside a List cannot be applied; move its items up", source)
 		}
 		return r.collectList(source, object, h)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", source, err)
 	}
 	return nil
 }
@@ -192,8 +215,8 @@ func (r *reader) collectList(source string, object json.RawMessage, h header) er
 		return fmt.Errorf("%s: the %s has no items field", source, h.Kind)
 	}
 	var implied header
-	if h.Kind == "ServiceList" {
-		implied = header{"v1", "Service"}
+	if kind := strings.TrimSuffix(h.Kind, "List"); kind != "" {
+		implied = header{"v1", kind}
 	}
 	return r.collectItems(source, list.Items, implied)
 }
