@@ -1,0 +1,140 @@
+package e2e
+
+import (
+	"testing"
+
+	"robotlb/internal/testing/fixtures"
+	"robotlb/internal/testing/hccmclusters"
+	"robotlb/internal/testing/hetznersim"
+)
+
+var ignored = fixtures.Annotations("ignore", "true")
+
+// forEachOrigin runs a test on a Service that robotlb has come to serve in each possible way. Its balancer is the
+// project's only one, and leads to vm0, vm1 and vm2.
+func forEachOrigin(t *testing.T, test func(*testing.T, *recordedWorld, *service, hetznersim.Balancer)) {
+	created := func(setting string) func(*testing.T) (*recordedWorld, *service) {
+		return func(t *testing.T) (*recordedWorld, *service) {
+			w := newRecordedWorld(t, hccmclusters.Defaults)
+			w.replace(setting)
+			return w, w.create("web")
+		}
+	}
+	for name, serve := range map[string]func(*testing.T) (*recordedWorld, *service){
+		"created without the switch": created(keepHCCM),
+		"created with the switch":    created(replaceHCCM),
+		"made by HCCM":               func(t *testing.T) (*recordedWorld, *service) { return takenOver(t, hccmclusters.Defaults, "web") },
+		"made by Terraform": func(t *testing.T) (*recordedWorld, *service) {
+			return takenOver(t, hccmclusters.TerraformMade, "traefik")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, s := serve(t)
+			s.wantReady()
+			test(t, w, s, w.sim.Balancers()[0])
+		})
+	}
+}
+
+func (s *service) wantNothingOfRobotlbs() {
+	s.t.Helper()
+	s.wantFinalizers()
+	equal(s.t, "conditions of "+s.key.Name, s.get().Status.Conditions, nil)
+}
+
+func TestIgnoreLeavesTheBalancerAndTheAddress(t *testing.T) {
+	forEachOrigin(t, func(t *testing.T, w *recordedWorld, s *service, _ hetznersim.Balancer) {
+		wantSameStatus := s.keepsStatus()
+		w.wantNoWrites(func() {
+			s.edit(ignored)
+			s.wantNothingOfRobotlbs()
+			w.removeNode("vm2")
+			w.restart()
+			w.wait(resync)
+			s.wantNothingOfRobotlbs()
+			wantSameStatus()
+			equal(t, "orphans", w.metric("robotlb_orphaned_balancers"), 0)
+			equal(t, "suggested deletions", w.suggestedDeletions(s), nil)
+
+			s.delete()
+			s.wantGone()
+			w.wait(resync)
+		})
+	})
+}
+
+func TestIgnoreRemovedResumesWithTheSameBalancer(t *testing.T) {
+	forEachOrigin(t, func(t *testing.T, w *recordedWorld, s *service, want hetznersim.Balancer) {
+		wantSameStatus, replaced := s.keepsStatus(), s.replacesHCCM()
+		s.edit(ignored)
+		w.removeNode("vm2")
+		w.restart()
+		s.edit(fixtures.WithoutAnnotations("ignore"))
+
+		want.Targets = withoutServer(want.Targets, vm2)
+		w.wantState("the balancer", want)
+		w.wantBalancers(1)
+		s.wantReady()
+		s.wantFinalizers(finalizer)
+		equal(t, replacesConditionType, s.replacesHCCM(), replaced)
+		wantSameStatus()
+	})
+}
+
+func TestIgnoreWithAnUnreadableValueLosesNothing(t *testing.T) {
+	forEachOrigin(t, func(_ *testing.T, w *recordedWorld, s *service, _ hetznersim.Balancer) {
+		wantSameStatus := s.keepsStatus()
+		w.wantNoWrites(func() {
+			s.edit(fixtures.Annotations("ignore", "ture"))
+			s.wantWarning("robotlb/ignore", "ture")
+			wantSameStatus()
+			s.delete()
+			w.wait(resync)
+		})
+	})
+}
+
+func TestIgnoreOnANewServiceGivesItNothing(t *testing.T) {
+	withAndWithoutTheSwitch(t, func(_ *testing.T, w *recordedWorld) {
+		w.wantNoWrites(func() {
+			w.create("classless", ignored).wantIgnored()
+			w.create("classed", ignored, fixtures.Class("robotlb")).wantIgnored()
+		})
+		w.create("served", fixtures.Annotations("ignore", "false")).wantReady()
+	})
+}
+
+func TestIgnoreSetWhileTheOperatorIsDownSurvivesADeletion(t *testing.T) {
+	w, web := takenOver(t, hccmclusters.Defaults, "web")
+	w.stop()
+	web.edit(ignored)
+	web.delete()
+	w.wantNoWrites(func() { w.replace() })
+	web.wantGone()
+}
+
+func TestIgnoreExemptsAServiceFromTheTakeover(t *testing.T) {
+	w := newRecordedWorld(t, hccmclusters.Defaults, "web")
+	web := w.services["web"]
+	web.edit(ignored)
+	was := web.get()
+	w.wantNoWrites(func() { w.replace() })
+	equal(t, "the Service", web.get(), was)
+}
+
+func TestIgnoreIsTheWayBackToHCCM(t *testing.T) {
+	w, web := takenOver(t, hccmclusters.Defaults, "web")
+	for name, s := range map[string]*service{"taken over": web, "created": w.create("new")} {
+		s.edit(ignored)
+		equal(t, "name of the balancer that was "+name, s.hccmBalancer().Name, s.hccmDefaultName())
+		w.wantNoWrites(func() {
+			// This is what HCCM does when it takes the Service.
+			s.edit(fixtures.Finalizers(cloudFinalizer))
+			s.editStatus(hostnameIngress)
+			w.wait(resync)
+		})
+		s.wantFinalizers(cloudFinalizer)
+		s.wantIngress("lb.example.com")
+		s.wantNoWarnings()
+	}
+}

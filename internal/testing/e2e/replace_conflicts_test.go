@@ -1,0 +1,93 @@
+package e2e
+
+import (
+	"regexp"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"robotlb/internal/testing/fixtures"
+	"robotlb/internal/testing/hccmclusters"
+	"robotlb/internal/testing/hetznersim"
+)
+
+var addLabelCommand = regexp.MustCompile(`hcloud load-balancer add-label --overwrite (\d+) (\S+)=([\w-]+)`)
+
+// runSuggestedHandOver carries out the command in the Service's condition, which has to be about this balancer.
+func (s *service) runSuggestedHandOver(id int64) {
+	s.t.Helper()
+	command := addLabelCommand.FindStringSubmatch(s.condition().Message)
+	if command == nil || command[1] != idText(id) {
+		s.t.Fatalf("the condition has no command that hands over balancer %d: %+v", id, s.condition())
+	}
+	s.w.must(s.w.sim.EditBalancer(id, func(b *hetznersim.Balancer) { b.Labels[command[2]] = command[3] }))
+}
+
+func TestReplaceClaimsNothingByNameAlone(t *testing.T) {
+	stale := func(b *hetznersim.Balancer) { b.Labels[hccmLabel] = "uid-of-an-earlier-service" }
+	unlabelled := func(b *hetznersim.Balancer) { delete(b.Labels, hccmLabel) }
+	for name, c := range map[string]struct {
+		recording hccmclusters.Name
+		service   string
+		label     func(*hetznersim.Balancer)
+	}{
+		"annotated name, stale label": {hccmclusters.TerraformMade, "traefik", stale},
+		"annotated name, no label":    {hccmclusters.TerraformMade, "traefik", unlabelled},
+		"default name, stale label":   {hccmclusters.Defaults, "web", stale},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newRecordedWorld(t, c.recording, c.service)
+			s := w.services[c.service]
+			theirs, wantSameStatus := s.editInConsole(c.label), s.keepsStatus()
+			w.wantNoWrites(func() {
+				w.replace()
+				w.wait(resync)
+			})
+			s.wantConflict("add-label --overwrite")
+			wantSameStatus()
+
+			s.runSuggestedHandOver(theirs.ID)
+			w.wantOnlyLabelWrites(s.force)
+			s.wantReplaced()
+			equal(t, "the balancer that HCCM would find", s.hccmBalancer().ID, theirs.ID)
+			wantSameStatus()
+		})
+	}
+}
+
+func TestReplaceDoesNotDeleteABalancerThatOnlyHasTheName(t *testing.T) {
+	w := newRecordedWorld(t, hccmclusters.Defaults)
+	theirs := w.seed(handMade("edge"))
+	w.replace()
+	w.wantNoWrites(func() {
+		web := w.create("web", hccm("name", theirs.Name))
+		web.wantConflict(theirs.Name)
+		web.wantIngress()
+		web.delete()
+		web.wantGone()
+	})
+}
+
+func TestReplaceDoesNotFightARunningHCCM(t *testing.T) {
+	w, web := takenOver(t, hccmclusters.Defaults, "web")
+	addresses := web.ingress()
+	w.wantNoWrites(func() {
+		web.edit(func(s *corev1.Service) { s.Finalizers = append(s.Finalizers, cloudFinalizer) })
+		web.wantConflict("cloud controller manager")
+
+		web.editStatus(hostnameIngress)
+		web.edit(hccm("algorithm-type", "least_connections"))
+		w.removeNode("vm2")
+		w.wait(resync)
+		w.restart()
+	})
+	web.wantConflict("cloud controller manager")
+	web.wantFinalizers(finalizer, cloudFinalizer)
+	web.wantIngress("lb.example.com")
+
+	web.edit(fixtures.Finalizers(finalizer))
+	web.wantReplaced()
+	web.wantIngress(addresses...)
+	web.wantAllTargets(serverTargets(false, vm0, vm1)...)
+	equal(t, "algorithm", web.balancer().Algorithm, hetznersim.LeastConnections)
+}
