@@ -32,6 +32,14 @@ envs: {}
 # Secrets whose keys all become variables. They may hold ROBOTLB_HCLOUD_TOKEN.
 existingSecrets: []
 
+# Limits on what each namespace may ask for. The first matching rule applies, and an edit needs no restart.
+# A rule with a namespaceSelector adds the RBAC permission to list and watch namespaces.
+#   rules:
+#     - namespaces: [tenant-*]
+#       types: [lb11]
+#       maxBalancers: 2
+policy: {}
+
 # One replica acts and the others stand by. "replicas" is accepted too, and wins.
 replicaCount: 1
 strategy: {}

@@ -27,6 +27,16 @@
 {{ if include "robotlb.inlineToken" . }}{{ include "robotlb.fullname" . }}-token{{ else }}{{ .Values.token.existingSecret | default (include "robotlb.hccmSecret" .) }}{{ end }}
 {{- end }}
 
+{{/* "true" or nothing. An empty list of rules counts, so that adding the first rule restarts no Pod. */}}
+{{- define "robotlb.hasPolicy" -}}
+{{ if hasKey (.Values.policy | default dict) "rules" }}true{{ end }}
+{{- end }}
+
+{{/* Not empty if a rule of the policy has a namespaceSelector, even an empty one. */}}
+{{- define "robotlb.selectsNamespaces" -}}
+{{ range (.Values.policy | default dict).rules }}{{ if hasKey . "namespaceSelector" }}true{{ end }}{{ end }}
+{{- end }}
+
 {{/*
 The container's variables as a JSON object: the chart's own, then .Values.envs over them. Ports, probes and
 RBAC permissions are all derived from this, so they cannot disagree with the process.
@@ -40,6 +50,9 @@ RBAC permissions are all derived from this, so they cannot disagree with the pro
 }}
 {{- if include "robotlb.tokenSecret" . }}
 {{- $_ := set $env "ROBOTLB_HCLOUD_TOKEN_FILE" "/var/run/secrets/robotlb/token" }}
+{{- end }}
+{{- if include "robotlb.hasPolicy" . }}
+{{- $_ := set $env "ROBOTLB_POLICY_FILE" "/etc/robotlb/policy/policy.yaml" }}
 {{- end }}
 {{- if .Values.replaceHCCM }}
 {{- $_ := set $env "ROBOTLB_REPLACE_HCCM" "true" }}

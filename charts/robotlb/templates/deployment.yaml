@@ -1,6 +1,7 @@
 {{- $env := include "robotlb.env" . | fromJson }}
 {{- $replicas := include "robotlb.replicas" . | int }}
 {{- $tokenSecret := include "robotlb.tokenSecret" . }}
+{{- $hasPolicy := include "robotlb.hasPolicy" . }}
 {{- $healthPort := include "robotlb.healthPort" . }}
 {{- $metricsPort := include "robotlb.metricsPort" . -}}
 apiVersion: apps/v1
@@ -99,18 +100,24 @@ spec:
           securityContext:
             {{- toYaml . | nindent 12 }}
           {{- end }}
-          {{- if or $tokenSecret .Values.extraVolumeMounts }}
+          {{- if or $tokenSecret $hasPolicy .Values.extraVolumeMounts }}
           volumeMounts:
             {{- if $tokenSecret }}
             - name: token
               mountPath: {{ dir $env.ROBOTLB_HCLOUD_TOKEN_FILE }}
               readOnly: true
             {{- end }}
+            {{- if $hasPolicy }}
+            # The whole directory, because the kubelet never refreshes a subPath mount.
+            - name: robotlb-policy
+              mountPath: {{ dir $env.ROBOTLB_POLICY_FILE }}
+              readOnly: true
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
           {{- end }}
-      {{- if or $tokenSecret .Values.extraVolumes }}
+      {{- if or $tokenSecret $hasPolicy .Values.extraVolumes }}
       volumes:
         {{- if $tokenSecret }}
         - name: token
@@ -119,6 +126,11 @@ spec:
             items:
               - key: {{ quote .Values.token.key }}
                 path: {{ base $env.ROBOTLB_HCLOUD_TOKEN_FILE }}
+        {{- end }}
+        {{- if $hasPolicy }}
+        - name: robotlb-policy
+          configMap:
+            name: {{ include "robotlb.fullname" . }}-policy
         {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}

@@ -29,6 +29,12 @@ rules:
     resources: [namespaces]
     resourceNames: [kube-system]
     verbs: [get]
+  {{- if include "robotlb.selectsNamespaces" . }}
+  # The policy selects namespaces by their labels.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  {{- end }}
   {{- with .Values.serviceAccount.permissions }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

@@ -32,6 +32,10 @@ this one fails first, before another template fails on the same values.
 {{- fail "replaceHCCM and envs.ROBOTLB_REPLACE_HCCM set the same variable; keep one" }}
 {{- end }}
 
+{{- if and (include "robotlb.hasPolicy" .) (include "robotlb.text" $envs.ROBOTLB_POLICY_FILE) }}
+{{- fail "the policy is given by policy and envs.ROBOTLB_POLICY_FILE; keep one" }}
+{{- end }}
+
 {{- if and (gt (include "robotlb.replicas" . | int) 1) (not (include "robotlb.elects" .)) }}
 {{- fail "without leader election every replica would change the same balancers; run one replica or remove envs.ROBOTLB_LEADER_ELECT" }}
 {{- end }}
