@@ -172,7 +172,8 @@ func hccmReads(key string, annotations map[string]string, values Values) bool {
 	case hccmZone:
 		// Any location beats the zone, and an empty annotation cancels the variable.
 		location, annotated := annotations[ForeignPrefix+hccmLocation]
-		return annotated && location == "" || values.Origin(Location).Level == BuiltIn
+		level := values.Origin(Location).Level
+		return annotated && location == "" || level != Cluster && level != HCCM
 	case hccmCertificates:
 		return !asksForManagedCertificate(annotations)
 	case hccmDomains:

@@ -112,6 +112,8 @@ type Level int
 const (
 	BuiltIn Level = iota
 	Cluster
+	// Namespace is a default from the policy.
+	Namespace
 	// HCCM is an annotation of hcloud-cloud-controller-manager, and Service one of robotlb.
 	HCCM
 	Service
@@ -189,6 +191,17 @@ func BuiltInDefaults() Values {
 // SetDefault applies one of the operator's cluster-wide defaults.
 func (v *Values) SetDefault(key Key, variable, text string) error {
 	return v.set(key, Origin{Level: Cluster, Key: variable, Text: text})
+}
+
+// SetNamespaceDefault applies a default from the policy. The cluster's subnet belongs to the
+// cluster's network, so another network does not inherit it.
+func (v *Values) SetNamespaceDefault(key Key, text string) error {
+	network := v.Network
+	err := v.set(key, Origin{Level: Namespace, Key: "the namespace's default " + string(key.Name), Text: text})
+	if network != "" && v.Network != network && v.Origin(Subnet).Level < Namespace {
+		v.Subnet = netip.Prefix{}
+	}
+	return err
 }
 
 // CheckPlace returns an error if cluster-wide defaults give both a location and a network zone.

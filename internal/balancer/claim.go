@@ -42,6 +42,8 @@ type Identity struct {
 	// evidence that a balancer is the Service's.
 	LastAddress netip.Addr `json:"-"`
 	HCCM        HCCMSigns  `json:"-"`
+	// Tenant says that a rule of the policy covers the namespace, so messages must show nothing of other namespaces.
+	Tenant bool
 	// Created is when the Service was.
 	Created time.Time `json:"-"`
 }
@@ -172,7 +174,13 @@ func (id Identity) NewName(all []*Balancer) (string, []notice.Notice, error) {
 		return name, nil, nil
 	}
 	fallback := fallbackName(id.Owner)
-	if id.RequestedName != "" || !id.unrelatedTo(holder) || named(all, fallback) != nil {
+	fallsBack := id.RequestedName == "" && id.unrelatedTo(holder) && named(all, fallback) == nil
+	switch {
+	case id.MustNotSee(holder) && fallsBack:
+		return fallback, []notice.Notice{notice.New(notice.NameTaken, "The default name is taken, so this Service's balancer is named %q.", fallback)}, nil
+	case id.MustNotSee(holder):
+		return "", nil, nameTaken(name)
+	case !fallsBack:
 		return "", nil, notice.Stop(notice.BalancerConflict,
 			"The name is taken by balancer %s, which %s. Choose another name with robotlb/balancer, "+
 				"or hand that balancer over (its %d listeners and its IP targets are then replaced by the Service's): %s",
@@ -182,6 +190,17 @@ func (id Identity) NewName(all []*Balancer) (string, []notice.Notice, error) {
 		"The default name is taken by balancer %s, which %s, so this Service's is named %q. "+
 			"If the Service was meant to have that balancer, hand it over, and it takes the place of the new one: %s",
 		holder, holder.describeOwner(id.Owner.Cluster), fallback, id.handOverCommand(holder))}, nil
+}
+
+// MustNotSee reports whether a message for the Service has to leave the balancer out, because it may be another tenant's.
+func (id Identity) MustNotSee(b *Balancer) bool {
+	sameNamespace := b.InCluster(id.Owner.Cluster) && b.Labels[LabelNamespace] == id.Owner.Namespace && !b.HandedOver()
+	return id.Tenant && !sameNamespace && !id.publishes(b) && b.Labels[LabelHCCM] != id.Owner.UID
+}
+
+func nameTaken(name string) error {
+	return notice.Stop(notice.BalancerConflict,
+		"The name %s is taken. Choose another with robotlb/balancer or, if that balancer is meant for this Service, ask an administrator to hand it over.", notice.Quote(name))
 }
 
 // unrelatedTo reports whether the labels show that b belongs to another Service, and is not this

@@ -1,6 +1,7 @@
 package balancer
 
 import (
+	"cmp"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -94,6 +95,9 @@ func (id Identity) CheckHCCM(all []*Balancer) error {
 }
 
 func (id Identity) hccmConflict(b *Balancer) error {
+	if id.MustNotSee(b) {
+		return nameTaken(cmp.Or(id.HCCM.Name, hccmName(id.Owner)))
+	}
 	if id.Owner.AsHCCM {
 		return notice.Stop(notice.BalancerConflict,
 			"Balancer %s has the name or the address that the Service asks for, but its label %s is not the Service's UID, so robotlb leaves it alone. "+

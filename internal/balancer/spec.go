@@ -54,6 +54,12 @@ type Spec struct {
 	PrivacyWish       string
 	AllowInterruption bool
 
+	// Limits are the namespace's. Retains says that the balancer is to outlive the Service.
+	Limits  Limits
+	Retains bool
+	// Neighbours are the other Services of the namespace, if Limits counts its balancers.
+	Neighbours []Neighbour `json:"-"`
+
 	// AsHCCM is set only if Owner.AsHCCM is.
 	AsHCCM HCCMSpec
 
@@ -61,6 +67,13 @@ type Spec struct {
 	// The spec's values for those parts mean nothing.
 	Problem error `json:"-"`
 	Held    Parts
+}
+
+// Neighbour is a Service whose balancer counts towards the same limit.
+type Neighbour struct {
+	UID string
+	// Creating says that a balancer may be on its way that no list shows yet.
+	Creating bool
 }
 
 // ReverseDNS holds the names of the public addresses. Either may be empty.

@@ -16,10 +16,13 @@ func isClaimed(service *corev1.Service, state desired.State) bool {
 		// It has the finalizer of robotlb, or of the HCCM that robotlb replaces.
 		return true
 	}
-	if state.AsHCCM() {
-		return hasFinalizer(service) && desired.IsTakenOver(service)
+	if !hasFinalizer(service) || desired.ForbidsRetain(service) != state.ForbidsRetain {
+		return false
 	}
-	return hasFinalizer(service) && meta.FindStatusCondition(service.Status.Conditions, desired.HCCMCondition) == nil
+	if state.AsHCCM() {
+		return desired.IsTakenOver(service)
+	}
+	return meta.FindStatusCondition(service.Status.Conditions, desired.HCCMCondition) == nil
 }
 
 // claimsBeforePlan reports whether the Service is robotlb's whatever Hetzner will show.
@@ -44,13 +47,18 @@ func (r *Reconciler) claim(ctx context.Context, service *liveService, state desi
 	if isClaimed(service.Service, state) {
 		return nil
 	}
-	if state.AsHCCM() {
-		return service.takeOver(ctx, r.Clock.Now())
-	}
-	if err := service.addFinalizer(ctx); err != nil {
-		return err
-	}
-	return service.patchStatus(ctx, func(service *corev1.Service) {
-		meta.RemoveStatusCondition(&service.Status.Conditions, desired.HCCMCondition)
+	now := r.Clock.Now()
+	err := service.patchStatus(ctx, func(service *corev1.Service) {
+		setForbidsRetain(service, state.ForbidsRetain, now)
+		if !state.AsHCCM() {
+			meta.RemoveStatusCondition(&service.Status.Conditions, desired.HCCMCondition)
+		}
 	})
+	switch {
+	case err != nil:
+		return err
+	case state.AsHCCM():
+		return service.takeOver(ctx, now)
+	}
+	return service.addFinalizer(ctx)
 }

@@ -66,7 +66,7 @@ func (e *eventRecorder) report(ctx context.Context, state desired.State, result 
 	}
 	e.warn(ctx, s.Warnings)
 	if s.Failure != nil {
-		e.emit(ctx, notice.Notice{Reason: notice.SyncLoadBalancerFailed, Message: s.Failure.Message})
+		e.emit(ctx, notice.Notice{Reason: s.Failure.Reason.Event(), Message: s.Failure.Message})
 	}
 	if result.Phase == lbsync.Synced || result.Phase == lbsync.Failed {
 		if result.Planned {

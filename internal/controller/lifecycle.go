@@ -71,6 +71,7 @@ func (r *Reconciler) forgetService(key types.NamespacedName) {
 
 func (r *Reconciler) forgetReleased(service *liveService, state desired.State) {
 	r.forget(client.ObjectKeyFromObject(service))
+	r.retryDenied(service.Namespace)
 	if state.Release.StillLoadBalancer {
 		r.services.markReleased(service.Service)
 	}

@@ -12,6 +12,9 @@ import (
 func (r *Reconciler) Snapshot() metrics.Snapshot {
 	gate := r.Hetzner.Gate()
 	snapshot := metrics.Snapshot{GateClosed: gate.Closed(), Requests: r.Syncer.Scheduler.Totals()}
+	if r.Policy != nil {
+		snapshot.PolicyFailing = new(r.Policy.Failing())
+	}
 	if budget, known := gate.Budget(); known {
 		snapshot.Budget = &budget
 	}
@@ -22,9 +25,8 @@ func (r *Reconciler) Snapshot() metrics.Snapshot {
 
 	byUID := make(map[string]*balancer.Balancer, len(balancers))
 	for _, b := range balancers {
-		byUID[b.Labels[balancer.LabelServiceUID]] = b
-		// A balancer that another tool made has only HCCM's label.
-		if uid := b.Labels[balancer.LabelHCCM]; r.Settings.ReplaceHCCM && byUID[uid] == nil && !b.Labels.Has(balancer.LabelClusterID) {
+		// HCCM's label, which alone is on a balancer that another tool made, counts only where robotlb's is on none.
+		if uid := b.ServiceUID(); b.Labels.Has(balancer.LabelServiceUID) || r.Settings.ReplaceHCCM && byUID[uid] == nil {
 			byUID[uid] = b
 		}
 	}

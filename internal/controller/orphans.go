@@ -70,9 +70,12 @@ func (r *Reconciler) nextOrphanCheck(holder *corev1.Service) time.Duration {
 // recordClosing writes the events, and returns when to go on, or 0 if no listener is left.
 func (r *Reconciler) recordClosing(ctx context.Context, holder *corev1.Service, result lbsync.ClosingResult) time.Duration {
 	key, events := client.ObjectKeyFromObject(holder), newEventRecorder(r.Config, holder)
+	settings, known := r.settingsFor(holder.Namespace)
+	identity := settings.IdentityOf(holder)
+	identity.Tenant = identity.Tenant || !known
 	for _, o := range result.Closed {
 		log.FromContext(ctx).Info("Closed a listener of an orphan", "balancer", o.Balancer.ID, "port", o.Listener.Port)
-		events.emit(ctx, summary.ListenerClosed(o))
+		events.emit(ctx, summary.ListenerClosed(o, identity))
 		// If the orphan's Service was restored meanwhile, it has to put the listener back.
 		r.resyncNow([]balancer.Key{o.Balancer.LabelledFor()})
 	}
@@ -80,6 +83,6 @@ func (r *Reconciler) recordClosing(ctx context.Context, holder *corev1.Service, 
 		return result.RequeueAfter
 	}
 	log.FromContext(ctx).Error(result.Err, "Could not close a listener of an orphan", "balancer", result.Open.Balancer.ID, "port", result.Open.Listener.Port)
-	events.emit(ctx, summary.ListenerNotClosed(result.Open, result.Err))
+	events.emit(ctx, summary.ListenerNotClosed(result.Open, identity, result.Err))
 	return r.closingBackoff.Fail(key, memo.Hash{})
 }

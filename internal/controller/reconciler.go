@@ -32,9 +32,10 @@ type Cache interface {
 	Slices(service types.NamespacedName) []*discoveryv1.EndpointSlice
 }
 
-// Config is what a Reconciler needs. Every field is required.
+// Config is what a Reconciler needs. Every field but Policy is required.
 type Config struct {
 	Settings desired.Settings
+	Policy   Policy
 	// Resync and BudgetReserve are those of lbsync.Config.
 	Resync        time.Duration
 	BudgetReserve int
@@ -193,6 +194,15 @@ func (r *Reconciler) desiredState(key types.NamespacedName, service *corev1.Serv
 	if service == nil {
 		return desired.State{}
 	}
-	balancers, _ := r.Hetzner.Balancers()
-	return r.Syncer.Observe(r.Settings.For(service, desired.Topology{Nodes: r.Cache.Nodes(), Slices: r.Cache.Slices(key), Balancers: balancers}))
+	settings, known := r.settingsFor(key.Namespace)
+	topology := desired.Topology{Nodes: r.Cache.Nodes(), Slices: r.Cache.Slices(key)}
+	topology.Balancers, _ = r.Hetzner.Balancers()
+	if settings.CountsBalancers() {
+		topology.Neighbours = r.Cache.Services()
+	}
+	state := r.Syncer.Observe(settings.For(service, topology))
+	if !known {
+		state.Warnings, state.Err = nil, errRuleUnknown
+	}
+	return state
 }

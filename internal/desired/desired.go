@@ -12,6 +12,7 @@ import (
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
 	"robotlb/internal/plan"
 )
 
@@ -43,6 +44,9 @@ type Settings struct {
 	// ReplaceHCCM has Services without a class served as HCCM would, with HCCMDefaults.
 	ReplaceHCCM  bool
 	HCCMDefaults annotation.Values
+
+	// limits are set by Under.
+	limits balancer.Limits
 }
 
 // Role is what robotlb has to do with a Service.
@@ -96,6 +100,8 @@ type Topology struct {
 	Slices []*discoveryv1.EndpointSlice
 	// Balancers may be stale or missing. State.Plan notices where that matters.
 	Balancers []*balancer.Balancer
+	// Neighbours are the Services that may own a balancer, if Settings.CountsBalancers.
+	Neighbours []*corev1.Service
 }
 
 // For works out the state that a Service asks for.
@@ -109,9 +115,10 @@ func (s Settings) For(service *corev1.Service, topology Topology) State {
 	state.mode = state.modeInput.decide(topology.Balancers)
 	state.Identity = state.modeInput.identity
 	state.Identity.Owner.AsHCCM = state.mode.AsHCCM
+	state.ForbidsRetain = s.forbidsRetain(service, state.mode)
 	switch {
 	case state.Role == Release:
-		state.Release = s.release(service, state)
+		s.release(&state, service)
 	case state.mode.AsHCCM && !s.ReplaceHCCM:
 		state.switchedOff = true
 	case state.mode.AsHCCM && IsTakenOver(service) && HasCloudFinalizer(service):
@@ -130,18 +137,19 @@ func (s Settings) Check(service *corev1.Service) State {
 	if state.Role == Serve {
 		b := s.newBuilder(service, Topology{}, s.modeInput(service).decide(nil))
 		state.Spec = b.spec()
-		state.Warnings, state.Err = b.warnings, cmp.Or(b.problem, plan.CheckPrivacy(state.Spec))
+		undecided, denial := plan.CheckLimits(state.Spec)
+		state.Warnings, state.Err = append(b.warnings, undecided...), cmp.Or(b.problem, plan.CheckPrivacy(state.Spec), denial)
 	}
 	return state
 }
 
 func (s Settings) serve(state *State, service *corev1.Service, topology Topology) {
 	b := s.newBuilder(service, topology, state.mode)
-	if b.values.Kept().Has(balancer.FieldPublicInterface) {
+	if b.keepsPublic() {
 		// Nearly every other setting depends on this one, so it cannot wait for the planner.
 		state.modeInput.keepsPublic, state.modeInput.defaultPublic = true, b.values.Public
 		state.mode = state.modeInput.decide(topology.Balancers)
-		b.values.Public = state.mode.Public
+		b.keepPublic(state.mode.Public)
 	}
 	spec := b.spec()
 	if b.problem != nil && !s.wasServed(service) {
@@ -149,6 +157,7 @@ func (s Settings) serve(state *State, service *corev1.Service, topology Topology
 		return
 	}
 	b.chooseNodes(&spec, topology)
+	spec.Neighbours = neighbours(service, topology.Neighbours)
 	state.Spec, state.Publishing, state.Warnings = spec, b.publishing(spec), b.warnings
 }
 
@@ -157,9 +166,12 @@ func (s Settings) wasServed(service *corev1.Service) bool {
 	return slices.Contains(service.Finalizers, Finalizer) || s.CleansUpForHCCM(service) || len(service.Status.LoadBalancer.Ingress) > 0
 }
 
-func (s Settings) release(service *corev1.Service, state State) balancer.Release {
+func (s Settings) release(state *State, service *corev1.Service) {
 	_, policy, ordersCertificates := annotation.ForRelease(service.Annotations, s.defaultsFor(state.mode))
-	return balancer.Release{
+	if policy == annotation.Retain && state.ForbidsRetain {
+		policy, state.Warnings = annotation.Delete, []notice.Notice{notRetained}
+	}
+	state.Release = balancer.Release{
 		Identity:           state.Identity,
 		Retain:             policy == annotation.Retain,
 		StillLoadBalancer:  service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.DeletionTimestamp == nil,
@@ -178,6 +190,7 @@ func (s Settings) Identity(service *corev1.Service, requestedName string) balanc
 	identity := balancer.Identity{
 		Owner:         balancer.Owner{Cluster: s.Cluster, Namespace: service.Namespace, Name: service.Name, UID: string(service.UID)},
 		RequestedName: requestedName,
+		Tenant:        s.limits.Applies,
 		Created:       service.CreationTimestamp.Time,
 	}
 	if class := service.Spec.LoadBalancerClass; class != nil {

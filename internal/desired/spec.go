@@ -28,6 +28,8 @@ func (b *builder) spec() balancer.Spec {
 		PrivacyWish:       b.privacyWish(),
 		AllowInterruption: v.AllowInterruption,
 		Ports:             b.ports(),
+		Limits:            b.settings.limits,
+		Retains:           v.DeletionPolicy == annotation.Retain,
 		AsHCCM:            b.hccmSpec(),
 	}
 	spec.Owner.AsHCCM = b.asHCCM()

@@ -21,6 +21,8 @@ type State struct {
 	// Spec and Publishing are set for Serve, unless Err is.
 	Spec       balancer.Spec
 	Publishing Publishing
+	// ForbidsRetain says whether the Service is to have NoRetainCondition.
+	ForbidsRetain bool
 	// Release is set for Release.
 	Release balancer.Release
 	// Warnings are valid even with Err.

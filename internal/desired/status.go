@@ -16,7 +16,7 @@ import (
 )
 
 // ConditionTypes lists all of robotlb's conditions.
-var ConditionTypes = []string{ConditionType, HealthCondition, WritePendingCondition, HCCMCondition}
+var ConditionTypes = []string{ConditionType, HealthCondition, WritePendingCondition, HCCMCondition, NoRetainCondition}
 
 // OwnConditions returns those of the Service's conditions that are robotlb's.
 func OwnConditions(service *corev1.Service) []metav1.Condition {

@@ -49,6 +49,13 @@ func TrimSlice(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 	return trimmed
 }
 
+// TrimNamespace reduces a Namespace to the labels by which a rule of the policy selects it.
+func TrimNamespace(namespace *corev1.Namespace) *corev1.Namespace {
+	trimmed := &corev1.Namespace{ObjectMeta: identity(namespace.ObjectMeta)}
+	trimmed.Labels = namespace.Labels
+	return trimmed
+}
+
 // TrimService reduces a Service that is not for robotlb to its name, its nodePorts and any leftover robotlb
 // condition. From any other Service it drops the managed fields and the last-applied annotation,
 // which are large.

@@ -47,6 +47,13 @@ func (r *run) apply(ctx context.Context) error {
 		return r.confirmIdle(ctx, sent)
 	}
 	a.confirmedIdle = false
+	if _, creates := sent.Step.(plan.Create); creates && r.request.State.Spec.Limits.MaxBalancers != nil {
+		done, reserved := r.reserveCreate(sent)
+		if !reserved {
+			return nil
+		}
+		defer done()
+	}
 	if needsAnnouncing(sent.Step, r.request.State.Role) {
 		if err := r.request.Announce(); err != nil {
 			return err

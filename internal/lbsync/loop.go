@@ -32,6 +32,8 @@ type run struct {
 	plan    plan.Plan
 	planned bool
 	readAt  time.Time
+	// creating is the plan.Snapshot.Creating that it was made on.
+	creating map[string][]string
 	// probing says that the last step was a probe of a refused target.
 	probing   bool
 	stuck     []notice.Notice
@@ -69,6 +71,7 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 			continue
 		}
 		needs, r.plan, r.planned, r.readAt = readNeeds{}, next, problem == nil, snapshot.ReadAt
+		r.creating = snapshot.Creating
 		r.notePlan()
 		r.resolveUnanswered(ctx, snapshot.Balancers)
 
@@ -146,6 +149,9 @@ func (r *run) mayPlan() error {
 func (r *run) complete(snapshot hetzner.Snapshot) hetzner.Snapshot {
 	snapshot.Refusals = r.refusals.reasons()
 	snapshot.CreateWithoutTargets = r.inlineTargets.refused(r.Clock.Now())
+	if r.request.State.Spec.Limits.MaxBalancers != nil {
+		snapshot.Creating = r.creations.byNamespace(r.Clock.Now())
+	}
 	if r.adjust != nil {
 		snapshot.Snapshot = r.adjust(snapshot.Snapshot)
 	}

@@ -173,6 +173,9 @@ func (s *Syncer) Forget(key balancer.Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if p, known := s.balancers[key]; known {
+		if !p.late.pending() {
+			s.creations.cancel(key)
+		}
 		s.forgotten[key] = p.late
 		delete(s.balancers, key)
 	}

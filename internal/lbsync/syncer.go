@@ -39,6 +39,7 @@ type Syncer struct {
 
 	refusals      *refusals
 	inlineTargets inlineTargets
+	creations     creations
 	addTrials     trials[plan.Route]
 	createTrials  trials[struct{}]
 	labelLocks    keymutex.KeyMutex

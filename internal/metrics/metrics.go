@@ -57,10 +57,12 @@ var (
 		"This cluster's balancers whose Service is gone. They are still billed; `robotlb status` lists them."}
 	retained = Definition{"robotlb_retained_balancers", prometheus.GaugeValue, nil,
 		"This cluster's balancers that are kept for a later Service. They are still billed."}
+	policyFailing = Definition{"robotlb_policy_reload_failing", prometheus.GaugeValue, nil,
+		"1 while the policy file cannot be loaded, so that the last good policy is in force; the log has the cause. Absent without `ROBOTLB_POLICY_FILE`."}
 )
 
 // Reference lists every metric. The manual's table is generated from it.
-var Reference = []Definition{requests, budgetRemaining, budgetLimit, gateClosed, reconciles, serviceRequests, serviceReady, serviceTargets, certificateExpiry, orphaned, retained}
+var Reference = []Definition{requests, budgetRemaining, budgetLimit, gateClosed, reconciles, serviceRequests, serviceReady, serviceTargets, certificateExpiry, orphaned, retained, policyFailing}
 
 func (d Definition) desc() *prometheus.Desc { return prometheus.NewDesc(d.Name, d.Help, d.Labels, nil) }
 
@@ -101,7 +103,9 @@ type Snapshot struct {
 	Budget     *ratelimit.Budget
 	Leftovers  *balancer.Leftovers
 	GateClosed bool
-	Services   []Service
+	// PolicyFailing is nil without a policy file.
+	PolicyFailing *bool
+	Services      []Service
 	// Requests counts by Service, with the empty name for a namespace's deleted ones.
 	Requests map[types.NamespacedName]int
 }
@@ -140,6 +144,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	s := c.snapshot()
 	report(gateClosed, oneIf(s.GateClosed))
+	if s.PolicyFailing != nil {
+		report(policyFailing, oneIf(*s.PolicyFailing))
+	}
 	if s.Budget != nil {
 		report(budgetRemaining, s.Budget.Remaining)
 		report(budgetLimit, s.Budget.Limit)

@@ -32,6 +32,7 @@ const (
 	ConflictingSettings     Reason = "ConflictingSettings"
 	SourceRangesUnsupported Reason = "SourceRangesUnsupported"
 	ExposureUnconfirmed     Reason = "ExposureUnconfirmed"
+	PolicyDenied            Reason = "PolicyDenied"
 	BalancerConflict        Reason = "BalancerConflict"
 	NetworkNotFound         Reason = "NetworkNotFound"
 	NetworkUnusable         Reason = "NetworkUnusable"
@@ -117,7 +118,7 @@ var Reference = []Entry{
 	{BalancerAdopted, Normal, "An existing balancer was labelled as this Service's. It keeps its address.", ""},
 	{BalancerChanged, Normal, "The balancer was changed in place. The message lists the changes.", ""},
 	{BalancerDeleted, Normal, "The balancer was deleted.", ""},
-	{BalancerRetained, Normal, "The balancer was emptied and kept for the next Service of this name. It is still billed.", ""},
+	{BalancerRetained, Normal, "The balancer was emptied and kept: for the next Service of this name, or because another tool made it. It is still billed.", ""},
 
 	{BalancerReady, State, "The balancer is up to date.", ""},
 	{Progressing, State, "Hetzner is carrying out a change, has not assigned the address or checked a new target yet, or may still carry out a request that it did not answer.", "Wait a few seconds; for a health check or an unanswered request, up to 90."},
@@ -131,7 +132,8 @@ var Reference = []Entry{
 	{ConflictingSettings, Failure, "Two settings contradict each other. A live balancer keeps their parts as they are; a new Service gets no balancer.", "Change one of the two that the message names."},
 	{SourceRangesUnsupported, Failure, "The Service restricts its sources, which a Hetzner balancer cannot enforce, so it gets no public balancer.", "Make it private with `robotlb/lb-public-interface: \"false\"`, or accept the exposure with `robotlb/ignore-source-ranges: \"true\"`."},
 	{ExposureUnconfirmed, Failure, "The Service [asks for a private balancer](annotations.md#other-words-for-private) with an annotation that robotlb does not read, so it gets no public one.", "Set `robotlb/lb-public-interface` to `false` or to `true`."},
-	{BalancerConflict, Failure, "A balancer that is not this Service's has the name or the address that the Service asks for, or Hetzner's cloud controller manager serves the Service.", "Choose another name with `robotlb/balancer`, or hand the balancer over with the command in the message."},
+	{PolicyDenied, Failure, "The Service asks for something that [its namespace's rule](multi-tenancy.md) does not allow. A new Service gets no balancer; a live balancer keeps what it has, and follows the nodes. The Warning event has this reason too.", "Use a value that the message allows, or ask the administrator."},
+	{BalancerConflict, Failure, "A balancer that is not this Service's has the name or the address that the Service asks for; Hetzner's cloud controller manager serves the Service; or `ROBOTLB_REPLACE_HCCM` was turned off after robotlb took the Service over.", "Follow the message: choose another name with `robotlb/balancer`, hand the balancer over, or leave the Service to one controller."},
 	{NetworkNotFound, Failure, "The project has no such network.", "Correct `robotlb/lb-network` or `ROBOTLB_DEFAULT_NETWORK`, or create the network."},
 	{NetworkUnusable, Failure, "The balancer cannot join the network: it is in another zone, has no cloud subnet, or the private address or subnet asked for is not available.", "Correct the location, the subnet or the address that the message names."},
 	{UnknownType, Failure, "Hetzner offers no such balancer type.", "Use one of the types in the message, or `auto`."},
@@ -161,17 +163,17 @@ var Reference = []Entry{
 	{NoHealthyTargets, Advisory, "A port has no healthy target, so its clients get no answer. `robotlb/TargetsHealthy` is False with this reason.", "Check the Pods, and that the nodes let in the port and the source address in the message."},
 	{PortSkipped, Advisory, "A port is not TCP or has no nodePort. The other ports are served.", "Move the port to another Service, or give it a nodePort."},
 	{TooManyTargets, Advisory, "More nodes qualify than the type holds. A stable subset serves.", "Narrow `robotlb/node-selector`, or set `robotlb/balancer-type` to `auto` or a larger type if there is one."},
-	{NodeWithoutAddress, Advisory, "Some nodes lack the kind of address that the balancer needs. The others are served.", "Give them an InternalIP (with a network), or an ExternalIP or public InternalIP (without one)."},
+	{NodeWithoutAddress, Advisory, "Some nodes lack the kind of address that the balancer needs or, where robotlb replaces HCCM, a provider ID. The others are served.", "Give them an InternalIP (for private targets), or an ExternalIP or public InternalIP (for public ones)."},
 	{UnknownAnnotation, Advisory, "A `robotlb/` key, or its port suffix, means nothing to robotlb.", "Use the key that the message suggests, or remove it."},
 	{IneffectiveAnnotation, Advisory, "An annotation has no effect without another one.", "Add the one that the message names, or remove this one."},
-	{ForeignAnnotation, Advisory, "The Service has an annotation of Hetzner's own controller, which robotlb does not read.", "Replace it by the one that the message names."},
+	{ForeignAnnotation, Advisory, "The Service has an annotation of Hetzner's own controller that robotlb does not read.", "Replace it by the one that the message names, or [have robotlb replace that controller](from-hccm.md)."},
 	{UnsupportedField, Advisory, "A field of the Service asks for something that the balancer cannot do.", "Remove the field, or use the alternative in the message."},
 	{SourceRangesNotEnforced, Advisory, "The Service restricts its sources, but its balancer lets everyone in.", "Filter in the application, and acknowledge it with `robotlb/ignore-source-ranges: \"true\"`."},
-	{PrivacyNotEnforced, Advisory, "The Service asks for a private balancer with an annotation that robotlb does not read, and its balancer is public already.", "Set `robotlb/lb-public-interface` to `false` or to `true`."},
+	{PrivacyNotEnforced, Advisory, "The Service asks for a private balancer with an annotation that robotlb does not read, or by its namespace's default, and its balancer is public already.", "Set `robotlb/lb-public-interface` to `false` or to `true`."},
 	{CheckPortAmbiguous, Advisory, "`robotlb/lb-check-port` is a number that is also a port of the Service. That port of the nodes is checked, not the nodePort.", "If you mean the Service's port, give its name."},
 	{RedirectUnverified, Advisory, "Port 80 is to be redirected to an HTTPS port other than 443, which Hetzner does not document.", "Check where the redirect leads, or serve HTTPS on port 443."},
 	{HealthCheckUnverified, Advisory, "A port with PROXY protocol is checked on another port. If Hetzner sends the PROXY header there too, every target fails its check.", "Watch the targets' health in `robotlb status`; remove the check's annotation if they fail."},
-	{NameTaken, Advisory, "Another Service's balancer has the default name, so this one gets a suffix.", "Nothing. `ROBOTLB_CLUSTER_NAME` keeps the names of several clusters apart."},
+	{NameTaken, Advisory, "Another Service's balancer has the default name, so this one gets a suffix; or it has the name in HCCM's annotation, so this one is not renamed.", "Nothing. `ROBOTLB_CLUSTER_NAME` keeps the names of several clusters apart."},
 	{DuplicateBalancer, Advisory, "Several balancers are labelled as this Service's. The one that was handed over last is served; all go with the Service.", "Follow the message, which names the one that is not served."},
 	{OrphanListenerClosed, Advisory, "An orphaned balancer forwarded to a nodePort that is now this Service's, so robotlb removed that listener.", "Nothing for this Service. `robotlb status` lists the orphan, which is still billed."},
 	{AddressChanged, Advisory, "The balancer behind the published address is gone or was handed over, so the Service gets a new one.", "Point DNS at the new address. `robotlb/lb-delete-protection` guards against deletion in the Console."},
@@ -189,6 +191,15 @@ var classes = func() map[Reason]Class {
 	}
 	return byReason
 }()
+
+// Event returns the reason of the event that reports a failure. Tenants and their administrators
+// must be able to tell a refusal by the policy from a fault.
+func (r Reason) Event() Reason {
+	if r == PolicyDenied {
+		return r
+	}
+	return SyncLoadBalancerFailed
+}
 
 // Class returns the reason's class.
 func (r Reason) Class() Class { return classes[r] }

@@ -28,6 +28,8 @@ func cacheOptions(settings desired.Settings) cache.Options {
 			return desired.TrimNode(object)
 		case *discoveryv1.EndpointSlice:
 			return desired.TrimSlice(object)
+		case *corev1.Namespace:
+			return desired.TrimNamespace(object)
 		}
 		return object
 	}
@@ -68,6 +70,19 @@ func newInformers(ctx context.Context, shared cache.Cache, settings desired.Sett
 }
 
 func informerFor[T client.Object](ctx context.Context, shared cache.Cache, kind T, indexBy func(T) []string) (toolscache.SharedIndexInformer, error) {
+	indexed, err := sharedInformer(ctx, shared, kind)
+	if err != nil {
+		return nil, err
+	}
+	return indexed, indexed.AddIndexers(toolscache.Indexers{index: func(item any) ([]string, error) {
+		if object, ok := item.(T); ok {
+			return indexBy(object), nil
+		}
+		return nil, nil
+	}})
+}
+
+func sharedInformer(ctx context.Context, shared cache.Cache, kind client.Object) (toolscache.SharedIndexInformer, error) {
 	informer, err := shared.GetInformer(ctx, kind)
 	if err != nil {
 		return nil, err
@@ -76,12 +91,7 @@ func informerFor[T client.Object](ctx context.Context, shared cache.Cache, kind 
 	if !ok {
 		return nil, fmt.Errorf("the informer for %T has no store", kind)
 	}
-	return indexed, indexed.AddIndexers(toolscache.Indexers{index: func(item any) ([]string, error) {
-		if object, ok := item.(T); ok {
-			return indexBy(object), nil
-		}
-		return nil, nil
-	}})
+	return indexed, nil
 }
 
 func (i *informers) Service(key types.NamespacedName) (*corev1.Service, bool) {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	runtimecontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -72,7 +73,11 @@ func New(ctx context.Context, config Config) (*Operator, error) {
 	if err != nil {
 		return nil, err
 	}
-	restConfig, err := connect(ctx, o)
+	policyFile, err := o.Policy()
+	if err != nil {
+		return nil, err
+	}
+	restConfig, kubernetes, err := connect(ctx, o)
 	if err != nil {
 		return nil, err
 	}
@@ -87,9 +92,18 @@ func New(ctx context.Context, config Config) (*Operator, error) {
 
 	config.Clock = cmp.Or[clock.Clock](config.Clock, clock.RealClock{})
 	counters, enqueuer := metrics.NewCounters(), &enqueuer{}
+	var rules controller.Policy
+	if policyFile != nil {
+		live := &livePolicy{Source: policyFile, config: config, kubernetes: kubernetes, shared: mgr.GetCache(), services: cached, enqueuer: enqueuer}
+		if err := errors.Join(live.prepare(ctx, live.Policy()), mgr.Add(live)); err != nil {
+			return nil, err
+		}
+		rules = live
+	}
 	hostname, _ := os.Hostname()
 	reconciler := controller.New(controller.Config{
 		Settings:      o.Settings,
+		Policy:        rules,
 		Resync:        o.Resync,
 		BudgetReserve: o.BudgetReserve,
 		Instance:      cmp.Or(hostname, "robotlb"),
@@ -118,26 +132,26 @@ func New(ctx context.Context, config Config) (*Operator, error) {
 // exit as soon as it returns, because the Lease is given up by then.
 func (o *Operator) Run(ctx context.Context) error { return o.manager.Start(ctx) }
 
-// connect completes the options with what only the cluster can tell.
-func connect(ctx context.Context, o *options.Options) (*rest.Config, error) {
+// connect completes the options with what only the cluster can tell. Its client does not wait for the Lease.
+func connect(ctx context.Context, o *options.Options) (*rest.Config, client.Client, error) {
 	restConfig, err := cluster.Config(o.Kubernetes)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	kubernetes, err := cluster.NewClient(restConfig)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if o.Election.Enabled && o.Election.Namespace == "" {
 		if o.Election.Namespace, _, err = o.Kubernetes.Namespace(); err != nil {
-			return nil, fmt.Errorf("cannot tell the Lease's namespace; set ROBOTLB_LEADER_ELECTION_NAMESPACE: %w", err)
+			return nil, nil, fmt.Errorf("cannot tell the Lease's namespace; set ROBOTLB_LEADER_ELECTION_NAMESPACE: %w", err)
 		}
 	}
 	if err := checkPermissions(ctx, kubernetes, neededPermissions(o.Election)); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	o.Settings.Cluster.ID, err = cluster.ID(ctx, kubernetes)
-	return restConfig, err
+	return restConfig, kubernetes, err
 }
 
 func managerOptions(config Config) manager.Options {

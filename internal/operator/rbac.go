@@ -35,6 +35,9 @@ func neededPermissions(election options.Election) []permission {
 	return permissions
 }
 
+// selectorPermissions are needed only by a policy that has a namespaceSelector.
+var selectorPermissions = []permission{{Resource: "namespaces", Verb: "list"}, {Resource: "namespaces", Verb: "watch"}}
+
 // checkPermissions names every missing permission at once. Left to the watches, a missing
 // one would show only as a start that never ends.
 func checkPermissions(ctx context.Context, kubernetes client.Client, permissions []permission) error {

@@ -25,7 +25,9 @@ type Options struct {
 	Settings          desired.Settings
 	Endpoint          string
 	PrimaryIPSelector string
-	Resync            time.Duration
+	// PolicyFile is empty for none.
+	PolicyFile string
+	Resync     time.Duration
 	// BudgetReserve is a percentage.
 	BudgetReserve int
 

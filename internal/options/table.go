@@ -54,6 +54,8 @@ var operatorSettings = []Setting{
 		func(o *Options, on bool) { o.Settings.IgnoreExclusionLabel = on }),
 	define("PRIMARY_IP_SELECTOR", "", "Hetzner label selector for the Primary IPs that Services may pick. Unset, they may pick none.",
 		labelSelector, func(o *Options, selector string) { o.PrimaryIPSelector, o.Settings.PrimaryIPsAllowed = selector, true }),
+	define("POLICY_FILE", "", "YAML or JSON file that limits what each namespace may ask for. It is read again when it changes.",
+		anyText, func(o *Options, path string) { o.PolicyFile = path }),
 	define("RESYNC_INTERVAL", "300", "Seconds between checks of a balancer that is in order. A check mends drift; all Services share one request per 50 balancers.",
 		seconds(1, 31536000), func(o *Options, interval time.Duration) { o.Resync = interval }),
 	define("BUDGET_RESERVE", "10", "Percentage of the project's request budget below which routine checks wait. Changes never wait for it.",

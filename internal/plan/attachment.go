@@ -64,6 +64,13 @@ func (p *planner) unusableAddress(moving bool) string {
 	return ""
 }
 
+func (p *planner) takenBy(kind string, id int64) string {
+	if p.spec.Tenant {
+		return "taken"
+	}
+	return fmt.Sprintf("taken by the %s with ID %d", kind, id)
+}
+
 func (p *planner) holderOf(ip netip.Addr) string {
 	for _, subnet := range p.network.CloudRanges() {
 		if subnet.Contains(ip) && (ip == subnet.Addr() || !subnet.Contains(ip.Next())) {
@@ -76,12 +83,12 @@ func (p *planner) holderOf(ip netip.Addr) string {
 	p.needsFresh(Balancers | Servers)
 	for _, b := range p.snapshot.Balancers {
 		if b.Network == p.network.ID && b.PrivateIP == ip && b != p.plan.Balancer {
-			return fmt.Sprintf("taken by the balancer with ID %d", b.ID)
+			return p.takenBy("balancer", b.ID)
 		}
 	}
 	for _, server := range p.snapshot.Servers {
 		if slices.Contains(server.PrivateIPs[p.network.ID], ip) {
-			return fmt.Sprintf("taken by the server with ID %d", server.ID)
+			return p.takenBy("server", server.ID)
 		}
 	}
 	return ""

@@ -127,7 +127,7 @@ func (p *planner) warnTooManyTargets(room int) {
 	if p.wantedType.Largest() {
 		fix = "No type holds more; to choose which nodes serve, narrow robotlb/node-selector."
 	}
-	p.warn(notice.TooManyTargets, "More nodes qualify than the %d that type %s has room for, so the rest get no traffic. %s", room, p.wantedType.Name, fix)
+	p.warn(notice.TooManyTargets, "More nodes qualify than the %d that type %s has room for, so the rest get no traffic. %s", room, p.wantedType.Name, fix+p.typeCeiling())
 }
 
 func (p *planner) chooseTarget(node *balancer.Node, kind addressKind, present map[balancer.Target]bool) (nodeTarget, *targetProblem) {

@@ -13,6 +13,9 @@ import (
 // create plans the single request that creates the balancer. Settings that the request cannot carry
 // are applied afterwards by converge.
 func (p *planner) create() error {
+	if err := p.denyAnotherBalancer(); err != nil {
+		return err
+	}
 	name, warnings, err := p.spec.NewName(p.snapshot.Balancers)
 	if err != nil {
 		p.needsFresh(Balancers)
@@ -20,6 +23,9 @@ func (p *planner) create() error {
 	}
 	bare := &balancer.Balancer{Name: name, Type: p.wantedType, Algorithm: p.spec.Algorithm, Public: p.public}
 	if err := p.setLocationAndPrimaryIPs(bare); err != nil {
+		return err
+	}
+	if err := p.denyLocation(bare.Location); err != nil {
 		return err
 	}
 	if p.network != nil {
@@ -147,6 +153,9 @@ func (p *planner) findPrimaryIP(reference string) (balancer.PrimaryIP, bool) {
 
 func (p *planner) availablePrimaryIP(reference string) (balancer.PrimaryIP, error) {
 	p.needsFresh(PrimaryIPs)
+	if err := p.denyPrimaryIP(reference); err != nil {
+		return balancer.PrimaryIP{}, err
+	}
 	ip, found := p.findPrimaryIP(reference)
 	var why string
 	switch {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"robotlb/internal/balancer"
@@ -82,8 +83,11 @@ func (p *planner) orderAsHCCM(step OrderCertificate) bool {
 	if i < 0 {
 		return p.do(step)
 	}
+	handOver := fmt.Sprintf("hand it over: hcloud certificate add-label --overwrite %d %s=%s", p.snapshot.Certificates[i].ID, balancer.LabelHCCM, uid)
+	if p.spec.Tenant {
+		handOver = "ask an administrator to hand it over."
+	}
 	p.warn(notice.CertificateFailed,
-		"The name %s is taken by a certificate that is not this Service's. Choose another name or, if no other Service uses that certificate, "+
-			"hand it over: hcloud certificate add-label --overwrite %d %s=%s", notice.Quote(step.Name), p.snapshot.Certificates[i].ID, balancer.LabelHCCM, uid)
+		"The name %s is taken by a certificate that is not this Service's. Choose another name or, if no other Service uses that certificate, %s", notice.Quote(step.Name), handOver)
 	return false
 }

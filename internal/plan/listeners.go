@@ -124,7 +124,7 @@ func (p *planner) servedPorts() []balancer.Port {
 	ports = slices.Clone(ports)
 	slices.SortStableFunc(ports, func(a, b balancer.Port) int { return cmp.Compare(closed(a), closed(b)) })
 	p.warn(notice.TooManyPorts, "Type %s holds %d listeners, so these ports are not exposed: %s. %s",
-		p.wantedType.Name, limit, notice.List(names(ports[limit:], func(p balancer.Port) string { return strconv.Itoa(p.Port) })), p.adviceOnPorts())
+		p.wantedType.Name, limit, notice.List(names(ports[limit:], func(p balancer.Port) string { return strconv.Itoa(p.Port) })), p.adviceOnPorts()+p.typeCeiling())
 	return ports[:limit]
 }
 

@@ -40,7 +40,7 @@ func (p *planner) observe(claim balancer.Claim) {
 	// To HCCM, a balancer with its label for this Service is the Service's, whatever robotlb has claimed since.
 	identity := p.spec.Identity
 	identity.Owner.AsHCCM = claim.Basis == balancer.ByHCCMLabel
-	if theirs := identity.HCCMBalancer(p.snapshot.Balancers); theirs != nil {
+	if theirs := identity.HCCMBalancer(p.snapshot.Balancers); theirs != nil && !identity.MustNotSee(theirs) {
 		p.warn(notice.DuplicateBalancer,
 			"The Service is served by balancer %s, but Hetzner's cloud controller manager has balancer %s for it as well. Both forward to it and are billed. "+
 				"Check that the first is meant to exist and is as private as the second, and leave the Service to one controller.", claim.Balancer, theirs)

@@ -51,6 +51,8 @@ type Snapshot struct {
 	Refusals map[Route]string
 	// CreateWithoutTargets says that Hetzner does not accept private targets in a create request.
 	CreateWithoutTargets bool
+	// Creating holds, by namespace, the UIDs of the Services that have lately sent a create request.
+	Creating map[string][]string
 }
 
 // Route is a target as seen from one network, which is 0 for a public target.

@@ -42,7 +42,7 @@ func names[T any](items []T, name func(T) string) []string {
 
 // findNetwork picks a network by name or ID. Its error is a *notice.Problem.
 func findNetwork(networks []balancer.Network, reference string) (balancer.Network, error) {
-	network, found := find(networks, reference, func(n balancer.Network) (string, int64) { return n.Name, n.ID })
+	network, found := find(networks, reference, identifyNetwork)
 	if !found {
 		return network, notice.Stop(notice.NetworkNotFound,
 			"The token's project has no network %s. Correct robotlb/lb-network or ROBOTLB_DEFAULT_NETWORK; `hcloud network list` shows the names and IDs.",
@@ -57,20 +57,23 @@ func (p *planner) resolveNetwork() {
 	}
 	p.needs(Networks)
 	network, err := findNetwork(p.snapshot.Networks, p.spec.Network)
+	refusal := p.denyNetwork(network.ID)
 	if err != nil {
 		p.needsFresh(Networks)
-		p.hold(balancer.PartNetwork, err)
+		p.hold(balancer.PartNetwork, cmp.Or(refusal, err))
 		return
 	}
 	p.network = &network
 	if b := p.simulated; b != nil && b.Network == network.ID && p.spec.AsHCCM.Kept.Has(balancer.FieldSubnet) {
 		p.spec.Subnet = netip.Prefix{}
 	}
-	if p.simulated == nil || p.attachmentUpToDate() {
-		return
-	}
-	if err := p.checkAttachment(p.simulated.Location); err != nil {
-		p.hold(balancer.PartNetwork, err)
+	switch attached := p.simulated != nil && p.attachmentUpToDate(); {
+	case refusal != nil && (!attached || !p.live()):
+		p.hold(balancer.PartNetwork, refusal)
+	case p.simulated != nil && !attached:
+		if err := p.checkAttachment(p.simulated.Location); err != nil {
+			p.hold(balancer.PartNetwork, err)
+		}
 	}
 }
 
@@ -83,12 +86,17 @@ func (p *planner) resolveCertificates() {
 				break
 			}
 			p.needs(Certificates)
-			certificate, found := find(p.snapshot.Certificates, reference, func(c balancer.Certificate) (string, int64) { return c.Name, c.ID })
-			if p.certificateIDs[reference] = certificate.ID; !found {
+			certificate, found := find(p.snapshot.Certificates, reference, identifyCertificate)
+			p.certificateIDs[reference] = certificate.ID
+			err := p.denyCertificate(reference, certificate.ID)
+			if !found && err == nil {
+				err = notice.Stop(notice.CertificateNotFound,
+					"The token's project has no certificate %s, which port %d asks for. Upload it, or correct robotlb/lb-certificates.", notice.Quote(reference), port.Port)
+			}
+			if err != nil {
 				p.needsFresh(Certificates)
 				port.Held |= balancer.PartProtocol
-				p.hold(port.Held, notice.Stop(notice.CertificateNotFound,
-					"The token's project has no certificate %s, which port %d asks for. Upload it, or correct robotlb/lb-certificates.", notice.Quote(reference), port.Port))
+				p.hold(port.Held, err)
 			}
 		}
 	}
@@ -155,8 +163,8 @@ func (p *planner) holdCertificates(problem error) {
 
 func (p *planner) pickType(load balancer.Load) error {
 	auto := p.spec.Type == balancer.AutoType
-	if p.simulated != nil && (p.simulated.Type.Name == p.spec.Type || auto && p.simulated.Type.Holds(load)) {
-		p.wantedType = p.simulated.Type
+	if b := p.simulated; b != nil && (b.Type.Name == p.spec.Type || auto && b.Type.Holds(load)) && p.mayHaveType(b.Type) {
+		p.wantedType = b.Type
 		return nil
 	}
 	p.needs(Types)
@@ -166,6 +174,9 @@ func (p *planner) pickType(load balancer.Load) error {
 	} else {
 		p.wantedType, found = find(p.snapshot.Types, p.spec.Type, func(t balancer.Type) (string, int64) { return t.Name, t.ID })
 	}
+	if allowed := p.spec.Limits.Types; found && !p.mayHaveType(p.wantedType) || !found && !allowed.Allows(p.spec.Type) {
+		return limitedTypes.denied(p.spec.Type, allowed)
+	}
 	if !found {
 		p.needsFresh(Types)
 		return notice.Stop(notice.UnknownType, "Hetzner has no balancer type %s. Set robotlb/balancer-type or ROBOTLB_DEFAULT_LB_TYPE to one of %s, or to auto.",
@@ -174,14 +185,14 @@ func (p *planner) pickType(load balancer.Load) error {
 	return nil
 }
 
-// smallestType returns the smallest type that holds the load, or else the
+// smallestType returns the smallest allowed type that holds the load, or else the
 // largest, and never one smaller than the balancer has.
 func (p *planner) smallestType(load balancer.Load) (balancer.Type, bool) {
 	offered := slices.DeleteFunc(slices.Clone(p.snapshot.Types), func(t balancer.Type) bool {
-		return t.Deprecated || p.simulated != nil && !t.Holds(p.simulated.Type.Capacity())
+		return t.Deprecated || !p.allowsType(t)
 	})
-	if p.simulated != nil {
-		offered = slices.Insert(offered, 0, p.simulated.Type)
+	if b := p.simulated; b != nil && p.mayHaveType(b.Type) {
+		offered = slices.Insert(slices.DeleteFunc(offered, func(t balancer.Type) bool { return !t.Holds(b.Type.Capacity()) }), 0, b.Type)
 	}
 	if len(offered) == 0 {
 		return balancer.Type{}, false

@@ -51,9 +51,11 @@ func (p *planner) serve() error {
 	}
 	// All of these run even if one finds a problem, so that one round of reads fetches every missing list.
 	p.guardExposure()
+	p.denySwitches()
 	p.keepUnset()
 	p.resolveNetwork()
 	p.resolveCertificates()
+	p.denyDomains()
 	p.keepHeld()
 	p.resolveNodes()
 	p.dropNodesWithoutProviderID()
@@ -72,6 +74,7 @@ func (p *planner) serve() error {
 		p.converge()
 	}
 	p.confirmMatches()
+	p.reportViolation()
 	return nil
 }
 

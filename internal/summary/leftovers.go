@@ -51,7 +51,10 @@ func OrphanListeners(settings desired.Settings, holder *corev1.Service, services
 }
 
 // ListenerClosed is the holder's event once the listener is removed.
-func ListenerClosed(o balancer.OrphanListener) notice.Notice {
+func ListenerClosed(o balancer.OrphanListener, holder balancer.Identity) notice.Notice {
+	if holder.MustNotSee(o.Balancer) {
+		return notice.New(notice.OrphanListenerClosed, "Closed a port of an orphaned balancer, because it forwarded to nodePort %d, which is now this Service's.", o.Listener.NodePort)
+	}
 	return notice.New(notice.OrphanListenerClosed,
 		"Closed port %d of balancer %s with address %s, because it forwarded to nodePort %d, which is now this Service's. "+
 			"That balancer was left behind by Service %s and is still billed; `robotlb status` lists it. To use it without robotlb, remove its robotlb/ labels.",
@@ -59,7 +62,11 @@ func ListenerClosed(o balancer.OrphanListener) notice.Notice {
 }
 
 // ListenerNotClosed is the holder's event after a failure to remove the listener.
-func ListenerNotClosed(o balancer.OrphanListener, err error) notice.Notice {
+func ListenerNotClosed(o balancer.OrphanListener, holder balancer.Identity, err error) notice.Notice {
+	if holder.MustNotSee(o.Balancer) {
+		return notice.New(notice.SyncLoadBalancerFailed,
+			"An orphaned balancer forwards to this Service's nodePort %d, and robotlb could not close that port yet. It tries again; its log has the cause.", o.Listener.NodePort)
+	}
 	return notice.New(notice.SyncLoadBalancerFailed,
 		"Port %d of orphaned balancer %s with address %s forwards to this Service's nodePort %d, and robotlb could not close it yet. %s",
 		o.Listener.Port, o.Balancer, o.Balancer.Address(), o.Listener.NodePort, notice.From(err).Message)

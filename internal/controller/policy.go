@@ -1,0 +1,59 @@
+package controller
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"robotlb/internal/desired"
+	"robotlb/internal/notice"
+	"robotlb/internal/policy"
+)
+
+// Policy is the administrator's policy as it is now.
+type Policy interface {
+	// RuleFor returns nil for no rule. It reports false while the namespace's labels are needed and not known.
+	RuleFor(namespace string) (rule *policy.Rule, known bool)
+	// Failing reports whether the file cannot be loaded, so that an older policy is in force.
+	Failing() bool
+}
+
+// errRuleUnknown makes a Service wait for the watch of the namespaces, since no rule would limit nothing.
+var errRuleUnknown = fmt.Errorf("the Service's namespace is not cached yet: %w", errSuperseded)
+
+func (r *Reconciler) settingsFor(namespace string) (desired.Settings, bool) {
+	if r.Policy == nil {
+		return r.Settings, true
+	}
+	rule, known := r.Policy.RuleFor(namespace)
+	return r.Settings.Under(rule), known
+}
+
+// retryDenied lets the Services of a namespace that the policy has refused try again now, because one of its balancers is gone.
+func (r *Reconciler) retryDenied(namespace string) {
+	if r.Policy == nil {
+		return
+	}
+	for _, service := range r.Cache.Services() {
+		ready := meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType)
+		if service.Namespace == namespace && ready != nil && ready.Reason == string(notice.PolicyDenied) {
+			r.backoff.Forget(client.ObjectKeyFromObject(service))
+			r.Wake(client.ObjectKeyFromObject(service))
+		}
+	}
+}
+
+func setForbidsRetain(service *corev1.Service, forbids bool, now time.Time) {
+	if !forbids {
+		meta.RemoveStatusCondition(&service.Status.Conditions, desired.NoRetainCondition)
+		return
+	}
+	meta.SetStatusCondition(&service.Status.Conditions, metav1.Condition{
+		Type: desired.NoRetainCondition, Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(now),
+		Reason: "Policy", Message: "The policy for this namespace has the balancer deleted with the Service, whatever its annotations ask.",
+	})
+}

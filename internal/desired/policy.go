@@ -1,0 +1,76 @@
+package desired
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"robotlb/internal/annotation"
+	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
+	"robotlb/internal/policy"
+)
+
+// NoRetainCondition is on a Service that has been served under a rule with retain: false, and did
+// not ask to retain its balancer then. If it asks later, that is a new thing, which the rule blocks.
+// Without it, the wish is older than the rule, and the address must not be lost.
+const NoRetainCondition = "robotlb/RetainForbidden"
+
+// ForbidsRetain reports whether the Service has NoRetainCondition.
+func ForbidsRetain(service *corev1.Service) bool {
+	return meta.IsStatusConditionTrue(service.Status.Conditions, NoRetainCondition)
+}
+
+// Under returns the settings for the Services that a rule covers. The rule may be nil.
+func (s Settings) Under(rule *policy.Rule) Settings {
+	if rule == nil {
+		return s
+	}
+	s.limits = rule.Limits
+	for _, d := range rule.Defaults {
+		// The policy's reader has checked the text.
+		_ = s.Defaults.SetNamespaceDefault(d.Key, d.Text)
+		_ = s.HCCMDefaults.SetNamespaceDefault(d.Key, d.Text)
+	}
+	return s
+}
+
+// CountsBalancers reports whether Topology.Neighbours is needed.
+func (s Settings) CountsBalancers() bool { return s.limits.MaxBalancers != nil }
+
+// forbidsRetain returns whether the Service is to have NoRetainCondition.
+func (s Settings) forbidsRetain(service *corev1.Service, m mode) bool {
+	_, deletionPolicy, _ := annotation.ForRelease(service.Annotations, s.defaultsFor(m))
+	return s.limits.NoRetain && (ForbidsRetain(service) || deletionPolicy != annotation.Retain)
+}
+
+var notRetained = notice.New(notice.PolicyDenied,
+	"The balancer is not retained, because the policy for this namespace did not allow that when the Service began to ask for it. Allowed: delete.")
+
+func neighbours(service *corev1.Service, all []*corev1.Service) []balancer.Neighbour {
+	var found []balancer.Neighbour
+	for _, other := range all {
+		if other.Namespace == service.Namespace && other.UID != service.UID {
+			// Only this condition tells of a create that an earlier process sent.
+			found = append(found, balancer.Neighbour{UID: string(other.UID), Creating: meta.IsStatusConditionTrue(other.Status.Conditions, WritePendingCondition)})
+		}
+	}
+	return found
+}
+
+// keepsPublic reports whether the public interface of a live balancer stays as it is. A namespace's
+// default is for new balancers, because adding it to a rule must not take away an address in use.
+func (b *builder) keepsPublic() bool {
+	if b.values.Broken(annotation.PublicInterface) {
+		return false
+	}
+	return b.values.Kept().Has(balancer.FieldPublicInterface) || b.values.Origin(annotation.PublicInterface).Level == annotation.Namespace
+}
+
+// keepPublic sets the public interface to the one that the balancer has.
+func (b *builder) keepPublic(public bool) {
+	if origin := b.values.Origin(annotation.PublicInterface); public && !b.values.Public && origin.Level == annotation.Namespace {
+		b.warn(notice.PrivacyNotEnforced,
+			`The balancer was public before %s applied, and stays so. Make it private with robotlb/lb-public-interface: "false", or acknowledge it with "true".`, origin)
+	}
+	b.values.Public = public
+}

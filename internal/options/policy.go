@@ -1,0 +1,11 @@
+package options
+
+import "robotlb/internal/policyfile"
+
+// Policy reads the policy file, and returns nil if there is none.
+func (o Options) Policy() (*policyfile.Source, error) {
+	if o.PolicyFile == "" {
+		return nil, nil
+	}
+	return policyfile.Load(o.PolicyFile)
+}
