@@ -42,7 +42,7 @@ func (a *app) planCommand() *cobra.Command {
 	flags.SortFlags = false
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, fmt.Sprintf(
 		"Plan the Services in a YAML or JSON `file` or a directory of them, as if they were applied; - is standard input. Repeatable, up to %d MiB in all.", manifest.MaxInput>>20))
-	flags.BoolVar(&f.offline, "offline", false, "With -f, check the annotations alone, with no cluster and no token.")
+	flags.BoolVar(&f.offline, "offline", false, "With -f, check the annotations and the policy alone, with no cluster and no token.")
 	flags.BoolVar(&f.detailedExitCode, "detailed-exitcode", false, "Exit with 0 for no change, 2 for changes and 1 for errors.")
 	f.register(command, "Only this `namespace`, instead of all. With -f, the namespace of manifests that name none.")
 	return command
@@ -88,13 +88,12 @@ func (a *app) planCluster(ctx context.Context, o options.Options, namespace stri
 }
 
 func (a *app) planFiles(ctx context.Context, o options.Options, f planFlags) (prediction, error) {
-	manifests, err := manifest.Read(f.files, a.Stdin)
+	input, err := manifest.Read(f.files, a.Stdin)
 	if err != nil {
 		return prediction{}, err
 	}
 	if f.offline {
-		setNamespace(manifests, cmp.Or(f.namespace, metav1.NamespaceDefault))
-		return prediction{outcomes: preview.Check(o.Settings, simulateApply(manifests, nil))}, nil
+		return planOffline(o, input, cmp.Or(f.namespace, metav1.NamespaceDefault))
 	}
 	s, err := a.connect(ctx, o)
 	if err != nil {
@@ -105,12 +104,23 @@ func (a *app) planFiles(ctx context.Context, o options.Options, f planFlags) (pr
 			return prediction{}, fmt.Errorf("cannot tell the kubeconfig's namespace; give one with -n: %w", err)
 		}
 	}
-	setNamespace(manifests, f.namespace)
-	live, err := s.liveServices(ctx, manifests)
+	setNamespace(input.Services, f.namespace)
+	live, err := s.liveServices(ctx, input.Services)
 	if err != nil {
 		return prediction{}, err
 	}
-	return s.predict(ctx, simulateApply(manifests, live))
+	s.appliedLabels = input.NamespaceLabels
+	return s.predict(ctx, simulateApply(input.Services, live))
+}
+
+func planOffline(o options.Options, input manifest.Input, namespace string) (prediction, error) {
+	policyFile, err := o.Policy()
+	if err != nil {
+		return prediction{}, err
+	}
+	setNamespace(input.Services, namespace)
+	settings := preview.Settings{Cluster: o.Settings, Policy: policyFile.Policy(), NamespaceLabels: input.NamespaceLabels}
+	return prediction{outcomes: preview.Check(settings, simulateApply(input.Services, nil))}, nil
 }
 
 func setNamespace(manifests []manifest.Manifest, namespace string) {

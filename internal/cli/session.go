@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,6 +25,7 @@ import (
 	"robotlb/internal/lbsync"
 	"robotlb/internal/options"
 	"robotlb/internal/plan"
+	"robotlb/internal/policy"
 	"robotlb/internal/ratelimit"
 )
 
@@ -36,6 +38,11 @@ type session struct {
 	kubernetes client.Reader
 	hetzner    *hetzner.Client
 	balancers  []*balancer.Balancer
+	policy     *policy.Policy
+	// services are those that eachService has met and that may own a balancer, trimmed.
+	services []*corev1.Service
+	// appliedLabels are those of the Namespaces among the manifests.
+	appliedLabels map[string]map[string]string
 }
 
 // connect reads the balancers before any Service, so that the balancer of a
@@ -45,11 +52,15 @@ func (a *app) connect(ctx context.Context, o options.Options) (*session, error) 
 	if err != nil {
 		return nil, err
 	}
+	policyFile, err := o.Policy()
+	if err != nil {
+		return nil, err
+	}
 	config, err := cluster.Config(o.Kubernetes)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{settings: o.Settings}
+	s := &session{settings: o.Settings, policy: policyFile.Policy()}
 	if s.kubernetes, err = cluster.NewClient(config); err != nil {
 		return nil, err
 	}
@@ -90,9 +101,13 @@ func (s *session) predict(ctx context.Context, subjects []preview.Subject) (pred
 	if err != nil {
 		return prediction{}, err
 	}
+	namespaces, err := s.namespaceLabels(ctx, subjects)
+	if err != nil {
+		return prediction{}, err
+	}
 	var f prediction
 	syncer := lbsync.New(lbsync.Config{Hetzner: s.hetzner, Clock: clock.RealClock{}})
-	f.outcomes, err = preview.Run(ctx, syncer, s.settings, topology, subjects)
+	f.outcomes, err = preview.Run(ctx, syncer, preview.Settings{Cluster: s.settings, Policy: s.policy, NamespaceLabels: namespaces}, topology, subjects)
 	if err == nil && !slices.ContainsFunc(f.outcomes, func(o preview.Outcome) bool { return o.Role == desired.Serve || o.Source != "" }) {
 		f.setup, err = preview.CheckSetup(ctx, syncer, s.settings, topology)
 	}
@@ -104,12 +119,11 @@ func (s *session) predict(ctx context.Context, subjects []preview.Subject) (pred
 
 // liveSubjects lists the Services that may own a balancer. An empty namespace means all.
 func (s *session) liveSubjects(ctx context.Context, namespace string) ([]preview.Subject, error) {
-	var subjects []preview.Subject
-	err := s.eachService(ctx, namespace, func(service *corev1.Service) {
-		if s.settings.MayOwnBalancer(service) {
-			subjects = append(subjects, preview.Subject{Service: s.settings.TrimService(service)})
-		}
-	})
+	err := s.eachService(ctx, namespace, func(*corev1.Service) {})
+	subjects := make([]preview.Subject, len(s.services))
+	for i, service := range s.services {
+		subjects[i].Service = service
+	}
 	slices.SortFunc(subjects, func(a, b preview.Subject) int {
 		return cmp.Or(cmp.Compare(a.Service.Namespace, b.Service.Namespace), cmp.Compare(a.Service.Name, b.Service.Name))
 	})
@@ -119,13 +133,35 @@ func (s *session) liveSubjects(ctx context.Context, namespace string) ([]preview
 func (s *session) eachService(ctx context.Context, namespace string, visit func(*corev1.Service)) error {
 	return eachPage(ctx, s.kubernetes, "Services", namespace, func(page *corev1.ServiceList) {
 		for i := range page.Items {
-			visit(&page.Items[i])
+			service := &page.Items[i]
+			visit(service)
+			if s.settings.MayOwnBalancer(service) {
+				s.services = append(s.services, s.settings.TrimService(service))
+			}
 		}
 	})
 }
 
+// namespaceLabels lists the namespaces only if a rule needs that, since it takes a permission of its own.
+func (s *session) namespaceLabels(ctx context.Context, subjects []preview.Subject) (map[string]map[string]string, error) {
+	all := map[string]map[string]string{}
+	if !slices.ContainsFunc(subjects, func(subject preview.Subject) bool { return s.policy.NeedsLabels(subject.Service.Namespace) }) {
+		return all, nil
+	}
+	err := eachPage(ctx, s.kubernetes, "Namespaces, which the policy selects by label", "", func(page *corev1.NamespaceList) {
+		for _, namespace := range page.Items {
+			all[namespace.Name] = namespace.Labels
+		}
+	})
+	// An apply leaves the labels that others have set, such as the one that makes a namespace a tenant's.
+	for name, applied := range s.appliedLabels {
+		all[name] = labels.Merge(all[name], applied)
+	}
+	return all, err
+}
+
 func (s *session) topology(ctx context.Context, subjects []preview.Subject) (preview.Cluster, error) {
-	topology := preview.Cluster{Slices: map[types.NamespacedName][]*discoveryv1.EndpointSlice{}}
+	topology := preview.Cluster{Services: s.services, Slices: map[types.NamespacedName][]*discoveryv1.EndpointSlice{}}
 	err := eachPage(ctx, s.kubernetes, "Nodes", "", func(page *corev1.NodeList) {
 		for i := range page.Items {
 			topology.Nodes = append(topology.Nodes, desired.TrimNode(&page.Items[i]))

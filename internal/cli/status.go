@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/cli/preview"
@@ -56,7 +55,7 @@ func (a *app) status(ctx context.Context, f statusFlags) error {
 	if err != nil {
 		return err
 	}
-	report := newStatusReport(result, s.leftovers(subjects, f.namespace))
+	report := newStatusReport(result, s.leftovers(f.namespace))
 	report.listUnhealthy = f.unhealthy
 	if budget, known := s.hetzner.Gate().Budget(); known {
 		report.Budget = &budget
@@ -65,15 +64,11 @@ func (a *app) status(ctx context.Context, f statusFlags) error {
 }
 
 // leftovers are those of one namespace, or of all for the empty one.
-func (s *session) leftovers(subjects []preview.Subject, namespace string) balancer.Leftovers {
-	services := make([]*corev1.Service, len(subjects))
-	for i, subject := range subjects {
-		services[i] = subject.Service
-	}
+func (s *session) leftovers(namespace string) balancer.Leftovers {
 	candidates := slices.DeleteFunc(slices.Clone(s.balancers), func(b *balancer.Balancer) bool {
 		return namespace != "" && b.Labels[balancer.LabelNamespace] != namespace
 	})
-	return summary.Leftovers(s.settings, services, candidates)
+	return summary.Leftovers(s.settings, s.services, candidates)
 }
 
 // statusReport is the output of status. Scripts read its JSON, so fields are

@@ -35,8 +35,7 @@ func (l limited) denied(value string, allowed balancer.Allowed) error {
 
 var (
 	errPublicDenied = denied("a public balancer", "Allowed: private-only ones", "Set "+keepPrivate+" and name a network in robotlb/lb-network")
-	// ErrRetainDenied is for a balancer that is to outlive its Service.
-	ErrRetainDenied = denied("a balancer to be kept after its Service, by the deletion policy retain or by delete protection", "Allowed: delete",
+	errRetainDenied = denied("a balancer to be kept after its Service, by the deletion policy retain or by delete protection", "Allowed: delete",
 		"Set robotlb/deletion-policy: delete and robotlb/lb-delete-protection: \"false\"")
 )
 
@@ -77,7 +76,7 @@ func (p *planner) denySwitches() {
 		p.hold(balancer.PartPublicInterface, errPublicDenied)
 	}
 	if limits.NoRetain && (p.spec.Protect && (!p.live() || !b.Protected) || p.spec.Retains && !p.live()) {
-		p.hold(balancer.PartProtection, ErrRetainDenied)
+		p.hold(balancer.PartProtection, errRetainDenied)
 	}
 }
 

@@ -33,7 +33,7 @@ func CheckLimits(spec balancer.Spec) ([]notice.Notice, error) {
 		c.deny(errPublicDenied)
 	}
 	if limits.NoRetain && (spec.Retains || spec.Protect) {
-		c.deny(ErrRetainDenied)
+		c.deny(errRetainDenied)
 	}
 	return c.warnings, c.err
 }

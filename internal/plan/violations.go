@@ -20,7 +20,7 @@ func (p *planner) keptSwitch(b *balancer.Balancer) error {
 	case limits.NoPublic && b.Public && p.public:
 		return errPublicDenied
 	case limits.NoRetain && (p.spec.Retains || p.spec.Protect || b.Protected):
-		return ErrRetainDenied
+		return errRetainDenied
 	}
 	return nil
 }

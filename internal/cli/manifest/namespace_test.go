@@ -8,7 +8,7 @@ import (
 )
 
 func readInput(text string) (Input, error) {
-	return ReadInput([]string{Stdin}, strings.NewReader(text))
+	return Read([]string{Stdin}, strings.NewReader(text))
 }
 
 func TestNamespaceLabels(t *testing.T) {

@@ -32,15 +32,9 @@ type Input struct {
 	NamespaceLabels map[string]map[string]string
 }
 
-// Read returns only the Services of ReadInput.
-func Read(paths []string, stdin io.Reader) ([]Manifest, error) {
-	input, err := ReadInput(paths, stdin)
-	return input.Services, err
-}
-
-// ReadInput reads the Services and Namespaces in files, directories and standard input.
+// Read reads the Services and Namespaces in files, directories and standard input.
 // Other kinds are skipped. An error names the file, the document and the cause.
-func ReadInput(paths []string, stdin io.Reader) (Input, error) {
+func Read(paths []string, stdin io.Reader) (Input, error) {
 	r := reader{room: MaxInput, namespaceLabels: map[string]map[string]string{}}
 	for _, path := range paths {
 		var err error

@@ -40,7 +40,10 @@ func utf16(t *testing.T, order unicode.Endianness, mark unicode.BOMPolicy, text 
 	return encoded
 }
 
-func read(text string) ([]Manifest, error) { return Read([]string{Stdin}, strings.NewReader(text)) }
+func read(text string) ([]Manifest, error) {
+	input, err := readInput(text)
+	return input.Services, err
+}
 
 func expectError(t *testing.T, err error, want string) {
 	t.Helper()
@@ -245,9 +248,9 @@ func TestFilesAndDirectories(t *testing.T) {
 		}
 	}
 	t.Chdir(dir)
-	manifests, err := Read([]string{".", Stdin, "a.json"}, strings.NewReader(web))
+	input, err := Read([]string{".", Stdin, "a.json"}, strings.NewReader(web))
 	var sources []string
-	for _, m := range manifests {
+	for _, m := range input.Services {
 		sources = append(sources, m.Source)
 	}
 	const want = "a.json, document 1 (line 1); b.yml, document 2 (line 9); standard input, document 1 (line 1); a.json, document 1 (line 1)"

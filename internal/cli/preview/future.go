@@ -19,6 +19,8 @@ type future struct {
 	deletedCertificates map[int64]bool
 	// claims are kept apart because a balancer that does not exist has no ID for a message to name.
 	claims map[claim]types.NamespacedName
+	// creating is for plan.Snapshot.Creating.
+	creating map[string][]string
 }
 
 // claim is something that only one balancer of a project can have.
@@ -28,7 +30,10 @@ type claim struct {
 }
 
 func newFuture() *future {
-	return &future{changed: map[int64]*balancer.Balancer{}, deletedCertificates: map[int64]bool{}, claims: map[claim]types.NamespacedName{}}
+	return &future{
+		changed: map[int64]*balancer.Balancer{}, deletedCertificates: map[int64]bool{},
+		claims: map[claim]types.NamespacedName{}, creating: map[string][]string{},
+	}
 }
 
 // adjust returns the project as the plans so far would leave it.
@@ -42,18 +47,22 @@ func (f *future) adjust(snapshot plan.Snapshot) plan.Snapshot {
 			balancers = append(balancers, b)
 		}
 	}
-	snapshot.Balancers = balancers
+	snapshot.Balancers, snapshot.Creating = balancers, f.creating
 	snapshot.Certificates = slices.DeleteFunc(slices.Clone(snapshot.Certificates), func(c balancer.Certificate) bool { return f.deletedCertificates[c.ID] })
 	return snapshot
 }
 
-func (f *future) record(service types.NamespacedName, p plan.Plan) {
+func (f *future) record(subject Subject, p plan.Plan) {
+	service := subject.Key()
 	if p.Balancer != nil && len(p.Steps) > 0 {
 		f.changed[p.Balancer.ID] = p.Result
 	}
 	for _, step := range p.Steps {
-		if deletion, ok := step.(plan.DeleteCertificate); ok {
-			f.deletedCertificates[deletion.Certificate.ID] = true
+		switch step := step.(type) {
+		case plan.Create:
+			f.creating[service.Namespace] = append(f.creating[service.Namespace], string(subject.Service.UID))
+		case plan.DeleteCertificate:
+			f.deletedCertificates[step.Certificate.ID] = true
 		}
 	}
 	for _, c := range claimsOf(p) {

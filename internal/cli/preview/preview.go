@@ -22,11 +22,13 @@ import (
 	"robotlb/internal/summary"
 )
 
-// Cluster is what decides targets, trimmed.
+// Cluster is what a plan needs beside its Service, trimmed.
 type Cluster struct {
 	Nodes []*corev1.Node
 	// Slices are by Service.
 	Slices map[types.NamespacedName][]*discoveryv1.EndpointSlice
+	// Services are those that may own a balancer, in at least the subjects' namespaces.
+	Services []*corev1.Service
 }
 
 // Subject is a Service to plan for.
@@ -70,11 +72,16 @@ func (o *Outcome) LastReport() (notice.Notice, bool) {
 	return last, last.Reason.Degrades() && !slices.Contains(o.Warnings, last)
 }
 
-// Check validates each Service by itself, with no cluster and no project.
-func Check(settings desired.Settings, subjects []Subject) []Outcome {
-	outcomes := make([]Outcome, len(subjects))
+// Check validates the Services with no cluster and no project.
+func Check(settings Settings, subjects []Subject) []Outcome {
+	outcomes, balancers := make([]Outcome, len(subjects)), tally{}
 	for i, subject := range subjects {
-		outcomes[i] = withoutProject(settings, subject, subject.overrule(settings.Check(subject.Service)))
+		state := subject.overrule(settings.in(subject.Service.Namespace).Check(subject.Service))
+		if state.Err == nil {
+			state.Err = balancers.count(state)
+		}
+		outcomes[i] = withoutProject(settings.Cluster, subject, state)
+		settings.warnOfUnknownLabels(&outcomes[i])
 	}
 	return outcomes
 }
@@ -120,14 +127,14 @@ func whyIgnored(settings desired.Settings, service *corev1.Service) []string {
 
 // Run returns an Outcome for each Subject, in their order. Each plan sees the
 // project as those before it would leave it. An error is one of reading the project.
-func Run(ctx context.Context, syncer *lbsync.Syncer, settings desired.Settings, cluster Cluster, subjects []Subject) ([]Outcome, error) {
+func Run(ctx context.Context, syncer *lbsync.Syncer, settings Settings, cluster Cluster, subjects []Subject) ([]Outcome, error) {
 	// Releases go first: a Service that waits for a name gets it on a later try.
 	order := make([]int, len(subjects))
 	for i := range order {
 		order[i] = i
 	}
 	rank := func(i int) int {
-		if settings.Role(subjects[i].Service) == desired.Release {
+		if settings.Cluster.Role(subjects[i].Service) == desired.Release {
 			return 0
 		}
 		return 1
@@ -147,14 +154,14 @@ func Run(ctx context.Context, syncer *lbsync.Syncer, settings desired.Settings, 
 
 type run struct {
 	syncer   *lbsync.Syncer
-	settings desired.Settings
+	settings Settings
 	cluster  Cluster
 	future   *future
 }
 
 func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
-	if r.settings.Role(subject.Service) == desired.Ignore {
-		return withoutProject(r.settings, subject, subject.overrule(desired.State{})), nil
+	if r.settings.Cluster.Role(subject.Service) == desired.Ignore {
+		return withoutProject(r.settings.Cluster, subject, subject.overrule(desired.State{})), nil
 	}
 	state, result, err := r.preview(ctx, &subject)
 	// A release deals with one balancer at a time, and several may carry the Service's label.
@@ -180,6 +187,7 @@ func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
 	}
 	outcome.describe(steps, state.Spec)
 	outcome.noteTakeOver(state, result.Plan)
+	r.settings.warnOfUnknownLabels(&outcome)
 	return outcome, nil
 }
 
@@ -193,7 +201,7 @@ func (r *run) preview(ctx context.Context, subject *Subject) (desired.State, lbs
 	if conflict := r.future.conflict(result.Plan); conflict != nil {
 		result.Phase, result.Err = lbsync.Failed, conflict
 	} else {
-		r.future.record(subject.Key(), result.Plan)
+		r.future.record(*subject, result.Plan)
 	}
 	return state, result, err
 }
@@ -202,8 +210,12 @@ func (r *run) preview(ctx context.Context, subject *Subject) (desired.State, lbs
 func (r *run) state(subject *Subject) desired.State {
 	project := r.future.adjust(r.syncer.Hetzner.Cached().Snapshot)
 	topology := desired.Topology{Nodes: r.cluster.Nodes, Slices: r.cluster.Slices[subject.Key()], Balancers: project.Balancers}
-	if !subject.New || len(topology.Slices) > 0 || !r.settings.Matches(subject.Service) || !desired.IsLocal(subject.Service) {
-		return r.settings.For(subject.Service, topology)
+	settings := r.settings.in(subject.Service.Namespace)
+	if settings.CountsBalancers() {
+		topology.Neighbours = r.cluster.Services
+	}
+	if !subject.New || len(topology.Slices) > 0 || !settings.Matches(subject.Service) || !desired.IsLocal(subject.Service) {
+		return settings.For(subject.Service, topology)
 	}
 	// With an endpoint on every node, what is wrong with the nodes is still said.
 	everywhere := &discoveryv1.EndpointSlice{}
@@ -211,13 +223,13 @@ func (r *run) state(subject *Subject) desired.State {
 		everywhere.Endpoints = append(everywhere.Endpoints, discoveryv1.Endpoint{NodeName: &node.Name})
 	}
 	topology.Slices = []*discoveryv1.EndpointSlice{everywhere}
-	state := r.settings.For(subject.Service, topology)
+	state := settings.For(subject.Service, topology)
 	switch {
 	case state.Spec.KeepsStandby:
 		for i := range state.Spec.Nodes {
 			state.Spec.Nodes[i].Standby = true
 		}
-	case r.settings.FollowsEndpoints(subject.Service, state):
+	case settings.FollowsEndpoints(subject.Service, state):
 		state.Spec.Nodes, state.Spec.OtherNodes = nil, nil
 		subject.Notes = append(slices.Clip(subject.Notes), "Under externalTrafficPolicy: Local the targets are the nodes with a ready endpoint, which are known once the Service is applied.")
 	}

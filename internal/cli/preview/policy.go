@@ -1,0 +1,55 @@
+package preview
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"robotlb/internal/desired"
+	"robotlb/internal/notice"
+	"robotlb/internal/plan"
+	"robotlb/internal/policy"
+)
+
+// Settings are the cluster-wide settings, and the policy that narrows them for each namespace.
+type Settings struct {
+	Cluster desired.Settings
+	// Policy is nil for none.
+	Policy *policy.Policy
+	// NamespaceLabels are by the namespace's name.
+	NamespaceLabels map[string]map[string]string
+}
+
+// in takes a namespace that is not known to have only the label that the API server gives to all.
+func (s Settings) in(namespace string) desired.Settings {
+	labels, known := s.NamespaceLabels[namespace]
+	if !known {
+		labels = map[string]string{corev1.LabelMetadataName: namespace}
+	}
+	return s.Cluster.Under(s.Policy.RuleFor(namespace, labels))
+}
+
+// warnOfUnknownLabels keeps a Service from passing unnoticed only because its rule was not found.
+func (s Settings) warnOfUnknownLabels(o *Outcome) {
+	namespace := o.Service.Namespace
+	if _, known := s.NamespaceLabels[namespace]; !known && o.Role == desired.Serve && s.Policy.NeedsLabels(namespace) {
+		o.Warnings = append(slices.Clip(o.Warnings), notice.New(notice.PolicyDenied,
+			"The labels of namespace %s are not known, so another rule of the policy may apply. Add its Namespace to the manifests.", namespace))
+	}
+}
+
+// tally holds, by namespace, the names of the Services that would get a balancer.
+type tally map[string][]string
+
+// count refuses a Service for which those before it leave no room.
+func (t tally) count(state desired.State) error {
+	limit, names := state.Spec.Limits.MaxBalancers, t[state.Key.Namespace]
+	switch {
+	case limit == nil || !state.HasPorts() || slices.Contains(names, state.Key.Name):
+		return nil
+	case len(names) >= *limit:
+		return plan.TooManyBalancers(len(names)+1, *limit)
+	}
+	t[state.Key.Namespace] = append(names, state.Key.Name)
+	return nil
+}
