@@ -11,9 +11,9 @@ import (
 // The keys are all that the reference of hcloud-cloud-controller-manager lists.
 func TestEveryForeignAnnotationNamesOurs(t *testing.T) {
 	for theirs, ours := range map[string]string{
-		"ipv4-rdns": "lb-reverse-dns", "ipv6-rdns": "lb-reverse-dns", "public-net-ipv4": "lb-primary-ip", "public-net-ipv6": "lb-primary-ip",
+		"ipv4-rdns": "lb-reverse-dns-ipv4", "ipv6-rdns": "lb-reverse-dns-ipv6", "public-net-ipv4": "lb-primary-ip", "public-net-ipv6": "lb-primary-ip",
 		"ipv6-disabled": "lb-ipv6", "name": "balancer", "disable-public-network": "lb-public-interface", "disable-private-ingress": "lb-publish-private-ip",
-		"use-private-ip": "lb-network", "private-ipv4": "lb-private-ip", "private-subnet-ip-range": "lb-subnet", "hostname": "lb-hostname",
+		"use-private-ip": "lb-private-targets", "private-ipv4": "lb-private-ip", "private-subnet-ip-range": "lb-subnet", "hostname": "lb-hostname",
 		"protocol": "lb-protocol", "algorithm-type": "lb-algorithm", "type": "balancer-type", "location": "lb-location", "network-zone": "lb-network-zone",
 		"node-selector": "node-selector", "uses-proxyprotocol": "lb-proxy-mode", "http-cookie-name": "lb-cookie-name", "http-cookie-lifetime": "lb-cookie-lifetime",
 		"http-timeout-idle": "lb-idle-timeout", "certificate-type": "lb-certificate-domains", "http-certificates": "lb-certificates",

@@ -54,11 +54,14 @@ var keys = []struct {
 	{"lb-network", "Network", "", map[string]string{"My Net": "My Net", "4711": "4711", "None": ""}, []string{"a\tb"}},
 	{"lb-subnet", "Subnet", "invalid Prefix", map[string]string{"10.0.1.7/24": "10.0.1.0/24"}, []string{"10.0.1.0", "fd00::/64"}},
 	{"lb-private-ip", "PrivateIP", "invalid IP", map[string]string{"10.0.0.5": "10.0.0.5"}, []string{"192.0.2.1", "10.0.0.5/24", "fd00::1"}},
+	{"lb-private-targets", "PrivateTargets", "true", map[string]string{"false": "false"}, []string{"public"}},
 	{"lb-public-interface", "Public", "true", map[string]string{"false": "false", "No": "false"}, []string{"private"}},
 	{"lb-publish-private-ip", "PublishPrivateIP", "false", map[string]string{"true": "true"}, nil},
 	{"lb-ipv6", "PublishIPv6", "false", map[string]string{"true": "true"}, nil},
 	{"lb-hostname", "Hostname", "", map[string]string{"LB.Example.com.": "lb.example.com"}, []string{"192.0.2.1", "010.0.0.1", "https://example.com", "*.example.com"}},
 	{"lb-reverse-dns", "ReverseDNS", "", map[string]string{"lb.example.com": "lb.example.com"}, []string{"a b.example.com", "lb", "*.example.com"}},
+	{"lb-reverse-dns-ipv4", "ReverseDNSIPv4", "", map[string]string{"V4.example.com.": "v4.example.com"}, []string{"lb"}},
+	{"lb-reverse-dns-ipv6", "ReverseDNSIPv6", "", map[string]string{"V6.example.com.": "v6.example.com"}, []string{"lb"}},
 	{"lb-primary-ip", "PrimaryIPs", "[]", map[string]string{"192.0.2.1, v6": "[192.0.2.1 v6]"}, []string{"a,b,c"}},
 	{"ip-mode", "IPMode", "auto", map[string]string{"VIP": "VIP", "proxy": "Proxy"}, []string{"nat"}},
 	{"node-selector", "NodeSelector", "<nil>", map[string]string{
@@ -71,6 +74,7 @@ var keys = []struct {
 	{"deletion-policy", "DeletionPolicy", "delete", map[string]string{"Retain": "retain"}, []string{"keep"}},
 	{"lb-delete-protection", "Protect", "false", map[string]string{"true": "true"}, nil},
 	{"ignore-source-ranges", "IgnoreSourceRanges", "false", map[string]string{"true": "true"}, nil},
+	{"ignore", "Ignore", "false", map[string]string{"true": "true", "No": "false"}, []string{"please"}},
 	{"allow-interruption", "AllowInterruption", "false", map[string]string{"true": "true"}, nil},
 
 	{"lb-protocol", "Protocol", "tcp", map[string]string{"HTTP": "http", "https": "https", "None": ""}, []string{"udp"}},

@@ -71,11 +71,19 @@ func (o outcome) checkHeld() {
 	if o.now.Network != 0 {
 		o.spec.Network = fmt.Sprint(o.now.Network)
 	}
-	o.spec.Nodes = slices.DeleteFunc(slices.Concat(o.spec.Nodes, o.spec.OtherNodes), func(n balancer.Node) bool { return len(n.Candidates(o.now.Network != 0)) == 0 })
+	if o.spec.Held.Has(balancer.PartTargetAddresses) {
+		o.spec.PublicTargets = !o.before.PrivateOnly && !hasPrivateNodeTarget(o.now)
+	}
+	o.spec.PublicTargets = o.spec.PublicTargets && o.spec.Public
+	o.spec.Nodes = slices.DeleteFunc(slices.Concat(o.spec.Nodes, o.spec.OtherNodes), func(n balancer.Node) bool { return len(n.Candidates(targetsArePrivate(o.spec))) == 0 })
 	o.checkTargets()
 	if !slices.Equal(o.before.Targets, o.now.Targets) {
 		o.reached("targets followed in spite of a broken setting")
 	}
+}
+
+func hasPrivateNodeTarget(b hetznersim.Balancer) bool {
+	return slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return t.Selector == "" && balancer.Target(t).Private() })
 }
 
 func (w *world) changedHeldPart(before, after hetznersim.Balancer) string {

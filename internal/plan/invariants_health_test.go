@@ -108,7 +108,7 @@ func (w *world) mayInterrupt(target hetznersim.Target, listener hetznersim.Servi
 	if !spec.Public && !b.PrivateOnly && spec.AllowInterruption {
 		return true
 	}
-	moves := spec.Network != "" && !(outcome{spec: spec, now: b}).attachmentUpToDate()
+	moves := targetsArePrivate(spec) && !(outcome{spec: spec, now: b}).attachmentUpToDate()
 	return spec.AllowInterruption && (target.Server != 0 || moves && balancer.Target(target).Private())
 }
 
@@ -161,7 +161,7 @@ func (w *world) checkUnusableNodesWent(r run) {
 	}
 	replaced := slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool {
 		state, isNode := w.machines[t]
-		return isNode && state == 0 && (outcome{spec: spec, now: b}).attachmentUpToDate() && balancer.Target(t).Private() == (spec.Network != "")
+		return isNode && state == 0 && (outcome{spec: spec, now: b}).attachmentUpToDate() && balancer.Target(t).Private() == targetsArePrivate(spec)
 	})
 	for _, target := range b.Targets {
 		state := w.machines[target]

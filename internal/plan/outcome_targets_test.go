@@ -10,6 +10,8 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
+func targetsArePrivate(spec balancer.Spec) bool { return spec.Network != "" && !spec.PublicTargets }
+
 func (o outcome) has(t balancer.Target) bool {
 	return slices.Contains(o.now.Targets, hetznersim.Target(t))
 }
@@ -46,7 +48,7 @@ func (o outcome) checkTargets() {
 	var served int
 	var leftOut, spare []string
 	for _, node := range o.spec.Nodes {
-		ways, all, state := node.Candidates(o.spec.Network != ""), node.Targets(), o.stateOf(node.Name)
+		ways, all, state := node.Candidates(targetsArePrivate(o.spec)), node.Targets(), o.stateOf(node.Name)
 		count, available := len(left), !state.is(notReady) && !o.getsNoTraffic(state)
 		left = slices.DeleteFunc(left, func(t hetznersim.Target) bool { return slices.Contains(all, balancer.Target(t)) })
 		o.expect(count-len(left) <= 1, "one address of "+node.Name, notice.ChangeHeldBack)
@@ -80,7 +82,7 @@ func (o outcome) checkTargets() {
 
 // checkUnavailableNode is for a node that is NotReady or on standby. The invariants keep it from being added.
 func (o outcome) checkUnavailableNode(node balancer.Node, state nodeState) {
-	ways := slices.DeleteFunc(slices.Clone(node.Candidates(o.spec.Network != "")), func(t balancer.Target) bool { return !o.usable(t) })
+	ways := slices.DeleteFunc(slices.Clone(node.Candidates(targetsArePrivate(o.spec))), func(t balancer.Target) bool { return !o.usable(t) })
 	standby, isTarget := o.getsNoTraffic(state), slices.ContainsFunc(ways, o.has)
 	stays := slices.ContainsFunc(ways, o.had) && o.before.Network == o.now.Network && o.before.PrivateIP == o.now.PrivateIP && o.attachmentUpToDate()
 	// A broken setting can keep a check that a node without a Pod would pass.
@@ -120,8 +122,8 @@ func (o outcome) checkWait() {
 		return
 	}
 	for _, node := range o.spec.Nodes {
-		reachable := slices.ContainsFunc(node.Candidates(o.spec.Network != ""), o.usable)
-		if !o.attachmentUpToDate() && o.spec.Network != "" {
+		reachable := slices.ContainsFunc(node.Candidates(targetsArePrivate(o.spec)), o.usable)
+		if !o.attachmentUpToDate() && targetsArePrivate(o.spec) {
 			reachable = reachable && slices.ContainsFunc(node.External, func(t balancer.Target) bool { return !t.Private() && o.usable(t) })
 		}
 		o.expect(o.stateOf(node.Name) != 0 || !reachable, "no wait, since "+node.Name+" answers")
