@@ -42,14 +42,14 @@ func (s Settings) warnOfUnknownLabels(o *Outcome) {
 type tally map[string][]string
 
 // count refuses a Service for which those before it leave no room.
-func (t tally) count(state desired.State) error {
-	limit, names := state.Spec.Limits.MaxBalancers, t[state.Key.Namespace]
+func (t tally) count(service *corev1.Service, state desired.State) error {
+	limit, names := state.Spec.Limits.MaxBalancers, t[service.Namespace]
 	switch {
-	case limit == nil || !state.HasPorts() || slices.Contains(names, state.Key.Name):
+	case limit == nil || !state.HasPorts() || slices.Contains(names, service.Name):
 		return nil
 	case len(names) >= *limit:
 		return plan.TooManyBalancers(len(names)+1, *limit)
 	}
-	t[state.Key.Namespace] = append(names, state.Key.Name)
+	t[service.Namespace] = append(names, service.Name)
 	return nil
 }

@@ -78,7 +78,7 @@ func Check(settings Settings, subjects []Subject) []Outcome {
 	for i, subject := range subjects {
 		state := subject.overrule(settings.in(subject.Service.Namespace).Check(subject.Service))
 		if state.Err == nil {
-			state.Err = balancers.count(state)
+			state.Err = balancers.count(subject.Service, state)
 		}
 		outcomes[i] = withoutProject(settings.Cluster, subject, state)
 		settings.warnOfUnknownLabels(&outcomes[i])

@@ -26,7 +26,10 @@ type runningOperator struct {
 	registry *prometheus.Registry
 	// drained is the number of reconciles whose writes the watches are known to have seen.
 	drained int
-	stop    func() error
+	// loops counts the goroutines that sleep on the clock: the action poller, the periodic survey of
+	// balancers and, if there is a policy file, its reader.
+	loops int
+	stop  func() error
 }
 
 // environment is what an operator or a command needs to reach this world, followed by the test's settings.
@@ -75,6 +78,9 @@ func (w *world) launch(settings ...string) {
 	w.must(err)
 
 	op := &runningOperator{queue: fakequeue.New(w.clock), handled: &handled{kinds: map[string]versions{}}, registry: prometheus.NewRegistry()}
+	if op.loops = 2; resolved.PolicyFile != "" {
+		op.loops++
+	}
 	op.queue.Pause()
 	op.Operator, err = operator.New(w.ctx, operator.Config{
 		Options:  resolved,

@@ -237,5 +237,9 @@ func (s *service) wantNoWarnings() {
 func (s *service) wantFailure(cause notice.Reason, fragments ...string) {
 	s.t.Helper()
 	s.wantCondition(cause, fragments...)
-	s.wantEvent(notice.SyncLoadBalancerFailed, fragments...)
+	event := notice.SyncLoadBalancerFailed
+	if cause == notice.PolicyDenied {
+		event = cause
+	}
+	s.wantEvent(event, fragments...)
 }

@@ -16,12 +16,8 @@ import (
 	"robotlb/internal/testing/fakequeue"
 )
 
-const (
-	// loops counts the operator's goroutines that sleep on the clock: the action poller and the periodic survey of balancers.
-	loops = 2
-	// waitTimeout is the only limit in real time. It turns a hang into a failure.
-	waitTimeout = time.Minute
-)
+// waitTimeout is the only limit in real time. It turns a hang into a failure.
+const waitTimeout = time.Minute
 
 // settle lets the operator finish what it is doing. The clock moves only as far as running actions need.
 func (w *world) settle() {
@@ -111,7 +107,7 @@ func (w *world) step(limit time.Time) {
 	}
 	// The queue is paused, so that the Services whose actions end together also go on together.
 	w.op.queue.Pause()
-	w.until("the operator's loops sleep", func() bool { return w.clock.moveIfAsleep(next, loops) })
+	w.until("the operator's loops sleep", func() bool { return w.clock.moveIfAsleep(next, w.op.loops) })
 	w.until("the operator's loops sleep", w.loopsAsleep)
 	w.op.queue.Resume()
 	w.drain()
@@ -153,7 +149,7 @@ func (w *world) awaitServices() {
 
 func (w *world) loopsAsleep() bool {
 	poll, running := w.op.Reconciler.Hetzner.NextPoll()
-	return (!running || poll.After(w.now())) && len(w.clock.deadlines()) >= loops
+	return (!running || poll.After(w.now())) && len(w.clock.deadlines()) >= w.op.loops
 }
 
 // awaitEvents waits until the operator's watch has handled the present version of every object of a kind.

@@ -1,0 +1,126 @@
+package e2e
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
+	"robotlb/internal/testing/hetznersim"
+)
+
+func TestTighteningARuleTakesNothingFromALiveBalancer(t *testing.T) {
+	w := newTenantWorld(t)
+	w.sim.AddDNSZone("example.com")
+	w.uploadCertificate("shop")
+	w.addPrimaryIP(hetznersim.PrimaryIP{Name: "shop-ip", Location: "fsn1", Labels: openToServices})
+	w.startWithPolicy(openPool)
+	web := w.create("web", fixtures.Ports(443, 8443), managedFor("example.com"), retained, fixtures.Annotations(
+		"balancer-type", "lb21", "lb-network", network, "lb-primary-ip", "shop-ip", "lb-protocol.8443", "https", "lb-certificates.8443", "shop"))
+	w.wait(issuedAndSeen)
+	web.wantReady()
+	address := web.address()
+
+	for rule, says := range map[string]string{
+		"types: [lb11]": `"lb21"`, "locations: [hel1]": `"fsn1"`, "networks: []": `"` + network + `"`, "certificates: []": `"shop"`,
+		"certificateDomains: []": `"example.com"`, "primaryIPs: []": `"shop-ip"`, "public: false": "a public balancer",
+		"retain: false": "kept after its Service", "maxBalancers: 0": "Allowed: 0",
+	} {
+		w.wantNoWrites(func() {
+			w.setRule(rule)
+			w.restart()
+		})
+		web.wantDenied(says)
+		web.wantIngress(address)
+		w.addNode(3)
+		web.wantTargets(private(1, 2, 3))
+		w.deleteNode(3)
+		web.wantTargets(private(1, 2))
+
+		w.setRule()
+		web.wantReady()
+	}
+
+	w.setRule("retain: false")
+	w.allowNoTargets()
+	web.delete()
+	web.wantGone()
+	w.wantBalancers(1)
+}
+
+func TestAViolationCostsNoMoreThanABalancerInOrder(t *testing.T) {
+	w := startWithRule(t)
+	w.createMany(5, fixtures.Annotations("balancer-type", "lb21"))
+	w.setRule("types: [lb11]")
+	w.wait(time.Hour)
+	atMost(t, "requests in an hour", len(w.requests(func() { w.wait(time.Hour) })), 15)
+}
+
+func TestAPrivateDefaultLeavesALivePublicBalancerPublic(t *testing.T) {
+	w := startWithRule(t)
+	web := w.create("web", fixtures.Annotations("lb-network", network))
+	w.wantNoWrites(func() {
+		w.setRule(`defaults: {lb-public-interface: "false"}`)
+		w.restart()
+	})
+	web.wantIngress(web.address())
+	web.wantEvent(notice.PrivacyNotEnforced, "the namespace's default")
+	equal(t, "a new balancer is private", w.create("new", fixtures.Annotations("lb-network", network)).balancer().PrivateOnly, true)
+}
+
+func TestTheLastGoodPolicyStays(t *testing.T) {
+	const failing = "robotlb_policy_reload_failing"
+	w := startWithRule(t, "types: [lb11]")
+	web := w.create("web", fixtures.Annotations("balancer-type", "lb21"))
+	equal(t, "the metric at first", w.series(failing), []float64{0})
+
+	for says, spoil := range map[string]func(){
+		"line 3":       func() { w.writePolicy(w.ruleText([]string{"typos: [lb21]"})) },
+		"become empty": func() { w.writePolicy("") },
+		"no such file": func() { w.must(os.Remove(w.file)) },
+	} {
+		spoil()
+		w.wait(time.Minute)
+		web.force()
+		web.wantDenied(`"lb21"`)
+		equal(t, "the metric", w.metric(failing), 1)
+		equal(t, "errors in the log with "+says, strings.Count(w.logs(), says), 1)
+	}
+
+	w.setRule("types: [lb21]")
+	web.wantServed(public(1, 2))
+	equal(t, "the metric once the file is good", w.series(failing), []float64{0})
+}
+
+func TestARuleFollowsTheLabelsOfANamespace(t *testing.T) {
+	const rules = "rules: [{namespaceSelector: {matchLabels: {plan: free}}, types: [lb11]}]"
+	for name, begin := range map[string]func(*tenantWorld){
+		"from the start": func(w *tenantWorld) { w.writePolicy(rules); w.startWithPolicy() },
+		"after a reload": func(w *tenantWorld) { w.startWithPolicy(); w.reload(rules) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newTenantWorld(t)
+			setPlan := func(plan string) {
+				namespace := &corev1.Namespace{}
+				namespace.Name = w.namespace
+				w.must(kube.Patch(w.ctx, namespace, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"plan":"`+plan+`"}}}`))))
+			}
+			setPlan("free")
+			begin(w)
+			web := w.create("web", fixtures.Annotations("balancer-type", "lb21"))
+			web.wantDenied(`"lb21"`)
+
+			setPlan("paid")
+			w.until("the Service is served", func() bool {
+				w.settle()
+				return web.condition().Reason == string(notice.BalancerReady)
+			})
+		})
+	}
+}
