@@ -115,6 +115,16 @@ groups:
           summary: Most requests to Hetzner fail.
           description: The token is refused, or the API is down or out of reach. robotlb's logs say which.
 
+      - alert: RobotlbPolicyNotLoaded
+        expr: |
+          max by (namespace, job) (robotlb_policy_reload_failing{job="robotlb-metrics"}) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The policy file cannot be loaded.
+          description: The last good policy is in force, but a restarted Pod would not start. robotlb's logs name the cause.
+
       - alert: RobotlbOrphanedBalancers
         expr: |
           max by (namespace, job) (robotlb_orphaned_balancers{job="robotlb-metrics"}) > 0

@@ -133,7 +133,11 @@ func TestChartAndOperatorAcceptEveryValuesFile(t *testing.T) {
 	helm, err := controlplane.Tool("helm")
 	check(t, err)
 	forEach(t, document.isChartValues, func(t *testing.T, d document) {
-		render := exec.Command(helm, "template", "robotlb", filepath.Join(root, "charts/robotlb"), "--set", "token.existingSecret=token", "--values", "-")
+		token := "--set=token.existingSecret=token"
+		if d.content["hccmSecret"] != nil {
+			token = "--namespace=kube-system"
+		}
+		render := exec.Command(helm, "template", "robotlb", filepath.Join(root, "charts/robotlb"), token, "--values", "-")
 		render.Env, render.Stdin = []string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH")}, strings.NewReader(d.text)
 		if output, err := render.CombinedOutput(); err != nil {
 			t.Errorf("helm template: %v\n%s", err, output)

@@ -151,6 +151,18 @@ tests:
           - {labels: '{alertname="RobotlbHetznerFailing"}', value: 1}
           - {labels: '{alertname="RobotlbOrphanedBalancers"}', value: 1}
 
+  - name: a policy that cannot be loaded, and one that was repaired
+    interval: 1m
+    input_series:
+      - {series: 'up{namespace="lb",job="robotlb-metrics"}', values: 1x10}
+      - {series: 'robotlb_policy_reload_failing{namespace="lb",job="robotlb-metrics"}', values: 1x10}
+      - {series: 'robotlb_policy_reload_failing{namespace="other",job="robotlb-metrics"}', values: 1x3 0x7}
+    promql_expr_test:
+      - expr: count by (alertname, namespace) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="RobotlbPolicyNotLoaded",namespace="lb"}', value: 1}
+
   - name: only standbys
     interval: 1m
     input_series:
