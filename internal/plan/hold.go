@@ -98,6 +98,10 @@ func (p *planner) keepConnectivity() {
 		p.public = b.Public
 	}
 	inNetwork := p.network != nil
+	if spec.Held.Has(balancer.PartTargetAddresses) && inNetwork && b.Network != 0 {
+		// A move goes over public targets, after which nothing would tell which kind the balancer had.
+		spec.Held |= balancer.PartNetwork
+	}
 	if spec.Held.Has(balancer.PartNetwork) {
 		inNetwork = b.Network != 0
 	}
