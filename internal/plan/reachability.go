@@ -44,6 +44,8 @@ func (p *planner) canReach(target balancer.Target) bool {
 // incompatibility says why a target cannot work on the desired balancer, or returns "".
 func (p *planner) incompatibility(target balancer.Target, kind addressKind) string {
 	switch {
+	case target.Private() && p.network != nil && p.spec.PublicTargets:
+		return "the ExternalIP is a private address; give the node a public one, or set robotlb/lb-private-targets to true"
 	case target.Private() && !kind.inNetwork():
 		return "the ExternalIP is a private address; name its network in robotlb/lb-network"
 	case !target.Private() && !p.public:
