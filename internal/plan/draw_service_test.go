@@ -73,12 +73,15 @@ func (w *world) drawNetwork(t *rapid.T) {
 	if oneIn(t, 20, "bad network") {
 		network = pick(t, "which", "missing", "far")
 	}
-	w.annotate("lb-network", network, "lb-private-ip", "", "lb-subnet", "", "lb-public-interface", "",
+	w.annotate("lb-network", network, "lb-private-ip", "", "lb-subnet", "", "lb-public-interface", "", "lb-private-targets", "",
 		"allow-interruption", pick(t, "allow interruption", "", "", "true"))
 	if network == "" {
 		return
 	}
 	w.annotate("lb-public-interface", pick(t, "public", "", "", "false"))
+	if w.service.Annotations["robotlb/lb-public-interface"] == "" || oneIn(t, 4, "a contradiction") {
+		w.annotate("lb-private-targets", pick(t, "private targets", "", "", "true", "false"))
+	}
 	switch pick(t, "placement", "", "", "", "address", "subnet") {
 	case "address":
 		w.annotate("lb-private-ip", pick(t, "private IP", "10.0.0.7", "10.0.0.7", "10.0.0.7", "10.0.1.7", "10.0.1.7", "10.0.1.7",
@@ -147,6 +150,8 @@ func (w *world) drawType(t *rapid.T) {
 
 func (w *world) drawAddresses(t *rapid.T) {
 	w.annotate("lb-reverse-dns", pick(t, "reverse DNS", "", "", "lb.example.com", "edge.example.com"), "lb-location", "", "lb-network-zone", "", "lb-primary-ip", "")
+	w.annotate("lb-reverse-dns-ipv4", pick(t, "of IPv4", "", "", "", "v4.example.com", "lb.example.com"),
+		"lb-reverse-dns-ipv6", pick(t, "of IPv6", "", "", "", "v6.example.com", "lb.example.com"))
 	if oneIn(t, 4, "place") {
 		w.annotate(pick(t, "where", []string{"lb-location", "fsn1"}, []string{"lb-location", "hel1"}, []string{"lb-network-zone", "eu-central"},
 			[]string{"lb-location", "fsn1"}, []string{"lb-location", "ngb1"}, []string{"lb-network-zone", "moon"})...)

@@ -72,7 +72,7 @@ func (o outcome) checkHeld() {
 		o.spec.Network = fmt.Sprint(o.now.Network)
 	}
 	if o.spec.Held.Has(balancer.PartTargetAddresses) {
-		o.spec.PublicTargets = !o.before.PrivateOnly && !hasPrivateNodeTarget(o.now)
+		o.spec.PublicTargets = !o.before.PrivateOnly && !slices.ContainsFunc(o.now.Targets, isPrivateNodeTarget)
 	}
 	o.spec.PublicTargets = o.spec.PublicTargets && o.spec.Public
 	o.spec.Nodes = slices.DeleteFunc(slices.Concat(o.spec.Nodes, o.spec.OtherNodes), func(n balancer.Node) bool { return len(n.Candidates(targetsArePrivate(o.spec))) == 0 })
@@ -82,8 +82,8 @@ func (o outcome) checkHeld() {
 	}
 }
 
-func hasPrivateNodeTarget(b hetznersim.Balancer) bool {
-	return slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return t.Selector == "" && balancer.Target(t).Private() })
+func isPrivateNodeTarget(t hetznersim.Target) bool {
+	return t.Selector == "" && balancer.Target(t).Private()
 }
 
 func (w *world) changedHeldPart(before, after hetznersim.Balancer) string {

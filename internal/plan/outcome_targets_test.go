@@ -21,7 +21,7 @@ func (o outcome) had(t balancer.Target) bool {
 }
 
 func (o outcome) usable(t balancer.Target) bool {
-	return works(t, o.now) && (t.Private() && o.spec.Network != "" || !t.Private() && o.spec.Public)
+	return works(t, o.now) && (t.Private() && targetsArePrivate(o.spec) || !t.Private() && o.spec.Public)
 }
 
 // isFull allows for the slot that robotlb keeps for a selector that matches no server.

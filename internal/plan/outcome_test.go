@@ -108,12 +108,26 @@ func (o outcome) checkSettings() {
 		isPicked := func(ip hetznersim.PrimaryIP) bool { return ip.ID == now.IPv4.PrimaryIP || ip.ID == now.IPv6.PrimaryIP }
 		o.expect(slices.ContainsFunc(primaryIPs, isPicked), "a Primary IP", notice.ImmutableSetting)
 	}
-	for i, name := range []string{now.IPv4.DNSPtr, now.IPv6.DNSPtr} {
-		wanted := []string{spec.ReverseDNS.IPv4, spec.ReverseDNS.IPv6}[i]
-		isOurs := strings.HasSuffix(name, ".example.com")
-		o.expect(now.PrivateOnly || name == wanted || wanted == "" && !isOurs, fmt.Sprintf("the reverse DNS name %q, not %q", wanted, name))
-	}
+	o.checkReverseDNS("ipv4", now.IPv4.DNSPtr)
+	o.checkReverseDNS("ipv6", now.IPv6.DNSPtr)
+	o.checkLabels()
+}
 
+func (o outcome) checkReverseDNS(family, name string) {
+	own := o.service.Annotations["robotlb/lb-reverse-dns-"+family]
+	wanted := cmp.Or(own, o.service.Annotations["robotlb/lb-reverse-dns"])
+	if o.now.PrivateOnly || !o.spec.Public {
+		return
+	}
+	isOurs := strings.HasSuffix(name, ".example.com")
+	o.expect(name == wanted || wanted == "" && !isOurs, fmt.Sprintf("the %s reverse DNS name %q, not %q", family, wanted, name))
+	if own != "" && o.now.IPv4.DNSPtr != o.now.IPv6.DNSPtr {
+		o.reached("a reverse DNS name per family")
+	}
+}
+
+func (o outcome) checkLabels() {
+	spec, now := o.spec, o.now
 	for key, value := range with(ownerLabels(clusterID, string(o.service.UID)), "robotlb/cluster-name", clusterName) {
 		o.expect(now.Labels[key] == value, "the label "+key)
 	}
@@ -174,6 +188,12 @@ func (o outcome) checkNetwork() {
 	o.expect(o.now.PrivateOnly != o.spec.Public, "an up-to-date public interface", notice.ChangeHeldBack)
 	if o.spec.Public && !o.spec.RestrictsSources && o.spec.PrivacyWish == "" && !slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) && !o.staysPrivateForHandOver() {
 		o.expect(!o.now.PrivateOnly, "a public balancer")
+	}
+	if o.now.Network != 0 && o.service.Annotations["robotlb/lb-private-targets"] == "false" {
+		o.expect(o.spec.PublicTargets, "the Service to ask for public targets")
+		if slices.ContainsFunc(o.before.Targets, isPrivateNodeTarget) && !slices.ContainsFunc(o.now.Targets, isPrivateNodeTarget) {
+			o.reached("turned to public targets in a network")
+		}
 	}
 	if usedSlots(o.before) > 0 {
 		// Only a refusal that could not be known makes an interruption last.

@@ -64,6 +64,7 @@ func hardCases() []string {
 		"held for a healthy target", "completed once the firewall opened", "tested a hand-over", "moved a listener to other machines",
 		"removed a target of an unusable node", "filled with a node without a Pod", "kept a node on standby", "kept a NotReady node",
 		"left out a node on standby for want of a slot", "previewed a change that waits",
+		"turned to public targets in a network", "a reverse DNS name per family",
 	}
 	for _, from := range origins {
 		cases = append(cases, "origin: "+from.name)
