@@ -40,6 +40,13 @@ var ErrHCCMRuns = notice.Stop(notice.BalancerConflict,
 
 func (b *builder) asHCCM() bool { return b.values.HCCM.Read }
 
+const setHCCMsNetwork = "Set " + annotation.HCCMNetworkVariable + " on robotlb as it was on Hetzner's cloud controller manager, or name one in robotlb/lb-network."
+
+// lacksHCCMsNetwork reports whether neither HCCM's variable nor an annotation says anything of a network.
+func (b *builder) lacksHCCMsNetwork() bool {
+	return b.asHCCM() && b.values.Origin(annotation.Network).Level == annotation.BuiltIn && !b.values.Broken(annotation.Network)
+}
+
 func (b *builder) hccmSpec() balancer.HCCMSpec {
 	if !b.asHCCM() {
 		return balancer.HCCMSpec{}

@@ -78,9 +78,13 @@ func (b *builder) network(spec *balancer.Spec) {
 			b.needs("a network (robotlb/lb-network)", annotation.PublishPrivateIP)
 		}
 		if !v.Public && !v.Broken(annotation.Network) {
+			fix := "Name a network, or leave the public interface on."
+			if b.lacksHCCMsNetwork() {
+				fix = setHCCMsNetwork
+			}
 			b.hold(balancer.PartNetwork|balancer.PartPublicInterface, contradiction(
-				"%s makes the balancer private-only, but %s gives it no network. Name a network, or leave the public interface on.",
-				v.Origin(annotation.PublicInterface), v.Origin(annotation.Network)))
+				"%s makes the balancer private-only, but %s gives it no network. %s",
+				v.Origin(annotation.PublicInterface), v.Origin(annotation.Network), fix))
 		}
 		return
 	}
@@ -103,9 +107,8 @@ func (b *builder) targetAddresses(spec *balancer.Spec) {
 	case v.Broken(annotation.PrivateTargets):
 	case v.Network == "" && v.PrivateTargets && origin.Level >= annotation.Service:
 		b.ineffective(origin, "a network (robotlb/lb-network)")
-	case v.Network == "" && v.PrivateTargets && b.asHCCM() && v.Origin(annotation.Network).Level == annotation.BuiltIn && !v.Broken(annotation.Network):
-		b.hold(balancer.PartNetwork, contradiction("%s needs a network. Set %s on robotlb as it was on Hetzner's cloud controller manager, or name one in robotlb/lb-network.",
-			origin, annotation.HCCMNetworkVariable))
+	case v.PrivateTargets && b.lacksHCCMsNetwork():
+		b.hold(balancer.PartNetwork, contradiction("%s needs a network. %s", origin, setHCCMsNetwork))
 	case v.Public || v.PrivateTargets:
 	case v.Annotated(annotation.PrivateTargets):
 		b.hold(balancer.PartTargetAddresses|balancer.PartPublicInterface, contradiction(
