@@ -84,6 +84,8 @@ type HCCMSpec struct {
 	Kept Fields
 	// Renames says that RequestedName applies to a live balancer too.
 	Renames bool
+	// PicksPrimaryIPs says that PrimaryIPs come from HCCM's annotations, which mean nothing to a live balancer.
+	PicksPrimaryIPs bool
 	// NeedsProviderID says to leave out the nodes that have none of Hetzner's.
 	NeedsProviderID bool
 	// Domains, sorted, are those that HCCM's annotation lists. The one certificate with HCCM's label stands for them.

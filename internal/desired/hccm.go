@@ -54,6 +54,7 @@ func (b *builder) hccmSpec() balancer.HCCMSpec {
 	v := b.values
 	spec := balancer.HCCMSpec{
 		Kept: v.Kept(), Renames: v.Origin(annotation.BalancerName).Level == annotation.HCCM,
+		PicksPrimaryIPs: v.Origin(annotation.PrimaryIP).Level == annotation.HCCM,
 		NeedsProviderID: v.Origin(annotation.NodeSelector).Level < annotation.Service,
 		CertificateName: v.HCCM.CertificateName, Staging: v.HCCM.Staging,
 	}

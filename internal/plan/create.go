@@ -187,6 +187,9 @@ func (p *planner) warnImmutable() {
 	if p.spec.LocationRequested && !slices.Contains([]string{b.Location.Name, b.Location.Zone, strconv.FormatInt(b.Location.ID, 10)}, requested) {
 		p.warn(notice.ImmutableSetting, "robotlb/lb-location or robotlb/lb-network-zone asks for %s, but the balancer is in %s. %s", notice.Quote(requested), b.Location.Name, fix)
 	}
+	if p.spec.AsHCCM.PicksPrimaryIPs {
+		return
+	}
 	for _, reference := range p.spec.PrimaryIPs {
 		if b.Public && b.IPv4.IP.IsValid() && !p.hasPrimaryIP(b, reference) {
 			p.warn(notice.ImmutableSetting, "spec.loadBalancerIP or robotlb/lb-primary-ip asks for %s, but the balancer has %s. %s", notice.Quote(reference), b.IPv4.IP, fix)
