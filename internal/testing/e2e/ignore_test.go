@@ -3,6 +3,7 @@ package e2e
 import (
 	"testing"
 
+	"robotlb/internal/notice"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hccmclusters"
 	"robotlb/internal/testing/hetznersim"
@@ -81,17 +82,19 @@ func TestIgnoreRemovedResumesWithTheSameBalancer(t *testing.T) {
 	})
 }
 
-func TestIgnoreWithAnUnreadableValueLosesNothing(t *testing.T) {
-	forEachOrigin(t, func(_ *testing.T, w *recordedWorld, s *service, _ hetznersim.Balancer) {
-		wantSameStatus := s.keepsStatus()
-		w.wantNoWrites(func() {
-			s.edit(fixtures.Annotations("ignore", "ture"))
-			s.wantWarning("robotlb/ignore", "ture")
-			wantSameStatus()
-			s.delete()
-			w.wait(resync)
-		})
-	})
+func TestIgnoreWithAnUnreadableValueKeepsTheAddress(t *testing.T) {
+	w, web := takenOver(t, hccmclusters.Defaults, "web")
+	was, wantSameStatus := web.balancer(), web.keepsStatus()
+	w.wantNoWrites(func() { web.edit(fixtures.Annotations("ignore", "ture")) })
+	web.wantWarning("robotlb/ignore", "ture")
+	wantSameStatus()
+
+	w.allowNoTargets()
+	web.delete()
+	web.wantGone()
+	web.wantEvent(notice.BalancerRetained)
+	was.Services, was.Targets = nil, nil
+	w.wantState("the balancer", was)
 }
 
 func TestIgnoreOnANewServiceGivesItNothing(t *testing.T) {
@@ -137,4 +140,73 @@ func TestIgnoreIsTheWayBackToHCCM(t *testing.T) {
 		s.wantIngress("lb.example.com")
 		s.wantNoWarnings()
 	}
+}
+
+func TestIgnoreRemovedTakesOverFromHCCMAgain(t *testing.T) {
+	w, web := takenOver(t, hccmclusters.Defaults, "web")
+	wantSameStatus := web.keepsStatus()
+	w.wantNoWrites(func() {
+		web.edit(fixtures.Finalizers(finalizer, cloudFinalizer))
+		web.wantConflict(`robotlb/ignore: "true"`)
+		web.edit(ignored)
+		web.wantFinalizers(cloudFinalizer)
+		equal(t, "conditions", web.get().Status.Conditions, nil)
+
+		web.edit(fixtures.WithoutAnnotations("ignore"))
+	})
+	web.wantReplaced()
+	wantSameStatus()
+}
+
+func TestIgnoreRemovedAfterTheSwitchChangesNoServiceOfRobotlbs(t *testing.T) {
+	w := newRecordedWorld(t, hccmclusters.Defaults)
+	w.replace(keepHCCM)
+	web := w.create("web")
+	w.wantNoWrites(func() {
+		web.edit(ignored)
+		w.replace()
+		web.edit(fixtures.WithoutAnnotations("ignore"))
+	})
+	web.wantRobotlbsDefaults()
+}
+
+func TestIgnoreExemptsAServiceOfServiceLB(t *testing.T) {
+	w := start(t)
+	traefik := w.create("traefik", ignored, fixtures.Finalizers(cloudFinalizer))
+	traefik.editStatus(fixtures.Ingress(private(1, 2)...))
+	was := traefik.get()
+	w.restart()
+	w.wait(resync)
+	equal(t, "the Service", traefik.get(), was)
+	w.wantBalancers(0)
+}
+
+func TestIgnoreStopsAChangeThatIsUnderWay(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	w.instantly(func() { web.edit(fixtures.Ports(81, 82, 83)) })
+	w.wantNoWrites(func() {
+		web.edit(ignored)
+		w.wait(resync)
+	})
+	web.wantNothingOfRobotlbs()
+
+	web.edit(fixtures.WithoutAnnotations("ignore"))
+	web.wantListeners(81, 82, 83)
+	web.wantServed(public(1, 2))
+}
+
+func TestIgnoreFreesAServiceWhoseDeletionHangs(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	was := web.balancer()
+	lift := w.answerWith(hetznersim.CodeInvalidInput, onDelete)
+	web.delete()
+	equal(t, "the Service exists", web.exists(), true)
+	web.edit(ignored)
+	web.wantGone()
+	lift()
+	w.wait(resync)
+	w.wantUntouched(was)
+	equal(t, "orphans", w.metric("robotlb_orphaned_balancers"), 1)
 }

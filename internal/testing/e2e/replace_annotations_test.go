@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"testing"
 
+	"robotlb/internal/notice"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hccmclusters"
 	"robotlb/internal/testing/hetznersim"
@@ -102,10 +103,10 @@ func TestReplaceLeavesWhatNoAnnotationSets(t *testing.T) {
 		t.Run(c.service, func(t *testing.T) {
 			w, s := takenOver(t, c.recording, c.service)
 			wantSameStatus := s.keepsStatus()
+			w.wantNoWrites(func() { s.edit(withoutHCCM(c.unset...)) })
 			s.editInConsole(c.console)
 			w.wantOnlyLabelWrites(func() {
 				w.restart()
-				s.edit(withoutHCCM(c.unset...))
 				w.wait(resync)
 			})
 			s.wantReplaced()
@@ -138,6 +139,11 @@ func TestReplaceLetsAServiceBecomeGraceful(t *testing.T) {
 	local.wantAllTargets(serverTargets(false, vm0, vm1, vm2)...)
 	local.wantReplaced()
 	wantSameStatus()
+
+	local.edit(fixtures.WithoutAnnotations("graceful"))
+	check := local.listener(443).HealthCheck
+	equal(t, "check without it", []any{check.Protocol, check.Port}, []any{hetznersim.TCP, local.nodePort(443)})
+	local.wantAllTargets(serverTargets(false, vm0, vm1, vm2)...)
 }
 
 func TestReplaceChangesNothingThatAnUnreadableValueCovers(t *testing.T) {
@@ -172,4 +178,18 @@ func TestReplaceChangesNothingThatAnUnreadableValueCovers(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestReplaceRenamesOnlyAsHCCMWould(t *testing.T) {
+	w, web := takenOver(t, hccmclusters.Defaults, "web")
+	theirs := w.seed(handMade("taken"))
+	w.wantNoWrites(func() { web.edit(hccm("name", theirs.Name)) })
+	web.wantEvent(notice.NameTaken, theirs.Name)
+	web.wantReplaced()
+
+	// That annotation names only a new balancer.
+	w.wantNoWrites(func() { web.edit(hccm("name", "edge"), fixtures.Annotations("balancer", "own")) })
+	web.edit(fixtures.WithoutAnnotations("balancer"))
+	equal(t, "name", web.balancer().Name, "edge")
+	w.wantUntouched(theirs)
 }

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 
+	"robotlb/internal/notice"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hccmclusters"
 	"robotlb/internal/testing/hetznersim"
@@ -75,4 +77,47 @@ func TestReplaceOrdersACertificateThatHCCMWouldFind(t *testing.T) {
 		s.wantIPModes(viaVIP, viaVIP, viaVIP)
 	}
 	w.wantNoWrites(func() { w.restart() })
+}
+
+// presentsHCCMsCertificate gives a recorded Service with port 443 the managed certificate that HCCM would have.
+func (s *service) presentsHCCMsCertificate(domains ...string) hetznersim.Certificate {
+	s.t.Helper()
+	s.edit(managedByHCCM)
+	certificate, err := s.w.sim.AddCertificate(hetznersim.Certificate{
+		Name: s.hccmCertificateName(), Labels: map[string]string{hccmLabel: string(s.uid)}, Managed: true, Domains: domains,
+	})
+	s.w.must(err)
+	s.editInConsole(speaking(hetznersim.HTTPS, certificate.ID))
+	return certificate
+}
+
+func TestReplaceChangesTheDomainsOnlyForRobotlbsAnnotation(t *testing.T) {
+	w := newRecordedWorld(t, hccmclusters.Defaults, "local")
+	w.sim.AddDNSZone("example.com")
+	local := w.services["local"]
+	theirs := local.presentsHCCMsCertificate("example.com")
+	w.replace()
+
+	w.wantNoWrites(func() { local.edit(hccm("http-managed-certificate-domains", "shop.example.com")) })
+	local.wantEvent(notice.IneffectiveAnnotation, "robotlb/lb-certificate-domains")
+
+	local.edit(managedFor("shop.example.com"))
+	w.wait(issuedAndSeen)
+	local.wantPresented("shop.example.com")
+	local.wantReplaced()
+
+	local.delete()
+	equal(t, "certificates", w.sim.Certificates(), []hetznersim.Certificate{theirs})
+}
+
+func TestReplaceTakesNoCertificateByNameAlone(t *testing.T) {
+	w := newRecordedWorld(t, hccmclusters.Defaults)
+	theirs, err := w.sim.AddCertificate(hetznersim.Certificate{
+		Name: "shop", Labels: map[string]string{hccmLabel: "uid-of-an-earlier-service"}, Managed: true, Domains: []string{"example.com"},
+	})
+	w.must(err)
+	w.replace()
+	shop := w.create("shop", fixtures.Ports(443), managedByHCCM, hccm("http-managed-certificate-name", theirs.Name))
+	shop.wantCondition(notice.CertificateFailed, fmt.Sprintf("hcloud certificate add-label --overwrite %d %s=%s", theirs.ID, hccmLabel, shop.uid))
+	equal(t, "certificates", w.sim.Certificates(), []hetznersim.Certificate{theirs})
 }

@@ -91,3 +91,46 @@ func TestReplaceDoesNotFightARunningHCCM(t *testing.T) {
 	web.wantAllTargets(serverTargets(false, vm0, vm1)...)
 	equal(t, "algorithm", web.balancer().Algorithm, hetznersim.LeastConnections)
 }
+
+func TestReplaceResumesOnceTheUserSaysThatHCCMHasStopped(t *testing.T) {
+	w, web := takenOver(t, hccmclusters.Defaults, "web")
+	for range 2 {
+		web.edit(fixtures.Finalizers(finalizer, cloudFinalizer))
+		web.wantConflict("HCLOUD_LOAD_BALANCERS_ENABLED=false", "robotlb/reconcile-at")
+		w.restart()
+		w.wantNoWrites(web.force)
+		web.wantReplaced()
+	}
+}
+
+func TestReplaceLeavesANewServiceToARunningHCCM(t *testing.T) {
+	w := newRecordedWorld(t, hccmclusters.Defaults)
+	w.replace()
+	var web *service
+	w.wantNoWrites(func() {
+		w.together(func() {
+			web = w.create("web")
+			web.edit(fixtures.Finalizers(cloudFinalizer))
+		})
+		w.wait(resync)
+		w.restart()
+	})
+	web.wantConflict("cloud controller manager")
+	web.wantFinalizers(cloudFinalizer)
+}
+
+func TestReplaceDoesNotTakeTheBalancerThatAnotherServiceNames(t *testing.T) {
+	for recording, name := range map[hccmclusters.Name]string{hccmclusters.Defaults: "web", hccmclusters.TerraformMade: "traefik"} {
+		t.Run(name, func(t *testing.T) {
+			w, owner := takenOver(t, recording, name)
+			w.wantNoWrites(func() {
+				other := w.create("other", hccm("name", owner.hccmBalancer().Name))
+				other.wantConflict(owner.hccmBalancer().Name)
+				other.wantIngress()
+				other.delete()
+				other.wantGone()
+			})
+			owner.wantReplaced()
+		})
+	}
+}

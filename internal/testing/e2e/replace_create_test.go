@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/netip"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -123,4 +124,22 @@ func TestReplaceTakesDefaultsFromHCCMsVariables(t *testing.T) {
 	equal(t, "from the annotations", settingsOf(api), "lb11 in hel1, network 77, round_robin, PROXY false, tcp nodePort every 9 s, timeout 4 s, 2 retries")
 	api.wantAllTargets(serverTargets(false, vm0, vm1, vm2)...)
 	api.wantIngress(allAddresses(api.balancer())...)
+}
+
+func TestReplacePlacesANewBalancerAsHCCMWould(t *testing.T) {
+	const prefix = "HCLOUD_LOAD_BALANCERS_"
+	w := newRecordedWorld(t, hccmclusters.Defaults)
+	w.must(w.sim.AddSubnet(hccmclusters.NetworkID, hetznersim.Subnet{Range: netip.MustParsePrefix("10.0.8.0/24")}))
+	w.replace(openPool, prefix+"LOCATION=nbg1", prefix+"DISABLE_PUBLIC_NETWORK=true", prefix+"USE_PRIVATE_IP=true", prefix+"PRIVATE_SUBNET_IP_RANGE=10.0.8.0/24")
+
+	internal := w.create("internal", hccm("name", "inside", "network-zone", "eu-central"))
+	b := internal.balancer()
+	equal(t, "name, location and privacy", []any{b.Name, b.Location, b.PrivateOnly}, []any{"inside", "nbg1", true})
+	wantWithin(t, b.PrivateIP, "10.0.8.0/24")
+	internal.wantIngress(b.PrivateIP.String())
+
+	own := w.addPrimaryIP(hetznersim.PrimaryIP{Name: "mail", Location: "nbg1", Labels: openToServices})
+	mail := w.create("mail", hccm("disable-public-network", "false", "public-net-ipv4", idText(own.ID), "private-subnet-ip-range", "10.0.0.0/22"))
+	equal(t, "address", mail.address(), own.Addr.String())
+	wantWithin(t, mail.balancer().PrivateIP, "10.0.0.0/22")
 }

@@ -24,6 +24,7 @@ const (
 	replaceHCCM           = "ROBOTLB_REPLACE_HCCM=true"
 	keepHCCM              = "ROBOTLB_REPLACE_HCCM=false"
 	replacesConditionType = "robotlb/ReplacesHCCM"
+	asHCCMLabel           = "robotlb/as-hccm"
 	hccmPrefix            = "load-balancer.hetzner.cloud/"
 )
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 
 	"robotlb/internal/notice"
@@ -64,4 +65,58 @@ func TestReplaceTurnedOffAgainFreezesWhatItTookOver(t *testing.T) {
 			wantSameStatus()
 		})
 	}
+}
+
+func TestReplaceTurnedOffServesByRobotlbsAnnotationsOnceTheLabelIsRemoved(t *testing.T) {
+	w, api := takenOver(t, hccmclusters.Defaults, "api")
+	was := api.balancer()
+	w.restart(keepHCCM)
+	api.wantConflict(fmt.Sprintf("hcloud load-balancer remove-label %d %s", was.ID, asHCCMLabel))
+
+	api.tamper(func(b *hetznersim.Balancer) { delete(b.Labels, asHCCMLabel) })
+	api.force()
+	api.wantReady()
+	api.wantSameBalancer(was)
+	api.wantIngress(api.address())
+	equal(t, "protocol", api.listener(80).Protocol, hetznersim.TCP)
+	equal(t, replacesConditionType, api.replacesHCCM(), false)
+
+	w.wantNoWrites(func() { w.replace() })
+	equal(t, replacesConditionType+" with the switch", api.replacesHCCM(), false)
+}
+
+func TestReplaceTurnedOffStillReleasesWhatItTookOver(t *testing.T) {
+	w, traefik := takenOver(t, hccmclusters.TerraformMade, "traefik")
+	theirs, web := traefik.hccmBalancer(), w.create("web")
+	w.restart(keepHCCM)
+	for _, s := range []*service{traefik, web} {
+		s.delete()
+		s.wantGone()
+	}
+	w.wantBalancers(1)
+	w.wantEmptied(theirs)
+}
+
+func TestReplaceLeavesTheRustRobotlbsServicesAsTheyAre(t *testing.T) {
+	w := newWorld(t)
+	labelled, unlabelled := w.create("labelled"), w.create("unlabelled")
+	labelled.leftByRust(labelled.defaultName(), map[string]string{ownerLabel: string(labelled.uid)}, public(1, 2))
+	unlabelled.leftByRust(unlabelled.defaultName(), nil, public(1, 2))
+	w.wantOnlyLabelWrites(func() { w.start(replaceHCCM, "HCLOUD_NETWORK="+network) })
+	labelled.wantRobotlbsDefaults()
+	unlabelled.wantRobotlbsDefaults()
+}
+
+func TestReplaceRestoresALostBalancerAsItWasServed(t *testing.T) {
+	w := newRecordedWorld(t, hccmclusters.Defaults, "web")
+	w.start(w.variables...)
+	own, web := w.create("own"), w.services["web"]
+	w.replace()
+	for _, s := range []*service{own, web} {
+		w.must(w.sim.DeleteBalancer(s.balancer().ID))
+	}
+	w.restart()
+	own.wantRobotlbsDefaults()
+	web.wantReplaced()
+	web.wantIngress(allAddresses(web.hccmBalancer())...)
 }

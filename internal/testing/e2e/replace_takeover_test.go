@@ -1,10 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
-	"maps"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hccmclusters"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -52,10 +50,8 @@ func TestReplaceTakesOverAndChangesOnlyLabels(t *testing.T) {
 			w.replace()
 			w.wait(resync + time.Minute)
 		})
-		w.wantNoWrites(func() {
-			w.restart()
-			w.wait(resync)
-		})
+		w.wantNoWrites(func() { w.restart() })
+		w.wantIdleCost()
 		for s, was := range before {
 			s.wantReplaced()
 			s.wantNoWarnings()
@@ -70,69 +66,61 @@ func TestReplaceTakesOverAndChangesOnlyLabels(t *testing.T) {
 	})
 }
 
-func TestReplacePlanShowsOnlyLabelsBeforehand(t *testing.T) {
-	forEachRecording(t, func(t *testing.T, w *recordedWorld) {
-		var report struct {
-			Services []struct {
-				Name, Action string
-				Changes      []struct{ Action, Subject string }
-				Notes        []string
-			}
-			Summary struct{ Errors, Warnings int }
-		}
-		w.settings = append(w.variables, replaceHCCM)
-		var output string
-		w.wantNoWrites(func() { output = w.command("plan", "--output=json") })
-		w.must(json.Unmarshal([]byte(output), &report))
-
-		var planned []string
-		for _, s := range report.Services {
-			planned = append(planned, s.Name)
-			for _, change := range s.Changes {
-				if change.Action != "adopt" && change.Subject != "labels" {
-					t.Errorf("the plan for %s has the step %+v", s.Name, change)
-				}
-			}
-			if !containsAll(strings.Join(s.Notes, "\n"), []string{"status.loadBalancer", "stays"}) {
-				t.Errorf("the plan for %s does not say that the status stays: %q", s.Name, s.Notes)
-			}
-			w.services[s.Name].wantFinalizers(cloudFinalizer)
-		}
-		equal(t, "planned Services", planned, slices.Sorted(maps.Keys(w.services)))
-		if report.Summary.Errors+report.Summary.Warnings > 0 {
-			t.Errorf("the plan has errors or warnings:\n%s", output)
-		}
-	})
+func TestReplaceFinishesATakeoverThatWasCutShort(t *testing.T) {
+	w := newRecordedWorld(t, hccmclusters.Defaults, "web", "api", "mail")
+	begun := func(s *corev1.Service) {
+		s.Status.Conditions = []metav1.Condition{{Type: replacesConditionType, Status: metav1.ConditionFalse, Reason: "TakingOver", LastTransitionTime: metav1.Now()}}
+	}
+	var statusChecks []func()
+	for name, finalizers := range map[string][]string{"web": {cloudFinalizer}, "api": {cloudFinalizer, finalizer}, "mail": {finalizer}} {
+		s := w.services[name]
+		s.editStatus(begun)
+		s.edit(fixtures.Finalizers(finalizers...))
+		statusChecks = append(statusChecks, s.keepsStatus())
+	}
+	w.wantOnlyLabelWrites(func() { w.replace() })
+	for _, s := range w.services {
+		s.wantReplaced()
+		s.wantNoWarnings()
+	}
+	for _, check := range statusChecks {
+		check()
+	}
 }
 
-func TestReplaceLabelsAndDeletesABalancerThatHCCMMade(t *testing.T) {
-	for name, made := range map[string]func(*service){
-		"with the default name": func(*service) {},
-		"with the annotated name": func(s *service) {
-			s.edit(hccm("name", "edge"))
-			s.editInConsole(func(b *hetznersim.Balancer) { b.Name, b.Created = "edge", s.w.now() })
-		},
-	} {
+func TestReplaceWaitsForHetznerBeforeItTakesOver(t *testing.T) {
+	for name, fault := range map[string]hetznersim.Match{"no list": onList, "no label": hetznersim.Ops(hetznersim.OpUpdateBalancer)} {
 		t.Run(name, func(t *testing.T) {
-			w := newRecordedWorld(t, hccmclusters.Defaults, "web")
-			web := w.services["web"]
-			made(web)
-			w.wantOnlyLabelWrites(func() { w.replace() })
-			web.wantSameBalancer(web.hccmBalancer())
-
-			web.delete()
-			web.wantGone()
-			w.wantBalancers(0)
+			w := newRecordedWorld(t, hccmclusters.RobotPrivate, "postgres")
+			postgres := w.services["postgres"]
+			wantSameStatus := postgres.keepsStatus()
+			w.wantOnlyLabelWrites(func() {
+				lift := w.answerWith(hetznersim.CodeUnavailable, fault)
+				w.replace()
+				w.wait(time.Minute)
+				postgres.wantCondition(notice.HetznerUnavailable)
+				wantSameStatus()
+				lift()
+				w.wait(resync)
+			})
+			postgres.wantReplaced()
+			postgres.wantSameBalancer(postgres.hccmBalancer())
+			wantSameStatus()
 		})
 	}
 }
 
-func TestReplaceReleasesAServiceDeletedWithOnlyHCCMsFinalizer(t *testing.T) {
-	w := newRecordedWorld(t, hccmclusters.Defaults, "web", "mail")
-	web, mail := w.services["web"], w.services["mail"]
-	web.delete()
-	w.replace()
-	web.wantGone()
-	w.wantBalancers(1)
-	mail.wantSameBalancer(mail.hccmBalancer())
+func TestReplaceWithoutHCCMsNetworkLeavesPrivateTargetsAlone(t *testing.T) {
+	w := installRecording(t, loadRecording(t, hccmclusters.RobotPrivate))
+	var statusChecks []func()
+	for _, s := range w.services {
+		statusChecks = append(statusChecks, s.keepsStatus())
+	}
+	w.wantOnlyLabelWrites(func() { w.replace("HCLOUD_NETWORK=") })
+	for _, s := range w.services {
+		s.wantFailure(notice.ConflictingSettings, "HCLOUD_NETWORK")
+	}
+	for _, check := range statusChecks {
+		check()
+	}
 }

@@ -5,6 +5,10 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"robotlb/internal/notice"
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hccmclusters"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -47,6 +51,7 @@ func TestReplaceNeverLabelsOrDeletesAnotherToolsBalancer(t *testing.T) {
 			traefik.wantGone()
 			w.wait(resync)
 			w.wantEmptied(theirs)
+			traefik.wantEvent(notice.BalancerRetained, theirs.Name)
 			equal(t, "suggested deletions", w.suggestedDeletions(), nil)
 		})
 	}
@@ -65,8 +70,51 @@ func TestReplaceEmptiesAnotherToolsBalancerWhoseServiceWasDeletedBeforehand(t *t
 func TestReplaceEditsAnotherToolsBalancerWithoutLabellingIt(t *testing.T) {
 	w, traefik := takenOver(t, hccmclusters.TerraformMade, "traefik")
 	want := traefik.hccmBalancer()
-	traefik.edit(hccm("algorithm-type", "least_connections", "ipv4-rdns", "shop.example.com"))
+	w.restart("ROBOTLB_DEFAULT_LB_LABELS=team=x")
+	traefik.edit(hccm("algorithm-type", "least_connections", "ipv4-rdns", "shop.example.com", "name", "edge"))
 	want.Algorithm, want.IPv4.DNSPtr = hetznersim.LeastConnections, "shop.example.com"
 	w.wantUntouched(want)
 	traefik.wantReady()
+	if status := w.command("status"); !containsAll(status, []string{want.IPv4.Addr.String(), "Ready"}) {
+		t.Errorf("robotlb status does not show the balancer:\n%s", status)
+	}
+}
+
+func TestReplaceFillsAnotherToolsBalancerAgain(t *testing.T) {
+	w, traefik := takenOver(t, hccmclusters.TerraformMade, "traefik")
+	theirs, was := traefik.hccmBalancer(), traefik.get()
+	w.allowNoTargets()
+	traefik.edit(fixtures.Type(corev1.ServiceTypeNodePort))
+	traefik.wantReleased()
+	w.wantEmptied(theirs)
+
+	traefik.edit(fixtures.Type(corev1.ServiceTypeLoadBalancer))
+	traefik.wantReplaced()
+	w.wantState("the balancer of the same Service", theirs)
+
+	traefik.delete()
+	next := w.create("traefik", func(s *corev1.Service) { s.Annotations, s.Spec = was.Annotations, was.Spec })
+	next.runSuggestedHandOver(theirs.ID)
+	next.force()
+	next.wantReplaced()
+	theirs.Labels[hccmLabel] = string(next.uid)
+	w.wantState("the balancer of the next Service", theirs)
+	equal(t, "labels", next.hccmBalancer().Labels, theirs.Labels)
+	equal(t, "status.loadBalancer", next.get().Status.LoadBalancer, was.Status.LoadBalancer)
+}
+
+func TestReplaceOrdersAndDeletesACertificateForAnotherToolsBalancer(t *testing.T) {
+	w, traefik := takenOver(t, hccmclusters.TerraformMade, "traefik")
+	w.sim.AddDNSZone("example.com")
+	theirs := traefik.hccmBalancer()
+	traefik.edit(managedFor("example.com"))
+	w.wait(issuedAndSeen)
+	traefik.wantReplaced()
+	listener, _ := traefik.hccmBalancer().Service(443)
+	equal(t, "protocol", listener.Protocol, hetznersim.HTTPS)
+
+	w.allowNoTargets()
+	traefik.delete()
+	w.wantEmptied(theirs)
+	equal(t, "certificates", w.sim.Certificates(), nil)
 }
