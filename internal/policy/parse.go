@@ -1,6 +1,13 @@
 package policy
 
-import "robotlb/internal/balancer"
+import (
+	"errors"
+
+	"robotlb/internal/balancer"
+)
+
+// errEmpty keeps a file that is being written, or that a failed command left, from lifting all limits.
+var errEmpty = errors.New(`line 1: the policy is empty; to limit nothing, write "rules: []"`)
 
 // Parse reads a policy in YAML or JSON. It is strict, because a key that was passed over would be a
 // limit that is not enforced. An error names the line, unless the text is larger than MaxBytes.
@@ -10,7 +17,7 @@ func Parse(data []byte) (*Policy, error) {
 		return nil, err
 	}
 	if root == nil {
-		return &Policy{blank: true}, nil
+		return nil, errEmpty
 	}
 	var p Policy
 	if err := (fields{"rules": into(&p.rules, listOf(readRule))}).read(value{"the policy", root}); err != nil {

@@ -137,7 +137,7 @@ var mistakes = []struct {
 	{"rules: []\n# caf\xe9", 2, "UTF-8"},
 	{"rules: []\n\x00", 2, "control character"},
 	{"rules: &r\n  - *r", 2, "inside its own anchor"},
-	{aliasBomb(), 17, "larger than 1 MiB"},
+	{aliasBomb(), 18, "larger than 1 MiB"},
 	{"rules:\n  - types: [lb11]", 2, "names no namespaces"},
 	{"rules:\n  - namespaces: []", 2, "would never apply"},
 	{"rules:\n  - namespaces:\n    public: true", 2, "namespaces has no value"},

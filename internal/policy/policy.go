@@ -15,7 +15,6 @@ import (
 // Policy is an ordered list of rules. It never changes once parsed. A nil Policy has no rules.
 type Policy struct {
 	rules []scopedRule
-	blank bool
 }
 
 // Rule is what holds in the namespaces that it matches. Callers share it and must not change it.
@@ -80,7 +79,3 @@ func (p *Policy) UsesSelectors() bool {
 
 // Len returns the number of rules.
 func (p *Policy) Len() int { return len(p.all()) }
-
-// Blank reports whether the text held nothing but comments and white space, as opposed to stating
-// that there are no rules.
-func (p *Policy) Blank() bool { return p != nil && p.blank }

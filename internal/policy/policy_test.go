@@ -1,6 +1,9 @@
 package policy
 
-import "testing"
+import (
+	"errors"
+	"testing"
+)
 
 func mustParse(t *testing.T, text string) *Policy {
 	t.Helper()
@@ -74,9 +77,17 @@ func TestNoRulesLimitNothing(t *testing.T) {
 	if !limitsNothing(nil) {
 		t.Error("a nil policy limits something")
 	}
-	for text, blank := range map[string]bool{"": true, "\uFEFF\r\n": true, "# Tenants\n---\n": true, "{}": false, "rules: []": false} {
-		if p := mustParse(t, text); !limitsNothing(p) || p.Blank() != blank {
-			t.Errorf("%q gave %+v, want no rules and blank %v", text, p, blank)
+	for _, text := range []string{"{}", "rules: []"} {
+		if p := mustParse(t, text); !limitsNothing(p) {
+			t.Errorf("%q gave %+v, want no rules", text, p)
+		}
+	}
+}
+
+func TestAnEmptyFileIsAnError(t *testing.T) {
+	for _, text := range []string{"", "\uFEFF\r\n", "# Tenants\n---\n"} {
+		if _, err := Parse([]byte(text)); !errors.Is(err, errEmpty) {
+			t.Errorf("%q gave the error %v", text, err)
 		}
 	}
 }

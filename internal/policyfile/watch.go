@@ -2,7 +2,6 @@ package policyfile
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -14,8 +13,6 @@ import (
 // Interval is the time between reads. The file is polled by its path, because the kubelet updates a
 // ConfigMap by swapping a symlink above it, which a watch on the file would miss.
 const Interval = 10 * time.Second
-
-var errEmptied = errors.New(`the file has become empty, as it is while being written; to lift all limits, write "rules: []"`)
 
 // Watch reloads the file until ctx ends, and logs to the logger of ctx. Run at most one per Source.
 //
@@ -69,9 +66,6 @@ func (s *Source) reload(accept func(*policy.Policy) error) (replaced bool, err e
 	next, err := policy.Parse(data)
 	if err != nil {
 		return false, err
-	}
-	if next.Blank() && last.policy.Len() > 0 {
-		return false, errEmptied
 	}
 	if err := accept(next); err != nil {
 		return false, err

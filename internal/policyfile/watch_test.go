@@ -93,8 +93,6 @@ func TestChangeIsPickedUpOnce(t *testing.T) {
 		w.expectAfter(2, state{rules: 2, changes: 1})
 		w.publish("rules: []")
 		w.expectAfter(1, state{changes: 2})
-		w.publish("")
-		w.expectAfter(1, state{changes: 3})
 	})
 }
 

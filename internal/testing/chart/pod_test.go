@@ -114,22 +114,36 @@ func (p *pod) moveToLoopback(address string) string {
 	return ""
 }
 
-// syncVolumes lays Secrets out as the kubelet does: the file is a symlink that never changes, through a
+// files returns the content of a Secret's or a ConfigMap's volume, by path.
+func (p *pod) files(volume corev1.Volume) map[string]string {
+	if volume.ConfigMap != nil {
+		configMap, err := admin.CoreV1().ConfigMaps(p.namespace).Get(p.t.Context(), volume.ConfigMap.Name, metav1.GetOptions{})
+		check(p.t, err)
+		return configMap.Data
+	}
+	files := map[string]string{}
+	for _, item := range volume.Secret.Items {
+		files[item.Path] = string(p.secret(volume.Secret.SecretName)[item.Key])
+	}
+	return files
+}
+
+// syncVolumes lays volumes out as the kubelet does: the file is a symlink that never changes, through a
 // directory symlink that is swapped.
 func (p *pod) syncVolumes() {
-	sources := map[string]*corev1.SecretVolumeSource{}
+	volumes := map[string]corev1.Volume{}
 	for _, volume := range p.spec.Volumes {
-		sources[volume.Name] = volume.Secret
+		volumes[volume.Name] = volume
 	}
 	for _, mount := range p.container().VolumeMounts {
 		if cmp.Or(mount.SubPath, mount.SubPathExpr) != "" {
 			p.t.Fatalf("the kubelet never refreshes a subPath mount such as %s", mount.Name)
 		}
-		dir, version, source := filepath.Join(p.dir, mount.MountPath), p.t.TempDir(), sources[mount.Name]
+		dir, version := filepath.Join(p.dir, mount.MountPath), p.t.TempDir()
 		check(p.t, os.MkdirAll(dir, 0o700))
-		for _, item := range source.Items {
-			write(p.t, version, item.Path, string(p.secret(source.SecretName)[item.Key]))
-			if err := os.Symlink(filepath.Join("..data", item.Path), filepath.Join(dir, item.Path)); !os.IsExist(err) {
+		for name, content := range p.files(volumes[mount.Name]) {
+			write(p.t, version, name, content)
+			if err := os.Symlink(filepath.Join("..data", name), filepath.Join(dir, name)); !os.IsExist(err) {
 				check(p.t, err)
 			}
 		}

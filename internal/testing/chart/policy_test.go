@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/policy"
@@ -32,9 +34,6 @@ func mountedPolicy(t *testing.T, all manifests) *policy.Policy {
 			text := object[corev1.ConfigMap](t, all, "ConfigMap/"+volume.ConfigMap.Name).Data[path.Base(file)]
 			parsed, err := policy.Parse([]byte(text))
 			check(t, err)
-			if parsed.Blank() {
-				t.Fatalf("%s is blank", file)
-			}
 			return parsed
 		}
 	}
@@ -91,10 +90,11 @@ func TestPolicyEditRestartsNoPod(t *testing.T) {
 	}
 }
 
+func watchesNamespaces(rule rbacv1.PolicyRule) bool {
+	return slices.Equal(rule.Resources, []string{"namespaces"}) && slices.Equal(rule.Verbs, []string{"list", "watch"})
+}
+
 func TestNamespacesAreWatchedOnlyForASelector(t *testing.T) {
-	watchesNamespaces := func(rule rbacv1.PolicyRule) bool {
-		return slices.Equal(rule.Resources, []string{"namespaces"}) && slices.Equal(rule.Verbs, []string{"list", "watch"})
-	}
 	for text, want := range map[string]bool{
 		"null":                         false,
 		"{rules: [{namespaces: [a]}]}": false,
@@ -106,6 +106,29 @@ func TestNamespacesAreWatchedOnlyForASelector(t *testing.T) {
 			t.Errorf("%s: may watch namespaces: %v, want %v", text, got, want)
 		}
 	}
+}
+
+func TestInstalledPolicyLimitsAService(t *testing.T) {
+	const rules = "{rules: [{namespaceSelector: {matchExpressions: [{key: trusted, operator: DoesNotExist}]}, maxBalancers: 0}]}"
+	deployment := install(t, chartDir, newNamespace(t), "--set=envs.ROBOTLB_HCLOUD_TOKEN="+token, policyValues(t, rules))
+	startPod(t, deployment, newProject(t, token)).waitReady()
+	service := waitForCondition(t, addService(t), metav1.ConditionFalse)
+	wantText(t, fmt.Sprint(service.Status.Conditions), "PolicyDenied", "Allowed: 0")
+}
+
+func TestASelectorWithoutItsPermissionStopsTheStart(t *testing.T) {
+	deployment := install(t, chartDir, newNamespace(t), "--set=envs.ROBOTLB_HCLOUD_TOKEN="+token, policyValues(t, "{rules: [{namespaceSelector: {matchLabels: {a: b}}}]}"))
+	role, err := admin.RbacV1().ClusterRoles().Get(t.Context(), deployment.Name+"-cr", metav1.GetOptions{})
+	check(t, err)
+	role.Rules = slices.DeleteFunc(role.Rules, watchesNamespaces)
+	_, err = admin.RbacV1().ClusterRoles().Update(t.Context(), role, metav1.UpdateOptions{})
+	check(t, err)
+
+	robotlb := startPod(t, deployment, newProject(t, token))
+	if code := robotlb.exitCode(); code != 1 {
+		t.Errorf("exit code = %d, want 1", code)
+	}
+	wantText(t, robotlb.logs(), "namespaceSelector", "watch namespaces")
 }
 
 func TestWrongPolicyValuesAreRefused(t *testing.T) {

@@ -81,9 +81,9 @@ func TestTheLastGoodPolicyStays(t *testing.T) {
 	equal(t, "the metric at first", w.series(failing), []float64{0})
 
 	for says, spoil := range map[string]func(){
-		"line 3":       func() { w.writePolicy(w.ruleText([]string{"typos: [lb21]"})) },
-		"become empty": func() { w.writePolicy("") },
-		"no such file": func() { w.must(os.Remove(w.file)) },
+		"line 3":          func() { w.writePolicy(w.ruleText([]string{"typos: [lb21]"})) },
+		"policy is empty": func() { w.writePolicy("") },
+		"no such file":    func() { w.must(os.Remove(w.file)) },
 	} {
 		spoil()
 		w.wait(time.Minute)
