@@ -17,7 +17,8 @@ func Leftovers(settings desired.Settings, services []*corev1.Service, all []*bal
 	uids, claimed := map[string]bool{}, map[int64]bool{}
 	for _, service := range services {
 		uids[string(service.UID)] = true
-		if settings.Role(service) == desired.Release {
+		// One with robotlb/ignore counts, because it adopts the balancer once that is removed.
+		if !settings.Matches(service) || service.DeletionTimestamp != nil {
 			continue
 		}
 		if claim, found := settings.IdentityOf(service).Find(all); found {
