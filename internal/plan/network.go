@@ -180,7 +180,17 @@ func (p *planner) dropPrivateTargets() bool {
 			return true
 		}
 	}
+	// The healthy ones go last. They serve until then, and show the next plan that the public ones are at fault.
+	results := p.simulated.IndexHealth()
+	var healthy []balancer.Target
 	for _, target := range private {
+		if slices.ContainsFunc(results[target], func(h balancer.TargetHealth) bool { return h.Health == balancer.Healthy }) {
+			healthy = append(healthy, target)
+		} else {
+			p.do(RemoveTarget{target})
+		}
+	}
+	for _, target := range healthy {
 		p.do(RemoveTarget{target})
 	}
 	return true
