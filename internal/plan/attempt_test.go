@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
@@ -30,6 +31,15 @@ func (w *world) decide(attempt plan.Attempt, all, balancers hetzner.Seq) decisio
 		}
 		snapshot.Refusals, snapshot.CreateWithoutTargets = w.refusals, w.inlineRefused
 		p, problem := w.state.Plan(snapshot.Snapshot, attempt)
+		if errors.Is(problem, desired.ErrOutdated) {
+			topology := w.topology()
+			topology.Balancers = snapshot.Balancers
+			w.state = w.settings.For(w.service, topology)
+			p, problem = w.state.Plan(snapshot.Snapshot, attempt)
+		}
+		if w.state.AsHCCM() != w.asHCCM {
+			w.t.Fatalf("served as HCCM would: %t", w.state.AsHCCM())
+		}
 		if p.Missing == 0 {
 			return decision{p, problem}
 		}

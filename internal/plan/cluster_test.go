@@ -103,6 +103,10 @@ func (w *world) stateOf(name string) nodeState {
 
 // getsNoTraffic reports whether Kubernetes wants new connections kept away from a node.
 func (w *world) getsNoTraffic(state nodeState) bool {
+	if w.asHCCM && !w.state.Spec.KeepsStandby {
+		// HCCM leaves the traffic policy to the health check.
+		return state.is(outOfService | beingDeleted)
+	}
 	return state.is(noPod|outOfService) || !w.isLocal() && state.is(beingDeleted)
 }
 
@@ -111,6 +115,9 @@ func (w *world) topology() desired.Topology {
 	var endpoints []discoveryv1.Endpoint
 	for _, node := range w.nodes {
 		node, state, endpoint := node.DeepCopy(), w.states[node.Name], fixtures.Endpoint(node.Name)
+		if w.asHCCM && node.Spec.ProviderID == "" && node.Name != withoutProviderID.Name {
+			node.Spec.ProviderID = "hrobot://1"
+		}
 		if state.is(notReady) {
 			fixtures.NotReady(node)
 		}

@@ -57,6 +57,9 @@ func (w *world) edit(t *rapid.T, all bool) {
 		}
 	}
 	w.drawInvalid(t)
+	if w.asHCCM {
+		w.editAsHCCM(t, all)
+	}
 }
 
 func (w *world) drawNodes(t *rapid.T) {

@@ -39,6 +39,9 @@ func (w *world) drawInvalid(t *rapid.T) {
 
 func (o outcome) wasLive() bool {
 	uid := string(o.service.UID)
+	if o.before.Labels[balancer.LabelHCCM] == uid && o.before.Labels[balancer.LabelRetained] == "" {
+		return true
+	}
 	return o.before.Labels[balancer.LabelServiceUID] == uid && o.before.Labels[balancer.LabelClaimedUID] == uid
 }
 

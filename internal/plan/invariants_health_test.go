@@ -166,7 +166,7 @@ func (w *world) checkUnusableNodesWent(r run) {
 	for _, target := range b.Targets {
 		state := w.machines[target]
 		handMade := target.Server != 0 && !balancer.Labels(b.Labels).Has(balancer.MarkerServerTargets)
-		if replaced && !handMade && (state.is(outOfService) || state.is(noPod) && !w.graceful()) {
+		if replaced && !handMade && (state.is(outOfService) || state.is(noPod) && !w.graceful() && !w.asHCCM) {
 			w.t.Fatalf("%v is still a target, though its node is %s", balancer.Target(target), state)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 func (w *world) checkInvariants() {
 	w.Balancers() // Lets whatever has fallen due happen.
 	for _, change := range w.changes {
-		if broken := w.brokenBy(change); broken != "" {
+		if broken := cmp.Or(w.brokenForHCCM(change.Before, change.After), w.brokenBy(change)); broken != "" {
 			w.t.Fatalf("%s %s", change.Cause, broken)
 		}
 	}
@@ -44,17 +44,17 @@ func (w *world) brokenBy(change hetznersim.Change) string {
 		return ""
 	case before.Protected && !after.Protected:
 		return "lifted the delete protection"
-	case before.Name != after.Name:
+	case before.Name != after.Name && (after.Name != w.service.Annotations[hccmPrefix+"name"] || !serving):
 		return "renamed the balancer"
 	case before.Labels[foreignLabel] != after.Labels[foreignLabel]:
 		return "changed somebody else's label"
 	case !serving:
 		return ""
-	case change.Cause != hetznersim.OpUpdateBalancer && before.Labels[balancer.LabelServiceUID] != string(w.service.UID):
+	case change.Cause != hetznersim.OpUpdateBalancer && before.Labels[balancer.LabelServiceUID] != string(w.service.UID) && before.ID != w.foreign:
 		return "changed the balancer before claiming it"
 	}
 	for _, broken := range []func(before, after hetznersim.Balancer) string{
-		w.exposure, w.cutTargets, w.cutListeners, w.changedHeldPart, w.changedHeldListener, w.addedUnavailable, w.gaveUpLastHealthy, w.movedUntested,
+		w.exposure, w.cutTargets, w.cutListeners, w.changedHeldPart, w.changedHeldListener, w.addedUnavailable, w.gaveUpLastHealthy, w.movedUntested, w.changedKeptField,
 	} {
 		if what := broken(*before, *after); what != "" {
 			return what

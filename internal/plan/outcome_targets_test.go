@@ -47,7 +47,7 @@ func (o outcome) checkTargets() {
 	left := slices.Clone(o.now.Targets)
 	var served int
 	var leftOut, spare []string
-	for _, node := range o.spec.Nodes {
+	for _, node := range o.withoutSkippedNodes(o.spec.Nodes) {
 		ways, all, state := node.Candidates(targetsArePrivate(o.spec)), node.Targets(), o.stateOf(node.Name)
 		count, available := len(left), !state.is(notReady) && !o.getsNoTraffic(state)
 		left = slices.DeleteFunc(left, func(t hetznersim.Target) bool { return slices.Contains(all, balancer.Target(t)) })
@@ -121,7 +121,7 @@ func (o outcome) checkWait() {
 	if o.firewall != open || checksClosedPort || !o.hasRoomForTest(o.now) && slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) {
 		return
 	}
-	for _, node := range o.spec.Nodes {
+	for _, node := range o.withoutSkippedNodes(o.spec.Nodes) {
 		reachable := slices.ContainsFunc(node.Candidates(targetsArePrivate(o.spec)), o.usable)
 		if !o.attachmentUpToDate() && targetsArePrivate(o.spec) {
 			reachable = reachable && slices.ContainsFunc(node.External, func(t balancer.Target) bool { return !t.Private() && o.usable(t) })

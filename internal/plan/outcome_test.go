@@ -39,6 +39,7 @@ func (w *world) serve(forced bool) run {
 		w.reached("warning: " + string(warning.Reason))
 	}
 	o := outcome{w, r, w.state.Spec, before, now}
+	o.keepUnset()
 	switch {
 	case r.last.Problem != nil:
 		w.t.Logf("  problem: %v", r.last.Problem)
@@ -62,6 +63,7 @@ func (w *world) serve(forced bool) run {
 		o.checkCertificates()
 		o.checkWait()
 		o.checkPreview(preview)
+		o.checkAgainstHCCM()
 	}
 	return r
 }
@@ -80,19 +82,20 @@ func (o outcome) checkProblem(reason notice.Reason) {
 	}
 	spec, isNew := o.spec, o.now.ID == 0
 	certificates := o.certificatesAsked()
+	leftBehind, _ := o.Balancer(o.foreign)
 	_, nameTaken := o.BalancerNamed("prod.web.shop")
 	o.expect(map[notice.Reason]bool{
 		notice.SourceRangesUnsupported: spec.RestrictsSources && spec.Public,
 		notice.ExposureUnconfirmed:     spec.PrivacyWish != "" && spec.Public,
 		notice.NetworkNotFound:         spec.Network == "missing",
 		notice.NetworkUnusable: spec.Network == "far" || spec.Subnet == vSwitches[mainNetwork] ||
-			spec.PrivateIP.IsValid() && spec.PrivateIP.As4()[3] != 7,
+			spec.PrivateIP.IsValid() && (spec.PrivateIP.As4()[3] != 7 || spec.PrivateIP == leftBehind.PrivateIP),
 		notice.UnknownType:          spec.Type == "lb99",
 		notice.UnknownLocation:      isNew && (spec.Location == "ngb1" || spec.Zone == "moon"),
 		notice.CertificateNotFound:  certificates["missing"],
 		notice.PrimaryIPUnavailable: isNew && slices.ContainsFunc(spec.PrimaryIPs, func(ip string) bool { return ip == "fleeting" || ip == "blocked" || ip == "missing" }),
-		notice.ConflictingSettings:  len(certificates) > capacity["lb11"].Certificates || isNew && (len(spec.PrimaryIPs) > 1 || len(spec.PrimaryIPs) > 0 && spec.LocationRequested),
-		notice.BalancerConflict:     isNew && nameTaken,
+		notice.ConflictingSettings:  o.lacksKeptCertificate() || len(certificates) > capacity["lb11"].Certificates || isNew && (len(spec.PrimaryIPs) > 1 || len(spec.PrimaryIPs) > 0 && spec.LocationRequested),
+		notice.BalancerConflict:     isNew && (nameTaken || o.foreign != 0 && strings.Contains(o.last.Problem.Error(), o.handOverCommand())),
 	}[reason], "a cause for "+string(reason))
 }
 
@@ -115,12 +118,12 @@ func (o outcome) checkSettings() {
 
 func (o outcome) checkReverseDNS(family, name string) {
 	own := o.service.Annotations["robotlb/lb-reverse-dns-"+family]
-	wanted := cmp.Or(own, o.service.Annotations["robotlb/lb-reverse-dns"])
+	wanted := cmp.Or(own, o.service.Annotations["robotlb/lb-reverse-dns"], o.service.Annotations[hccmPrefix+family+"-rdns"])
 	if o.now.PrivateOnly || !o.spec.Public {
 		return
 	}
-	isOurs := strings.HasSuffix(name, ".example.com")
-	o.expect(name == wanted || wanted == "" && !isOurs, fmt.Sprintf("the %s reverse DNS name %q, not %q", family, wanted, name))
+	isReset := !strings.HasSuffix(name, ".example.com")
+	o.expect(name == wanted || wanted == "" && (isReset || o.asHCCM), fmt.Sprintf("the %s reverse DNS name %q, not %q", family, wanted, name))
 	if own != "" && o.now.IPv4.DNSPtr != o.now.IPv6.DNSPtr {
 		o.reached("a reverse DNS name per family")
 	}
@@ -128,12 +131,17 @@ func (o outcome) checkReverseDNS(family, name string) {
 
 func (o outcome) checkLabels() {
 	spec, now := o.spec, o.now
+	if now.ID == o.foreign {
+		o.reached("served a foreign balancer")
+		return
+	}
+	o.expect(balancer.Labels(now.Labels).Has(balancer.LabelAsHCCM) == o.asHCCM, "the label of the mode")
 	for key, value := range with(ownerLabels(clusterID, string(o.service.UID)), "robotlb/cluster-name", clusterName) {
 		o.expect(now.Labels[key] == value, "the label "+key)
 	}
 	extra := maps.Clone(now.Labels)
 	maps.DeleteFunc(extra, func(key, _ string) bool {
-		return key == foreignLabel || strings.HasPrefix(key, "robotlb/") && key != "robotlb/retained"
+		return key == foreignLabel || key == balancer.LabelHCCM || strings.HasPrefix(key, "robotlb/") && key != "robotlb/retained"
 	})
 	o.expect(maps.Equal(extra, map[string]string(spec.ExtraLabels)), fmt.Sprintf("the extra labels %v, not %v", spec.ExtraLabels, extra))
 }
@@ -209,6 +217,8 @@ func (o outcome) checkListeners() {
 	for _, port := range o.spec.Ports {
 		listener, open := o.now.Service(port.Port)
 		want, issued := o.listenerFor(port)
+		want = o.withKeptFields(want, listener)
+		want.HealthCheck.Timeout = min(want.HealthCheck.Timeout, want.HealthCheck.Interval)
 		switch {
 		case !issued:
 			o.expect(false, fmt.Sprint("a certificate for ", port.Domains), notice.CertificateFailed)
@@ -240,20 +250,36 @@ func (o outcome) listenerFor(port balancer.Port) (want hetznersim.Service, issue
 	want.HTTP = &hetznersim.ServiceHTTP{
 		StickySessions: http.Sticky, CookieName: http.CookieName, CookieLifetime: http.CookieLifetime, TimeoutIdle: http.IdleTimeout, RedirectHTTP: http.Redirect,
 	}
-	issued = len(port.Domains) == 0
-	for _, c := range o.Certificates() {
-		managed := c.Issuance == hetznersim.IssuanceCompleted && slices.Equal(c.Domains, port.Domains)
-		if managed || slices.Contains(port.Certificates, c.Name) {
-			want.HTTP.Certificates, issued = append(want.HTTP.Certificates, c.ID), issued || managed
+	for _, reference := range port.Certificates {
+		want.HTTP.Certificates = append(want.HTTP.Certificates, certificateID(reference))
+	}
+	managed := o.managedFor(port)
+	if managed != 0 {
+		want.HTTP.Certificates = append(want.HTTP.Certificates, managed)
+	}
+	return want, managed != 0 || len(port.Domains) == 0
+}
+
+func certificatesOf(b hetznersim.Balancer) []int64 {
+	var ids []int64
+	for _, listener := range b.Services {
+		if listener.HTTP != nil {
+			ids = append(ids, listener.HTTP.Certificates...)
 		}
 	}
-	return want, issued
+	return ids
 }
 
 func (o outcome) checkCertificates() {
 	asked := o.certificatesAsked()
+	if slices.Contains(certificatesOf(o.now), o.theirCertificate) {
+		o.reached("presented HCCM's certificate")
+	}
 	for _, c := range o.managedCertificates() {
 		domains := strings.Join(c.Domains, ",")
+		if c.Labels[balancer.LabelHCCM] != "" {
+			o.reached("ordered a certificate as HCCM")
+		}
 		o.expect(asked[domains] || len(c.UsedBy) > 0, "no unused or second certificate for "+domains)
 		delete(asked, domains)
 	}
@@ -262,6 +288,11 @@ func (o outcome) checkCertificates() {
 // managedCertificates also checks that all of the project's own things are still there.
 func (w *world) managedCertificates() []hetznersim.Certificate {
 	all := w.Certificates()
+	if i := slices.IndexFunc(all, func(c hetznersim.Certificate) bool { return c.ID == w.theirCertificate }); i >= 0 {
+		all = slices.Delete(all, i, i+1)
+	} else if w.theirCertificate != 0 {
+		w.t.Fatalf("HCCM's certificate was deleted")
+	}
 	managed := slices.DeleteFunc(slices.Clone(all), func(c hetznersim.Certificate) bool { return !c.Managed })
 	if len(all)-len(managed) != uploadedCertificates {
 		w.t.Fatalf("an uploaded certificate was deleted")
@@ -285,6 +316,9 @@ func (w *world) release(before hetznersim.Balancer) {
 	case !proven:
 		w.reached("released without a balancer of its own")
 		o.expect(reflect.DeepEqual(before, now), "no change")
+	case before.ID == w.foreign:
+		o.checkEmptied()
+		o.expect(len(managed) == 0, "no managed certificate")
 	case w.state.Release.Retain || before.Protected || unclaimed:
 		w.reached("retained")
 		o.expect(now.IPv4 == before.IPv4 && len(now.Services)+len(now.Targets) == 0, "an empty balancer with its address")

@@ -73,6 +73,16 @@ const (
 	takenPrivateIP       = "10.0.0.50"
 )
 
+// certificateID resolves the name or the ID of an uploaded certificate. It is 0 for any other text.
+func certificateID(reference string) int64 {
+	for i := range int64(uploadedCertificates) {
+		if id := firstCertificate + i; reference == fmt.Sprint("uploaded-", i) || reference == fmt.Sprint(id) {
+			return id
+		}
+	}
+	return 0
+}
+
 var primaryIPs = []hetznersim.PrimaryIP{
 	{ID: 9301, Name: "spare", Addr: addr("100.65.0.1"), Location: "hel1"},
 	{ID: 9302, Name: "spare-v6", Addr: addr("2001:db8:ffff::"), Location: "hel1"},

@@ -18,6 +18,16 @@ import (
 // TestProperty takes any balancer through a few random edits and deletions of
 // its Service, with steps that fail and attempts that are cut short.
 func TestProperty(t *testing.T) {
+	checkHistories(t, hardCases(), func(t *rapid.T, w *world) {
+		if !oneIn(t, 3, "no balancer") {
+			w.drawBalancer(t)
+		}
+		w.drawRounds(t, false)
+	})
+}
+
+// checkHistories runs random histories, which together have to reach all the cases.
+func checkHistories(t *testing.T, cases []string, history func(*rapid.T, *world)) {
 	tally := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		variant := pick(t, "variant", hetznersim.Variants(2*time.Second)...)
@@ -25,23 +35,7 @@ func TestProperty(t *testing.T) {
 		w := newWorld(t, variant.Switches)
 		w.tally = tally
 		w.reached("history")
-		if !oneIn(t, 3, "no balancer") {
-			w.drawBalancer(t)
-		}
-		edited := false
-		for round := range rapid.IntRange(1, 6).Draw(t, "rounds") {
-			if oneIn(t, 6, "delete") {
-				w.deleteAndRecreate(t, round)
-				continue
-			}
-			w.edit(t, !edited)
-			edited = true
-			w.serveEdit(t)
-			if oneIn(t, 3, "rollout") {
-				w.drawRollout(t)
-				w.serveEdit(t)
-			}
-		}
+		history(t, w)
 	})
 	if t.Failed() || tally["history"] < defaultChecks {
 		return
@@ -49,9 +43,25 @@ func TestProperty(t *testing.T) {
 	for _, what := range slices.Sorted(maps.Keys(tally)) {
 		t.Logf("%6d %s", tally[what], what)
 	}
-	for _, what := range hardCases() {
+	for _, what := range cases {
 		if tally[what] == 0 {
 			t.Errorf("no history reached %q, so the property says nothing about it", what)
+		}
+	}
+}
+
+func (w *world) drawRounds(t *rapid.T, edited bool) {
+	for round := range rapid.IntRange(1, 6).Draw(t, "rounds") {
+		if oneIn(t, 6, "delete") {
+			w.deleteAndRecreate(t, round)
+			continue
+		}
+		w.edit(t, !edited)
+		edited = true
+		w.serveEdit(t)
+		if oneIn(t, 3, "rollout") {
+			w.drawRollout(t)
+			w.serveEdit(t)
 		}
 	}
 }
@@ -119,6 +129,9 @@ func (w *world) deleteAndRecreate(t *rapid.T, round int) {
 	}
 	w.release(before)
 	w.service.DeletionTimestamp, w.service.UID = nil, types.UID(fmt.Sprint("uid-", round))
+	if w.asHCCM {
+		w.recreateAsHCCM()
+	}
 }
 
 var writes = []hetznersim.Op{

@@ -35,8 +35,10 @@ type world struct {
 	service *corev1.Service
 	nodes   []*corev1.Node
 	cluster
-	state  desired.State
-	client *hetzner.Client
+	replacing
+	settings desired.Settings
+	state    desired.State
+	client   *hetzner.Client
 	// These stand for what the syncer remembers.
 	refusals               map[plan.Route]string
 	inlineRefused, filling bool
@@ -61,7 +63,7 @@ type world struct {
 }
 
 func newWorld(t tester, switches hetznersim.Switches) *world {
-	w := &world{project: newProject(t, switches), t: t, tally: map[string]int{}, nodes: robots(0, 2), pause: settleTime, cluster: cluster{states: map[string]nodeState{}}}
+	w := &world{project: newProject(t, switches), t: t, settings: settings, tally: map[string]int{}, nodes: robots(0, 2), pause: settleTime, cluster: cluster{states: map[string]nodeState{}}}
 	w.service = fixtures.Service("shop", "web", fixtures.UID(firstUID), fixtures.Finalizers(desired.Finalizer), fixtures.ServicePorts(servicePorts(30000, 443)...))
 	w.Observe(func(change hetznersim.Change) {
 		if change.Cause != hetznersim.OpConsole {
@@ -108,8 +110,9 @@ func summary(b hetznersim.Balancer) string {
 
 // start is a start of the operator: nothing is known of the project, not even what it refuses.
 func (w *world) start() {
-	w.state = settings.For(w.service, w.topology())
-	w.hadCloudNode = w.hadCloudNode || slices.ContainsFunc(w.state.Spec.Nodes, func(n balancer.Node) bool { return len(n.Internal) > 0 && n.Internal[0].Server != 0 })
+	w.state = w.settings.For(w.service, w.topology())
+	// HCCM removes every server target that is no node.
+	w.hadCloudNode = w.hadCloudNode || w.asHCCM || slices.ContainsFunc(w.state.Spec.Nodes, func(n balancer.Node) bool { return len(n.Internal) > 0 && n.Internal[0].Server != 0 })
 	w.refusals, w.inlineRefused, w.filling, w.checksStarted = map[plan.Route]string{}, false, false, time.Time{}
 	w.wasIdle = false
 	w.runHealthChecks()
