@@ -127,7 +127,8 @@ func TestServiceMonitorReachesThePod(t *testing.T) {
 }
 
 func TestQueriesNameRealMetricsAndLabels(t *testing.T) {
-	deployment := install(t, chartDir, newNamespace(t), "--set=envs.ROBOTLB_HCLOUD_TOKEN="+token)
+	// One metric is served only with a policy.
+	deployment := install(t, chartDir, newNamespace(t), "--set=envs.ROBOTLB_HCLOUD_TOKEN="+token, policyValues(t, "{rules: [{namespaceSelector: {matchLabels: {a: b}}}]}"))
 	addNode(t, "203.0.113.1")
 	robotlb := startPod(t, deployment, newProject(t, token)).waitReady()
 	waitForCondition(t, addService(t), metav1.ConditionTrue)
