@@ -73,8 +73,23 @@ func addNode(t *testing.T, address string) {
 // addService makes the Service of the first sample, in a namespace that the operator has no special RBAC permissions in.
 func addService(t *testing.T) string {
 	t.Helper()
-	namespace := newNamespace(t)
+	namespace := newServiceNamespace(t)
 	run(t, "kubectl", "apply", "--namespace", namespace, "--filename", root+"/config/samples/basic.yaml")
+	return namespace
+}
+
+// addClasslessService is addService for one that HCCM would take.
+func addClasslessService(t *testing.T) string {
+	t.Helper()
+	namespace := newServiceNamespace(t)
+	run(t, "kubectl", "create", "service", "loadbalancer", "web", "--tcp=80", "--namespace", namespace)
+	return namespace
+}
+
+// newServiceNamespace makes one whose Service web goes when the test ends.
+func newServiceNamespace(t *testing.T) string {
+	t.Helper()
+	namespace := newNamespace(t)
 	t.Cleanup(func() {
 		// The next test's operator must not find it. Both calls fail if the test has deleted it.
 		services, ctx := admin.CoreV1().Services(namespace), context.Background()

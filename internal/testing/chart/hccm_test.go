@@ -6,6 +6,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"robotlb/internal/testing/hetznersim"
 )
 
 func variable(spec corev1.PodSpec, name string) corev1.EnvVar {
@@ -38,6 +41,32 @@ func TestHCCMSecretGivesTheTokenAndTheNetwork(t *testing.T) {
 			}
 			if got := variable(spec, "ROBOTLB_REPLACE_HCCM"); got.Name != "" {
 				t.Errorf("the Secret alone set %v", got)
+			}
+		})
+	}
+}
+
+func TestOperatorRunsOnHCCMsSecret(t *testing.T) {
+	for name, hasNetwork := range map[string]bool{"with a network": true, "without one": false} {
+		t.Run(name, func(t *testing.T) {
+			namespace, hetzner := newNamespace(t), newProject(t, token)
+			network, err := hetzner.AddNetwork(hetznersim.RobotNetwork("cluster"))
+			check(t, err)
+			secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "hcloud"}, StringData: map[string]string{"token": token}}
+			var want int64
+			if hasNetwork {
+				secret.StringData["network"], want = network.Name, network.ID
+			}
+			_, err = admin.CoreV1().Secrets(namespace).Create(t.Context(), secret, metav1.CreateOptions{})
+			check(t, err)
+			deployment := install(t, chartDir, namespace, "--set=replaceHCCM=true,hccmSecret.name=hcloud,hccmSecret.namespace="+namespace)
+			addNode(t, "203.0.113.1")
+
+			startPod(t, deployment, hetzner).waitReady()
+			service := waitForCondition(t, addClasslessService(t), metav1.ConditionTrue)
+			b := hetzner.Balancers()[0]
+			if b.Network != want || b.Labels["hcloud-ccm/service-uid"] != string(service.UID) {
+				t.Errorf("the balancer has network %d and labels %v, want network %d and HCCM's label", b.Network, b.Labels, want)
 			}
 		})
 	}

@@ -85,6 +85,16 @@ func (p *pod) environment() []string {
 	for _, variable := range p.container().Env {
 		value := variable.Value
 		switch {
+		case variable.ValueFrom != nil && variable.ValueFrom.SecretKeyRef != nil:
+			source := variable.ValueFrom.SecretKeyRef
+			data, found := p.secret(source.Name)[source.Key]
+			if !found {
+				if source.Optional == nil || !*source.Optional {
+					p.t.Fatalf("the Secret lacks the key of %v", variable)
+				}
+				continue
+			}
+			value = string(data)
 		case variable.ValueFrom != nil:
 			if field := variable.ValueFrom.FieldRef; field == nil || field.FieldPath != "metadata.namespace" {
 				p.t.Fatalf("cannot supply %v", variable)
