@@ -210,3 +210,16 @@ func TestIgnoreFreesAServiceWhoseDeletionHangs(t *testing.T) {
 	w.wantUntouched(was)
 	equal(t, "orphans", w.metric("robotlb_orphaned_balancers"), 1)
 }
+
+func TestIgnoreOnARestoredServiceKeepsItsBalancerForLater(t *testing.T) {
+	w := start(t)
+	was, _, _ := w.orphan()
+	web := w.create("web", ignored)
+	w.wantNoWrites(func() { w.wait(resync) })
+	equal(t, "orphans", w.metric("robotlb_orphaned_balancers"), 0)
+	equal(t, "suggested deletions", w.suggestedDeletions(web), nil)
+
+	web.edit(fixtures.WithoutAnnotations("ignore"))
+	web.wantSameBalancer(was)
+	web.wantServed(public(1, 2))
+}
