@@ -42,6 +42,8 @@ func (s Settings) modeInput(service *corev1.Service) modeInput {
 		identity: s.IdentityOf(service), classless: service.Spec.LoadBalancerClass == nil, replacesHCCM: s.ReplaceHCCM,
 		takenOver: meta.FindStatusCondition(service.Status.Conditions, HCCMCondition) != nil,
 	}
+	// A Service that got another class must still let go of a balancer that only HCCM's label leads to.
+	in.classless = in.classless || in.takenOver && s.Role(service) == Release
 	ready := meta.FindStatusCondition(service.Status.Conditions, ConditionType)
 	in.served = slices.Contains(service.Finalizers, Finalizer) && !in.takenOver && (in.identity.HasAddress() || in.identity.LastAddress.IsValid()) &&
 		(ready == nil || ready.Reason != string(notice.BalancerConflict))
