@@ -40,6 +40,9 @@ var (
 		{"lb-ipv6", both},
 		{"lb-hostname", []string{"www.example.com"}},
 		{"lb-reverse-dns", reverseNames},
+		{"lb-reverse-dns-ipv4", reverseNames},
+		{"lb-reverse-dns-ipv6", reverseNames},
+		{"lb-private-targets", both},
 		{"ip-mode", []string{"VIP", "Proxy"}},
 		{"node-selector", []string{"pool=a", "pool!=a", "pool in (a,b)"}},
 		{"lb-delete-protection", both},
@@ -75,8 +78,13 @@ func annotate(s *corev1.Service, name, value string) {
 	metav1.SetMetaDataAnnotation(&s.ObjectMeta, prefix+name, value)
 }
 
-// unannotate removes annotations, with any port suffix.
+// unannotate removes annotations, with any port suffix, and HCCM's for the same settings.
 func unannotate(s *corev1.Service, names ...string) {
+	for _, setting := range hccmSettings {
+		if slices.Contains(names, setting.ours) {
+			delete(s.Annotations, hccmPrefix+setting.theirs)
+		}
+	}
 	maps.DeleteFunc(s.Annotations, func(k, _ string) bool {
 		name, _, _ := strings.Cut(strings.TrimPrefix(k, prefix), ".")
 		return slices.Contains(names, name)
@@ -147,6 +155,15 @@ var features = []feature{
 	oneOf("deletion-policy", "retain", "retain", "delete"),
 	oneOf("balancer-type", "lb11", "lb21", "auto"),
 	oneOf("lb-reverse-dns", reverseNames...),
+	func(w *world, s *corev1.Service) {
+		annotate(s, "lb-reverse-dns"+pick(w, "", "-ipv4", "-ipv6"), pick(w, reverseNames...))
+	},
+	func(w *world, s *corev1.Service) {
+		if w.modelOf(s).network() == 0 {
+			annotate(s, "lb-network", pick(w, networkNames...))
+		}
+		annotate(s, "lb-private-targets", strconv.FormatBool(!w.modelOf(s).privateTargets()))
+	},
 	oneOf("allow-interruption", both...),
 	switchGraceful,
 	switchGraceful,
@@ -176,7 +193,7 @@ func (w *world) pickPrimaryIP(s *corev1.Service) {
 }
 
 func (w *world) annotateInvalid(s *corev1.Service) {
-	annotate(s, pick(w, "lb-retries", "lb-algorithm", "lb-public-interface", "node-selector", "deletion-policy", "graceful"), invalid)
+	annotate(s, pick(w, "lb-retries", "lb-algorithm", "lb-public-interface", "node-selector", "deletion-policy", "graceful", "lb-private-targets"), invalid)
 }
 
 // removeAnnotation takes the invalid ones first.

@@ -46,7 +46,7 @@ func (s serviceModel) setPerPort(name string) bool {
 
 // checkTargetsFollow checks that a live balancer has the Service's targets in spite of a broken setting.
 func (w *world) checkTargetsFollow(s serviceModel, b hetznersim.Balancer) {
-	if b.Labels[labelUID] != string(s.UID) || b.Labels[labelCluster] == "" || s.value("node-selector") == invalid || len(s.ports()) == 0 {
+	if !w.claimed(s, b) || s.value("node-selector") == invalid || len(s.ports()) == 0 {
 		return
 	}
 	if s.value("graceful") == invalid {
@@ -54,6 +54,9 @@ func (w *world) checkTargetsFollow(s serviceModel, b hetznersim.Balancer) {
 	}
 	if s.networkHeld(b) {
 		s = s.inNetworkOf(b)
+	}
+	if s.targetKindHeld(b) {
+		s = s.withTargetKindOf(b)
 	}
 	// These have their own obstacles, which show once the setting is repaired.
 	shrinking := b.Type != "lb11" && cmp.Or(s.value("balancer-type"), "lb11") == "lb11"
@@ -63,6 +66,26 @@ func (w *world) checkTargetsFollow(s serviceModel, b hetznersim.Balancer) {
 	}
 	w.tally.comparedBroken++
 	w.compareTargets(s, b)
+}
+
+// claimed reports whether the Service has a live balancer and shows it. One without finalizer and address looks new.
+func (w *world) claimed(s serviceModel, b hetznersim.Balancer) bool {
+	looksNew := !slices.Contains(s.Finalizers, finalizer) && len(ingressOf(s.Service)) == 0
+	return !looksNew && w.proves(b, s.Service) && (b.Labels[labelCluster] != "" || w.own[b.ID].foreign)
+}
+
+// targetKindHeld reports whether the balancer must go on reaching the nodes as it does, privately or publicly.
+func (s serviceModel) targetKindHeld(b hetznersim.Balancer) bool {
+	return s.value("lb-private-targets") == invalid || s.asksForPublicTargetsInVain() || b.PrivateOnly && s.value("lb-public-interface") == invalid
+}
+
+func (s serviceModel) withTargetKindOf(b hetznersim.Balancer) serviceModel {
+	s.Service = s.DeepCopy()
+	if s.asksForPublicTargetsInVain() {
+		annotate(s.Service, "lb-public-interface", strconv.FormatBool(!b.PrivateOnly))
+	}
+	annotate(s.Service, "lb-private-targets", strconv.FormatBool(b.PrivateOnly || slices.ContainsFunc(b.Targets, hetznersim.Target.Private)))
+	return s
 }
 
 // gracefulAs returns the Service with the value of robotlb/graceful that the balancer's checks show.
@@ -76,7 +99,7 @@ func (s serviceModel) gracefulAs(b hetznersim.Balancer) serviceModel {
 // networkHeld reports whether the balancer must stay in the network that it has, or in none.
 func (s serviceModel) networkHeld(b hetznersim.Balancer) bool {
 	if s.network() == 0 {
-		return s.privateOnly() || b.PrivateOnly
+		return s.privateOnly() || b.PrivateOnly || s.lacksNetworkOfHCCM()
 	}
 	return s.addressOutsideSubnet()
 }

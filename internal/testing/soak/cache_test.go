@@ -71,7 +71,7 @@ func (c *cache) Service(k key) (*corev1.Service, bool) {
 
 func (c *cache) Services() []*corev1.Service {
 	return slices.DeleteFunc(slices.Collect(maps.Values(c.services)), func(service *corev1.Service) bool {
-		return c.settings.Role(service) == desired.Ignore
+		return !c.settings.MayOwnBalancer(service)
 	})
 }
 
@@ -114,6 +114,7 @@ func sendEvent[K comparable, T any](w *world, kind int, store map[K]*T, name K, 
 
 func (w *world) setService(k key, service *corev1.Service) {
 	old := w.services[k]
+	w.noteEdit(k, service)
 	if put(w.services, k, service); old == nil || service == nil || !reflect.DeepEqual(old.Spec, service.Spec) {
 		w.recheck()
 	}
@@ -129,6 +130,7 @@ func (w *world) setService(k key, service *corev1.Service) {
 
 func (w *world) setNode(m machine) {
 	node := m.node()
+	w.disturbAll()
 	put(w.nodes, m.name(), node)
 	if w.recheck(); w.operator == nil {
 		return

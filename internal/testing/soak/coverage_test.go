@@ -86,6 +86,20 @@ var situationRates = map[situation]rate{
 	flapsWithoutFaults:    39,
 	outageOnEmptyBudget:   16,
 	throttled:             100,
+
+	endsWithPublicTargets:     52,
+	endsWithTwoReverseNames:   76,
+	resumesAfterIgnore:        120,
+	deletedWhileIgnored:       180,
+	deletedWhileIgnoredAsHCCM: 51,
+	takesOverUnchanged:        160,
+	takesOverForeign:          65,
+	resumesTakeOver:           11,
+	emptiesForeign:            67,
+	handsOverStaleLabel:       6,
+	endsCreatedAsHCCM:         100,
+	endsWithHCCMEdits:         97,
+	endsServedAsBefore:        25,
 }
 
 // minimum is the count that a run of so many histories must reach.
@@ -125,7 +139,7 @@ func (t tally) coverageGaps() []string {
 
 func TestRunThatReachesNothingHasCoverageGaps(t *testing.T) {
 	gaps := strings.Join(tally{histories: defaultHistories}.coverageGaps(), "\n")
-	for _, what := range []string{"balancers compared", "faults that struck", "restarts", "late writes", "wrong lists", "change add_target", "obstacle NoTargets", string(healthyTargetReplaced), string(endsUnhealthy), string(quietResync)} {
+	for _, what := range []string{"balancers compared", "faults that struck", "restarts", "late writes", "wrong lists", "change add_target", "obstacle NoTargets", string(healthyTargetReplaced), string(endsUnhealthy), string(quietResync), string(takesOverUnchanged), string(deletedWhileIgnored)} {
 		if !strings.Contains(gaps, what+": 0 in") {
 			t.Errorf("a default run may pass without %q; its gaps are:\n%s", what, gaps)
 		}

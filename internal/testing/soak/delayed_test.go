@@ -44,6 +44,10 @@ func (w *world) hasDelayedWrite(id int64) bool {
 	return slices.ContainsFunc(w.delayed, func(d delayedWrite) bool { return d.request.BalancerID == id && d.due.After(w.clock.Now()) })
 }
 
+func (w *world) hasHadLateWrite(id int64) bool {
+	return slices.ContainsFunc(w.delayed, func(d delayedWrite) bool { return d.request.BalancerID == id })
+}
+
 // omitBalancers makes one list wrong. The next one is right: two wrong lists in a row are more than robotlb promises to survive.
 func (w *world) omitBalancers() {
 	w.logf("fault: a list will omit all balancers")

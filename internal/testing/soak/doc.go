@@ -8,7 +8,8 @@
 //
 // The invariants are checked at every request and at every change of a balancer.
 // In half of the histories health checks take time, and addresses get firewalled.
-// In one of twelve, Services flap on a low budget.
+// In one of twelve, Services flap on a low budget. In one of four, robotlb replaces
+// Hetzner's cloud controller manager (HCCM), and finds Services and balancers as that left them.
 //
 // Once the faults stop, the outcome is compared with an oracle that shares no
 // code with the operator. A run of 60 histories or more also fails if it compared

@@ -25,6 +25,7 @@ const (
 // Service that is not ready must say why; its user then follows that advice.
 func (w *world) checkEnding() {
 	w.stopFaults()
+	w.resumeSome()
 	if w.checksTakeTime && w.oneIn(3) {
 		w.moveBehindFirewall()
 	}
@@ -53,6 +54,7 @@ func (w *world) checkEnding() {
 	if w.flaps && !w.setup.staticNodes && w.oneIn(2) {
 		w.checkFairness()
 	}
+	w.ignoreSome()
 	w.deleteEverything()
 	w.checkLeftovers()
 	w.checkEntries(controller.Entries{})
@@ -159,6 +161,7 @@ func (w *world) checkWhileBlocked(s serviceModel, b *hetznersim.Balancer, reason
 // checkLeftovers looks for duplicates, orphans, stuck finalizers and leaked certificates.
 func (w *world) checkLeftovers() {
 	w.checkPrimaryIPs()
+	w.checkInherited()
 	for _, k := range slices.Concat(w.keys, w.plainKeys) {
 		s, own := w.services[k], w.balancersOf(k)
 		if len(own) > 1 {
@@ -174,20 +177,21 @@ func (w *world) checkLeftovers() {
 			w.checkLeftBehind(k, b)
 		}
 		for _, certificate := range w.managedCertificates(k) {
-			if len(own) == 0 && !w.untraceable(certificate) {
+			if len(own) == 0 && !w.untraceable(certificate) && !w.leftWithForeign(certificate) {
 				w.failf("certificate %d of %s has outlived its balancer", certificate.ID, k)
 			}
 		}
 	}
 	for name, id := range w.certificates {
 		if !slices.ContainsFunc(w.sim.Certificates(), func(c hetznersim.Certificate) bool { return c.ID == id }) {
-			w.failf("the uploaded certificate %q was deleted", name)
+			w.failf("the certificate %q, which robotlb did not order, was deleted", name)
 		}
 	}
 }
 
 func (w *world) checkLeftBehind(k key, b hetznersim.Balancer) {
 	switch retained := b.Labels[labelRetained] != ""; {
+	case b.Labels[labelCluster] == "" && b.Labels[labelHCCM] != "", ignored(w.services[k]):
 	case !retained && !w.abandoned[b.Labels[labelUID]]:
 		w.failf("balancer %d of %s is an orphan", b.ID, k)
 	case retained && len(b.Services)+len(b.Targets) > 0 && !w.own[b.ID].edited:
@@ -205,9 +209,19 @@ func (w *world) untraceable(certificate hetznersim.Certificate) bool {
 	return h != nil && h.lost
 }
 
+// leftWithForeign is a certificate of another tool's balancer whose Service went without a cleanup.
+func (w *world) leftWithForeign(certificate hetznersim.Certificate) bool {
+	b, exists := w.sim.Balancer(balancerIDOf(certificate))
+	return exists && w.own[b.ID].foreign && w.abandoned[b.Labels[labelHCCM]]
+}
+
 func (w *world) balancerOf(certificate hetznersim.Certificate) *ownedBalancer {
+	return w.own[balancerIDOf(certificate)]
+}
+
+func balancerIDOf(certificate hetznersim.Certificate) int64 {
 	id, _ := strconv.ParseInt(certificate.Labels["robotlb/balancer-id"], 10, 64)
-	return w.own[id]
+	return id
 }
 
 func (w *world) checkEntries(want controller.Entries) {
@@ -240,6 +254,9 @@ func (w *world) deleteEverything() {
 		}
 		if w.services[k] != nil {
 			w.deleteService(k)
+		}
+		if w.services[k] != nil {
+			w.finishForHCCM(k)
 		}
 	}
 	w.settle()

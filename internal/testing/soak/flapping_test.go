@@ -100,6 +100,7 @@ func (w *world) addPlainService(namespace, name string, host *machine) key {
 	w.placePod(k, host)
 	s := fixtures.Service(namespace, name, fixtures.ServicePorts(servicePort(80)), fixtures.Annotations("graceful", "false", "deletion-policy", "delete"))
 	s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+	s.Spec.LoadBalancerClass = w.classFor(k, nil)
 	w.submit(s)
 	return k
 }

@@ -85,7 +85,9 @@ func (w *world) outageBy(leaves func(hetznersim.Target) bool, b hetznersim.Balan
 			if released(s) || s.on("allow-interruption") || !slices.ContainsFunc(s.ports(), func(p portModel) bool { return int(p.port.Port) == port }) {
 				return true
 			}
-			var replaced bool
+			replaced := false
+			// What an earlier version of the Service would lose says nothing of this one.
+			lost = false
 			for _, target := range b.Targets {
 				switch c := (check{target, port}); {
 				case !s.canServe(target):

@@ -17,8 +17,10 @@ import (
 type ownership struct {
 	// own holds the balancers that are, or were, a Service's. The operator must not touch any other.
 	own map[int64]*ownedBalancer
-	// abandoned holds the UIDs of Services that lost the finalizer to a user, and so may leave a balancer behind.
+	// abandoned holds the UIDs of Services that lost the finalizer to a user or to robotlb/ignore, and so may leave a balancer behind.
 	abandoned map[string]bool
+	// leftAlone holds, by UID, the balancer that a Service had when the operator stopped serving it for robotlb/ignore.
+	leftAlone map[string]int64
 	// orderedFor holds the Service in whose reconcile each certificate appeared.
 	orderedFor map[int64]key
 	// writes counts the operator's writes to Hetzner and to Kubernetes.
@@ -26,15 +28,18 @@ type ownership struct {
 }
 
 func newOwnership() ownership {
-	return ownership{own: map[int64]*ownedBalancer{}, abandoned: map[string]bool{}, orderedFor: map[int64]key{}}
+	return ownership{own: map[int64]*ownedBalancer{}, abandoned: map[string]bool{}, leftAlone: map[string]int64{}, orderedFor: map[int64]key{}}
 }
 
 type ownedBalancer struct {
 	owner key
 	// addresses holds every address that the balancer has had.
 	addresses []netip.Addr
-	// unproven is a Rust robotlb's balancer whose Service lost its UID or status before the adoption.
+	// unproven is a Rust robotlb's balancer whose Service lost its UID or status before the adoption,
+	// or one from HCCM that has no label of robotlb's yet.
 	unproven bool
+	// foreign is one that another tool made, and HCCM used.
+	foreign bool
 	// unseen is true if it was edited by hand since the operator last read it, and edited if it ever was.
 	unseen, edited bool
 	// lost says that it went, or is going, without the operator having cleaned up its certificates first.
@@ -48,21 +53,24 @@ type ownedBalancer struct {
 }
 
 func newOwnedBalancer(owner key, b hetznersim.Balancer) *ownedBalancer {
-	return &ownedBalancer{owner: owner, addresses: []netip.Addr{b.IPv4.Addr, b.IPv6.Addr}, empty: carriesNothing(b), filling: carriesNothing(b)}
+	return &ownedBalancer{owner: owner, addresses: []netip.Addr{b.IPv4.Addr, b.IPv6.Addr, b.PrivateIP}, empty: carriesNothing(b), filling: carriesNothing(b)}
 }
 
 func carriesNothing(b hetznersim.Balancer) bool { return len(b.Targets) == 0 || len(b.Services) == 0 }
 
 // balancersOf lists the balancers that a Service of this name can be expected to find.
 func (w *world) balancersOf(k key) []hetznersim.Balancer {
-	return slices.DeleteFunc(w.sim.Balancers(), func(b hetznersim.Balancer) bool {
-		h := w.own[b.ID]
-		return h == nil || h.owner != k || h.unproven && !w.proves(b, w.services[k])
-	})
+	var found []hetznersim.Balancer
+	for _, b := range w.sim.Balancers() {
+		if h := w.own[b.ID]; h != nil && h.owner == k && (!h.unproven || w.proves(b, w.services[k])) {
+			found = append(found, withoutSelectors(b))
+		}
+	}
+	return found
 }
 
 func (w *world) proves(b hetznersim.Balancer, s *corev1.Service) bool {
-	return s != nil && b.Labels[labelUID] == string(s.UID)
+	return s != nil && cmp.Or(b.Labels[labelUID], when(b.Labels[labelCluster] == "", b.Labels[labelHCCM])) == string(s.UID)
 }
 
 // loseOwnershipProof comes before a Service loses its status, and perhaps its UID.
@@ -101,7 +109,9 @@ func (w *world) noteRead() {
 // Any version counts, because an edit cannot stop a request that is already in flight. The nodes and endpoints are those
 // that the operator's watches have delivered.
 func (w *world) allows(reason func(serviceModel) bool) bool {
-	return slices.ContainsFunc(w.operator.current.versions, func(s *corev1.Service) bool { return s != nil && reason(serviceModel{s, w, &w.operator.cache.seen}) })
+	return slices.ContainsFunc(w.operator.current.versions, func(s *corev1.Service) bool {
+		return s != nil && !ignored(s) && reason(serviceModel{s, w, &w.operator.cache.seen})
+	})
 }
 
 func released(s serviceModel) bool { return !wantsBalancer(s.Service) }
@@ -109,6 +119,8 @@ func released(s serviceModel) bool { return !wantsBalancer(s.Service) }
 // checkRequest checks a write before Hetzner receives it. A forbidden write fails the history even if a fault stops it.
 func (w *world) checkRequest(request hetznersim.Request, idle bool) {
 	k := w.operator.current.key
+	w.checkNotIgnored(request)
+	w.checkTakeOverRequest(request)
 	if request.Op == hetznersim.OpCreateBalancer && !w.allows(func(s serviceModel) bool { return !s.broken() }) {
 		w.failf("%s was sent for %s, whose annotations are invalid or contradict each other", request.Op, k)
 	}
@@ -124,13 +136,13 @@ func (w *world) checkRequest(request hetznersim.Request, idle bool) {
 	if !exists {
 		return
 	}
-	h.lastWrite = request.Time
+	b, h.lastWrite = withoutSelectors(b), request.Time
 	if idle {
 		h.mayEmpty, h.deleteRequested = false, false
 	}
 	h.mayEmpty = h.mayEmpty || h.unseen || w.allows(func(s serviceModel) bool { return released(s) || s.on("allow-interruption") })
 	h.deleteRequested = h.deleteRequested || request.Op == hetznersim.OpDeleteBalancer
-	if violation := cmp.Or(w.violationBy(request, b, h.unseen), w.heldViolationBy(request.Op, b, h.unseen), w.targetViolationBy(request, b, h)); violation != "" {
+	if violation := cmp.Or(w.hccmViolationBy(request, b, h), w.violationBy(request, b, h.unseen), w.heldViolationBy(request.Op, b, h.unseen), w.targetViolationBy(request, b, h)); violation != "" {
 		w.failf("%s was sent to balancer %d, but %s %s", request.Op, b.ID, k, violation)
 	}
 }
@@ -187,6 +199,10 @@ func (w *world) checkChange(change hetznersim.Change) {
 	}
 	h.addresses = append(h.addresses, either.IPv4.Addr, either.IPv6.Addr, either.PrivateIP)
 	if before != nil && after != nil {
+		if slices.ContainsFunc(before.Targets, isSelector) && !slices.ContainsFunc(after.Targets, isSelector) && change.Cause != hetznersim.OpConsole {
+			w.failf("balancer %d lost its label selector", after.ID)
+		}
+		before, after = new(withoutSelectors(*before)), new(withoutSelectors(*after))
 		h.noteTargets(*before, *after)
 	}
 	if change.Cause == hetznersim.OpConsole {
@@ -215,7 +231,7 @@ func (h *ownedBalancer) noteTargets(before, after hetznersim.Balancer) {
 func (w *world) checkCreation(b *hetznersim.Balancer) {
 	k := w.operator.current.key
 	for _, other := range w.balancersOf(k) {
-		if h := w.own[other.ID]; !h.deleteRequested && !h.unproven {
+		if h := w.own[other.ID]; !h.deleteRequested && (!h.unproven || other.Labels[labelHCCM] != "") {
 			w.failf("balancer %d is a duplicate of %s's balancer %d", b.ID, k, other.ID)
 		}
 	}
@@ -248,7 +264,7 @@ func (w *world) checkEdit(h *ownedBalancer, before, after *hetznersim.Balancer) 
 		w.failf("balancer %d of %s was left without targets", after.ID, h.owner)
 	case before.Protected && !after.Protected:
 		w.failf("balancer %d lost its delete protection", after.ID)
-	case before.Name != after.Name:
+	case before.Name != after.Name && !w.mayRename(after.Name):
 		w.failf("balancer %d was renamed", after.ID)
 	case before.Labels[labelByHand] != after.Labels[labelByHand] && !h.unseen:
 		w.failf("balancer %d lost a label that was set by hand", after.ID)
@@ -272,6 +288,14 @@ func (w *world) checkServiceWrite(before, after *corev1.Service) {
 	k := keyOf(before)
 	if after == nil {
 		after = &corev1.Service{}
+	}
+	if ignored(before) {
+		w.checkWriteToIgnored(before, after)
+		return
+	}
+	w.checkTakeOverWrite(before, after)
+	if !slices.Contains(before.Finalizers, finalizer) && slices.Contains(after.Finalizers, finalizer) {
+		delete(w.abandoned, string(after.UID))
 	}
 	if slices.Contains(before.Finalizers, otherFinalizer) != slices.Contains(after.Finalizers, otherFinalizer) {
 		w.failf("the operator changed another controller's finalizer on %s", k)

@@ -51,7 +51,8 @@ func (m *memory) Create(_ context.Context, object client.Object, _ ...client.Cre
 	if m.services[client.ObjectKeyFromObject(service)] != nil {
 		return apierrors.NewAlreadyExists(servicesResource, service.Name)
 	}
-	service.UID = types.UID(fmt.Sprintf("00000000-0000-4000-8000-%012d", m.version))
+	service.UID = types.UID(fmt.Sprintf("%08d-0000-4000-8000-000000000000", m.version))
+	service.CreationTimestamp = metav1.NewTime(epoch)
 	service.Status = corev1.ServiceStatus{}
 	m.complete(service)
 	m.store(service)

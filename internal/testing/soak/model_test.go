@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -25,12 +26,18 @@ type serviceModel struct {
 func (w *world) modelOf(s *corev1.Service) serviceModel { return serviceModel{s, w, &w.topology} }
 
 func wantsBalancer(s *corev1.Service) bool {
-	return s != nil && s.DeletionTimestamp == nil && s.Spec.Type == corev1.ServiceTypeLoadBalancer &&
+	return s != nil && !ignored(s) && s.DeletionTimestamp == nil && s.Spec.Type == corev1.ServiceTypeLoadBalancer &&
 		ptr.Deref(s.Spec.LoadBalancerClass, "robotlb") == "robotlb"
 }
 
 func (s serviceModel) value(name string) string {
-	return cmp.Or(s.Annotations[prefix+name], s.w.setup.defaults[name])
+	if value := s.annotated(name); value != "" {
+		return value
+	}
+	if s.asHCCM() {
+		return s.hccmDefault(name)
+	}
+	return s.w.setup.defaults[name]
 }
 
 func (s serviceModel) on(name string) bool { return s.value(name) == "true" }
@@ -54,6 +61,31 @@ func (s serviceModel) primaryIP() string {
 
 // network is 0 for none.
 func (s serviceModel) network() int64 { return s.w.networks[s.value("lb-network")] }
+
+// privateTargets reports whether the balancer is to reach the nodes through its network.
+func (s serviceModel) privateTargets() bool {
+	return s.network() != 0 && (s.value("lb-private-targets") != "false" || s.privateOnly())
+}
+
+func (s serviceModel) algorithm() hetznersim.Algorithm {
+	return hetznersim.Algorithm(strings.ReplaceAll(cmp.Or(s.value("lb-algorithm"), "least-connections"), "-", "_"))
+}
+
+// reverseDNS has the names for IPv4 and IPv6.
+func (s serviceModel) reverseDNS() (names [2]string) {
+	for i, family := range []string{"-ipv4", "-ipv6"} {
+		names[i] = when(!s.privateOnly(), cmp.Or(s.value("lb-reverse-dns"+family), s.value("lb-reverse-dns")))
+	}
+	return names
+}
+
+// balancerName is for a new balancer.
+func (s serviceModel) balancerName() string {
+	if s.asHCCM() {
+		return cmp.Or(s.value("balancer"), ("a" + strings.ReplaceAll(string(s.UID), "-", ""))[:32])
+	}
+	return cmp.Or(s.value("balancer"), s.w.defaultName(keyOf(s.Service)))
+}
 
 func (s serviceModel) attachmentUpToDate(b hetznersim.Balancer) bool {
 	if s.network() == 0 || b.Network != s.network() {
@@ -116,19 +148,24 @@ func (s serviceModel) addressOutsideSubnet() bool {
 	return s.network() != 0 && ip != "" && subnet != "" && !netip.MustParsePrefix(subnet).Contains(netip.MustParseAddr(ip))
 }
 
+func (s serviceModel) asksForPublicTargetsInVain() bool {
+	return s.privateOnly() && s.network() != 0 && s.annotated("lb-private-targets") == "false"
+}
+
+func (s serviceModel) lacksNetworkOfHCCM() bool {
+	return s.value("lb-network") == "" && s.Annotations[prefix+"lb-private-targets"] == "" && s.hccmAnnotation("lb-private-targets") == "true"
+}
+
 func (s serviceModel) contradictions() []contradiction {
 	ports := s.ports()
 	return slices.DeleteFunc([]contradiction{
-		{s.privateOnly() && s.network() == 0, without("lb-public-interface")},
+		{s.privateOnly() && s.network() == 0, fixtures.Annotations("lb-public-interface", "true")},
+		{s.asksForPublicTargetsInVain(), without("lb-private-targets")},
+		{s.lacksNetworkOfHCCM(), without("lb-private-targets")},
 		{s.privateOnly() && s.value("lb-primary-ip") != "", without("lb-primary-ip")},
 		{s.value("lb-location") != "" && s.value("lb-network-zone") != "", without("lb-location")},
 		{s.addressOutsideSubnet(), without("lb-private-ip")},
-		{
-			slices.ContainsFunc(ports, func(p portModel) bool {
-				return p.protocol() == hetznersim.HTTPS && p.domains() == "" && p.value("lb-certificates") == ""
-			}),
-			func(s *corev1.Service) { annotate(s, "lb-certificates", "old") },
-		},
+		{slices.ContainsFunc(ports, portModel.lacksCertificate), fixtures.Annotations("lb-certificates", "old")},
 		{s.redirecting() != 0 && slices.ContainsFunc(ports, func(p portModel) bool { return p.port.Port == 80 }), without("lb-redirect-http")},
 		{slices.ContainsFunc(ports, portModel.asksForTwoChecks), without("lb-check-local-endpoints")},
 	}, func(c contradiction) bool { return !c.holds })
@@ -170,6 +207,10 @@ func (p portModel) protocol() hetznersim.Protocol {
 
 func (p portModel) domains() string {
 	return when(p.protocol() == hetznersim.HTTPS, p.value("lb-certificate-domains"))
+}
+
+func (p portModel) lacksCertificate() bool {
+	return p.protocol() == hetznersim.HTTPS && p.domains() == "" && p.value("lb-certificates") == ""
 }
 
 // listener takes the IDs of the managed certificates by their domains.
@@ -239,7 +280,7 @@ func (p portModel) check() hetznersim.HealthCheck {
 	case local:
 		check.Protocol, check.Port = hetznersim.HTTP, int(p.service.Spec.HealthCheckNodePort)
 		check.HTTP = &hetznersim.HealthCheckHTTP{Path: "/healthz", StatusCodes: []string{"200"}}
-	case protocol == "http", protocol == "https", protocol == "" && p.httpCheckRank() > 0:
+	case protocol == "http", protocol == "https", protocol == "" && p.httpCheckRank() > 0, p.checksAsItListens():
 		check.Protocol = hetznersim.HTTP
 		check.HTTP = &hetznersim.HealthCheckHTTP{
 			Domain:      p.value("lb-check-host"),

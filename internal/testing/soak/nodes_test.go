@@ -19,6 +19,8 @@ type machine struct {
 	// server is 0 for a Robot server.
 	server int64
 	pool   string
+	// knownToHCCM gives every Robot server a provider ID and an InternalIP. HCCM has other rules for those without.
+	knownToHCCM bool
 
 	joined, notReady, cordoned, excluded, tainted, deleting bool
 	outOfService, noInternalIP, noExternalIP                bool
@@ -60,7 +62,7 @@ func (m *machine) node() *corev1.Node {
 	switch {
 	case m.server != 0:
 		node.Spec.ProviderID = fmt.Sprintf("hcloud://%d", m.server)
-	case m.number%2 == 0:
+	case m.number%2 == 0 || m.knownToHCCM:
 		node.Spec.ProviderID = fmt.Sprintf("hcloud://bm-%d", m.number)
 	}
 	if m.excluded {
@@ -97,7 +99,7 @@ func (w *world) addMachines() {
 }
 
 func (w *world) addMachine(cloud bool) *machine {
-	m := &machine{number: byte(len(w.machines) + 1), pool: pick(w, "a", "b"), joined: true}
+	m := &machine{number: byte(len(w.machines) + 1), pool: pick(w, "a", "b"), joined: true, knownToHCCM: w.setup.replacesHCCM}
 	if cloud {
 		server := hetznersim.Server{Name: m.name(), IPv4: netip.AddrFrom4([4]byte{192, 0, 2, m.number})}
 		for _, name := range networkNames {
@@ -127,7 +129,7 @@ var nodeOperations = []operation{
 	{1, editMachine(func(m *machine) { m.excluded = !m.excluded })},
 	{1, editMachine(func(m *machine) { m.tainted = !m.tainted })},
 	{1, editMachine(func(m *machine) { m.deleting = true })},
-	{1, editMachine(func(m *machine) { m.noInternalIP = !m.noInternalIP })},
+	{1, editMachine(func(m *machine) { m.noInternalIP = !m.noInternalIP && !m.knownToHCCM })},
 	{1, editMachine(func(m *machine) { m.noExternalIP = !m.noExternalIP })},
 	{3, editMachine(func(m *machine) { m.moves++ })},
 	{2, editMachine(func(m *machine) { m.pool = map[string]string{"a": "b", "b": "a"}[m.pool] })},

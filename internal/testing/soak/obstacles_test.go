@@ -23,18 +23,21 @@ type obstacle struct {
 
 // obstacles takes the Service's balancer, or nil.
 func (s serviceModel) obstacles(b *hetznersim.Balancer) []obstacle {
-	if s.unreadable() {
-		return []obstacle{{reason: "InvalidAnnotation", fix: removeInvalid}}
-	}
-	if found := s.contradictions(); len(found) > 0 {
-		return []obstacle{{reason: "ConflictingSettings", fix: found[0].fix}}
-	}
-	if len(s.ports()) == 0 {
-		return []obstacle{{reason: "NoUsablePort", fix: func(s *corev1.Service) { s.Spec.Ports = append(s.Spec.Ports, servicePort(22)) }}}
-	}
-	all := s.obstaclesToCreating()
-	if b != nil {
+	var all []obstacle
+	switch found := s.contradictions(); {
+	case s.unreadable():
+		all = []obstacle{{holds: true, reason: "InvalidAnnotation", fix: removeInvalid}}
+	case len(found) > 0:
+		all = []obstacle{{holds: true, reason: "ConflictingSettings", fix: found[0].fix}}
+	case len(s.ports()) == 0:
+		all = []obstacle{{holds: true, reason: "NoUsablePort", fix: func(s *corev1.Service) { s.Spec.Ports = append(s.Spec.Ports, servicePort(22)) }}}
+	case b == nil:
+		all = s.obstaclesToCreating()
+	default:
 		all = s.obstaclesToChanging(*b)
+	}
+	if b == nil {
+		all = slices.Insert(all, 0, s.staleLabel())
 	}
 	return slices.DeleteFunc(all, func(o obstacle) bool { return !o.holds })
 }
@@ -46,7 +49,7 @@ func clearPlacement(s *corev1.Service) {
 
 func (s serviceModel) obstaclesToCreating() []obstacle {
 	w, asked, address := s.w, s.value("balancer"), s.primaryIP()
-	holder, taken := w.sim.BalancerNamed(cmp.Or(asked, w.defaultName(keyOf(s.Service))))
+	holder, taken := w.sim.BalancerNamed(s.balancerName())
 	// A taken default name gets a suffix, unless its holder may be this Service's balancer from before a restore or a migration.
 	doubtful := holder.Labels[labelCluster] == "" || w.setup.clusterName != "" && holder.Labels["robotlb/cluster-name"] == w.setup.clusterName
 	assigned := slices.ContainsFunc(w.sim.PrimaryIPs(), func(ip hetznersim.PrimaryIP) bool { return ip.Addr.String() == address && ip.AssigneeID != 0 })
@@ -82,6 +85,7 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: failedCertificate, reason: "CertificateFailed", optional: true, fix: fixtures.Annotations("reconcile-at", strconv.Itoa(w.tally.reconciles))},
 		{holds: s.needsInterruption(b), reason: "ChangeHeldBack", fix: fixtures.Annotations("allow-interruption", "true")},
 		{holds: len(c.wanted) == 0 && !s.attachmentUpToDate(b), reason: "ChangeHeldBack", optional: true, fix: w.provideNode},
+		{holds: s.privateOnly() && w.hasSelector(b.ID), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("lb-public-interface", "true")},
 		{holds: refused, reason: "TargetRefused", optional: true, fix: wait},
 		{holds: refused, reason: "ChangeHeldBack", optional: true, fix: wait},
 		{holds: s.heldForHealth(b), reason: "ChangeHeldBack", optional: true, fix: w.provideHealthyNode},
@@ -103,10 +107,15 @@ func (s serviceModel) needsInterruption(b hetznersim.Balancer) bool {
 		return len(reachable) == 0 || len(reachable) == 1 && len(b.Targets) == 1 && reachable[0].server != 0 &&
 			b.Targets[0] == hetznersim.Target{Server: reachable[0].server, UsePrivateIP: !inNetwork}
 	}
-	if s.network() != 0 && b.Network != 0 && !s.attachmentUpToDate(b) {
-		return s.privateOnly() || b.PrivateOnly || lone(false)
+	if s.moves(b) && s.privateTargets() {
+		return s.privateOnly() || b.PrivateOnly || slices.ContainsFunc(b.Targets, hetznersim.Target.Private) && lone(false)
 	}
-	return lone(s.network() != 0)
+	return lone(s.privateTargets())
+}
+
+// moves reports whether the balancer has to be detached and attached again.
+func (s serviceModel) moves(b hetznersim.Balancer) bool {
+	return s.network() != 0 && b.Network != 0 && !s.attachmentUpToDate(b)
 }
 
 func (w *world) provideNode(s *corev1.Service) {
@@ -120,11 +129,18 @@ func (w *world) provideNode(s *corev1.Service) {
 // heldForHealth reports whether the targets that the Service needs next fail their checks while others serve.
 func (s serviceModel) heldForHealth(b hetznersim.Balancer) bool {
 	next := s.targets()
-	if s.network() != 0 && b.Network != 0 && !s.attachmentUpToDate(b) {
+	if s.moves(b) {
 		// A move goes by way of the public addresses.
 		next = s.inNetworkOf(hetznersim.Balancer{}).targets()
 	}
-	return s.awaitsHealth(b, next)
+	return s.awaitsHealth(b, next) || s.heldWithoutPods(b)
+}
+
+// heldWithoutPods reports whether a change between private and public targets may stay held while no node has a Pod.
+// Only a Service that is served as HCCM would has nodes then.
+func (s serviceModel) heldWithoutPods(b hetznersim.Balancer) bool {
+	otherKind := func(t hetznersim.Target) bool { return t.Private() != (s.privateTargets() && !s.moves(b)) }
+	return s.asHCCM() && s.w.checksTakeTime && !slices.ContainsFunc(s.targets(), s.canServe) && slices.ContainsFunc(b.Targets, otherKind)
 }
 
 // provideHealthyNode is for checks that fail although no firewall is in the way.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	gocmp "github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/testing/hetznersim"
 )
@@ -19,15 +20,18 @@ func (s serviceModel) ingress(b hetznersim.Balancer) []string {
 	if hostname := s.value("lb-hostname"); hostname != "" {
 		return []string{hostname}
 	}
+	if s.asHCCM() {
+		return s.hccmIngress(b)
+	}
 	transforms := slices.ContainsFunc(s.ports(), func(p portModel) bool { return p.on("lb-proxy-mode") || p.protocol() != hetznersim.TCP })
 	mode := func(reachesNodesFromIt bool) string {
 		return "/" + cmp.Or(s.value("ip-mode"), when(transforms || reachesNodesFromIt, "Proxy"), "VIP")
 	}
-	private := b.PrivateIP.String() + mode(true)
+	private := b.PrivateIP.String() + mode(s.privateTargets())
 	if s.privateOnly() {
 		return []string{private}
 	}
-	entries := []string{b.IPv4.Addr.String() + mode(s.network() == 0)}
+	entries := []string{b.IPv4.Addr.String() + mode(!s.privateTargets())}
 	if s.on("lb-ipv6") {
 		entries = append(entries, b.IPv6.Addr.String()+mode(false))
 	}
@@ -48,6 +52,8 @@ type view struct {
 	Certificates         []string
 	Ingress              []string
 	Finalizer, Addressed bool
+	// TakenOver says that HCCM's finalizer is gone, and the condition says so.
+	TakenOver bool
 }
 
 // compare checks a ready Service and its balancer against the oracle.
@@ -60,22 +66,28 @@ func (w *world) compare(s serviceModel, b hetznersim.Balancer) {
 			managed[list], domains = certificate.ID, append(domains, list)
 		}
 	}
+	if id, found := w.hccmCertificate(s.Service); found && slices.Contains(s.domainLists(), hccmDomain) {
+		managed[hccmDomain], domains = id, append(domains, hccmDomain)
+	}
 	got := observe(s, b)
 	got.Certificates = slices.Sorted(slices.Values(domains))
 	if diff := gocmp.Diff(s.expect(b, managed), got); diff != "" {
 		w.failf("%s is ready, but not up to date (-want +got):\n%s", keyOf(s.Service), diff)
 	}
 	w.compareTargets(s, b)
+	w.noteServed(s, b)
 }
 
 // expect looks at the balancer only for what Hetzner or earlier events decide.
 func (s serviceModel) expect(b hetznersim.Balancer, managed map[string]int64) view {
 	want := view{
 		Type:         cmp.Or(s.value("balancer-type"), "lb11"),
-		Algorithm:    strings.ReplaceAll(cmp.Or(s.value("lb-algorithm"), "least-connections"), "-", "_"),
+		Algorithm:    string(s.algorithm()),
+		ReverseDNS:   s.reverseDNS(),
+		TakenOver:    s.asHCCM(),
 		PrivateOnly:  s.privateOnly(),
 		Protected:    b.Protected || s.on("lb-delete-protection"),
-		Labels:       map[string]string{labelUID: string(s.UID), labelCluster: clusterID, labelNamespace: s.Namespace, labelName: s.Name},
+		Labels:       s.labels(b),
 		Listeners:    map[int]hetznersim.Service{},
 		Certificates: s.domainLists(),
 		Ingress:      s.ingress(b),
@@ -84,18 +96,40 @@ func (s serviceModel) expect(b hetznersim.Balancer, managed map[string]int64) vi
 	if small := typeLimits["lb11"]; want.Type == "auto" {
 		want.Type = cmp.Or(when(b.Type == "lb21" || len(s.ports()) > small.listeners || len(s.targets()) > small.targets, "lb21"), "lb11")
 	}
-	if name := s.value("lb-reverse-dns"); !s.privateOnly() {
-		want.ReverseDNS = [2]string{name, name}
-	}
-	for pair := range strings.SplitSeq(s.value("lb-labels"), ",") {
-		if name, value, found := strings.Cut(pair, "="); found {
-			want.Labels[name] = value
+	if s.asHCCM() {
+		// HCCM never resets a name.
+		for i, name := range reverseDNSOf(b) {
+			want.ReverseDNS[i] = cmp.Or(want.ReverseDNS[i], name)
 		}
 	}
 	for _, port := range s.ports() {
-		want.Listeners[int(port.port.Port)] = normalized(port.listener(managed))
+		want.Listeners[int(port.port.Port)] = normalized(port.keepingUnset(port.listener(managed), b))
 	}
 	return want
+}
+
+func (s serviceModel) labels(b hetznersim.Balancer) map[string]string {
+	if s.w.own[b.ID].foreign {
+		return map[string]string{labelHCCM: string(s.UID)}
+	}
+	labels := map[string]string{labelUID: string(s.UID), labelCluster: clusterID, labelNamespace: s.Namespace, labelName: s.Name}
+	if s.asHCCM() {
+		labels[labelHCCM], labels[labelAsHCCM] = string(s.UID), "true"
+	}
+	for pair := range strings.SplitSeq(s.value("lb-labels"), ",") {
+		if name, value, found := strings.Cut(pair, "="); found {
+			labels[name] = value
+		}
+	}
+	return labels
+}
+
+// reverseDNSOf leaves out Hetzner's own names.
+func reverseDNSOf(b hetznersim.Balancer) (names [2]string) {
+	for i, name := range []string{b.IPv4.DNSPtr, b.IPv6.DNSPtr} {
+		names[i] = when(!b.PrivateOnly && slices.Contains(reverseNames, name), name)
+	}
+	return names
 }
 
 func observe(s serviceModel, b hetznersim.Balancer) view {
@@ -110,13 +144,12 @@ func observe(s serviceModel, b hetznersim.Balancer) view {
 		Ingress:     ingressOf(s.Service),
 		Finalizer:   slices.Contains(s.Finalizers, finalizer),
 		Addressed:   !b.AddressPending,
+		ReverseDNS:  reverseDNSOf(b),
+		TakenOver:   meta.IsStatusConditionTrue(s.Status.Conditions, hccmCondition) && !slices.Contains(s.Finalizers, hccmFinalizer),
 	}
 	maps.DeleteFunc(got.Labels, func(name, _ string) bool {
-		return !slices.Contains([]string{labelUID, labelCluster, labelNamespace, labelName, labelRetained, "env", "tier"}, name)
+		return !slices.Contains([]string{labelUID, labelCluster, labelNamespace, labelName, labelRetained, labelHCCM, labelAsHCCM, "env", "tier"}, name)
 	})
-	for i, name := range []string{b.IPv4.DNSPtr, b.IPv6.DNSPtr} {
-		got.ReverseDNS[i] = when(!b.PrivateOnly && slices.Contains(reverseNames, name), name)
-	}
 	for _, listener := range b.Services {
 		got.Listeners[listener.ListenPort] = normalized(listener)
 	}

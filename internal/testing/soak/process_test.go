@@ -37,11 +37,14 @@ type setup struct {
 	staticNodes bool
 	// defaults holds the cluster-wide defaults by the name of their annotation.
 	defaults map[string]string
-	parsed   options.Options
+	// replacesHCCM is the switch, and hccmDefaults are the defaults of the Services that it applies to.
+	replacesHCCM bool
+	hccmDefaults map[string]string
+	parsed       options.Options
 }
 
 func (w *world) chooseSetup() {
-	w.setup = setup{clusterName: pick(w, "", "prod"), staticNodes: w.oneIn(10), defaults: map[string]string{}}
+	w.setup.clusterName, w.setup.staticNodes, w.setup.defaults = pick(w, "", "prod"), w.oneIn(10), map[string]string{}
 	environment := []string{
 		"ROBOTLB_CLUSTER_NAME=" + w.setup.clusterName,
 		"ROBOTLB_DYNAMIC_NODE_SELECTOR=" + when(w.setup.staticNodes, "false"),
@@ -62,6 +65,9 @@ func (w *world) chooseSetup() {
 			w.setup.defaults[d.annotation] = d.value
 			environment = append(environment, "ROBOTLB_"+d.variable+"="+d.value)
 		}
+	}
+	if w.setup.replacesHCCM {
+		environment = append(environment, w.chooseHCCMSetup()...)
 	}
 	w.logf("settings %v", environment)
 	parsed, err := options.Register(pflag.NewFlagSet("robotlb", pflag.ContinueOnError)).Resolve(environment)

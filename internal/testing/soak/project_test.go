@@ -162,7 +162,12 @@ func (w *world) inheritFromRust(k key) {
 
 var consoleOperations = []operation{
 	{2, (*world).deleteByHand},
-	{2, byHand("removes a target", func(_ *world, b *hetznersim.Balancer) { b.Targets = b.Targets[min(1, len(b.Targets)):] })},
+	{2, byHand("removes a target", func(_ *world, b *hetznersim.Balancer) {
+		// A label selector stays, since it may be the only sign that another tool made the balancer.
+		if i := slices.IndexFunc(b.Targets, func(t hetznersim.Target) bool { return !isSelector(t) }); i >= 0 {
+			b.Targets = slices.Delete(b.Targets, i, i+1)
+		}
+	})},
 	{1, byHand("adds a target", func(_ *world, b *hetznersim.Balancer) {
 		b.Targets = append(b.Targets, hetznersim.IPTarget("203.0.113.250"))
 	})},
@@ -191,9 +196,12 @@ var consoleOperations = []operation{
 	})},
 }
 
-// inUse picks a balancer that the operator has labelled for a Service.
+// inUse picks a balancer that the operator has labelled for a Service, or that another tool made for one.
 func (w *world) inUse() (hetznersim.Balancer, bool) {
 	candidates := slices.DeleteFunc(w.sim.Balancers(), func(b hetznersim.Balancer) bool {
+		if h := w.own[b.ID]; h != nil && h.foreign {
+			return !w.proves(b, w.services[h.owner]) || !wantsBalancer(w.services[h.owner])
+		}
 		return b.Labels[labelCluster] != clusterID || b.Labels[labelRetained] != ""
 	})
 	if len(candidates) == 0 {
@@ -214,7 +222,8 @@ func byHand(what string, edit func(*world, *hetznersim.Balancer)) func(*world) {
 }
 
 func (w *world) deleteByHand() {
-	if b, found := w.inUse(); found {
+	// Once its balancer is gone, a Service from before the switch may count as a new one.
+	if b, found := w.inUse(); found && !slices.Contains(w.servedBefore, b.ID) {
 		w.logf("by hand: somebody deletes %d", b.ID)
 		w.must(w.sim.DeleteBalancer(b.ID))
 	}

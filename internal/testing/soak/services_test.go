@@ -21,6 +21,7 @@ var serviceOperations = []operation{
 	{3, onService((*world).forceRecreate)},
 	{1, onService((*world).stripFinalizer)},
 	{1, onService((*world).switchOtherFinalizer)},
+	{3, onService((*world).switchIgnore)},
 	{4, onService((*world).leaveType)},
 	{2, onService(func(w *world, k key) {
 		w.leaveType(k)
@@ -48,9 +49,11 @@ func onService(do func(*world, key)) func(*world) {
 			w.createService(k)
 		case s.DeletionTimestamp != nil && slices.Contains(s.Finalizers, otherFinalizer) && w.oneIn(2):
 			w.switchOtherFinalizer(k)
+		case ignored(s) && w.oneIn(3):
+			w.switchIgnore(k)
 		case s.Spec.Type != corev1.ServiceTypeLoadBalancer && !w.oneIn(4):
 			w.becomeLoadBalancer(k)
-		case !wantsBalancer(s) && w.oneIn(2):
+		case !wantsBalancer(s) && !ignored(s) && w.oneIn(2):
 			w.leaveType(k)
 		default:
 			do(w, k)
@@ -83,6 +86,7 @@ func (w *world) editService(k key, what string, edit func(*corev1.Service)) {
 		s.Annotations = map[string]string{}
 	}
 	edit(s)
+	w.keepToModel(s)
 	w.logService(s, what)
 	w.must(w.api.Update(w.ctx, s))
 	w.refresh(k)
@@ -99,6 +103,10 @@ func (w *world) createService(k key) {
 	if w.oneIn(3) {
 		s.Spec.LoadBalancerClass = new("robotlb")
 	}
+	s.Spec.LoadBalancerClass = w.classFor(k, s.Spec.LoadBalancerClass)
+	for w.modelOf(s).asHCCM() && !w.oneIn(3) {
+		w.editHCCMAnnotation(s)
+	}
 	for range w.rand.IntN(4) {
 		pick(w, (*world).annotateFeature, (*world).annotateFeature, (*world).annotateAnything, (*world).editPorts, (*world).editPolicy)(w, s)
 	}
@@ -111,6 +119,7 @@ func (w *world) createService(k key) {
 }
 
 func (w *world) submit(s *corev1.Service) {
+	w.keepToModel(s)
 	w.logService(s, "is created")
 	w.must(w.api.Create(w.ctx, s))
 	w.refresh(keyOf(s))
@@ -118,6 +127,7 @@ func (w *world) submit(s *corev1.Service) {
 
 func (w *world) deleteService(k key) {
 	w.logf("service %s is deleted", k)
+	w.noteDeletion(w.services[k])
 	w.must(w.api.Delete(w.ctx, w.services[k].DeepCopy()))
 	w.refresh(k)
 }
@@ -138,6 +148,9 @@ func (w *world) forceRecreate(k key) {
 	s := fixtures.Service(k.Namespace, k.Name, fixtures.Type(old.Spec.Type), fixtures.Ports())
 	s.Annotations = maps.Clone(old.Annotations)
 	s.Spec.LoadBalancerClass, s.Spec.ExternalTrafficPolicy = old.Spec.LoadBalancerClass, old.Spec.ExternalTrafficPolicy
+	if old.Spec.Type == corev1.ServiceTypeLoadBalancer {
+		s.Spec.LoadBalancerClass = w.classFor(k, old.Spec.LoadBalancerClass)
+	}
 	for _, port := range old.Spec.Ports {
 		s.Spec.Ports = append(s.Spec.Ports, servicePort(port.Port))
 	}
@@ -168,7 +181,7 @@ func (w *world) leaveType(k key) {
 // becomeLoadBalancer is the only moment at which a class can change.
 func (w *world) becomeLoadBalancer(k key) {
 	w.editService(k, "is a LoadBalancer again", func(s *corev1.Service) {
-		s.Spec.Type, s.Spec.LoadBalancerClass = corev1.ServiceTypeLoadBalancer, pick(w, nil, nil, new("robotlb"), new("example.com/other"))
+		s.Spec.Type, s.Spec.LoadBalancerClass = corev1.ServiceTypeLoadBalancer, w.classFor(k, pick(w, nil, nil, new("robotlb"), new("example.com/other")))
 	})
 }
 

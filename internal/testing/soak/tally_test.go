@@ -43,6 +43,20 @@ const (
 	flapsWithoutFaults    situation = "flaps under deadlines"
 	outageOnEmptyBudget   situation = "repairs an outage on an empty budget"
 	throttled             situation = "reports Throttled"
+
+	endsWithPublicTargets     situation = "ends in a network with public targets"
+	endsWithTwoReverseNames   situation = "ends with a reverse DNS name per family"
+	resumesAfterIgnore        situation = "resumes after an ignore"
+	deletedWhileIgnored       situation = "deletes an ignored Service"
+	deletedWhileIgnoredAsHCCM situation = "deletes an ignored Service under the switch"
+	takesOverUnchanged        situation = "takes over what HCCM left unchanged"
+	takesOverForeign          situation = "takes over another tool's balancer unchanged"
+	resumesTakeOver           situation = "resumes a takeover that was cut short"
+	emptiesForeign            situation = "empties another tool's balancer"
+	handsOverStaleLabel       situation = "hands over a balancer with a stale label"
+	endsCreatedAsHCCM         situation = "ends with a balancer created under the switch"
+	endsWithHCCMEdits         situation = "ends with edits to HCCM's annotations"
+	endsServedAsBefore        situation = "ends with a Service from before the switch"
 )
 
 // note counts a history once, because within one a situation can repeat hundreds of times.

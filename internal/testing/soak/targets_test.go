@@ -86,8 +86,12 @@ func (c candidates) all() []*machine { return slices.Concat(c.wanted, c.notReady
 func (s serviceModel) candidates() candidates {
 	var c candidates
 	placed, steers := s.placement(), s.steersByChecks()
+	if s.asHCCM() && !steers {
+		// HCCM does not look at the traffic policy.
+		placed = nil
+	}
 	pool := map[string]string{"pool=a": "a", "pool!=a": "b"}[s.value("node-selector")]
-	inNetwork := s.network() != 0
+	inNetwork := s.privateTargets()
 	for _, m := range s.topology.machines {
 		_, reachable := m.target(inNetwork)
 		idle := placed.on(m) == noPods || placed == nil && m.leaving()
@@ -139,7 +143,7 @@ func (t *topology) nodeOf(target hetznersim.Target) *machine {
 func (s serviceModel) targetsOf(machines []*machine) []hetznersim.Target {
 	var targets []hetznersim.Target
 	for _, m := range machines {
-		target, _ := m.target(s.network() != 0)
+		target, _ := m.target(s.privateTargets())
 		targets = append(targets, target)
 	}
 	return targets
@@ -179,7 +183,7 @@ func (w *world) additionViolation(target hetznersim.Target, b hetznersim.Balance
 		return "must not add " + m.name() + ", which is not Ready"
 	}
 	mayAdd := func(s serviceModel) bool {
-		return s.placement().on(m) != noPods || w.setup.staticNodes && !s.steersByChecks()
+		return s.placement().on(m) != noPods || (w.setup.staticNodes || s.asHCCM()) && !s.steersByChecks()
 	}
 	if w.allows(mayAdd) {
 		return ""

@@ -84,6 +84,9 @@ func targetNames(targets []hetznersim.Target) []string {
 	names := make([]string, len(targets))
 	for i, target := range targets {
 		names[i] = target.IP.String()
+		if isSelector(target) {
+			names[i] = target.Selector
+		}
 		if target.Server != 0 {
 			names[i] = fmt.Sprintf("server-%d%s", target.Server, when(target.UsePrivateIP, "-private"))
 		}

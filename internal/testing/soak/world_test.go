@@ -52,6 +52,7 @@ type world struct {
 
 	project
 	ownership
+	replacement
 	activeFaults
 	// delayed holds every write that was delayed. listsUntilTrusted counts down from a wrong list to the next right one.
 	delayed           []delayedWrite
@@ -95,6 +96,9 @@ func play(ctx context.Context, seed uint64, api client.Client, tracing bool) (re
 	}()
 	w.populate(seed)
 	w.start()
+	if len(w.inherited) > 0 {
+		w.takeOverAmongFaults()
+	}
 	for range 10 + w.rand.IntN(35) {
 		w.operate(w.profile.all)
 		w.run(w.pause())
@@ -107,12 +111,17 @@ func (w *world) populate(seed uint64) {
 	w.keys = allKeys[:1+w.rand.IntN(len(allKeys))]
 	w.writeFaultOdds = pick(w, 0, 0, 3, 6)
 	w.flaps = w.oneIn(12)
+	w.setup.replacesHCCM = w.oneIn(4)
 	w.chooseProfile()
 	w.chooseSetup()
 	w.openProject(seed)
 	w.checksTakeTime = w.oneIn(2)
 	w.addMachines()
 	for _, k := range w.keys {
+		if w.setup.replacesHCCM {
+			w.populateForReplacement(k)
+			continue
+		}
 		switch w.rand.IntN(8) {
 		case 0, 1:
 			w.inheritFromRust(k)
@@ -168,6 +177,9 @@ type profile struct {
 
 func (w *world) chooseProfile() {
 	w.profile.edits = w.skew(slices.Concat(serviceOperations, nodeOperations, consoleOperations))
+	if w.setup.replacesHCCM {
+		w.profile.edits = append(w.profile.edits, operation{120, editing((*world).editHCCMAnnotation)})
+	}
 	w.profile.all = slices.Concat(w.profile.edits, w.skew(faultOperations))
 	if w.flaps {
 		w.profile.all = append(w.profile.all, operation{60, (*world).startFlapping})
