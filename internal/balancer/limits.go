@@ -45,6 +45,9 @@ type Allowed struct {
 	Items   []string
 }
 
+// None reports whether nothing is allowed.
+func (a Allowed) None() bool { return a.Limited && len(a.Items) == 0 }
+
 // Allows reports whether one thing is allowed under any of its names, whatever their letter case.
 func (a Allowed) Allows(names ...string) bool {
 	return !a.Limited || slices.ContainsFunc(a.Items, func(item string) bool {
@@ -63,7 +66,7 @@ func (a Allowed) String() string {
 	switch {
 	case !a.Limited:
 		return "any"
-	case len(a.Items) == 0:
+	case a.None():
 		return "none"
 	case len(a.Items) > shown:
 		return strings.Join(a.Items[:shown], ", ") + " and " + strconv.Itoa(len(a.Items)-shown) + " more"

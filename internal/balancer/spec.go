@@ -54,6 +54,10 @@ type Spec struct {
 	PrivacyWish       string
 	AllowInterruption bool
 
+	// PrivateByDefault says that a default which spares public balancers in use is "private".
+	// PublicAnnotated says that an annotation sets the public interface.
+	PrivateByDefault, PublicAnnotated bool
+
 	// Limits are the namespace's. Retains says that the balancer is to outlive the Service.
 	Limits  Limits
 	Retains bool

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
 	"robotlb/internal/policy"
@@ -42,7 +43,7 @@ func (r *Reconciler) retryDenied(namespace string) {
 		ready := meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType)
 		if service.Namespace == namespace && ready != nil && ready.Reason == string(notice.PolicyDenied) {
 			r.backoff.Forget(client.ObjectKeyFromObject(service))
-			r.Wake(client.ObjectKeyFromObject(service))
+			r.resyncNow([]balancer.Key{balancer.Key(client.ObjectKeyFromObject(service))})
 		}
 	}
 }
@@ -54,6 +55,6 @@ func setForbidsRetain(service *corev1.Service, forbids bool, now time.Time) {
 	}
 	meta.SetStatusCondition(&service.Status.Conditions, metav1.Condition{
 		Type: desired.NoRetainCondition, Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(now),
-		Reason: "Policy", Message: "The policy for this namespace has the balancer deleted with the Service, whatever its annotations ask.",
+		Reason: "Policy", Message: "The policy for this namespace has the balancer deleted with the Service, whatever its annotations ask, unless it has delete protection already.",
 	})
 }

@@ -138,7 +138,7 @@ func (s Settings) Check(service *corev1.Service) State {
 		b := s.newBuilder(service, Topology{}, s.modeInput(service).decide(nil))
 		state.Spec = b.spec()
 		undecided, denial := plan.CheckLimits(state.Spec)
-		state.Warnings, state.Err = append(b.warnings, undecided...), cmp.Or(b.problem, plan.CheckPrivacy(state.Spec), denial)
+		state.Warnings, state.Err = slices.Concat(b.warnings, undecided), cmp.Or(b.problem, plan.CheckPrivacy(state.Spec), denial)
 	}
 	return state
 }

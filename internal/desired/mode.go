@@ -60,7 +60,7 @@ func (in modeInput) decide(all []*balancer.Balancer) mode {
 	switch claim, found := identity.Find(all); {
 	case !found:
 		m.Public = in.defaultPublic
-	case claim.Balancer.Retained():
+	case claim.Balancer.Retained() || claim.Balancer.Labels.Has(balancer.MarkerPrivateByDefault) && !in.defaultPublic:
 		m.Public = in.defaultPublic && claim.Balancer.Public
 	default:
 		m.Public = claim.Balancer.Public

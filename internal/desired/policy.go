@@ -57,13 +57,18 @@ func neighbours(service *corev1.Service, all []*corev1.Service) []balancer.Neigh
 	return found
 }
 
-// keepsPublic reports whether the public interface of a live balancer stays as it is. A namespace's
+// sparesPublic reports whether the public interface of a live balancer stays as it is. A namespace's
 // default is for new balancers, because adding it to a rule must not take away an address in use.
+func sparesPublic(v annotation.Values) bool {
+	return v.Kept().Has(balancer.FieldPublicInterface) || v.Origin(annotation.PublicInterface).Level == annotation.Namespace
+}
+
 func (b *builder) keepsPublic() bool {
-	if b.values.Broken(annotation.PublicInterface) {
-		return false
-	}
-	return b.values.Kept().Has(balancer.FieldPublicInterface) || b.values.Origin(annotation.PublicInterface).Level == annotation.Namespace
+	return !b.values.Broken(annotation.PublicInterface) && sparesPublic(b.values)
+}
+
+func (b *builder) privateByDefault() bool {
+	return !b.settings.Defaults.Public && sparesPublic(b.settings.Defaults)
 }
 
 // keepPublic sets the public interface to the one that the balancer has.

@@ -152,7 +152,7 @@ func (p *planner) findPrimaryIP(reference string) (balancer.PrimaryIP, bool) {
 }
 
 func (p *planner) availablePrimaryIP(reference string) (balancer.PrimaryIP, error) {
-	p.needsFresh(PrimaryIPs)
+	p.needsFreshUnlessNone(PrimaryIPs, p.spec.Limits.PrimaryIPs)
 	if err := p.denyPrimaryIP(reference); err != nil {
 		return balancer.PrimaryIP{}, err
 	}

@@ -25,6 +25,13 @@ var sourceRanges = restriction{
 	refused: notice.SourceRangesUnsupported, exposed: notice.SourceRangesNotEnforced,
 }
 
+// lostDefault is for a balancer whose namespace has come under another rule, or under none.
+var lostDefault = restriction{
+	cause:   "The balancer was private by a default that no longer applies",
+	accept:  `robotlb/lb-public-interface: "true"`,
+	refused: notice.ExposureUnconfirmed,
+}
+
 func privacyWish(annotation string) restriction {
 	return restriction{
 		cause:   "The Service asks for a private balancer with " + annotation + ", which robotlb does not read",
@@ -55,6 +62,9 @@ func (p *planner) guardExposure() {
 	if p.spec.PrivacyWish != "" && public {
 		p.guard(privacyWish(p.spec.PrivacyWish))
 	}
+	if public && !p.spec.PublicAnnotated && p.staysPrivateByDefault() {
+		p.guard(lostDefault)
+	}
 	switch r := sourceRanges; {
 	case !p.spec.RestrictsSources:
 	case public:
@@ -62,6 +72,21 @@ func (p *planner) guardExposure() {
 	default:
 		p.warn(r.exposed, "%s: everything in the network can connect. %s %s.", r.cause, r.fix, r.accept)
 	}
+}
+
+// staysPrivateByDefault reports whether the balancer is in use, and private because of a default.
+func (p *planner) staysPrivateByDefault() bool {
+	b := p.plan.Balancer
+	return b != nil && !b.Retained() && !b.Public && b.Labels.Has(balancer.MarkerPrivateByDefault)
+}
+
+// followsPrivateDefault reports whether the balancer is to have balancer.MarkerPrivateByDefault.
+func (p *planner) followsPrivateDefault() bool {
+	if !p.spec.PrivateByDefault {
+		return p.staysPrivateByDefault()
+	}
+	b := p.plan.Balancer
+	return b == nil || b.Retained() || !p.public || b.Labels.Has(balancer.MarkerPrivateByDefault)
 }
 
 // guard leaves a balancer that is public already as it is, because cutting it off would cause an

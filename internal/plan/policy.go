@@ -28,6 +28,13 @@ func denied(what, allowed, fix string) error {
 	return notice.Stop(notice.PolicyDenied, "The policy for this namespace does not allow %s. %s. %s, or ask an administrator.", what, allowed, fix)
 }
 
+// needsFreshUnlessNone spares the request for a list that could not end a denial.
+func (p *planner) needsFreshUnlessNone(list Lists, allowed balancer.Allowed) {
+	if !allowed.None() {
+		p.needsFresh(list)
+	}
+}
+
 // denied is the same for something that does not exist, so that it tells nothing of the project.
 func (l limited) denied(value string, allowed balancer.Allowed) error {
 	return denied(l.singular+" "+notice.Quote(value), fmt.Sprintf("Allowed %s: %s", l.plural, allowed), l.fix)
@@ -56,9 +63,16 @@ func (p *planner) allowsType(t balancer.Type) bool {
 	return p.spec.Limits.Types.AllowsResource(t.ID, t.Name)
 }
 
-// mayHaveType is also true of the type that a live balancer has.
+// mayHaveType is also true of the type that the balancer has, since that is billed already.
 func (p *planner) mayHaveType(t balancer.Type) bool {
-	return p.allowsType(t) || p.live() && t.Name == p.plan.Balancer.Type.Name
+	return p.allowsType(t) || p.plan.Balancer != nil && t.Name == p.plan.Balancer.Type.Name
+}
+
+// inService reports whether the balancer's settings are nothing new to the policy. That holds too for
+// one that still forwards for an earlier Service of this name, as after a restore.
+func (p *planner) inService() bool {
+	b := p.plan.Balancer
+	return p.live() || b != nil && !b.Retained() && b.LeftIn(p.spec.Owner.Cluster, p.spec.Owner.Namespace)
 }
 
 // typeCeiling completes the advice to use a larger type.
@@ -72,10 +86,10 @@ func (p *planner) typeCeiling() string {
 // denySwitches judges the settings that need nothing resolved.
 func (p *planner) denySwitches() {
 	limits, b := p.spec.Limits, p.plan.Balancer
-	if limits.NoPublic && p.public && !p.spec.Held.Has(balancer.PartPublicInterface) && (!p.live() || !b.Public) {
+	if limits.NoPublic && p.public && !p.spec.Held.Has(balancer.PartPublicInterface) && (!p.inService() || !b.Public) {
 		p.hold(balancer.PartPublicInterface, errPublicDenied)
 	}
-	if limits.NoRetain && (p.spec.Protect && (!p.live() || !b.Protected) || p.spec.Retains && !p.live()) {
+	if limits.NoRetain && (p.spec.Protect && (!p.inService() || !b.Protected) || p.spec.Retains && !p.inService()) {
 		p.hold(balancer.PartProtection, errRetainDenied)
 	}
 }
@@ -92,7 +106,7 @@ func (p *planner) denyNetwork(id int64) error {
 // denyCertificate judges a certificate that a port names. Its ID is 0 if there is no such certificate.
 func (p *planner) denyCertificate(reference string, id int64) error {
 	allowed := p.spec.Limits.Certificates
-	if allows(allowed, p.snapshot.Certificates, identifyCertificate, id) || id == 0 && allowed.Allows(reference) || p.live() && p.plan.Balancer.UsesCertificate(id) {
+	if allows(allowed, p.snapshot.Certificates, identifyCertificate, id) || id == 0 && allowed.Allows(reference) || p.inService() && p.plan.Balancer.UsesCertificate(id) {
 		return nil
 	}
 	return limitedCertificates.denied(reference, allowed)
@@ -112,7 +126,7 @@ func (p *planner) denyDomains() {
 		if err == nil || port.Held.Has(balancer.PartProtocol) {
 			continue
 		}
-		if p.live() {
+		if p.inService() {
 			if _, ordered := p.managedCertificate(port.Domains); ordered {
 				continue
 			}

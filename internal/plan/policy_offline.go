@@ -15,7 +15,7 @@ import (
 // resolve them in. The warnings name what only the project can decide.
 func CheckLimits(spec balancer.Spec) ([]notice.Notice, error) {
 	c, limits := &limitCheck{}, spec.Limits
-	if spec.Type != balancer.AutoType || len(limits.Types.Items) == 0 {
+	if spec.Type != balancer.AutoType || limits.Types.None() {
 		c.judge(limitedTypes, limits.Types, spec.Type)
 	}
 	if spec.Zone != "" && len(limits.Locations.Items) > 0 || len(spec.PrimaryIPs) > 0 && !spec.LocationRequested {

@@ -44,8 +44,10 @@ func (p *planner) denyAnotherBalancer() error {
 	}
 	coming = slices.DeleteFunc(coming, func(uid string) bool { return served[uid] || uid == p.spec.Owner.UID })
 	if count := len(counted) + len(coming); count >= *limit {
-		// A retained or orphaned balancer may have been deleted by hand to make room.
-		p.needsFresh(Balancers)
+		if *limit > 0 {
+			// A retained or orphaned balancer may have been deleted by hand to make room.
+			p.needsFresh(Balancers)
+		}
 		return TooManyBalancers(count+1, *limit)
 	}
 	return nil

@@ -59,7 +59,7 @@ func (p *planner) resolveNetwork() {
 	network, err := findNetwork(p.snapshot.Networks, p.spec.Network)
 	refusal := p.denyNetwork(network.ID)
 	if err != nil {
-		p.needsFresh(Networks)
+		p.needsFreshUnlessNone(Networks, p.spec.Limits.Networks)
 		p.hold(balancer.PartNetwork, cmp.Or(refusal, err))
 		return
 	}
@@ -68,7 +68,7 @@ func (p *planner) resolveNetwork() {
 		p.spec.Subnet = netip.Prefix{}
 	}
 	switch attached := p.simulated != nil && p.attachmentUpToDate(); {
-	case refusal != nil && (!attached || !p.live()):
+	case refusal != nil && (!attached || !p.inService()):
 		p.hold(balancer.PartNetwork, refusal)
 	case p.simulated != nil && !attached:
 		if err := p.checkAttachment(p.simulated.Location); err != nil {
@@ -94,7 +94,7 @@ func (p *planner) resolveCertificates() {
 					"The token's project has no certificate %s, which port %d asks for. Upload it, or correct robotlb/lb-certificates.", notice.Quote(reference), port.Port)
 			}
 			if err != nil {
-				p.needsFresh(Certificates)
+				p.needsFreshUnlessNone(Certificates, p.spec.Limits.Certificates)
 				port.Held |= balancer.PartProtocol
 				p.hold(port.Held, err)
 			}

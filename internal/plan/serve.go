@@ -123,6 +123,7 @@ func (p *planner) wantedLabels() balancer.Labels {
 	if !p.spec.Held.Has(balancer.PartLabels) {
 		labels = labels.WithExtra(p.spec.ExtraLabels)
 	}
+	labels.Mark(balancer.MarkerPrivateByDefault, p.followsPrivateDefault())
 	// HCCM removes any server target that is no node.
 	if p.wantsServerTargets() || p.spec.Owner.AsHCCM {
 		labels.Mark(balancer.MarkerServerTargets, true)

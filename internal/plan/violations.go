@@ -3,15 +3,21 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
 )
 
-// reportViolation makes the first thing that the balancer keeps against the policy the plan's
-// problem. It holds no part: a rule that is tightened takes nothing from a live balancer.
+// reportViolation warns of the first thing that the balancer keeps against the policy. That is no
+// failure: a rule that is tightened takes nothing from a live balancer, and must not slow its retries.
 func (p *planner) reportViolation() {
-	if b := p.simulated; b != nil && p.spec.Limits.Applies {
-		p.plan.Problem = cmp.Or(p.plan.Problem, p.keptSwitch(b), p.keptType(b), p.denyLocation(b.Location), p.keptNetwork(b), p.keptPrimaryIP(), p.keptCertificate(b), p.overLimit())
+	b := p.simulated
+	if b == nil || !p.spec.Limits.Applies || p.plan.Problem != nil {
+		return
+	}
+	if err := cmp.Or(p.keptSwitch(b), p.keptType(b), p.denyLocation(b.Location), p.keptNetwork(b), p.keptPrimaryIP(b), p.keptCertificate(b), p.overLimit()); err != nil {
+		p.plan.Warnings = append(p.plan.Warnings, notice.From(err))
 	}
 }
 
@@ -19,8 +25,10 @@ func (p *planner) keptSwitch(b *balancer.Balancer) error {
 	switch limits := p.spec.Limits; {
 	case limits.NoPublic && b.Public && p.public:
 		return errPublicDenied
-	case limits.NoRetain && (p.spec.Retains || p.spec.Protect || b.Protected):
+	case limits.NoRetain && (p.spec.Retains || p.spec.Protect):
 		return errRetainDenied
+	case limits.NoRetain && b.Protected:
+		return denied("delete protection, which robotlb never lifts", "Allowed: none", "Run "+b.UnprotectCommand())
 	}
 	return nil
 }
@@ -41,10 +49,19 @@ func (p *planner) keptNetwork(b *balancer.Balancer) error {
 	return limitedNetworks.denied(p.network.Name, allowed)
 }
 
-func (p *planner) keptPrimaryIP() error {
-	for _, reference := range p.spec.PrimaryIPs {
-		if err := p.denyPrimaryIP(reference); err != nil {
-			return err
+func (p *planner) keptPrimaryIP(b *balancer.Balancer) error {
+	if !p.spec.Limits.PrimaryIPs.Limited {
+		return nil
+	}
+	for _, address := range []balancer.PublicAddress{b.IPv4, b.IPv6} {
+		if address.PrimaryIP == 0 {
+			continue
+		}
+		// Hetzner may report an ID also for an address that it assigned itself.
+		if ip, picked := p.findPrimaryIP(strconv.FormatInt(address.PrimaryIP, 10)); picked {
+			if err := p.denyPrimaryIP(ip.Name); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

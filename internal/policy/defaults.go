@@ -98,13 +98,13 @@ func checkDefaults(written []writtenDefault, limits balancer.Limits) ([]Default,
 func denial(name annotation.Name, values annotation.Values, limits balancer.Limits) (limit string, denied bool) {
 	switch name {
 	case annotation.BalancerType:
-		return "types: " + limits.Types.String(), allowsNone(limits.Types) || values.Type != autoType && !limits.Types.Allows(values.Type)
+		return "types: " + limits.Types.String(), limits.Types.None() || values.Type != autoType && !limits.Types.Allows(values.Type)
 	case annotation.Location:
 		return "locations: " + limits.Locations.String(), !limits.Locations.Allows(values.Location)
 	case annotation.Network:
-		return "networks: none", values.Network != "" && allowsNone(limits.Networks)
+		return "networks: none", values.Network != "" && limits.Networks.None()
 	case annotation.Certificates:
-		return "certificates: none", len(values.Certificates) > 0 && allowsNone(limits.Certificates)
+		return "certificates: none", len(values.Certificates) > 0 && limits.Certificates.None()
 	case annotation.PublicInterface:
 		return "public: false", values.Public && limits.NoPublic
 	case annotation.DeletionPolicyName:
@@ -115,5 +115,3 @@ func denial(name annotation.Name, values annotation.Values, limits balancer.Limi
 		return "", false
 	}
 }
-
-func allowsNone(a balancer.Allowed) bool { return a.Limited && len(a.Items) == 0 }

@@ -29,6 +29,15 @@ func (s Settings) in(namespace string) desired.Settings {
 	return s.Cluster.Under(s.Policy.RuleFor(namespace, labels))
 }
 
+// failOnViolation makes an error of what a live balancer keeps against its rule, so that a pipeline catches it.
+func (o *Outcome) failOnViolation() {
+	i := slices.IndexFunc(o.Warnings, func(warning notice.Notice) bool { return warning.Reason == notice.PolicyDenied })
+	if i >= 0 && o.Failure == nil && o.Role == desired.Serve {
+		o.Failure = new(o.Warnings[i])
+		o.Warnings = slices.Delete(o.Warnings, i, i+1)
+	}
+}
+
 // warnOfUnknownLabels keeps a Service from passing unnoticed only because its rule was not found.
 func (s Settings) warnOfUnknownLabels(o *Outcome) {
 	namespace := o.Service.Namespace

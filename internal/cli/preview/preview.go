@@ -187,6 +187,7 @@ func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
 	}
 	outcome.describe(steps, state.Spec)
 	outcome.noteTakeOver(state, result.Plan)
+	outcome.failOnViolation()
 	r.settings.warnOfUnknownLabels(&outcome)
 	return outcome, nil
 }

@@ -48,7 +48,7 @@ func storedLabels() []string {
 	maps.Copy(labels, labels.Retained(owner))
 	maps.Copy(labels, balancer.CertificateLabels(owner, 1))
 	delete(labels, text)
-	keys := append(slices.Sorted(maps.Keys(labels)), balancer.LabelHandOver, balancer.LabelReplaces, balancer.MarkerServerTargets, balancer.MarkerCertificates, balancer.MarkerReverseDNS(text))
+	keys := append(slices.Sorted(maps.Keys(labels)), balancer.LabelHandOver, balancer.LabelReplaces, balancer.MarkerServerTargets, balancer.MarkerCertificates, balancer.MarkerPrivateByDefault, balancer.MarkerReverseDNS(text))
 	for i, key := range keys {
 		keys[i] = strings.Replace(key, balancer.Digest(text), "<hash>", 1)
 	}

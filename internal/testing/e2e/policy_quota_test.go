@@ -96,17 +96,24 @@ func TestQuotaIsPerNamespaceAndGivesARetainedBalancerBack(t *testing.T) {
 	web.wantSameBalancer(was)
 }
 
-func TestDeniedServicesShareTheirReads(t *testing.T) {
-	w := startWithRule(t, "maxBalancers: 0")
-	w.createMany(10)
+func TestAHopelessRequestCostsNoReadsOfItsOwn(t *testing.T) {
+	w := startWithRule(t, "networks: []", "certificates: []", "maxBalancers: 0")
+	for i, ask := range []fixtures.ServiceOption{
+		fixtures.Annotations("lb-network", "guess"), fixtures.Annotations("lb-protocol", "https", "lb-certificates", "guess"), fixtures.Ports(80),
+	} {
+		for j := range 3 {
+			w.create(fmt.Sprint("web-", i, "-", j), ask).wantDenied()
+			w.wait(31 * time.Second)
+		}
+	}
 	w.wait(time.Hour)
-	// One list for each Service's retry would be 120.
-	atMost(t, "requests in an hour", len(w.requests(func() { w.wait(time.Hour) })), 30)
+	// A resync reads the balancers and the certificates.
+	atMost(t, "requests in an hour", len(w.requests(func() { w.wait(time.Hour) })), 2*int(time.Hour/resync)+2)
 }
 
 func TestNothingIsRetainedAgainstTheRule(t *testing.T) {
 	w := startWithRule(t, "retain: false")
-	for round, ask := range []fixtures.ServiceOption{retained, fixtures.Annotations("lb-delete-protection", "true"), fixtures.Annotations("deletion-policy", "unreadable")} {
+	for round, ask := range []fixtures.ServiceOption{retained, fixtures.Annotations("lb-delete-protection", "true"), fixtures.Annotations("deletion-policy", "unreadable"), fixtures.Annotations("deletion-policy.80", "retain")} {
 		w.create(fmt.Sprint("at-once-", round), ask).delete()
 
 		later := w.create(fmt.Sprint("later-", round))

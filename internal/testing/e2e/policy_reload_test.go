@@ -62,16 +62,54 @@ func TestAViolationCostsNoMoreThanABalancerInOrder(t *testing.T) {
 	atMost(t, "requests in an hour", len(w.requests(func() { w.wait(time.Hour) })), 15)
 }
 
-func TestAPrivateDefaultLeavesALivePublicBalancerPublic(t *testing.T) {
+func TestAViolationNeitherHidesNorSlowsARetry(t *testing.T) {
 	w := startWithRule(t)
-	web := w.create("web", fixtures.Annotations("lb-network", network))
-	w.wantNoWrites(func() {
-		w.setRule(`defaults: {lb-public-interface: "false"}`)
-		w.restart()
+	web := w.create("web", fixtures.Annotations("balancer-type", "lb21"))
+	w.setRule("types: [lb11]")
+	w.wait(time.Hour)
+	lift := w.answerWith(hetznersim.CodeResourceLimitExceeded, onAddTarget)
+	w.addNode(3)
+	web.wantEvent(notice.SyncLoadBalancerFailed, "resource_limit_exceeded")
+	lift()
+	w.wait(10 * time.Second)
+	web.wantTargets(public(1, 2, 3))
+	web.wantDenied(`"lb21"`)
+	if output := w.command("plan"); !strings.Contains(output, "error PolicyDenied") {
+		t.Errorf("plan shows no error:\n%s", output)
+	}
+}
+
+func TestARestoredServiceKeepsWhatItsRuleNowDenies(t *testing.T) {
+	w := startWithRule(t)
+	asks := fixtures.Annotations("balancer-type", "lb21", "lb-network", network, "deletion-policy", "retain")
+	web := w.create("web", asks)
+	was := web.balancer()
+	w.setRule("types: [lb11]", "networks: []", "public: false", "retain: false")
+	w.together(func() {
+		web.vanish()
+		web = w.create("web", asks)
 	})
-	web.wantIngress(web.address())
-	web.wantEvent(notice.PrivacyNotEnforced, "the namespace's default")
-	equal(t, "a new balancer is private", w.create("new", fixtures.Annotations("lb-network", network)).balancer().PrivateOnly, true)
+	w.addNode(3)
+	web.wantDenied()
+	web.wantSameBalancer(was)
+	web.wantIngress(was.IPv4.Addr.String())
+	web.wantListeners(80)
+	web.wantTargets(private(1, 2, 3))
+}
+
+func TestWhatOutlastsItsAnnotationIsStillReported(t *testing.T) {
+	w := newTenantWorld(t)
+	w.addPrimaryIP(hetznersim.PrimaryIP{Name: "shop-ip", Labels: openToServices})
+	w.startWithPolicy(openPool)
+	ip := w.create("ip", fixtures.Annotations("lb-primary-ip", "shop-ip"))
+	protected := w.create("protected", fixtures.Annotations("lb-delete-protection", "true"))
+	plain := w.create("plain")
+	w.setRule("primaryIPs: []", "retain: false")
+	ip.edit(fixtures.WithoutAnnotations("lb-primary-ip"))
+	protected.edit(fixtures.WithoutAnnotations("lb-delete-protection"))
+	ip.wantDenied(`"shop-ip"`)
+	protected.wantDenied("disable-protection")
+	plain.wantReady()
 }
 
 func TestTheLastGoodPolicyStays(t *testing.T) {
