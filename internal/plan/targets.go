@@ -61,10 +61,22 @@ func (p *planner) syncTargets(d addressKind) {
 		return
 	}
 	p.addFallbackTargets(choices, d.inNetwork())
-	for _, target := range p.replacement(choices).removable(p.unneededTargets(choices), d.inNetwork()) {
-		wasFull := p.simulated.UsedSlots() >= p.simulated.Type.MaxTargets
-		if p.do(RemoveTarget{target}) && wasFull {
-			p.addFallbackTargets(choices, d.inNetwork())
+	p.removeUnneededTargets(choices, d.inNetwork())
+}
+
+// removeUnneededTargets gives each slot that it frees on a full balancer to a fallback target. Once
+// there is one, the change is held, and fewer targets may go.
+func (p *planner) removeUnneededTargets(choices []nodeTarget, private bool) {
+	removable := func() []balancer.Target { return p.replacement(choices).removable(p.unneededTargets(choices), private) }
+	for left := removable(); len(left) > 0; {
+		target, wasFull := left[0], p.simulated.UsedSlots() >= p.simulated.Type.MaxTargets
+		if left = left[1:]; !p.do(RemoveTarget{target}) || !wasFull {
+			continue
+		}
+		steps := len(p.plan.Steps)
+		if p.addFallbackTargets(choices, private); len(p.plan.Steps) > steps {
+			still := removable()
+			left = slices.DeleteFunc(left, func(t balancer.Target) bool { return !slices.Contains(still, t) })
 		}
 	}
 }
