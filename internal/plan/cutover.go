@@ -58,11 +58,7 @@ func (p *planner) hasListenersToMove() bool {
 // awaitsNewTargets reports whether a listener of a balancer that was handed over must stay as it
 // is, and says why: none of the Service's nodes is a target yet, or none is known to answer.
 func (p *planner) awaitsNewTargets(current balancer.Listener) bool {
-	if !p.movesInHandOver(current) || len(p.simulated.Targets) == 0 {
-		return false
-	}
-	// The previous owner must not become public. If the new targets need the public interface, its private clients are cut off.
-	if p.public && !p.simulated.Public && p.needsPublicTargets() {
+	if !p.movesInHandOver(current) || len(p.simulated.Targets) == 0 || p.movesUntested() {
 		return false
 	}
 	if nodes := required(p.spec.Nodes); len(nodes) > 0 && !slices.ContainsFunc(nodes, p.isTarget) {
@@ -82,6 +78,12 @@ func (p *planner) awaitsNewTargets(current balancer.Listener) bool {
 		r.await()
 	}
 	return needed
+}
+
+// movesUntested reports whether the new targets of a hand-over need a public interface that is still off.
+// The previous owner must not become public, so the listeners move first and its private clients are cut off.
+func (p *planner) movesUntested() bool {
+	return p.public && !p.simulated.Public && p.needsPublicTargets()
 }
 
 func (p *planner) needsPublicTargets() bool {

@@ -76,7 +76,7 @@ func hasListener(listeners []balancer.Listener, port int) bool {
 // cannot show whether they work.
 func (p *planner) withHandOverTests(wanted []balancer.Listener) []balancer.Listener {
 	tests := p.testListeners()
-	if !p.simulated.EverHandedOver() || len(tests) == 0 && !p.hasListenersToMove() {
+	if !p.simulated.EverHandedOver() || len(tests) == 0 && (!p.hasListenersToMove() || p.movesUntested()) {
 		return wanted
 	}
 	r := p.replacementBy(p.servingTargets())
