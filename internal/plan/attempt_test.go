@@ -97,6 +97,7 @@ func (w *world) attempt(limit int, forced bool) run {
 		step := r.last.Steps[0]
 		r.steps, announced = append(r.steps, plan.Title(step)), nil
 		w.held = r.last.Plan.Problem
+		w.checkOrder(step)
 		foreseeable := !w.staysPrivateForHandOver()
 		failure := w.apply(r.last.Balancer, step)
 		foreseeable = foreseeable && w.foreseeable(step)

@@ -60,6 +60,9 @@ func (w *world) edit(t *rapid.T, all bool) {
 	if w.asHCCM {
 		w.editAsHCCM(t, all)
 	}
+	if w.redrawsLimits && (w.allowed == nil || oneIn(t, 2, "another rule")) {
+		w.drawLimits(t)
+	}
 }
 
 func (w *world) drawNodes(t *rapid.T) {

@@ -79,13 +79,10 @@ func (w *world) expectIngress(r run, want []corev1.LoadBalancerIngress) {
 	}
 }
 
-func (w *world) handOverCommand() string {
-	return fmt.Sprintf("add-label --overwrite %d %s=%s", w.foreign, balancer.LabelHCCM, w.service.UID)
-}
-
 // handOverAsAdvised runs the command that the warning gives for a balancer with a stale label.
 func (w *world) handOverAsAdvised(r run) {
-	if r.last.Problem == nil || !strings.Contains(r.last.Problem.Error(), w.handOverCommand()) {
+	command := fmt.Sprintf("add-label --overwrite %d %s=%s", w.foreign, balancer.LabelHCCM, w.service.UID)
+	if r.last.Problem == nil || !strings.Contains(r.last.Problem.Error(), command) {
 		w.t.Fatalf("no advice to hand the balancer over: %v", r.last.Problem)
 	}
 	w.must(nil, w.EditBalancer(w.foreign, func(b *hetznersim.Balancer) { b.Labels[balancer.LabelHCCM] = string(w.service.UID) }))

@@ -112,12 +112,14 @@ func (w *world) mayInterrupt(target hetznersim.Target, listener hetznersim.Servi
 	return spec.AllowInterruption && (target.Server != 0 || moves && balancer.Target(target).Private())
 }
 
-// testPassed reports whether the balancer has test listeners, and a healthy target for each.
+// testPassed reports whether the balancer has test listeners for the Service's checks, and a healthy target for each.
 func (w *world) testPassed(b hetznersim.Balancer) bool {
-	fails := func(l hetznersim.Service) bool {
-		return isTest(l) && !slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return w.shown[check{t, l.ListenPort}] == balancer.Healthy })
-	}
-	return slices.ContainsFunc(b.Services, isTest) && !slices.ContainsFunc(b.Services, fails)
+	tests := slices.DeleteFunc(slices.Clone(b.Services), func(l hetznersim.Service) bool {
+		return !isTest(l) || !slices.ContainsFunc(w.state.Spec.Ports, func(port balancer.Port) bool { return port.Check.Port == l.HealthCheck.Port })
+	})
+	return len(tests) > 0 && !slices.ContainsFunc(tests, func(l hetznersim.Service) bool {
+		return !slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return w.shown[check{t, l.ListenPort}] == balancer.Healthy })
+	})
 }
 
 func (w *world) hasRoomForTest(b hetznersim.Balancer) bool {
@@ -136,7 +138,7 @@ func (w *world) movedUntested(before, after hetznersim.Balancer) string {
 			return isForeign(t) && w.shown[check{t, old.ListenPort}] == balancer.Healthy && w.answers(t, old.HealthCheck.Port) && !w.answers(t, listener.HealthCheck.Port)
 		})
 		// Public targets need the public interface, which must not lead to the previous owner.
-		needsPublicInterface := before.PrivateOnly && w.state.Spec.Public && w.state.Spec.Network == ""
+		needsPublicInterface := before.PrivateOnly && w.state.Spec.Public && !targetsArePrivate(w.state.Spec)
 		if !open || !served || w.maySwitchUntested(before) || needsPublicInterface {
 			continue
 		}

@@ -14,7 +14,7 @@ import (
 func (w *world) checkInvariants() {
 	w.Balancers() // Lets whatever has fallen due happen.
 	for _, change := range w.changes {
-		if broken := cmp.Or(w.brokenForHCCM(change.Before, change.After), w.brokenBy(change)); broken != "" {
+		if broken := cmp.Or(w.brokenForHCCM(change.Before, change.After), w.gaveDenied(change.Before, change.After), w.brokenBy(change)); broken != "" {
 			w.t.Fatalf("%s %s", change.Cause, broken)
 		}
 	}

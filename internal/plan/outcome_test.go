@@ -40,6 +40,7 @@ func (w *world) serve(forced bool) run {
 	}
 	o := outcome{w, r, w.state.Spec, before, now}
 	o.keepUnset()
+	o.checkDenial()
 	switch {
 	case r.last.Problem != nil:
 		w.t.Logf("  problem: %v", r.last.Problem)
@@ -77,7 +78,7 @@ func (o outcome) expect(met bool, what string, excuses ...notice.Reason) {
 
 // checkProblem keeps the planner from passing by refusing everything.
 func (o outcome) checkProblem(reason notice.Reason) {
-	if o.state.Spec.Problem != nil && reason == notice.From(o.state.Spec.Problem).Reason {
+	if reason == notice.PolicyDenied && o.allowed != nil || o.state.Spec.Problem != nil && reason == notice.From(o.state.Spec.Problem).Reason {
 		return
 	}
 	spec, isNew := o.spec, o.now.ID == 0
@@ -95,7 +96,7 @@ func (o outcome) checkProblem(reason notice.Reason) {
 		notice.CertificateNotFound:  certificates["missing"],
 		notice.PrimaryIPUnavailable: isNew && slices.ContainsFunc(spec.PrimaryIPs, func(ip string) bool { return ip == "fleeting" || ip == "blocked" || ip == "missing" }),
 		notice.ConflictingSettings:  o.lacksKeptCertificate() || len(certificates) > capacity["lb11"].Certificates || isNew && (len(spec.PrimaryIPs) > 1 || len(spec.PrimaryIPs) > 0 && spec.LocationRequested),
-		notice.BalancerConflict:     isNew && (nameTaken || o.foreign != 0 && strings.Contains(o.last.Problem.Error(), o.handOverCommand())),
+		notice.BalancerConflict:     isNew && (nameTaken || o.foreign != 0 && leftBehind.Name == o.service.Annotations[hccmPrefix+"name"]),
 	}[reason], "a cause for "+string(reason))
 }
 
@@ -152,8 +153,8 @@ func (o outcome) checkType() {
 		return
 	}
 	o.expect(o.now.Type >= o.before.Type, "auto never to shrink")
-	o.expect(!o.warns(notice.TooManyPorts, notice.TooManyTargets), "auto to hold everything")
-	if smaller := map[string]string{"lb21": "lb11", "lb31": "lb21"}[o.now.Type]; o.now.Type != o.before.Type && smaller != "" {
+	o.expect(!o.warns(notice.TooManyPorts, notice.TooManyTargets) || o.atCeiling(), "auto to hold everything")
+	if smaller := map[string]string{"lb21": "lb11", "lb31": "lb21"}[o.now.Type]; o.now.Type != o.before.Type && smaller != "" && !o.denies(the(aType, smaller)) {
 		o.reached("auto grew")
 		// Hand-made targets take slots too; one more for each allows for selectors that match nothing.
 		load := balancer.Load{Listeners: len(o.spec.Ports), Targets: o.nodesThatNeedSlots(), Certificates: len(o.certificatesAsked())}

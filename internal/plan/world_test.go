@@ -36,6 +36,7 @@ type world struct {
 	nodes   []*corev1.Node
 	cluster
 	replacing
+	limiting
 	settings desired.Settings
 	state    desired.State
 	client   *hetzner.Client
