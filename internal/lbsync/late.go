@@ -168,7 +168,8 @@ func (l *lateWrites) couldEmpty(next plan.RemoveTarget, b *balancer.Balancer) bo
 	safe := slices.DeleteFunc(slices.Clone(b.Targets), func(target balancer.Target) bool {
 		return mayDetach && target.Private() || slices.ContainsFunc(l.unanswered, func(w lateWrite) bool {
 			removal, removes := w.Step.(plan.RemoveTarget)
-			return removes && removal.Target == target
+			// A removal names only the server, and so takes it by either of its addresses.
+			return removes && (removal.Target == target || target.Server != 0 && removal.Target.Server == target.Server)
 		})
 	})
 	// A target that this process added is no safer: the previous one may have sent its removal twice.

@@ -1,0 +1,27 @@
+package lbsync
+
+import (
+	"net/netip"
+	"testing"
+	"time"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/plan"
+)
+
+func TestLateRemovalOfAServerThreatensItByEitherAddress(t *testing.T) {
+	robot := balancer.Target{IP: netip.MustParseAddr("203.0.113.1")}
+	var late lateWrites
+	late.noteUnanswered(&sentStep{AppliedStep: AppliedStep{Step: plan.RemoveTarget{Target: balancer.Target{Server: 1}}}}, time.Time{})
+	for stays, want := range map[balancer.Target]bool{
+		{Server: 1}:                              true,
+		{Server: 1, UsePrivateIP: true}:          true,
+		{Server: 2, UsePrivateIP: true}:          false,
+		{IP: netip.MustParseAddr("203.0.113.2")}: false,
+	} {
+		b := &balancer.Balancer{Targets: []balancer.Target{robot, stays}}
+		if got := late.couldEmpty(plan.RemoveTarget{Target: robot}, b); got != want {
+			t.Errorf("with only %s left, couldEmpty = %t, want %t", stays, got, want)
+		}
+	}
+}
