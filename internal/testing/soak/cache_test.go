@@ -115,6 +115,9 @@ func sendEvent[K comparable, T any](w *world, kind int, store map[K]*T, name K, 
 func (w *world) setService(k key, service *corev1.Service) {
 	old := w.services[k]
 	w.noteEdit(k, service)
+	if service == nil && old != nil && (ignored(old) || w.abandoned[string(old.UID)]) {
+		w.loseOwnershipProof(k, true)
+	}
 	if put(w.services, k, service); old == nil || service == nil || !reflect.DeepEqual(old.Spec, service.Spec) {
 		w.recheck()
 	}

@@ -136,11 +136,12 @@ func (s serviceModel) heldForHealth(b hetznersim.Balancer) bool {
 	return s.awaitsHealth(b, next) || s.heldWithoutPods(b)
 }
 
-// heldWithoutPods reports whether a change between private and public targets may stay held while no node has a Pod.
-// Only a Service that is served as HCCM would has nodes then.
+// heldWithoutPods reports whether a change between private and public targets may stay held while no node has a ready Pod.
 func (s serviceModel) heldWithoutPods(b hetznersim.Balancer) bool {
 	otherKind := func(t hetznersim.Target) bool { return t.Private() != (s.privateTargets() && !s.moves(b)) }
-	return s.asHCCM() && s.w.checksTakeTime && !slices.ContainsFunc(s.targets(), s.canServe) && slices.ContainsFunc(b.Targets, otherKind)
+	placed := s.placement()
+	hasPod := func(m *machine) bool { return placed.on(m) == readyPods }
+	return s.w.checksTakeTime && len(s.machines()) > 0 && !slices.ContainsFunc(s.machines(), hasPod) && slices.ContainsFunc(b.Targets, otherKind)
 }
 
 // provideHealthyNode is for checks that fail although no firewall is in the way.
