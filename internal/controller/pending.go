@@ -21,13 +21,8 @@ func showsPendingWrite(service *corev1.Service) bool {
 }
 
 func setPendingWrite(service *corev1.Service, pending bool, now time.Time) {
-	if !pending {
-		meta.RemoveStatusCondition(&service.Status.Conditions, desired.WritePendingCondition)
-		return
-	}
-	meta.SetStatusCondition(&service.Status.Conditions, metav1.Condition{
-		Type: desired.WritePendingCondition, Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(now),
-		Reason: "Unanswered", Message: "A request to Hetzner has not been answered, and may still take effect.",
+	setWhile(service, pending, now, metav1.Condition{
+		Type: desired.WritePendingCondition, Reason: "Unanswered", Message: "A request to Hetzner has not been answered, and may still take effect.",
 	})
 }
 

@@ -49,12 +49,8 @@ func (r *Reconciler) retryDenied(namespace string) {
 }
 
 func setForbidsRetain(service *corev1.Service, forbids bool, now time.Time) {
-	if !forbids {
-		meta.RemoveStatusCondition(&service.Status.Conditions, desired.NoRetainCondition)
-		return
-	}
-	meta.SetStatusCondition(&service.Status.Conditions, metav1.Condition{
-		Type: desired.NoRetainCondition, Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(now),
+	setWhile(service, forbids, now, metav1.Condition{
+		Type:   desired.NoRetainCondition,
 		Reason: "Policy", Message: "The policy for this namespace has the balancer deleted with the Service, whatever its annotations ask, unless it has delete protection already.",
 	})
 }

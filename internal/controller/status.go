@@ -134,3 +134,13 @@ func (r *Reconciler) warnOverwritten(ctx context.Context, tracked *trackedServic
 			"The cure is loadBalancerClass: %s, which keeps other controllers away. It can be set only on a new Service: "+
 			"annotate this one with robotlb/deletion-policy: retain before you re-create it, and it keeps its address.", r.Settings.Class))
 }
+
+// setWhile keeps a condition that is either True or absent.
+func setWhile(service *corev1.Service, holds bool, now time.Time, condition metav1.Condition) {
+	if !holds {
+		meta.RemoveStatusCondition(&service.Status.Conditions, condition.Type)
+		return
+	}
+	condition.Status, condition.LastTransitionTime = metav1.ConditionTrue, metav1.NewTime(now)
+	meta.SetStatusCondition(&service.Status.Conditions, condition)
+}
