@@ -70,7 +70,7 @@ var hccmChoices = map[string][]string{
 	"http-redirect-http":               {"", "", "", "true", "false"}, "http-sticky-sessions": {"", "true", "false"}, "http-cookie-name": {"", "theirs"},
 	"http-cookie-lifetime": {"", "10m"}, "http-timeout-idle": {"", "90s"},
 	"health-check-protocol": {"", "", "tcp", "http"}, "health-check-port": {"", "", "", "", "10256"}, "health-check-interval": {"", "", "", "5s", "20s"},
-	"health-check-timeout": {"", "", "", "3s"}, "health-check-retries": {"", "", "", "5"}, "health-check-http-domain": {"", "theirs.example.com"},
+	"health-check-timeout": {"", "", "", "3s"}, "health-check-retries": {"", "", "", "1"}, "health-check-http-domain": {"", "theirs.example.com"},
 	"health-check-http-path": {"", "/live"}, "health-check-http-validate-certificate": {"", "true", "false"}, "http-status-codes": {"", "200,204"},
 }
 

@@ -78,7 +78,7 @@ func (o outcome) checkHeld() {
 		o.spec.PublicTargets = !o.before.PrivateOnly && !slices.ContainsFunc(o.now.Targets, isPrivateNodeTarget)
 	}
 	o.spec.PublicTargets = o.spec.PublicTargets && o.spec.Public
-	o.spec.Nodes = slices.DeleteFunc(slices.Concat(o.spec.Nodes, o.spec.OtherNodes), func(n balancer.Node) bool { return len(n.Candidates(targetsArePrivate(o.spec))) == 0 })
+	o.spec.Nodes = nodesWithAddress(o.spec)
 	o.checkTargets()
 	if !slices.Equal(o.before.Targets, o.now.Targets) {
 		o.reached("targets followed in spite of a broken setting")

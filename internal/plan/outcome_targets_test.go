@@ -12,6 +12,19 @@ import (
 
 func targetsArePrivate(spec balancer.Spec) bool { return spec.Network != "" && !spec.PublicTargets }
 
+// nodesWithAddress picks the nodes anew for a spec whose kind of target is not the one that the Service asks for.
+func nodesWithAddress(spec balancer.Spec) []balancer.Node {
+	return slices.DeleteFunc(slices.Concat(spec.Nodes, spec.OtherNodes), func(n balancer.Node) bool { return len(n.Candidates(targetsArePrivate(spec))) == 0 })
+}
+
+// keepPrivateTargets is for a balancer that stays private for the sake of a restriction, and so can have no public target.
+func (o *outcome) keepPrivateTargets() {
+	if o.spec.PublicTargets && o.now.PrivateOnly && (o.spec.RestrictsSources || o.spec.PrivacyWish != "") {
+		o.spec.PublicTargets = false
+		o.spec.Nodes, o.spec.OtherNodes = nodesWithAddress(o.spec), nil
+	}
+}
+
 func (o outcome) has(t balancer.Target) bool {
 	return slices.Contains(o.now.Targets, hetznersim.Target(t))
 }

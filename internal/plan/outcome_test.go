@@ -56,6 +56,7 @@ func (w *world) serve(forced bool) run {
 	case r.last.Plan.Problem != nil:
 		o.checkHeld()
 	default:
+		o.keepPrivateTargets()
 		o.checkSettings()
 		o.checkType()
 		o.checkNetwork()
@@ -120,8 +121,11 @@ func (o outcome) checkSettings() {
 func (o outcome) checkReverseDNS(family, name string) {
 	own := o.service.Annotations["robotlb/lb-reverse-dns-"+family]
 	wanted := cmp.Or(own, o.service.Annotations["robotlb/lb-reverse-dns"], o.service.Annotations[hccmPrefix+family+"-rdns"])
-	if o.now.PrivateOnly || !o.spec.Public {
+	if o.now.PrivateOnly {
 		return
+	}
+	if !o.spec.Public {
+		wanted = ""
 	}
 	isReset := !strings.HasSuffix(name, ".example.com")
 	o.expect(name == wanted || wanted == "" && (isReset || o.asHCCM), fmt.Sprintf("the %s reverse DNS name %q, not %q", family, wanted, name))
@@ -198,7 +202,7 @@ func (o outcome) checkNetwork() {
 	if o.spec.Public && !o.spec.RestrictsSources && o.spec.PrivacyWish == "" && !slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) && !o.staysPrivateForHandOver() {
 		o.expect(!o.now.PrivateOnly, "a public balancer")
 	}
-	if o.now.Network != 0 && o.service.Annotations["robotlb/lb-private-targets"] == "false" {
+	if o.now.Network != 0 && !o.now.PrivateOnly && o.service.Annotations["robotlb/lb-private-targets"] == "false" {
 		o.expect(o.spec.PublicTargets, "the Service to ask for public targets")
 		if slices.ContainsFunc(o.before.Targets, isPrivateNodeTarget) && !slices.ContainsFunc(o.now.Targets, isPrivateNodeTarget) {
 			o.reached("turned to public targets in a network")
