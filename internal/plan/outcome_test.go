@@ -97,7 +97,7 @@ func (o outcome) checkProblem(reason notice.Reason) {
 		notice.CertificateNotFound:  certificates["missing"],
 		notice.PrimaryIPUnavailable: isNew && slices.ContainsFunc(spec.PrimaryIPs, func(ip string) bool { return ip == "fleeting" || ip == "blocked" || ip == "missing" }),
 		notice.ConflictingSettings:  o.lacksKeptCertificate() || len(certificates) > capacity["lb11"].Certificates || isNew && (len(spec.PrimaryIPs) > 1 || len(spec.PrimaryIPs) > 0 && spec.LocationRequested),
-		notice.BalancerConflict:     isNew && (nameTaken || o.foreign != 0 && leftBehind.Name == o.service.Annotations[hccmPrefix+"name"]),
+		notice.BalancerConflict:     isNew && nameTaken || o.foreign != o.mine && o.foreign != 0 && leftBehind.Name == o.service.Annotations[hccmPrefix+"name"],
 	}[reason], "a cause for "+string(reason))
 }
 
