@@ -122,7 +122,10 @@ func (p Publishing) ipMode(b *balancer.Balancer, ip netip.Addr) *corev1.LoadBala
 		i := slices.IndexFunc(p.last, func(entry corev1.LoadBalancerIngress) bool { return entry.IP == ip.String() })
 		return p.last[max(i, 0)].IPMode
 	}
-	isSource := ip == b.PrivateIP && (p.fromPrivate || slices.ContainsFunc(b.Targets, balancer.Target.Private)) || p.connectsPublicly(b) && slices.Contains(p.families, familyOf(ip))
+	isSource := p.connectsPublicly(b) && slices.Contains(p.families, familyOf(ip))
+	if ip == b.PrivateIP {
+		isSource = p.fromPrivate || slices.ContainsFunc(b.Targets, balancer.Target.Private)
+	}
 	modifies := p.modifiesTraffic || slices.ContainsFunc(b.Listeners, modifiesTraffic)
 	if p.mode == annotation.IPModeProxy || p.mode == annotation.IPModeAuto && (modifies || isSource) {
 		return new(corev1.LoadBalancerIPModeProxy)

@@ -28,14 +28,15 @@ func TestWhatIsPublishedAndInWhichMode(t *testing.T) {
 		"IPv6 is no source for IPv4 nodes": {[]edit{byDefault("lb-ipv6=true")}, "203.0.113.1 Proxy, 2001:db8:f::1 VIP"},
 		"a public InternalIP": {[]edit{network, nodes("b", func(n *corev1.Node) { n.Status.Addresses[2].Address = "192.0.2.2" })},
 			"203.0.113.1 Proxy"},
-		"PROXY protocol by default":  {[]edit{network, byDefault("lb-proxy-mode=true")}, "203.0.113.1 Proxy"},
-		"PROXY protocol on one port": {[]edit{network, annotated("lb-proxy-mode.22=true")}, "203.0.113.1 Proxy"},
-		"an HTTP listener":           {[]edit{network, annotated("lb-protocol.https=http")}, "203.0.113.1 Proxy"},
-		"overridden to VIP":          {[]edit{annotated("lb-proxy-mode=true", "ip-mode=VIP")}, "203.0.113.1 VIP"},
-		"overridden to Proxy":        {[]edit{network, byDefault("ip-mode=Proxy")}, "203.0.113.1 Proxy"},
-		"private beside public":      {[]edit{network, annotated("lb-publish-private-ip=true")}, "203.0.113.1 VIP, 10.0.0.2 Proxy"},
-		"private-only":               {[]edit{network, annotated("lb-public-interface=false"), byDefault("lb-ipv6=true")}, "10.0.0.2 Proxy"},
-		"a hostname":                 {[]edit{annotated("lb-hostname=lb.example.com", "lb-ipv6=true")}, "lb.example.com"},
+		"PROXY protocol by default":   {[]edit{network, byDefault("lb-proxy-mode=true")}, "203.0.113.1 Proxy"},
+		"PROXY protocol on one port":  {[]edit{network, annotated("lb-proxy-mode.22=true")}, "203.0.113.1 Proxy"},
+		"an HTTP listener":            {[]edit{network, annotated("lb-protocol.https=http")}, "203.0.113.1 Proxy"},
+		"overridden to VIP":           {[]edit{annotated("lb-proxy-mode=true", "ip-mode=VIP")}, "203.0.113.1 VIP"},
+		"overridden to Proxy":         {[]edit{network, byDefault("ip-mode=Proxy")}, "203.0.113.1 Proxy"},
+		"private beside public":       {[]edit{network, annotated("lb-publish-private-ip=true")}, "203.0.113.1 VIP, 10.0.0.2 Proxy"},
+		"private with public targets": {[]edit{network, annotated("lb-publish-private-ip=true", "lb-private-targets=false")}, "203.0.113.1 Proxy, 10.0.0.2 VIP"},
+		"private-only":                {[]edit{network, annotated("lb-public-interface=false"), byDefault("lb-ipv6=true")}, "10.0.0.2 Proxy"},
+		"a hostname":                  {[]edit{annotated("lb-hostname=lb.example.com", "lb-ipv6=true")}, "lb.example.com"},
 	} {
 		// The balancer is public throughout, as it is until a change to private-only is done.
 		ingress, _ := build(c.edits...).state().Publishing.Ingress(withAddresses(true))
