@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
 )
@@ -22,7 +24,7 @@ func (p *planner) keepUnset() {
 		current, open := b.Listener(port.Port)
 		if open {
 			keepUnsetOptions(port, current)
-			keepUnsetCheck(port, current.Check, p.spec.HealthCheckNodePort)
+			keepUnsetCheck(port, current, p.spec.HealthCheckNodePort)
 		}
 		// Hetzner may refuse a timeout above the interval, but one that it has taken can stay.
 		if check := &port.Check; check.Timeout != current.Check.Timeout || check.Interval != current.Check.Interval {
@@ -58,8 +60,8 @@ func keepUnsetOptions(port *balancer.Port, current balancer.Listener) {
 	}
 }
 
-func keepUnsetCheck(port *balancer.Port, now balancer.HealthCheck, healthCheckNodePort int) {
-	kept, wanted := port.Kept, &port.Check
+func keepUnsetCheck(port *balancer.Port, current balancer.Listener, healthCheckNodePort int) {
+	kept, wanted, now := port.Kept, &port.Check, current.Check
 	keep(kept, balancer.FieldCheckInterval, &wanted.Interval, now.Interval)
 	keep(kept, balancer.FieldCheckTimeout, &wanted.Timeout, now.Timeout)
 	keep(kept, balancer.FieldCheckRetries, &wanted.Retries, now.Retries)
@@ -68,11 +70,16 @@ func keepUnsetCheck(port *balancer.Port, now balancer.HealthCheck, healthCheckNo
 		// The check was chosen for a listener without the PROXY header, which kube-proxy does not understand.
 		wanted.Protocol, wanted.Port, wanted.HTTP = balancer.TCP, port.NodePort, balancer.HTTPCheck{}
 	// A request that was meant for kube-proxy is none to keep for the application.
-	case wanted.Protocol == balancer.HTTP && now.Protocol == balancer.HTTP && (!onKubeProxy(now) || wanted.Port == now.Port):
+	case wanted.Protocol == balancer.HTTP && now.Protocol == balancer.HTTP && (!onKubeProxy(now) && !looksMeantForKubeProxy(current) || wanted.Port == now.Port):
 		keep(kept, balancer.FieldCheckHost, &wanted.HTTP.Host, now.HTTP.Host)
 		keep(kept, balancer.FieldCheckPath, &wanted.HTTP.Path, now.HTTP.Path)
 		keep(kept, balancer.FieldCheckResponse, &wanted.HTTP.Response, now.HTTP.Response)
 		keep(kept, balancer.FieldCheckStatusCodes, &wanted.HTTP.StatusCodes, now.HTTP.StatusCodes)
 		keep(kept, balancer.FieldCheckTLS, &wanted.HTTP.TLS, now.HTTP.TLS)
 	}
+}
+
+// looksMeantForKubeProxy recognises robotlb's check of a healthCheckNodePort that the Service no longer has.
+func looksMeantForKubeProxy(l balancer.Listener) bool {
+	return l.Check.Port != l.NodePort && l.Check.AsksHealthz() && slices.Equal(l.Check.HTTP.StatusCodes, []string{"200"})
 }
