@@ -65,11 +65,20 @@ func (w *world) checkEnding() {
 	w.operator.kill()
 }
 
-// settle gives more time while actions run: many slow ones in a row are not a bug.
+// settle gives more time while actions run: many slow ones in a row are not a bug, and neither is a large change on a low budget.
 func (w *world) settle() {
-	for w.run(settling); w.err == nil && w.polling(); {
+	for w.run(settling); w.err == nil && (w.polling() || w.slowedAndWriting()); {
 		w.run(time.Minute)
 	}
+}
+
+func (w *world) slowedAndWriting() bool {
+	for _, h := range w.own {
+		if s := w.services[h.owner]; s != nil && conditionOf(s) != nil && conditionOf(s).Reason == "Throttled" && w.clock.Since(h.lastWrite) < time.Minute {
+			return true
+		}
+	}
+	return false
 }
 
 func conditionOf(s *corev1.Service) *metav1.Condition {

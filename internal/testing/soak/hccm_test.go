@@ -201,10 +201,10 @@ func (w *world) leaveSignOfOtherTool(b *hetznersim.Balancer) {
 	switch sign := w.rand.IntN(3); {
 	case sign == 0:
 		b.Labels["provisioner"] = "terraform"
-	case sign == 1 || b.PrivateOnly:
+	case sign == 1 || b.PrivateOnly || len(w.machines) >= typeLimits["lb11"].targets:
 		b.Created = b.Created.Add(-time.Hour)
 	default:
-		// It selects no server, so the oracle can leave it out of its account of traffic.
+		// It selects no server, so the oracle can leave it out of its account of traffic. It takes a slot, which only a large cluster would miss.
 		b.Targets = append(b.Targets, hetznersim.Target{Selector: "role=none"})
 	}
 }
