@@ -103,8 +103,11 @@ func (id Identity) hccmConflict(b *Balancer) error {
 			"Balancer %s has the name or the address that the Service asks for, but its label %s is not the Service's UID, so robotlb leaves it alone. "+
 				"If no other Service uses it, hand it over (its listeners and its IP and server targets are then replaced by the Service's): %s", b, LabelHCCM, id.handOverCommand(b))
 	}
+	other := ", or hand the balancer over (its listeners and IP targets are then replaced by the Service's): " + id.handOverCommand(b)
+	if id.Owner.AsHCCM = true; id.IsForeign(b) {
+		other = ". Do not hand the balancer over: another tool seems to have made it, and robotlb would then delete it with the Service."
+	}
 	return notice.Stop(notice.BalancerConflict,
 		"Balancer %s is the one that Hetzner's cloud controller manager uses for this Service, so robotlb leaves both alone. "+
-			"To move the Service to robotlb with its address, turn off that controller's load balancers. "+
-			"Then set ROBOTLB_REPLACE_HCCM=true, or hand the balancer over (its listeners and IP targets are then replaced by the Service's): %s", b, id.handOverCommand(b))
+			"To move the Service to robotlb with its address, turn off that controller's load balancers. Then set ROBOTLB_REPLACE_HCCM=true%s", b, other)
 }

@@ -90,6 +90,8 @@ type HCCMSpec struct {
 	Renames bool
 	// PicksPrimaryIPs says that PrimaryIPs come from HCCM's annotations, which mean nothing to a live balancer.
 	PicksPrimaryIPs bool
+	// NetworkUnset says that nothing names a network, or none.
+	NetworkUnset bool
 	// NeedsProviderID says to leave out the nodes that have none of Hetzner's.
 	NeedsProviderID bool
 	// Domains, sorted, are those that HCCM's annotation lists. The one certificate with HCCM's label stands for them.

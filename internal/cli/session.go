@@ -117,12 +117,14 @@ func (s *session) predict(ctx context.Context, subjects []preview.Subject) (pred
 	return f, nil
 }
 
-// liveSubjects lists the Services that may own a balancer. An empty namespace means all.
+// liveSubjects lists the Services to report on. An empty namespace means all.
 func (s *session) liveSubjects(ctx context.Context, namespace string) ([]preview.Subject, error) {
 	err := s.eachService(ctx, namespace, func(*corev1.Service) {})
-	subjects := make([]preview.Subject, len(s.services))
-	for i, service := range s.services {
-		subjects[i].Service = service
+	var subjects []preview.Subject
+	for _, service := range s.services {
+		if s.settings.IsReported(service) {
+			subjects = append(subjects, preview.Subject{Service: service})
+		}
 	}
 	slices.SortFunc(subjects, func(a, b preview.Subject) int {
 		return cmp.Or(cmp.Compare(a.Service.Namespace, b.Service.Namespace), cmp.Compare(a.Service.Name, b.Service.Name))

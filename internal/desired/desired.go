@@ -77,8 +77,14 @@ func (s Settings) Role(service *corev1.Service) Role {
 	}
 }
 
-// MayOwnBalancer reports whether robotlb serves or releases the Service, or has been told to leave it alone.
+// MayOwnBalancer reports whether a balancer with robotlb's labels can be the Service's. That includes
+// one of HCCM's Services, since going back to HCCM leaves the labels in place.
 func (s Settings) MayOwnBalancer(service *corev1.Service) bool {
+	return s.IsReported(service) || service.Spec.LoadBalancerClass == nil && HasCloudFinalizer(service)
+}
+
+// IsReported reports whether a Service is robotlb's, or would be without robotlb/ignore.
+func (s Settings) IsReported(service *corev1.Service) bool {
 	return s.Role(service) != Ignore || annotation.Ignores(service.Annotations)
 }
 

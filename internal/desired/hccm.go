@@ -55,6 +55,7 @@ func (b *builder) hccmSpec() balancer.HCCMSpec {
 	spec := balancer.HCCMSpec{
 		Kept: v.Kept(), Renames: v.Origin(annotation.BalancerName).Level == annotation.HCCM,
 		PicksPrimaryIPs: v.Origin(annotation.PrimaryIP).Level == annotation.HCCM,
+		NetworkUnset:    b.lacksHCCMsNetwork(),
 		NeedsProviderID: v.Origin(annotation.NodeSelector).Level < annotation.Service,
 		CertificateName: v.HCCM.CertificateName, Staging: v.HCCM.Staging,
 	}

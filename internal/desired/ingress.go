@@ -34,6 +34,10 @@ type Publishing struct {
 
 func (b *builder) publishing(spec balancer.Spec) Publishing {
 	v := b.values
+	if spec.AsHCCM.NetworkUnset {
+		// The planner leaves the balancer in any network that it has.
+		spec.Held |= balancer.PartNetwork
+	}
 	p := Publishing{
 		hostname: v.Hostname,
 		public:   spec.Public || spec.Held.Has(balancer.PartPublicInterface),

@@ -82,7 +82,7 @@ func (in modeInput) asHCCM(all []*balancer.Balancer) bool {
 	case in.identity.HCCMBalancer(all) != nil:
 		return in.replacesHCCM || in.takenOver
 	case found && claim.Basis != balancer.ByRustName:
-		return in.replacesHCCM && claim.Balancer.Labels.Has(balancer.LabelAsHCCM)
+		return claim.Balancer.Labels.Has(balancer.LabelAsHCCM)
 	case in.takenOver:
 		return true
 	}
@@ -93,6 +93,10 @@ func (in modeInput) asHCCM(all []*balancer.Balancer) bool {
 func (s Settings) defaultsFor(m mode) annotation.Values {
 	if m.AsHCCM && s.ReplaceHCCM {
 		return s.HCCMDefaults
+	}
+	if m.AsHCCM && s.Defaults.Protect {
+		// Such a balancer was never given the protection, so only retaining it keeps its address.
+		s.Defaults.DeletionPolicy = annotation.Retain
 	}
 	return s.Defaults
 }

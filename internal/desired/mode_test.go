@@ -83,7 +83,7 @@ func TestWhichServicesAreServedAsHCCMWould(t *testing.T) {
 		"half taken over":                    {[]edit{finalized, published, takingOver, hccmsBalancer}, true, true},
 		"the mode's label was removed":       {[]edit{finalized, published, takenOver, ownBalancer}, false, false},
 		"after one that robotlb served":      {[]edit{withBalancer(balancer.Labels{}.Retained(owner(false)), true)}, false, false},
-		"after one that was taken over":      {[]edit{withBalancer(balancer.Labels{}.Retained(owner(true)), true)}, true, false},
+		"after one that was taken over":      {[]edit{withBalancer(balancer.Labels{}.Retained(owner(true)), true)}, true, true},
 	} {
 		if on, off := build(append(c.edits, replacesHCCM)...).state().AsHCCM(), build(c.edits...).state().AsHCCM(); on != c.on || off != c.off {
 			t.Errorf("%s: got %t with the setting and %t without", name, on, off)

@@ -26,7 +26,7 @@ func Leftovers(settings desired.Settings, services []*corev1.Service, all []*bal
 		}
 	}
 	return balancer.FindLeftovers(all, settings.Cluster, func(b *balancer.Balancer) bool {
-		return claimed[b.ID] || uids[b.Labels[balancer.LabelServiceUID]]
+		return claimed[b.ID] || uids[b.Labels[balancer.LabelServiceUID]] || uids[b.Labels[balancer.LabelHCCM]]
 	})
 }
 

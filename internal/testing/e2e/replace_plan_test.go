@@ -64,11 +64,11 @@ func TestReplacePlanShowsOnlyLabelsBeforehand(t *testing.T) {
 	})
 }
 
-func TestReplacePlanShowsWhatAForgottenVariableWouldChange(t *testing.T) {
+func TestReplacePlanShowsWhatAWrongVariableWouldChange(t *testing.T) {
 	w := newRecordedWorld(t, hccmclusters.Defaults, "web")
 	b := w.services["web"].hccmBalancer()
-	web := w.planTakeover("HCLOUD_NETWORK=").Services[0]
-	equal(t, "changes", web.changesBesideLabels(), []string{"remove network 77"})
+	web := w.planTakeover("HCLOUD_LOAD_BALANCERS_DISABLE_PRIVATE_INGRESS=true").Services[0]
+	equal(t, "changes", web.changesBesideLabels(), nil)
 	web.wantNote(t, "status.loadBalancer changes", b.PrivateIP.String())
 }
 

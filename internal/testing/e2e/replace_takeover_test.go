@@ -110,17 +110,21 @@ func TestReplaceWaitsForHetznerBeforeItTakesOver(t *testing.T) {
 	}
 }
 
-func TestReplaceWithoutHCCMsNetworkLeavesPrivateTargetsAlone(t *testing.T) {
-	w := installRecording(t, loadRecording(t, hccmclusters.RobotPrivate))
-	var statusChecks []func()
-	for _, s := range w.services {
-		statusChecks = append(statusChecks, s.keepsStatus())
-	}
-	w.wantOnlyLabelWrites(func() { w.replace("HCLOUD_NETWORK=") })
-	for _, s := range w.services {
-		s.wantFailure(notice.ConflictingSettings, "HCLOUD_NETWORK")
-	}
-	for _, check := range statusChecks {
-		check()
+func TestReplaceWithoutHCCMsNetworkDetachesNothing(t *testing.T) {
+	for _, recording := range []hccmclusters.Name{hccmclusters.RobotPrivate, hccmclusters.Defaults} {
+		t.Run(string(recording), func(t *testing.T) {
+			w := installRecording(t, loadRecording(t, recording))
+			var statusChecks []func()
+			for _, s := range w.services {
+				statusChecks = append(statusChecks, s.keepsStatus())
+			}
+			w.wantOnlyLabelWrites(func() { w.replace("HCLOUD_NETWORK=") })
+			for _, s := range w.services {
+				s.wantFailure(notice.ConflictingSettings, "HCLOUD_NETWORK")
+			}
+			for _, check := range statusChecks {
+				check()
+			}
+		})
 	}
 }
