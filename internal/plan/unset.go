@@ -13,7 +13,7 @@ func (p *planner) keepUnset() {
 		return
 	}
 	b := p.simulated
-	if p.spec.AsHCCM.NetworkUnset && p.live() && b.Network != 0 {
+	if p.spec.AsHCCM.NetworkUnset && b != nil && b.Network != 0 {
 		// HCCM would have detached it, so the variable was probably not copied.
 		p.hold(balancer.PartNetwork, notice.Stop(notice.ConflictingSettings,
 			"The balancer is in a network, but HCLOUD_NETWORK is not set, so it stays as it is. "+
