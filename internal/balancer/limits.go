@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"robotlb/internal/notice"
 )
 
 // Limits is what the administrator's policy lets one namespace ask for. The zero value limits nothing.
@@ -62,14 +64,11 @@ func (a Allowed) AllowsResource(id int64, names ...string) bool {
 
 // String describes the allowed values for a message. It cuts a long list, because an event's size is limited.
 func (a Allowed) String() string {
-	const shown = 10
 	switch {
 	case !a.Limited:
 		return "any"
 	case a.None():
 		return "none"
-	case len(a.Items) > shown:
-		return strings.Join(a.Items[:shown], ", ") + " and " + strconv.Itoa(len(a.Items)-shown) + " more"
 	}
-	return strings.Join(a.Items, ", ")
+	return notice.ListFirst(10, a.Items)
 }

@@ -58,7 +58,7 @@ type Spec struct {
 	// PublicAnnotated says that an annotation sets the public interface.
 	PrivateByDefault, PublicAnnotated bool
 
-	// Limits are the namespace's. Retains says that the balancer is to outlive the Service.
+	// Limits are the namespace's. Retains says that the balancer is to outlive the Service, if they forbid that.
 	Limits  Limits
 	Retains bool
 	// Neighbours are the other Services of the namespace, if Limits counts its balancers.

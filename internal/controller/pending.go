@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -15,10 +14,6 @@ import (
 
 // The WritePending condition is how one process tells the next, after a crash or
 // a change of leader, that a request to Hetzner may still take effect.
-
-func showsPendingWrite(service *corev1.Service) bool {
-	return meta.IsStatusConditionTrue(service.Status.Conditions, desired.WritePendingCondition)
-}
 
 func setPendingWrite(service *corev1.Service, pending bool, now time.Time) {
 	setWhile(service, pending, now, metav1.Condition{

@@ -131,7 +131,7 @@ func (r *Reconciler) sync(ctx context.Context, service *liveService, state desir
 	}
 	result := r.Syncer.Sync(ctx, lbsync.Request{
 		State: state, Trigger: r.trigger(key, service.UID, state.Hash), RetryDelay: r.backoff.Delay(key), Started: started, NodeChange: nodeChange,
-		ReadOnly: !isClaimed(service.Service, state), WritePending: showsPendingWrite(service.Service), ShowsHealthy: showsHealthy(service.Service),
+		ReadOnly: !isClaimed(service.Service, state), WritePending: desired.ShowsPendingWrite(service.Service), ShowsHealthy: showsHealthy(service.Service),
 		Announce: func() error { return service.announceWrite(ctx, r.Clock.Now()) }, Wake: func() { r.Wake(key) },
 	})
 	switch {

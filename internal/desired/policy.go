@@ -39,8 +39,13 @@ func (s Settings) CountsBalancers() bool { return s.limits.MaxBalancers != nil }
 
 // forbidsRetain returns whether the Service is to have NoRetainCondition.
 func (s Settings) forbidsRetain(service *corev1.Service, m mode) bool {
-	_, deletionPolicy, _ := annotation.ForRelease(service.Annotations, s.defaultsFor(m))
-	return s.limits.NoRetain && (ForbidsRetain(service) || deletionPolicy != annotation.Retain)
+	return s.limits.NoRetain && (ForbidsRetain(service) || !asksToRetain(service, s.defaultsFor(m)))
+}
+
+// asksToRetain goes by the release, which reads more annotations as "retain" than the parser does.
+func asksToRetain(service *corev1.Service, defaults annotation.Values) bool {
+	_, deletionPolicy, _ := annotation.ForRelease(service.Annotations, defaults)
+	return deletionPolicy == annotation.Retain
 }
 
 var notRetained = notice.New(notice.PolicyDenied,
@@ -51,7 +56,7 @@ func neighbours(service *corev1.Service, all []*corev1.Service) []balancer.Neigh
 	for _, other := range all {
 		if other.Namespace == service.Namespace && other.UID != service.UID {
 			// Only this condition tells of a create that an earlier process sent.
-			found = append(found, balancer.Neighbour{UID: string(other.UID), Creating: meta.IsStatusConditionTrue(other.Status.Conditions, WritePendingCondition)})
+			found = append(found, balancer.Neighbour{UID: string(other.UID), Creating: ShowsPendingWrite(other)})
 		}
 	}
 	return found

@@ -17,8 +17,6 @@ func (b *builder) spec() balancer.Spec {
 	// A default of false must not make other settings look contradictory or ineffective.
 	b.values.Public = b.values.Public || b.values.Broken(annotation.PublicInterface)
 	v := b.values
-	// The release reads more annotations as "retain" than the parser does.
-	_, deletionPolicy, _ := annotation.ForRelease(b.service.Annotations, b.settings.Defaults)
 	spec := balancer.Spec{
 		Identity:          b.settings.Identity(b.service, v.Name),
 		Type:              v.Type,
@@ -31,7 +29,7 @@ func (b *builder) spec() balancer.Spec {
 		AllowInterruption: v.AllowInterruption,
 		Ports:             b.ports(),
 		Limits:            b.settings.limits,
-		Retains:           deletionPolicy == annotation.Retain,
+		Retains:           b.settings.limits.NoRetain && asksToRetain(b.service, b.settings.Defaults),
 		PrivateByDefault:  b.privateByDefault(),
 		PublicAnnotated:   v.Annotated(annotation.PublicInterface),
 		AsHCCM:            b.hccmSpec(),

@@ -18,6 +18,11 @@ import (
 // ConditionTypes lists all of robotlb's conditions.
 var ConditionTypes = []string{ConditionType, HealthCondition, WritePendingCondition, HCCMCondition, NoRetainCondition}
 
+// ShowsPendingWrite reports whether the Service has WritePendingCondition.
+func ShowsPendingWrite(service *corev1.Service) bool {
+	return meta.IsStatusConditionTrue(service.Status.Conditions, WritePendingCondition)
+}
+
 // OwnConditions returns those of the Service's conditions that are robotlb's.
 func OwnConditions(service *corev1.Service) []metav1.Condition {
 	var own []metav1.Condition

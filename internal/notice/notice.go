@@ -91,8 +91,10 @@ func Cut(text string, limit int) string {
 }
 
 // List names the first few items and counts the rest.
-func List(items []string) string {
-	const shown = 5
+func List(items []string) string { return ListFirst(5, items) }
+
+// ListFirst is List with a choice of how many are named.
+func ListFirst(shown int, items []string) string {
 	if len(items) <= shown {
 		return strings.Join(items, ", ")
 	}

@@ -98,7 +98,7 @@ func checkDefaults(written []writtenDefault, limits balancer.Limits) ([]Default,
 func denial(name annotation.Name, values annotation.Values, limits balancer.Limits) (limit string, denied bool) {
 	switch name {
 	case annotation.BalancerType:
-		return "types: " + limits.Types.String(), limits.Types.None() || values.Type != autoType && !limits.Types.Allows(values.Type)
+		return "types: " + limits.Types.String(), limits.Types.None() || values.Type != balancer.AutoType && !limits.Types.Allows(values.Type)
 	case annotation.Location:
 		return "locations: " + limits.Locations.String(), !limits.Locations.Allows(values.Location)
 	case annotation.Network:

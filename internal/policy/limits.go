@@ -11,9 +11,6 @@ import (
 	"robotlb/internal/balancer"
 )
 
-// autoType is the value of the type annotation that lets robotlb choose.
-const autoType = "auto"
-
 func allowed(readItem func(value) (string, error)) func(value) (balancer.Allowed, error) {
 	return func(v value) (balancer.Allowed, error) {
 		items, err := list(v, readItem)
@@ -37,7 +34,7 @@ func readType(v value) (string, error) {
 	switch name := asAnnotation(v, annotation.BalancerType).Type; name {
 	case "":
 		return "", v.mustBe("a type such as lb11")
-	case autoType:
+	case balancer.AutoType:
 		return "", errorAt(v.node, "auto is not a type; list the types that it may pick from, such as [lb11, lb21]")
 	default:
 		return name, nil
