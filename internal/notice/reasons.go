@@ -34,6 +34,7 @@ const (
 	ExposureUnconfirmed     Reason = "ExposureUnconfirmed"
 	PolicyDenied            Reason = "PolicyDenied"
 	BalancerConflict        Reason = "BalancerConflict"
+	BalancersMissing        Reason = "BalancersMissing"
 	SharingRefused          Reason = "SharingRefused"
 	NetworkNotFound         Reason = "NetworkNotFound"
 	NetworkUnusable         Reason = "NetworkUnusable"
@@ -80,6 +81,7 @@ const (
 	RedirectUnverified      Reason = "RedirectUnverified"
 	HealthCheckUnverified   Reason = "HealthCheckUnverified"
 	NameTaken               Reason = "NameTaken"
+	OtherController         Reason = "OtherController"
 	SharedSettingIgnored    Reason = "SharedSettingIgnored"
 	DuplicateBalancer       Reason = "DuplicateBalancer"
 	OrphanListenerClosed    Reason = "OrphanListenerClosed"
@@ -138,6 +140,7 @@ var Reference = []Entry{
 	{ExposureUnconfirmed, Failure, "The Service [asks for a private balancer](annotations.md#other-words-for-private) with an annotation that robotlb does not read, or was private by [a default that no longer applies](multi-tenancy.md#changing-a-rule), so it gets no public one.", "Set `robotlb/lb-public-interface` to `false` or to `true`."},
 	{PolicyDenied, Failure, "The Service asks for something that [its namespace's rule](multi-tenancy.md) does not allow. A new Service gets no balancer; a live balancer keeps what it has, and follows the nodes. The Warning event has this reason too.", "Use a value that the message allows, or ask the administrator."},
 	{BalancerConflict, Failure, "A balancer that is not this Service's has the name or the address that the Service asks for; Hetzner's cloud controller manager serves the Service; or `ROBOTLB_REPLACE_HCCM` was turned off after robotlb took the Service over.", "Follow the message: choose another name with `robotlb/balancer`, hand the balancer over, or leave the Service to one controller."},
+	{BalancersMissing, Failure, "The balancers of several Services are missing from the token's project, and it has none of this cluster's. The token may be another project's, so no balancer is created and the Services keep their addresses.", "Give robotlb the right project's token. If the balancers are really gone, set `robotlb/allow-address-change: \"true\"` on one of the Services."},
 	{SharingRefused, Failure, "The Service would be exposed on [the shared balancer](sharing.md#balancer-wide-settings), or could not be reached through it: it asks for a private balancer or another network, or has no IPv4 nodePorts. It gets no new listener.", "Give it the settings in the message, or another balancer."},
 	{NetworkNotFound, Failure, "The project has no such network.", "Correct `robotlb/lb-network` or `ROBOTLB_DEFAULT_NETWORK`, or create the network."},
 	{NetworkUnusable, Failure, "The balancer cannot join the network: it is in another zone, has no cloud subnet, or the private address or subnet asked for is not available.", "Correct the location, the subnet or the address that the message names."},
@@ -181,9 +184,10 @@ var Reference = []Entry{
 	{RedirectUnverified, Advisory, "Port 80 is to be redirected to an HTTPS port other than 443, which Hetzner does not document.", "Check where the redirect leads, or serve HTTPS on port 443."},
 	{HealthCheckUnverified, Advisory, "A port with PROXY protocol is checked on another port. If Hetzner sends the PROXY header there too, every target fails its check.", "Watch the targets' health in `robotlb status`; remove the check's annotation if they fail."},
 	{NameTaken, Advisory, "Another Service's balancer has the default name, so this one gets a suffix; or it has the name in HCCM's annotation, so this one is not renamed.", "Nothing. `ROBOTLB_CLUSTER_NAME` keeps the names of several clusters apart."},
+	{OtherController, Advisory, "The Service has no class, and [another controller serves it](services.md#which-services-robotlb-manages), so robotlb leaves it alone.", "Nothing, or `robotlb/ignore: \"true\"` to end the warning. To give the Service to robotlb, follow the message."},
 	{SharedSettingIgnored, Advisory, "A setting of this Service does not apply, because it is [common to all Services on the shared balancer](sharing.md#balancer-wide-settings).", "Remove it, or set it on the Service that the message names."},
 	{DuplicateBalancer, Advisory, "Several balancers are labelled as this Service's. The one that was handed over last is used. All are deleted with the Service.", "Follow the message, which names the one that is not used."},
-	{OrphanListenerClosed, Advisory, "An orphaned balancer forwarded to a nodePort that is now this Service's, so robotlb removed that listener.", "Nothing for this Service. `robotlb status` lists the orphan, which is still billed."},
+	{OrphanListenerClosed, Advisory, "A listener that robotlb made for another Service forwarded to a nodePort that is now this Service's, so robotlb [closed it](safety.md#no-listener-leads-to-another-service).", "Nothing for this Service. `robotlb status` lists the balancer if it is unused and still billed."},
 	{AddressChanged, Advisory, "The Service has a new address: its balancer is gone or was handed over, or it has moved to or from a shared one.", "Point DNS at the new address. `robotlb/lb-delete-protection` guards against deletion in the Console."},
 	{ProtectionKept, Advisory, "Delete protection is on, and robotlb never turns it off.", "Turn it off with the command in the message, if you mean to."},
 	{StatusOverwritten, Advisory, "Another controller empties the Service's status, or fills it with its own address. robotlb restores an emptied status at once the first time. If it happens again, or another address is written, robotlb waits for the next resync to avoid an update loop.", "Re-create the Service with `loadBalancerClass: robotlb`, or make the other controller leave it alone."},
