@@ -25,7 +25,7 @@ func foreignWarnings(annotations map[string]string, read bool) []notice.Notice {
 	var unmapped []string
 	for _, key := range ForeignKeys(annotations) {
 		i := slices.IndexFunc(Equivalents, func(e Equivalent) bool { return ForeignPrefix+e.Theirs == key })
-		if i < 0 {
+		if _, missed := missedProtection(key, annotations[key]); i < 0 && !missed {
 			unmapped = append(unmapped, notice.Quote(key))
 		}
 		if i < 0 || read {

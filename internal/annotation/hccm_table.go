@@ -32,12 +32,13 @@ type Equivalent struct {
 	customCheck bool
 }
 
-// The keys that are read together with others.
+// The keys that other code refers to.
 const (
 	hccmLocation        = "location"
 	hccmZone            = "network-zone"
 	hccmPrimaryIPv4     = "public-net-ipv4"
 	hccmPrimaryIPv6     = "public-net-ipv6"
+	hccmProtocol        = "protocol"
 	hccmCertificates    = "http-certificates"
 	hccmCertificateType = "certificate-type"
 	hccmDomains         = "http-managed-certificate-domains"
@@ -83,7 +84,7 @@ var Equivalents = []Equivalent{
 	{Theirs: hccmPrimaryIPv4, Ours: PrimaryIP, translate: wholeNumber, Note: primaryIPNote},
 	{Theirs: hccmPrimaryIPv6, Ours: PrimaryIP, translate: wholeNumber, Note: primaryIPNote},
 
-	{Theirs: "protocol", Ours: Protocol, Default: "tcp", translate: oneOf("tcp", "http", "https")},
+	{Theirs: hccmProtocol, Ours: Protocol, Default: "tcp", translate: oneOf("tcp", "http", "https")},
 	{Theirs: "uses-proxyprotocol", Ours: ProxyMode, Variable: "USES_PROXYPROTOCOL", Default: "false", Kept: balancer.FieldProxyProtocol, translate: strictBool},
 	{Theirs: hccmCertificates, Ours: Certificates, Kept: balancer.FieldCertificates, translate: asWritten},
 	{Theirs: hccmCertificateType, Ours: CertificateDomains, Note: "A managed certificate is ordered whenever domains are listed."},

@@ -14,6 +14,8 @@ import (
 type ServicePort struct {
 	Number int
 	Name   string
+	// NotTCP says that the port can have no listener, whatever its annotations.
+	NotTCP bool
 }
 
 // Parsed is a Service's annotations, laid over the defaults.
@@ -30,6 +32,8 @@ type Parsed struct {
 func Parse(annotations map[string]string, defaults Values, ports []ServicePort) (Parsed, error) {
 	keys := Keys(annotations)
 	p := parser{parsed: Parsed{Values: defaults, Ports: map[int]Values{}, Warnings: foreignWarnings(annotations, defaults.HCCM.Read)}}
+	p.allPorts, p.misses = ports, protectiveMisses(annotations)
+	ports = slices.DeleteFunc(slices.Clone(ports), func(port ServicePort) bool { return port.NotTCP })
 	if defaults.HCCM.Read {
 		p.readHCCM(annotations)
 	}
@@ -51,6 +55,9 @@ func Parse(annotations map[string]string, defaults Values, ports []ServicePort) 
 	}
 	for _, e := range suffixed {
 		p.applyToPort(e, ports)
+	}
+	for _, miss := range p.misses {
+		p.rejectNearMiss(miss, ports)
 	}
 	p.countUnlisted()
 	if p.tooMany != nil {
@@ -97,6 +104,8 @@ type entry struct {
 
 type parser struct {
 	parsed   Parsed
+	allPorts []ServicePort
+	misses   []protectiveMiss
 	invalid  []string
 	tooMany  error
 	conflict error
@@ -112,7 +121,9 @@ func lookUp(written string) (key Key, suffix string, known bool) {
 func (p *parser) recognize(written, text string) (entry, bool) {
 	key, suffix, known := lookUp(written)
 	e := entry{key: key, suffix: suffix, origin: Origin{Level: Service, Key: written, Text: text}}
-	switch {
+	switch _, missed := missedProtection(written, text); {
+	case missed:
+		return e, false
 	case !known:
 		p.warnUnknown(func() string {
 			return fmt.Sprintf("Annotation %s is unknown and has no effect. The closest known one is %s.", notice.Quote(written), nearest(written))
@@ -141,9 +152,11 @@ func (p *parser) reject(values *Values, name Name, origin Origin, err error) {
 }
 
 func (p *parser) applyToPort(e entry, ports []ServicePort) {
-	i := slices.IndexFunc(ports, func(port ServicePort) bool {
-		return e.suffix == port.Name || e.suffix == strconv.Itoa(port.Number)
-	})
+	i := portIndex(ports, e.suffix)
+	if e.key.Name == Protocol && isNone.passes(e.origin.Text) && portIndex(p.allPorts, e.suffix) < 0 {
+		p.misses = append(p.misses, protectiveMiss{e.origin, Protocol, e.suffix})
+		return
+	}
 	if i < 0 {
 		p.warnUnknown(func() string {
 			return fmt.Sprintf("Annotation %s has no effect: its suffix is not the number or name of a TCP port of the Service (%s).", notice.Quote(e.origin.Key), describe(ports))
@@ -159,6 +172,13 @@ func (p *parser) applyToPort(e entry, ports []ServicePort) {
 		values.markBroken(e.key.Name, Port)
 	}
 	p.parsed.Ports[ports[i].Number] = values
+}
+
+// portIndex returns the index of the port that a suffix names, or -1.
+func portIndex(ports []ServicePort, suffix string) int {
+	return slices.IndexFunc(ports, func(port ServicePort) bool {
+		return suffix != "" && suffix == port.Name || suffix == strconv.Itoa(port.Number)
+	})
 }
 
 func sameValues(a, b Values) bool {

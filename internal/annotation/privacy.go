@@ -1,10 +1,13 @@
 package annotation
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"robotlb/internal/balancer"
 )
 
 // Condition is a test of an annotation's value, which is trimmed, in lower case and not empty.
@@ -12,6 +15,12 @@ type Condition struct {
 	// Text describes the values that pass, for the manual.
 	Text  string
 	holds func(value string) bool
+}
+
+// passes tests a value as it was written.
+func (c Condition) passes(text string) bool {
+	value := strings.ToLower(strings.TrimSpace(text))
+	return value != "" && c.holds(value)
 }
 
 var (
@@ -24,7 +33,16 @@ var (
 	privateWord = Condition{"`internal`, `private` or `intranet`", func(value string) bool {
 		return slices.Contains([]string{"internal", "private", "intranet"}, value)
 	}}
+	privateAddress = Condition{"a private address", HasPrivateAddress}
 )
+
+// HasPrivateAddress reports whether any of a comma-separated list of addresses is one that only a private network routes.
+func HasPrivateAddress(list string) bool {
+	return slices.ContainsFunc(strings.Split(list, ","), func(text string) bool {
+		ip, err := netip.ParseAddr(strings.TrimSpace(text))
+		return err == nil && ip.IsGlobalUnicast() && !balancer.IsPublic(ip)
+	})
+}
 
 func equals(word string) Condition {
 	return Condition{"`" + word + "`", func(value string) bool { return value == word }}
@@ -46,10 +64,15 @@ var InternalKeys = []InternalKey{
 	{"AWS", "service.beta.kubernetes.io/aws-load-balancer-internal", notFalse},
 	{"Azure", "service.beta.kubernetes.io/azure-load-balancer-internal", isTrue},
 	{"Baidu Cloud", "service.beta.kubernetes.io/cce-load-balancer-internal-vpc", isTrue},
+	{"Cilium", "lbipam.cilium.io/ips", privateAddress},
+	{"Cilium", "io.cilium/lb-ipam-ips", privateAddress},
 	{"DigitalOcean", "service.beta.kubernetes.io/do-loadbalancer-network", equals("internal")},
 	{"Google Cloud", "networking.gke.io/load-balancer-type", equals("internal")},
 	{"Google Cloud", "cloud.google.com/load-balancer-type", equals("internal")},
 	{"IBM Cloud", "service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type", equals("private")},
+	{"kube-vip", "kube-vip.io/loadbalancerIPs", privateAddress},
+	{"MetalLB", "metallb.io/loadBalancerIPs", privateAddress},
+	{"MetalLB", "metallb.universe.tf/loadBalancerIPs", privateAddress},
 	{"OpenStack", "service.beta.kubernetes.io/openstack-internal-load-balancer", isTrue},
 	{"Oracle Cloud", "service.beta.kubernetes.io/oci-load-balancer-internal", isTrue},
 	{"Oracle Cloud", "oci-network-load-balancer.oraclecloud.com/internal", isTrue},
@@ -59,14 +82,20 @@ var InternalKeys = []InternalKey{
 	{"Yandex Cloud", "yandex.cloud/load-balancer-type", equals("internal")},
 }
 
-// nearMiss is a name that people may write for lb-public-interface, as mainLetters reduces it.
+// nearMiss is a name that people may write for one of robotlb's, as mainLetters reduces it.
 type nearMiss struct {
 	letters string
 	// typos is the edit distance that still counts as this name.
-	typos   int
-	private Condition
+	typos int
+	// value tells whether passing over the annotation could do harm.
+	value Condition
 }
 
+func (m nearMiss) matches(letters, text string) bool {
+	return near(letters, m.letters, m.typos) && m.value.passes(text)
+}
+
+// These are near misses of lb-public-interface.
 var (
 	misspeltKey = nearMiss{"publicinterface", 3, notTrue}
 	nearMisses  = []nearMiss{
@@ -101,18 +130,14 @@ func PrivacyWish(annotations map[string]string) (Origin, bool) {
 }
 
 func asksForPrivacy(key, text string) bool {
-	passes := func(c Condition) bool {
-		value := strings.ToLower(strings.TrimSpace(text))
-		return value != "" && c.holds(value)
+	if i := slices.IndexFunc(InternalKeys, func(k InternalKey) bool { return strings.EqualFold(k.Key, key) }); i >= 0 {
+		return InternalKeys[i].Private.passes(text)
 	}
-	if i := slices.IndexFunc(InternalKeys, func(k InternalKey) bool { return k.Key == key }); i >= 0 {
-		return passes(InternalKeys[i].Private)
-	}
-	if condition, found := conventionFor(key); found && passes(condition) {
+	if condition, found := conventionFor(key); found && condition.passes(text) {
 		return true
 	}
 	name, candidates := nearMissesFor(key)
-	return slices.ContainsFunc(candidates, func(miss nearMiss) bool { return near(name, miss.letters, miss.typos) && passes(miss.private) })
+	return slices.ContainsFunc(candidates, func(miss nearMiss) bool { return miss.matches(name, text) })
 }
 
 // conventionFor covers the providers that are not listed, by the forms that most listed keys have.
@@ -138,7 +163,7 @@ func nearMissesFor(key string) (string, []nearMiss) {
 		return "", nil
 	case !prefixed:
 		return mainLetters(key), []nearMiss{misspeltKey}
-	case strings.Contains(prefix, "hetzner") || strings.Contains(strings.Join(words(prefix), ""), product) || near(prefix, product, 2):
+	case isMeantForHetzner(prefix):
 		name, _, _ = strings.Cut(name, ".")
 		return mainLetters(name), nearMisses
 	}
@@ -146,6 +171,10 @@ func nearMissesFor(key string) (string, []nearMiss) {
 }
 
 const product = "robotlb"
+
+func isMeantForHetzner(prefix string) bool {
+	return strings.Contains(prefix, "hetzner") || strings.Contains(strings.Join(words(prefix), ""), product) || near(prefix, product, 2)
+}
 
 // mainLetters joins the words of a name that carry its meaning. Any word of negation becomes a leading "disable".
 func mainLetters(name string) string {

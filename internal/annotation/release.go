@@ -1,12 +1,16 @@
 package annotation
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
-// ForRelease reads the annotations that cleanup needs, and cannot fail. An invalid deletion policy,
-// delete protection or robotlb/ignore counts as Retain, because the address of a deleted balancer
-// cannot be recovered.
+// ForRelease reads the annotations that cleanup needs, and cannot fail. An invalid or misspelt deletion
+// policy or delete protection counts as Retain, and so does an invalid robotlb/ignore, because the
+// address of a deleted balancer cannot be recovered.
 func ForRelease(annotations map[string]string, defaults Values) (name string, policy DeletionPolicy, ordersCertificates bool) {
-	values, inDoubt := defaults, false
+	values := defaults
+	inDoubt := slices.ContainsFunc(protectiveMisses(annotations), func(miss protectiveMiss) bool { return miss.meant != Protocol })
 	ordersCertificates = defaults.HCCM.Read && asksForManagedCertificate(annotations)
 	for _, written := range Keys(annotations) {
 		key, suffix, _ := lookUp(written)
@@ -14,32 +18,17 @@ func ForRelease(annotations map[string]string, defaults Values) (name string, po
 		switch {
 		case key.Name == CertificateDomains:
 			ordersCertificates = true
-		case key.Name == DeletionPolicyName:
-			values = values.withDeletionPolicy(key, suffix, origin)
 		case suffix != "":
 		case key.Name == BalancerName:
 			_ = values.set(key, origin) // An invalid name cannot be any balancer's.
-		case key.Name == DeleteProtection || key.Name == Ignore:
-			inDoubt = inDoubt || values.set(key, origin) != nil
+		case key.Name == DeletionPolicyName || key.Name == DeleteProtection || key.Name == Ignore:
+			inDoubt = values.set(key, origin) != nil || inDoubt
 		}
 	}
 	if inDoubt {
 		values.DeletionPolicy = Retain
 	}
 	return values.Name, values.DeletionPolicy, ordersCertificates
-}
-
-// withDeletionPolicy also reads a key with a port suffix. That normally has no effect, but the user
-// may have meant it to retain the balancer.
-func (v Values) withDeletionPolicy(key Key, suffix string, origin Origin) Values {
-	read := v
-	if read.set(key, origin) != nil {
-		read.DeletionPolicy = Retain
-	}
-	if suffix == "" || read.DeletionPolicy == Retain {
-		return read
-	}
-	return v
 }
 
 // Protects reports whether a Service asks for delete protection, whatever its other annotations are like.

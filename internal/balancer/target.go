@@ -23,6 +23,14 @@ func (t Target) Private() bool {
 	return t.UsePrivateIP || t.IP.Is4() && t.IP.IsPrivate()
 }
 
+// sharedAddressSpace is used by carrier-grade NAT and by VPNs such as Tailscale.
+var sharedAddressSpace = netip.MustParsePrefix("100.64.0.0/10")
+
+// IsPublic reports whether the internet routes an address.
+func IsPublic(ip netip.Addr) bool {
+	return ip.IsGlobalUnicast() && !ip.IsPrivate() && !sharedAddressSpace.Contains(ip)
+}
+
 func (t Target) String() string {
 	switch {
 	case t.IP.IsValid():

@@ -76,12 +76,7 @@ func withCandidates(node balancer.Node, source *corev1.Node, families []corev1.I
 	return node
 }
 
-// sharedAddressSpace is used by carrier-grade NAT and by VPNs such as Tailscale.
-var sharedAddressSpace = netip.MustParsePrefix("100.64.0.0/10")
-
-func isPublic(target balancer.Target) bool {
-	return target.IP.IsGlobalUnicast() && !target.IP.IsPrivate() && !sharedAddressSpace.Contains(target.IP)
-}
+func isPublic(target balancer.Target) bool { return balancer.IsPublic(target.IP) }
 
 func allAddresses(node *corev1.Node) []netip.Addr {
 	var all []netip.Addr

@@ -38,7 +38,7 @@ type builder struct {
 
 func (s Settings) newBuilder(service *corev1.Service, topology Topology, m mode) *builder {
 	s.Defaults = s.defaultsFor(m)
-	parsed, err := annotation.Parse(service.Annotations, s.Defaults, tcpPorts(service))
+	parsed, err := annotation.Parse(service.Annotations, s.Defaults, servicePorts(service))
 	b := &builder{
 		settings: s, service: service, values: parsed.Values, portValues: parsed.Ports, unreadable: err != nil,
 		warnings: parsed.Warnings, problem: err, held: parsed.Held() &^ balancer.ListenerParts, portHeld: map[int]balancer.Parts{},

@@ -45,7 +45,7 @@ func hash(service *corev1.Service, state State, all []*balancer.Balancer) memo.H
 	if state.Other != nil {
 		input.Other = &state.Other.Hash
 	}
-	keys := annotation.Keys(service.Annotations)
+	keys := append(annotation.Keys(service.Annotations), annotation.NearMissKeys(service.Annotations)...)
 	if state.AsHCCM() {
 		keys = append(keys, annotation.ForeignKeys(service.Annotations)...)
 	}

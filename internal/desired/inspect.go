@@ -47,8 +47,8 @@ func (s Settings) Inspect(service *corev1.Service, topology Topology) Inspection
 	for _, port := range spec.Ports {
 		inspection.Ports = append(inspection.Ports, port.Port)
 	}
-	for _, port := range tcpPorts(service) {
-		if b.wantsNoListener(port.Number) {
+	for _, port := range servicePorts(service) {
+		if !port.NotTCP && b.wantsNoListener(port.Number) {
 			inspection.UnwantedPorts = append(inspection.UnwantedPorts, port.Number)
 		}
 	}

@@ -15,12 +15,10 @@ func isTCP(port corev1.ServicePort) bool {
 	return port.Protocol == corev1.ProtocolTCP || port.Protocol == ""
 }
 
-func tcpPorts(service *corev1.Service) []annotation.ServicePort {
+func servicePorts(service *corev1.Service) []annotation.ServicePort {
 	var ports []annotation.ServicePort
 	for _, port := range service.Spec.Ports {
-		if isTCP(port) {
-			ports = append(ports, annotation.ServicePort{Number: int(port.Port), Name: port.Name})
-		}
+		ports = append(ports, annotation.ServicePort{Number: int(port.Port), Name: port.Name, NotTCP: !isTCP(port)})
 	}
 	return ports
 }

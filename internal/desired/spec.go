@@ -54,6 +54,9 @@ func (b *builder) privacyWish() string {
 	if wish, found := annotation.PrivacyWish(b.service.Annotations); found {
 		return wish.String()
 	}
+	if ip := b.service.Spec.LoadBalancerIP; annotation.HasPrivateAddress(ip) {
+		return "spec.loadBalancerIP " + notice.Quote(ip)
+	}
 	return ""
 }
 

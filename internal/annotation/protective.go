@@ -1,0 +1,108 @@
+package annotation
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"robotlb/internal/notice"
+)
+
+// A protective annotation keeps an address or keeps a port closed. Passing over a typo in one does harm
+// that cannot be undone, so a near miss counts as a broken setting and not as an unknown key.
+
+var (
+	notDelete = Condition{"anything but `delete`", func(value string) bool {
+		policy, _ := deletionPolicy.parse(value)
+		return policy != Delete && notFalse.holds(value)
+	}}
+	isNone = Condition{"`none`", func(value string) bool { return value == "none" || isFalse.holds(value) }}
+)
+
+// protectiveNames holds, for each protective annotation, its own name and then others that people may write for it.
+var protectiveNames = []struct {
+	meant Name
+	names []nearMiss
+}{
+	{DeletionPolicyName, []nearMiss{{"deletionpolicy", 3, notDelete}, {"deletepolicy", 2, notDelete}, {"reclaimpolicy", 2, notDelete}, {"retain", 1, notDelete}}},
+	{DeleteProtection, []nearMiss{{"deleteprotection", 4, notFalse}, {"protection", 1, notFalse}, {"protect", 0, notFalse}, {"protected", 0, notFalse}}},
+	{Protocol, []nearMiss{{"protocol", 2, isNone}}},
+}
+
+// protectiveMiss is an annotation that robotlb does not obey, and that was probably meant to be a protective one.
+type protectiveMiss struct {
+	origin Origin
+	meant  Name
+	// suffix is what follows the name, and may be a port.
+	suffix string
+}
+
+// NearMissKeys lists, sorted, the keys that are near misses of a protective annotation, whatever the Service's ports.
+func NearMissKeys(annotations map[string]string) []string {
+	var keys []string
+	for _, miss := range protectiveMisses(annotations) {
+		keys = append(keys, miss.origin.Key)
+	}
+	return keys
+}
+
+func protectiveMisses(annotations map[string]string) []protectiveMiss {
+	var misses []protectiveMiss
+	for key, text := range annotations {
+		if miss, missed := missedProtection(key, text); missed {
+			misses = append(misses, miss)
+		}
+	}
+	slices.SortFunc(misses, func(a, b protectiveMiss) int { return cmp.Compare(a.origin.Key, b.origin.Key) })
+	return misses
+}
+
+func missedProtection(written, text string) (protectiveMiss, bool) {
+	key := strings.ToLower(written)
+	prefix, name, prefixed := strings.Cut(key, "/")
+	if !prefixed {
+		name = strings.TrimPrefix(key, product+".")
+	} else if !isMeantForHetzner(prefix) || written == ForeignPrefix+hccmProtocol {
+		return protectiveMiss{}, false
+	}
+	name, suffix, _ := strings.Cut(name, ".")
+	if known, is := byName[Name(name)]; is && prefix == product && (suffix == "" || known.PerPort()) {
+		return protectiveMiss{}, false
+	}
+	// A port may follow the name with a hyphen or an underscore in place of the dot.
+	if before, after, found := strings.Cut(name, "protocol"); found && after != "" {
+		name, suffix = before+"protocol", cmp.Or(suffix, after[1:])
+	}
+	letters := mainLetters(name)
+	for _, protective := range protectiveNames {
+		names := protective.names
+		// Without a prefix, a common word may be another tool's.
+		if !prefixed {
+			names = names[:1]
+		}
+		if slices.ContainsFunc(names, func(miss nearMiss) bool { return miss.matches(letters, text) }) {
+			return protectiveMiss{Origin{Level: Service, Key: written, Text: text}, protective.meant, suffix}, true
+		}
+	}
+	return protectiveMiss{}, false
+}
+
+// rejectNearMiss breaks the setting that was meant. If the port that was to stay closed cannot be told, it may be any.
+func (p *parser) rejectNearMiss(miss protectiveMiss, ports []ServicePort) {
+	if miss.meant != Protocol {
+		p.invalid = append(p.invalid, fmt.Sprintf("Annotation %s is unknown, but so close to %s that deleting the Service retains the balancer", notice.Quote(miss.origin.Key), miss.meant.Key()))
+		return
+	}
+	p.invalid = append(p.invalid, fmt.Sprintf("Annotation %s seems meant to keep a port closed, which takes %s.<port> with the number or name of a TCP port of the Service (%s)",
+		notice.Quote(miss.origin.Key), Protocol.Key(), describe(ports)))
+	if i := portIndex(ports, miss.suffix); i >= 0 {
+		ports = ports[i : i+1]
+	}
+	for _, port := range ports {
+		if values := p.parsed.Ports[port.Number]; values.Protocol != "" {
+			values.markBroken(Protocol, Port)
+			p.parsed.Ports[port.Number] = values
+		}
+	}
+}
