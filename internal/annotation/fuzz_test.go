@@ -57,7 +57,7 @@ func checkParse(t *testing.T, one map[string]string, newDefaults func() annotati
 	for _, n := range messages {
 		// An event's note holds 1024 bytes, and the fix comes last.
 		if len(n.Message) > 1024 || !utf8.ValidString(n.Message) || strings.ContainsFunc(n.Message, unicode.IsControl) || n.Reason == notice.UnexpectedError {
-			t.Errorf("not one short line with a known reason (%d bytes): %q", len(n.Message), n)
+			t.Errorf("not one short line with a known reason (%d bytes): %+v", len(n.Message), n)
 		}
 	}
 	if fmt.Sprint(defaults) != fmt.Sprint(newDefaults()) {

@@ -173,7 +173,7 @@ var Table = []Key{
 	},
 	{
 		Name: PublicInterface, Group: GroupAddresses, Part: balancer.PartPublicInterface, Default: "true", Variable: "DEFAULT_LB_PUBLIC_INTERFACE",
-		Meaning: "`false` makes a private-only balancer and publishes its private address. It needs a network.",
+		Meaning: "`false` makes a private-only balancer and publishes its private address. It needs a network, and [always ends public access](safety.md#nothing-is-exposed-by-surprise). Only `true` on the Service, and no default, makes a private balancer public.",
 		field:   into(boolean, func(v *Values) *bool { return &v.Public }),
 	},
 	{
@@ -245,12 +245,12 @@ var Table = []Key{
 	},
 	{
 		Name: IgnoreSourceRanges, Group: GroupSafety, Part: balancer.NoPart, Default: "false",
-		Meaning: "Accept that `loadBalancerSourceRanges` is not enforced, and get a public balancer anyway.",
+		Meaning: "Accept that `loadBalancerSourceRanges` is not enforced, and get the balancer and its ports anyway.",
 		field:   into(boolean, func(v *Values) *bool { return &v.IgnoreSourceRanges }),
 	},
 	{
 		Name: AllowInterruption, Group: GroupSafety, Part: balancer.NoPart, Default: "false",
-		Meaning: "Permit three changes that interrupt traffic: a change of network, subnet or private address that must leave the balancer without targets for some seconds; a hand-over whose new targets cannot be tested; and making the balancer private although no private target is healthy.",
+		Meaning: "Permit two changes that interrupt traffic: a change of network, subnet or private address that must leave the balancer without targets for some seconds, and a hand-over whose new targets cannot be tested.",
 		field:   into(boolean, func(v *Values) *bool { return &v.AllowInterruption }),
 	},
 	{

@@ -50,7 +50,7 @@ const (
 const (
 	MarkerServerTargets = LabelPrefix + "server-targets"
 	MarkerCertificates  = LabelPrefix + "certificates"
-	// MarkerPrivateByDefault tells a balancer that follows such a default from one that was public before it.
+	// MarkerPrivateByDefault tells a balancer that follows a namespace's private default from one that was public before it.
 	MarkerPrivateByDefault = LabelPrefix + "private-by-default"
 
 	markerLabelPrefix      = LabelPrefix + "label-"

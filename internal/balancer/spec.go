@@ -49,7 +49,8 @@ type Spec struct {
 	// RestrictsSources says that the Service expects a filter on client
 	// addresses, and has not acknowledged that there is none.
 	RestrictsSources bool
-	// PrivacyWish quotes an annotation that asks for a private balancer in words that robotlb does
+	SourceRanges     []netip.Prefix
+	// PrivacyWish quotes an annotation or a field that asks for a private balancer in words that robotlb does
 	// not obey. It is empty once the Service has set its public interface either way.
 	PrivacyWish       string
 	AllowInterruption bool
@@ -57,6 +58,8 @@ type Spec struct {
 	// PrivateByDefault says that a default which spares public balancers in use is "private".
 	// PublicAnnotated says that an annotation sets the public interface.
 	PrivateByDefault, PublicAnnotated bool
+	// WasPrivate says that robotlb last gave the Service a private address. That counts once its balancer is gone.
+	WasPrivate bool `json:"-"`
 
 	// Limits are the namespace's. Retains says that the balancer is to outlive the Service, if they forbid that.
 	Limits  Limits
@@ -72,6 +75,9 @@ type Spec struct {
 	Problem error `json:"-"`
 	Held    Parts
 }
+
+// ForbidsPublic reports whether the Service itself, and not a default, says that it must not be public.
+func (s Spec) ForbidsPublic() bool { return s.PublicAnnotated && !s.Public }
 
 // Neighbour is a Service whose balancer counts towards the same limit.
 type Neighbour struct {

@@ -50,7 +50,7 @@ func FuzzService(f *testing.F) {
 		for _, n := range messages(state) {
 			// Each wrong value gets up to an event's 1024 bytes.
 			if len(n.Message) > 3*1024 || !utf8.ValidString(n.Message) || strings.ContainsFunc(n.Message, unicode.IsControl) || n.Reason == notice.UnexpectedError {
-				t.Errorf("not one bounded line with a known reason: %q", n)
+				t.Errorf("not one bounded line with a known reason: %+v", n)
 			}
 		}
 		if in.state().Hash != state.Hash {

@@ -22,7 +22,7 @@ type mode struct {
 	AsHCCM bool
 	// Public is the public interface of a Service that keeps it as it is, and false for any other.
 	Public bool
-	// LeavesPrivate says, for the balancer that the Service moves to, that its present one stays private without being told to.
+	// LeavesPrivate says, for the balancer that the Service moves to, that its present one is private.
 	LeavesPrivate bool
 	Placement     placement
 }
@@ -63,7 +63,7 @@ func (in modeInput) decide(all []*balancer.Balancer) mode {
 	m := mode{AsHCCM: in.classless && in.asHCCM(all)}
 	identity := in.identityAs(m.AsHCCM)
 	m.Placement = in.placementInput.decide(identity, all)
-	m.LeavesPrivate = in.forOther && m.Placement.Move != Leaving && in.staysPrivate(identity, m.Placement, all)
+	m.LeavesPrivate = in.forOther && m.Placement.Move != Leaving && in.isPrivate(identity, m.Placement, all)
 	if !in.keepsPublic {
 		return m
 	}
@@ -78,11 +78,11 @@ func (in modeInput) decide(all []*balancer.Balancer) mode {
 	return m
 }
 
-// staysPrivate reports whether the Service's present balancer is private, and would turn public only for an annotation.
-func (in modeInput) staysPrivate(id balancer.Identity, p placement, all []*balancer.Balancer) bool {
+// isPrivate reports whether the Service's present balancer is private.
+func (in modeInput) isPrivate(id balancer.Identity, p placement, all []*balancer.Balancer) bool {
 	in.forOther = false
 	claim, found := in.present(id, p, all)
-	return found && !claim.Balancer.Public && (in.keepsPublic || claim.Balancer.Labels.Has(balancer.MarkerPrivateByDefault))
+	return found && !claim.Balancer.Public
 }
 
 func (in modeInput) identityAs(asHCCM bool) balancer.Identity {

@@ -81,8 +81,10 @@ func (b *builder) privateByDefault() bool {
 // keepPublic sets the public interface to the one that the balancer has.
 func (b *builder) keepPublic(public bool) {
 	if origin := b.values.Origin(annotation.PublicInterface); public && !b.values.Public && origin.Level == annotation.Namespace {
-		b.warn(notice.PrivacyNotEnforced,
+		warning := notice.New(notice.PrivacyNotEnforced,
 			`The balancer was public before %s applied, and stays so. Make it private with robotlb/lb-public-interface: "false", or acknowledge it with "true".`, origin)
+		warning.Advisory = true
+		b.warnings = append(b.warnings, warning)
 	}
 	b.values.Public = public
 }

@@ -2,7 +2,6 @@ package desired
 
 import (
 	"cmp"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -24,7 +23,6 @@ func (b *builder) spec() balancer.Spec {
 		ExtraLabels:       v.ExtraLabels,
 		Protect:           v.Protect,
 		Unprotect:         !v.Protect && v.Annotated(annotation.DeleteProtection),
-		RestrictsSources:  restrictsSources(b.service) && !v.IgnoreSourceRanges,
 		PrivacyWish:       b.privacyWish(),
 		AllowInterruption: v.AllowInterruption,
 		Ports:             b.ports(),
@@ -34,7 +32,10 @@ func (b *builder) spec() balancer.Spec {
 		PublicAnnotated:   v.Annotated(annotation.PublicInterface),
 		AsHCCM:            b.hccmSpec(),
 	}
-	spec.Owner.AsHCCM = b.asHCCM()
+	spec.Owner.AsHCCM, spec.WasPrivate = b.asHCCM(), wasPrivate(b.service, spec.Identity)
+	if !v.IgnoreSourceRanges {
+		spec.SourceRanges, spec.RestrictsSources = sourceRanges(b.service)
+	}
 	b.standby = b.keepsStandby(spec.Ports)
 	spec.KeepsStandby, spec.HealthCheckNodePort = b.standby, int(b.service.Spec.HealthCheckNodePort)
 	b.location(&spec)
@@ -45,19 +46,6 @@ func (b *builder) spec() balancer.Spec {
 	b.warnSingleStack()
 	spec.Problem, spec.Held = b.problem, b.held
 	return spec
-}
-
-func (b *builder) privacyWish() string {
-	if b.values.Annotated(annotation.PublicInterface) || b.values.Broken(annotation.PublicInterface) {
-		return ""
-	}
-	if wish, found := annotation.PrivacyWish(b.service.Annotations); found {
-		return wish.String()
-	}
-	if ip := b.service.Spec.LoadBalancerIP; annotation.HasPrivateAddress(ip) {
-		return "spec.loadBalancerIP " + notice.Quote(ip)
-	}
-	return ""
 }
 
 // location sets the location or the network zone, whichever is configured more specifically.
@@ -86,6 +74,9 @@ func (b *builder) network(spec *balancer.Spec) {
 			fix := "Name a network, or leave the public interface on."
 			if b.lacksHCCMsNetwork() {
 				fix = setHCCMsNetwork
+			}
+			if v.Annotated(annotation.PublicInterface) {
+				fix += " Until then, no port is open to the public."
 			}
 			b.hold(balancer.PartNetwork|balancer.PartPublicInterface, contradiction(
 				"%s makes the balancer private-only, but %s gives it no network. %s",
@@ -164,18 +155,6 @@ func (b *builder) pickPrimaryIPs(spec *balancer.Spec, loadBalancerIP string) {
 
 func (b *builder) published(ip string) bool {
 	return slices.ContainsFunc(b.service.Status.LoadBalancer.Ingress, func(i corev1.LoadBalancerIngress) bool { return i.IP == ip })
-}
-
-// restrictsSources follows Kubernetes: the field wins over the older annotation.
-func restrictsSources(service *corev1.Service) bool {
-	ranges := service.Spec.LoadBalancerSourceRanges
-	if older := strings.TrimSpace(service.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey]); len(ranges) == 0 && older != "" {
-		ranges = strings.Split(older, ",")
-	}
-	return len(ranges) > 0 && !slices.ContainsFunc(ranges, func(text string) bool {
-		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
-		return err == nil && prefix.Bits() == 0 && prefix.Addr().Is4()
-	})
 }
 
 // warnSingleStack is for a Service that requires both IP families and would publish only one.

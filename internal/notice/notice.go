@@ -14,6 +14,8 @@ import (
 type Notice struct {
 	Reason  Reason `json:"reason"`
 	Message string `json:"message"`
+	// Advisory leaves the condition alone although the reason degrades, because the Service has what it asks for.
+	Advisory bool `json:"-"`
 }
 
 // New formats a notice. Its arguments may be names or messages from Hetzner, so it escapes control characters.
@@ -51,7 +53,7 @@ func From(err error) Notice {
 // FirstDegrading returns the first notice that means that the balancer is not up to date with its Service.
 func FirstDegrading(notices []Notice) (Notice, bool) {
 	for _, n := range notices {
-		if n.Reason.Degrades() {
+		if n.Reason.Degrades() && !n.Advisory {
 			return n, true
 		}
 	}

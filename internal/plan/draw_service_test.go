@@ -82,10 +82,11 @@ func (w *world) drawNetwork(t *rapid.T) {
 	w.annotate("lb-network", network, "lb-private-ip", "", "lb-subnet", "", "lb-public-interface", "", "lb-private-targets", "",
 		"allow-interruption", pick(t, "allow interruption", "", "", "true"))
 	if network == "" {
+		w.annotate("lb-public-interface", pick(t, "public", "", "", "", "true", "true", "true", "true", "false"))
 		return
 	}
-	w.annotate("lb-public-interface", pick(t, "public", "", "", "false"))
-	if w.service.Annotations["robotlb/lb-public-interface"] == "" || oneIn(t, 4, "a contradiction") {
+	w.annotate("lb-public-interface", pick(t, "public", "", "true", "false"))
+	if !w.saysPrivate() || oneIn(t, 4, "a contradiction") {
 		w.annotate("lb-private-targets", pick(t, "private targets", "", "", "true", "false"))
 	}
 	switch pick(t, "placement", "", "", "", "address", "subnet") {
@@ -162,7 +163,7 @@ func (w *world) drawAddresses(t *rapid.T) {
 		w.annotate(pick(t, "where", []string{"lb-location", "fsn1"}, []string{"lb-location", "hel1"}, []string{"lb-network-zone", "eu-central"},
 			[]string{"lb-location", "fsn1"}, []string{"lb-location", "ngb1"}, []string{"lb-network-zone", "moon"})...)
 	}
-	if w.service.Annotations["robotlb/lb-public-interface"] == "" && oneIn(t, 4, "Primary IP") {
+	if !w.saysPrivate() && oneIn(t, 4, "Primary IP") {
 		w.annotate("lb-primary-ip", pick(t, "which", "spare", "100.65.0.1,9302", "2001:db8:ffff::/64", "elsewhere", "spare,elsewhere", "fleeting", "blocked", "missing"))
 	}
 }
@@ -176,6 +177,6 @@ func (w *world) drawRest(t *rapid.T) {
 	}
 	w.service.Spec.LoadBalancerSourceRanges = nil
 	if oneIn(t, 6, "source ranges") {
-		w.service.Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"}
+		w.service.Spec.LoadBalancerSourceRanges = []string{pick(t, "range", narrowRange, wideRange)}
 	}
 }

@@ -74,7 +74,7 @@ func TestExamples(t *testing.T) {
 		"another name":     {inMain, set("balancer", "edge"), nil, ""},
 		"going private-only": {on(robots(0, 1)), private,
 			[]string{"add network 9001", "add target 10.1.0.2", "remove target 100.64.0.2", "change public interface"}, ""},
-		"leaving the network": {private, set("lb-network", "", "lb-public-interface", ""),
+		"leaving the network": {private, set("lb-network", "", "lb-public-interface", "true"),
 			[]string{"change public interface", "add target 100.64.0.2", "remove target 10.1.0.2", "remove network 9001"}, ""},
 		"a move is bridged": {on(robots(0, 1), "lb-network", "main"), set("lb-private-ip", "10.0.1.7"),
 			[]string{"add target 100.64.0.2", "remove target 10.1.0.2", "remove network 9001", "add network 9001", "add target 10.1.0.2", "remove target 100.64.0.2"}, ""},

@@ -7,103 +7,6 @@ import (
 	"robotlb/internal/notice"
 )
 
-// restriction is a sign that the Service is not meant for everyone, which robotlb does not act on by itself.
-type restriction struct {
-	cause string
-	// accept is the annotation that accepts a public balancer, and fix what to do about one that exists.
-	accept, fix string
-	// refused is the reason if the Service gets no public balancer, and exposed if it has one already.
-	refused, exposed notice.Reason
-}
-
-const keepPrivate = `robotlb/lb-public-interface: "false"`
-
-var sourceRanges = restriction{
-	cause:   "The Service restricts its sources (loadBalancerSourceRanges), which a Hetzner balancer cannot enforce",
-	accept:  `robotlb/ignore-source-ranges: "true"`,
-	fix:     "Filter in the application, and acknowledge it with",
-	refused: notice.SourceRangesUnsupported, exposed: notice.SourceRangesNotEnforced,
-}
-
-// lostDefault is for a balancer whose namespace has come under another rule, or under none.
-var lostDefault = restriction{
-	cause:   "The balancer was private by a default that no longer applies",
-	accept:  `robotlb/lb-public-interface: "true"`,
-	refused: notice.ExposureUnconfirmed,
-}
-
-func privacyWish(annotation string) restriction {
-	return restriction{
-		cause:   "The Service asks for a private balancer with " + annotation + ", which robotlb does not read",
-		accept:  `robotlb/lb-public-interface: "true"`,
-		fix:     "Make it private with " + keepPrivate + ", or acknowledge it with",
-		refused: notice.ExposureUnconfirmed, exposed: notice.PrivacyNotEnforced,
-	}
-}
-
-func (r restriction) refusal() error {
-	return notice.Stop(r.refused, "%s, so it gets no public balancer. Keep it private with %s, or open it to everyone with %s.", r.cause, keepPrivate, r.accept)
-}
-
-// CheckPrivacy returns the error that a wish for privacy causes for a Service without a balancer.
-func CheckPrivacy(spec balancer.Spec) error {
-	if spec.PrivacyWish == "" || !spec.Public {
-		return nil
-	}
-	return privacyWish(spec.PrivacyWish).refusal()
-}
-
-// guardExposure keeps a Service that is not meant for everyone from becoming reachable by everyone.
-func (p *planner) guardExposure() {
-	public := p.spec.Public
-	if p.spec.Held.Has(balancer.PartPublicInterface) {
-		public = p.simulated.Public
-	}
-	if p.spec.PrivacyWish != "" && public {
-		p.guard(privacyWish(p.spec.PrivacyWish))
-	}
-	if public && !p.spec.PublicAnnotated && p.staysPrivateByDefault() {
-		p.guard(lostDefault)
-	}
-	switch r := sourceRanges; {
-	case !p.spec.RestrictsSources:
-	case public:
-		p.guard(r)
-	default:
-		p.warn(r.exposed, "%s: everything in the network can connect. %s %s.", r.cause, r.fix, r.accept)
-	}
-}
-
-// staysPrivateByDefault reports whether the balancer is in use, and private because of a default.
-func (p *planner) staysPrivateByDefault() bool {
-	b := p.plan.Balancer
-	return b != nil && !b.Retained() && !b.Public && b.Labels.Has(balancer.MarkerPrivateByDefault)
-}
-
-// followsPrivateDefault reports whether the balancer is to have balancer.MarkerPrivateByDefault.
-func (p *planner) followsPrivateDefault() bool {
-	if !p.spec.PrivateByDefault {
-		return p.staysPrivateByDefault()
-	}
-	b := p.plan.Balancer
-	return b == nil || b.Retained() || !p.public || b.Labels.Has(balancer.MarkerPrivateByDefault)
-}
-
-// guard leaves a balancer that is public already as it is, because cutting it off would cause an
-// outage that nobody asked for.
-func (p *planner) guard(r restriction) {
-	inUse := p.simulated != nil && !p.simulated.Retained()
-	switch {
-	case inUse && p.simulated.Public:
-		p.warn(r.exposed, "%s: everyone on the internet can connect. %s %s.", r.cause, r.fix, r.accept)
-	case inUse && p.spec.Network != "":
-		p.public = false
-		p.warn(notice.ChangeHeldBack, "%s, so the balancer stays private. To open it to everyone, set %s.", r.cause, r.accept)
-	default:
-		p.hold(balancer.PartPublicInterface, r.refusal())
-	}
-}
-
 // enablePublicInterface removes the unwanted listeners first, because they would otherwise be
 // public for a moment. For the same reason it waits while the balancer leads to a previous owner.
 func (p *planner) enablePublicInterface() {
@@ -139,25 +42,54 @@ func (p *planner) leadsToPreviousOwner() bool {
 // turnsPrivate reports whether the public interface is still on, and is to go off.
 func (p *planner) turnsPrivate() bool { return p.simulated.Public && !p.public }
 
+// disablePublicInterface waits only for health checks that are still pending. Hetzner refuses the
+// step for a balancer that has a public target or no network.
 func (p *planner) disablePublicInterface() {
 	if !p.turnsPrivate() {
 		return
 	}
 	public := slices.DeleteFunc(slices.Clone(p.simulated.Targets), balancer.Target.Private)
 	switch {
-	case p.simulated.Network == 0, len(public) > 0 && p.plan.Awaits == PendingChecks:
-	case len(public) > 0 && p.plan.Awaits == FailingChecks:
+	case p.simulated.Network == 0:
+	case len(public) > 0 && p.plan.Awaits == PendingChecks:
+		return
+	case len(public) == 0 && p.do(SetPublic{On: false}):
+		// The listeners may move now, which the remaining old targets have waited for.
+		p.syncNetworkAndTargets()
+		return
+	}
+	if p.closePublicPorts() {
+		// Targets that were kept for those ports can go now.
+		p.plan.Awaits = NoWait
+		p.syncNetworkAndTargets()
+		p.disablePublicInterface()
+	} else if len(public) > 0 && p.simulated.Network != 0 {
 		p.warn(notice.ChangeHeldBack,
-			"The balancer is still public, and its listeners stay as they are, until a private target is healthy. "+
-				"To make it private at the cost of an outage, set robotlb/allow-interruption: \"true\".")
-	case len(public) > 0:
-		p.warn(notice.ChangeHeldBack,
-			"The balancer is still public, and its listeners stay as they are, because it still needs the public targets %s. "+
+			"The balancer is still public, and opens no port, because it still needs the public targets %s. "+
 				"Give it a node that it can reach privately, and remove any public target that was added by hand.", notice.List(names(public, balancer.Target.String)))
-	default:
-		if p.do(SetPublic{On: false}) {
-			// The listeners may move now, which the remaining old targets have waited for.
-			p.syncNetworkAndTargets()
+	}
+}
+
+// forbidsPublicPorts reports whether the balancer is public although the Service that the plan is for says that it must not be.
+func (p *planner) forbidsPublicPorts() bool {
+	forbids := p.spec.ForbidsPublic()
+	if p.share != nil {
+		forbids = len(p.share.privatePorts) > 0
+	}
+	return forbids && p.simulated.Public
+}
+
+// closePublicPorts ends public access where the interface cannot go off, and reports whether that takes a step.
+func (p *planner) closePublicPorts() bool {
+	if !p.forbidsPublicPorts() {
+		return false
+	}
+	steps := len(p.plan.Steps)
+	for _, listener := range p.simulated.Listeners {
+		if !listener.IsTest() && (p.share == nil || p.share.holders[listener.Port] == p.share.self) {
+			p.do(RemoveListener{listener})
 		}
 	}
+	p.plan.AddressLost = true
+	return len(p.plan.Steps) > steps
 }

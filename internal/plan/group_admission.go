@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
@@ -36,12 +37,13 @@ func (g *group) admit(m balancer.Member, common *planner) admission {
 	refusal := cmp.Or(m.Denial, g.refuseExposure(p, m, common))
 	p.spec.Owner = g.Identity.Owner
 	p.spec.Owner.AsHCCM, p.spec.AsHCCM.NetworkUnset = m.Spec.Owner.AsHCCM, false
-	p.spec.Public, p.spec.PublicAnnotated = p.public, true
+	p.spec.Public = p.public
 	if refusal != nil {
 		p.hold(balancer.PartPublicInterface, refusal)
 		p.spec.Ports = slices.DeleteFunc(p.spec.Ports, func(port balancer.Port) bool { return !p.reaches(port) })
 	} else {
 		p.guardExposure()
+		p.guardNetwork(g.networkFor(p, common))
 		p.denySwitches()
 	}
 	a := admission{member: m, ports: p.resolvePorts(), problem: p.plan.Problem, warnings: p.plan.Warnings}
@@ -49,6 +51,22 @@ func (g *group) admit(m balancer.Member, common *planner) admission {
 		common.plan.Refresh |= p.plan.Refresh
 	}
 	return a
+}
+
+// networkFor returns the network from which a member with source ranges would be reachable, or nil.
+func (g *group) networkFor(p, common *planner) *balancer.Network {
+	if p.public || !p.spec.RestrictsSources {
+		return nil
+	}
+	p.needs(Networks)
+	reference := common.spec.Network
+	if b := g.claim.Balancer; b != nil && b.Network != 0 {
+		reference = strconv.FormatInt(b.Network, 10)
+	}
+	if network, found := find(g.snapshot.Networks, reference, identifyNetwork); found {
+		return &network
+	}
+	return nil
 }
 
 // reaches reports whether a port is open already. With another nodePort, the listener may be that of an earlier Service of the same name.
@@ -84,7 +102,7 @@ func (p *planner) resolvePorts() []balancer.Port {
 
 // isRestricted reports whether something keeps a member from becoming reachable by everyone.
 func isRestricted(m balancer.Member) bool {
-	return m.Spec.RestrictsSources || m.Spec.PrivacyWish != "" || m.Spec.Limits.NoPublic
+	return len(publicRestrictions(m.Spec)) > 0 || m.Spec.Limits.NoPublic
 }
 
 // joinsAsItIs reports whether a member must accept the balancer's present addresses. While those
@@ -97,7 +115,7 @@ func (g *group) joinsAsItIs(p *planner, m balancer.Member, common *planner) bool
 func (g *group) refuseExposure(p *planner, m balancer.Member, common *planner) error {
 	b, isSource := g.claim.Balancer, m.Holder() == common.share.source
 	if !m.Spec.Public && p.public {
-		return g.refusal(p, "is private-only", "public", `set robotlb/lb-public-interface: "true"`, keepPrivate)
+		return g.refusal(m, "is private-only", "public", "set "+goPublic, keepPrivate)
 	}
 	if m.Spec.Network == "" || m.Spec.Held.Has(balancer.PartNetwork) || p.live() && !m.Annotated.Has(balancer.PartNetwork) {
 		return nil
@@ -112,7 +130,7 @@ func (g *group) refuseExposure(p *planner, m balancer.Member, common *planner) e
 	}
 	p.needsFresh(Networks)
 	has, fix := g.describeNetwork(wanted, m)
-	return g.refusal(p, "asks for network "+notice.Quote(m.Spec.Network), has, fix, "the same robotlb/lb-network")
+	return g.refusal(m, "asks for network "+notice.Quote(m.Spec.Network), has, fix, "the same robotlb/lb-network")
 }
 
 func (g *group) describeNetwork(id int64, reader balancer.Member) (has, fix string) {
@@ -126,11 +144,15 @@ func (g *group) describeNetwork(id int64, reader balancer.Member) (has, fix stri
 	return fmt.Sprintf("in network %q", g.snapshot.Networks[i].Name), "name that network in robotlb/lb-network"
 }
 
-func (g *group) refusal(p *planner, asks, has, fix, onAll string) error {
-	if p.live() {
+func (g *group) refusal(m balancer.Member, asks, has, fix, onAll string) error {
+	if g.holdsPort(m.Holder()) {
+		effect := "This one's open ports are still reachable there, and it gets no new ones."
+		if m.Spec.ForbidsPublic() && g.claim.Balancer.Public {
+			effect = "This one's ports are closed, and are kept for it."
+		}
 		return notice.Stop(notice.SharingRefused,
-			"The Service %s, but shared balancer %s stays %s for its other Services. This one's open ports are still reachable there, and it gets no new ones. "+
-				"Set %s on all of them, or move this one to another balancer with robotlb/shared-balancer and robotlb/allow-address-change.", asks, g.Group, has, onAll)
+			"The Service %s, but shared balancer %s stays %s for its other Services. %s "+
+				"Set %s on all of them, or move this one to another balancer with robotlb/shared-balancer and robotlb/allow-address-change.", asks, g.Group, has, effect, onAll)
 	}
 	return notice.Stop(notice.SharingRefused, "The Service %s, but shared balancer %s is %s, so it gets no listener there. Give robotlb/shared-balancer another name or, to accept that, %s.",
 		asks, g.Group, has, fix)

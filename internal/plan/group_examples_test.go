@@ -144,7 +144,7 @@ func TestSourceRangesAreRefusedUntilTheBalancerIsPrivate(t *testing.T) {
 	e.sync()
 	connectivity{"main", "false"}.set(source)
 	late := e.join("b", 80)
-	late.Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"}
+	late.Spec.LoadBalancerSourceRanges = []string{wideRange}
 	e.restart()
 	if e.step(late) || notice.From(late.problem()).Reason != notice.SourceRangesUnsupported {
 		t.Fatalf("steps %q, problem %v", keys(late.last.Steps), late.problem())

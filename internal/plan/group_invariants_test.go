@@ -108,7 +108,7 @@ func (g *groupWorld) touchedOthers(actor *member, before, after hetznersim.Balan
 
 func (g *groupWorld) cutOwnListener(actor *member, before, after hetznersim.Balancer) string {
 	for _, old := range listenersOf(actor.Name, before) {
-		if _, open := after.Service(old.ListenPort); !open && actor.DeletionTimestamp == nil && slices.Contains(desired.NodePorts(actor.Service), old.DestinationPort) {
+		if _, open := after.Service(old.ListenPort); !open && actor.DeletionTimestamp == nil && (before.PrivateOnly || !actor.asksForPrivate()) && slices.Contains(desired.NodePorts(actor.Service), old.DestinationPort) {
 			return fmt.Sprintf("closed port %d, which is still wanted", old.ListenPort)
 		}
 	}
@@ -195,8 +195,10 @@ func (g *groupWorld) exposedMember(before, after hetznersim.Balancer) string {
 			return fmt.Sprintf("exposed port %d of %s, which the policy denies", listener.ListenPort, m.Name)
 		case before.PrivateOnly && !after.PrivateOnly && m.annotation("lb-protocol") != "" && listener.Protocol != hetznersim.HTTPS:
 			return fmt.Sprintf("made port %d of %s public before it had TLS", listener.ListenPort, m.Name)
-		case !before.PrivateOnly && len(listenersOf(m.Name, before)) > 0 && m.acceptsPublicInterface():
-			// As on a balancer of its own, source ranges only cause a warning once the Service is public.
+		case before.ID != 0 && before.PrivateOnly && !after.PrivateOnly && m.annotation("lb-public-interface") != "true":
+			return fmt.Sprintf("made port %d of %s public, which does not ask for that", listener.ListenPort, m.Name)
+		case slices.Contains(m.Spec.LoadBalancerSourceRanges, narrowRange):
+			return fmt.Sprintf("opened port %d of %s in spite of its source ranges", listener.ListenPort, m.Name)
 		case !after.PrivateOnly && !m.mayBePublic():
 			return fmt.Sprintf("made port %d of %s public", listener.ListenPort, m.Name)
 		case len(listenersOf(m.Name, before)) == 0 && inOtherNetwork(m, after):

@@ -7,6 +7,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/plan"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -45,6 +46,9 @@ func (g *groupWorld) wrongPorts(m *member, b hetznersim.Balancer) string {
 	if len(own) == 0 && len(m.Status.LoadBalancer.Ingress) > 0 && m.last.Problem == nil {
 		return "publishes an address without a listener"
 	}
+	if len(own) > 0 && m.asksForPrivate() && !b.PrivateOnly && m.last.Awaits != plan.PendingChecks {
+		return "is still public"
+	}
 	for _, listener := range own {
 		if !slices.Contains(portsOf(m), listener.ListenPort) {
 			return fmt.Sprintf("keeps port %d, which it no longer has", listener.ListenPort)
@@ -57,6 +61,7 @@ func (g *groupWorld) wrongPorts(m *member, b hetznersim.Balancer) string {
 		case m.warns(notice.PortTaken) && holder != "" && holder != m.key().Holder():
 		case m.warns(notice.PortTaken, notice.TooManyPorts) && len(b.Services) == capacity[b.Type].Listeners:
 		case m.warns(notice.CertificatePending, notice.CertificateFailed, notice.ChangeHeldBack):
+		case m.warns(notice.SourceRangesNotEnforced) && len(m.Spec.LoadBalancerSourceRanges) > 0:
 		default:
 			return fmt.Sprintf("lacks port %d for no reason that it is told", port)
 		}

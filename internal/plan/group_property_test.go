@@ -178,7 +178,7 @@ func (h *groupHistory) drawListeners(m *member) {
 
 func (h *groupHistory) drawExposure(m *member) {
 	pick(h.T, "connectivity", slices.Concat(connectivities, slices.Repeat([]connectivity{h.connectivity}, 4))...).set(m)
-	m.Spec.LoadBalancerSourceRanges = pick(h.T, "source ranges", nil, nil, nil, []string{"192.0.2.0/24"})
+	m.Spec.LoadBalancerSourceRanges = pick(h.T, "source ranges", nil, nil, nil, nil, nil, nil, []string{narrowRange}, []string{wideRange})
 }
 
 func (h *groupHistory) drawSettings(m *member) {

@@ -142,7 +142,7 @@ func (g *group) mayTurnPublic(m balancer.Member) bool {
 			return port.Port == l.Port && port.NodePort == l.NodePort && port.Protocol == l.Protocol && !heldParts(port, l).Has(balancer.PartProtocol)
 		})
 	}
-	return !isRestricted(m) && !slices.ContainsFunc(g.listenersOf(m.Holder()), isStale)
+	return m.Spec.PublicAnnotated && !isRestricted(m) && !slices.ContainsFunc(g.listenersOf(m.Holder()), isStale)
 }
 
 func (g *group) agreesOnNetwork(m balancer.Member, spec balancer.Spec) bool {

@@ -21,6 +21,8 @@ type share struct {
 	sourceName string
 	// firstNetwork is the network that the member names, while it has no listener. Otherwise it is 0.
 	firstNetwork int64
+	// privatePorts are those that the member asks for, if it forbids public access. It keeps them while they are closed.
+	privatePorts []int
 	// namesType says that the source has an annotation for the type.
 	namesType bool
 
@@ -38,6 +40,11 @@ func (g *group) newShare(source balancer.Member, inherited bool) *share {
 	}
 	if source.Key != g.Self {
 		s.sourceName = nameFor(g.self, source)
+	}
+	if g.self.Spec.ForbidsPublic() {
+		for _, port := range g.self.Spec.Ports {
+			s.privatePorts = append(s.privatePorts, port.Occupies()...)
+		}
 	}
 	if g.self.Spec.Network != "" && !g.isListening(s.self) {
 		s.firstNetwork = g.networkID(g.self.Spec.Network)
@@ -128,7 +135,7 @@ func (p *planner) freePorts(labels balancer.Labels) {
 		}
 	}
 	for _, port := range slices.Sorted(maps.Keys(holders)) {
-		if s.wanted[port] == "" && (s.holders[port] == "" || s.holders[port] == s.self) {
+		if s.wanted[port] == "" && (s.holders[port] == "" || s.holders[port] == s.self && !slices.Contains(s.privatePorts, port)) {
 			labels.SetHolder(port, "")
 		}
 	}

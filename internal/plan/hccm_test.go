@@ -154,7 +154,8 @@ func (o outcome) isComparableWithHCCM() bool {
 
 // checkAgainstHCCM expects a Service that has only HCCM's annotations to get what HCCM would have made of the same balancer.
 func (o outcome) checkAgainstHCCM() {
-	if !o.isComparableWithHCCM() {
+	// HCCM opens a new port whatever the source ranges are.
+	if !o.isComparableWithHCCM() || o.isRestrictedOn(o.now) {
 		return
 	}
 	from := o.before

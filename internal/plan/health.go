@@ -40,8 +40,8 @@ func (p *planner) replacementBy(incoming []balancer.Target) replacement {
 	r.onTrial = slices.ContainsFunc(incoming, func(t balancer.Target) bool {
 		return p.nodes[t] != nil && p.nodes[t].Availability == balancer.Availability{}
 	})
-	if p.turnsPrivate() && p.spec.AllowInterruption && len(incoming) > 0 && !p.attempt.ChecksPending {
-		// Privacy may matter more to the user than the outage.
+	if p.turnsPrivate() && len(incoming) > 0 && !p.attempt.ChecksPending {
+		// The private targets have had their time, and privacy matters more than an outage.
 		return r
 	}
 	unmanaged := slices.DeleteFunc(slices.Clone(p.simulated.Targets), p.manages)

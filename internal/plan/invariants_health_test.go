@@ -105,7 +105,8 @@ func (w *world) mayInterrupt(target hetznersim.Target, listener hetznersim.Servi
 	if !spec.Public && !b.PrivateOnly && w.leadsToPreviousOwner(listener) && (w.testPassed(b) || w.maySwitchUntested(b)) {
 		return true
 	}
-	if !spec.Public && !b.PrivateOnly && spec.AllowInterruption {
+	// Privacy waits for the private targets only until their checks have had their time.
+	if !spec.Public && !b.PrivateOnly && !w.clock.Now().Before(w.checksStarted.Add(settleTime)) {
 		return true
 	}
 	moves := targetsArePrivate(spec) && !(outcome{spec: spec, now: b}).attachmentUpToDate()

@@ -31,7 +31,7 @@ func (w *world) brokenBy(change hetznersim.Change) string {
 	case before == nil:
 		w.mine = after.ID
 		none := hetznersim.Balancer{PrivateOnly: true}
-		return cmp.Or(w.exposure(none, *after), w.addedUnavailable(none, *after))
+		return cmp.Or(w.exposure(none, *after), w.brokePrivacy(none, *after), w.addedUnavailable(none, *after))
 	case before.ID != w.mine:
 		return "touched a balancer that it does not own"
 	case after == nil && change.Cause == hetznersim.OpCreateBalancer:
@@ -54,7 +54,7 @@ func (w *world) brokenBy(change hetznersim.Change) string {
 		return "changed the balancer before claiming it"
 	}
 	for _, broken := range []func(before, after hetznersim.Balancer) string{
-		w.exposure, w.cutTargets, w.cutListeners, w.changedHeldPart, w.changedHeldListener, w.addedUnavailable, w.gaveUpLastHealthy, w.movedUntested, w.changedKeptField,
+		w.exposure, w.brokePrivacy, w.cutTargets, w.cutListeners, w.changedHeldPart, w.changedHeldListener, w.addedUnavailable, w.gaveUpLastHealthy, w.movedUntested, w.changedKeptField,
 	} {
 		if what := broken(*before, *after); what != "" {
 			return what
@@ -108,7 +108,9 @@ func (w *world) port(number int) (balancer.Port, bool) {
 }
 
 func (w *world) cutTargets(before, after hetznersim.Balancer) string {
-	if usedSlots(before) > 0 && usedSlots(after) == 0 {
+	// A server that is the only target changes to its other address while no port is open.
+	switchesIdle := len(before.Services) == 0 && len(before.Targets) == 1 && before.Targets[0].Server != 0
+	if usedSlots(before) > 0 && usedSlots(after) == 0 && !switchesIdle {
 		if !w.state.Spec.AllowInterruption {
 			return "left the balancer without targets"
 		}
@@ -133,7 +135,7 @@ func (w *world) cutListeners(before, after hetznersim.Balancer) string {
 	for _, old := range before.Services {
 		port, wanted := w.port(old.ListenPort)
 		listener, open := after.Service(old.ListenPort)
-		if wanted && !open {
+		if wanted && !open && (before.PrivateOnly || !w.saysPrivate()) {
 			return "closed a port that is still wanted"
 		}
 		if open && port.Protocol == balancer.HTTPS && old.Protocol == hetznersim.HTTPS && listener.Protocol != hetznersim.HTTPS {

@@ -260,6 +260,10 @@ func (o outcome) checkDenial() {
 		o.expect(len(refused) > 0 || !o.attachmentUpToDate(), "nothing to be held for what the balancer has already")
 	}
 	if problem == nil && len(o.denials()) == 0 {
+		if o.isRestrictedOn(o.now) && len(o.now.Services) < len(o.spec.Ports) {
+			// A port that a restriction keeps closed asks for no certificate yet.
+			refused = slices.DeleteFunc(refused, func(t thing) bool { return t.kind == aDomain || t.kind == aCertificate })
+		}
 		o.expect(len(refused) == 0, fmt.Sprint("a denial of ", refused), notice.ChangeHeldBack)
 		o.expect(len(kept) == 0 || len(o.last.Avoided) > 0, fmt.Sprint("a report of the violation by ", kept), notice.ChangeHeldBack)
 		o.reached("served under a rule")

@@ -33,7 +33,7 @@ func (p *planner) syncListeners() {
 		}
 	}
 	// A listener that is meant for the private network must not be public even for a moment, or be in another network.
-	if p.turnsPrivate() || p.awaitsNetwork() {
+	if p.turnsPrivate() || p.forbidsPublicPorts() || p.awaitsNetwork() {
 		changes = slices.DeleteFunc(changes, func(step Step) bool {
 			add, _ := step.(AddListener)
 			update, _ := step.(UpdateListener)

@@ -19,7 +19,7 @@ func nodesWithAddress(spec balancer.Spec) []balancer.Node {
 
 // keepPrivateTargets is for a balancer that stays private for the sake of a restriction, and so can have no public target.
 func (o *outcome) keepPrivateTargets() {
-	if o.spec.PublicTargets && o.now.PrivateOnly && (o.spec.RestrictsSources || o.spec.PrivacyWish != "") {
+	if o.spec.PublicTargets && o.now.PrivateOnly && (!o.saysPublic() || o.spec.RestrictsSources || o.spec.PrivacyWish != "") {
 		o.spec.PublicTargets = false
 		o.spec.Nodes, o.spec.OtherNodes = nodesWithAddress(o.spec), nil
 	}

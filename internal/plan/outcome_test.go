@@ -35,7 +35,7 @@ func (w *world) serve(forced bool) run {
 	r := w.settle(forced)
 	now, exists := w.Balancer(w.mine)
 	for _, warning := range r.last.Warnings {
-		w.t.Logf("  warning: %s", warning)
+		w.t.Logf("  warning: %s: %s", warning.Reason, warning.Message)
 		w.reached("warning: " + string(warning.Reason))
 	}
 	o := outcome{w, r, w.state.Spec, before, now}
@@ -54,8 +54,10 @@ func (w *world) serve(forced bool) run {
 	case !exists:
 		w.t.Fatalf("no balancer, and no problem that says why")
 	case r.last.Plan.Problem != nil:
+		o.checkPrivacy()
 		o.checkHeld()
 	default:
+		o.checkPrivacy()
 		o.keepPrivateTargets()
 		o.checkSettings()
 		o.checkType()
@@ -88,8 +90,8 @@ func (o outcome) checkProblem(reason notice.Reason) {
 	networkForgotten := o.asHCCM && o.variables["HCLOUD_NETWORK"] == "" && o.service.Annotations["robotlb/lb-network"] == "" && o.now.Network != 0
 	_, nameTaken := o.BalancerNamed("prod.web.shop")
 	o.expect(map[notice.Reason]bool{
-		notice.SourceRangesUnsupported: spec.RestrictsSources && spec.Public,
-		notice.ExposureUnconfirmed:     spec.PrivacyWish != "" && spec.Public,
+		notice.SourceRangesUnsupported: spec.RestrictsSources && (spec.Public || slices.Contains(o.service.Spec.LoadBalancerSourceRanges, narrowRange)),
+		notice.ExposureUnconfirmed:     spec.Public && (spec.PrivacyWish != "" || o.now.PrivateOnly && !o.saysPublic()),
 		notice.NetworkNotFound:         spec.Network == "missing",
 		notice.NetworkUnusable: spec.Network == "far" || spec.Subnet == vSwitches[mainNetwork] ||
 			spec.PrivateIP.IsValid() && (spec.PrivateIP.As4()[3] != 7 || spec.PrivateIP == leftBehind.PrivateIP),
@@ -107,7 +109,7 @@ func (o outcome) checkSettings() {
 	o.expect(string(now.Algorithm) == string(spec.Algorithm), "the algorithm")
 	o.expect(now.Protected == (spec.Protect || o.before.Protected), "the protection")
 	o.expect(!now.Protected || !spec.Unprotect, "no protection", notice.ProtectionKept)
-	o.expect(!spec.RestrictsSources, "no source ranges", notice.SourceRangesNotEnforced, notice.ChangeHeldBack)
+	o.expect(!spec.RestrictsSources || !o.isRestrictedOn(now), "no source ranges", notice.SourceRangesNotEnforced, notice.ChangeHeldBack)
 	o.expect(spec.PrivacyWish == "" || !spec.Public, "no wish for privacy", notice.PrivacyNotEnforced, notice.ChangeHeldBack)
 	o.expect(!spec.LocationRequested || now.Location == spec.Location || spec.Zone == "eu-central", "the location", notice.ImmutableSetting)
 	if len(spec.PrimaryIPs) > 0 && !now.PrivateOnly {
@@ -200,7 +202,7 @@ func (o outcome) checkNetwork() {
 	o.expect(o.before.ID != 0 || !o.warns(notice.ChangeHeldBack), "nothing to be held back on a new balancer")
 	o.expect(o.attachmentUpToDate(), "the network and the address in it", notice.ChangeHeldBack)
 	o.expect(o.now.PrivateOnly != o.spec.Public, "an up-to-date public interface", notice.ChangeHeldBack)
-	if o.spec.Public && !o.spec.RestrictsSources && o.spec.PrivacyWish == "" && !slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) && !o.staysPrivateForHandOver() {
+	if o.spec.Public && (o.saysPublic() || !o.before.PrivateOnly) && !o.spec.RestrictsSources && o.spec.PrivacyWish == "" && !slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) && !o.staysPrivateForHandOver() {
 		o.expect(!o.now.PrivateOnly, "a public balancer")
 	}
 	if o.now.Network != 0 && !o.now.PrivateOnly && o.service.Annotations["robotlb/lb-private-targets"] == "false" {
@@ -224,8 +226,14 @@ func (o outcome) checkListeners() {
 		listener, open := o.now.Service(port.Port)
 		want, issued := o.listenerFor(port)
 		want = o.withKeptFields(want, listener)
+		if want.HTTP != nil && listener.HTTP != nil && o.isRestrictedOn(o.now) {
+			// A redirect opens port 80.
+			want.HTTP.RedirectHTTP = want.HTTP.RedirectHTTP && listener.HTTP.RedirectHTTP
+		}
 		want.HealthCheck.Timeout = min(want.HealthCheck.Timeout, want.HealthCheck.Interval)
 		switch {
+		case !open && o.isRestrictedOn(o.now):
+			o.reached("kept a new port closed for a restriction")
 		case !issued:
 			o.expect(false, fmt.Sprint("a certificate for ", port.Domains), notice.CertificateFailed)
 		case !open:
@@ -286,7 +294,7 @@ func (o outcome) checkCertificates() {
 		if c.Labels[balancer.LabelHCCM] != "" {
 			o.reached("ordered a certificate as HCCM")
 		}
-		o.expect(asked[domains] || len(c.UsedBy) > 0, "no unused or second certificate for "+domains)
+		o.expect(asked[domains] || o.isRestrictedOn(o.now) || len(c.UsedBy) > 0, "no unused or second certificate for "+domains)
 		delete(asked, domains)
 	}
 }

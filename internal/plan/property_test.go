@@ -75,6 +75,7 @@ func hardCases() []string {
 		"removed a target of an unusable node", "filled with a node without a Pod", "kept a node on standby", "kept a NotReady node",
 		"left out a node on standby for want of a slot", "previewed a change that waits",
 		"turned to public targets in a network", "a reverse DNS name per family",
+		"closed the ports of a balancer that cannot turn private", "stayed private although the default is public", "kept a new port closed for a restriction",
 	}
 	for _, from := range origins {
 		cases = append(cases, "origin: "+from.name)

@@ -59,6 +59,7 @@ func (p *planner) serve() error {
 	p.resolveCertificates()
 	p.denyDomains()
 	p.keepHeld()
+	p.guardNetwork(p.network)
 	p.resolveNodes()
 	p.dropNodesWithoutProviderID()
 	p.resolveType()
@@ -111,6 +112,9 @@ func (p *planner) closePorts() {
 func (p *planner) converge() {
 	fillsAlready := p.attempt.Filling || len(p.simulated.Targets) == 0 || len(p.simulated.Listeners) == 0
 	p.attempt.Filling = fillsAlready
+	if p.public {
+		p.closePublicPorts()
+	}
 	p.protect()
 	p.orderCertificates()
 	p.upgradeType()
