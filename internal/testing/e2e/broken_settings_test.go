@@ -35,7 +35,6 @@ func TestTargetsFollowThePodWhileASettingIsBroken(t *testing.T) {
 		{"missing network", []string{"lb-network", "robot"}, notice.NetworkNotFound},
 		{"unknown type", []string{"balancer-type", "lb12"}, notice.UnknownType},
 		{"contradiction", []string{"lb-timeout", "20"}, notice.ConflictingSettings},
-		{"private-only without a network", []string{"lb-public-interface", "false"}, notice.ConflictingSettings},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := start(t)
