@@ -27,17 +27,18 @@ var settings = desired.Settings{Cluster: balancer.Cluster{ID: "this-cluster"}, C
 
 // fixture is a Syncer, the simulator and a fake clock. There is no API server.
 type fixture struct {
-	t      *testing.T
-	clock  *clocktesting.FakeClock
-	sim    *hetznersim.Sim
-	syncer *lbsync.Syncer
+	t        *testing.T
+	clock    *clocktesting.FakeClock
+	sim      *hetznersim.Sim
+	syncer   *lbsync.Syncer
+	settings desired.Settings
 	// nodes are the numbers of the cluster's nodes.
 	nodes []int
 	woken int
 }
 
 func newFixture(t *testing.T, switches hetznersim.Switches) *fixture {
-	f := &fixture{t: t, clock: clocktesting.NewFakeClock(time.Unix(1e9, 0)), nodes: []int{1, 2}}
+	f := &fixture{t: t, clock: clocktesting.NewFakeClock(time.Unix(1e9, 0)), settings: settings, nodes: []int{1, 2}}
 	f.sim = hetznersim.New(hetznersim.Options{Clock: f.clock, Switches: switches, OwnAllIPs: true})
 	f.restart()
 	return f
@@ -60,10 +61,11 @@ func nodeIP(number int) string { return fmt.Sprint("203.0.113.", number) }
 
 func (f *fixture) request(s *corev1.Service, trigger lbsync.Trigger) lbsync.Request {
 	var topology desired.Topology
+	topology.Balancers, _ = f.syncer.Hetzner.Balancers()
 	for _, n := range f.nodes {
 		topology.Nodes = append(topology.Nodes, fixtures.Node(fmt.Sprint("node-", n), fixtures.ExternalIPs(nodeIP(n)), fixtures.InternalIPs(fmt.Sprint("10.1.0.", 10+n))))
 	}
-	return lbsync.Request{State: settings.For(s, topology), Trigger: trigger, Started: f.syncer.Hetzner.NextSeq(), Wake: func() { f.woken++ }, Announce: func() error { return nil }}
+	return lbsync.Request{State: f.settings.For(s, topology), Trigger: trigger, Started: f.syncer.Hetzner.NextSeq(), Wake: func() { f.woken++ }, Announce: func() error { return nil }}
 }
 
 // sync is one call of Sync after an edit.

@@ -182,6 +182,9 @@ func conflictsWithUnknown(step plan.Step, b *balancer.Balancer, state desired.St
 	case plan.Create:
 		// It may have adopted a balancer that the status no longer shows to be the Service's, or founded the group on one.
 		return shared || len(state.Identity.Published) > 0
+	case plan.Rename:
+		// It may have sent the create twice, and only the name keeps the other request from making a second balancer.
+		return true
 	case plan.Delete:
 		// It may have ordered a certificate, and only the balancer's labels lead to that.
 		return b.Labels.Has(balancer.MarkerCertificates)
@@ -241,8 +244,9 @@ func conflicts(step, late plan.Step, b *balancer.Balancer) bool {
 	create, isCreate := step.(plan.Create)
 	switch late := late.(type) {
 	case plan.Create:
-		// Under the same name, one of the two would be refused.
-		return isCreate && create.Balancer.Name != late.Balancer.Name || adopts(step)
+		// Under the same name, one of the two would be refused, but only while that name stays taken.
+		_, isRename := step.(plan.Rename)
+		return isCreate && create.Balancer.Name != late.Balancer.Name || isRename || adopts(step)
 	case plan.SetLabels:
 		// Each write replaces all labels, and a late adoption would give the Service a second balancer.
 		labels, isLabels := step.(plan.SetLabels)
