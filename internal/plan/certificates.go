@@ -133,10 +133,18 @@ func (p *planner) deleteUnusedCertificates() bool {
 		p.needsFresh(Certificates)
 	}
 	for _, certificate := range p.ownCertificates(p.spec.Owner) {
-		inUse := containsSet(wanted, certificate.Domains) || p.simulated.UsesCertificate(certificate.ID) || p.usedElsewhere(certificate)
+		isWanted := containsSet(wanted, certificate.Domains) && !p.isSpare(certificate)
+		inUse := isWanted || p.simulated.UsesCertificate(certificate.ID) || p.usedElsewhere(certificate)
 		if inUse || !p.do(DeleteCertificate{Certificate: certificate}) {
 			left = true
 		}
 	}
 	return left
+}
+
+// isSpare reports whether the balancer presents another managed certificate in this one's place. Names
+// are unique only for one balancer, so a late order for its predecessor can make a second one.
+func (p *planner) isSpare(certificate balancer.Certificate) bool {
+	chosen, _ := p.managedCertificate(certificate.Domains)
+	return chosen.ID != certificate.ID && slices.Equal(chosen.Domains, certificate.Domains) && p.simulated.UsesCertificate(chosen.ID)
 }
