@@ -17,6 +17,8 @@ import (
 const (
 	// settling covers the longest backoff, the wait for the budget's reserve, and a resync after those.
 	settling = 20 * time.Minute
+	// firstVerdict covers the slowest health check that a history asks for, and the resync that reads its result.
+	firstVerdict = 2*time.Minute + resync
 	// maxRounds is more than the obstacles that one Service can meet in a row.
 	maxRounds = 10
 )
@@ -65,9 +67,26 @@ func (w *world) checkEnding() {
 	w.operator.kill()
 }
 
-// settle gives more time while actions run: many slow ones in a row are not a bug, and neither is a large change on a low budget.
+// settle also waits for the first health check of a target that a long change has only just added.
 func (w *world) settle() {
-	for w.run(settling); w.err == nil && (w.polling() || w.slowedAndWriting()); {
+	w.runUntilIdle(settling)
+	if w.checksTakeTime && w.addedTargetWithin(firstVerdict) {
+		w.runUntilIdle(firstVerdict)
+	}
+}
+
+func (w *world) addedTargetWithin(d time.Duration) bool {
+	for _, h := range w.own {
+		if w.clock.Since(h.lastAddition) < d {
+			return true
+		}
+	}
+	return false
+}
+
+// runUntilIdle gives more time while actions run: many slow ones in a row are not a bug, and neither is a large change on a low budget.
+func (w *world) runUntilIdle(atLeast time.Duration) {
+	for w.run(atLeast); w.err == nil && (w.polling() || w.slowedAndWriting()); {
 		w.run(time.Minute)
 	}
 }

@@ -47,9 +47,9 @@ type ownedBalancer struct {
 	// An action takes effect later than its request, so these keep what was true at the request.
 	mayEmpty, deleteRequested bool
 	// empty says that it lacks targets or listeners. filling says that it has since the operator last came to rest.
-	empty, filling bool
-	lastWrite      time.Time
-	reads          healthReads
+	empty, filling          bool
+	lastWrite, lastAddition time.Time
+	reads                   healthReads
 }
 
 func newOwnedBalancer(owner key, b hetznersim.Balancer) *ownedBalancer {
@@ -204,6 +204,9 @@ func (w *world) checkChange(change hetznersim.Change) {
 		}
 		before, after = new(withoutSelectors(*before)), new(withoutSelectors(*after))
 		h.noteTargets(*before, *after)
+		if len(after.Targets) > len(before.Targets) {
+			h.lastAddition = change.Time
+		}
 	}
 	if change.Cause == hetznersim.OpConsole {
 		h.unseen, h.edited, h.mayEmpty, h.lost = true, true, true, h.lost || after == nil
