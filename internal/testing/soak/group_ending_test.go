@@ -256,7 +256,10 @@ func (g *groupWorld) followAdvice(k key) {
 
 // acceptBalancer agrees to a move, or else to the public interface and the network that the balancer has.
 func (g *groupWorld) acceptBalancer(s *corev1.Service, reason string) {
-	if reason == "ChangeHeldBack" && !g.modelOf(s).on(consent) {
+	// A Service that is refused by the balancer which it has asked to leave is told to allow the move.
+	current, found := g.balancerShownBy(s)
+	leaving := reason == "SharingRefused" && found && placeOf(current) != placeAskedBy(s)
+	if (reason == "ChangeHeldBack" || leaving) && !g.modelOf(s).on(consent) {
 		annotate(s, consent, "true")
 		return
 	}
