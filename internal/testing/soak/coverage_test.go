@@ -59,6 +59,7 @@ var obstacleRates = map[string]rate{
 	"NoTargets":               290,
 	"NoUsablePort":            65,
 	"PrimaryIPUnavailable":    60,
+	"SourceRangesNotEnforced": 17,
 	"SourceRangesUnsupported": 17,
 	"TargetRefused":           31,
 	"TooManyPorts":            55,

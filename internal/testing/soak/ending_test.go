@@ -147,6 +147,9 @@ func (w *world) explain(s serviceModel) (obstacle, bool) {
 	}
 	if b != nil {
 		w.checkHealthCondition(s, *b)
+		if s.saysPrivate() && !b.PrivateOnly && w.claimed(s, *b) && len(b.Services) > 0 {
+			w.failf("%s says that it is private, and balancer %d has public ports", k, b.ID)
+		}
 	}
 	obstacles := s.obstacles(b)
 	if condition.Status == metav1.ConditionTrue {
@@ -171,7 +174,7 @@ func (w *world) explain(s serviceModel) (obstacle, bool) {
 func (w *world) checkWhileBlocked(s serviceModel, b *hetznersim.Balancer, reason string) {
 	k := keyOf(s.Service)
 	switch {
-	case b != nil && slices.Contains([]string{"InvalidAnnotation", "ConflictingSettings", "SourceRangesUnsupported"}, reason):
+	case b != nil && slices.Contains([]string{"InvalidAnnotation", "ConflictingSettings", "SourceRangesUnsupported", "ExposureUnconfirmed"}, reason):
 		w.checkTargetsFollow(s, *b)
 	case reason == "NoUsablePort" && len(ingressOf(s.Service)) > 0:
 		w.failf("%s has no usable port, but an address", k)

@@ -116,8 +116,8 @@ func (g *groupWorld) checkReady(s serviceModel) {
 		g.failf("%s is ready, and its address %v is not that of the balancer that it asks for", k, ingressOf(s.Service))
 		return
 	}
-	if !b.PrivateOnly && s.privateOnly() {
-		g.failf("%s is ready on public balancer %d", k, b.ID)
+	if !b.PrivateOnly && s.privateOnly() || s.restricted() {
+		g.failf("%s is ready on balancer %d, which lets in clients that it wants to keep out", k, b.ID)
 	}
 	for _, port := range s.ports() {
 		listener, _ := listenerOn(b, int(port.port.Port))
@@ -160,6 +160,11 @@ func (g *groupWorld) checkBlocked(s serviceModel) {
 	if !g.hasCause(s, condition.Reason) {
 		g.failf("%s has no cause to say %s: %s", k, condition.Reason, condition.Message)
 	}
+	for _, b := range g.sim.Balancers() {
+		if s.saysPrivate() && !b.PrivateOnly && listensFor(b, s.Service) {
+			g.failf("%s says that it is private, and balancer %d has public ports for it", k, b.ID)
+		}
+	}
 	// One that is broken or denied keeps its last status, and so does one whose balancer is gone or its own.
 	b, _ := g.sim.Balancer(g.published[s.UID])
 	if _, found := g.balancerBehind(s.Service, g.sim.Balancers()); len(ingressOf(s.Service)) > 0 && placeOf(b).shared && !found && !s.broken() && !denied(s.Service) {
@@ -171,8 +176,10 @@ func (g *groupWorld) hasCause(s serviceModel, reason string) bool {
 	switch reason {
 	case "InvalidAnnotation", "ConflictingSettings":
 		return s.broken()
-	case "SourceRangesUnsupported":
+	case "SourceRangesUnsupported", "SourceRangesNotEnforced":
 		return s.restricted()
+	case "ExposureUnconfirmed":
+		return s.isPublicByDefault() && s.lastAddressIsPrivate()
 	case "PolicyDenied":
 		return denied(s.Service)
 	case "NoUsablePort":
@@ -211,11 +218,11 @@ func (g *groupWorld) isInTheWay(b hetznersim.Balancer, s serviceModel, reason st
 	return false
 }
 
-// isKeptForBroken reports whether a port without a listener still has a holder, which cannot open or free it until it is repaired.
+// isKeptForBroken reports whether a port without a listener still has a holder, which cannot open it until it is repaired or the balancer is private.
 func (g *groupWorld) isKeptForBroken(b hetznersim.Balancer, port int32) bool {
 	namespace, name, _ := strings.Cut(b.Labels["robotlb/port-"+strconv.Itoa(int(port))], ".")
 	holder := g.services[key{Namespace: namespace, Name: name}]
-	return wantsBalancer(holder) && g.modelOf(holder).broken()
+	return wantsBalancer(holder) && (g.modelOf(holder).broken() || g.modelOf(holder).saysPrivate() && !b.PrivateOnly)
 }
 
 // followAdvice makes the edit that the Service's condition asks for.
@@ -231,8 +238,10 @@ func (g *groupWorld) followAdvice(k key) {
 			for _, mistake := range g.modelOf(s).contradictions() {
 				mistake.fix(s)
 			}
-		case "SourceRangesUnsupported":
+		case "SourceRangesUnsupported", "SourceRangesNotEnforced":
 			s.Spec.LoadBalancerSourceRanges = nil
+		case "ExposureUnconfirmed":
+			goPublic(s)
 		case "NoUsablePort", "PortTaken", "TooManyPorts":
 			fixtures.ServicePorts(servicePort(int32(7000 + slices.Index(g.keys, k))))(s)
 			annotate(s, "balancer-type", "auto")

@@ -78,6 +78,8 @@ func (g *groupWorld) checkRequest(request hetznersim.Request, idle bool) {
 	case hetznersim.OpDetachFromNetwork:
 		g.checkTargetsLeft(request.Op, b, hetznersim.Target.Private)
 		g.checkAllAsk(request.Op, b, func(s serviceModel) bool { return s.network() != b.Network })
+	case hetznersim.OpEnablePublicInterface:
+		g.checkAllAsk(request.Op, b, serviceModel.saysPublic)
 	case hetznersim.OpDisablePublicInterface:
 		g.checkAllAsk(request.Op, b, serviceModel.privateOnly)
 	default:
@@ -106,7 +108,9 @@ func (g *groupWorld) isUnneeded(b hetznersim.Balancer, listener hetznersim.Servi
 	isTwin := func(other hetznersim.Balancer) bool {
 		return other.ID != b.ID && showsAddressOf(s, other) && slices.ContainsFunc(other.Services, func(l hetznersim.Service) bool { return l.DestinationPort == listener.DestinationPort })
 	}
-	return !g.shows(s, b) || slices.ContainsFunc(g.sim.Balancers(), isTwin) || g.seenAs(keyOf(s), func(seen serviceModel) bool { return !asksFor(seen.Service, listener) })
+	return !g.shows(s, b) || slices.ContainsFunc(g.sim.Balancers(), isTwin) || g.seenAs(keyOf(s), func(seen serviceModel) bool {
+		return !asksFor(seen.Service, listener) || seen.saysPrivate() && !b.PrivateOnly
+	})
 }
 
 func (g *groupWorld) checkClosing(op hetznersim.Op, b hetznersim.Balancer, listener hetznersim.Service, j *justification) {
@@ -204,8 +208,8 @@ func (g *groupWorld) checkExposure(before, after hetznersim.Balancer, j *justifi
 		if s == nil {
 			continue
 		}
-		// Source ranges that are added to a public Service only earn it a warning.
-		wasPublic := !before.PrivateOnly && (g.hasListenerFor(before, keyOf(s)) || placeOf(before) == place{key: keyOf(s)})
+		// A public port that is open already follows its nodePort in spite of source ranges.
+		wasPublic := !before.PrivateOnly && old.ListenPort != 0
 		if opens && !j.mayBecomePublic[keyOf(s)] && (!wasPublic || !j.mayBePublic[keyOf(s)]) {
 			g.failf("port %d of balancer %d makes %s public", listener.ListenPort, after.ID, keyOf(s))
 		}
@@ -256,7 +260,7 @@ func (g *groupWorld) checkServiceWrite(before, after *corev1.Service) {
 		return
 	}
 	if len(ingressOf(after)) == 0 {
-		if had && !g.allows(func(s serviceModel) bool { return !listensFor(old, s.Service) }) {
+		if had && !g.allows(func(s serviceModel) bool { return !listensFor(old, s.Service) || s.saysPrivate() && !old.PrivateOnly }) {
 			g.failf("%s lost its address, although balancer %d listens for it", k, old.ID)
 		}
 		return

@@ -154,11 +154,11 @@ func (w *world) violationBy(request hetznersim.Request, b hetznersim.Balancer, u
 	case hetznersim.OpDeleteBalancer:
 		return when(!w.allows(func(s serviceModel) bool { return released(s) && !s.retains() }), "wants it kept")
 	case hetznersim.OpEnablePublicInterface:
-		return when(!w.allows(mayGoPublic), "must not become public")
+		return when(!w.allows(func(s serviceModel) bool { return s.saysPublic() && !s.restricted() }), "must not become public")
 	case hetznersim.OpAddService:
 		// A test listener of a hand-over forwards to the discard port, and so exposes nothing.
-		discards := testListener.MatchString(request.Body)
-		return when(!discards && !b.PrivateOnly && !unseen && !w.allows(func(s serviceModel) bool { return !s.privateOnly() }), "is private-only and the balancer still public")
+		mayOpen := func(s serviceModel) bool { return !s.restricted() && (b.PrivateOnly || unseen || !s.privateOnly()) }
+		return when(!testListener.MatchString(request.Body) && !w.allows(mayOpen), "has source ranges, or is private-only and the balancer still public")
 	case hetznersim.OpDetachFromNetwork:
 		return when(!unseen && !w.allows(func(s serviceModel) bool { return s.network() == 0 || !s.attachmentUpToDate(b) }), "has the private address that it asks for")
 	case hetznersim.OpChangeType:
@@ -244,8 +244,8 @@ func (w *world) checkCreation(b *hetznersim.Balancer) {
 	switch {
 	case !w.allows(func(s serviceModel) bool { return !released(s) && slices.Contains(s.Finalizers, finalizer) }):
 		w.failf("balancer %d was created for %s, which wants none or has no finalizer", b.ID, k)
-	case !b.PrivateOnly && !w.allows(mayGoPublic):
-		w.failf("balancer %d was created public for %s", b.ID, k)
+	case !w.allows(func(s serviceModel) bool { return !s.restricted() && (b.PrivateOnly || !s.privateOnly()) }):
+		w.failf("balancer %d was created for %s, and lets in clients that it wants to keep out", b.ID, k)
 	case !w.allows(func(s serviceModel) bool { return s.placementMatches(*b) }):
 		w.failf("balancer %d was created in %s with %s, which %s does not ask for", b.ID, b.Location, b.IPv4.Addr, k)
 	case b.IPv4.Addr.String() == unselectedIP:

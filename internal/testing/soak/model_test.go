@@ -44,9 +44,17 @@ func (s serviceModel) on(name string) bool { return s.value(name) == "true" }
 
 func (s serviceModel) privateOnly() bool { return s.value("lb-public-interface") == "false" }
 
+// saysPublic and saysPrivate go by the Service's own annotation, and by no default.
+func (s serviceModel) saysPublic() bool  { return s.annotated("lb-public-interface") == "true" }
+func (s serviceModel) saysPrivate() bool { return s.annotated("lb-public-interface") == "false" }
+
+// isPublicByDefault reports whether a new balancer would be public although the Service does not ask for that.
+func (s serviceModel) isPublicByDefault() bool { return !s.privateOnly() && !s.saysPublic() }
+
 // retains also holds for a policy that cannot be read.
 func (s serviceModel) retains() bool { return cmp.Or(s.value("deletion-policy"), "delete") != "delete" }
 
+// restricted holds on a private balancer too, because the ranges of a history cover no network.
 func (s serviceModel) restricted() bool {
 	return len(s.Spec.LoadBalancerSourceRanges) > 0 && !s.on("ignore-source-ranges")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -42,6 +43,20 @@ func (s serviceModel) obstacles(b *hetznersim.Balancer) []obstacle {
 	return slices.DeleteFunc(all, func(o obstacle) bool { return !o.holds })
 }
 
+var (
+	acceptRanges = fixtures.Annotations("ignore-source-ranges", "true")
+	goPublic     = fixtures.Annotations("lb-public-interface", "true")
+)
+
+// lastAddressIsPrivate reads the status, or else the end of the condition.
+func (s serviceModel) lastAddressIsPrivate() bool {
+	if ingress := ingressOf(s.Service); len(ingress) > 0 && strings.HasPrefix(ingress[0], "10.") {
+		return true
+	}
+	condition := conditionOf(s.Service)
+	return condition != nil && strings.Contains(condition.Message, "ddress: 10.")
+}
+
 func clearPlacement(s *corev1.Service) {
 	unannotate(s, "lb-primary-ip", "lb-location")
 	s.Spec.LoadBalancerIP = ""
@@ -57,14 +72,15 @@ func (s serviceModel) obstaclesToCreating() []obstacle {
 		{holds: taken && (asked != "" || doubtful), reason: "BalancerConflict", fix: fixtures.Annotations("balancer", "own-"+s.Namespace+"-"+s.Name)},
 		{holds: assigned || address == unselectedIP || address == autoDeleteIP, reason: "PrimaryIPUnavailable", fix: clearPlacement},
 		{holds: address != "" && s.value("lb-location") == "fsn1", reason: "ConflictingSettings", fix: clearPlacement},
-		{holds: s.restricted() && !s.privateOnly(), reason: "SourceRangesUnsupported", fix: fixtures.Annotations("ignore-source-ranges", "true")},
+		{holds: s.restricted(), reason: "SourceRangesUnsupported", fix: acceptRanges},
+		{holds: s.isPublicByDefault() && s.lastAddressIsPrivate(), reason: "ExposureUnconfirmed", fix: goPublic},
 	}
 }
 
 func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 	w, size := s.w, cmp.Or(s.value("balancer-type"), "lb11")
 	tooManyPorts := size == "lb11" && len(s.ports()) > typeLimits[size].listeners
-	exposes := s.restricted() && !s.privateOnly() && (b.PrivateOnly || b.Labels[labelRetained] != "")
+	staysPrivate, unclaimed := b.PrivateOnly && s.isPublicByDefault(), !w.claimed(s, b)
 	refused := slices.ContainsFunc(s.candidates().all(), func(m *machine) bool {
 		return slices.Contains(w.refused, m.internalIP()) || slices.Contains(w.refused, m.externalIP())
 	})
@@ -80,13 +96,16 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: !s.placementMatches(b), reason: "ImmutableSetting", fix: clearPlacement},
 		{holds: tooManyPorts && b.Type == "lb11", reason: "TooManyPorts", fix: fixtures.Annotations("balancer-type", "auto")},
 		{holds: tooManyPorts && b.Type != "lb11", reason: "ChangeHeldBack", fix: fixtures.Annotations("balancer-type", "auto")},
-		{holds: exposes, reason: "ChangeHeldBack", fix: fixtures.Annotations("ignore-source-ranges", "true")},
-		{holds: exposes, reason: "SourceRangesUnsupported", fix: fixtures.Annotations("ignore-source-ranges", "true")},
+		{holds: s.restricted() && b.PrivateOnly && !s.privateOnly(), reason: "ChangeHeldBack", fix: acceptRanges},
+		{holds: s.restricted() && (unclaimed || b.PrivateOnly && s.network() == 0), reason: "SourceRangesUnsupported", fix: acceptRanges},
+		{holds: s.restricted(), reason: "SourceRangesNotEnforced", fix: acceptRanges},
+		{holds: staysPrivate && s.network() != 0, reason: "ChangeHeldBack", fix: goPublic},
+		{holds: staysPrivate && s.network() == 0, reason: "ExposureUnconfirmed", fix: goPublic},
 		{holds: w.switches.DowngradeRefused && size == "lb11" && b.Type != size, reason: "HetznerRefused", fix: fixtures.Annotations("balancer-type", b.Type)},
 		{holds: failedCertificate, reason: "CertificateFailed", optional: true, fix: fixtures.Annotations("reconcile-at", strconv.Itoa(w.tally.reconciles))},
 		{holds: s.needsInterruption(b), reason: "ChangeHeldBack", fix: fixtures.Annotations("allow-interruption", "true")},
 		{holds: len(c.wanted) == 0 && !s.attachmentUpToDate(b), reason: "ChangeHeldBack", optional: true, fix: w.provideNode},
-		{holds: s.privateOnly() && w.hasSelector(b.ID), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("lb-public-interface", "true")},
+		{holds: s.privateOnly() && w.hasSelector(b.ID), reason: "ChangeHeldBack", optional: true, fix: goPublic},
 		{holds: refused, reason: "TargetRefused", optional: true, fix: wait},
 		{holds: refused, reason: "ChangeHeldBack", optional: true, fix: wait},
 		{holds: s.heldForHealth(b), reason: "ChangeHeldBack", optional: true, fix: w.provideHealthyNode},
