@@ -2,6 +2,8 @@ package upgrade
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -9,21 +11,47 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// namespace holds all the Services.
-const namespace = "shop"
+// namespaces hold all the Services. The first is the usual one, and a Service in another is called namespace/name.
+var namespaces = []string{"shop", "blog"}
+
+func keyOf(name string) client.ObjectKey {
+	if namespace, name, qualified := strings.Cut(name, "/"); qualified {
+		return client.ObjectKey{Namespace: namespace, Name: name}
+	}
+	return client.ObjectKey{Namespace: namespaces[0], Name: name}
+}
+
+func nameOf(namespace, name string) string {
+	return strings.TrimPrefix(namespace+"/"+name, namespaces[0]+"/")
+}
 
 type annotations = map[string]string
 
 func newService(name string, with annotations) *corev1.Service {
+	key := keyOf(name)
 	return &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Annotations: with},
+		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Annotations: with},
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: 443}}},
 	}
+}
+
+// fastChecks are for a Service whose change waits for as long as its health checks can take.
+func fastChecks() annotations {
+	return annotations{"robotlb/lb-check-interval": "3", "robotlb/lb-timeout": "1", "robotlb/lb-retries": "1"}
 }
 
 func withClass(class string, service *corev1.Service) *corev1.Service {
 	service.Spec.LoadBalancerClass = &class
 	return service
+}
+
+func onPort(port int32, service *corev1.Service) *corev1.Service {
+	service.Spec.Ports[0].Port = port
+	return service
+}
+
+func newMember(name, group string, port int32) *corev1.Service {
+	return onPort(port, newService(name, annotations{"robotlb/shared-balancer": group}))
 }
 
 func newNode(name, internalIP, externalIP string) *corev1.Node {
@@ -50,34 +78,51 @@ func (w *world) create(objects ...client.Object) {
 	}
 }
 
-// createNamespace allows for the namespace of an earlier world, since this API server cannot remove one.
-func (w *world) createNamespace() {
+// createNamespaces allows for those of an earlier world, since this API server cannot remove one.
+func (w *world) createNamespaces() {
 	w.Helper()
-	w.must(client.IgnoreAlreadyExists(kube.Create(w.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})))
+	for _, namespace := range namespaces {
+		w.must(client.IgnoreAlreadyExists(kube.Create(w.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})))
+	}
 }
 
 func (w *world) service(name string) *corev1.Service {
 	w.Helper()
 	service := &corev1.Service{}
-	w.must(kube.Get(w.Context(), client.ObjectKey{Namespace: namespace, Name: name}, service))
+	w.must(kube.Get(w.Context(), keyOf(name), service))
 	return service
 }
+
+// notTheAPIServers leaves out the Service that the API server makes for itself.
+var notTheAPIServers = client.MatchingFields{"spec.type": string(corev1.ServiceTypeLoadBalancer)}
 
 func (w *world) services() []corev1.Service {
 	w.Helper()
 	var list corev1.ServiceList
-	w.must(kube.List(w.Context(), &list, client.InNamespace(namespace)))
+	w.must(kube.List(w.Context(), &list, notTheAPIServers))
 	return list.Items
+}
+
+func (w *world) edit(name string, edit func(*corev1.Service)) {
+	w.Helper()
+	service := w.service(name)
+	patch := client.MergeFrom(service.DeepCopy())
+	edit(service)
+	w.must(kube.Patch(w.Context(), service, patch))
+}
+
+func (w *world) annotate(name, key, value string) {
+	w.Helper()
+	w.edit(name, func(service *corev1.Service) { metav1.SetMetaDataAnnotation(&service.ObjectMeta, key, value) })
 }
 
 func (w *world) removeAnnotations(name string, keys ...string) {
 	w.Helper()
-	service := w.service(name)
-	patch := client.MergeFrom(service.DeepCopy())
-	for _, key := range keys {
-		delete(service.Annotations, key)
-	}
-	w.must(kube.Patch(w.Context(), service, patch))
+	w.edit(name, func(service *corev1.Service) {
+		for _, key := range keys {
+			delete(service.Annotations, key)
+		}
+	})
 }
 
 func (w *world) deleteNode(name string) {
@@ -85,25 +130,24 @@ func (w *world) deleteNode(name string) {
 	w.must(kube.Delete(w.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 }
 
-// deleteServices returns once the operator has removed their finalizers.
+// deleteServices does not wait for the operator to remove their finalizers; awaitGone does.
 func (w *world) deleteServices(names ...string) {
 	w.Helper()
 	for _, name := range names {
 		w.must(kube.Delete(w.Context(), w.service(name)))
 	}
-	for _, name := range names {
-		w.awaitGone(name)
-	}
 }
 
-func (w *world) awaitGone(name string) {
+func (w *world) awaitGone(names ...string) {
 	w.Helper()
-	w.await(func() error {
-		if err := kube.Get(w.Context(), client.ObjectKey{Namespace: namespace, Name: name}, &corev1.Service{}); err != nil {
-			return client.IgnoreNotFound(err)
-		}
-		return fmt.Errorf("the deleted Service %s is still there", name)
-	})
+	for _, name := range names {
+		w.await(func() error {
+			if err := kube.Get(w.Context(), keyOf(name), &corev1.Service{}); err != nil {
+				return client.IgnoreNotFound(err)
+			}
+			return fmt.Errorf("the deleted Service %s is still there", name)
+		})
+	}
 }
 
 func (w *world) awaitReason(name, reason string) {
@@ -120,7 +164,7 @@ func (w *world) awaitReason(name, reason string) {
 func (w *world) awaitAllReady() {
 	w.Helper()
 	for _, service := range w.services() {
-		w.awaitReason(service.Name, "BalancerReady")
+		w.awaitReason(nameOf(service.Namespace, service.Name), "BalancerReady")
 	}
 }
 
@@ -133,15 +177,29 @@ func (w *world) address(name string) string {
 	return ""
 }
 
-func (w *world) warnings() []string {
+// warnings lists the Warning events of all but the given Services.
+func (w *world) warnings(except ...string) []string {
 	w.Helper()
 	var events corev1.EventList
 	// The API server raises warnings of its own, when its repair of cluster IPs overlaps with a create.
 	ours := client.MatchingFields{"type": corev1.EventTypeWarning, "reportingComponent": "robotlb"}
-	w.must(kube.List(w.Context(), &events, client.InNamespace(namespace), ours))
+	w.must(kube.List(w.Context(), &events, ours))
 	var warnings []string
 	for _, event := range events.Items {
-		warnings = append(warnings, fmt.Sprintf("%s: %s: %s", event.InvolvedObject.Name, event.Reason, event.Message))
+		if name := nameOf(event.Namespace, event.InvolvedObject.Name); !slices.Contains(except, name) {
+			warnings = append(warnings, fmt.Sprintf("%s: %s: %s", name, event.Reason, event.Message))
+		}
 	}
 	return warnings
+}
+
+func (w *world) awaitWarning(name, reason string) {
+	w.Helper()
+	w.await(func() error {
+		warnings := w.warnings()
+		if !slices.ContainsFunc(warnings, func(warning string) bool { return strings.HasPrefix(warning, name+": "+reason+":") }) {
+			return fmt.Errorf("warnings = %q, want %s for %s", warnings, reason, name)
+		}
+		return nil
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -68,30 +69,41 @@ func (w *world) logFile() *os.File {
 	return file
 }
 
-// awaitReconciled waits until this operator has reconciled every Service. Their conditions cannot show that, since
-// they were loaded as ready.
-func (op *currentOperator) awaitReconciled() {
+// awaitReconciled waits until this operator has reconciled every Service, and all but the given ones are ready. Their
+// conditions cannot show that, since they were loaded too.
+func (op *currentOperator) awaitReconciled(notReady ...string) {
 	op.w.Helper()
-	services := len(op.w.services())
+	var served, wantReady int
+	for _, service := range op.w.services() {
+		if service.Annotations["robotlb/ignore"] != "true" {
+			served++
+		}
+		if !slices.Contains(notReady, nameOf(service.Namespace, service.Name)) {
+			wantReady++
+		}
+	}
 	op.w.await(func() error {
 		// The gauge is for each Service but rises before its status is written; the counter rises after that.
-		ready, applied := op.metric("robotlb_service_ready"), op.metric("robotlb_passes_total", "applied")
-		if ready != services || applied < services {
-			return fmt.Errorf("of %d Services, %d were reconciled and %d are ready; warnings: %q", services, applied, ready, op.w.warnings())
+		ready, passes := op.metric("robotlb_service_ready"), op.metric("robotlb_passes_total", "applied")
+		if len(notReady) > 0 {
+			passes += op.metric("robotlb_passes_total", "failed", "waiting")
+		}
+		if ready != wantReady || passes < served {
+			return fmt.Errorf("%d of %d Services were reconciled, and %d of %d are ready; warnings: %q", passes, served, ready, wantReady, op.w.warnings())
 		}
 		return nil
 	})
 }
 
-// metric sums a metric's series, or only those whose first label has the given value. The metric may be absent.
-func (op *currentOperator) metric(name string, labelValue ...string) int {
+// metric sums a metric's series, or only those whose first label has one of the given values. The metric may be absent.
+func (op *currentOperator) metric(name string, labelValues ...string) int {
 	op.w.Helper()
 	families, err := op.registry.Gather()
 	op.w.must(err)
 	sum := 0
 	for _, family := range families {
 		for _, series := range family.GetMetric() {
-			if family.GetName() == name && (len(labelValue) == 0 || series.GetLabel()[0].GetValue() == labelValue[0]) {
+			if family.GetName() == name && (len(labelValues) == 0 || slices.Contains(labelValues, series.GetLabel()[0].GetValue())) {
 				sum += int(series.GetCounter().GetValue() + series.GetGauge().GetValue())
 			}
 		}

@@ -3,10 +3,12 @@ package upgrade
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -20,7 +22,7 @@ import (
 
 var (
 	recordedBinary = flag.String("record", "", "absolute path of the robotlb binary whose data TestRecord records")
-	recordedFormat = flag.String("format", "", "new folder of testdata to record into, such as v2")
+	recordedFormat = flag.String("format", "", "new folder of testdata to record into, such as v3")
 )
 
 func TestRecord(t *testing.T) {
@@ -34,13 +36,13 @@ func TestRecord(t *testing.T) {
 	for _, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) {
 			w := newWorld(t, s.settings)
-			w.createNamespace()
+			w.createNamespaces()
 			w.create(robotNode(1), robotNode(2))
 			s.play(w)
 
-			recorded := snapshot{settings: s.settings, hetzner: w.listProject(w.sim), kubernetes: w.listCluster()}
+			recorded := snapshot{settings: w.settings, policy: w.policy, hetzner: w.listProject(w.sim), kubernetes: w.listCluster()}
 			restored := hetznersim.New(hetznersim.Options{})
-			w.must(restored.Restore(recorded.hetzner))
+			w.must(restoreProject(restored, recorded.hetzner))
 			w.must(same("the project after a restore", string(w.listProject(restored)), string(recorded.hetzner)))
 			w.must(recorded.write(filepath.Join(dir, s.name)))
 		})
@@ -53,6 +55,7 @@ func (w *world) runRecorded(thenDelete ...string) {
 	stop := w.startRecorded()
 	w.awaitAllReady()
 	w.deleteServices(thenDelete...)
+	w.awaitGone(thenDelete...)
 	stop()
 }
 
@@ -73,13 +76,15 @@ func (w *world) startRecorded() (stop func()) {
 
 func (w *world) listProject(sim *hetznersim.Sim) []byte {
 	w.Helper()
-	project := map[string]json.RawMessage{}
+	var lists []string
 	for _, kind := range []string{"networks", "servers", "primary_ips", "certificates", "load_balancers"} {
-		project[kind] = w.listResources(sim, kind)
+		var resources []json.RawMessage
+		w.must(json.Unmarshal(w.listResources(sim, kind), &resources))
+		list, err := onePerLine(resources)
+		w.must(err)
+		lists = append(lists, fmt.Sprintf("%q: %s", kind, list))
 	}
-	content, err := json.MarshalIndent(project, "", "  ")
-	w.must(err)
-	return content
+	return []byte("{" + strings.Join(lists, ",\n") + "}")
 }
 
 func (w *world) listResources(sim *hetznersim.Sim, kind string) json.RawMessage {
@@ -117,6 +122,6 @@ func (w *world) listCluster() []*unstructured.Unstructured {
 	}
 	add("NamespaceList", client.MatchingFields{"metadata.name": "kube-system"})
 	add("NodeList")
-	add("ServiceList", client.InNamespace(namespace))
+	add("ServiceList", notTheAPIServers)
 	return objects
 }

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"robotlb/internal/testing/hccmclusters"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -13,7 +14,9 @@ import (
 type scenario struct {
 	name     string
 	settings []string
-	// play starts with two Robot nodes and an empty project.
+	// since is the first version that has the scenario, or zero if all have it.
+	since int
+	// play starts with two Robot nodes and an empty project. The settings and the policy that it ends with are recorded.
 	play func(*world)
 }
 
@@ -34,7 +37,27 @@ var (
 		play:     playNamedCluster,
 	}
 
-	scenarios = []scenario{defaultSettings, cloudNodes, unclaimed, namedCluster}
+	sharedBalancers = scenario{name: "shared-balancers", since: 2, play: playSharedBalancers}
+	moves           = scenario{name: "moves", since: 2, play: playMoves}
+	heldHandOver    = scenario{name: "held-hand-over", since: 2, play: playHeldHandOver}
+	leftAlone       = scenario{name: "left-alone", since: 2, play: playLeftAlone}
+	underPolicy     = scenario{name: "policy", since: 2, play: playPolicy}
+	exposure        = scenario{name: "exposure", since: 2, play: playExposure}
+	privateCluster  = scenario{
+		name:     "private-cluster",
+		settings: []string{"ROBOTLB_DEFAULT_NETWORK=cluster", "ROBOTLB_DEFAULT_LB_PUBLIC_INTERFACE=false"},
+		since:    2,
+		play:     playPrivateCluster,
+	}
+
+	hccmDefaults  = takeover(hccmclusters.Defaults, "web", "mail")
+	hccmRobot     = takeover(hccmclusters.RobotPrivate, "postgres")
+	hccmTerraform = takeover(hccmclusters.TerraformMade, "traefik")
+
+	scenarios = []scenario{
+		defaultSettings, cloudNodes, unclaimed, namedCluster, sharedBalancers, moves, heldHandOver, leftAlone, underPolicy,
+		exposure, privateCluster, hccmDefaults, hccmRobot, hccmTerraform,
+	}
 )
 
 func playDefaultSettings(w *world) {
@@ -101,21 +124,4 @@ func playNamedCluster(w *world) {
 		withClass(customClass, newService("retained", annotations{"robotlb/deletion-policy": "retain"})),
 	)
 	w.runRecorded("retained")
-}
-
-func (w *world) addNetwork() int64 {
-	w.Helper()
-	network, err := w.sim.AddNetwork(hetznersim.RobotNetwork("cluster"))
-	w.must(err)
-	return network.ID
-}
-
-func (w *world) editBalancer(name string, edit func(*hetznersim.Balancer)) {
-	w.Helper()
-	w.must(w.sim.EditBalancer(w.balancer(name).ID, edit))
-}
-
-func (w *world) handOver(balancer string, to types.UID) {
-	w.Helper()
-	w.editBalancer(balancer, func(b *hetznersim.Balancer) { b.Labels["robotlb/service-uid"] = string(to) })
 }

@@ -1,6 +1,8 @@
 package upgrade
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,33 +14,73 @@ import (
 // healthCondition is the one thing that an upgrade may add to a Service.
 const healthCondition = "robotlb/TargetsHealthy"
 
+// optionalLabel is the one thing that an upgrade may remove from a balancer, as long as that stays private.
+const optionalLabel = "robotlb/private-by-default"
+
 func TestUpgradeChangesNothing(t *testing.T) {
 	for _, c := range []struct {
 		scenario
 		retained int
-	}{{defaultSettings, 1}, {cloudNodes, 0}, {namedCluster, 1}} {
+		// Only the Services in these two lists may get a warning.
+		notReady, warned []string
+	}{
+		{scenario: defaultSettings, retained: 1},
+		{scenario: cloudNodes},
+		{scenario: namedCluster, retained: 1},
+		{scenario: sharedBalancers, retained: 1, notReady: []string{"clash"}},
+		{scenario: moves, notReady: []string{"held", "moving"}},
+		{scenario: heldHandOver, notReady: []string{"heir"}},
+		{scenario: leftAlone, notReady: []string{"ignored", "paused"}},
+		{scenario: underPolicy, notReady: []string{"denied-type", "retains-in-time", "retains-too-late"}, warned: []string{"blog/public-before"}},
+		{scenario: exposure, warned: []string{"source-ranges"}},
+		{scenario: privateCluster},
+		{scenario: hccmDefaults},
+		{scenario: hccmRobot},
+		{scenario: hccmTerraform},
+	} {
 		t.Run(c.name, func(t *testing.T) {
 			forEachFormat(t, c.scenario, func(t *testing.T, stored snapshot) {
 				w := load(t, stored)
 				balancers, certificates, services := w.sim.Balancers(), w.sim.Certificates(), w.serviceStates()
 
 				op := w.start()
-				op.awaitReconciled()
+				op.awaitReconciled(c.notReady...)
 				w.want(same("retained balancers", op.metric("robotlb_retained_balancers"), c.retained))
 				w.want(same("orphans", op.metric("robotlb_orphaned_balancers"), 0))
 				op.stop()
 
-				w.want(same("writes to Hetzner", w.sim.Requests(hetznersim.Writes), nil))
-				w.want(same("balancers", w.sim.Balancers(), balancers))
+				w.want(same("writes to Hetzner", w.sim.Requests(hetznersim.Writes, notRelabelling(balancers)), nil))
+				w.want(same("balancers", withoutOptionalLabel(w.sim.Balancers()), withoutOptionalLabel(balancers)))
 				w.want(same("certificates", w.sim.Certificates(), certificates))
 				w.want(same("Services", w.serviceStates(), services))
 				for _, service := range w.services() {
-					w.want(same("health of "+service.Name, meta.IsStatusConditionTrue(service.Status.Conditions, healthCondition), true))
+					if name := nameOf(service.Namespace, service.Name); !slices.Contains(c.notReady, name) {
+						w.want(same("health of "+name, meta.IsStatusConditionTrue(service.Status.Conditions, healthCondition), true))
+					}
 				}
-				w.want(same("Warning events", w.warnings(), nil))
+				w.want(same("Warning events", w.warnings(slices.Concat(c.notReady, c.warned)...), nil))
 			})
 		})
 	}
+}
+
+// notRelabelling matches all requests but those that could remove optionalLabel from one of the balancers.
+func notRelabelling(balancers []hetznersim.Balancer) hetznersim.Match {
+	return func(request hetznersim.Request) bool {
+		return request.Op != hetznersim.OpUpdateBalancer || !slices.ContainsFunc(balancers, func(b hetznersim.Balancer) bool {
+			return b.ID == request.BalancerID && b.Labels[optionalLabel] != ""
+		})
+	}
+}
+
+func withoutOptionalLabel(balancers []hetznersim.Balancer) []hetznersim.Balancer {
+	var without []hetznersim.Balancer
+	for _, b := range balancers {
+		b.Labels = maps.Clone(b.Labels)
+		delete(b.Labels, optionalLabel)
+		without = append(without, b)
+	}
+	return without
 }
 
 // serviceState is the part of a Service that an upgrade must leave as it is.

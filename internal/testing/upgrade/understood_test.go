@@ -1,8 +1,6 @@
 package upgrade
 
 import (
-	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -146,39 +144,4 @@ func TestNewClusterOfTheSameNameGetsARetainedBalancer(t *testing.T) {
 
 		w.want(w.serves(retained, "retained"))
 	})
-}
-
-// serves checks that a stored balancer has kept its address, and now forwards to the Service.
-func (w *world) serves(stored hetznersim.Balancer, name string) error {
-	w.Helper()
-	b, service := w.balancer(stored.Name), w.service(name)
-	listener, _ := b.Service(int(service.Spec.Ports[0].Port))
-	return errors.Join(
-		same("address of "+name, w.address(name), stored.IPv4.Addr.String()),
-		same("claimed UID", b.Labels["robotlb/claimed-uid"], string(service.UID)),
-		same("destination port", listener.DestinationPort, int(service.Spec.Ports[0].NodePort)),
-		same("targets", b.TargetIPs(), []string{"203.0.113.1", "203.0.113.2"}),
-	)
-}
-
-func (w *world) labelKeys(balancer string) []string {
-	w.Helper()
-	return slices.Sorted(maps.Keys(w.balancer(balancer).Labels))
-}
-
-func (w *world) balancerNames() []string {
-	var names []string
-	for _, b := range w.sim.Balancers() {
-		names = append(names, b.Name)
-	}
-	slices.Sort(names)
-	return names
-}
-
-func (w *world) certifiedDomains() []string {
-	var domains []string
-	for _, certificate := range w.sim.Certificates() {
-		domains = append(domains, certificate.Domains...)
-	}
-	return domains
 }

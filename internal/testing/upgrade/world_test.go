@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -27,6 +29,8 @@ type world struct {
 	endpoint string
 	// settings are the operator's, each a NAME=value.
 	settings []string
+	// policy is the text of the operator's policy file, or empty for none.
+	policy string
 }
 
 func newWorld(t *testing.T, settings []string) *world {
@@ -45,33 +49,33 @@ func (w *world) emptyCluster() {
 	// The test's own context has ended by now.
 	ctx := context.Background()
 	var services corev1.ServiceList
-	w.must(kube.List(ctx, &services, client.InNamespace(namespace)))
+	w.must(kube.List(ctx, &services, notTheAPIServers))
 	for _, service := range services.Items {
 		service.Finalizers = nil
 		w.must(kube.Update(ctx, &service))
 	}
-	w.must(kube.DeleteAllOf(ctx, &corev1.Service{}, client.InNamespace(namespace)))
-	w.must(kube.DeleteAllOf(ctx, &corev1.Event{}, client.InNamespace(namespace)))
+	for _, namespace := range namespaces {
+		w.must(kube.DeleteAllOf(ctx, &corev1.Service{}, client.InNamespace(namespace)))
+		w.must(kube.DeleteAllOf(ctx, &corev1.Event{}, client.InNamespace(namespace)))
+	}
 	w.must(kube.DeleteAllOf(ctx, &corev1.Node{}))
 }
 
 // environment points an operator at this world, whatever the settings say.
 func (w *world) environment() []string {
+	w.Helper()
+	var policyPath string
+	if w.policy != "" {
+		policyPath = filepath.Join(w.TempDir(), policyFile)
+		w.must(os.WriteFile(policyPath, []byte(w.policy), 0o600))
+	}
 	return slices.Concat(w.settings, []string{
+		"ROBOTLB_POLICY_FILE=" + policyPath,
 		"ROBOTLB_HCLOUD_TOKEN=" + hetznersim.DefaultToken,
 		"ROBOTLB_HCLOUD_ENDPOINT=" + w.endpoint,
 		"ROBOTLB_METRICS_BIND_ADDRESS=0",
 		"ROBOTLB_HEALTH_PROBE_BIND_ADDRESS=0",
 	})
-}
-
-func (w *world) balancer(name string) hetznersim.Balancer {
-	w.Helper()
-	b, found := w.sim.BalancerNamed(name)
-	if !found {
-		w.Fatalf("there is no balancer %s", name)
-	}
-	return b
 }
 
 func (w *world) must(err error) {

@@ -1,0 +1,3 @@
+rules:
+  - namespaces: [shop, blog]
+    sharedBalancers: [edge]
