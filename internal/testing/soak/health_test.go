@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -72,6 +73,7 @@ func (s serviceModel) canServe(target hetznersim.Target) bool {
 // outageBy says which port would lose its last healthy target that can serve, or returns "". Whether a node can serve
 // is judged by the operator's watches. It excuses exactly this:
 //   - The Service is released, allows an interruption, or no longer has the port.
+//   - The balancer is to turn private, a public target leaves, and the checks of a private one have had their time.
 //   - The balancer was edited by hand since the operator read it.
 //   - The operator's last read is out of date: it did not show the leaving target as healthy, or did show one that stays.
 func (w *world) outageBy(leaves func(hetznersim.Target) bool, b hetznersim.Balancer, h *ownedBalancer) string {
@@ -83,6 +85,9 @@ func (w *world) outageBy(leaves func(hetznersim.Target) bool, b hetznersim.Balan
 		port, lost := listener.ListenPort, false
 		if !w.allows(func(s serviceModel) bool {
 			if released(s) || s.on("allow-interruption") || !slices.ContainsFunc(s.ports(), func(p portModel) bool { return int(p.port.Port) == port }) {
+				return true
+			}
+			if s.privateOnly() && !b.PrivateOnly && w.hasTriedPrivateTargets(leaves, b, h) {
 				return true
 			}
 			replaced := false
@@ -104,6 +109,13 @@ func (w *world) outageBy(leaves func(hetznersim.Target) bool, b hetznersim.Balan
 		w.note(healthyTargetReplaced, lost)
 	}
 	return ""
+}
+
+// hasTriedPrivateTargets goes by the shortest check of a history. A new process cannot know how long ago a target was added.
+func (w *world) hasTriedPrivateTargets(leaves func(hetznersim.Target) bool, b hetznersim.Balancer, h *ownedBalancer) bool {
+	const shortestCheck = 3 * time.Second
+	stays := func(t hetznersim.Target) bool { return t.Private() && !leaves(t) }
+	return slices.ContainsFunc(b.Targets, stays) && (w.clock.Since(h.lastAddition) >= shortestCheck || h.addedBy != w.operator)
 }
 
 func (w *world) targetIn(request hetznersim.Request, b hetznersim.Balancer) hetznersim.Target {

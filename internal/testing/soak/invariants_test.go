@@ -49,7 +49,9 @@ type ownedBalancer struct {
 	// empty says that it lacks targets or listeners. filling says that it has since the operator last came to rest.
 	empty, filling          bool
 	lastWrite, lastAddition time.Time
-	reads                   healthReads
+	// addedBy is the process that ran at the last addition.
+	addedBy *process
+	reads   healthReads
 }
 
 func newOwnedBalancer(owner key, b hetznersim.Balancer) *ownedBalancer {
@@ -140,7 +142,9 @@ func (w *world) checkRequest(request hetznersim.Request, idle bool) {
 	if idle {
 		h.mayEmpty, h.deleteRequested = false, false
 	}
-	h.mayEmpty = h.mayEmpty || h.unseen || w.allows(func(s serviceModel) bool { return released(s) || s.on("allow-interruption") })
+	// A server that is the only target changes to its other address while no port is open.
+	switchesIdle := len(b.Services) == 0 && len(b.Targets) == 1 && b.Targets[0].Server != 0
+	h.mayEmpty = h.mayEmpty || h.unseen || switchesIdle || w.allows(func(s serviceModel) bool { return released(s) || s.on("allow-interruption") })
 	h.deleteRequested = h.deleteRequested || request.Op == hetznersim.OpDeleteBalancer
 	if violation := cmp.Or(w.hccmViolationBy(request, b, h), w.violationBy(request, b, h.unseen), w.heldViolationBy(request.Op, b, h.unseen), w.targetViolationBy(request, b, h)); violation != "" {
 		w.failf("%s was sent to balancer %d, but %s %s", request.Op, b.ID, k, violation)
@@ -205,7 +209,7 @@ func (w *world) checkChange(change hetznersim.Change) {
 		before, after = new(withoutSelectors(*before)), new(withoutSelectors(*after))
 		h.noteTargets(*before, *after)
 		if len(after.Targets) > len(before.Targets) {
-			h.lastAddition = change.Time
+			h.lastAddition, h.addedBy = change.Time, w.operator
 		}
 	}
 	if change.Cause == hetznersim.OpConsole {

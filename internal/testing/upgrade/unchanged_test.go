@@ -1,7 +1,6 @@
 package upgrade
 
 import (
-	"maps"
 	"slices"
 	"testing"
 
@@ -13,9 +12,6 @@ import (
 
 // healthCondition is the one thing that an upgrade may add to a Service.
 const healthCondition = "robotlb/TargetsHealthy"
-
-// optionalLabel is the one thing that an upgrade may remove from a balancer, as long as that stays private.
-const optionalLabel = "robotlb/private-by-default"
 
 func TestUpgradeChangesNothing(t *testing.T) {
 	for _, c := range []struct {
@@ -32,7 +28,6 @@ func TestUpgradeChangesNothing(t *testing.T) {
 		{scenario: heldHandOver, notReady: []string{"heir"}},
 		{scenario: leftAlone, notReady: []string{"ignored", "paused"}},
 		{scenario: underPolicy, notReady: []string{"denied-type", "retains-in-time", "retains-too-late"}, warned: []string{"blog/public-before"}},
-		{scenario: exposure, warned: []string{"source-ranges"}},
 		{scenario: privateCluster},
 		{scenario: hccmDefaults},
 		{scenario: hccmRobot},
@@ -49,8 +44,8 @@ func TestUpgradeChangesNothing(t *testing.T) {
 				w.want(same("orphans", op.metric("robotlb_orphaned_balancers"), 0))
 				op.stop()
 
-				w.want(same("writes to Hetzner", w.sim.Requests(hetznersim.Writes, notRelabelling(balancers)), nil))
-				w.want(same("balancers", withoutOptionalLabel(w.sim.Balancers()), withoutOptionalLabel(balancers)))
+				w.want(same("writes to Hetzner", w.sim.Requests(hetznersim.Writes), nil))
+				w.want(same("balancers", w.sim.Balancers(), balancers))
 				w.want(same("certificates", w.sim.Certificates(), certificates))
 				w.want(same("Services", w.serviceStates(), services))
 				for _, service := range w.services() {
@@ -62,25 +57,6 @@ func TestUpgradeChangesNothing(t *testing.T) {
 			})
 		})
 	}
-}
-
-// notRelabelling matches all requests but those that could remove optionalLabel from one of the balancers.
-func notRelabelling(balancers []hetznersim.Balancer) hetznersim.Match {
-	return func(request hetznersim.Request) bool {
-		return request.Op != hetznersim.OpUpdateBalancer || !slices.ContainsFunc(balancers, func(b hetznersim.Balancer) bool {
-			return b.ID == request.BalancerID && b.Labels[optionalLabel] != ""
-		})
-	}
-}
-
-func withoutOptionalLabel(balancers []hetznersim.Balancer) []hetznersim.Balancer {
-	var without []hetznersim.Balancer
-	for _, b := range balancers {
-		b.Labels = maps.Clone(b.Labels)
-		delete(b.Labels, optionalLabel)
-		without = append(without, b)
-	}
-	return without
 }
 
 // serviceState is the part of a Service that an upgrade must leave as it is.

@@ -3,6 +3,8 @@ package upgrade
 import (
 	"errors"
 	"testing"
+
+	"robotlb/internal/testing/hetznersim"
 )
 
 func TestRetainStaysForbiddenOnlyForWhoAskedTooLate(t *testing.T) {
@@ -71,4 +73,29 @@ func TestBalancersKeepTheirExposureAndFollowTheNodes(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestUnenforcedSourceRangesEndReadinessAndCloseNothing(t *testing.T) {
+	forEachFormat(t, exposure, func(t *testing.T, stored snapshot) {
+		w := load(t, stored)
+		was := w.balancer("source-ranges.shop")
+		w.start().awaitReconciled("source-ranges")
+
+		w.awaitReason("source-ranges", "SourceRangesNotEnforced")
+		w.want(w.leadsTo(was, "source-ranges"))
+		w.want(same("writes to Hetzner", w.sim.Requests(hetznersim.Writes), nil))
+	})
+}
+
+func TestUpgradeThatDropsThePrivateDefaultExposesNothing(t *testing.T) {
+	forEachFormat(t, privateCluster, func(t *testing.T, stored snapshot) {
+		stored.settings = []string{"ROBOTLB_DEFAULT_NETWORK=cluster"}
+		w := load(t, stored)
+		was := w.balancer("private.shop")
+		w.start()
+
+		w.awaitReason("private", "ChangeHeldBack")
+		w.want(w.leadsTo(was, "private"))
+		w.want(same("writes to Hetzner", w.sim.Requests(hetznersim.Writes), nil))
+	})
 }
