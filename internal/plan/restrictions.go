@@ -149,7 +149,7 @@ func (p *planner) keepOpenPorts(r restriction, who string) {
 			p.spec.Held |= balancer.PartProtocol
 		}
 	}
-	p.spec.Ports = open
+	p.spec.Ports, p.plan.AddressLost = open, len(open) == 0
 }
 
 // followsPrivateDefault reports whether the balancer is to have balancer.MarkerPrivateByDefault.
