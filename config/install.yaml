@@ -172,7 +172,9 @@ spec:
         app.kubernetes.io/name: robotlb
     spec:
       containers:
-      - command:
+      - args:
+        - run
+        command:
         - /usr/local/bin/robotlb
         env:
         - name: ROBOTLB_LEADER_ELECTION_NAMESPACE

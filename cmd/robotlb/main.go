@@ -35,7 +35,7 @@ func main() {
 	}
 	os.Exit(cli.Run(context.Background(), cli.Process{
 		Args: os.Args[1:], Env: os.Environ(), DotEnv: dotEnv, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-		Version: version, Operate: operate,
+		Version: version, Operate: operate, IsPodsProgram: isPodsProgram,
 	}))
 }
 

@@ -2,6 +2,9 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,25 +59,55 @@ func TestVersion(t *testing.T) {
 	}
 }
 
+func TestWithoutACommandNoRequestIsMade(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		t.Errorf("got %s %s", r.Method, r.URL)
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	defer server.Close()
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	if err := os.WriteFile(kubeconfig, fmt.Appendf(nil, `{apiVersion: v1, kind: Config, current-context: test,
+  clusters: [{name: test, cluster: {server: %q}}], contexts: [{name: test, context: {cluster: test}}]}`, server.URL), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	laptop := []string{"KUBECONFIG=" + kubeconfig, "ROBOTLB_HCLOUD_ENDPOINT=" + server.URL, "ROBOTLB_HCLOUD_TOKEN=" + token}
+	for name, i := range map[string]invocation{
+		"nothing set":       {},
+		"ready to run":      {env: laptop},
+		"a bad variable":    {env: append(laptop, "ROBOTLB_DEFAULT_LB_RETRIES=many")},
+		"an operator flag":  {env: laptop, args: []string{"--default-network=robot"}},
+		"a connection flag": {env: laptop[1:2], args: []string{"--kubeconfig", kubeconfig, "-t", token}},
+	} {
+		output, exit := i.run(t)
+		hasFlags := len(i.args) > 0
+		if !strings.Contains(output, "Usage:\n  robotlb COMMAND") || strings.Contains(output, token[:12]) ||
+			(exit != 0) != hasFlags || strings.Contains(output, `use "robotlb run"`) != hasFlags {
+			t.Errorf("%s: got exit code %d and\n%s", name, exit, output)
+		}
+	}
+}
+
 func TestAMistakeGivesOneLineWithoutTheToken(t *testing.T) {
 	withToken := []string{"ROBOTLB_HCLOUD_TOKEN=" + token}
+	run := []string{"run"}
 	tests := map[string]struct {
 		invocation
 		want string
 	}{
-		"bad variable":              {invocation{env: append(withToken, "ROBOTLB_DEFAULT_LB_RETRIES=many")}, "ROBOTLB_DEFAULT_LB_RETRIES"},
+		"bad variable":              {invocation{args: run, env: append(withToken, "ROBOTLB_DEFAULT_LB_RETRIES=many")}, "ROBOTLB_DEFAULT_LB_RETRIES"},
 		"bad flag":                  {invocation{args: []string{"status", "--resync-interval=soon"}, env: withToken}, "ROBOTLB_RESYNC_INTERVAL (--resync-interval)"},
-		"unusable policy":           {invocation{env: append(withToken, "ROBOTLB_POLICY_FILE=.env"), dotEnv: "# No rules yet\n"}, "ROBOTLB_POLICY_FILE .env: line 1"},
-		"no token":                  {invocation{}, "ROBOTLB_HCLOUD_TOKEN (--hcloud-token) is not set"},
-		"no cluster":                {invocation{env: withToken}, "set KUBECONFIG or --kubeconfig"},
+		"unusable policy":           {invocation{args: run, env: append(withToken, "ROBOTLB_POLICY_FILE=.env"), dotEnv: "# No rules yet\n"}, "ROBOTLB_POLICY_FILE .env: line 1"},
+		"no token":                  {invocation{args: run}, "ROBOTLB_HCLOUD_TOKEN (--hcloud-token) is not set"},
+		"no cluster":                {invocation{args: run, env: withToken}, "set KUBECONFIG or --kubeconfig"},
 		"no cluster for plan":       {invocation{args: []string{"plan"}, env: withToken}, "set KUBECONFIG or --kubeconfig"},
-		"token with a space":        {invocation{args: []string{"-t", token + " x"}}, "ROBOTLB_HCLOUD_TOKEN (--hcloud-token) is invalid"},
-		"token as the file's path":  {invocation{env: []string{"ROBOTLB_HCLOUD_TOKEN_FILE=" + token}}, "ROBOTLB_HCLOUD_TOKEN_FILE"},
+		"token with a space":        {invocation{args: []string{"run", "-t", token + " x"}}, "ROBOTLB_HCLOUD_TOKEN (--hcloud-token) is invalid"},
+		"token as the file's path":  {invocation{args: run, env: []string{"ROBOTLB_HCLOUD_TOKEN_FILE=" + token}}, "ROBOTLB_HCLOUD_TOKEN_FILE"},
 		"token without its flag":    {invocation{args: []string{token}}, "stray argument"},
+		"token after run":           {invocation{args: []string{"run", token}}, "stray argument"},
 		"token after a command":     {invocation{args: []string{"status", token}}, "takes one Service"},
 		"token after a wrong short": {invocation{args: []string{"-T" + token}}, "unknown shorthand flag"},
 		"token after a wrong long":  {invocation{args: []string{"plan", "--token=" + token}}, "unknown flag: --token"},
-		"near miss":                 {invocation{env: append(withToken, "ROBOTLB_DEFAULT_NETWROK=net")}, "did you mean ROBOTLB_DEFAULT_NETWORK?"},
+		"near miss":                 {invocation{args: run, env: append(withToken, "ROBOTLB_DEFAULT_NETWROK=net")}, "did you mean ROBOTLB_DEFAULT_NETWORK?"},
 		"near miss for plan":        {invocation{args: []string{"plan", "--offline", "-f", "-"}, env: []string{"robotlb_hcloud_token=" + token}}, "did you mean ROBOTLB_HCLOUD_TOKEN?"},
 		"near miss for status":      {invocation{args: []string{"status"}, dotEnv: "ROBOLB_HCLOUD_TOKEN=" + token}, "did you mean ROBOTLB_HCLOUD_TOKEN?"},
 		"endpoint from .env":        {invocation{args: []string{"status"}, env: withToken, dotEnv: "ROBOTLB_HCLOUD_ENDPOINT=http://127.0.0.1:1"}, "ROBOTLB_HCLOUD_ENDPOINT comes from the .env file"},
@@ -91,7 +124,7 @@ func TestAMistakeGivesOneLineWithoutTheToken(t *testing.T) {
 }
 
 func TestHelpHidesTheToken(t *testing.T) {
-	for _, args := range [][]string{{"--help"}, {"plan", "--help"}, {"status", "-h"}, {"help", "plan"}} {
+	for _, args := range [][]string{{"--help"}, {"run", "--help"}, {"plan", "--help"}, {"status", "-h"}, {"help", "plan"}} {
 		output, exit := invocation{args: append(args, "-t", token), env: []string{"ROBOTLB_HCLOUD_TOKEN=" + token}}.run(t)
 		if exit != 0 || !strings.Contains(output, "ROBOTLB_HCLOUD_TOKEN") || strings.Contains(output, token[:12]) {
 			t.Errorf("%v: got exit code %d and\n%s", args, exit, output)

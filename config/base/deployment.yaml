@@ -35,6 +35,7 @@ spec:
           image: "robotlb:dev"
           imagePullPolicy: IfNotPresent
           command: [/usr/local/bin/robotlb]
+          args: [run]
           terminationMessagePolicy: FallbackToLogsOnError
           env:
             - name: ROBOTLB_LEADER_ELECTION_NAMESPACE

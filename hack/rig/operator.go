@@ -44,7 +44,7 @@ func (r *Rig) StartOperator(ctx context.Context, binary string, variables ...str
 
 	running, cancel := context.WithCancel(ctx)
 	listeners := []string{"ROBOTLB_METRICS_BIND_ADDRESS=" + address, "ROBOTLB_HEALTH_PROBE_BIND_ADDRESS=0"}
-	cmd := r.Command(running, slices.Concat(listeners, variables), binary)
+	cmd := r.Command(running, slices.Concat(listeners, variables), binary, "run")
 	cmd.Stdout, cmd.Stderr = log, log
 	// The process gets its own process group so that Ctrl-C does not reach it: with the SIGTERM
 	// from Stop, that would be a second signal and make it exit at once.

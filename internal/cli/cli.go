@@ -1,4 +1,4 @@
-// Package cli is robotlb's command line: the operator's flags, and the commands
+// Package cli is robotlb's command line: run, which starts the operator, and
 // plan and status, which read Kubernetes and Hetzner and write to neither.
 package cli
 
@@ -34,8 +34,10 @@ type Process struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Version        string
-	// Operate runs the operator, which is what robotlb does without a command.
+	// Operate runs the operator.
 	Operate func(options.Options) error
+	// IsPodsProgram reports whether the process is what a Pod was made to run, and has that Pod's credentials.
+	IsPodsProgram func() bool
 }
 
 // app is one run of the command line.
@@ -62,21 +64,14 @@ func (a *app) printError(text string) {
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use: "robotlb",
-		Long: "Without a command, robotlb runs the operator, which gives each Service of type\n" +
-			"LoadBalancer a Hetzner Cloud Load Balancer.",
+		Use:               "robotlb",
+		Long:              "robotlb gives each Service of type LoadBalancer a Hetzner Cloud Load Balancer.",
 		Version:           a.Version,
 		Args:              noArguments("unknown command or stray argument; a boolean flag takes its value as --flag=false"),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		RunE: func(*cobra.Command, []string) error {
-			o, err := a.settings.Resolve(a.Env)
-			if err != nil {
-				return err
-			}
-			return a.Operate(o)
-		},
+		RunE:              a.withoutCommand,
 	}
 	// Never nil, which would make cobra fall back on os.Args.
 	root.SetArgs(append([]string{}, a.Args...))
@@ -91,7 +86,7 @@ func (a *app) rootCommand() *cobra.Command {
 	})
 	a.settings = options.Register(root.PersistentFlags())
 	a.settings.DotEnv = a.DotEnv
-	root.AddCommand(a.planCommand(), a.statusCommand())
+	root.AddCommand(a.runCommand(), a.planCommand(), a.statusCommand())
 	return root
 }
 

@@ -19,19 +19,40 @@ var connectionFlags = []string{"kubeconfig", "context", "hcloud-token", "hcloud-
 // hard to find.
 func printHelp(command *cobra.Command, _ []string) {
 	var h help
-	fmt.Fprintf(&h, "%s\n", cmp.Or(command.Long, command.Short))
-	if command.HasParent() {
-		h.forCommand(command)
+	h.usage(command)
+	if !command.HasParent() || command.Name() == options.RunCommand {
+		h.allSettings(command.Root())
 	} else {
-		h.forOperator(command)
+		h.ownFlags(command)
 	}
 	fmt.Fprint(command.OutOrStdout(), h.String())
 }
 
+// printUsage leaves out the settings, which would push the commands off the screen.
+func printUsage(root *cobra.Command) {
+	var h help
+	h.usage(root)
+	h.WriteString("\nrobotlb COMMAND --help describes a command, and robotlb --help lists the settings.\n")
+	fmt.Fprint(root.OutOrStdout(), h.String())
+}
+
 type help struct{ strings.Builder }
 
-func (h *help) forCommand(command *cobra.Command) {
-	fmt.Fprintf(h, "\nUsage:\n  %s\n", command.UseLine())
+func (h *help) usage(command *cobra.Command) {
+	fmt.Fprintf(h, "%s\n\nUsage:\n", cmp.Or(command.Long, command.Short))
+	if command.HasParent() {
+		fmt.Fprintf(h, "  %s\n", command.UseLine())
+		return
+	}
+	h.WriteString("  robotlb COMMAND [flags]\n  robotlb --version\n\nCommands:\n")
+	for _, child := range command.Commands() {
+		if child.IsAvailableCommand() {
+			fmt.Fprintf(h, "  %-8s %s\n", child.Name(), child.Short)
+		}
+	}
+}
+
+func (h *help) ownFlags(command *cobra.Command) {
 	if command.Example != "" {
 		fmt.Fprintf(h, "\nExamples:\n%s\n", command.Example)
 	}
@@ -41,13 +62,7 @@ func (h *help) forCommand(command *cobra.Command) {
 		"taken from its Deployment, except the token and the endpoint. A flag or variable overrides them.\n")
 }
 
-func (h *help) forOperator(root *cobra.Command) {
-	h.WriteString("\nUsage:\n  robotlb [flags]\n  robotlb COMMAND [flags]\n  robotlb --version\n\nCommands:\n")
-	for _, command := range root.Commands() {
-		if command.IsAvailableCommand() {
-			fmt.Fprintf(h, "  %-8s %s\n", command.Name(), command.Short)
-		}
-	}
+func (h *help) allSettings(root *cobra.Command) {
 	h.WriteString("\nA flag overrides its variable, and a variable overrides a .env file in the working directory.\n")
 	settings := root.PersistentFlags()
 	h.flags("Connection", settings, isConnection)

@@ -52,7 +52,7 @@ func (w *world) operate() map[string][]string {
 	var running sync.WaitGroup
 	running.Go(func() {
 		exit := Run(ctx, Process{
-			Args: []string{"--kubeconfig", shared.plane.Kubeconfig, "-t", hetznersim.DefaultToken, "--metrics-bind-address=0", "--health-probe-bind-address=0"},
+			Args: []string{"run", "--kubeconfig", shared.plane.Kubeconfig, "-t", hetznersim.DefaultToken, "--metrics-bind-address=0", "--health-probe-bind-address=0"},
 			Env:  w.env, Stderr: &stderr,
 			Operate: func(o options.Options) error {
 				op, err := operator.New(ctx, operator.Config{

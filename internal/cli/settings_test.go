@@ -99,7 +99,7 @@ func TestAHealthyBalancerIsReadyWithTheDeploymentsSettings(t *testing.T) {
 	w.env = laptop
 	w.asAdmin("status").expect(t, exitOK, "Pending", "Settings: from flags and variables only, since no Deployment runs the operator.")
 
-	w.deploy("lb", "args: [--default-graceful], env: [{name: ROBOTLB_DEFAULT_NETWORK, value: robot}]", "")
+	w.deploy("lb", "args: [run, --default-graceful], env: [{name: ROBOTLB_DEFAULT_NETWORK, value: robot}]", "")
 	w.asAdmin("status").expect(t, exitOK, "Ready", "Settings: from Deployment lb/robotlb.\n").lacks(t, "Pending", "warning")
 	w.asAdmin("plan", "--detailed-exitcode").expect(t, exitOK, "Settings: from Deployment lb/robotlb.")
 	w.asAdmin("status", "--local-settings").expect(t, exitOK, "Pending", "since --local-settings is given")
@@ -117,6 +117,8 @@ func TestEachWayToGiveTheOperatorASetting(t *testing.T) {
 		want      []string
 	}{
 		"command":              {"command: [/robotlb, --default-lb-location, fsn1]", []string{"in fsn1"}},
+		"run":                  {"command: [/robotlb], args: [run, --default-lb-location, fsn1]", []string{"in fsn1"}},
+		"a flag before run":    {"args: [--default-lb-location, fsn1, run]", []string{"in fsn1"}},
 		"a flag beats env":     {"args: [--default-lb-location=nbg1], " + inFalkenstein, []string{"in nbg1"}},
 		"valueFrom":            {"env: [{" + location + "valueFrom: {configMapKeyRef: {name: settings, key: DEFAULT_LB_LOCATION}}}]", []string{"in nbg1"}},
 		"envFrom":              {"envFrom: [{prefix: ROBOTLB_, configMapRef: {name: settings}}]", []string{"in nbg1"}},

@@ -49,12 +49,15 @@ func (f *Flags) ResolveOver(operator map[string]string, environment []string) (O
 	return f.resolve(variables, fromDotEnv)
 }
 
+// RunCommand is the command that runs the operator.
+const RunCommand = "run"
+
 // Arguments is what the arguments of another robotlb process say.
 type Arguments struct {
 	// Variables holds each flag's value under the name of its variable.
 	Variables map[string]string
-	// Command says that they run a command, and not the operator.
-	Command bool
+	// OtherCommand says that they run a command such as plan, and not the operator.
+	OtherCommand bool
 	// Unknown says that there is a flag that this version cannot read. It is not named, since it may hold the token.
 	Unknown bool
 }
@@ -71,7 +74,8 @@ func ParseArguments(arguments []string) Arguments {
 	if err != nil {
 		flags, _ = parse(true)
 	}
-	return Arguments{Variables: flags.Given(nil), Command: flags.set.NArg() > 0, Unknown: err != nil}
+	other := flags.set.NArg() > 0 && flags.set.Arg(0) != RunCommand
+	return Arguments{Variables: flags.Given(nil), OtherCommand: other, Unknown: err != nil}
 }
 
 // CheckName returns what is wrong with the name of a variable, or "" if it is a setting or none of robotlb's business.

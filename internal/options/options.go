@@ -135,10 +135,7 @@ func (f *Flags) resolve(variables map[string]string, fromDotEnv map[string]bool)
 	if err := o.readHCCMVariables(variables); err != nil {
 		return Options{}, err
 	}
-
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = f.kubeconfig
-	o.Kubernetes = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context})
+	o.Kubernetes = f.kubernetes()
 	return o, nil
 }
 

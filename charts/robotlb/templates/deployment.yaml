@@ -40,6 +40,7 @@ spec:
           image: {{ include "robotlb.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [/usr/local/bin/robotlb]
+          args: [run]
           terminationMessagePolicy: FallbackToLogsOnError
           env:
             {{- if not $env.ROBOTLB_LEADER_ELECTION_NAMESPACE }}

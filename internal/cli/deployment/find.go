@@ -119,7 +119,7 @@ func list(ctx context.Context, cluster kubernetes.Interface, namespace string) (
 
 func asOperator(d *appsv1.Deployment) (Operator, bool) {
 	for _, container := range d.Spec.Template.Spec.Containers {
-		if runsRobotlb(container) && !options.ParseArguments(arguments(container)).Command {
+		if runsRobotlb(container) && !options.ParseArguments(arguments(container)).OtherCommand {
 			return Operator{d, container}, true
 		}
 	}

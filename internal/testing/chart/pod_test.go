@@ -35,6 +35,11 @@ type pod struct {
 
 func startPod(t *testing.T, deployment *appsv1.Deployment, hetzner *project) *pod {
 	t.Helper()
+	return newPod(t, deployment, hetzner).start()
+}
+
+func newPod(t *testing.T, deployment *appsv1.Deployment, hetzner *project) *pod {
+	t.Helper()
 	p := &pod{
 		t: t, namespace: deployment.Namespace, spec: deployment.Spec.Template.Spec, dir: t.TempDir(),
 		addresses: map[string]string{}, exited: make(chan struct{}),
@@ -44,14 +49,19 @@ func startPod(t *testing.T, deployment *appsv1.Deployment, hetzner *project) *po
 	check(t, err)
 	kubeconfig, err := cluster.ServiceAccountKubeconfig(p.namespace, p.spec.ServiceAccountName)
 	check(t, err)
+	p.cmd = exec.Command(binary, append(p.container().Command[1:], p.container().Args...)...)
+	p.cmd.Env = append(p.environment(),
+		"KUBECONFIG="+kubeconfig, "ROBOTLB_HCLOUD_ENDPOINT="+hetzner.endpoint, "GORACE=atexit_sleep_ms=0")
+	return p
+}
+
+func (p *pod) start() *pod {
+	t := p.t
+	t.Helper()
 	logs, err := os.Create(filepath.Join(p.dir, "log"))
 	check(t, err)
 	defer logs.Close()
-
-	p.cmd = exec.Command(binary, append(p.container().Command[1:], p.container().Args...)...)
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = p.dir, logs, logs
-	p.cmd.Env = append(p.environment(),
-		"KUBECONFIG="+kubeconfig, "ROBOTLB_HCLOUD_ENDPOINT="+hetzner.endpoint, "GORACE=atexit_sleep_ms=0")
 	check(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // exitCode reports it

@@ -44,7 +44,7 @@ func (w *world) startReplica(name string) *replica {
 	w.check(err)
 
 	var output strings.Builder
-	r.cmd = exec.Command(binary)
+	r.cmd = exec.Command(binary, "run")
 	r.cmd.Dir, r.cmd.Stdout, r.cmd.Stderr = dir, &output, &output
 	r.cmd.Env = []string{
 		"KUBECONFIG=" + kubeconfig, "GORACE=atexit_sleep_ms=0",
