@@ -40,11 +40,13 @@ lint: ## Lint the code, its tests, the chart and the workflows
 vet: ## Compile everything and run go vet
 	go vet ./...
 
-generate: ## Rewrite config/ from the chart and the reference pages from the code
+generate: ## Rewrite the admission policies' tables and the reference pages from the code, and config/ from the chart
+	go run ./hack/genadmission
 	hack/manifests.sh
 	go run ./hack/gendocs
 
 verify: ## Fail if a generated file is stale
+	go run ./hack/genadmission -check
 	hack/manifests.sh -check
 	go run ./hack/gendocs -check
 

@@ -9,7 +9,7 @@ out=$(mktemp -d)
 trap 'rm -rf "$out"' EXIT
 header='# Generated from charts/robotlb by "make generate". Do not edit.'
 
-"$helm" template robotlb charts/robotlb --namespace robotlb --set token.existingSecret=robotlb-token \
+"$helm" template robotlb charts/robotlb --namespace robotlb --kube-version 1.30.0 --set token.existingSecret=robotlb-token \
   --output-dir "$out/rendered" >/dev/null
 
 mkdir "$out/base"

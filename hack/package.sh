@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes a release's chart and install.yaml, both pointing at the image REPOSITORY:VERSION.
+# Writes a release's chart and manifests, all pointing at the image REPOSITORY:VERSION.
 set -euo pipefail
 
 if (($# != 3)); then
@@ -10,10 +10,13 @@ repository=$1 version=$2 out=$3
 root=$(dirname "$0")/..
 
 helm=$("$root/hack/tools.sh" helm)
+kustomize=$("$root/hack/tools.sh" kustomize)
 chart=$(mktemp -d)
 trap 'rm -rf "$chart"' EXIT
 
 cp -R "$root/charts/robotlb/." "$chart"
 sed "s|^  repository: robotlb\$|  repository: $repository|" "$root/charts/robotlb/values.yaml" >"$chart/values.yaml"
 "$helm" package "$chart" --version "$version" --app-version "$version" --destination "$out"
-sed "s|image: robotlb:dev\$|image: $repository:$version|" "$root/config/install.yaml" >"$out/install.yaml"
+set_image="s|image: robotlb:dev\$|image: $repository:$version|"
+sed "$set_image" "$root/config/install.yaml" >"$out/install.yaml"
+"$kustomize" build "$root/config/before-1.30" | sed "$set_image" >"$out/install-before-1.30.yaml"

@@ -40,6 +40,13 @@ existingSecrets: []
 #       maxBalancers: 2
 policy: {}
 
+# ValidatingAdmissionPolicies for Services. They are left out before Kubernetes 1.30.
+admissionPolicies:
+  # Refuse an update that adds a restriction which a public balancer cannot enforce.
+  deny: true
+  # Warn of unknown robotlb/ annotations, invalid values and a misspelt class.
+  warn: true
+
 # One replica acts and the others stand by. "replicas" is accepted too, and wins.
 replicaCount: 1
 strategy: {}

@@ -2,6 +2,8 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+  - admission-deny.yaml
+  - admission-warn.yaml
   - deployment.yaml
   - namespace.yaml
   - rbac.yaml

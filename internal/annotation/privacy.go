@@ -23,6 +23,8 @@ func (c Condition) passes(text string) bool {
 	return value != "" && c.holds(value)
 }
 
+var privateWords = []string{"internal", "private", "intranet"}
+
 var (
 	isTrue   = Condition{"`true`", func(value string) bool { on, err := boolean.parse(value); return err == nil && on }}
 	isFalse  = Condition{"`false`", func(value string) bool { on, err := boolean.parse(value); return err == nil && !on }}
@@ -30,9 +32,7 @@ var (
 	notFalse = Condition{"anything but `false`", func(value string) bool { return !isFalse.holds(value) }}
 	anyValue = Condition{"anything", func(string) bool { return true }}
 
-	privateWord = Condition{"`internal`, `private` or `intranet`", func(value string) bool {
-		return slices.Contains([]string{"internal", "private", "intranet"}, value)
-	}}
+	privateWord    = Condition{"`internal`, `private` or `intranet`", func(value string) bool { return slices.Contains(privateWords, value) }}
 	privateAddress = Condition{"a private address", HasPrivateAddress}
 )
 
@@ -140,18 +140,15 @@ func asksForPrivacy(key, text string) bool {
 	return slices.ContainsFunc(candidates, func(miss nearMiss) bool { return miss.matches(name, text) })
 }
 
-// conventionFor covers the providers that are not listed, by the forms that most listed keys have.
+// conventions cover the providers that are not listed, by the last words that most listed keys have.
+var conventions = map[string]Condition{"internal": isTrue, "private": isTrue, "type": privateWord, "scheme": privateWord}
+
 func conventionFor(key string) (Condition, bool) {
 	if !strings.Contains(key, "loadbalancer") && !strings.Contains(key, "load-balancer") {
 		return Condition{}, false
 	}
-	switch key[strings.LastIndexAny(key, "-./")+1:] {
-	case "internal", "private":
-		return isTrue, true
-	case "type", "scheme":
-		return privateWord, true
-	}
-	return Condition{}, false
+	condition, found := conventions[key[strings.LastIndexAny(key, "-./")+1:]]
+	return condition, found
 }
 
 // nearMissesFor returns the letters of a key's name, and what to compare them with. Common words
@@ -176,13 +173,18 @@ func isMeantForHetzner(prefix string) bool {
 	return strings.Contains(prefix, "hetzner") || strings.Contains(strings.Join(words(prefix), ""), product) || near(prefix, product, 2)
 }
 
+var (
+	fillers   = []string{"default", "lb", "load", "balancer", "loadbalancer", "enable", "enabled"}
+	negations = []string{"no", "disable", "disabled"}
+)
+
 // mainLetters joins the words of a name that carry its meaning. Any word of negation becomes a leading "disable".
 func mainLetters(name string) string {
 	var negation, rest string
 	for _, word := range words(name) {
-		switch word {
-		case "default", "lb", "load", "balancer", "loadbalancer", "enable", "enabled":
-		case "no", "disable", "disabled":
+		switch {
+		case slices.Contains(fillers, word):
+		case slices.Contains(negations, word):
 			negation = "disable"
 		default:
 			rest += word

@@ -3,6 +3,7 @@ package annotation
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +26,7 @@ const (
 // kind is a type of value: how to read it, and how to tell people what it takes.
 type kind[T any] struct {
 	allowed string
+	shape   Shape
 	// parse may return errInvalid when the allowed text is explanation enough.
 	parse func(text string) (T, error)
 }
@@ -34,11 +36,12 @@ var errInvalid = errors.New("not allowed")
 // field is a kind bound to its place in Values.
 type field struct {
 	allowed string
+	shape   Shape
 	set     func(v *Values, text string) error
 }
 
 func into[T any](k kind[T], place func(*Values) *T) field {
-	return field{k.allowed, func(v *Values, text string) error {
+	return field{k.allowed, k.shape, func(v *Values, text string) error {
 		value, err := k.read(text)
 		if err == nil {
 			*place(v) = value
@@ -59,7 +62,7 @@ func (k kind[T]) read(text string) (T, error) {
 	}
 }
 
-var ignored = field{"any text", func(*Values, string) error { return nil }}
+var ignored = field{"any text", Shape{}, func(*Values, string) error { return nil }}
 
 func clean(text string) (string, error) {
 	if len(text) > MaxValueBytes {
@@ -73,7 +76,11 @@ func clean(text string) (string, error) {
 
 // orNone lets a Service opt out of a default, which an empty value does not.
 func orNone[T any](k kind[T]) kind[T] {
-	return kind[T]{k.allowed + ", or none", func(text string) (T, error) {
+	shape := k.shape
+	if shape.Pattern != "" {
+		shape.Pattern += "|none"
+	}
+	return kind[T]{k.allowed + ", or none", shape, func(text string) (T, error) {
 		if strings.EqualFold(text, "none") {
 			var none T
 			return none, nil
@@ -85,7 +92,8 @@ func orNone[T any](k kind[T]) kind[T] {
 // list reads items separated by commas or line ends, and drops repeats.
 func list(item kind[string], limit int) kind[[]string] {
 	allowed := fmt.Sprintf("up to %d, comma-separated, each %s", limit, item.allowed)
-	return kind[[]string]{allowed, func(text string) ([]string, error) {
+	shape := Shape{Pattern: `(` + space + `(` + item.shape.Pattern + `)?` + space + `([,\n]|$))*`}
+	return kind[[]string]{allowed, shape, func(text string) ([]string, error) {
 		parts, err := split(text, limit)
 		if err != nil {
 			return nil, err
@@ -123,7 +131,12 @@ func split(text string, limit int) ([]string, error) {
 // choice reads one of some spellings, whatever the case, hyphens and underscores.
 func choice[T any](allowed string, spellings map[string]T) kind[T] {
 	squash := strings.NewReplacer("-", "", "_", "", " ", "")
-	return kind[T]{allowed, func(text string) (T, error) {
+	const skipped = `[-_ ]*`
+	var patterns []string
+	for _, spelling := range slices.Sorted(maps.Keys(spellings)) {
+		patterns = append(patterns, skipped+strings.Join(strings.Split(spelling, ""), skipped)+skipped)
+	}
+	return kind[T]{allowed, Shape{Pattern: strings.Join(patterns, "|")}, func(text string) (T, error) {
 		value, ok := spellings[squash.Replace(strings.ToLower(text))]
 		if !ok {
 			return value, errInvalid
@@ -132,18 +145,23 @@ func choice[T any](allowed string, spellings map[string]T) kind[T] {
 	}}
 }
 
-var boolean = kind[bool]{"true or false", func(text string) (bool, error) {
-	switch strings.ToLower(text) {
-	case "true", "t", "yes", "y", "on", "1", "enabled":
+var (
+	trueWords  = []string{"true", "t", "yes", "y", "on", "1", "enabled"}
+	falseWords = []string{"false", "f", "no", "n", "off", "0", "disabled"}
+)
+
+var boolean = kind[bool]{"true or false", Shape{Pattern: strings.Join(slices.Concat(trueWords, falseWords), "|")}, func(text string) (bool, error) {
+	switch text = strings.ToLower(text); {
+	case slices.Contains(trueWords, text):
 		return true, nil
-	case "false", "f", "no", "n", "off", "0", "disabled":
+	case slices.Contains(falseWords, text):
 		return false, nil
 	}
 	return false, errInvalid
 }}
 
 func number(lowest, highest int) kind[int] {
-	return kind[int]{fmt.Sprintf("a whole number from %d to %d", lowest, highest), func(text string) (int, error) {
+	return kind[int]{fmt.Sprintf("a whole number from %d to %d", lowest, highest), Shape{`\+?\d+`, lowest, highest}, func(text string) (int, error) {
 		n, err := strconv.Atoi(text)
 		if err != nil || n < lowest || n > highest {
 			return 0, errInvalid
@@ -154,7 +172,7 @@ func number(lowest, highest int) kind[int] {
 
 func seconds(lowest, highest int) kind[int] {
 	allowed := fmt.Sprintf("%d to %d whole seconds, such as %d or %ds", lowest, highest, lowest, lowest)
-	return kind[int]{allowed, func(text string) (int, error) {
+	return kind[int]{allowed, Shape{`[+.\d][.\d hmnsuµ\p{Greek}]*`, lowest, highest}, func(text string) (int, error) {
 		if d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", ""))); err == nil && d%time.Second == 0 {
 			text = strconv.FormatInt(int64(d/time.Second), 10)
 		}

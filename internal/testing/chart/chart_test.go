@@ -62,18 +62,23 @@ func TestWhichObjectsAreMade(t *testing.T) {
 		election = " Role/robotlb-leader-election RoleBinding/robotlb-leader-election"
 		metrics  = " Service/robotlb-metrics"
 		budget   = " PodDisruptionBudget/robotlb"
-		usual    = account + roles + election + metrics
+		deny     = " ValidatingAdmissionPolicy/robotlb-deny ValidatingAdmissionPolicyBinding/robotlb-deny"
+		warn     = " ValidatingAdmissionPolicy/robotlb-warn ValidatingAdmissionPolicyBinding/robotlb-warn"
+		usual    = account + roles + election + metrics + deny + warn
 	)
 	for set, want := range map[string]string{
 		"replicaCount=1": usual,
 		"replicaCount=2": usual + budget,
 		"replicas=2":     usual + budget,
 		"replicas=2,podDisruptionBudget.enabled=false":              usual,
-		"envs.ROBOTLB_LEADER_ELECT=false":                           account + roles + metrics,
-		"serviceAccount.create=false":                               metrics,
-		"serviceAccount.create=false,rbac.create=true":              roles + election + metrics,
-		"rbac.create=false":                                         account + metrics,
-		"metrics.enabled=false,metrics.serviceMonitor.enabled=true": account + roles + election,
+		"envs.ROBOTLB_LEADER_ELECT=false":                           account + roles + metrics + deny + warn,
+		"serviceAccount.create=false":                               metrics + deny + warn,
+		"serviceAccount.create=false,rbac.create=true":              roles + election + metrics + deny + warn,
+		"rbac.create=false":                                         account + metrics + deny + warn,
+		"metrics.enabled=false,metrics.serviceMonitor.enabled=true": account + roles + election + deny + warn,
+		"admissionPolicies.deny=false":                              account + roles + election + metrics + warn,
+		"admissionPolicies.warn=false":                              account + roles + election + metrics + deny,
+		"admissionPolicies=null":                                    usual,
 	} {
 		t.Run(set, func(t *testing.T) {
 			got := slices.Sorted(maps.Keys(render(t, withToken, "--set="+set)))

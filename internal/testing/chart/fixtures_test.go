@@ -61,9 +61,9 @@ func onlyDeployment(t *testing.T, namespace string) *appsv1.Deployment {
 	return &list.Items[0]
 }
 
-func addNode(t *testing.T, address string) {
+func addNode(t *testing.T, address string, options ...fixtures.NodeOption) {
 	t.Helper()
-	node, err := admin.CoreV1().Nodes().Create(t.Context(), fixtures.Node("node-"+rand.String(6), fixtures.ExternalIPs(address)), metav1.CreateOptions{})
+	node, err := admin.CoreV1().Nodes().Create(t.Context(), fixtures.Node("node-"+rand.String(6), append(options, fixtures.ExternalIPs(address))...), metav1.CreateOptions{})
 	check(t, err)
 	t.Cleanup(func() {
 		check(t, admin.CoreV1().Nodes().Delete(context.Background(), node.Name, metav1.DeleteOptions{}))

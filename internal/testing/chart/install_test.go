@@ -29,7 +29,9 @@ func TestPackagedChart(t *testing.T) {
 	if output, err := exec.Command("bash", root+"/hack/package.sh", "registry.example.com/lb", "1.2.3", dist).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	wantText(t, read(t, filepath.Join(dist, "install.yaml")), "image: registry.example.com/lb:1.2.3\n")
+	for _, name := range []string{"install.yaml", "install-before-1.30.yaml"} {
+		wantText(t, read(t, filepath.Join(dist, name)), "image: registry.example.com/lb:1.2.3\n")
+	}
 
 	namespace := newNamespace(t)
 	run(t, "kubectl", "create", "secret", "generic", "hetzner", "-n", namespace, "--from-literal=ROBOTLB_HCLOUD_TOKEN="+token)
