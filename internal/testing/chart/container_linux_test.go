@@ -36,7 +36,8 @@ func (p *pod) contained(script string) *pod {
 	const mount = "mount -t tmpfs tmpfs /var/run && mkdir -p /var/run/secrets/kubernetes.io && cp -R serviceaccount /var/run/secrets/kubernetes.io && "
 	env := slices.DeleteFunc(p.cmd.Env, func(entry string) bool { return strings.HasPrefix(entry, "KUBECONFIG=") })
 	p.cmd = exec.Command(unshare[0], slices.Concat(unshare[1:], []string{"sh", "-c", mount + script, "sh"}, p.cmd.Args)...)
-	p.cmd.Env = append(env, "PATH="+os.Getenv("PATH"), "HOME="+p.dir, "KUBERNETES_SERVICE_HOST="+server.Hostname(), "KUBERNETES_SERVICE_PORT="+server.Port())
+	env = append(env, "PATH="+os.Getenv("PATH"), "HOME="+p.dir, "KUBERNETES_SERVICE_HOST="+server.Hostname(), "KUBERNETES_SERVICE_PORT="+server.Port())
+	p.cmd.Env = env
 	return p
 }
 
