@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"log"
@@ -39,7 +40,7 @@ func denyVariables() string {
 	privacy := annotation.Privacy()
 	wishes, conditions, patterns := map[string]string{}, map[string]string{}, map[string]string{}
 	for id, condition := range privacy.Wishes {
-		wishes[id], conditions[condition.Text] = strconv.Quote(condition.Text), list(condition.Patterns())
+		wishes[id], conditions[condition.Text] = strconv.Quote(condition.Text), list(condition.Must, cmp.Or(condition.MustNot, "^$"))
 	}
 	for name, pattern := range privacy.Patterns {
 		patterns[name] = strconv.Quote(pattern)

@@ -37,28 +37,6 @@ const (
 		`|f[cd][0-9a-f]{2}(:[0-9a-f]{0,4}){2,7})\s*(,|$)`
 )
 
-// Patterns returns one pattern that a value must match to pass, and one that it must not.
-func (c Condition) Patterns() (must, mustNot string) {
-	const anything, nothing = "", "^$"
-	switch c.Text {
-	case isTrue.Text:
-		return whole(trueWords...), nothing
-	case isFalse.Text:
-		return whole(falseWords...), nothing
-	case notTrue.Text:
-		return anything, whole(trueWords...)
-	case notFalse.Text:
-		return anything, whole(falseWords...)
-	case anyValue.Text:
-		return anything, nothing
-	case privateWord.Text:
-		return whole(privateWords...), nothing
-	case privateAddress.Text:
-		return privateAddresses, nothing
-	}
-	return whole(strings.Trim(c.Text, "`")), nothing // It comes from equals.
-}
-
 // PrivacyTables is PrivacyWish as data. Of misspellings, it has only those in one place of the prefix or of lb-public-interface.
 type PrivacyTables struct {
 	// Wishes holds the condition for a whole key in lower case, for "*" and the last word of a key about

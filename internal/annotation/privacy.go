@@ -15,6 +15,8 @@ type Condition struct {
 	// Text describes the values that pass, for the manual.
 	Text  string
 	holds func(value string) bool
+	// Must and MustNot say the same in patterns, for the admission policy. An empty one asks nothing.
+	Must, MustNot string
 }
 
 // passes tests a value as it was written.
@@ -23,18 +25,26 @@ func (c Condition) passes(text string) bool {
 	return value != "" && c.holds(value)
 }
 
-var privateWords = []string{"internal", "private", "intranet"}
-
 var (
-	isTrue   = Condition{"`true`", func(value string) bool { on, err := boolean.parse(value); return err == nil && on }}
-	isFalse  = Condition{"`false`", func(value string) bool { on, err := boolean.parse(value); return err == nil && !on }}
-	notTrue  = Condition{"anything but `true`", func(value string) bool { return !isTrue.holds(value) }}
-	notFalse = Condition{"anything but `false`", func(value string) bool { return !isFalse.holds(value) }}
-	anyValue = Condition{"anything", func(string) bool { return true }}
+	isTrue   = among("`true`", trueWords...)
+	isFalse  = among("`false`", falseWords...)
+	notTrue  = isTrue.negated()
+	notFalse = isFalse.negated()
+	anyValue = Condition{Text: "anything", holds: func(string) bool { return true }}
 
-	privateWord    = Condition{"`internal`, `private` or `intranet`", func(value string) bool { return slices.Contains(privateWords, value) }}
-	privateAddress = Condition{"a private address", HasPrivateAddress}
+	privateWord    = among("`internal`, `private` or `intranet`", "internal", "private", "intranet")
+	privateAddress = Condition{Text: "a private address", holds: HasPrivateAddress, Must: privateAddresses}
 )
+
+func among(text string, words ...string) Condition {
+	return Condition{Text: text, holds: func(value string) bool { return slices.Contains(words, value) }, Must: whole(words...)}
+}
+
+func equals(word string) Condition { return among("`"+word+"`", word) }
+
+func (c Condition) negated() Condition {
+	return Condition{Text: "anything but " + c.Text, holds: func(value string) bool { return !c.holds(value) }, MustNot: c.Must}
+}
 
 // HasPrivateAddress reports whether any of a comma-separated list of addresses is one that only a private network routes.
 func HasPrivateAddress(list string) bool {
@@ -42,10 +52,6 @@ func HasPrivateAddress(list string) bool {
 		ip, err := netip.ParseAddr(strings.TrimSpace(text))
 		return err == nil && ip.IsGlobalUnicast() && !balancer.IsPublic(ip)
 	})
-}
-
-func equals(word string) Condition {
-	return Condition{"`" + word + "`", func(value string) bool { return value == word }}
 }
 
 // InternalKey is an annotation by which another controller is asked for a private balancer.

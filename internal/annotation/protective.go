@@ -13,11 +13,8 @@ import (
 // that cannot be undone, so a near miss counts as a broken setting and not as an unknown key.
 
 var (
-	notDelete = Condition{"anything but `delete`", func(value string) bool {
-		policy, _ := deletionPolicy.parse(value)
-		return policy != Delete && notFalse.holds(value)
-	}}
-	isNone = Condition{"`none`", func(value string) bool { return value == "none" || isFalse.holds(value) }}
+	notDelete = among("`delete`", append([]string{string(Delete)}, falseWords...)...).negated()
+	isNone    = among("`none`", append([]string{"none"}, falseWords...)...)
 )
 
 // protectiveNames holds, for each protective annotation, its own name and then others that people may write for it.

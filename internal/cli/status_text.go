@@ -75,7 +75,7 @@ func (r statusReport) renderNotices(p *printer) {
 		if s.Error == nil && len(s.Warnings) == 0 {
 			continue
 		}
-		content := fmt.Sprintf("%q %q", cmp.Or(s.Error, &notice.Notice{}).Message, s.Warnings)
+		content := fmt.Sprintf("%q %#v", cmp.Or(s.Error, &notice.Notice{}).Message, s.Warnings)
 		if byContent[content] == nil {
 			byContent[content] = &group{first: s}
 			groups = append(groups, byContent[content])

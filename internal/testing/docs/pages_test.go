@@ -38,7 +38,7 @@ func pages(t *testing.T) []page {
 	t.Helper()
 	entries, err := os.ReadDir(filepath.Join(root, "docs"))
 	check(t, err)
-	all := []page{readPage(t, "README.md")}
+	all := []page{readPage(t, "README.md"), readPage(t, "CHANGELOG.md")}
 	for _, entry := range entries {
 		if filepath.Ext(entry.Name()) == ".md" {
 			all = append(all, readPage(t, filepath.Join("docs", entry.Name())))

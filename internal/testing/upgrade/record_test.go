@@ -61,7 +61,7 @@ func (w *world) runRecorded(thenDelete ...string) {
 
 func (w *world) startRecorded() (stop func()) {
 	w.Helper()
-	cmd := exec.Command(*recordedBinary, "--kubeconfig="+plane.Kubeconfig)
+	cmd := exec.Command(*recordedBinary, "run", "--kubeconfig="+plane.Kubeconfig)
 	log := w.logFile()
 	// An empty directory keeps it from reading a .env file.
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = w.TempDir(), w.environment(), log, log
