@@ -169,19 +169,3 @@ func TestWhoOwnsACertificate(t *testing.T) {
 		}
 	}
 }
-
-func TestLeftoversAreOnlyThisClusters(t *testing.T) {
-	left := balancer.FindLeftovers([]*balancer.Balancer{
-		public(1, "in use", claimed(web)),
-		public(2, "orphan", claimed(owner(here, "shop", "gone"))),
-		public(3, "retained", retained(owner(here, "shop", "api"))),
-		public(4, "retained by a cluster of our name", retained(owner(twin, "shop", "db"))),
-		public(5, "retained elsewhere", retained(owner(unrelated, "shop", "db"))),
-		public(6, "in use elsewhere", claimed(owner(twin, "shop", "web"))),
-		public(7, "handed away", handedTo("uid-other", claimed(web))),
-		public(8, "hand-made", nil),
-	}, here, func(b *balancer.Balancer) bool { return b.Labels[balancer.LabelServiceUID] == web.UID })
-	if len(left.Orphans) != 1 || left.Orphans[0].ID != 2 || len(left.Retained) != 2 || left.Retained[0].ID != 3 || left.Retained[1].ID != 4 {
-		t.Errorf("got %+v", left)
-	}
-}

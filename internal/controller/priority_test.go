@@ -43,6 +43,7 @@ func (c uncached) Service(key types.NamespacedName) (*corev1.Service, bool) {
 }
 
 func (uncached) Services() []*corev1.Service                              { return nil }
+func (uncached) AllServices() []*corev1.Service                           { return nil }
 func (uncached) Slices(types.NamespacedName) []*discoveryv1.EndpointSlice { return nil }
 
 func (uncached) Nodes() []*corev1.Node {

@@ -30,6 +30,8 @@ type Cache interface {
 	Service(key types.NamespacedName) (*corev1.Service, bool)
 	// Services lists those that may own a balancer.
 	Services() []*corev1.Service
+	// AllServices lists those of every type and class, in a new slice.
+	AllServices() []*corev1.Service
 	Nodes() []*corev1.Node
 	Slices(service types.NamespacedName) []*discoveryv1.EndpointSlice
 }

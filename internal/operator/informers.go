@@ -102,6 +102,10 @@ func (i *informers) Service(key types.NamespacedName) (*corev1.Service, bool) {
 
 func (i *informers) Services() []*corev1.Service { return lookUp[*corev1.Service](i.services, index) }
 
+func (i *informers) AllServices() []*corev1.Service {
+	return typed[*corev1.Service](i.services.GetStore().List())
+}
+
 func (i *informers) Nodes() []*corev1.Node { return typed[*corev1.Node](i.nodes.GetStore().List()) }
 
 func (i *informers) Slices(service types.NamespacedName) []*discoveryv1.EndpointSlice {

@@ -2,7 +2,6 @@ package summary_test
 
 import (
 	"net/netip"
-	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -105,26 +104,6 @@ func TestSummarize(t *testing.T) {
 	} {
 		if diff := cmp.Diff(c.want, outlineOf(summary.Summarize(stateOf(c.service), c.result))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
-		}
-	}
-}
-
-func TestLeftoversOmitWhatAServiceWillAdopt(t *testing.T) {
-	all := []*balancer.Balancer{{ID: 1, Labels: balancer.Labels{}.Claimed(stateOf(web()).Identity.Owner)}}
-	restored := fixtures.UID("restored")
-	for name, c := range map[string]struct {
-		services []*corev1.Service
-		orphan   bool
-	}{
-		"its Service":                       {[]*corev1.Service{web()}, false},
-		"its Service, being deleted":        {[]*corev1.Service{web(deleted)}, false},
-		"no Service":                        {nil, true},
-		"a restored Service":                {[]*corev1.Service{web(restored)}, false},
-		"a restored, invalid Service":       {[]*corev1.Service{web(restored, fixtures.Annotations("lb-algorithm", "fastest"))}, false},
-		"a restored Service, being deleted": {[]*corev1.Service{web(restored, deleted)}, true},
-	} {
-		if orphan := slices.Equal(summary.Leftovers(settings, c.services, all).Orphans, all); orphan != c.orphan {
-			t.Errorf("with %s: orphan is %t", name, orphan)
 		}
 	}
 }

@@ -75,6 +75,8 @@ func (c *cache) Services() []*corev1.Service {
 	})
 }
 
+func (c *cache) AllServices() []*corev1.Service { return slices.Collect(maps.Values(c.services)) }
+
 // Nodes come in no order, as from an informer.
 func (c *cache) Nodes() []*corev1.Node { return slices.Collect(maps.Values(c.nodes)) }
 
