@@ -1,37 +1,81 @@
 package balancer
 
-// Leftovers are a cluster's balancers that serve no Service and are still billed.
+import "slices"
+
+// Leftovers are the balancers that serve no Service and are still billed.
 type Leftovers struct {
 	// Retained were kept on purpose.
-	Retained []*Balancer
-	// Orphans lost their Service without robotlb's clean-up.
-	Orphans []*Balancer
+	Retained []Leftover
+	// Orphans lost their Service without robotlb's clean-up, in this cluster or in an earlier one on its nodes.
+	Orphans []Leftover
 }
 
-// OrphanListener is a listener of an orphan that forwards to a nodePort of another Service.
-type OrphanListener struct {
-	Balancer *Balancer
-	Listener Listener
+// Leftover is one of the Leftovers.
+type Leftover struct {
+	*Balancer
+	// OfEarlierCluster says that it has another cluster's labels, and this one's nodes as targets.
+	OfEarlierCluster bool
+	// Doubtful says that the other cluster may be alive, so nobody should be told to delete the balancer.
+	Doubtful bool
 }
 
-// FindLeftovers returns the cluster's balancers, but for those in use.
-func FindLeftovers(all []*Balancer, cluster Cluster, inUse func(*Balancer) bool) Leftovers {
+// Leftovers leaves out a balancer that a Service will adopt, even if it cannot yet, because nobody
+// should be told to delete that. Without the lists in Lookups, it may miss some.
+func (s Survey) Leftovers() (Leftovers, Lookups) {
 	var leftovers Leftovers
-	for _, b := range all {
+	r, wanted := &reach{Survey: s}, s.wanted()
+	for _, b := range s.Balancers {
 		switch {
-		case inUse(b):
-		case b.Retained() && (b.InCluster(cluster) || Owner{Cluster: cluster}.sharesClusterName(b)):
-			leftovers.Retained = append(leftovers.Retained, b)
 		// One that was handed over may belong to a Service of any cluster.
-		case b.InCluster(cluster) && !b.HandedOver():
-			leftovers.Orphans = append(leftovers.Orphans, b)
+		case wanted[b.ID] || !b.Labels.Has(LabelClusterID) || b.HandedOver() || s.isInUse(b):
+		case b.Retained():
+			if b.InCluster(s.Cluster) || (Owner{Cluster: s.Cluster}).sharesClusterName(b) {
+				leftovers.Retained = append(leftovers.Retained, Leftover{Balancer: b})
+			}
+		case b.InCluster(s.Cluster):
+			leftovers.Orphans = append(leftovers.Orphans, Leftover{Balancer: b})
+		default:
+			others := r.otherTargets(b, false)
+			if len(others) < len(b.Targets) && !slices.ContainsFunc(b.Listeners, func(l Listener) bool { return !r.leadsHere(b, l, false) }) {
+				leftovers.Orphans = append(leftovers.Orphans, Leftover{Balancer: b, OfEarlierCluster: true, Doubtful: len(others) > 0 || b.EverHandedOver()})
+			}
 		}
 	}
-	return leftovers
+	return leftovers, r.lookups
 }
 
-// MayBeServedWith reports whether an orphan is meant to forward to this LoadBalancer Service: HCCM has
-// taken the orphan for it, or it is the orphan's Service, restored, which the class settings leave out.
-func (id Identity) MayBeServedWith(orphan *Balancer) bool {
-	return id.isHCCMs(orphan) && id.hccmFinds(orphan) || id.Owner.namedIn(orphan.Labels) && orphan.ServedUnder(id.Owner.Class)
+// wanted holds the IDs of the balancers that Services have or will adopt.
+func (s Survey) wanted() map[int64]bool {
+	wanted := map[int64]bool{}
+	for _, service := range s.Services {
+		if !service.Adopts {
+			continue
+		}
+		claim, found := service.In(service.Group).Find(s.Balancers)
+		if found {
+			wanted[claim.Balancer.ID] = true
+		}
+		if service.Group.IsZero() {
+			continue
+		}
+		if own, has := service.Find(s.Balancers); has && (!found || !own.Balancer.Retained()) {
+			wanted[own.Balancer.ID] = true
+		}
+	}
+	return wanted
+}
+
+// isInUse reports whether the balancer carries a Service's traffic, or is still in some controller's care.
+func (s Survey) isInUse(b *Balancer) bool {
+	members := b.Labels.Members()
+	return s.find(func(service *Service) bool {
+		isNamed := b.ServiceUID() == service.Owner.UID || b.InCluster(s.Cluster) && slices.Contains(members, service.Key().Holder())
+		if isNamed && (service.Managed || service.Adopts || service.HCCMFinalizer) || service.isFoundByHCCM(b) {
+			return true
+		}
+		return slices.ContainsFunc(b.Listeners, func(l Listener) bool {
+			return slices.Contains(service.NodePorts, l.NodePort) &&
+				(service.holds(b, l) || s.mayBePreviousOwner(Stray{Balancer: b, Listener: l, Recipient: service, Holder: s.holderOf(b, l)}))
+		})
+	}) != nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"robotlb/internal/balancer"
 	"robotlb/internal/cli/manifest"
 	"robotlb/internal/cli/preview"
 	"robotlb/internal/options"
@@ -86,7 +88,15 @@ func (a *app) planCluster(ctx context.Context, o options.Options, f commonFlags)
 	if err != nil {
 		return prediction{}, err
 	}
-	return s.predict(ctx, subjects)
+	return s.predictWithStrays(ctx, subjects, func(key balancer.Key) bool { return f.namespace == "" || key.Namespace == f.namespace })
+}
+
+func (s *session) predictWithStrays(ctx context.Context, subjects []preview.Subject, inScope func(balancer.Key) bool) (prediction, error) {
+	f, err := s.predict(ctx, subjects)
+	if err == nil {
+		f.strays, err = s.strays(ctx, f, inScope)
+	}
+	return f, err
 }
 
 func (a *app) planFiles(ctx context.Context, o options.Options, f planFlags) (prediction, error) {
@@ -112,7 +122,10 @@ func (a *app) planFiles(ctx context.Context, o options.Options, f planFlags) (pr
 		return prediction{}, err
 	}
 	s.appliedLabels = input.NamespaceLabels
-	return s.predict(ctx, simulateApply(input.Services, live))
+	subjects := simulateApply(input.Services, live)
+	return s.predictWithStrays(ctx, subjects, func(key balancer.Key) bool {
+		return slices.ContainsFunc(subjects, func(subject preview.Subject) bool { return balancer.Key(subject.Key()) == key })
+	})
 }
 
 func planOffline(o options.Options, input manifest.Input, namespace string) (prediction, error) {

@@ -14,11 +14,12 @@ import (
 // planReport is the output of plan. Scripts read its JSON, so fields are only
 // ever added, and no array is null.
 type planReport struct {
-	Offline  bool           `json:"offline"`
-	Setup    setupReport    `json:"setup"`
-	Services []servicePlan  `json:"services"`
-	Summary  planSummary    `json:"summary"`
-	Settings settingsReport `json:"settings"`
+	Offline  bool            `json:"offline"`
+	Setup    setupReport     `json:"setup"`
+	Services []servicePlan   `json:"services"`
+	Closings []closingReport `json:"closings"`
+	Summary  planSummary     `json:"summary"`
+	Settings settingsReport  `json:"settings"`
 }
 
 // serviceAction summarizes one Service's plan in a word. It is the action field of the JSON output.
@@ -62,7 +63,7 @@ type detailReport struct {
 }
 
 // planSummary counts Services, except that Errors and Warnings also count those about the
-// cluster-wide defaults.
+// cluster-wide defaults, and that Close counts ports.
 type planSummary struct {
 	Create    int `json:"create"`
 	Adopt     int `json:"adopt"`
@@ -72,11 +73,14 @@ type planSummary struct {
 	Unchanged int `json:"unchanged"`
 	Valid     int `json:"valid"`
 	Ignored   int `json:"ignored"`
+	Close     int `json:"close"`
 	Errors    int `json:"errors"`
 	Warnings  int `json:"warnings"`
 }
 
-func (s *planSummary) changes() int { return s.Create + s.Adopt + s.Change + s.Delete + s.Retain }
+func (s *planSummary) changes() int {
+	return s.Create + s.Adopt + s.Change + s.Delete + s.Retain + s.Close
+}
 
 func (s *planSummary) count(v serviceAction) {
 	counters := map[serviceAction]*int{
@@ -87,7 +91,7 @@ func (s *planSummary) count(v serviceAction) {
 }
 
 func newPlanReport(f prediction, offline bool) planReport {
-	report := planReport{Offline: offline, Setup: newSetupReport(f.setup), Settings: f.settings, Services: []servicePlan{}}
+	report := planReport{Offline: offline, Setup: newSetupReport(f.setup), Settings: f.settings, Services: []servicePlan{}, Closings: []closingReport{}}
 	report.Summary.Warnings = len(f.setup.Warnings)
 	if f.setup.Problem != nil {
 		report.Summary.Errors++
@@ -100,6 +104,10 @@ func newPlanReport(f prediction, offline bool) planReport {
 		report.Summary.count(service.Action)
 		report.Summary.Warnings += len(service.Warnings)
 	}
+	for _, stray := range f.strays {
+		report.Closings = append(report.Closings, newClosingReport(stray))
+	}
+	report.Summary.Close = len(report.Closings)
 	return report
 }
 
@@ -146,6 +154,7 @@ func (r planReport) render(p *printer) {
 	for _, service := range r.Services {
 		service.render(p)
 	}
+	renderClosings(p, r.Closings)
 	r.Settings.render(p)
 	p.gap()
 	p.line(styled(bold, r.summary()))
@@ -211,7 +220,7 @@ func (r planReport) summary() string {
 		text  string
 	}{
 		{s.Create, "to create"}, {s.Adopt, "to adopt"}, {s.Change, "to change"}, {s.Delete, "to delete"}, {s.Retain, "to retain"},
-		{s.Unchanged, "unchanged"}, {s.Valid, "valid"}, {s.Ignored, "not for robotlb"},
+		{s.Close, plural(s.Close, "port") + " to close"}, {s.Unchanged, "unchanged"}, {s.Valid, "valid"}, {s.Ignored, "not for robotlb"},
 		{s.Errors, plural(s.Errors, "error")}, {s.Warnings, plural(s.Warnings, "warning")},
 	} {
 		if part.count > 0 {

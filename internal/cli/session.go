@@ -43,6 +43,8 @@ type session struct {
 	origin     settingsReport
 	// services are those that eachService has met and that may own a balancer, trimmed.
 	services []*corev1.Service
+	// surveyed are those, and the others that have a nodePort.
+	surveyed []*corev1.Service
 	// listed is the namespace that they are from.
 	listed string
 	// appliedLabels are those of the Namespaces among the manifests.
@@ -103,6 +105,10 @@ func explainRead(err error) error {
 // prediction is what the operator would do about some Services.
 type prediction struct {
 	outcomes []preview.Outcome
+	// after are the balancers as the outcomes would leave them.
+	after []*balancer.Balancer
+	// strays are set only for plan.
+	strays   []balancer.Stray
 	setup    preview.Setup
 	settings settingsReport
 	// nodes and applied are what the outcomes rest on.
@@ -126,7 +132,7 @@ func (s *session) predict(ctx context.Context, subjects []preview.Subject) (pred
 	}
 	f := prediction{settings: s.origin, nodes: topology.Nodes, applied: preview.Settings{Cluster: s.settings, Policy: s.policy, NamespaceLabels: namespaces}}
 	syncer := lbsync.New(lbsync.Config{Hetzner: s.hetzner, Clock: clock.RealClock{}})
-	f.outcomes, err = preview.Run(ctx, syncer, f.applied, topology, subjects)
+	f.outcomes, f.after, err = preview.Run(ctx, syncer, f.applied, topology, subjects)
 	if err == nil && !slices.ContainsFunc(f.outcomes, func(o preview.Outcome) bool { return o.Role == desired.Serve || o.Source != "" }) {
 		f.setup, err = preview.CheckSetup(ctx, syncer, s.settings, topology)
 	}
@@ -152,13 +158,17 @@ func (s *session) liveSubjects(ctx context.Context, namespace string) ([]preview
 }
 
 func (s *session) eachService(ctx context.Context, namespace string, visit func(*corev1.Service)) error {
-	s.services, s.listed = nil, namespace
+	s.services, s.surveyed, s.listed = nil, nil, namespace
 	return eachPage(ctx, s.kubernetes, "Services", namespace, func(page *corev1.ServiceList) {
 		for i := range page.Items {
 			service := &page.Items[i]
 			visit(service)
-			if s.settings.MayOwnBalancer(service) {
-				s.services = append(s.services, s.settings.TrimService(service))
+			if !s.settings.IsSurveyed(service) {
+				continue
+			}
+			trimmed := s.settings.TrimService(service)
+			if s.surveyed = append(s.surveyed, trimmed); s.settings.MayOwnBalancer(service) {
+				s.services = append(s.services, trimmed)
 			}
 		}
 	})

@@ -9,9 +9,10 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/cli/preview"
 	"robotlb/internal/desired"
+	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
+	"robotlb/internal/plan"
 	"robotlb/internal/ratelimit"
-	"robotlb/internal/summary"
 )
 
 type statusFlags struct {
@@ -62,7 +63,11 @@ func (a *app) status(ctx context.Context, f statusFlags) error {
 	if err != nil {
 		return err
 	}
-	report := newStatusReport(result, s.leftovers(f.namespace))
+	leftovers, err := s.leftovers(ctx, result, f.namespace)
+	if err != nil {
+		return err
+	}
+	report := newStatusReport(result, leftovers)
 	report.listUnhealthy = f.unhealthy
 	if budget, known := s.hetzner.Gate().Budget(); known {
 		report.Budget = &budget
@@ -71,11 +76,17 @@ func (a *app) status(ctx context.Context, f statusFlags) error {
 }
 
 // leftovers are those of one namespace, or of all for the empty one.
-func (s *session) leftovers(namespace string) balancer.Leftovers {
-	candidates := slices.DeleteFunc(slices.Clone(s.balancers), func(b *balancer.Balancer) bool {
-		return namespace != "" && b.Labels[balancer.LabelNamespace] != namespace
+func (s *session) leftovers(ctx context.Context, f prediction, namespace string) (balancer.Leftovers, error) {
+	leftovers, err := lbsync.LookUp(ctx, s.hetzner, func(project plan.Snapshot) (balancer.Leftovers, balancer.Lookups) {
+		return s.settings.Survey(project, s.surveyed, f.nodes, f.applied.In).Leftovers()
 	})
-	return summary.Leftovers(s.settings, s.services, candidates)
+	if err != nil {
+		return leftovers, explainRead(err)
+	}
+	isElsewhere := func(l balancer.Leftover) bool {
+		return namespace != "" && l.Labels[balancer.LabelNamespace] != namespace
+	}
+	return balancer.Leftovers{Retained: slices.DeleteFunc(leftovers.Retained, isElsewhere), Orphans: slices.DeleteFunc(leftovers.Orphans, isElsewhere)}, nil
 }
 
 // statusReport is the output of status. Scripts read its JSON, so fields are
@@ -132,10 +143,12 @@ type unhealthyTarget struct {
 
 type leftoverReport struct {
 	// Namespace and Name are those of the last Service. A shared balancer has no Name.
-	Namespace     string          `json:"namespace"`
-	Name          string          `json:"name"`
-	Balancer      *balancerReport `json:"balancer"`
-	DeleteCommand string          `json:"deleteCommand"`
+	Namespace string          `json:"namespace"`
+	Name      string          `json:"name"`
+	Balancer  *balancerReport `json:"balancer"`
+	// DeleteCommand is empty if another cluster may still want the balancer.
+	DeleteCommand  string `json:"deleteCommand"`
+	EarlierCluster bool   `json:"earlierCluster"`
 }
 
 func newStatusReport(f prediction, leftovers balancer.Leftovers) statusReport {
@@ -154,10 +167,13 @@ func newStatusReport(f prediction, leftovers balancer.Leftovers) statusReport {
 	return report
 }
 
-func newLeftoverReports(balancers []*balancer.Balancer) []leftoverReport {
+func newLeftoverReports(balancers []balancer.Leftover) []leftoverReport {
 	reports := make([]leftoverReport, len(balancers))
 	for i, b := range balancers {
-		reports[i] = leftoverReport{b.Labels[balancer.LabelNamespace], b.Labels[balancer.LabelName], newBalancerReport(b), b.DeleteCommand()}
+		reports[i] = leftoverReport{b.Labels[balancer.LabelNamespace], b.Labels[balancer.LabelName], newBalancerReport(b.Balancer), "", b.OfEarlierCluster}
+		if !b.Doubtful {
+			reports[i].DeleteCommand = b.DeleteCommand()
+		}
 	}
 	return reports
 }

@@ -19,7 +19,7 @@ func (r statusReport) render(p *printer) {
 	r.renderNotices(p)
 	r.renderUnhealthy(p)
 	renderLeftovers(p, "Retained", "kept for the next Service of that name, still billed", r.Retained)
-	renderLeftovers(p, "Orphans", "their Service is gone, still billed", r.Orphans)
+	renderLeftovers(p, "Orphans", "no Service uses them, still billed", r.Orphans)
 	if r.Budget != nil {
 		p.gap()
 		p.line(plain(fmt.Sprintf("Request budget: %d of %d left.", r.Budget.Remaining, r.Budget.Limit)))
@@ -122,7 +122,11 @@ func renderLeftovers(p *printer, heading, meaning string, leftovers []leftoverRe
 		if b.SharedBalancer != "" {
 			last = strings.TrimPrefix(last+b.SharedBalancer+" (shared)", "/")
 		}
-		rows[i] = []span{plain(last), plain(b.Name), plain(b.address()), plain(b.MonthlyPrice), plain(l.DeleteCommand)}
+		if l.EarlierCluster {
+			last += " (earlier cluster)"
+		}
+		remove := cmp.Or(l.DeleteCommand, "check first that its cluster is gone")
+		rows[i] = []span{plain(last), plain(b.Name), plain(b.address()), plain(b.MonthlyPrice), plain(remove)}
 	}
 	p.gap()
 	p.line(styled(bold, heading), plain(": "+meaning))

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/lbsync"
 	"robotlb/internal/metrics"
-	"robotlb/internal/summary"
 )
 
 // Snapshot gathers the gauges from what is known, with no request.
@@ -21,7 +21,8 @@ func (r *Reconciler) Snapshot() metrics.Snapshot {
 	}
 	balancers, listed := r.Hetzner.Balancers()
 	if listed {
-		snapshot.Leftovers = new(summary.Leftovers(r.Settings, r.Cache.Services(), balancers))
+		leftovers, _ := r.survey(lbsync.Known(r.Hetzner), r.Cache.AllServices()).Leftovers()
+		snapshot.Leftovers = &leftovers
 	}
 
 	byUID := make(map[string]*balancer.Balancer, len(balancers))

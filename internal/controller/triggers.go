@@ -21,7 +21,7 @@ type Triggers struct{ r *Reconciler }
 func (r *Reconciler) Triggers() Triggers { return Triggers{r} }
 
 // Service wakes a Service for any change of its own, since the status is watched too. One that is
-// not robotlb's is woken when it gets a nodePort, to which an orphan may still forward. An edit also
+// not robotlb's is woken when it gets a nodePort, to which another's listener may still lead. An edit also
 // wakes those with which it shares a balancer.
 func (t Triggers) Service(before, after *corev1.Service) []types.NamespacedName {
 	return append(t.itself(before, after), t.r.concernedMembers(before, after)...)
@@ -48,7 +48,8 @@ func gainsNodePort(before, after *corev1.Service) bool {
 	return slices.ContainsFunc(desired.NodePorts(after), func(port int) bool { return !slices.Contains(had, port) })
 }
 
-// Node wakes every served Service, unless the change was only a heartbeat.
+// Node wakes every served Service, unless the change was only a heartbeat. A new machine or address
+// may be a target of any balancer already, so that also wakes the other Services that have a nodePort.
 func (t Triggers) Node(before, after *corev1.Node) []types.NamespacedName {
 	if before != nil && after != nil && sameNode(before, after) {
 		return nil
@@ -60,7 +61,19 @@ func (t Triggers) Node(before, after *corev1.Node) []types.NamespacedName {
 		}
 	}
 	t.r.services.noteNodeChange(keys, t.r.Hetzner.NextSeq())
+	if after == nil || before != nil && sameMachine(before, after) {
+		return keys
+	}
+	for _, service := range t.r.Cache.AllServices() {
+		if t.r.Settings.Role(service) != desired.Serve && len(desired.NodePorts(service)) > 0 {
+			keys = append(keys, client.ObjectKeyFromObject(service))
+		}
+	}
 	return keys
+}
+
+func sameMachine(a, b *corev1.Node) bool {
+	return a.Spec.ProviderID == b.Spec.ProviderID && slices.Equal(a.Status.Addresses, b.Status.Addresses)
 }
 
 func sameNode(a, b *corev1.Node) bool {

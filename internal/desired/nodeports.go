@@ -16,11 +16,13 @@ func NodePorts(service *corev1.Service) []int {
 	return numbers
 }
 
-// onlyNodePorts returns a spec from which NodePorts gives the same answer, and that has nothing else.
+// onlyNodePorts returns a spec that has only what a Survey reads: the nodePorts, and the kind of Service that they are for.
 func onlyNodePorts(service *corev1.Service) corev1.ServiceSpec {
-	var spec corev1.ServiceSpec
-	for _, number := range NodePorts(service) {
-		spec.Ports = append(spec.Ports, corev1.ServicePort{NodePort: int32(number)})
+	spec := corev1.ServiceSpec{Type: service.Spec.Type, LoadBalancerClass: service.Spec.LoadBalancerClass, HealthCheckNodePort: service.Spec.HealthCheckNodePort}
+	for _, port := range service.Spec.Ports {
+		if port.NodePort != 0 && isTCP(port) {
+			spec.Ports = append(spec.Ports, corev1.ServicePort{Port: port.Port, NodePort: port.NodePort})
+		}
 	}
 	return spec
 }

@@ -56,12 +56,14 @@ func TrimNamespace(namespace *corev1.Namespace) *corev1.Namespace {
 	return trimmed
 }
 
-// TrimService reduces a Service that is not for robotlb to its name, its nodePorts and any leftover robotlb
+// TrimService reduces a Service that is not for robotlb to what a Survey reads, and any leftover robotlb
 // condition. From any other Service it drops the managed fields and the last-applied annotation,
 // which are large.
 func (s Settings) TrimService(service *corev1.Service) *corev1.Service {
 	if !s.MayOwnBalancer(service) {
-		return &corev1.Service{ObjectMeta: identity(service.ObjectMeta), Spec: onlyNodePorts(service), Status: corev1.ServiceStatus{Conditions: OwnConditions(service)}}
+		trimmed := &corev1.Service{ObjectMeta: identity(service.ObjectMeta), Spec: onlyNodePorts(service), Status: corev1.ServiceStatus{Conditions: OwnConditions(service)}}
+		trimmed.CreationTimestamp, trimmed.Status.LoadBalancer = service.CreationTimestamp, service.Status.LoadBalancer
+		return trimmed
 	}
 	trimmed := service.DeepCopy()
 	trimmed.ManagedFields = nil

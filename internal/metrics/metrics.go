@@ -58,7 +58,7 @@ var (
 	certificateExpiry = Definition{"robotlb_certificate_expiry_timestamp_seconds", prometheus.GaugeValue, []string{"service_namespace", "service_name", "certificate"},
 		"When a certificate that the Service's balancer presents expires, in Unix time. Updated at each resync."}
 	orphaned = Definition{"robotlb_orphaned_balancers", prometheus.GaugeValue, nil,
-		"This cluster's balancers whose Service is gone. They are still billed; `robotlb status` lists them."}
+		"Balancers that serve no Service, of this cluster or of an earlier one on its nodes. They are still billed; `robotlb status` lists them."}
 	retained = Definition{"robotlb_retained_balancers", prometheus.GaugeValue, nil,
 		"This cluster's balancers that are kept for a later Service. They are still billed."}
 	policyFailing = Definition{"robotlb_policy_reload_failing", prometheus.GaugeValue, nil,

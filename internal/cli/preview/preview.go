@@ -129,8 +129,9 @@ func whyIgnored(settings desired.Settings, service *corev1.Service) []string {
 }
 
 // Run returns an Outcome for each Subject, in their order. Each plan sees the
-// project as those before it would leave it. An error is one of reading the project.
-func Run(ctx context.Context, syncer *lbsync.Syncer, settings Settings, cluster Cluster, subjects []Subject) ([]Outcome, error) {
+// project as those before it would leave it. It also returns the balancers as all of them would.
+// An error is one of reading the project.
+func Run(ctx context.Context, syncer *lbsync.Syncer, settings Settings, cluster Cluster, subjects []Subject) ([]Outcome, []*balancer.Balancer, error) {
 	// Releases go first: a Service that waits for a name gets it on a later try. Those that share
 	// go last and by age, as the operator gives out ports and picks the founder.
 	order := make([]int, len(subjects))
@@ -159,10 +160,10 @@ func Run(ctx context.Context, syncer *lbsync.Syncer, settings Settings, cluster 
 	for _, i := range order {
 		var err error
 		if outcomes[i], err = r.outcome(ctx, subjects[i]); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return outcomes, nil
+	return outcomes, r.future.adjust(lbsync.Known(syncer.Hetzner)).Balancers, nil
 }
 
 type run struct {

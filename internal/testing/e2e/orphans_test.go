@@ -80,14 +80,16 @@ func TestRefusedClosingOfAnOrphansListenerBacksOff(t *testing.T) {
 	equal(t, "tries", w.sim.Count(onDeleteListener), 6)
 }
 
-func TestListenerOfABalancerThatIsNotProvablyAnOrphanStays(t *testing.T) {
-	for name, label := range map[string]string{"another cluster's": clusterLabel, "handed over": ownerLabel} {
+func TestOrphanThatWasPutToUseSinceTheLastListLosesNoListener(t *testing.T) {
+	for name, edit := range map[string]func(*hetznersim.Balancer){
+		"on other nodes": func(b *hetznersim.Balancer) { b.Targets = ipTargets(public(101)) },
+		"without labels": func(b *hetznersim.Balancer) { clear(b.Labels) },
+	} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t)
 			b, http, _ := w.orphan()
-			// The operator's cached list still shows an orphan.
-			w.must(w.sim.EditBalancer(b.ID, func(b *hetznersim.Balancer) { b.Labels[label] = "elsewhere" }))
-			w.create("db", fixtures.Type(corev1.ServiceTypeNodePort), fixtures.NodePorts(http))
+			w.must(w.sim.EditBalancer(b.ID, edit))
+			w.database(int(http))
 			w.wait(resync)
 			w.wantOpenPorts(b, 80, 443)
 		})

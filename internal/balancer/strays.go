@@ -1,0 +1,100 @@
+package balancer
+
+import "slices"
+
+// Stray is a listener of robotlb's that leads to another Service than the one it is meant for.
+type Stray struct {
+	Balancer *Balancer
+	Listener Listener
+	// Recipient has the listener's nodePort now.
+	Recipient *Service
+	// Holder is the Service that the listener is meant for, or nil if this cluster has none.
+	Holder *Service
+	// Keeper is a Service whose own sync should move or remove the listener, or nil.
+	Keeper *Service
+}
+
+// MayLeadAstray is a quick test that is true of every Service for which Strays finds something.
+func MayLeadAstray(all []*Balancer, recipient *Service) bool {
+	return slices.ContainsFunc(all, func(b *Balancer) bool {
+		return slices.ContainsFunc(b.Listeners, func(l Listener) bool { return isSuspect(b, l, recipient) })
+	})
+}
+
+// isSuspect leaves out a retained balancer, because robotlb has removed its own listeners from that.
+func isSuspect(b *Balancer, l Listener, recipient *Service) bool {
+	return slices.Contains(recipient.NodePorts, l.NodePort) && (b.Labels.Has(LabelClusterID) || b.Labels.Has(LabelHCCM)) &&
+		!b.Retained() && !recipient.holds(b, l)
+}
+
+// Strays returns the listeners that must be closed because they lead to the recipient. This is the
+// only place that decides it. Without the lists in Lookups, it may miss some.
+func (s Survey) Strays(recipient *Service) ([]Stray, Lookups) {
+	var strays []Stray
+	r := &reach{Survey: s}
+	for _, b := range s.Balancers {
+		for _, l := range b.Listeners {
+			if !isSuspect(b, l, recipient) || !s.isRobotlbs(b) {
+				continue
+			}
+			stray := Stray{Balancer: b, Listener: l, Recipient: recipient, Holder: s.holderOf(b, l)}
+			if !s.mayBePreviousOwner(stray) && r.leadsHere(b, l, s.hasOwnTargets(stray)) {
+				stray.Keeper = s.keeperOf(stray)
+				strays = append(strays, stray)
+			}
+		}
+	}
+	return strays, r.lookups
+}
+
+// mayBePreviousOwner reports whether the listener may be waiting in a hand-over, and so rightly lead
+// to the recipient. No label names the previous owner once the balancer is claimed, so this goes
+// by what is true of one: it has that port, it is mostly older than its heir, and test listeners
+// are open while the heir's nodes have yet to answer.
+func (s Survey) mayBePreviousOwner(stray Stray) bool {
+	b, heir, recipient := stray.Balancer, stray.Holder, stray.Recipient
+	if !b.Labels.Has(LabelHandOver) {
+		return false
+	}
+	tests, hasPort := b.hasTests(), recipient.wouldHave(stray.Listener)
+	switch {
+	case !b.InCluster(s.Cluster):
+		return tests || hasPort
+	case heir == nil:
+		return tests && hasPort
+	case !stray.mayAwaitMove():
+		return false
+	}
+	isOlder := !recipient.Created.After(heir.Created)
+	if s.syncs(heir, b) {
+		return tests || hasPort || isOlder
+	}
+	return tests || hasPort && isOlder
+}
+
+// mayAwaitMove reports whether the balancer was handed over, and the holder wants the port on another nodePort.
+func (stray Stray) mayAwaitMove() bool {
+	return stray.Balancer.Labels.Has(LabelHandOver) && stray.Holder != nil && stray.Holder.Ports[stray.Listener.Port] != 0
+}
+
+func (b *Balancer) hasTests() bool { return slices.ContainsFunc(b.Listeners, Listener.IsTest) }
+
+// hasOwnTargets reports whether this cluster's robotlb chose the targets, and not another's or a previous owner.
+func (s Survey) hasOwnTargets(stray Stray) bool {
+	b := stray.Balancer
+	return (b.InCluster(s.Cluster) || b.unlabelled()) && !b.hasTests() && !stray.mayAwaitMove()
+}
+
+func (s Survey) keeperOf(stray Stray) *Service {
+	b := stray.Balancer
+	return s.find(func(service *Service) bool {
+		switch {
+		case b.HandedOver():
+			return b.ServiceUID() == service.Owner.UID && s.syncs(service, b)
+		case stray.Holder != nil:
+			return service == stray.Holder && s.syncs(service, b)
+		}
+		// Any member removes the listeners of one that is gone.
+		return b.HasMember(s.Cluster, service.Key()) && s.syncs(service, b)
+	})
+}

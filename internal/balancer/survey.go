@@ -1,0 +1,105 @@
+package balancer
+
+import (
+	"slices"
+)
+
+// Survey sets the project's balancers against the whole cluster. It finds what no one Service's
+// plan can: listeners that lead to the wrong Service, and balancers that serve none.
+type Survey struct {
+	Cluster   Cluster
+	Balancers []*Balancer
+	// Services are at least those that have a nodePort or may own a balancer.
+	Services []*Service
+	Machines Machines
+}
+
+// Service is what a Survey knows of a Service of any type or class.
+type Service struct {
+	Identity
+	// NodePorts are the TCP ports that the nodes open for it.
+	NodePorts []int
+	// LoadBalancer says that this is its type. Then Ports holds the nodePort of each TCP port.
+	LoadBalancer bool
+	Ports        map[int]int
+	// Adopts says that it takes a balancer that it finds, now or once it is no longer ignored or paused.
+	Adopts bool
+	// Group is the one that it names, if it may join that.
+	Group Group
+	// Managed says that robotlb serves or releases it, or would without the pause.
+	Managed, Paused bool
+	// HCCMFinalizer says that it has no class, and the finalizer with which HCCM marks its Services.
+	HCCMFinalizer bool
+	// TakenOver says that robotlb manages it in place of HCCM.
+	TakenOver bool
+}
+
+// Key returns the Service's namespace and name.
+func (s *Service) Key() Key { return s.Owner.Key() }
+
+// wouldHave reports whether the listener is the one that a load balancer of the Service has for that port.
+func (s *Service) wouldHave(l Listener) bool { return s.Ports[l.Port] == l.NodePort }
+
+// holds reports whether a listener is meant for the Service. Its annotations have no say in that.
+func (s *Service) holds(b *Balancer, l Listener) bool {
+	owner := s.Owner
+	if owner.UID != "" && b.ServiceUID() == owner.UID || s.isFoundByHCCM(b) {
+		return true
+	}
+	if !b.Labels.Has(LabelShared) {
+		isPrevious := owner.UID != "" && b.Labels[LabelClaimedUID] == owner.UID
+		// A namesake is the same Service, restored. Within one cluster it must also want a balancer like that.
+		return isPrevious || owner.namedIn(b.Labels) && (!b.InCluster(owner.Cluster) || s.Adopts || s.LoadBalancer && b.ServedUnder(owner.Class))
+	}
+	if holder := b.Labels.HolderOf(l.Port); holder != "" {
+		return holder == s.Key().Holder()
+	}
+	// Somebody has removed the port's label.
+	return s.wouldHave(l) && (s.publishes(b) || slices.Contains(b.Labels.Members(), s.Key().Holder()))
+}
+
+// isFoundByHCCM trusts the name in HCCM's annotation only once HCCM has accepted the Service.
+func (s *Service) isFoundByHCCM(b *Balancer) bool {
+	id := s.Identity
+	if !s.HCCMFinalizer {
+		id.HCCM.Name = ""
+	}
+	return s.LoadBalancer && id.isHCCMs(b) && id.hccmFinds(b)
+}
+
+// holderOf returns the Service that a listener is meant for, or nil if that is gone. Of a balancer
+// in transit, that is the previous owner.
+func (s Survey) holderOf(b *Balancer, l Listener) *Service {
+	return s.find(func(service *Service) bool {
+		isHeir := b.HandedOver() && b.ServiceUID() == service.Owner.UID
+		return !isHeir && service.holds(b, l) && (b.unlabelled() || b.InCluster(s.Cluster))
+	})
+}
+
+func (s Survey) find(matches func(*Service) bool) *Service {
+	if i := slices.IndexFunc(s.Services, matches); i >= 0 {
+		return s.Services[i]
+	}
+	return nil
+}
+
+// isRobotlbs reports whether the balancer's listeners are those of a robotlb, of this cluster or another.
+func (s Survey) isRobotlbs(b *Balancer) bool {
+	if b.unlabelled() {
+		// Another tool's balancer never gets robotlb's labels, so only its Service shows that robotlb writes the listeners.
+		return s.find(func(service *Service) bool { return service.TakenOver && b.Labels[LabelHCCM] == service.Owner.UID }) != nil
+	}
+	// Going back to HCCM leaves robotlb's labels in place.
+	return b.Labels.Has(LabelClusterID) && s.find(func(service *Service) bool {
+		wasHandedToRobotlb := service.Managed && b.ServiceUID() == service.Owner.UID && !b.Labels.Has(LabelAsHCCM)
+		return service.HCCMFinalizer && service.isFoundByHCCM(b) && !wasHandedToRobotlb
+	}) == nil
+}
+
+// syncs reports whether robotlb now writes to the balancer for the Service. A pause covers a namespace's members.
+func (s Survey) syncs(service *Service, b *Balancer) bool {
+	return service.Managed && !service.Paused && (b.Group().IsZero() || s.find(func(other *Service) bool {
+		return other.Managed && other.Paused && other.Owner.Namespace == service.Owner.Namespace &&
+			(other.Group == b.Group() || b.HasMember(s.Cluster, other.Key()))
+	}) == nil)
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/cli/preview"
+	"robotlb/internal/desired"
+	"robotlb/internal/lbsync"
+	"robotlb/internal/plan"
+)
+
+// strays returns the listeners that the operator would close, if they concern a Service that is in scope.
+func (s *session) strays(ctx context.Context, f prediction, inScope func(balancer.Key) bool) ([]balancer.Stray, error) {
+	services, complete, err := s.everyService(ctx, f.outcomes)
+	if err != nil {
+		return nil, err
+	}
+	strays, err := lbsync.LookUp(ctx, s.hetzner, func(project plan.Snapshot) (all []balancer.Stray, lookups balancer.Lookups) {
+		survey := s.settings.Survey(project, services, f.nodes, f.applied.In)
+		for _, recipient := range survey.Services {
+			found, needs := survey.Strays(recipient)
+			all, lookups = append(all, found...), balancer.Lookups{Networks: lookups.Networks || needs.Networks, Servers: lookups.Servers || needs.Servers}
+		}
+		return all, lookups
+	})
+	if err != nil {
+		return nil, explainRead(err)
+	}
+	return slices.DeleteFunc(strays, func(stray balancer.Stray) bool {
+		b := stray.Balancer
+		concerns := inScope(stray.Recipient.Key()) || inScope(b.LabelledFor()) || stray.Holder != nil && inScope(stray.Holder.Key())
+		// A holder that was not listed would count as gone.
+		holderUnknown := !complete && b.InCluster(s.settings.Cluster) && b.Labels[balancer.LabelNamespace] != s.listed
+		return !concerns || holderUnknown || stray.Keeper != nil && f.leavesToKeeper(stray)
+	}), nil
+}
+
+// everyService returns the Services of all namespaces, with the manifests applied. If the user may not list those, it makes do with the session's.
+func (s *session) everyService(ctx context.Context, outcomes []preview.Outcome) (services []*corev1.Service, complete bool, err error) {
+	all := *s
+	if s.listed != metav1.NamespaceAll {
+		err = all.eachService(ctx, metav1.NamespaceAll, func(*corev1.Service) {})
+	}
+	if complete = err == nil; apierrors.IsForbidden(err) {
+		all, err = *s, nil
+	}
+	applied := map[balancer.Key]bool{}
+	for _, o := range outcomes {
+		if o.Err == nil {
+			services, applied[desired.KeyOf(o.Service)] = append(services, o.Service), true
+		}
+	}
+	for _, service := range all.surveyed {
+		if !applied[desired.KeyOf(service)] {
+			services = append(services, service)
+		}
+	}
+	return services, complete, err
+}
+
+// leavesToKeeper reports whether the keeper's own plan deals with the listener, or is not among the plans.
+func (f prediction) leavesToKeeper(stray balancer.Stray) bool {
+	isPlanned := slices.ContainsFunc(f.outcomes, func(o preview.Outcome) bool { return desired.KeyOf(o.Service) == stray.Keeper.Key() })
+	return !isPlanned || !slices.ContainsFunc(f.after, func(b *balancer.Balancer) bool {
+		listener, open := b.Listener(stray.Listener.Port)
+		return b.ID == stray.Balancer.ID && open && listener.NodePort == stray.Listener.NodePort
+	})
+}
+
+// closingReport is a port that the operator would close outside any Service's plan.
+type closingReport struct {
+	Balancer *balancerReport `json:"balancer"`
+	Port     int             `json:"port"`
+	NodePort int             `json:"nodePort"`
+	// LeadsTo is the namespace/name of the Service that has the nodePort, and Holder that of the one whose port it is, if that exists.
+	LeadsTo string `json:"leadsTo"`
+	Holder  string `json:"holder"`
+}
+
+func newClosingReport(stray balancer.Stray) closingReport {
+	report := closingReport{
+		Balancer: newBalancerReport(stray.Balancer), Port: stray.Listener.Port, NodePort: stray.Listener.NodePort, LeadsTo: stray.Recipient.Key().String(),
+	}
+	if stray.Holder != nil {
+		report.Holder = stray.Holder.Key().String()
+	}
+	return report
+}
+
+func renderClosings(p *printer, closings []closingReport) {
+	if len(closings) == 0 {
+		return
+	}
+	p.gap()
+	p.line(styled(bold, "Ports to close"), plain(": each leads to another Service than its own"))
+	for _, c := range closings {
+		holder := "a Service that is gone"
+		if c.Holder != "" {
+			holder = c.Holder
+		}
+		p.line(styled(red, "  - close"), plain(fmt.Sprintf(" port %d of balancer %q (%s): it is for %s, and nodePort %d belongs to %s",
+			c.Port, c.Balancer.Name, c.Balancer.address(), holder, c.NodePort, c.LeadsTo)))
+	}
+	p.gap()
+}

@@ -1,0 +1,57 @@
+package desired
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/plan"
+)
+
+// Survey sets a project against the cluster's Services and Nodes, which may be trimmed. settingsFor gives those of a namespace.
+func (s Settings) Survey(project plan.Snapshot, services []*corev1.Service, nodes []*corev1.Node, settingsFor func(namespace string) Settings) balancer.Survey {
+	survey := balancer.Survey{Cluster: s.Cluster, Balancers: project.Balancers, Machines: balancer.Machines{Servers: project.Servers}}
+	if network := cmp.Or(s.Defaults.Network, s.HCCMDefaults.Network); network != "" {
+		survey.Machines.DefaultNetwork = new(plan.NetworkID(project.Networks, network))
+	}
+	for _, service := range services {
+		if s.IsSurveyed(service) {
+			survey.Services = append(survey.Services, settingsFor(service.Namespace).Surveyed(service))
+		}
+	}
+	for _, node := range nodes {
+		id, isCloud := serverID(node)
+		survey.Machines.Nodes = append(survey.Machines.Nodes, balancer.Machine{
+			Name: node.Name, Addresses: allAddresses(node), Server: id, MayBeServer: !isCloud && !isRobot(node),
+		})
+	}
+	return survey
+}
+
+// IsSurveyed reports whether a balancer can be the Service's or lead to it.
+func (s Settings) IsSurveyed(service *corev1.Service) bool {
+	return s.MayOwnBalancer(service) || len(NodePorts(service)) > 0
+}
+
+// Surveyed returns what a Survey knows of the Service.
+func (s Settings) Surveyed(service *corev1.Service) *balancer.Service {
+	surveyed := &balancer.Service{
+		Identity: s.Identity(service, ""), NodePorts: NodePorts(service), LoadBalancer: service.Spec.Type == corev1.ServiceTypeLoadBalancer,
+		Adopts: s.Matches(service) && service.DeletionTimestamp == nil, Managed: s.Role(service) != Ignore, Paused: hasPause(service),
+		HCCMFinalizer: service.Spec.LoadBalancerClass == nil && HasCloudFinalizer(service),
+	}
+	surveyed.TakenOver = s.ReplaceHCCM && surveyed.Managed && IsTakenOver(service) && !surveyed.HCCMFinalizer
+	if group := GroupOf(service); s.refuseGroup(service, group) == nil {
+		surveyed.Group = group
+	}
+	if surveyed.LoadBalancer {
+		surveyed.Ports = map[int]int{}
+		for _, port := range service.Spec.Ports {
+			if isTCP(port) {
+				surveyed.Ports[int(port.Port)] = int(port.NodePort)
+			}
+		}
+	}
+	return surveyed
+}

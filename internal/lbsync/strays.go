@@ -1,0 +1,234 @@
+package lbsync
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
+	"robotlb/internal/hetzner"
+	"robotlb/internal/notice"
+	"robotlb/internal/plan"
+	"robotlb/internal/ratelimit"
+)
+
+// keeperTime is how long a stray is left to its keeper, whose sync moves it without closing the
+// port. After that the sync counts as stuck, as it is when throttled or refused.
+const keeperTime = 30 * time.Second
+
+// StrayFinder picks the listeners that lead astray to one Service, the recipient.
+type StrayFinder func(plan.Snapshot) ([]balancer.Stray, balancer.Lookups)
+
+// ClosingResult is what one call of CloseStrays did.
+type ClosingResult struct {
+	// Closed are the listeners that were removed, each returned once.
+	Closed []balancer.Stray
+	// Keepers are the Services that have just been given keeperTime.
+	Keepers []balancer.Key
+	// Err says why Open is still there. Open is zero if the error kept robotlb from finding out.
+	Err  error
+	Open balancer.Stray
+	// RequeueAfter is set while an action runs, a keeper has time left, or requests must be waited for.
+	RequeueAfter time.Duration
+}
+
+// closing is what is remembered of one recipient's strays. Only its own reconcile touches it.
+type closing struct {
+	// last is the last removal that was sent, or nil.
+	last *removal
+	// seen holds since when each stray has been left to a keeper.
+	seen map[route]time.Time
+}
+
+// route identifies a stray from one read to the next.
+type route struct {
+	balancerID     int64
+	port, nodePort int
+}
+
+func routeOf(stray balancer.Stray) route {
+	return route{stray.Balancer.ID, stray.Listener.Port, stray.Listener.NodePort}
+}
+
+type removal struct {
+	balancer.Stray
+	// action is nil if the request failed, and once its outcome has been taken.
+	action *hetzner.Action
+	done   bool
+}
+
+// HasStrays reports, with no request, whether CloseStrays has anything to do or to return.
+func (s *Syncer) HasStrays(recipient balancer.Key, find StrayFinder) bool {
+	if _, unfinished := s.removals.Load(recipient); unfinished {
+		return true
+	}
+	project := Known(s.Hetzner)
+	strays, lookups := find(project)
+	return len(strays) > 0 || listsOf(lookups)&^project.Loaded != 0
+}
+
+// CloseStrays removes, one at a time, the listeners that lead astray to a Service. It makes no
+// request unless the cached balancers suggest one. Like Sync, it returns while an action runs,
+// and calls wake when that has ended. Calls for one recipient must not overlap.
+func (s *Syncer) CloseStrays(ctx context.Context, recipient balancer.Key, find StrayFinder, wake func()) ClosingResult {
+	stored, _ := s.removals.LoadOrStore(recipient, &closing{})
+	c := &closer{Syncer: s, recipient: recipient, find: find, wake: wake}
+	c.closing, _ = stored.(*closing)
+	for c.collect() && c.closeNext(ctx) {
+	}
+	if wait := s.waitAfter(c.result.Err, c.claim); wait != nil {
+		c.result.Err, c.result.RequeueAfter = nil, wait.Wait
+	}
+	if c.last == nil && len(c.seen) == 0 {
+		s.removals.Delete(recipient)
+	}
+	return c.result
+}
+
+// ForgetRecipient drops what CloseStrays remembers for a Service that is gone.
+func (s *Syncer) ForgetRecipient(recipient balancer.Key) {
+	s.removals.Delete(recipient)
+	s.Scheduler.Forget(types.NamespacedName(recipient))
+}
+
+// closer is one call of CloseStrays.
+type closer struct {
+	*Syncer
+	*closing
+	recipient balancer.Key
+	find      StrayFinder
+	wake      func()
+	result    ClosingResult
+}
+
+func (c *closer) claim() ratelimit.Claim {
+	return c.claimFor(c.recipient, ratelimit.Outage, ratelimit.Routine)
+}
+
+// closeNext sends the removal of one listener, and reports whether to go on.
+func (c *closer) closeNext(ctx context.Context) bool {
+	project := Known(c.Hetzner)
+	strays, lookups := c.find(project)
+	next, due := c.firstDue(strays)
+	if !due && listsOf(lookups)&^project.Loaded == 0 {
+		c.settleLast(project.Balancers)
+		return false
+	}
+	unlock, idle := c.lockBalancer(next.Balancer)
+	defer unlock()
+	if !idle {
+		c.result.RequeueAfter = hetzner.ActionDeadline
+		return false
+	}
+	turn, wait := c.Scheduler.Admit(c.claim())
+	if wait != nil {
+		return c.fail(next, wait)
+	}
+	defer turn.End()
+	ctx = ratelimit.WithTurn(ctx, turn)
+	if !due {
+		_, err := LookUp(ctx, c.Hetzner, c.find)
+		return err == nil || c.fail(next, err)
+	}
+	return c.confirmAndRemove(ctx, next, plan.Balancers|listsOf(lookups))
+}
+
+// confirmAndRemove reads again first: the balancer may have been handed over, or an address may have passed to another server.
+func (c *closer) confirmAndRemove(ctx context.Context, stray balancer.Stray, lists plan.Lists) bool {
+	fresh, err := c.Hetzner.Read(ctx, lists, hetzner.Freshness{Lists: lists, After: c.Hetzner.NextSeq()})
+	if err != nil {
+		return c.fail(stray, err)
+	}
+	last := c.settleLast(fresh.Balancers)
+	strays, _ := c.find(Known(c.Hetzner))
+	i := slices.IndexFunc(strays, func(now balancer.Stray) bool { return routeOf(now) == routeOf(stray) })
+	if i < 0 {
+		return true
+	}
+	stray = strays[i]
+	if last != nil && last.done && routeOf(last.Stray) == routeOf(stray) {
+		return c.fail(stray, notice.Stop(notice.HetznerRefused, "The listener is there again after its removal. Check whether another tool manages that balancer."))
+	}
+	action, err := c.Hetzner.Apply(ctx, stray.Balancer, plan.RemoveListener{Listener: stray.Listener}, c.wake)
+	c.last = &removal{Stray: stray, action: action}
+	return err == nil || c.fail(stray, err)
+}
+
+// firstDue returns a stray that has no keeper, or whose keeper has had its time.
+func (c *closer) firstDue(strays []balancer.Stray) (first balancer.Stray, found bool) {
+	before, now := c.seen, c.Clock.Now()
+	c.seen, c.result.RequeueAfter = map[route]time.Time{}, 0
+	for _, stray := range strays {
+		var left time.Duration
+		if stray.Keeper != nil {
+			since, known := before[routeOf(stray)]
+			if !known {
+				since, c.result.Keepers = now, append(c.result.Keepers, stray.Keeper.Key())
+			}
+			c.seen[routeOf(stray)], left = since, keeperTime-now.Sub(since)
+		}
+		switch {
+		case left <= 0 && !found:
+			first, found = stray, true
+		case left > 0 && (c.result.RequeueAfter == 0 || left < c.result.RequeueAfter):
+			c.result.RequeueAfter = left
+		}
+	}
+	return first, found
+}
+
+// lockBalancer keeps the syncs of a balancer, which may be nil, from moving a listener between the
+// read and the removal. It reports false while an action of theirs runs, whose end wakes the recipient.
+func (c *closer) lockBalancer(b *balancer.Balancer) (unlock func(), idle bool) {
+	var held *record
+	if b != nil {
+		c.mu.Lock()
+		held = c.records[recordKeyOf(desired.State{Key: b.LabelledFor(), Group: b.Group()})]
+		c.mu.Unlock()
+	}
+	if held == nil {
+		return func() {}, true
+	}
+	held.mu.Lock()
+	return held.mu.Unlock, !held.isBusy(Request{State: desired.State{Key: c.recipient}, Wake: c.wake})
+}
+
+// collect takes the outcome of a removal's action, and reports whether the next removal may follow.
+func (c *closer) collect() bool {
+	if c.last == nil || c.last.action == nil {
+		return true
+	}
+	finished, failure := c.last.action.Outcome()
+	if !finished {
+		// The poller wakes the Service sooner. This is in case that is lost.
+		c.result.RequeueAfter = hetzner.ActionDeadline
+		return false
+	}
+	if c.last.action = nil; failure != nil {
+		return c.fail(c.last.Stray, failure)
+	}
+	c.last.done, c.result.Closed = true, append(c.result.Closed, c.last.Stray)
+	return true
+}
+
+// settleLast forgets the last removal and returns it. One that was reported as failed may have happened all the same.
+func (c *closer) settleLast(all []*balancer.Balancer) *removal {
+	last := c.last
+	if last != nil && !last.done && slices.ContainsFunc(all, func(b *balancer.Balancer) bool {
+		_, open := b.Listener(last.Listener.Port)
+		return b.ID == last.Balancer.ID && !open
+	}) {
+		last.done, c.result.Closed = true, append(c.result.Closed, last.Stray)
+	}
+	c.last = nil
+	return last
+}
+
+// fail records why a listener stays open, and returns false.
+func (c *closer) fail(open balancer.Stray, err error) bool {
+	c.result.Open, c.result.Err = open, err
+	return false
+}
