@@ -64,7 +64,7 @@ type Reconciler struct {
 	hashes   *memo.Memo
 	backoff  *backoff.Limiter
 	services *tracker
-	// closingBackoff is for closing the listeners of orphans, which must not delay a Service's own sync.
+	// closingBackoff is for closing the listeners that lead astray, which must not delay a Service's own sync.
 	closingBackoff *backoff.Limiter
 }
 
@@ -87,8 +87,8 @@ func New(config Config) *Reconciler {
 // Reconcile may run for several Services at once, but not twice for one.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (next reconcile.Result, err error) {
 	key, started := request.NamespacedName, r.Hetzner.NextSeq()
-	// However it ends, and whoever serves the Service: no orphan may forward to its nodePorts.
-	defer func() { next = sooner(next, r.closeOrphanListeners(ctx, key), err) }()
+	// However it ends, and whoever serves the Service: no other Service's listener may lead to it.
+	defer func() { next = sooner(next, r.closeStrays(ctx, key), err) }()
 
 	cached, _ := r.Cache.Service(key)
 	if !r.needsReconcile(key, cached) {

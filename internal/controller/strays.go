@@ -22,9 +22,9 @@ import (
 // firstListDelay is how often a Service that has no sync of its own looks whether the balancers have been listed.
 const firstListDelay = 5 * time.Second
 
-// closeOrphanListeners has the syncer remove the listeners that are meant for another Service and lead to
+// closeStrays has the syncer remove the listeners that are meant for another Service and lead to
 // this one. It returns when to look again, or 0.
-func (r *Reconciler) closeOrphanListeners(ctx context.Context, key types.NamespacedName) time.Duration {
+func (r *Reconciler) closeStrays(ctx context.Context, key types.NamespacedName) time.Duration {
 	cached, exists := r.Cache.Service(key)
 	if !exists {
 		r.Syncer.ForgetRecipient(balancer.Key(key))

@@ -62,7 +62,7 @@ type removal struct {
 
 // HasStrays reports, with no request, whether CloseStrays has anything to do or to return.
 func (s *Syncer) HasStrays(recipient balancer.Key, find StrayFinder) bool {
-	if _, unfinished := s.removals.Load(recipient); unfinished {
+	if _, unfinished := s.closings.Load(recipient); unfinished {
 		return true
 	}
 	project := Known(s.Hetzner)
@@ -74,7 +74,7 @@ func (s *Syncer) HasStrays(recipient balancer.Key, find StrayFinder) bool {
 // request unless the cached balancers suggest one. Like Sync, it returns while an action runs,
 // and calls wake when that has ended. Calls for one recipient must not overlap.
 func (s *Syncer) CloseStrays(ctx context.Context, recipient balancer.Key, find StrayFinder, wake func()) ClosingResult {
-	stored, _ := s.removals.LoadOrStore(recipient, &closing{})
+	stored, _ := s.closings.LoadOrStore(recipient, &closing{})
 	c := &closer{Syncer: s, recipient: recipient, find: find, wake: wake}
 	c.closing, _ = stored.(*closing)
 	for c.collect() && c.closeNext(ctx) {
@@ -83,14 +83,14 @@ func (s *Syncer) CloseStrays(ctx context.Context, recipient balancer.Key, find S
 		c.result.Err, c.result.RequeueAfter = nil, wait.Wait
 	}
 	if c.last == nil && len(c.seen) == 0 {
-		s.removals.Delete(recipient)
+		s.closings.Delete(recipient)
 	}
 	return c.result
 }
 
 // ForgetRecipient drops what CloseStrays remembers for a Service that is gone.
 func (s *Syncer) ForgetRecipient(recipient balancer.Key) {
-	s.removals.Delete(recipient)
+	s.closings.Delete(recipient)
 	s.Scheduler.Forget(types.NamespacedName(recipient))
 }
 

@@ -47,8 +47,8 @@ type Syncer struct {
 	createTrials  trials[struct{}]
 	lateWriters   lateWriters
 	labelLocks    keymutex.KeyMutex
-	// removals holds a *listenerRemoval for each Service that CloseListeners has not finished with.
-	removals sync.Map
+	// closings holds a *closing for each Service that CloseStrays has not finished with.
+	closings sync.Map
 
 	mu sync.Mutex
 	// services has two entries for a Service that moves, and otherwise one.
