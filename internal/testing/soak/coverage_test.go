@@ -95,6 +95,11 @@ var situationRates = map[situation]rate{
 	endsCreatedAsHCCM:         100,
 	endsWithHCCMEdits:         97,
 	endsServedAsBefore:        25,
+
+	reusesNodePort:      520,
+	reusesAsServed:      240,
+	reusesPausedPort:    150,
+	closesStrayListener: 350,
 }
 
 // minimum is the count that a run of so many histories must reach.

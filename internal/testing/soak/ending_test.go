@@ -64,6 +64,7 @@ func (w *world) checkEnding() {
 	if len(w.plainKeys) > 0 {
 		w.checkForgotten()
 	}
+	w.maybeSquatEverywhere()
 	w.operator.kill()
 }
 
@@ -73,6 +74,7 @@ func (w *world) settle() {
 	if w.checksTakeTime && w.addedTargetWithin(firstVerdict) {
 		w.runUntilIdle(firstVerdict)
 	}
+	w.checkNoStrays()
 }
 
 func (w *world) addedTargetWithin(d time.Duration) bool {

@@ -58,6 +58,11 @@ var groupCoverage = coverage{
 		endsBesideBroken:          25,
 		restoresGroup:             120,
 		retainsShared:             210,
+
+		reusesNodePort:      600,
+		reusesAsServed:      200,
+		reusesPausedPort:    120,
+		closesStrayListener: 400,
 	},
 }
 

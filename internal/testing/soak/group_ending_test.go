@@ -46,6 +46,7 @@ func (g *groupWorld) checkEnding() {
 		g.checkRestore()
 	}
 	g.checkLastMembersGo()
+	g.maybeSquatEverywhere()
 	g.operator.kill()
 }
 

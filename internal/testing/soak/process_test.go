@@ -185,7 +185,7 @@ func (w *world) readyWork() []func() {
 			ready = append(ready, func() { w.step(f) })
 		}
 	}
-	for _, k := range slices.Concat(w.keys, w.plainKeys) {
+	for _, k := range slices.Concat(w.keys, w.plainKeys, w.squatters) {
 		if p.queue.Due(reconcile.Request{NamespacedName: k}) {
 			ready = append(ready, func() { w.reconcile(k) })
 		}
@@ -284,7 +284,9 @@ func (w *world) beforeHetznerRequest(request hetznersim.Request) error {
 	if request.Write {
 		w.writes++
 		w.maybeFaultWrite()
-		w.invariants.checkRequest(request, idle)
+		if !w.checkForSquatter(request) {
+			w.invariants.checkRequest(request, idle)
+		}
 	}
 	return nil
 }

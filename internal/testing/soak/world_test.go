@@ -39,6 +39,7 @@ type world struct {
 	profile profile
 	// keys are the Services that get random edits, and plainKeys all others that the history has had.
 	keys, plainKeys []key
+	squatters       []key
 	// flaps is true in the few histories that may have flappers, since those take long.
 	flaps    bool
 	flappers []*flapper
@@ -128,6 +129,7 @@ func unsharedHistory(w *world, seed uint64) {
 func (w *world) operateAtRandom() {
 	for range 10 + w.rand.IntN(35) {
 		w.operate(w.profile.all)
+		w.maybeSquat()
 		w.run(w.pause())
 	}
 }
