@@ -211,3 +211,40 @@ func TestStrayOnAnotherToolsBalancerIsClosedOnlyWhileRobotlbManagesThat(t *testi
 		})
 	}
 }
+
+func TestStrayThatOnlyAStaleCacheShowsStaysOpen(t *testing.T) {
+	w := newWorld(t)
+	relay := w.newRelay()
+	w.start(relay.setting)
+	web, db := w.create("web"), w.database(freedPort)
+	relay.withStaleServices(func() {
+		db.edit(becomesClusterIP)
+		web.edit(fixtures.NodePorts(freedPort))
+		w.wait(3 * resync)
+		equal(t, "nodePort", web.listener(80).DestinationPort, freedPort)
+	})
+	equal(t, "removals", w.sim.Count(onDeleteListener), 0)
+}
+
+func TestStrayOnASharedBalancerShowsNoTenantTheOther(t *testing.T) {
+	w := newTenantWorld(t)
+	second := w.addNamespace()
+	w.writePolicy("rules:\n  - namespaces: [" + w.namespace + ", " + second + "]\n    sharedBalancers: [edge]\n")
+	w.startWithPolicy()
+	wide := sharing("cluster:edge")
+	a, b := w.member("a", 80, wide), w.member("b", 81, wide, fixtures.Namespace(second))
+	shared, nodePort := a.balancer(), int32(a.nodePort(80))
+	a.edit(paused, fixtures.NodePorts(freedPort))
+	b.edit(fixtures.NodePorts(nodePort))
+	w.wait(time.Minute)
+	w.wantOpenPorts(shared, 81)
+	b.wantEvent(notice.OrphanListenerClosed, "port 80")
+	b.wantUnsaid(w.namespace)
+	a.wantEvent(notice.OrphanListenerClosed, "port 80")
+	a.wantUnsaid(second)
+
+	a.edit(resumed)
+	w.wait(time.Minute)
+	a.wantReadyAt(shared, 80)
+	b.wantReadyAt(shared, 81)
+}
