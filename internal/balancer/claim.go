@@ -53,6 +53,14 @@ type Identity struct {
 // HasAddress reports whether the Service's status shows an address or a hostname.
 func (id Identity) HasAddress() bool { return len(id.Published) > 0 || id.PublishesHostname }
 
+// Addresses lists those in the Service's status and in its condition.
+func (id Identity) Addresses() []netip.Addr {
+	if !id.LastAddress.IsValid() {
+		return id.Published
+	}
+	return slices.Concat([]netip.Addr{id.LastAddress}, id.Published)
+}
+
 // Basis is the kind of evidence that a balancer belongs to a Service.
 type Basis int
 

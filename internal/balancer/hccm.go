@@ -55,6 +55,12 @@ func (id Identity) hccmFinds(b *Balancer) bool {
 	return b.Labels[LabelHCCM] == id.Owner.UID || b.Name == hccmName(id.Owner) || b.Name == id.HCCM.Name
 }
 
+// IsServedByHCCMWith reports whether a balancer with HCCM's label is this Service's. A name in
+// an annotation or a private address would not do, because another cluster can have the same.
+func (id Identity) IsServedByHCCMWith(b *Balancer) bool {
+	return b.Labels[LabelHCCM] == id.Owner.UID || b.Name == hccmName(id.Owner) || b.Public && id.publishes(b)
+}
+
 // HCCMBalancer returns the balancer with which HCCM serves the Service, or nil. It leaves out those
 // that robotlb serves in its place.
 func (id Identity) HCCMBalancer(all []*Balancer) *Balancer {

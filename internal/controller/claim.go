@@ -25,9 +25,13 @@ func isClaimed(service *corev1.Service, state desired.State) bool {
 	return meta.FindStatusCondition(service.Status.Conditions, desired.HCCMCondition) == nil
 }
 
+func hasReport(service *corev1.Service) bool {
+	return meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType) != nil
+}
+
 // claimsBeforePlan reports whether the Service is robotlb's whatever Hetzner will show.
 func (r *Reconciler) claimsBeforePlan(service *corev1.Service, state desired.State) bool {
-	if !state.HasPorts() || state.Spec.Problem != nil {
+	if state.Title != desired.Certain || !state.HasPorts() || state.Spec.Problem != nil {
 		return false
 	}
 	if state.AsHCCM() {
@@ -50,8 +54,13 @@ func (r *Reconciler) claim(ctx context.Context, service *liveService, state desi
 	now := r.Clock.Now()
 	err := service.patchStatus(ctx, func(service *corev1.Service) {
 		setForbidsRetain(service, state.ForbidsRetain, now)
-		if !state.AsHCCM() {
-			meta.RemoveStatusCondition(&service.Status.Conditions, desired.HCCMCondition)
+		if state.AsHCCM() {
+			return
+		}
+		meta.RemoveStatusCondition(&service.Status.Conditions, desired.HCCMCondition)
+		if !hasFinalizer(service) && hasIngress(service) && !hasReport(service) {
+			// With the finalizer alone, another controller's address would pass for the Rust robotlb's.
+			dropServedSign(service, "robotlb is taking the Service over.", now)
 		}
 	})
 	switch {

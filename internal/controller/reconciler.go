@@ -96,6 +96,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 	// 1. Work out the desired state, and its hash, from the informers' cache.
 	state := r.desiredState(key, cached)
+	if wait := r.staysAway(ctx, cached, state); wait > 0 {
+		return lookAgain(wait), nil
+	}
 	r.restoreEmptiedStatus(ctx, cached, state)
 
 	// 2. Stop if the hash cache or the backoff says that Hetzner need not be asked now.
@@ -114,6 +117,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if reason, wait := r.checkHashAndBackoff(service.Service, state); reason != notSkipped {
 			return r.skip(ctx, service.Service, state, reason, wait)
 		}
+	}
+	if state.Title.LeftAlone() {
+		return r.leaveToOther(ctx, service, state)
 	}
 	if changed, err := r.settleWithHCCM(ctx, service, cached, state); err != nil {
 		state.Err = err
@@ -201,10 +207,10 @@ func (r *Reconciler) desiredState(key types.NamespacedName, service *corev1.Serv
 		return desired.State{}
 	}
 	settings, known := r.settingsFor(key.Namespace)
-	topology := desired.Topology{Nodes: r.Cache.Nodes(), Slices: r.Cache.Slices(key), Peers: peers{r}}
-	topology.Balancers, _ = r.Hetzner.Balancers()
+	all, listed := r.Hetzner.Balancers()
+	topology := desired.Topology{Nodes: r.Cache.Nodes(), Slices: r.Cache.Slices(key), Balancers: all, Unlisted: !listed, Peers: peers{r}}
 	state := r.Syncer.Observe(settings.For(service, topology))
-	if !known {
+	if !known && !state.Title.LeftAlone() {
 		state.Warnings, state.Err = nil, errRuleUnknown
 	}
 	return state

@@ -95,6 +95,9 @@ func (r *Reconciler) patchStatus(ctx context.Context, tracked *trackedService, s
 		if s.SetHealth {
 			setHealth(service, s.Health, r.Clock.Now())
 		}
+		if s.SetAwaitsConsent {
+			setAwaitsConsent(service, s.AwaitsConsent, r.Clock.Now())
+		}
 		setPendingWrite(service, tracked.status.writePending, r.Clock.Now())
 		if s.SetIngress && !showsIngress(service, s.Ingress) {
 			service.Status.LoadBalancer.Ingress = s.Ingress

@@ -38,12 +38,13 @@ type tracker struct {
 	released map[types.NamespacedName]types.UID
 	// hccmSightings holds the Services on which the watch has seen HCCM put its finalizer.
 	hccmSightings map[types.NamespacedName]types.UID
+	others        map[types.NamespacedName]*othersService
 }
 
 func newTracker() *tracker {
 	return &tracker{
 		tracked: map[types.NamespacedName]*trackedService{}, released: map[types.NamespacedName]types.UID{},
-		hccmSightings: map[types.NamespacedName]types.UID{},
+		hccmSightings: map[types.NamespacedName]types.UID{}, others: map[types.NamespacedName]*othersService{},
 	}
 }
 
@@ -85,6 +86,23 @@ func (t *tracker) clearGone(key types.NamespacedName) {
 	defer t.mu.Unlock()
 	delete(t.released, key)
 	delete(t.hccmSightings, key)
+	delete(t.others, key)
+}
+
+// other returns nil for a Service that was never left to another controller.
+func (t *tracker) other(service *corev1.Service) *othersService {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if other := t.others[client.ObjectKeyFromObject(service)]; other != nil && other.uid == service.UID {
+		return other
+	}
+	return nil
+}
+
+func (t *tracker) addOther(service *corev1.Service, other *othersService) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.others[client.ObjectKeyFromObject(service)] = other
 }
 
 func (t *tracker) noteHCCMSighting(service *corev1.Service) {

@@ -106,6 +106,8 @@ type Topology struct {
 	Slices []*discoveryv1.EndpointSlice
 	// Balancers may be stale or missing. State.Plan notices where that matters.
 	Balancers []*balancer.Balancer
+	// Unlisted says that they have not been read yet.
+	Unlisted bool
 	// Peers is nil if there are no other Services.
 	Peers Peers
 }
@@ -122,8 +124,13 @@ func (s Settings) For(service *corev1.Service, topology Topology) State {
 	if s.Role(service) == Ignore {
 		return State{}
 	}
+	title := s.TitleTo(service, topology)
+	if title.LeftAlone() {
+		return leftAlone(title)
+	}
 	input := s.modeInput(service)
 	state := s.stateFor(service, topology, input)
+	state.Title = title
 	if state.Move() != NoMove && state.Err == nil {
 		input.forOther = true
 		other := s.stateFor(service, topology, input)
@@ -137,6 +144,8 @@ func (s Settings) For(service *corev1.Service, topology Topology) State {
 // stateFor works out the state of one balancer, but for its hash.
 func (s Settings) stateFor(service *corev1.Service, topology Topology, input modeInput) State {
 	state := State{Role: s.Role(service), Key: KeyOf(service), ReconcileAt: service.Annotations[annotation.ReconcileAt.Key()], modeInput: input}
+	state.settings, state.service, state.peers = s, service, topology.Peers
+	state.Served, state.Consent = s.ServedSign(service), consentOf(service, input.AllowAddressChange)
 	state.mode = input.decide(topology.Balancers)
 	state.Identity, state.Group = input.identityAs(state.mode.AsHCCM), input.groupIn(state.mode.Placement)
 	state.ForbidsRetain = s.forbidsRetain(service, state.mode)

@@ -11,8 +11,7 @@ import (
 	"robotlb/internal/balancer"
 )
 
-// Peers is the rest of the cluster. It is asked only for a Service that shares a balancer, or whose
-// namespace may have only so many.
+// Peers is the rest of the cluster. It is not asked in the usual reconcile, of a Service that has a balancer of its own.
 type Peers interface {
 	// Services lists those that may own a balancer.
 	Services() []*corev1.Service
@@ -90,7 +89,10 @@ type membership struct {
 // services lists the group's Services, with this one as the reconcile has it.
 func (m *membership) services(all []*balancer.Balancer) []*corev1.Service {
 	services := InGroup(m.group, m.settings.Cluster, m.topology.services(), all)
-	services = append(slices.DeleteFunc(services, func(other *corev1.Service) bool { return KeyOf(other) == m.self.Key }), m.service)
+	// Labels go by name, so they also fit a later Service that another controller serves.
+	services = append(slices.DeleteFunc(services, func(other *corev1.Service) bool {
+		return KeyOf(other) == m.self.Key || m.settings.TitleTo(other, Topology{Balancers: all, Peers: m.topology.Peers}).LeftAlone()
+	}), m.service)
 	slices.SortFunc(services, ByAge)
 	return services
 }

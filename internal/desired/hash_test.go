@@ -17,11 +17,11 @@ func TestWhatMovesTheHash(t *testing.T) {
 		change edit
 		moves  bool
 	}{
-		"status": {nil, func(in *input) {
+		"status": {[]edit{finalized}, func(in *input) {
 			in.service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "192.0.2.200"}}
 			in.service.Status.Conditions = []metav1.Condition{{Type: desired.ConditionType}}
 		}, false},
-		"status that meets loadBalancerIP": {[]edit{spec(func(s *corev1.ServiceSpec) { s.LoadBalancerIP = "192.0.2.200" })},
+		"status that meets loadBalancerIP": {[]edit{finalized, spec(func(s *corev1.ServiceSpec) { s.LoadBalancerIP = "192.0.2.200" })},
 			func(in *input) {
 				in.service.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "192.0.2.200"}}
 			}, false},

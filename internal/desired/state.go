@@ -12,6 +12,11 @@ import (
 // State is what one Service asks for.
 type State struct {
 	Role Role
+	// Title is valid even with Err. A Service that it leaves alone has the Role Ignore and a warning, and nothing else.
+	Title Title
+	// Served and Consent matter once the Service's balancer is missing.
+	Served  Served
+	Consent Consent
 	// Key and Identity say which balancer that is about. They are valid even with Err.
 	Key      balancer.Key
 	Identity balancer.Identity
@@ -38,6 +43,11 @@ type State struct {
 	Pause error
 	Hash  memo.Hash
 
+	// settings, service and peers are for what Plan decides again on each list of the balancers.
+	settings Settings
+	service  *corev1.Service
+	peers    Peers
+
 	mode      mode
 	modeInput modeInput
 	// membership is nil unless Group is set.
@@ -49,9 +59,31 @@ type State struct {
 // Plan returns the steps from the snapshot to the state, which must have no Err. Its error is
 // ErrOutdated or a *notice.Problem.
 func (s State) Plan(snapshot plan.Snapshot, attempt plan.Attempt) (plan.Plan, error) {
-	switch {
-	case s.modeInput.decide(snapshot.Balancers) != s.mode:
+	topology := Topology{Balancers: snapshot.Balancers, Peers: s.peers}
+	if s.modeInput.decide(snapshot.Balancers) != s.mode || s.Title != Certain && s.settings.TitleTo(s.service, topology) != s.Title {
 		return plan.Plan{}, ErrOutdated
+	}
+	if snapshot.Loaded&plan.Balancers == 0 {
+		return plan.Plan{Missing: plan.Balancers}, nil
+	}
+	project := plan.ProjectTrusted
+	// A release that has made a step has seen its balancer, and may have deleted the cluster's last one.
+	releasing := s.Role == Release && len(attempt.Done)+len(attempt.Failed) > 0
+	if !releasing && s.settings.balancersMissing(s.service, topology) {
+		project = plan.ProjectDoubted
+		if err := s.refuseWhileMissing(); err != nil {
+			return plan.Plan{Project: project, Refresh: plan.Balancers}, err
+		}
+	}
+	p, err := s.steps(snapshot, attempt)
+	if p.Missing == 0 {
+		p.Project, p.AddressGone = project, s.addressGone(snapshot.Balancers)
+	}
+	return p, err
+}
+
+func (s State) steps(snapshot plan.Snapshot, attempt plan.Attempt) (plan.Plan, error) {
+	switch {
 	case s.switchedOff:
 		claim, _ := s.Find(snapshot.Balancers)
 		return plan.Plan{Balancer: claim.Balancer, Refresh: plan.Balancers}, switchedOff(claim.Balancer)

@@ -66,10 +66,7 @@ func (p *planner) warnNewAddress() {
 		// Every member is told when it publishes the new address, whoever has created the balancer.
 		return
 	}
-	previous := p.spec.Published
-	if p.spec.LastAddress.IsValid() {
-		previous = slices.Concat([]netip.Addr{p.spec.LastAddress}, previous)
-	}
+	previous := p.spec.Addresses()
 	kept := []netip.Addr{p.simulated.IPv4.IP, p.simulated.PrivateIP, p.spec.PrivateIP}
 	var lost string
 	switch {

@@ -104,6 +104,18 @@ const (
 	FailingChecks
 )
 
+// Project is whether the token's project is taken for the one that has the cluster's balancers.
+type Project int
+
+// The verdicts.
+const (
+	// ProjectUnread is that of the zero Plan.
+	ProjectUnread Project = iota
+	ProjectTrusted
+	// ProjectDoubted means that several balancers are missing, and none of the cluster's is left.
+	ProjectDoubted
+)
+
 // maxRepeats limits how often one attempt repeats a step, in case Hetzner keeps accepting it
 // without any effect.
 const maxRepeats = 3
@@ -129,6 +141,10 @@ type Plan struct {
 	// AddressLost says that the Service's status shows a balancer that is now another Service's.
 	// It is valid even with an error.
 	AddressLost bool
+	// AddressGone says that the balancer which served the Service no longer exists. It and Project
+	// depend on the other Services, so desired.State sets them. They are valid even with an error.
+	AddressGone bool
+	Project     Project
 
 	// Matched are the nodes that were found among the cloud servers by address, with their server targets.
 	Matched []balancer.Node

@@ -18,7 +18,9 @@ const maxNotedMessage = 980
 // noteAddress adds the balancer's address to the condition if the status does not show it, as
 // behind a hostname. While there is no balancer, it carries the last address forward.
 func (s *Summary) noteAddress(state desired.State, p plan.Plan) {
-	if s.Condition == nil || state.Role != desired.Serve {
+	// The note then keeps count of the missing balancer, even if a change of the Service's type empties the status.
+	missing := p.Project == plan.ProjectDoubted && state.Served != desired.NotServed
+	if s.Condition == nil || state.Role != desired.Serve && !missing {
 		return
 	}
 	address, current := state.Identity.LastAddress, p.Owned && p.Balancer.Address().IsValid() && (state.Group.IsZero() || state.Listens(p.Balancer))
@@ -27,8 +29,10 @@ func (s *Summary) noteAddress(state desired.State, p plan.Plan) {
 		address = p.Balancer.Address()
 	case p.AddressLost && len(published) > 0:
 		address = published[0]
+	case (p.AddressGone || missing) && !address.IsValid() && len(published) > 0:
+		address = published[0]
 	}
-	if address.IsValid() && !s.shows(address, state.Identity) {
+	if address.IsValid() && (missing || !s.shows(address, state.Identity)) {
 		s.Condition = &notice.Notice{Reason: s.Condition.Reason, Message: notice.Cut(s.Condition.Message, maxNotedMessage) + desired.AddressNote(address, current)}
 	}
 }

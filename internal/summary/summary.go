@@ -27,6 +27,8 @@ type Summary struct {
 	// Health is the reason and message of robotlb/TargetsHealthy, or nil for no such condition. It applies if SetHealth says so.
 	Health    *notice.Notice
 	SetHealth bool
+	// AwaitsConsent says whether the Service is to have desired.ConsentCondition. It applies if SetAwaitsConsent says so.
+	AwaitsConsent, SetAwaitsConsent bool
 	// Released says that the balancer is deleted or retained, so the Service's status and finalizer can go.
 	Released bool
 
@@ -54,12 +56,14 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 		s.SetIngress = true
 	}
 	s.addHealth(state, result)
+	s.addMissing(state, result)
 	shown, shownResult := s.addMove(state, result)
 	if b := shownResult.Plan.Balancer; b != nil {
 		s.BalancerID = b.ID
 		s.warnOfNewAddress(state, b)
 	}
 	s.noteAddress(shown, shownResult.Plan)
+	s.hideUndecided(state)
 	return s
 }
 
@@ -99,6 +103,17 @@ func summarizePhase(state desired.State, result lbsync.Result) Summary {
 		s.Ingress, s.SetIngress = state.Ingress(p.Balancer)
 	}
 	return s
+}
+
+// hideUndecided keeps robotlb's reports off a Service that may be another controller's. One that
+// waits for an address is still told why.
+func (s *Summary) hideUndecided(state desired.State) {
+	if state.Title != desired.Undecided {
+		return
+	}
+	if s.Condition, s.Warnings = nil, nil; state.Identity.HasAddress() {
+		s.Failure = nil
+	}
 }
 
 // PreviousOwners names the Services of this cluster from which the sync took a balancer that was handed over.

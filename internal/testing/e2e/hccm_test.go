@@ -142,7 +142,7 @@ func TestHCCMsServiceGetsNoFinalizerAfterARateLimit(t *testing.T) {
 
 func TestServiceThatServiceLBTouchedIsServedAndWarnedOnce(t *testing.T) {
 	w := newWorld(t)
-	web := w.create("web", fixtures.Finalizers(cloudFinalizer))
+	web := w.create("web", fixtures.Finalizers(cloudFinalizer), fixtures.Annotations("lb-public-interface", "true"))
 	web.editStatus(fixtures.Ingress(private(1, 2)...))
 	w.start()
 	web.wantServed(public(1, 2))

@@ -1,0 +1,134 @@
+package desired
+
+import (
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
+)
+
+// ConsentCondition is on a Service that has been seen without robotlb/allow-address-change while the
+// cluster's balancers are missing. Only then does that annotation count, so that one left from a move does not.
+const ConsentCondition = "robotlb/AwaitsConsent"
+
+// Served is what a Service shows of a balancer that served it. An address in the status is not
+// enough, because the controller that had the Service before, or still competes for it, may have written it.
+type Served int
+
+// The signs.
+const (
+	NotServed Served = iota
+	// ServedByPredecessor is a public address from the Rust robotlb, or from the HCCM that robotlb replaces, and no report since.
+	ServedByPredecessor
+	// ServedHere is HealthCondition.
+	ServedHere
+)
+
+// ServedSign returns the sign that a Service has.
+func (s Settings) ServedSign(service *corev1.Service) Served {
+	has := func(condition string) bool {
+		return meta.FindStatusCondition(service.Status.Conditions, condition) != nil
+	}
+	id := s.Identity(service, "")
+	switch {
+	case s.Role(service) == Ignore || !slices.Contains(service.Finalizers, Finalizer) && (!s.ReplaceHCCM || !id.HCCM.Accepted):
+		return NotServed
+	case has(HealthCondition):
+		return ServedHere
+	case !has(ConditionType) && !has(HCCMCondition) && len(id.Published) > 0 && !id.Published[0].IsPrivate():
+		return ServedByPredecessor
+	}
+	return NotServed
+}
+
+// balancersMissing reports whether several of the Services' balancers are not in the project, and nothing
+// there belongs to this cluster. That is what the token of another project looks like.
+func (s Settings) balancersMissing(self *corev1.Service, topology Topology) bool {
+	all := topology.Balancers
+	if slices.ContainsFunc(all, func(b *balancer.Balancer) bool { return b.InCluster(s.Cluster) }) {
+		return false
+	}
+	services := slices.DeleteFunc(slices.Clone(topology.services()), func(other *corev1.Service) bool { return KeyOf(other) == KeyOf(self) })
+	services = append(services, self)
+	return s.showSeveralBalancers(services) && !slices.ContainsFunc(services, func(service *corev1.Service) bool { return s.hasTraceIn(service, all) })
+}
+
+// showSeveralBalancers goes by the addresses. The Services on one balancer all have its main address, in the status or in the condition.
+func (s Settings) showSeveralBalancers(services []*corev1.Service) bool {
+	var first []netip.Addr
+	for _, service := range services {
+		addresses := s.Identity(service, "").Addresses()
+		switch {
+		case len(addresses) == 0 || s.ServedSign(service) == NotServed:
+		case first == nil:
+			first = addresses
+		case !slices.ContainsFunc(addresses, func(ip netip.Addr) bool { return slices.Contains(first, ip) }):
+			return true
+		}
+	}
+	return false
+}
+
+// hasTraceIn reports whether a balancer without this cluster's ID shows that the project is the Service's.
+// A private address does not, since other projects use the same ranges.
+func (s Settings) hasTraceIn(service *corev1.Service, all []*balancer.Balancer) bool {
+	id := s.IdentityOf(service)
+	_, found := id.In(GroupOf(service)).Find(all)
+	return found || slices.ContainsFunc(all, func(b *balancer.Balancer) bool {
+		return b.Public && id.Had(b) || id.Owner.UID != "" && b.ServiceUID() == id.Owner.UID
+	})
+}
+
+// Consent is whether a Service lets robotlb go on although the cluster's balancers are missing.
+type Consent int
+
+// The kinds of consent.
+const (
+	NoConsent Consent = iota
+	// StaleConsent is robotlb/allow-address-change without ConsentCondition.
+	StaleConsent
+	Consents
+)
+
+func consentOf(service *corev1.Service, allowsAddressChange bool) Consent {
+	switch {
+	case !allowsAddressChange:
+		return NoConsent
+	case AwaitsConsent(service):
+		return Consents
+	}
+	return StaleConsent
+}
+
+// AwaitsConsent reports whether the Service has ConsentCondition.
+func AwaitsConsent(service *corev1.Service) bool {
+	return meta.IsStatusConditionTrue(service.Status.Conditions, ConsentCondition)
+}
+
+// refuseWhileMissing returns why nothing may be done while the cluster's balancers are missing, or nil.
+func (s State) refuseWhileMissing() error {
+	if s.Consent == Consents || s.Role == Release && s.Served == NotServed {
+		return nil
+	}
+	effect, outcome := "no balancer is created, and the Services keep their addresses", "The Services then get new balancers with new addresses."
+	if s.Role == Release {
+		effect, outcome = "this Service keeps its finalizer, or its balancer would be left behind", "It is then released."
+	}
+	consent := `set robotlb/allow-address-change: "true" on this Service.`
+	if s.Consent == StaleConsent {
+		consent = "remove robotlb/allow-address-change, which this Service had already, wait for this message to change, and set it again."
+	}
+	return notice.Stop(notice.BalancersMissing,
+		"The balancers of several Services are missing, and the Hetzner project has none of this cluster's. The token may be another project's, so %s. "+
+			"Check ROBOTLB_HCLOUD_TOKEN or its file. If the balancers are really gone, %s %s", effect, consent, outcome)
+}
+
+// addressGone reports whether robotlb has given the Service an address that no balancer has any more.
+func (s State) addressGone(all []*balancer.Balancer) bool {
+	return s.Role == Serve && s.Served != NotServed && !s.modeInput.forOther &&
+		len(s.modeInput.tenancies(s.Identity, all)) == 0 && !slices.ContainsFunc(all, s.Identity.Had)
+}
