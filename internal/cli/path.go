@@ -66,7 +66,7 @@ func (a *app) statusOfService(ctx context.Context, f commonFlags, arguments []st
 }
 
 func ownStatus(o preview.Outcome) serviceStatus {
-	if o.Role == desired.Ignore {
+	if o.Role == desired.Ignore && !o.Title.LeftAlone() {
 		return serviceStatus{Namespace: o.Service.Namespace, Name: o.Service.Name, State: stateIgnored, Unhealthy: []unhealthyTarget{}, Warnings: orEmpty(o.Warnings)}
 	}
 	status := newServiceStatus(o)

@@ -116,6 +116,9 @@ func (s *session) predict(ctx context.Context, subjects []preview.Subject) (pred
 	if err != nil {
 		return prediction{}, err
 	}
+	if err := s.widen(ctx, subjects); err != nil {
+		return prediction{}, err
+	}
 	topology, err := s.topology(ctx, services)
 	if err != nil {
 		return prediction{}, err

@@ -145,7 +145,7 @@ func newStatusReport(f prediction, leftovers balancer.Leftovers) statusReport {
 	}
 	priced := pricedBalancers{}
 	for _, outcome := range f.outcomes {
-		if outcome.Role != desired.Ignore {
+		if outcome.Role != desired.Ignore || outcome.Title.LeftAlone() {
 			service := newServiceStatus(outcome)
 			priced.countOnce(service.Balancer)
 			report.Services = append(report.Services, service)
@@ -189,7 +189,9 @@ func newServiceStatus(o preview.Outcome) serviceStatus {
 			condition = &last
 		}
 	}
-	status.State = status.state(o.Role, condition, o.Checks)
+	if status.State = state(notice.OtherController); !o.Title.LeftAlone() {
+		status.State = status.state(o.Role, condition, o.Checks)
+	}
 	return status
 }
 

@@ -144,7 +144,8 @@ func (r *Reconciler) sync(ctx context.Context, service *liveService, state desir
 		State: state, Trigger: r.trigger(key, service.UID, state.Hash), RetryDelay: r.backoff.Delay(key), Started: started, NodeChange: nodeChange,
 		ReadOnly: !isClaimed(service.Service, state), WritePending: desired.ShowsPendingWrite(service.Service), ShowsHealthy: showsHealthy(service.Service),
 		Announce: func() error { return service.announceWrite(ctx, r.Clock.Now()) }, Wake: func() { r.Wake(key) },
-		ConfirmMember: func(member balancer.Holder, named bool) (bool, error) { return r.confirmMember(ctx, member, named) },
+		AnnounceDelete: func() { service.announceDelete(ctx, r.Clock.Now()) },
+		ConfirmMember:  func(member balancer.Holder, named bool) (bool, error) { return r.confirmMember(ctx, member, named) },
 	})
 	switch {
 	case result.Phase == lbsync.Outdated:

@@ -70,6 +70,9 @@ func (r *run) applyInTurn(ctx context.Context, sent *sentStep) error {
 			return err
 		}
 	}
+	if _, deletes := sent.Step.(plan.Delete); deletes && r.request.AnnounceDelete != nil {
+		r.request.AnnounceDelete()
+	}
 
 	unlock, stillValid := r.serialize(ctx, b, sent.Step)
 	defer unlock()

@@ -69,6 +69,9 @@ func (r *run) freshness(needs readNeeds) []hetzner.Freshness {
 // restsOnAbsence reports whether a plan would make a duplicate, an orphan or an empty status if
 // the list had omitted the balancer. That takes two reads to rule out.
 func (r *run) restsOnAbsence(p plan.Plan) bool {
+	if p.AddressGone || p.Project == plan.ProjectDoubted {
+		return !r.preview
+	}
 	return p.Balancer == nil && !r.request.ReadOnly && (len(p.Steps) > 0 || !r.request.State.HasPorts())
 }
 

@@ -101,6 +101,8 @@ type Request struct {
 	// Announce is called before a write that could leave a duplicate, an orphan or no targets
 	// if it arrived after a crash. It stores a sign for the next process. An error stops the write.
 	Announce func() error
+	// AnnounceDelete is called before the balancer is deleted. It may be nil.
+	AnnounceDelete func()
 	// ConfirmMember asks the API server whether another member of the group is still what the State took it for. One that the
 	// balancer does not name yet must also want a balancer. It is needed only for a Service that leaves a group.
 	ConfirmMember func(member balancer.Holder, named bool) (bool, error)

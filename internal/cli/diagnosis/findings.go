@@ -81,6 +81,9 @@ func (t *tracer) findNotServed() {
 	case t.Role == desired.Release:
 		t.add(Note, NotServed, "The Service no longer wants a balancer, and the operator has yet to release it.", t.operatorFix())
 		return
+	case t.Title.LeftAlone():
+		t.add(Note, NotServed, t.Warnings[0].Message)
+		return
 	case why == "":
 		why = fmt.Sprintf("Its type is %s, not LoadBalancer.", t.Service.Spec.Type)
 	}

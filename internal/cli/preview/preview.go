@@ -52,6 +52,8 @@ func (s Subject) Key() types.NamespacedName {
 type Outcome struct {
 	Subject
 	Role desired.Role
+	// Title is set only for a Service that is left to another controller.
+	Title desired.Title
 	// Group is zero unless the Service is on a shared balancer.
 	Group balancer.Group
 	// Balancer is the Service's present one without the listeners of other Services, or nil.
@@ -178,6 +180,9 @@ func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
 		return withoutProject(r.settings.Cluster, subject, subject.overrule(desired.State{})), nil
 	}
 	state, result, err := r.preview(ctx, &subject)
+	if state.Title.LeftAlone() && state.Err == nil {
+		return Outcome{Subject: subject, Title: state.Title, Summary: summary.Summary{Warnings: state.Warnings}}, nil
+	}
 	// A release deals with one balancer at a time, and several may carry the Service's label.
 	for next := result; err == nil && state.Role == desired.Release && next.Phase == lbsync.Pending && next.Plan.Balancer != nil; {
 		_, next, err = r.preview(ctx, &subject)
@@ -209,6 +214,9 @@ func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
 // preview plans for one Service, and lets the later plans see the effect.
 func (r *run) preview(ctx context.Context, subject *Subject) (desired.State, lbsync.Result, error) {
 	state := subject.overrule(r.state(subject))
+	if state.Title.LeftAlone() && state.Err == nil {
+		return state, lbsync.Result{}, nil
+	}
 	result, err := r.previewState(ctx, subject, state)
 	if result.Phase == lbsync.Outdated {
 		return r.preview(ctx, subject)
