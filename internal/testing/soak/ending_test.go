@@ -35,10 +35,10 @@ func (w *world) checkEnding() {
 		w.breakSettingsAndAddNode()
 	}
 	for round := 0; w.err == nil; round++ {
-		w.settle()
-		w.checkLeftovers()
-		if !w.clearObstacles() {
-			break
+		if w.settle(); !w.vouchForLostBalancers() {
+			if w.checkLeftovers(); !w.clearObstacles() {
+				break
+			}
 		}
 		if round == maxRounds {
 			w.failf("the obstacles never end")

@@ -1,0 +1,40 @@
+package soak
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"robotlb/internal/testing/fixtures"
+	"robotlb/internal/testing/hetznersim"
+)
+
+// vouchForLostBalancers does what a user must when balancers were deleted by hand, and the operator
+// cannot tell that from another controller's address or another project's token. It reports whether it did.
+func (w *world) vouchForLostBalancers() bool {
+	for _, k := range w.keys {
+		switch s := w.services[k]; {
+		case s == nil:
+		case conditionOf(s) != nil && conditionOf(s).Reason == "BalancersMissing":
+			if !w.lostSeveralAndHasNone() {
+				w.failf("%s has no cause to say BalancersMissing", k)
+			}
+			w.editService(k, "confirms that the balancers are gone", fixtures.Annotations("allow-address-change", "true"))
+			return true
+		case wantsBalancer(s) && s.Spec.LoadBalancerClass == nil && !slices.Contains(s.Finalizers, finalizer) && len(ingressOf(s)) > 0 && w.lostBalancer(k) &&
+			conditionOf(s) == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(s.Annotations)), func(key string) bool { return strings.HasPrefix(key, "robotlb/") }):
+			w.editService(k, "is given to robotlb", fixtures.Annotations("ignore", "false"))
+			return true
+		}
+	}
+	return false
+}
+
+func (w *world) lostBalancer(k key) bool {
+	return len(w.balancersOf(k)) == 0 && slices.ContainsFunc(slices.Collect(maps.Values(w.own)), func(h *ownedBalancer) bool { return h.owner == k && h.lost })
+}
+
+func (w *world) lostSeveralAndHasNone() bool {
+	lost := slices.DeleteFunc(slices.Clone(w.keys), func(k key) bool { return w.services[k] == nil || ignored(w.services[k]) || !w.lostBalancer(k) })
+	return len(lost) > 1 && !slices.ContainsFunc(w.sim.Balancers(), func(b hetznersim.Balancer) bool { return b.Labels[labelCluster] == clusterID })
+}
