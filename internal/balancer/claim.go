@@ -177,13 +177,11 @@ func (b *Balancer) ServedUnder(class string) bool {
 // NewName picks the name of a new balancer for a Service that has none. It returns an error where
 // creating one is probably a mistake, since that would move the Service to a new address.
 func (id Identity) NewName(all []*Balancer) (string, []notice.Notice, error) {
-	for _, b := range all {
-		if b.unlabelled() && id.publishes(b) {
-			return "", nil, notice.Stop(notice.BalancerConflict,
-				"The Service's address belongs to balancer %s, but that balancer lacks the labels that would make it this Service's. "+
-					"To keep the address, hand the balancer over (its listeners and IP targets are then replaced by the Service's): %s. "+
-					"For a new balancer with a new address, re-create the Service.", b, id.handOverCommand(b))
-		}
+	if b := id.ShownUnlabelled(all); b != nil {
+		return "", nil, notice.Stop(notice.BalancerConflict,
+			"The Service's address belongs to balancer %s, but that balancer lacks the labels that would make it this Service's. "+
+				"To keep the address, hand the balancer over (its listeners and IP targets are then replaced by the Service's): %s. "+
+				"For a new balancer with a new address, re-create the Service.", b, id.handOverCommand(b))
 	}
 	name := cmp.Or(id.RequestedName, DefaultName(id.Owner))
 	holder := named(all, name)
@@ -208,6 +206,14 @@ func (id Identity) NewName(all []*Balancer) (string, []notice.Notice, error) {
 		"The default name is taken by balancer %s, which %s, so this Service's is named %q. "+
 			"If the Service was meant to have that balancer, hand it over, and it takes the place of the new one: %s",
 		holder, holder.describeOwner(id.Owner.Cluster), fallback, id.handOverCommand(holder))}, nil
+}
+
+// ShownUnlabelled returns a balancer without robotlb's labels whose address is in the Service's status, or nil.
+func (id Identity) ShownUnlabelled(all []*Balancer) *Balancer {
+	if i := slices.IndexFunc(all, func(b *Balancer) bool { return b.unlabelled() && id.publishes(b) }); i >= 0 {
+		return all[i]
+	}
+	return nil
 }
 
 // MustNotSee reports whether a message for the Service has to leave the balancer out, because it may be another tenant's.

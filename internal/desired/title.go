@@ -56,8 +56,8 @@ func (s Settings) TitleTo(service *corev1.Service, topology Topology) Title {
 		return Undecided
 	case in.hasBalancer(id, all):
 		return Certain
-	case id.HCCM.Accepted || id.CheckHCCM(all) != nil:
-		// HCCM has this very Service. The plan reports that conflict, or takes the Service over.
+	case id.HCCM.Accepted || id.CheckHCCM(all) != nil || id.ShownUnlabelled(all) != nil:
+		// HCCM or another tool has a balancer for this very Service. The plan says how to hand it over, or takes it over.
 		return Presumed
 	case id.HasAddress():
 		return OthersAddress

@@ -115,6 +115,7 @@ func TestWhoseAServiceWithoutAClassIs(t *testing.T) {
 		"only the cloud finalizer":   {[]edit{withCloudFinalizer, beside("traefik", withCloudFinalizer)}, desired.Presumed},
 		"another cluster's HCCM":     {[]edit{beside("db", withCloudFinalizer, showing("10.0.0.5")), inProject("db", "10.0.0.5", balancer.Labels{balancer.LabelHCCM: "far"})}, desired.Presumed},
 		"HCCM's own is a conflict":   {[]edit{showing(public), inProject("x", public, balancer.Labels{balancer.LabelHCCM: "uid"})}, desired.Presumed},
+		"so is another tool's":       {[]edit{showing(public), inProject("x", public, nil)}, desired.Presumed},
 		"in HCCM's place, HCCM's":    {[]edit{replacesHCCM, showing(public), inProject("x", public, balancer.Labels{balancer.LabelHCCM: "uid"})}, desired.Certain},
 		"in HCCM's place, new":       {[]edit{replacesHCCM, hccmServesDB}, desired.Certain},
 		"in HCCM's place, MetalLB's": {[]edit{replacesHCCM, hccmServesDB, metalLB}, desired.OthersAddress},

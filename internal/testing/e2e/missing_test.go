@@ -173,7 +173,7 @@ func TestOneEmptyListAfterAStartProvesNothing(t *testing.T) {
 		w.start()
 	}
 	web := w.create("web")
-	web.edit(fixtures.Annotations("paused", "true"))
+	web.edit(fixtures.Annotations("lb-retries", "many"))
 	shown := web.ingress()
 	restartOnAnEmptyList()
 	web.wantIngress(shown...)

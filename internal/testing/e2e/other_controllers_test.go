@@ -120,12 +120,14 @@ func TestServiceIsServedOnceTheOtherControllerHasLeftForAResync(t *testing.T) {
 
 func TestServicesThatAreGivenToRobotlbTogetherDoNotLookLikeMissingBalancers(t *testing.T) {
 	w := newWorld(t)
-	invalid := fixtures.Annotations("balancer-type", "lb99")
-	web, api := w.withAddress("web", "192.0.2.1", invalid), w.withAddress("api", "192.0.2.2", invalid)
+	given := edits(fixtures.Finalizers(cloudFinalizer), fixtures.Annotations("lb-public-interface", "true"))
+	web, api := w.withAddress("web", "192.0.2.1", given...), w.withAddress("api", "192.0.2.2", given...)
+	lift := w.answerWith(hetznersim.CodeResourceLimitExceeded, onCreate)
 	w.start()
-	web.wantFailure(notice.UnknownType)
+	web.wantFailure(notice.QuotaExceeded)
 	web.wantIngress("192.0.2.1")
-	api.edit(fixtures.Annotations("balancer-type", "lb11"))
+	lift()
+	w.wait(resync)
 	api.wantServed(public(1, 2))
 }
 
