@@ -52,6 +52,9 @@ func (s Settings) TitleTo(service *corev1.Service, topology Topology) Title {
 	switch {
 	case !id.HasAddress() && len(accepted) == 0:
 		return Certain
+	case topology.Unlisted && s.CleansUpForHCCM(service):
+		// It is most likely HCCM's, so its user should hear why the takeover waits.
+		return Presumed
 	case topology.Unlisted:
 		return Undecided
 	case in.hasBalancer(id, all):

@@ -23,18 +23,23 @@ func (s *Summary) noteAddress(state desired.State, p plan.Plan) {
 	if s.Condition == nil || state.Role != desired.Serve && !missing {
 		return
 	}
-	address, current := state.Identity.LastAddress, p.Owned && p.Balancer.Address().IsValid() && (state.Group.IsZero() || state.Listens(p.Balancer))
-	switch published := state.Identity.Published; {
-	case current:
-		address = p.Balancer.Address()
-	case p.AddressLost && len(published) > 0:
-		address = published[0]
-	case (p.AddressGone || missing) && !address.IsValid() && len(published) > 0:
-		address = published[0]
-	}
+	address, current := addressToNote(state, p, missing)
 	if address.IsValid() && (missing || !s.shows(address, state.Identity)) {
 		s.Condition = &notice.Notice{Reason: s.Condition.Reason, Message: notice.Cut(s.Condition.Message, maxNotedMessage) + desired.AddressNote(address, current)}
 	}
+}
+
+// addressToNote also reports whether the Service's balancer has the address now.
+func addressToNote(state desired.State, p plan.Plan, missing bool) (address netip.Addr, current bool) {
+	switch id := state.Identity; {
+	case p.Owned && p.Balancer.Address().IsValid() && (state.Group.IsZero() || state.Listens(p.Balancer)):
+		return p.Balancer.Address(), true
+	case p.AddressLost && len(id.Published) > 0:
+		return id.Published[0], false
+	case (p.AddressGone || missing) && len(id.Addresses()) > 0:
+		return id.Addresses()[0], false
+	}
+	return state.Identity.LastAddress, false
 }
 
 func (s *Summary) shows(address netip.Addr, identity balancer.Identity) bool {

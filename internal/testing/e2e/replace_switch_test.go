@@ -110,12 +110,12 @@ func TestReplaceLeavesTheRustRobotlbsServicesAsTheyAre(t *testing.T) {
 func TestReplaceRestoresALostBalancerAsItWasServed(t *testing.T) {
 	w := newRecordedWorld(t, hccmclusters.Defaults, "web")
 	w.start(w.variables...)
-	own, web := w.create("own"), w.services["web"]
+	own, web := w.create("own", fixtures.Annotations("lb-public-interface", "true")), w.services["web"]
 	w.replace()
-	for _, s := range []*service{own, web} {
-		w.must(w.sim.DeleteBalancer(s.balancer().ID))
-	}
+	w.deleteInConsole(own, web)
 	w.restart()
+	own.edit(consent)
+	w.wait(resync)
 	own.wantRobotlbsDefaults()
 	web.wantReplaced()
 	web.wantIngress(allAddresses(web.hccmBalancer())...)
