@@ -98,6 +98,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 	// 1. Work out the desired state, and its hash, from the informers' cache.
 	state := r.desiredState(key, cached)
+	if wait := r.staysAway(ctx, cached, state); wait > 0 {
+		return lookAgain(wait), nil
+	}
 	r.restoreEmptiedStatus(ctx, cached, state)
 
 	// 2. Stop if the hash cache or the backoff says that Hetzner need not be asked now.
@@ -116,6 +119,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if reason, wait := r.checkHashAndBackoff(service.Service, state); reason != notSkipped {
 			return r.skip(ctx, service.Service, state, reason, wait)
 		}
+	}
+	if state.Title.LeftAlone() {
+		return r.leaveToOther(ctx, service, state)
 	}
 	if changed, err := r.settleWithHCCM(ctx, service, cached, state); err != nil {
 		state.Err = err
@@ -140,7 +146,8 @@ func (r *Reconciler) sync(ctx context.Context, service *liveService, state desir
 		State: state, Trigger: r.trigger(key, service.UID, state.Hash), RetryDelay: r.backoff.Delay(key), Started: started, NodeChange: nodeChange,
 		ReadOnly: !isClaimed(service.Service, state), WritePending: desired.ShowsPendingWrite(service.Service), ShowsHealthy: showsHealthy(service.Service),
 		Announce: func() error { return service.announceWrite(ctx, r.Clock.Now()) }, Wake: func() { r.Wake(key) },
-		ConfirmMember: func(member balancer.Holder, named bool) (bool, error) { return r.confirmMember(ctx, member, named) },
+		AnnounceDelete: func() { service.announceDelete(ctx, r.Clock.Now()) },
+		ConfirmMember:  func(member balancer.Holder, named bool) (bool, error) { return r.confirmMember(ctx, member, named) },
 	})
 	switch {
 	case result.Phase == lbsync.Outdated:
@@ -203,10 +210,10 @@ func (r *Reconciler) desiredState(key types.NamespacedName, service *corev1.Serv
 		return desired.State{}
 	}
 	settings, known := r.settingsFor(key.Namespace)
-	topology := desired.Topology{Nodes: r.Cache.Nodes(), Slices: r.Cache.Slices(key), Peers: peers{r}}
-	topology.Balancers, _ = r.Hetzner.Balancers()
+	all, listed := r.Hetzner.Balancers()
+	topology := desired.Topology{Nodes: r.Cache.Nodes(), Slices: r.Cache.Slices(key), Balancers: all, Unlisted: !listed, Peers: peers{r}}
 	state := r.Syncer.Observe(settings.For(service, topology))
-	if !known {
+	if !known && !state.Title.LeftAlone() {
 		state.Warnings, state.Err = nil, errRuleUnknown
 	}
 	return state

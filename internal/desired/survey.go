@@ -16,9 +16,14 @@ func (s Settings) Survey(project plan.Snapshot, services []*corev1.Service, node
 		survey.Machines.DefaultNetwork = new(plan.NetworkID(project.Networks, network))
 	}
 	for _, service := range services {
-		if s.IsSurveyed(service) {
-			survey.Services = append(survey.Services, settingsFor(service.Namespace).Surveyed(service))
+		if !s.IsSurveyed(service) {
+			continue
 		}
+		surveyed := settingsFor(service.Namespace).Surveyed(service)
+		if s.TitleTo(service, Topology{Balancers: project.Balancers}).LeftAlone() {
+			surveyed.Adopts, surveyed.Managed = false, false
+		}
+		survey.Services = append(survey.Services, surveyed)
 	}
 	for _, node := range nodes {
 		id, isCloud := serverID(node)

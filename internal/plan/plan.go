@@ -104,6 +104,18 @@ const (
 	FailingChecks
 )
 
+// Project is whether the token's project is taken for the one that has the cluster's balancers.
+type Project int
+
+// The verdicts.
+const (
+	// ProjectUnread is that of the zero Plan.
+	ProjectUnread Project = iota
+	ProjectTrusted
+	// ProjectDoubted means that several balancers are missing, and none of the cluster's is left.
+	ProjectDoubted
+)
+
 // maxRepeats limits how often one attempt repeats a step, in case Hetzner keeps accepting it
 // without any effect.
 const maxRepeats = 3
@@ -126,9 +138,13 @@ type Plan struct {
 	// Problem is a setting that cannot be applied. Steps leaves that part of the
 	// balancer as it is, and the attempt fails with this once they are done.
 	Problem error
-	// AddressLost says that the Service's status shows a balancer that is now another Service's.
-	// It is valid even with an error.
+	// AddressLost says that the address in the Service's status is not to lead to it any more: the balancer
+	// is now another Service's, or must keep this one's ports closed. It is valid even with an error.
 	AddressLost bool
+	// AddressGone says that the balancer which served the Service no longer exists. It and Project
+	// depend on the other Services, so desired.State sets them. They are valid even with an error.
+	AddressGone bool
+	Project     Project
 
 	// Matched are the nodes that were found among the cloud servers by address, with their server targets.
 	Matched []balancer.Node
