@@ -273,9 +273,6 @@ func (g *groupWorld) checkServiceWrite(before, after *corev1.Service) {
 	}
 	b, found := g.balancerBehind(after, candidates)
 	if !found {
-		b, found = g.ownBalancerTurningPrivate(after, candidates)
-	}
-	if !found {
 		g.failf("%s was given the address %v, where nothing listens for it", k, ingressOf(after))
 		return
 	}
@@ -290,17 +287,6 @@ func (g *groupWorld) checkServiceWrite(before, after *corev1.Service) {
 func (g *groupWorld) balancerBehind(s *corev1.Service, among []hetznersim.Balancer) (hetznersim.Balancer, bool) {
 	for _, b := range among {
 		if showsAddressOf(s, b) && g.hasListenerFor(b, keyOf(s)) {
-			return b, true
-		}
-	}
-	return hetznersim.Balancer{}, false
-}
-
-// ownBalancerTurningPrivate excuses one address without a listener: that of a private-only Service's own balancer, which
-// may get none while it is still public. Unlike a shared balancer's, that address leads to no other Service.
-func (g *groupWorld) ownBalancerTurningPrivate(s *corev1.Service, among []hetznersim.Balancer) (hetznersim.Balancer, bool) {
-	for _, b := range among {
-		if showsAddressOf(s, b) && placeOf(b) == (place{key: keyOf(s)}) && len(b.Services) == 0 && !b.PrivateOnly && g.allows(serviceModel.privateOnly) {
 			return b, true
 		}
 	}
