@@ -280,9 +280,10 @@ func TestWhichBalancersAreLeftovers(t *testing.T) {
 		"a group that one is joining":     {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "a"}), with("b", 81, 31000, inEdge)}, used},
 		"a group that one may not join":   {[]twist{sharedIn("here", wide, map[int]string{80: "a"}), with("b", 81, 31000, fixtures.Annotations("shared-balancer", wide.String()))}, orphan},
 
-		"retained":                          {[]twist{retainedIn(balancer.Cluster{ID: "here"})}, "retained"},
-		"retained by a cluster of our name": {[]twist{retainedIn(balancer.Cluster{ID: "there", Name: "prod"})}, "retained"},
-		"retained elsewhere":                {[]twist{retainedIn(balancer.Cluster{ID: "there", Name: "test"})}, used},
+		"retained":                           {[]twist{retainedIn(balancer.Cluster{ID: "here"})}, "retained"},
+		"retained, and MetalLB has the name": {[]twist{retainedIn(balancer.Cluster{ID: "here"}), with("web", 80, 31000, restored, fixtures.Ingress("10.0.16.240"))}, "retained"},
+		"retained by a cluster of our name":  {[]twist{retainedIn(balancer.Cluster{ID: "there", Name: "prod"})}, "retained"},
+		"retained elsewhere":                 {[]twist{retainedIn(balancer.Cluster{ID: "there", Name: "test"})}, used},
 
 		"an earlier cluster's":            {[]twist{earlier}, "orphan, earlier"},
 		"an earlier cluster's, namesake":  {[]twist{earlier, with("web", 80, contested, restored)}, used},

@@ -152,8 +152,13 @@ func (p *planner) keepOpenPorts(r restriction, who string) {
 	p.spec.Ports, p.plan.AddressLost = open, len(open) == 0
 }
 
-// followsPrivateDefault reports whether the balancer is to have balancer.MarkerPrivateByDefault.
+// followsPrivateDefault reports whether the balancer is to have balancer.MarkerPrivateByDefault. A
+// private one keeps it when the default goes, which saves a write.
 func (p *planner) followsPrivateDefault() bool {
 	b := p.plan.Balancer
-	return p.spec.PrivateByDefault && (b == nil || b.Retained() || !p.public || b.Labels.Has(balancer.MarkerPrivateByDefault))
+	marked := b != nil && b.Labels.Has(balancer.MarkerPrivateByDefault)
+	if !p.spec.PrivateByDefault {
+		return marked && !p.public
+	}
+	return marked || b == nil || b.Retained() || !p.public
 }

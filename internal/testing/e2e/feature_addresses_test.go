@@ -55,7 +55,7 @@ func TestFeaturePublicInterfaceNeverShowsAPrivatePort(t *testing.T) {
 	db.wantIngress(db.balancer().PrivateIP.String())
 	w.wantIdleCost()
 
-	db.edit(fixtures.Ports(80), fixtures.WithoutAnnotations("lb-network", "lb-public-interface"))
+	db.edit(fixtures.Ports(80), fixtures.WithoutAnnotations("lb-network"), saysPublic)
 	w.awaitNewTargets()
 	db.wantServed(public(1, 2))
 	db.wantListeners(80)
@@ -72,7 +72,7 @@ func TestFeaturePublicInterfaceTurnedOnByHandIsTurnedOff(t *testing.T) {
 	db.wantIngress(db.balancer().PrivateIP.String())
 }
 
-func TestFeatureGoingPrivateWaitsForAPrivateWayToTheNodes(t *testing.T) {
+func TestFeatureGoingPrivateClosesThePortsUntilThereIsAPrivateWayToTheNodes(t *testing.T) {
 	w := start(t)
 	db := w.create("db")
 	w.editNode(1, fixtures.InternalIPs("10.9.0.1"))
@@ -82,7 +82,8 @@ func TestFeatureGoingPrivateWaitsForAPrivateWayToTheNodes(t *testing.T) {
 	db.wantEvent(notice.ChangeHeldBack, "still public")
 	db.wantCondition(notice.TargetRefused, "vSwitch subnet")
 	db.wantTargets(public(1, 2))
-	db.wantListeners(80)
+	db.wantListeners()
+	db.wantIngress()
 
 	w.editNode(1, fixtures.InternalIPs(private(1)...))
 	w.awaitNewTargets()

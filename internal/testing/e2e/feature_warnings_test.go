@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,9 +45,13 @@ func TestFeatureContradictionHoldsItsPartsAndNamesBothSides(t *testing.T) {
 	} {
 		web.edit(fixtures.Annotations(c.annotations...), fixtures.Annotations("lb-algorithm", "round-robin"))
 		web.wantFailure(notice.ConflictingSettings, c.named...)
-		web.wantIngress(address)
 		equal(t, "the sound half of the edit", web.balancer().Algorithm, hetznersim.RoundRobin)
-		equal(t, "listeners", web.balancer().Services, listeners)
+		if slices.Contains(c.annotations, "lb-public-interface") {
+			web.wantListeners()
+		} else {
+			web.wantIngress(address)
+			equal(t, "listeners", web.balancer().Services, listeners)
+		}
 		equal(t, "private-only", web.balancer().PrivateOnly, false)
 
 		w.wantNoRequests(func() {

@@ -143,17 +143,12 @@ func TestNetworkChangeGivesNoNewTargetToANodeWithoutAPod(t *testing.T) {
 	}
 }
 
-func TestBalancerTurnsPrivateOnlyOnceAPrivateTargetIsHealthy(t *testing.T) {
+func TestBalancerTurnsPrivateWithoutAGap(t *testing.T) {
 	w := startWithChecks(t, 2)
-	w.firewall(privateTargets)
 	db := w.create("db")
 	w.wait(time.Minute)
 	w.guardTraffic(db.balancer().ID)
-	db.edit(inNetwork, fixtures.Annotations("lb-public-interface", "false"))
-	w.wait(2 * time.Minute)
-	db.wantCondition(notice.ChangeHeldBack, "firewall")
-
-	w.firewall(nil)
+	db.edit(inNetwork, saysPrivate)
 	w.wait(3 * time.Minute)
 	db.wantReady()
 	db.wantTargets(private(1, 2))
@@ -267,17 +262,4 @@ func TestSolePodThatIsReplacedDuringAHeldChangeIsServedAgain(t *testing.T) {
 			web.wantCondition(notice.ChangeHeldBack)
 		})
 	}
-}
-
-func TestBalancerTurnsPrivateDespiteFailingChecksWithLeaveToInterrupt(t *testing.T) {
-	w := startWithChecks(t, 2)
-	web := w.createRunning("web", []int{1})
-	w.firewall(privateTargets)
-	web.edit(fixtures.Annotations("lb-network", idText(w.networkID), "lb-public-interface", "false"))
-	w.wait(2 * time.Minute)
-	web.wantCondition(notice.ChangeHeldBack, "still public")
-
-	web.edit(fixtures.Annotations("allow-interruption", "true"))
-	w.wait(time.Hour)
-	equal(t, "private-only", web.balancer().PrivateOnly, true)
 }

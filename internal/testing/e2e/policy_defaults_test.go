@@ -64,7 +64,7 @@ func TestLosingAPrivateDefaultExposesNothing(t *testing.T) {
 				w.restart()
 			})
 			web.wantPrivateOnly()
-			web.wantWarning("a default that no longer applies")
+			web.wantWarning("private so far")
 			w.addNode(3)
 			web.wantTargets(private(1, 2, 3))
 

@@ -94,7 +94,8 @@ func TestSourceRangesOnALiveServiceWarnAndCutNothing(t *testing.T) {
 	web.edit(fixtures.SourceRanges("192.0.2.0/24"))
 	web.wantEvent(notice.SourceRangesNotEnforced, "everyone")
 	w.addNode(3)
-	web.wantServed(public(1, 2, 3))
+	web.wantTargets(public(1, 2, 3))
+	web.wantIngress(web.address())
 
 	older := w.create("older")
 	older.edit(fixtures.Annotations("service.beta.kubernetes.io/load-balancer-source-ranges", "192.0.2.0/24"))

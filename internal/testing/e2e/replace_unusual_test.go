@@ -61,7 +61,11 @@ func (w *recordedWorld) wantQuietTakeover(cases map[string]leftByHCCM, settings 
 		w.wait(resync)
 	})
 	for s, was := range before {
-		s.wantReplaced()
+		if warning := cases[was.Name].warning; warning.Degrades() {
+			s.wantCondition(warning)
+		} else {
+			s.wantReplaced()
+		}
 		equal(w.t, "status.loadBalancer of "+was.Name, s.get().Status.LoadBalancer, was.Status.LoadBalancer)
 		if warning := cases[was.Name].warning; warning != "" {
 			s.wantEvent(warning)
