@@ -275,7 +275,7 @@ spec:
       || ''robotlb/ignore-source-ranges'' in variables.switchedOn'
     message: 'a Hetzner balancer cannot enforce loadBalancerSourceRanges, so everyone
       on the internet could still connect. Make it private with the annotation robotlb/lb-public-interface:
-      "false", or filter in the application and add robotlb/ignore-source-ranges:
+      "false" and allow its whole network, or filter in the application and add robotlb/ignore-source-ranges:
       "true"'
     reason: Forbidden
   - expression: '!variables.staysPublic || size(variables.publicInterface + variables.disablePublicNetwork)

@@ -124,6 +124,11 @@ var (
 	}
 )
 
+// ForbidsPublic reports whether the annotations have robotlb/lb-public-interface: "false".
+func ForbidsPublic(annotations map[string]string) bool {
+	return says(annotations, PublicInterface, isFalse)
+}
+
 // PrivacyWish returns the first annotation that robotlb does not obey and that asks for a private balancer.
 func PrivacyWish(annotations map[string]string) (Origin, bool) {
 	var first Origin
@@ -143,7 +148,12 @@ func asksForPrivacy(key, text string) bool {
 		return true
 	}
 	name, candidates := nearMissesFor(key)
-	return slices.ContainsFunc(candidates, func(miss nearMiss) bool { return miss.matches(name, text) })
+	for letters := range readings(name) {
+		if slices.ContainsFunc(candidates, func(miss nearMiss) bool { return miss.matches(letters, text) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // conventions cover the providers that are not listed, by the last words that most listed keys have.
@@ -157,7 +167,7 @@ func conventionFor(key string) (Condition, bool) {
 	return condition, found
 }
 
-// nearMissesFor returns the letters of a key's name, and what to compare them with. Common words
+// nearMissesFor returns a key's name, and what to compare it with. Common words
 // such as "internal" count only under a prefix that is meant for a Hetzner balancer.
 func nearMissesFor(key string) (string, []nearMiss) {
 	prefix, name, prefixed := strings.Cut(key, "/")
@@ -165,10 +175,9 @@ func nearMissesFor(key string) (string, []nearMiss) {
 	case known && prefix == product:
 		return "", nil
 	case !prefixed:
-		return mainLetters(key), []nearMiss{misspeltKey}
+		return key, []nearMiss{misspeltKey}
 	case isMeantForHetzner(prefix):
-		name, _, _ = strings.Cut(name, ".")
-		return mainLetters(name), nearMisses
+		return name, nearMisses
 	}
 	return "", nil
 }

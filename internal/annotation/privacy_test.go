@@ -30,6 +30,7 @@ func TestWhatCountsAsAWishForPrivacy(t *testing.T) {
 		{"loadbalancer.example.com/scheme", "private", "public"},
 		{"robotlb/public-interface", "false", "true"},
 		{"robotlb/lb-public-interfase", "no", "yes"},
+		{"robotlb/lb.public.interface", "false", "true"},
 		{"robotlb/lb_public_interface", "false", "true"},
 		{"robotlb/lb-public-interface.5432", "false", "true"},
 		{"robotlb.io/lb-public-interface", "false", "true"},

@@ -3,6 +3,7 @@ package annotation
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -63,26 +64,35 @@ func missedProtection(written, text string) (protectiveMiss, bool) {
 	} else if !isMeantForHetzner(prefix) || written == ForeignPrefix+hccmProtocol {
 		return protectiveMiss{}, false
 	}
-	name, suffix, _ := strings.Cut(name, ".")
-	if known, is := byName[Name(name)]; is && prefix == product && (suffix == "" || known.PerPort()) {
+	first, suffix, _ := strings.Cut(name, ".")
+	if known, is := byName[Name(first)]; is && prefix == product && (suffix == "" || known.PerPort()) {
 		return protectiveMiss{}, false
 	}
-	// A port may follow the name with a hyphen or an underscore in place of the dot.
-	if before, after, found := strings.Cut(name, "protocol"); found && after != "" {
-		name, suffix = before+"protocol", cmp.Or(suffix, after[1:])
-	}
-	letters := mainLetters(name)
-	for _, protective := range protectiveNames {
-		names := protective.names
-		// Without a prefix, a common word may be another tool's.
-		if !prefixed {
-			names = names[:1]
-		}
-		if slices.ContainsFunc(names, func(miss nearMiss) bool { return miss.matches(letters, text) }) {
-			return protectiveMiss{Origin{Level: Service, Key: written, Text: text}, protective.meant, suffix}, true
+	for letters, suffix := range readings(name) {
+		for _, protective := range protectiveNames {
+			names := protective.names
+			// Without a prefix, a common word may be another tool's.
+			if !prefixed {
+				names = names[:1]
+			}
+			if slices.ContainsFunc(names, func(miss nearMiss) bool { return miss.matches(letters, text) }) {
+				return protectiveMiss{Origin{Level: Service, Key: written, Text: text}, protective.meant, suffix}, true
+			}
 		}
 	}
 	return protectiveMiss{}, false
+}
+
+// readings yields a name's main letters with each possible port suffix. A dot may stand for a hyphen,
+// and after "protocol" a hyphen or an underscore for the dot.
+func readings(name string) iter.Seq2[string, string] {
+	return func(yield func(letters, suffix string) bool) {
+		for i := range len(name) + 1 {
+			if endsName := i == len(name) || name[i] == '.' || strings.HasSuffix(name[:i], "protocol"); endsName && !yield(mainLetters(name[:i]), name[min(i+1, len(name)):]) {
+				return
+			}
+		}
+	}
 }
 
 // rejectNearMiss breaks the setting that was meant. If the port that was to stay closed cannot be told, it may be any.

@@ -13,6 +13,8 @@ var portsWithStatus = []annotation.ServicePort{{Number: 80, Name: "http"}, {Numb
 func TestANearMissOfRetainIsBrokenAndRetains(t *testing.T) {
 	for key, value := range map[string]string{
 		"robotlb/deletion-polcy":          "retain",
+		"robotlb/deletion.policy":         "retain",
+		"robotlb/lb.delete-protection":    "true",
 		"robotlb/deletionPolicy":          "Retain",
 		"robotlb/lb-deletion-policy":      "retian",
 		"robotlb/delete-policy":           "keep",
@@ -54,6 +56,7 @@ func TestANearMissOfNoneBreaksThePortsThatItMayMean(t *testing.T) {
 		"robotlb/lb-protocol-15021":          {15021},
 		"robotlb/lb-protocol_status-port":    {15021},
 		"robotlb.io/lb-protocol.status-port": {15021},
+		"robotlb/lb.protocol.15021":          {15021},
 		"lb-protocol.15021":                  {15021},
 	} {
 		one := map[string]string{key: "None"}

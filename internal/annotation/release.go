@@ -42,12 +42,13 @@ func Protects(annotations map[string]string, defaults Values) bool {
 }
 
 // Ignores reports whether the annotations tell robotlb to leave the Service alone.
-func Ignores(annotations map[string]string) bool {
+func Ignores(annotations map[string]string) bool { return says(annotations, Ignore, isTrue) }
+
+// says reads one annotation without the others, which may be invalid.
+func says(annotations map[string]string, name Name, condition Condition) bool {
 	for key, text := range annotations {
-		if strings.EqualFold(key, Ignore.Key()) {
-			if on, _ := boolean.parse(strings.TrimSpace(text)); on {
-				return true
-			}
+		if strings.EqualFold(key, name.Key()) && condition.passes(text) {
+			return true
 		}
 	}
 	return false

@@ -58,7 +58,7 @@ type Spec struct {
 	// PrivateByDefault says that a default which spares public balancers in use is "private".
 	// PublicAnnotated says that an annotation sets the public interface.
 	PrivateByDefault, PublicAnnotated bool
-	// WasPrivate says that robotlb last gave the Service a private address. That counts once its balancer is gone.
+	// WasPrivate says that the Service has had a private balancer, or closed public ports, and has not asked to be public since.
 	WasPrivate bool `json:"-"`
 
 	// Limits are the namespace's. Retains says that the balancer is to outlive the Service, if they forbid that.
@@ -78,6 +78,11 @@ type Spec struct {
 
 // ForbidsPublic reports whether the Service itself, and not a default, says that it must not be public.
 func (s Spec) ForbidsPublic() bool { return s.PublicAnnotated && !s.Public }
+
+// AsksForPublic is the opposite of ForbidsPublic. An annotation that cannot be read says neither.
+func (s Spec) AsksForPublic() bool {
+	return s.PublicAnnotated && s.Public && !s.Held.Has(PartPublicInterface)
+}
 
 // Neighbour is a Service whose balancer counts towards the same limit.
 type Neighbour struct {

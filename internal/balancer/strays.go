@@ -2,12 +2,15 @@ package balancer
 
 import "slices"
 
-// Stray is a listener of robotlb's that leads to another Service than the one it is meant for.
+// Stray is a listener of robotlb's that leads to another Service than the one it is meant for, or
+// that is left public although its Service forbids that.
 type Stray struct {
 	Balancer *Balancer
 	Listener Listener
 	// Recipient has the listener's nodePort now.
 	Recipient *Service
+	// Forbidden says that the listener is meant for the recipient, which forbids public access.
+	Forbidden bool
 	// Holder is the Service that the listener is meant for, or nil if this cluster has none.
 	Holder *Service
 	// Keeper is a Service whose own sync should move or remove the listener, or nil.
@@ -17,14 +20,14 @@ type Stray struct {
 // MayLeadAstray is a quick test that is true of every Service for which Strays finds something.
 func MayLeadAstray(all []*Balancer, recipient *Service) bool {
 	return slices.ContainsFunc(all, func(b *Balancer) bool {
-		return slices.ContainsFunc(b.Listeners, func(l Listener) bool { return isSuspect(b, l, recipient) })
+		return slices.ContainsFunc(b.Listeners, func(l Listener) bool { return isSuspect(b, l, recipient, all) })
 	})
 }
 
 // isSuspect leaves out a retained balancer, because robotlb has removed its own listeners from that.
-func isSuspect(b *Balancer, l Listener, recipient *Service) bool {
+func isSuspect(b *Balancer, l Listener, recipient *Service, all []*Balancer) bool {
 	return slices.Contains(recipient.NodePorts, l.NodePort) && (b.Labels.Has(LabelClusterID) || b.Labels.Has(LabelHCCM)) &&
-		!b.Retained() && !recipient.holds(b, l)
+		!b.Retained() && (!recipient.holds(b, l) || recipient.isExposedBy(b, all))
 }
 
 // Strays returns the listeners that must be closed because they lead to the recipient. This is the
@@ -34,11 +37,11 @@ func (s Survey) Strays(recipient *Service) ([]Stray, Lookups) {
 	r := &reach{Survey: s}
 	for _, b := range s.Balancers {
 		for _, l := range b.Listeners {
-			if !isSuspect(b, l, recipient) || !s.isRobotlbs(b) {
+			if !isSuspect(b, l, recipient, s.Balancers) || !s.isRobotlbs(b) {
 				continue
 			}
-			stray := Stray{Balancer: b, Listener: l, Recipient: recipient, Holder: s.holderOf(b, l)}
-			if !s.mayBePreviousOwner(stray) && r.leadsHere(b, l, s.hasOwnTargets(stray)) {
+			stray := Stray{Balancer: b, Listener: l, Recipient: recipient, Forbidden: recipient.holds(b, l), Holder: s.holderOf(b, l)}
+			if (stray.Forbidden || !s.mayBePreviousOwner(stray)) && r.leadsHere(b, l, s.hasOwnTargets(stray)) {
 				stray.Keeper = s.keeperOf(stray)
 				strays = append(strays, stray)
 			}
@@ -59,7 +62,8 @@ func (s Survey) mayBePreviousOwner(stray Stray) bool {
 	tests, hasPort := b.hasTests(), recipient.wouldHave(stray.Listener)
 	switch {
 	case !b.InCluster(s.Cluster):
-		return tests || hasPort
+		// What an earlier cluster left is older than this one's Services.
+		return tests || hasPort && (recipient.Had(b) || !recipient.Created.After(b.Created.Add(clockSkew)))
 	case heir == nil:
 		return tests && hasPort
 	case !stray.mayAwaitMove():

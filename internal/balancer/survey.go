@@ -28,6 +28,8 @@ type Service struct {
 	Group Group
 	// Managed says that robotlb serves or releases it, or would without the pause.
 	Managed, Paused bool
+	// ForbidsPublic says that it has robotlb/lb-public-interface: "false".
+	ForbidsPublic bool
 	// HCCMFinalizer says that it has no class, and the finalizer with which HCCM marks its Services.
 	HCCMFinalizer bool
 	// TakenOver says that robotlb manages it in place of HCCM.
@@ -52,10 +54,20 @@ func (s *Service) holds(b *Balancer, l Listener) bool {
 		return isPrevious || owner.namedIn(b.Labels) && (!b.InCluster(owner.Cluster) || s.Adopts || s.LoadBalancer && b.ServedUnder(owner.Class))
 	}
 	if holder := b.Labels.HolderOf(l.Port); holder != "" {
-		return holder == s.Key().Holder()
+		return holder == s.Key().Holder() && (s.LoadBalancer || s.Managed || !b.InCluster(owner.Cluster))
 	}
 	// Somebody has removed the port's label.
 	return s.wouldHave(l) && (s.publishes(b) || slices.Contains(b.Labels.Members(), s.Key().Holder()))
+}
+
+// isExposedBy reports whether a balancer is public against the Service's word, and is not the one that
+// its own sync keeps to that: it is a duplicate, or one that a broken setting keeps it from adopting.
+func (s *Service) isExposedBy(b *Balancer, all []*Balancer) bool {
+	if !s.ForbidsPublic || !s.Managed || s.Paused || !b.Public || b.unlabelled() || b.HasMember(s.Owner.Cluster, s.Key()) {
+		return false
+	}
+	claim, found := s.Find(all)
+	return !found || claim.Balancer != b || claim.Basis != ByUID || b.HandedOver()
 }
 
 // isFoundByHCCM trusts the name in HCCM's annotation only once HCCM has accepted the Service.

@@ -80,13 +80,15 @@ type closingReport struct {
 	Port     int             `json:"port"`
 	NodePort int             `json:"nodePort"`
 	// LeadsTo is the namespace/name of the Service that has the nodePort, and Holder that of the one whose port it is, if that exists.
-	LeadsTo string `json:"leadsTo"`
-	Holder  string `json:"holder"`
+	LeadsTo   string `json:"leadsTo"`
+	Holder    string `json:"holder"`
+	forbidden bool
 }
 
 func newClosingReport(stray balancer.Stray) closingReport {
 	report := closingReport{
 		Balancer: newBalancerReport(stray.Balancer), Port: stray.Listener.Port, NodePort: stray.Listener.NodePort, LeadsTo: stray.Recipient.Key().String(),
+		forbidden: stray.Forbidden,
 	}
 	if stray.Holder != nil {
 		report.Holder = stray.Holder.Key().String()
@@ -99,14 +101,17 @@ func renderClosings(p *printer, closings []closingReport) {
 		return
 	}
 	p.gap()
-	p.line(styled(bold, "Ports to close"), plain(": each leads to another Service than its own"))
+	p.line(styled(bold, "Ports to close"), plain(": each leads to a Service that it must not"))
 	for _, c := range closings {
 		holder := "a Service that is gone"
 		if c.Holder != "" {
 			holder = c.Holder
 		}
-		p.line(styled(red, "  - close"), plain(fmt.Sprintf(" port %d of balancer %q (%s): it is for %s, and nodePort %d belongs to %s",
-			c.Port, c.Balancer.Name, c.Balancer.address(), holder, c.NodePort, c.LeadsTo)))
+		why := fmt.Sprintf("it is for %s, and nodePort %d belongs to %s", holder, c.NodePort, c.LeadsTo)
+		if c.forbidden {
+			why = c.LeadsTo + " forbids public access"
+		}
+		p.line(styled(red, "  - close"), plain(fmt.Sprintf(" port %d of balancer %q (%s): %s", c.Port, c.Balancer.Name, c.Balancer.address(), why)))
 	}
 	p.gap()
 }

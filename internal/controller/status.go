@@ -77,6 +77,10 @@ func (r *Reconciler) writeStatus(ctx context.Context, tracked *trackedService, s
 	return err
 }
 
+var privateCondition = metav1.Condition{
+	Type: desired.PrivateCondition, Reason: "HasBeenPrivate", Message: `The Service gets no public port until it has robotlb/lb-public-interface: "true".`,
+}
+
 func (r *Reconciler) patchStatus(ctx context.Context, tracked *trackedService, service *liveService, s summary.Summary) error {
 	condition := metav1.Condition{
 		Type:               desired.ConditionType,
@@ -97,6 +101,9 @@ func (r *Reconciler) patchStatus(ctx context.Context, tracked *trackedService, s
 		}
 		if s.SetAwaitsConsent {
 			setAwaitsConsent(service, s.AwaitsConsent, r.Clock.Now())
+		}
+		if s.SetPrivate {
+			setWhile(service, s.Private, r.Clock.Now(), privateCondition)
 		}
 		setPendingWrite(service, tracked.status.writePending, r.Clock.Now())
 		if s.SetIngress && !showsIngress(service, s.Ingress) {

@@ -90,7 +90,7 @@ func (r *Reconciler) recordClosing(ctx context.Context, recipient *corev1.Servic
 	events := newEventRecorder(r.Config, recipient)
 	r.resyncNow(result.Keepers)
 	for _, stray := range result.Closed {
-		log.FromContext(ctx).Info("Closed a listener that was meant for another Service", "balancer", stray.Balancer.ID, "port", stray.Listener.Port)
+		log.FromContext(ctx).Info("Closed a listener that must not lead to this Service", "balancer", stray.Balancer.ID, "port", stray.Listener.Port)
 		events.emit(ctx, summary.StrayClosed(stray))
 		r.tellHolder(ctx, stray)
 	}
@@ -108,7 +108,7 @@ func (r *Reconciler) recordClosing(ctx context.Context, recipient *corev1.Servic
 
 // tellHolder also has the port put back, by the holder or by a Service that was restored meanwhile.
 func (r *Reconciler) tellHolder(ctx context.Context, stray balancer.Stray) {
-	if stray.Holder == nil {
+	if stray.Holder == nil || stray.Forbidden {
 		r.resyncNow([]balancer.Key{stray.Balancer.LabelledFor()})
 		return
 	}

@@ -74,12 +74,16 @@ func (s Settings) showSeveralBalancers(services []*corev1.Service) bool {
 }
 
 // hasTraceIn reports whether a balancer without this cluster's ID shows that the project is the Service's.
-// A private address does not, since other projects use the same ranges.
+// Other projects use the same private addresses, so one counts only on a balancer that looks handed away.
 func (s Settings) hasTraceIn(service *corev1.Service, all []*balancer.Balancer) bool {
 	id := s.IdentityOf(service)
 	_, found := id.In(GroupOf(service)).Find(all)
 	return found || slices.ContainsFunc(all, func(b *balancer.Balancer) bool {
-		return b.Public && id.Had(b) || id.Owner.UID != "" && b.ServiceUID() == id.Owner.UID
+		wasHandedAway := b.EverHandedOver() && slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
+			_, open := b.Listener(int(port.Port))
+			return open
+		})
+		return (b.Public || wasHandedAway) && id.Had(b) || id.Owner.UID != "" && b.ServiceUID() == id.Owner.UID
 	})
 }
 

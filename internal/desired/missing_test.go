@@ -66,10 +66,11 @@ func TestWhatFollowsFromMissingBalancers(t *testing.T) {
 		"HCCM serves this cluster":  {[]edit{web, api, hccmServesDB}, gone},
 		"the group has a new one":   {[]edit{web, shares, inProject("edge", two, groupLabels("api"))}, gone},
 
-		"its labels were removed": {[]edit{web, api, inProject("x", one, nil)}, goesOn},
-		"it has another":          {[]edit{web, inProject("web", two, labelsFor("cluster", "web", "uid"))}, goesOn},
-		"two given to robotlb":    {[]edit{finalized, failed, showing(one), beside("api", finalized, failed, showing(two))}, goesOn},
-		"MetalLB was quicker":     {[]edit{finalized, showing("10.0.16.1"), beside("api", finalized, showing("10.0.16.2"))}, goesOn},
+		"a private one was handed over": {[]edit{servedAt("10.0.0.5"), api, inProject("x", "10.0.0.5", labelsFor("other", "x", "x")), handedOverWithItsPort}, goesOn},
+		"its labels were removed":       {[]edit{web, api, inProject("x", one, nil)}, goesOn},
+		"it has another":                {[]edit{web, inProject("web", two, labelsFor("cluster", "web", "uid"))}, goesOn},
+		"two given to robotlb":          {[]edit{finalized, failed, showing(one), beside("api", finalized, failed, showing(two))}, goesOn},
+		"MetalLB was quicker":           {[]edit{finalized, showing("10.0.16.1"), beside("api", finalized, showing("10.0.16.2"))}, goesOn},
 	} {
 		in := build(c.edits...)
 		p, err := in.state().Plan(plan.Snapshot{Loaded: plan.AllLists, Balancers: in.Balancers}, plan.Attempt{})
@@ -89,6 +90,11 @@ func TestWhatFollowsFromMissingBalancers(t *testing.T) {
 			t.Errorf("%s: %s, want %s (%v)", name, got, c.want, err)
 		}
 	}
+}
+
+func handedOverWithItsPort(in *input) {
+	b := in.Balancers[0]
+	b.Labels[balancer.LabelHandOver], b.Listeners = "1", []balancer.Listener{{Port: int(in.service.Spec.Ports[0].Port)}}
 }
 
 func hccmAnnotated(in *input) {

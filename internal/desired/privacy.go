@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/annotation"
-	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
 )
 
@@ -41,12 +40,10 @@ func sourceRanges(service *corev1.Service) (ranges []netip.Prefix, restricts boo
 	return ranges, len(written) > 0 && !slices.ContainsFunc(ranges, func(r netip.Prefix) bool { return r.Bits() == 0 })
 }
 
-// wasPrivate goes by the address that robotlb last wrote. The health condition shows that the one
-// in the status is robotlb's, and not that of a controller which served the Service before.
-func wasPrivate(service *corev1.Service, id balancer.Identity) bool {
-	last := id.LastAddress
-	if !last.IsValid() && len(id.Published) > 0 && meta.FindStatusCondition(service.Status.Conditions, HealthCondition) != nil {
-		last = id.Published[0]
-	}
-	return last.IsPrivate()
+// PrivateCondition is on a Service that has been private, until it asks to be public. It outlasts
+// what made it so: an annotation, a default, and the balancer itself.
+const PrivateCondition = "robotlb/Private"
+
+func wasPrivate(service *corev1.Service) bool {
+	return meta.IsStatusConditionTrue(service.Status.Conditions, PrivateCondition)
 }

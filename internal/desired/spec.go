@@ -32,7 +32,7 @@ func (b *builder) spec() balancer.Spec {
 		PublicAnnotated:   v.Annotated(annotation.PublicInterface),
 		AsHCCM:            b.hccmSpec(),
 	}
-	spec.Owner.AsHCCM, spec.WasPrivate = b.asHCCM(), wasPrivate(b.service, spec.Identity)
+	spec.Owner.AsHCCM, spec.WasPrivate = b.asHCCM(), wasPrivate(b.service)
 	if !v.IgnoreSourceRanges {
 		spec.SourceRanges, spec.RestrictsSources = sourceRanges(b.service)
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // ConditionTypes lists all of robotlb's conditions.
-var ConditionTypes = []string{ConditionType, HealthCondition, WritePendingCondition, HCCMCondition, NoRetainCondition, ConsentCondition}
+var ConditionTypes = []string{ConditionType, HealthCondition, WritePendingCondition, HCCMCondition, NoRetainCondition, ConsentCondition, PrivateCondition}
 
 // ShowsPendingWrite reports whether the Service has WritePendingCondition.
 func ShowsPendingWrite(service *corev1.Service) bool {

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 	"robotlb/internal/plan"
 )
@@ -44,6 +45,7 @@ func (s Settings) Surveyed(service *corev1.Service) *balancer.Service {
 	surveyed := &balancer.Service{
 		Identity: s.Identity(service, ""), NodePorts: NodePorts(service), LoadBalancer: service.Spec.Type == corev1.ServiceTypeLoadBalancer,
 		Adopts: s.Matches(service) && service.DeletionTimestamp == nil, Managed: s.Role(service) != Ignore, Paused: hasPause(service),
+		ForbidsPublic: annotation.ForbidsPublic(service.Annotations),
 		HCCMFinalizer: service.Spec.LoadBalancerClass == nil && HasCloudFinalizer(service),
 	}
 	surveyed.TakenOver = s.ReplaceHCCM && surveyed.Managed && IsTakenOver(service) && !surveyed.HCCMFinalizer

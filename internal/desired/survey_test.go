@@ -132,6 +132,7 @@ var (
 
 	stranger      = with("db", 5432, contested, ofNodePort)
 	earlier       = ownedBy("earlier", "web")
+	madeLast      = func(s *scene) { s.b.Created = time.Unix(100, 0) }
 	onceHanded    = labelled(balancer.LabelHandOver, "1")
 	inTransit     = labelled(balancer.LabelServiceUID, "uid-heir")
 	unlabelled    = func(s *scene) { s.b.Labels = balancer.Labels{} }
@@ -171,30 +172,33 @@ func TestWhichListenersAreStrays(t *testing.T) {
 		"a namesake that wants no balancer": {[]twist{with("web", 80, contested, restored, ofNodePort)}, closed},
 		"a namesake in another namespace":   {[]twist{with("web", 80, contested, restored, fixtures.Namespace("blog"))}, closed},
 
-		"a member's port":               {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "a"}), with("a", 80, contested, inEdge)}, stays},
-		"a hashed member's port":        {[]twist{sharedIn("here", edgeGroup, map[int]string{80: long}), with(long, 80, contested, inEdge)}, stays},
-		"a paused, hashed member":       {[]twist{sharedIn("here", edgeGroup, map[int]string{80: long}), with(long, 81, 31000, inEdge, isPaused), stranger}, "closed for " + long},
-		"another member":                {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "a", 81: "b"}), with("a", 80, 31000, inEdge), with("b", 81, contested, inEdge)}, "closed for a, left to a first"},
-		"a member paused by another":    {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "a", 81: "b"}), with("a", 80, 31000, inEdge), with("b", 81, 31001, inEdge, isPaused), stranger}, "closed for a"},
-		"a member that is gone":         {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "a", 81: "b"}), with("b", 81, 31000, inEdge), stranger}, "closed, left to b first"},
-		"one that only names the group": {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "a"}), with("b", 80, contested, inEdge)}, closed},
-		"a port without its label":      {[]twist{sharedIn("here", edgeGroup, nil), with("a", 80, contested, inEdge, fixtures.Ingress("192.0.2.1"))}, stays},
+		"a member's port":                     {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "a"}), with("a", 80, contested, inEdge)}, stays},
+		"a hashed member's port":              {[]twist{sharedIn("here", edgeGroup, map[int]string{80: long}), with(long, 80, contested, inEdge)}, stays},
+		"a paused, hashed member":             {[]twist{sharedIn("here", edgeGroup, map[int]string{80: long}), with(long, 81, 31000, inEdge, isPaused), stranger}, "closed for " + long},
+		"another member":                      {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "a", 81: "b"}), with("a", 80, 31000, inEdge), with("b", 81, contested, inEdge)}, "closed for a, left to a first"},
+		"a member paused by another":          {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "a", 81: "b"}), with("a", 80, 31000, inEdge), with("b", 81, 31001, inEdge, isPaused), stranger}, "closed for a"},
+		"a member's namesake of another type": {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "db"}), stranger}, closed},
+		"a member that is gone":               {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "a", 81: "b"}), with("b", 81, 31000, inEdge), stranger}, "closed, left to b first"},
+		"one that only names the group":       {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "a"}), with("b", 80, contested, inEdge)}, closed},
+		"a port without its label":            {[]twist{sharedIn("here", edgeGroup, nil), with("a", 80, contested, inEdge, fixtures.Ingress("192.0.2.1"))}, stays},
 
-		"in transit, to the previous owner":    {[]twist{inTransit, with("web", 80, contested, served)}, stays},
-		"in transit, to the heir":              {[]twist{inTransit, with("heir", 80, contested)}, stays},
-		"in transit, to neither":               {[]twist{inTransit, stranger}, closed},
-		"in transit, from another tool":        {[]twist{unlabelled, inTransit, stranger}, stays},
-		"held":                                 {[]twist{onceHanded, stranger, with("web", 80, 31000, served)}, stays},
-		"held, handed back":                    {[]twist{onceHanded, with("web", 80, 31000, served), with("next", 80, contested)}, stays},
-		"held, and tested":                     {[]twist{onceHanded, beingTested, with("web", 80, 31000, served, isPaused), stranger}, stays},
-		"held, and paused":                     {[]twist{onceHanded, with("old", 80, contested), with("web", 80, 31000, served, isPaused)}, stays},
-		"held, for another cluster":            {[]twist{earlier, onceHanded, with("old", 80, contested)}, stays},
-		"held, from another network":           {[]twist{onceHanded, oursDefault, aimedAt(theirNetwork, "10.1.0.1"), with("web", 80, 31000, served), stranger}, stays},
-		"held, from other nodes":               {[]twist{onceHanded, aimedAt(0, "203.0.113.1", "203.0.113.9"), with("web", 80, 31000, served), stranger}, stays},
-		"once handed over, orphaned":           {[]twist{onceHanded, aimedAt(ourNetwork, "10.1.0.1"), with("db", 80, contested)}, closed},
-		"once handed over, without the port":   {[]twist{onceHanded, with("db", 80, contested), with("web", 443, 31000, served, isPaused)}, "closed for web"},
-		"once handed over, another nodePort":   {[]twist{onceHanded, with("web", 80, 31000, served, isPaused), with("db", 80, contested)}, "closed for web"},
-		"once handed over, an earlier cluster": {[]twist{earlier, onceHanded, stranger}, closed},
+		"in transit, to the previous owner":        {[]twist{inTransit, with("web", 80, contested, served)}, stays},
+		"in transit, to the heir":                  {[]twist{inTransit, with("heir", 80, contested)}, stays},
+		"in transit, to neither":                   {[]twist{inTransit, stranger}, closed},
+		"in transit, from another tool":            {[]twist{unlabelled, inTransit, stranger}, stays},
+		"held":                                     {[]twist{onceHanded, stranger, with("web", 80, 31000, served)}, stays},
+		"held, handed back":                        {[]twist{onceHanded, with("web", 80, 31000, served), with("next", 80, contested)}, stays},
+		"held, and tested":                         {[]twist{onceHanded, beingTested, with("web", 80, 31000, served, isPaused), stranger}, stays},
+		"held, and paused":                         {[]twist{onceHanded, with("old", 80, contested), with("web", 80, 31000, served, isPaused)}, stays},
+		"held, for another cluster":                {[]twist{earlier, onceHanded, with("old", 80, contested), madeLast}, stays},
+		"held, with its address still shown":       {[]twist{earlier, onceHanded, with("old", 80, contested, fixtures.Ingress("192.0.2.1"))}, stays},
+		"an earlier cluster's, with the same port": {[]twist{earlier, onceHanded, with("admin", 80, contested)}, closed},
+		"held, from another network":               {[]twist{onceHanded, oursDefault, aimedAt(theirNetwork, "10.1.0.1"), with("web", 80, 31000, served), stranger}, stays},
+		"held, from other nodes":                   {[]twist{onceHanded, aimedAt(0, "203.0.113.1", "203.0.113.9"), with("web", 80, 31000, served), stranger}, stays},
+		"once handed over, orphaned":               {[]twist{onceHanded, aimedAt(ourNetwork, "10.1.0.1"), with("db", 80, contested)}, closed},
+		"once handed over, without the port":       {[]twist{onceHanded, with("db", 80, contested), with("web", 443, 31000, served, isPaused)}, "closed for web"},
+		"once handed over, another nodePort":       {[]twist{onceHanded, with("web", 80, 31000, served, isPaused), with("db", 80, contested)}, "closed for web"},
+		"once handed over, an earlier cluster":     {[]twist{earlier, onceHanded, stranger}, closed},
 
 		"another tool's":              {[]twist{unlabelled, stranger}, stays},
 		"HCCM's":                      {[]twist{unlabelled, forWeb, with("web", 80, 31000, ofHCCM), stranger}, stays},
@@ -291,7 +295,7 @@ func TestWhichBalancersAreLeftovers(t *testing.T) {
 		"a live cluster that lost a node": {[]twist{earlier, aimedAt(0, "203.0.113.1", "203.0.113.9")}, used},
 		"other nodes":                     {[]twist{earlier, aimedAt(0, "203.0.113.9!")}, used},
 		"another network":                 {[]twist{earlier, oursDefault, aimedAt(theirNetwork, "10.1.0.1")}, used},
-		"held for another cluster":        {[]twist{earlier, onceHanded, with("old", 80, contested)}, used},
+		"held for another cluster":        {[]twist{earlier, onceHanded, with("old", 80, contested), madeLast}, used},
 	} {
 		leftovers, _ := newScene(c.twists).survey().Leftovers()
 		got := strings.Repeat("retained", len(leftovers.Retained))

@@ -72,11 +72,14 @@ func (s Settings) TitleTo(service *corev1.Service, topology Topology) Title {
 
 // hasBalancer reports whether a balancer shows that robotlb has served the Service, or is meant to.
 func (in modeInput) hasBalancer(id balancer.Identity, all []*balancer.Balancer) bool {
-	if slices.ContainsFunc(in.tenancies(id, all), func(t tenancy) bool { return t.inUse }) {
+	// Most labels go by name alone, which must not make a Service public that works elsewhere.
+	fits := func(b *balancer.Balancer) bool {
+		return !id.HasAddress() || id.Had(b) || b.ServiceUID() == id.Owner.UID
+	}
+	if slices.ContainsFunc(in.tenancies(id, all), func(t tenancy) bool { return t.inUse && fits(t.claim.Balancer) }) {
 		return true
 	}
-	// A retained balancer goes by name alone, which must not make a Service public that works elsewhere.
-	if claim, retained := id.Find(all); retained && (!id.HasAddress() || id.Had(claim.Balancer)) {
+	if claim, found := id.Find(all); found && fits(claim.Balancer) {
 		return true
 	}
 	// Another cluster's network can have the same private address.

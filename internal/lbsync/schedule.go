@@ -90,21 +90,28 @@ func (s *Syncer) ResyncDelay(state desired.State) time.Duration {
 // that a cluster with no Services left still has its orphans counted. It runs
 // until the context ends.
 func (s *Syncer) RefreshInventory(ctx context.Context) {
-	// Longer than the resync, so that any balancer's resync comes first and this costs nothing.
-	interval := s.Resync + time.Minute
 	for {
-		timer := s.Clock.NewTimer(interval)
-		if s.Hetzner.Gate().UntilAbove(s.BudgetReserve) == 0 {
-			_, err := s.Hetzner.Read(ctx, plan.Balancers, hetzner.Freshness{Lists: plan.Balancers, MaxAge: interval})
-			if err != nil && ctx.Err() == nil {
-				logr.FromContextOrDiscard(ctx).Error(err, "Could not read the project's balancers")
-			}
-		}
+		timer := s.Clock.NewTimer(s.InventoryInterval())
+		s.ReadInventory(ctx)
 		select {
 		case <-ctx.Done():
 			timer.Stop()
 			return
 		case <-timer.C():
 		}
+	}
+}
+
+// InventoryInterval is longer than the resync, so that any balancer's resync comes first and ReadInventory costs nothing.
+func (s *Syncer) InventoryInterval() time.Duration { return s.Resync + time.Minute }
+
+// ReadInventory is one round of RefreshInventory.
+func (s *Syncer) ReadInventory(ctx context.Context) {
+	if s.Hetzner.Gate().UntilAbove(s.BudgetReserve) > 0 {
+		return
+	}
+	_, err := s.Hetzner.Read(ctx, plan.Balancers, hetzner.Freshness{Lists: plan.Balancers, MaxAge: s.InventoryInterval()})
+	if err != nil && ctx.Err() == nil {
+		logr.FromContextOrDiscard(ctx).Error(err, "Could not read the project's balancers")
 	}
 }

@@ -90,6 +90,6 @@ func (p *planner) closePublicPorts() bool {
 			p.do(RemoveListener{listener})
 		}
 	}
-	p.plan.AddressLost = true
+	p.plan.AddressLost, p.plan.ClosedToPublic = true, true
 	return len(p.plan.Steps) > steps
 }

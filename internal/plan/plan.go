@@ -141,6 +141,8 @@ type Plan struct {
 	// AddressLost says that the address in the Service's status is not to lead to it any more: the balancer
 	// is now another Service's, or must keep this one's ports closed. It is valid even with an error.
 	AddressLost bool
+	// ClosedToPublic says that the Service forbids public access, and that its ports close for that.
+	ClosedToPublic bool
 	// AddressGone says that the balancer which served the Service no longer exists. It and Project
 	// depend on the other Services, so desired.State sets them. They are valid even with an error.
 	AddressGone bool

@@ -34,7 +34,8 @@ var sourceRanges = restriction{
 var privateSoFar = restriction{
 	cause:   "The Service has been private so far, and does not itself ask to be public",
 	accept:  goPublic,
-	refused: notice.ExposureUnconfirmed,
+	fix:     "Make it private with " + keepPrivate + ", or open it to everyone with",
+	refused: notice.ExposureUnconfirmed, exposed: notice.ChangeHeldBack,
 }
 
 func privacyWish(wish string) restriction {
@@ -81,7 +82,7 @@ func (p *planner) guardExposure() {
 		return
 	}
 	restrictions := publicRestrictions(p.spec)
-	if wasPrivate := b != nil && !b.Public || b == nil && p.spec.WasPrivate; wasPrivate && !p.spec.PublicAnnotated && p.spec.PrivacyWish == "" {
+	if wasPrivate := p.spec.WasPrivate || b != nil && !b.Public; wasPrivate && !p.spec.PublicAnnotated && p.spec.PrivacyWish == "" {
 		restrictions = append(restrictions, privateSoFar)
 	}
 	for _, r := range restrictions {
@@ -138,7 +139,6 @@ func (p *planner) isReachable() bool {
 
 // keepOpenPorts opens no further port. It closes none either, because that would be an outage that nobody asked for.
 func (p *planner) keepOpenPorts(r restriction, who string) {
-	p.warn(r.exposed, "%s: %s can connect to its open ports, so no new port opens. %s %s.", r.cause, who, r.fix, r.accept)
 	var open []balancer.Port
 	for _, port := range p.spec.Ports {
 		if hasListener(p.simulated.Listeners, port.Port) {
@@ -149,7 +149,12 @@ func (p *planner) keepOpenPorts(r restriction, who string) {
 			p.spec.Held |= balancer.PartProtocol
 		}
 	}
-	p.spec.Ports, p.plan.AddressLost = open, len(open) == 0
+	effect := who + " can connect to its open ports, so no new port opens"
+	if len(open) == 0 {
+		effect, p.plan.AddressLost = who+" could connect, so its ports stay closed", true
+	}
+	p.spec.Ports = open
+	p.warn(r.exposed, "%s: %s. %s %s.", r.cause, effect, r.fix, r.accept)
 }
 
 // followsPrivateDefault reports whether the balancer is to have balancer.MarkerPrivateByDefault. A

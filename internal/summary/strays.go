@@ -10,6 +10,9 @@ import (
 // StrayClosed is the recipient's event once the listener is removed.
 func StrayClosed(s balancer.Stray) notice.Notice {
 	b, l := s.Balancer, s.Listener
+	if s.Forbidden {
+		return notice.New(notice.OrphanListenerClosed, `Closed public port %d of a balancer that still forwarded to this Service, because the Service has robotlb/lb-public-interface: "false".`, l.Port)
+	}
 	if s.Recipient.MustNotSee(b) {
 		return notice.New(notice.OrphanListenerClosed, "Closed a port of another Service's balancer, because it forwarded to nodePort %d, which is now this Service's.", l.NodePort)
 	}
@@ -52,9 +55,9 @@ func StrayNotClosed(s balancer.Stray, err error) notice.Notice {
 	b, l := s.Balancer, s.Listener
 	if s.Recipient.MustNotSee(b) {
 		return notice.New(notice.SyncLoadBalancerFailed,
-			"Another Service's balancer forwards to this Service's nodePort %d, and robotlb could not close that port yet. It tries again; its log has the cause.", l.NodePort)
+			"A balancer wrongly forwards to this Service's nodePort %d, and robotlb could not close that port yet. It tries again; its log has the cause.", l.NodePort)
 	}
 	return notice.New(notice.SyncLoadBalancerFailed,
-		"Port %d of balancer %s with address %s is meant for another Service but forwards to this one's nodePort %d, and robotlb could not close it yet. %s",
+		"Port %d of balancer %s with address %s wrongly forwards to this Service's nodePort %d, and robotlb could not close it yet. %s",
 		l.Port, b, b.Address(), l.NodePort, notice.From(err).Message)
 }

@@ -29,6 +29,8 @@ type Summary struct {
 	SetHealth bool
 	// AwaitsConsent says whether the Service is to have desired.ConsentCondition. It applies if SetAwaitsConsent says so.
 	AwaitsConsent, SetAwaitsConsent bool
+	// Private says whether the Service is to have desired.PrivateCondition. It applies if SetPrivate says so.
+	Private, SetPrivate bool
 	// Released says that the balancer is deleted or retained, so the Service's status and finalizer can go.
 	Released bool
 
@@ -58,6 +60,7 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 	}
 	s.addHealth(state, result)
 	s.addMissing(state, result)
+	s.addPrivacy(state, result.Plan)
 	shown, shownResult := s.addMove(state, result)
 	if b := shownResult.Plan.Balancer; b != nil {
 		s.BalancerID = b.ID
@@ -104,6 +107,16 @@ func summarizePhase(state desired.State, result lbsync.Result) Summary {
 		s.Ingress, s.SetIngress = state.Ingress(p.Balancer)
 	}
 	return s
+}
+
+// addPrivacy remembers that a Service has been private, until it asks to be public itself.
+func (s *Summary) addPrivacy(state desired.State, p plan.Plan) {
+	switch {
+	case state.Spec.AsksForPublic():
+		s.SetPrivate = true
+	case p.ClosedToPublic, p.Owned && !p.Balancer.Public && state.Role == desired.Serve && state.Listens(p.Balancer):
+		s.Private, s.SetPrivate = true, true
+	}
 }
 
 // hideUndecided keeps robotlb's reports off a Service that may be another controller's. One that

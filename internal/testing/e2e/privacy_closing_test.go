@@ -141,3 +141,72 @@ func TestAPauseKeepsPublicPortsOpenUntilItEnds(t *testing.T) {
 	db.edit(fixtures.WithoutAnnotations("paused"))
 	db.wantClosed(was)
 }
+
+func TestClosedPortsStayClosedWhenTheAnnotationIsLost(t *testing.T) {
+	for name, placement := range map[string]fixtures.ServiceOption{"alone": unshared, "shared": sharing("edge")} {
+		t.Run(name, func(t *testing.T) {
+			w := start(t)
+			w.member("web", 443)
+			db := w.create("db", fixtures.Ports(5432), placement)
+			was := db.balancer()
+
+			db.edit(saysPrivate)
+			db.edit(fixtures.WithoutAnnotations("lb-public-interface"))
+			w.restart()
+			db.wantClosed(was)
+			db.wantIngress()
+			db.wantWarning("private so far", `lb-public-interface: "true"`)
+
+			db.edit(saysPublic)
+			db.wantReadyAt(was, 5432)
+			db.edit(fixtures.WithoutAnnotations("lb-public-interface"))
+			db.wantReadyAt(was, 5432)
+		})
+	}
+}
+
+// handSpareTo gives the Service an empty public balancer.
+func (w *world) handSpareTo(s *service) hetznersim.Balancer {
+	spare := handMade("spare")
+	spare.Services, spare.Targets, spare.Labels = nil, nil, map[string]string{ownerLabel: string(s.uid)}
+	spare = w.seed(spare)
+	w.advance(2 * resync)
+	return spare
+}
+
+func TestADuplicateBalancerClosesItsPublicPortsToo(t *testing.T) {
+	w := start(t, onNetwork)
+	db := w.create("db", fixtures.Ports(5432))
+	first := db.balancer()
+	spare := w.handSpareTo(db)
+
+	db.edit(saysPrivate)
+	w.advance(time.Minute)
+	db.wantClosed(first)
+	db.wantEvent(notice.OrphanListenerClosed, "public port 5432")
+	spare, _ = w.sim.Balancer(spare.ID)
+	db.wantReadyAt(spare, 5432)
+	equal(t, "private-only", spare.PrivateOnly, true)
+}
+
+func TestARestoredServiceThatCannotAdoptItsBalancerClosesItsPublicPorts(t *testing.T) {
+	w := start(t)
+	db := w.create("db", fixtures.Ports(5432))
+	was, nodePort := db.balancer(), db.nodePort(5432)
+	db.vanish()
+
+	db = w.create("db", fixtures.Ports(5432), fixtures.NodePorts(int32(nodePort)), saysPrivate)
+	w.advance(time.Minute)
+	db.wantFailure(notice.ConflictingSettings)
+	db.wantClosed(was)
+}
+
+func TestPlanShowsThePortsThatCloseForPrivacy(t *testing.T) {
+	w := start(t)
+	db := w.create("db", fixtures.Ports(5432))
+	w.handSpareTo(db)
+	w.stop()
+	db.edit(saysPrivate)
+
+	w.wantOutput("plan", "remove listener 5432", "close port 5432", "forbids public access")
+}

@@ -188,14 +188,22 @@ func TestSourceRangesOfANewPrivateServiceMustCoverItsNetwork(t *testing.T) {
 	}
 }
 
-func TestAPublicBalancerIsNotHandedToAServiceWithSourceRanges(t *testing.T) {
-	w := start(t)
-	db := w.create("db", fixtures.SourceRanges("192.0.2.0/24"))
-	spare := handMade("spare")
-	spare.Labels = map[string]string{ownerLabel: string(db.uid)}
-	spare = w.seed(spare)
+func TestAPublicBalancerIsNotHandedToAServiceThatIsNotMeantForEveryone(t *testing.T) {
+	for cause, history := range map[notice.Reason]func(*world) *service{
+		notice.SourceRangesUnsupported: func(w *world) *service { return w.create("db", fixtures.SourceRanges("192.0.2.0/24")) },
+		notice.ExposureUnconfirmed: func(w *world) *service {
+			db := w.create("db", saysPrivate)
+			db.edit(fixtures.WithoutAnnotations("lb-public-interface"))
+			return db
+		},
+	} {
+		t.Run(string(cause), func(t *testing.T) {
+			w := start(t, onNetwork)
+			db := history(w)
+			spare := w.handSpareTo(db)
 
-	db.force()
-	db.wantFailure(notice.SourceRangesUnsupported)
-	w.wantUntouched(spare)
+			db.wantFailure(cause)
+			w.wantUntouched(spare)
+		})
+	}
 }

@@ -93,9 +93,7 @@ func TestNoMemberTakesTheOthersAddress(t *testing.T) {
 	founder, web := w.member("a", 80), w.member("b", 81)
 	b := web.balancer()
 	w.wantNoWrites(func() {
-		founder.edit(onlyInner)
-		founder.wantFailure(notice.SharingRefused, "still reachable")
-		founder.edit(fixtures.WithoutAnnotations("lb-public-interface"), fixtures.Annotations("lb-network", "none"))
+		founder.edit(fixtures.Annotations("lb-network", "none"))
 		founder.wantEvent(notice.SharedSettingIgnored, "keeps its network")
 		founder.edit(fixtures.Annotations("lb-network", network, "lb-private-ip", "10.2.0.99", "allow-interruption", "true"))
 	})

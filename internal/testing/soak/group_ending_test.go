@@ -180,7 +180,7 @@ func (g *groupWorld) hasCause(s serviceModel, reason string) bool {
 	case "SourceRangesUnsupported", "SourceRangesNotEnforced":
 		return s.restricted()
 	case "ExposureUnconfirmed":
-		return s.isPublicByDefault() && s.lastAddressIsPrivate()
+		return s.staysPrivate()
 	case "PolicyDenied":
 		return denied(s.Service)
 	case "NoUsablePort":

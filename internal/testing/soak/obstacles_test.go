@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
@@ -48,13 +48,9 @@ var (
 	goPublic     = fixtures.Annotations("lb-public-interface", "true")
 )
 
-// lastAddressIsPrivate reads the status, or else the end of the condition.
-func (s serviceModel) lastAddressIsPrivate() bool {
-	if ingress := ingressOf(s.Service); len(ingress) > 0 && strings.HasPrefix(ingress[0], "10.") {
-		return true
-	}
-	condition := conditionOf(s.Service)
-	return condition != nil && strings.Contains(condition.Message, "ddress: 10.")
+// staysPrivate reports whether the Service has been private, and would be public by a default alone.
+func (s serviceModel) staysPrivate() bool {
+	return s.isPublicByDefault() && meta.IsStatusConditionTrue(s.Status.Conditions, "robotlb/Private")
 }
 
 func clearPlacement(s *corev1.Service) {
@@ -73,14 +69,14 @@ func (s serviceModel) obstaclesToCreating() []obstacle {
 		{holds: assigned || address == unselectedIP || address == autoDeleteIP, reason: "PrimaryIPUnavailable", fix: clearPlacement},
 		{holds: address != "" && s.value("lb-location") == "fsn1", reason: "ConflictingSettings", fix: clearPlacement},
 		{holds: s.restricted(), reason: "SourceRangesUnsupported", fix: acceptRanges},
-		{holds: s.isPublicByDefault() && s.lastAddressIsPrivate(), reason: "ExposureUnconfirmed", fix: goPublic},
+		{holds: s.staysPrivate(), reason: "ExposureUnconfirmed", fix: goPublic},
 	}
 }
 
 func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 	w, size := s.w, cmp.Or(s.value("balancer-type"), "lb11")
 	tooManyPorts := size == "lb11" && len(s.ports()) > typeLimits[size].listeners
-	staysPrivate, unclaimed := b.PrivateOnly && s.isPublicByDefault(), !w.claimed(s, b)
+	isPrivate, unclaimed := b.PrivateOnly && s.isPublicByDefault(), !w.claimed(s, b)
 	refused := slices.ContainsFunc(s.candidates().all(), func(m *machine) bool {
 		return slices.Contains(w.refused, m.internalIP()) || slices.Contains(w.refused, m.externalIP())
 	})
@@ -99,8 +95,8 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: s.restricted() && b.PrivateOnly && !s.privateOnly(), reason: "ChangeHeldBack", fix: acceptRanges},
 		{holds: s.restricted() && (unclaimed || b.PrivateOnly && s.network() == 0), reason: "SourceRangesUnsupported", fix: acceptRanges},
 		{holds: s.restricted(), reason: "SourceRangesNotEnforced", fix: acceptRanges},
-		{holds: staysPrivate && s.network() != 0, reason: "ChangeHeldBack", fix: goPublic},
-		{holds: staysPrivate && s.network() == 0, reason: "ExposureUnconfirmed", fix: goPublic},
+		{holds: isPrivate && s.network() != 0 || s.staysPrivate() && !b.PrivateOnly && !unclaimed, reason: "ChangeHeldBack", fix: goPublic},
+		{holds: isPrivate && s.network() == 0 || s.staysPrivate() && !b.PrivateOnly && unclaimed, reason: "ExposureUnconfirmed", fix: goPublic},
 		{holds: w.switches.DowngradeRefused && size == "lb11" && b.Type != size, reason: "HetznerRefused", fix: fixtures.Annotations("balancer-type", b.Type)},
 		{holds: failedCertificate, reason: "CertificateFailed", optional: true, fix: fixtures.Annotations("reconcile-at", strconv.Itoa(w.tally.reconciles))},
 		{holds: s.needsInterruption(b), reason: "ChangeHeldBack", fix: fixtures.Annotations("allow-interruption", "true")},

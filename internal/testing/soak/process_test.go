@@ -87,10 +87,12 @@ func (w *world) settings() desired.Settings { return w.setup.parsed.Settings }
 
 // process is one run of the operator, from its start until it is killed.
 type process struct {
-	ctx        context.Context
-	kill       context.CancelFunc
-	reconciler *controller.Reconciler
-	cache      *cache
+	// nextInventory is when the balancers are listed even if no Service is served.
+	nextInventory time.Time
+	ctx           context.Context
+	kill          context.CancelFunc
+	reconciler    *controller.Reconciler
+	cache         *cache
 	// queue has no workers: run takes requests from it, in an order that the seed decides.
 	queue *fakequeue.Queue
 	// errors counts, for each key, the consecutive reconciles that returned an error.
@@ -180,6 +182,12 @@ func (w *world) readyWork() []func() {
 	if at, running := p.reconciler.Hetzner.NextPoll(); running && !at.After(now) {
 		ready = append(ready, func() { p.reconciler.Hetzner.Poll(p.ctx) })
 	}
+	if !p.nextInventory.After(now) {
+		ready = append(ready, func() {
+			p.nextInventory = now.Add(p.reconciler.Syncer.InventoryInterval())
+			p.reconciler.Syncer.ReadInventory(p.ctx)
+		})
+	}
 	for _, f := range w.flappers {
 		if !f.next.After(now) {
 			ready = append(ready, func() { w.step(f) })
@@ -194,7 +202,7 @@ func (w *world) readyWork() []func() {
 }
 
 func (w *world) nextWork(latest time.Time) time.Time {
-	p, times := w.operator, []time.Time{latest}
+	p, times := w.operator, []time.Time{latest, w.operator.nextInventory}
 	for _, watch := range p.cache.watches {
 		if len(watch) > 0 {
 			times = append(times, watch[0].at)

@@ -10,8 +10,8 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// healthCondition is the one thing that an upgrade may add to a Service.
-const healthCondition = "robotlb/TargetsHealthy"
+// These conditions are all that an upgrade may add to a Service.
+const healthCondition, privateCondition = "robotlb/TargetsHealthy", "robotlb/Private"
 
 func TestUpgradeChangesNothing(t *testing.T) {
 	for _, c := range []struct {
@@ -71,6 +71,7 @@ func (w *world) serviceStates() []serviceState {
 	var states []serviceState
 	for _, service := range w.services() {
 		meta.RemoveStatusCondition(&service.Status.Conditions, healthCondition)
+		meta.RemoveStatusCondition(&service.Status.Conditions, privateCondition)
 		// A release may reword a message. The transition time stays in, to show a condition that was briefly false.
 		for i := range service.Status.Conditions {
 			service.Status.Conditions[i].Message = ""
