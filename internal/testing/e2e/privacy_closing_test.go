@@ -193,7 +193,8 @@ func TestARestoredServiceThatCannotAdoptItsBalancerClosesItsPublicPorts(t *testi
 	w := start(t)
 	db := w.create("db", fixtures.Ports(5432))
 	was, nodePort := db.balancer(), db.nodePort(5432)
-	db.vanish()
+	db.edit(ignored)
+	db.delete()
 
 	db = w.create("db", fixtures.Ports(5432), fixtures.NodePorts(int32(nodePort)), saysPrivate)
 	w.advance(time.Minute)

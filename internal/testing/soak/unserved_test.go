@@ -30,8 +30,9 @@ func (w *world) vouchForLostBalancers() bool {
 	return false
 }
 
+// lostBalancer also holds if the operator's own delete took effect after the Service wanted the balancer again.
 func (w *world) lostBalancer(k key) bool {
-	return len(w.balancersOf(k)) == 0 && slices.ContainsFunc(slices.Collect(maps.Values(w.own)), func(h *ownedBalancer) bool { return h.owner == k && h.lost })
+	return len(w.balancersOf(k)) == 0 && slices.ContainsFunc(slices.Collect(maps.Values(w.own)), func(h *ownedBalancer) bool { return h.owner == k && (h.lost || h.deleteRequested) })
 }
 
 func (w *world) lostSeveralAndHasNone() bool {
