@@ -53,8 +53,12 @@ func (s *Service) holds(b *Balancer, l Listener) bool {
 		// A namesake is the same Service, restored. Within one cluster it must also want a balancer like that.
 		return isPrevious || owner.namedIn(b.Labels) && (!b.InCluster(owner.Cluster) || s.Adopts || s.LoadBalancer && b.ServedUnder(owner.Class))
 	}
+	return s.holdsAsMember(b, l)
+}
+
+func (s *Service) holdsAsMember(b *Balancer, l Listener) bool {
 	if holder := b.Labels.HolderOf(l.Port); holder != "" {
-		return holder == s.Key().Holder() && (s.LoadBalancer || s.Managed || !b.InCluster(owner.Cluster))
+		return holder == s.Key().Holder() && (s.LoadBalancer || s.Managed || !b.InCluster(s.Owner.Cluster))
 	}
 	// Somebody has removed the port's label.
 	return s.wouldHave(l) && (s.publishes(b) || slices.Contains(b.Labels.Members(), s.Key().Holder()))

@@ -61,6 +61,7 @@ func (p *planner) disablePublicInterface() {
 	if p.closePublicPorts() {
 		// Targets that were kept for those ports can go now.
 		p.plan.Awaits = NoWait
+		p.guardNetwork(p.network)
 		p.syncNetworkAndTargets()
 		p.disablePublicInterface()
 	} else if len(public) > 0 && p.simulated.Network != 0 {

@@ -139,6 +139,8 @@ func (g *groupWorld) tookNodes(actor *member, before, after hetznersim.Balancer)
 		had, has := g.nodesFor(m, before), g.nodesFor(m, after)
 		switch {
 		case m.DeletionTimestamp != nil:
+		case m.asksForPrivate() && !before.PrivateOnly && len(before.Targets) == capacity[before.Type].Targets:
+			// A full balancer that turns private has no other slot for the private target of a member's only node.
 		case len(had) > 0 && !slices.ContainsFunc(after.Targets, serves):
 			return "left " + m.Name + " without a node that serves it"
 		case len(has) == len(had):

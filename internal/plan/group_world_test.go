@@ -325,7 +325,9 @@ func (g *groupWorld) converge(order ...string) {
 			}
 			status := m.Status.DeepCopy()
 			for g.step(m) {
-				quiet = false
+				// A downgrade that Hetzner refuses is tried again in every round.
+				step, resizes := m.last.Steps[0].(plan.ChangeType)
+				quiet = quiet && resizes && m.attempt.Failed[plan.KeyOf(step)]
 			}
 			// The other members' plans read its status too.
 			quiet = quiet && g.member(name) != nil && reflect.DeepEqual(status, &m.Status)

@@ -38,6 +38,10 @@ func (p *planner) blocker() error {
 // for them. Its labels and reverse DNS cannot be put as a spec, so their steps look at Held themselves.
 func (p *planner) keepHeld() {
 	if !p.live() {
+		if p.plan.Problem == nil {
+			// A retained balancer can have to stay private too.
+			p.keepTargetAddresses()
+		}
 		return
 	}
 	b, spec := p.plan.Balancer, &p.spec
@@ -54,6 +58,10 @@ func (p *planner) keepHeld() {
 		spec.Protect, spec.Unprotect = false, false
 	}
 	p.keepConnectivity()
+	if p.public && p.share == nil && spec.ForbidsPublic() {
+		// Its ports are closed, and must still fit when they open again.
+		spec.Type = b.Type.Name
+	}
 	if spec.Held.Has(balancer.PartReverseDNS) {
 		spec.ReverseDNS = balancer.ReverseDNS{}
 	}

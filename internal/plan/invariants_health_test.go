@@ -109,7 +109,7 @@ func (w *world) mayInterrupt(target hetznersim.Target, listener hetznersim.Servi
 	if !spec.Public && !b.PrivateOnly && !w.clock.Now().Before(w.checksStarted.Add(settleTime)) {
 		return true
 	}
-	moves := targetsArePrivate(spec) && !(outcome{spec: spec, now: b}).attachmentUpToDate()
+	moves := (targetsArePrivate(spec) || b.PrivateOnly && spec.Network != "") && !(outcome{spec: spec, now: b}).attachmentUpToDate()
 	return spec.AllowInterruption && (target.Server != 0 || moves && balancer.Target(target).Private())
 }
 

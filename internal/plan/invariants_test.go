@@ -108,8 +108,8 @@ func (w *world) port(number int) (balancer.Port, bool) {
 }
 
 func (w *world) cutTargets(before, after hetznersim.Balancer) string {
-	// A server that is the only target changes to its other address while no port is open.
-	switchesIdle := len(before.Services) == 0 && len(before.Targets) == 1 && before.Targets[0].Server != 0
+	// A server that is the only target changes to its private address once the public ports are closed.
+	switchesIdle := w.saysPrivate() && len(before.Services) == 0 && len(before.Targets) == 1 && before.Targets[0].Server != 0
 	if usedSlots(before) > 0 && usedSlots(after) == 0 && !switchesIdle {
 		if !w.state.Spec.AllowInterruption {
 			return "left the balancer without targets"

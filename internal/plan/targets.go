@@ -207,7 +207,8 @@ func (r replacement) removeForAddressSwitch(c nodeTarget) bool {
 		r.await()
 		return false
 	}
-	if (!r.hasOtherTargets(old) || r.isLast(old)) && !r.spec.AllowInterruption && len(r.simulated.Listeners) > 0 {
+	isClosed := r.forbidsPublicPorts() && len(r.simulated.Listeners) == 0
+	if (!r.hasOtherTargets(old) || r.isLast(old)) && !r.spec.AllowInterruption && !isClosed {
 		r.warn(notice.ChangeHeldBack,
 			"Node %s is the only target that serves, and has to be removed for some seconds to be reached by its other address. "+
 				"Add a second node, or accept that with robotlb/allow-interruption: \"true\".", c.node.Name)

@@ -142,8 +142,8 @@ func (w *world) checkRequest(request hetznersim.Request, idle bool) {
 	if idle {
 		h.mayEmpty, h.deleteRequested = false, false
 	}
-	// A server that is the only target changes to its other address while no port is open.
-	switchesIdle := len(b.Services) == 0 && len(b.Targets) == 1 && b.Targets[0].Server != 0
+	// A server that is the only target changes to its private address once the public ports are closed.
+	switchesIdle := w.allows(serviceModel.saysPrivate) && len(b.Services) == 0 && len(b.Targets) == 1 && b.Targets[0].Server != 0
 	h.mayEmpty = h.mayEmpty || h.unseen || switchesIdle || w.allows(func(s serviceModel) bool { return released(s) || s.on("allow-interruption") })
 	h.deleteRequested = h.deleteRequested || request.Op == hetznersim.OpDeleteBalancer
 	if violation := cmp.Or(w.hccmViolationBy(request, b, h), w.violationBy(request, b, h.unseen), w.heldViolationBy(request.Op, b, h.unseen), w.targetViolationBy(request, b, h)); violation != "" {
