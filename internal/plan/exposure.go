@@ -59,9 +59,11 @@ func (p *planner) disablePublicInterface() {
 		return
 	}
 	if p.closePublicPorts() {
+		// They open again like new ports, so not with a broken setting or a restriction.
+		p.spec.Ports = slices.DeleteFunc(p.spec.Ports, func(port balancer.Port) bool { return port.Held != balancer.NoPart })
+		p.guardNetwork(p.network)
 		// Targets that were kept for those ports can go now.
 		p.plan.Awaits = NoWait
-		p.guardNetwork(p.network)
 		p.syncNetworkAndTargets()
 		p.disablePublicInterface()
 	} else if len(public) > 0 && p.simulated.Network != 0 {

@@ -139,8 +139,6 @@ func (g *groupWorld) tookNodes(actor *member, before, after hetznersim.Balancer)
 		had, has := g.nodesFor(m, before), g.nodesFor(m, after)
 		switch {
 		case m.DeletionTimestamp != nil:
-		case m.asksForPrivate() && !before.PrivateOnly && len(before.Targets) == capacity[before.Type].Targets:
-			// A full balancer that turns private has no other slot for the private target of a member's only node.
 		case len(had) > 0 && !slices.ContainsFunc(after.Targets, serves):
 			return "left " + m.Name + " without a node that serves it"
 		case len(has) == len(had):
@@ -199,6 +197,8 @@ func (g *groupWorld) exposedMember(before, after hetznersim.Balancer) string {
 			return fmt.Sprintf("made port %d of %s public before it had TLS", listener.ListenPort, m.Name)
 		case before.ID != 0 && before.PrivateOnly && !after.PrivateOnly && m.annotation("lb-public-interface") != "true":
 			return fmt.Sprintf("made port %d of %s public, which does not ask for that", listener.ListenPort, m.Name)
+		case before.PrivateOnly == after.PrivateOnly && old.ListenPort != 0 && (after.PrivateOnly || m.acceptsPublicInterface()):
+			// A port that is open already follows its nodePort in spite of source ranges.
 		case slices.Contains(m.Spec.LoadBalancerSourceRanges, narrowRange):
 			return fmt.Sprintf("opened port %d of %s in spite of its source ranges", listener.ListenPort, m.Name)
 		case !after.PrivateOnly && !m.mayBePublic():
