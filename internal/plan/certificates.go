@@ -133,7 +133,9 @@ func (p *planner) deleteUnusedCertificates() bool {
 		p.needsFresh(Certificates)
 	}
 	for _, certificate := range p.ownCertificates(p.spec.Owner) {
-		isWanted := containsSet(wanted, certificate.Domains) && !p.isSpare(certificate)
+		// One with HCCM's label stands for the annotation's domains, whatever its own are.
+		standsIn, _ := p.hccmCertificate(p.spec.AsHCCM.Domains)
+		isWanted := containsSet(wanted, certificate.Domains) && !p.isSpare(certificate) || standsIn.ID == certificate.ID && containsSet(wanted, p.spec.AsHCCM.Domains)
 		inUse := isWanted || p.simulated.UsesCertificate(certificate.ID) || p.usedElsewhere(certificate)
 		if inUse || !p.do(DeleteCertificate{Certificate: certificate}) {
 			left = true
