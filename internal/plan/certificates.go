@@ -133,15 +133,21 @@ func (p *planner) deleteUnusedCertificates() bool {
 		p.needsFresh(Certificates)
 	}
 	for _, certificate := range p.ownCertificates(p.spec.Owner) {
-		// One with HCCM's label stands for the annotation's domains, whatever its own are.
-		standsIn, _ := p.hccmCertificate(p.spec.AsHCCM.Domains)
-		isWanted := containsSet(wanted, certificate.Domains) && !p.isSpare(certificate) || standsIn.ID == certificate.ID && containsSet(wanted, p.spec.AsHCCM.Domains)
-		inUse := isWanted || p.simulated.UsesCertificate(certificate.ID) || p.usedElsewhere(certificate)
+		inUse := p.isWanted(certificate, wanted) || p.simulated.UsesCertificate(certificate.ID) || p.usedElsewhere(certificate)
 		if inUse || !p.do(DeleteCertificate{Certificate: certificate}) {
 			left = true
 		}
 	}
 	return left
+}
+
+// isWanted allows for a certificate with HCCM's label, which stands for the annotation's domains whatever its own are.
+func (p *planner) isWanted(certificate balancer.Certificate, wanted [][]string) bool {
+	if containsSet(wanted, certificate.Domains) {
+		return !p.isSpare(certificate)
+	}
+	standsIn, _ := p.hccmCertificate(p.spec.AsHCCM.Domains)
+	return standsIn.ID == certificate.ID && containsSet(wanted, p.spec.AsHCCM.Domains)
 }
 
 // isSpare reports whether the balancer presents another managed certificate in this one's place. Names

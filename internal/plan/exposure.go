@@ -42,6 +42,13 @@ func (p *planner) leadsToPreviousOwner() bool {
 // turnsPrivate reports whether the public interface is still on, and is to go off.
 func (p *planner) turnsPrivate() bool { return p.simulated.Public && !p.public }
 
+// stopsWaitingForPrivateTargets reports whether their checks have had their time, since privacy matters more than
+// an outage. A full balancer would wait anew for each target that it swaps, so where it may, it closes its ports instead.
+func (p *planner) stopsWaitingForPrivateTargets() bool {
+	closes := p.forbidsPublicPorts() && p.simulated.UsedSlots() >= p.simulated.Type.MaxTargets
+	return p.turnsPrivate() && !p.attempt.ChecksPending && !closes
+}
+
 // disablePublicInterface waits only for health checks that are still pending. Hetzner refuses the
 // step for a balancer that has a public target or no network.
 func (p *planner) disablePublicInterface() {

@@ -40,10 +40,7 @@ func (p *planner) replacementBy(incoming []balancer.Target) replacement {
 	r.onTrial = slices.ContainsFunc(incoming, func(t balancer.Target) bool {
 		return p.nodes[t] != nil && p.nodes[t].Availability == balancer.Availability{}
 	})
-	// A full balancer would wait anew for each target that it swaps, so it closes its ports instead where it may.
-	closes := p.forbidsPublicPorts() && p.simulated.UsedSlots() >= p.simulated.Type.MaxTargets
-	if p.turnsPrivate() && len(incoming) > 0 && !p.attempt.ChecksPending && !closes {
-		// The private targets have had their time, and privacy matters more than an outage.
+	if len(incoming) > 0 && p.stopsWaitingForPrivateTargets() {
 		return r
 	}
 	unmanaged := slices.DeleteFunc(slices.Clone(p.simulated.Targets), p.manages)

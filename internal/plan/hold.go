@@ -58,10 +58,6 @@ func (p *planner) keepHeld() {
 		spec.Protect, spec.Unprotect = false, false
 	}
 	p.keepConnectivity()
-	if p.public && p.share == nil && spec.ForbidsPublic() {
-		// Its ports are closed, and must still fit when they open again.
-		spec.Type = b.Type.Name
-	}
 	if spec.Held.Has(balancer.PartReverseDNS) {
 		spec.ReverseDNS = balancer.ReverseDNS{}
 	}

@@ -126,6 +126,10 @@ func (p *planner) load() balancer.Load {
 }
 
 func (p *planner) resolveType() {
+	if p.live() && p.public && p.share == nil && p.spec.ForbidsPublic() {
+		// Its ports are closed, and must still fit when they open again.
+		p.spec.Type = p.simulated.Type.Name
+	}
 	load := p.load()
 	if err := p.pickType(load); err != nil {
 		p.hold(balancer.PartType, err)

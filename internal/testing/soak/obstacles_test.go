@@ -152,14 +152,14 @@ func (s serviceModel) heldForHealth(b hetznersim.Balancer) bool {
 	return s.awaitsHealth(b, next) || s.heldWithoutPods(b)
 }
 
-// heldWithoutPods reports whether a change between private and public targets may stay held while no node has a ready Pod.
+// heldWithoutPods reports whether a change between private and public targets may stay held while no running node has a ready Pod.
 // During a move, a Pod on a node without a public address does not count, because the move goes by way of those.
 func (s serviceModel) heldWithoutPods(b hetznersim.Balancer) bool {
 	otherKind := func(t hetznersim.Target) bool { return t.Private() != (s.privateTargets() && !s.moves(b)) }
 	placed := s.placement()
 	hasPod := func(m *machine) bool {
 		_, hasPublicAddress := m.target(false)
-		return placed.on(m) == readyPods && (hasPublicAddress || !s.moves(b))
+		return placed.on(m) == readyPods && !m.down() && (hasPublicAddress || !s.moves(b))
 	}
 	return s.w.checksTakeTime && len(s.machines()) > 0 && !slices.ContainsFunc(s.machines(), hasPod) && slices.ContainsFunc(b.Targets, otherKind)
 }

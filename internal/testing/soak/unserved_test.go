@@ -9,7 +9,7 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// vouchForLostBalancers does what a user must when balancers were deleted by hand, and the operator
+// vouchForLostBalancers does what a user must when Services show an address without a balancer, and the operator
 // cannot tell that from another controller's address or another project's token. It reports whether it did.
 func (w *world) vouchForLostBalancers() bool {
 	for _, k := range w.keys {
@@ -21,7 +21,7 @@ func (w *world) vouchForLostBalancers() bool {
 			}
 			w.editService(k, "confirms that the balancers are gone", fixtures.Annotations("allow-address-change", "true"))
 			return true
-		case wantsBalancer(s) && s.Spec.LoadBalancerClass == nil && !slices.Contains(s.Finalizers, finalizer) && len(ingressOf(s)) > 0 && w.lostBalancer(k) &&
+		case wantsBalancer(s) && s.Spec.LoadBalancerClass == nil && !slices.Contains(s.Finalizers, finalizer) && len(ingressOf(s)) > 0 && len(w.balancersOf(k)) == 0 &&
 			conditionOf(s) == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(s.Annotations)), func(key string) bool { return strings.HasPrefix(key, "robotlb/") }):
 			w.editService(k, "is given to robotlb", fixtures.Annotations("ignore", "false"))
 			return true
