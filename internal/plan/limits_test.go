@@ -115,6 +115,9 @@ func (w *world) drawLimits(t *rapid.T) {
 			likely = append(likely, k, k, k, k, k, k)
 		}
 	}
+	if b.ID == 0 && w.service.Annotations["robotlb/lb-primary-ip"] != "" {
+		likely = append(likely, slices.Repeat([]kind{aPrimaryIP}, 6)...)
+	}
 	// A rule with many limits would hide all but the first that the planner looks at.
 	for range pick(t, "limits", 1, 1, 2, 3) {
 		k := pick(t, "limit", likely...)
