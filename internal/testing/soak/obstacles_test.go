@@ -37,8 +37,13 @@ func (s serviceModel) obstacles(b *hetznersim.Balancer) []obstacle {
 	default:
 		all = s.obstaclesToChanging(*b)
 	}
-	if b == nil {
-		all = slices.Insert(all, 0, s.staleLabel())
+	switch stale := s.staleLabel(); {
+	case b == nil:
+		all = slices.Insert(all, 0, stale)
+	case !s.w.proves(*b, s.Service):
+		// A re-created Service has two balancers to choose from: its predecessor's, and the one that it names.
+		stale.optional, stale.fix = true, func(service *corev1.Service) { delete(service.Annotations, hccmPrefix+"name") }
+		all = slices.Insert(all, 0, stale)
 	}
 	return slices.DeleteFunc(all, func(o obstacle) bool { return !o.holds })
 }
@@ -161,7 +166,7 @@ func (s serviceModel) heldWithoutPods(b hetznersim.Balancer) bool {
 		_, hasPublicAddress := m.target(false)
 		return placed.on(m) == readyPods && !m.down() && (hasPublicAddress || !s.moves(b))
 	}
-	return s.w.checksTakeTime && len(s.machines()) > 0 && !slices.ContainsFunc(s.machines(), hasPod) && slices.ContainsFunc(b.Targets, otherKind)
+	return s.w.checksTakeTime && len(s.candidates().all()) > 0 && !slices.ContainsFunc(s.machines(), hasPod) && slices.ContainsFunc(b.Targets, otherKind)
 }
 
 // provideHealthyNode is for checks that fail although no firewall is in the way.
