@@ -69,7 +69,12 @@ func (s serviceModel) obstaclesToCreating() []obstacle {
 	// A taken default name gets a suffix, unless its holder may be this Service's balancer from before a restore or a migration.
 	doubtful := holder.Labels[labelCluster] == "" || w.setup.clusterName != "" && holder.Labels["robotlb/cluster-name"] == w.setup.clusterName
 	assigned := slices.ContainsFunc(w.sim.PrimaryIPs(), func(ip hetznersim.PrimaryIP) bool { return ip.Addr.String() == address && ip.AssigneeID != 0 })
+	// The balancer that an earlier Service of this name left behind can still have the private address.
+	privateTaken := slices.ContainsFunc(w.sim.Balancers(), func(b hetznersim.Balancer) bool {
+		return b.Network == s.network() && b.PrivateIP.String() == s.value("lb-private-ip")
+	})
 	return []obstacle{
+		{holds: privateTaken, reason: "NetworkUnusable", fix: func(s *corev1.Service) { unannotate(s, "lb-private-ip") }},
 		{holds: taken && (asked != "" || doubtful), reason: "BalancerConflict", fix: fixtures.Annotations("balancer", "own-"+s.Namespace+"-"+s.Name)},
 		{holds: assigned || address == unselectedIP || address == autoDeleteIP, reason: "PrimaryIPUnavailable", fix: clearPlacement},
 		{holds: address != "" && s.value("lb-location") == "fsn1", reason: "ConflictingSettings", fix: clearPlacement},

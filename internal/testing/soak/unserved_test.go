@@ -36,6 +36,6 @@ func (w *world) lostBalancer(k key) bool {
 }
 
 func (w *world) lostSeveralAndHasNone() bool {
-	lost := slices.DeleteFunc(slices.Clone(w.keys), func(k key) bool { return w.services[k] == nil || ignored(w.services[k]) || !w.lostBalancer(k) })
+	lost := slices.DeleteFunc(slices.Collect(maps.Keys(w.services)), func(k key) bool { return ignored(w.services[k]) || !w.lostBalancer(k) })
 	return len(lost) > 1 && !slices.ContainsFunc(w.sim.Balancers(), func(b hetznersim.Balancer) bool { return b.Labels[labelCluster] == clusterID })
 }
