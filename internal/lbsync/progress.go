@@ -129,16 +129,9 @@ func (s *Syncer) progressFor(request Request) *progress {
 		s.services[state.Key] = byGroup
 	}
 	p.inherited = !known && state.Role == desired.Serve && state.Identity.HasAddress()
-	key := recordKeyOf(state)
-	if s.records[key] == nil {
-		s.lastRecordID++
-		s.records[key] = &record{id: s.lastRecordID}
-		// The Service that wrote to a group's balancer may name another group by now, so any sign counts for those.
-		if s.inheritsWrites && !state.Group.IsZero() || request.WritePending && state.Group.IsZero() {
-			s.records[key].late.inheritedUntil = s.firstSync.Add(lateWriteWindow)
-		}
-	}
-	if p.record = s.records[key]; byGroup[state.Group] == nil {
+	// The Service that wrote to a group's balancer may name another group by now, so any sign counts for those.
+	inherits := s.inheritsWrites && !state.Group.IsZero() || request.WritePending && state.Group.IsZero()
+	if p.record = s.recordFor(recordKeyOf(state), inherits); byGroup[state.Group] == nil {
 		p.record.users++
 	}
 	byGroup[state.Group] = p

@@ -29,7 +29,7 @@ func recordKeyOf(state desired.State) recordKey {
 type record struct {
 	// id is unique in this process.
 	id uint64
-	// users counts the progress entries that point here. Syncer.mu guards it.
+	// users counts the progress entries and closers that point here. Syncer.mu guards it.
 	users int
 
 	// mu is held for a whole sync, and is taken before that of any progress.
@@ -154,6 +154,18 @@ func (s *Syncer) noteFailure(c *record, sent *sentStep, failure *hetzner.Error) 
 			s.inlineTargets.unlearn(failure.Code)
 		}
 	}
+}
+
+// recordFor starts a record if there is none, which may inherit a previous process's late writes. Syncer.mu must be held.
+func (s *Syncer) recordFor(key recordKey, inherits bool) *record {
+	if s.records[key] == nil {
+		s.lastRecordID++
+		s.records[key] = &record{id: s.lastRecordID}
+		if inherits {
+			s.records[key].late.inheritedUntil = s.firstSync.Add(lateWriteWindow)
+		}
+	}
+	return s.records[key]
 }
 
 // pruneRecords drops those that no Service uses and on which nothing can still happen. Syncer.mu must be held.

@@ -2,6 +2,7 @@ package lbsync
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -102,6 +103,8 @@ type closer struct {
 	find      StrayFinder
 	wake      func()
 	result    ClosingResult
+	// record is that of the balancer which is locked.
+	record *record
 }
 
 func (c *closer) claim() ratelimit.Claim {
@@ -152,9 +155,24 @@ func (c *closer) confirmAndRemove(ctx context.Context, stray balancer.Stray, lis
 	if last != nil && last.done && routeOf(last.Stray) == routeOf(stray) {
 		return c.fail(stray, notice.Stop(notice.HetznerRefused, "The listener is there again after its removal. Check whether another tool manages that balancer."))
 	}
-	action, err := c.Hetzner.Apply(ctx, stray.Balancer, plan.RemoveListener{Listener: stray.Listener}, c.wake)
+	return c.remove(ctx, stray)
+}
+
+// remove records an unanswered removal as a late write, so that nobody opens the port just before it arrives.
+func (c *closer) remove(ctx context.Context, stray balancer.Stray) bool {
+	b, step := stray.Balancer, plan.RemoveListener{Listener: stray.Listener}
+	action, err := c.Hetzner.Apply(ctx, b, step, c.wake)
 	c.last = &removal{Stray: stray, action: action}
-	return err == nil || c.fail(stray, err)
+	if err == nil {
+		c.record.late.noteSent(step)
+		return true
+	}
+	if failure, answered := errors.AsType[*hetzner.Error](err); answered && failure.MayStillHappen() {
+		sent := &sentStep{AppliedStep: AppliedStep{Step: step}, by: c.recipient, shared: !b.Group().IsZero(), balancerID: b.ID}
+		c.record.late.noteUnanswered(sent, c.Clock.Now())
+		c.lateWriters.note(sent, c.record, c.Clock.Now())
+	}
+	return c.fail(stray, err)
 }
 
 // firstDue returns a stray that has no keeper, or whose keeper has had its time.
@@ -183,17 +201,21 @@ func (c *closer) firstDue(strays []balancer.Stray) (first balancer.Stray, found 
 // lockBalancer keeps the syncs of a balancer, which may be nil, from moving a listener between the
 // read and the removal. It reports false while an action of theirs runs, whose end wakes the recipient.
 func (c *closer) lockBalancer(b *balancer.Balancer) (unlock func(), idle bool) {
-	var held *record
-	if b != nil {
-		c.mu.Lock()
-		held = c.records[recordKeyOf(desired.State{Key: b.LabelledFor(), Group: b.Group()})]
-		c.mu.Unlock()
-	}
-	if held == nil {
+	if b == nil {
 		return func() {}, true
 	}
-	held.mu.Lock()
-	return held.mu.Unlock, !held.isBusy(Request{State: desired.State{Key: c.recipient}, Wake: c.wake})
+	c.mu.Lock()
+	c.record = c.recordFor(recordKeyOf(desired.State{Key: b.LabelledFor(), Group: b.Group()}), c.inheritsWrites)
+	c.record.users++
+	c.mu.Unlock()
+	c.record.mu.Lock()
+	return func() {
+		c.record.mu.Unlock()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.record.users--
+		c.pruneRecords(c.Clock.Now())
+	}, !c.record.isBusy(Request{State: desired.State{Key: c.recipient}, Wake: c.wake})
 }
 
 // collect takes the outcome of a removal's action, and reports whether the next removal may follow.

@@ -180,7 +180,10 @@ func (g *groupWorld) hasCause(s serviceModel, reason string) bool {
 	case "SourceRangesUnsupported", "SourceRangesNotEnforced":
 		return s.restricted()
 	case "ExposureUnconfirmed":
-		return s.staysPrivate()
+		// A re-created Service finds its predecessor's private balancer.
+		return s.staysPrivate() || s.isPublicByDefault() && slices.ContainsFunc(g.sim.Balancers(), func(b hetznersim.Balancer) bool {
+			return b.PrivateOnly && b.Labels["robotlb/service-namespace"] == s.Namespace && b.Labels["robotlb/service-name"] == s.Name
+		})
 	case "PolicyDenied":
 		return denied(s.Service)
 	case "NoUsablePort":

@@ -77,7 +77,7 @@ func (g *groupWorld) checkRequest(request hetznersim.Request, idle bool) {
 		g.checkTargetsLeft(request.Op, b, func(t hetznersim.Target) bool { return t == target })
 	case hetznersim.OpDetachFromNetwork:
 		g.checkTargetsLeft(request.Op, b, hetznersim.Target.Private)
-		g.checkAllAsk(request.Op, b, func(s serviceModel) bool { return s.network() != b.Network })
+		g.checkAllAsk(request.Op, b, func(s serviceModel) bool { return b.Network == 0 || s.network() != b.Network })
 	case hetznersim.OpEnablePublicInterface:
 		g.checkAllAsk(request.Op, b, serviceModel.saysPublic)
 	case hetznersim.OpDisablePublicInterface:
