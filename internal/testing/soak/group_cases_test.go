@@ -67,6 +67,15 @@ var groupCases = map[string]func(g *groupWorld){
 		g.run(time.Second)
 		g.add(mail, 25, inGroup)
 	},
+	"a member takes a port while the closing of a stray listener there is on its way": func(g *groupWorld) {
+		g.add(web, 80, inGroup)
+		nodePort := int(g.services[web].Spec.Ports[0].NodePort)
+		g.vanish(web)
+		g.delayNext(hetznersim.OpDeleteService)
+		g.squat(nodePort, fixtures.Type(corev1.ServiceTypeNodePort))
+		g.run(time.Second)
+		g.add(mail, 80, inGroup)
+	},
 	"the last two members go before the cache shows it": func(g *groupWorld) {
 		g.add(web, 80, inGroup)
 		g.add(mail, 25, inGroup)
