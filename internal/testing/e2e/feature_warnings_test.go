@@ -60,7 +60,8 @@ func TestFeatureContradictionHoldsItsPartsAndNamesBothSides(t *testing.T) {
 			fresh.delete()
 			fresh.wantGone()
 		})
-		web.edit(func(s *corev1.Service) { s.Annotations = nil })
+		// Ports that were closed for privacy open again only when the Service asks for it.
+		web.edit(func(s *corev1.Service) { s.Annotations = nil }, fixtures.Annotations("lb-public-interface", "true"))
 		web.wantReady()
 	}
 }
