@@ -124,6 +124,22 @@ func TestLeftovers(t *testing.T) {
 		fmt.Sprintf("  hcloud load-balancer delete %d\n", lost))
 }
 
+func TestAUserOfOneNamespaceSeesNoLiveBalancerAsAnOrphan(t *testing.T) {
+	w := newWorld(t)
+	live := w.addService("live")
+	w.addBalancer(hetznersim.Balancer{Name: "in-use", Labels: balancer.Labels{}.Claimed(w.owner("shop", "live", live.UID))})
+	// HCCM's label makes the command try to list the Services of all namespaces.
+	w.addBalancer(hetznersim.Balancer{Name: "hccms", Labels: balancer.Labels{balancer.LabelHCCM: "elsewhere"}})
+	w.grant("shop/tenant", "shop", "list", "", "services")
+	w.grant("shop/tenant", "shop", "list", "discovery.k8s.io", "endpointslices")
+	w.grant("shop/tenant", "", "list", "", "nodes")
+	w.grant("shop/tenant", "", "get", "", "namespaces")
+	tenant, err := shared.plane.ServiceAccountKubeconfig("shop", "tenant")
+	w.must(err)
+
+	execute(w.Context(), w.env, "", "--kubeconfig", tenant, "status", "-n", "shop").expect(t, exitOK, "live").lacks(t, "Orphans")
+}
+
 func TestOthersTextCannotDriveTheTerminal(t *testing.T) {
 	w := newWorld(t)
 	const hostile = "\x1b]0;title\a\u009b2J\u202e\r\nforged"

@@ -6,8 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/cli/preview"
@@ -44,13 +42,7 @@ func (s *session) strays(ctx context.Context, f prediction, inScope func(balance
 
 // everyService returns the Services of all namespaces, with the manifests applied. If the user may not list those, it makes do with the session's.
 func (s *session) everyService(ctx context.Context, outcomes []preview.Outcome) (services []*corev1.Service, complete bool, err error) {
-	all := *s
-	if s.listed != metav1.NamespaceAll {
-		err = all.eachService(ctx, metav1.NamespaceAll, func(*corev1.Service) {})
-	}
-	if complete = err == nil; apierrors.IsForbidden(err) {
-		all, err = *s, nil
-	}
+	all, complete, err := s.inAllNamespaces(ctx)
 	applied := map[balancer.Key]bool{}
 	for _, o := range outcomes {
 		if o.Err == nil {

@@ -18,13 +18,22 @@ func (s *session) widen(ctx context.Context, subjects []preview.Subject) error {
 	mayBeMissing := !slices.ContainsFunc(s.balancers, func(b *balancer.Balancer) bool { return b.InCluster(s.settings.Cluster) })
 	mayBeHCCMs := slices.ContainsFunc(s.balancers, func(b *balancer.Balancer) bool { return b.Labels.Has(balancer.LabelHCCM) }) &&
 		slices.ContainsFunc(subjects, func(subject preview.Subject) bool { return s.settings.IsUnmarked(subject.Service) })
-	if s.listed == metav1.NamespaceAll || !mayBeMissing && !mayBeHCCMs {
+	if !mayBeMissing && !mayBeHCCMs {
 		return nil
 	}
-	services, listed := s.services, s.listed
-	err := s.eachService(ctx, metav1.NamespaceAll, func(*corev1.Service) {})
-	if apierrors.IsForbidden(err) {
-		s.services, s.listed, err = services, listed, nil
-	}
+	all, _, err := s.inAllNamespaces(ctx)
+	*s = all
 	return err
+}
+
+// inAllNamespaces returns a copy of the session with the Services of all namespaces. If the user may not list those, the copy is unchanged.
+func (s *session) inAllNamespaces(ctx context.Context) (all session, complete bool, err error) {
+	all = *s
+	if s.listed != metav1.NamespaceAll {
+		err = all.eachService(ctx, metav1.NamespaceAll, func(*corev1.Service) {})
+	}
+	if apierrors.IsForbidden(err) {
+		return *s, false, nil
+	}
+	return all, err == nil, err
 }
