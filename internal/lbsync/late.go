@@ -257,6 +257,10 @@ func conflicts(step, late plan.Step, b *balancer.Balancer) bool {
 		// A replacement of the balancer would order the same certificate under another name.
 		order, isOrder := step.(plan.OrderCertificate)
 		return isDelete || isOrder && order.Name != late.Name && slices.Equal(order.Domains, late.Domains)
+	case plan.Detach:
+		// It would undo the attach, and take the new private targets with it.
+		attach, isAttach := step.(plan.Attach)
+		return isAttach && attach.Network.ID == late.Network
 	}
 	return exposes(step, late, b)
 }

@@ -25,3 +25,12 @@ func TestLateRemovalOfAServerThreatensItByEitherAddress(t *testing.T) {
 		}
 	}
 }
+
+func TestLateDetachHoldsOnlyAnAttachToTheSameNetwork(t *testing.T) {
+	for network, want := range map[int64]bool{1: true, 2: false} {
+		attach := plan.Attach{Network: balancer.Network{ID: network}}
+		if got := conflicts(attach, plan.Detach{Network: 1}, &balancer.Balancer{}); got != want {
+			t.Errorf("attaching to network %d: conflicts = %t, want %t", network, got, want)
+		}
+	}
+}
