@@ -4,6 +4,7 @@
 package summary
 
 import (
+	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,6 +53,9 @@ var (
 
 // Summarize returns what to report about a sync of the state.
 func Summarize(state desired.State, result lbsync.Result) Summary {
+	if showsClosedAddress(state, result.Plan) {
+		result.Plan.AddressLost, result.Plan.ClosedToPublic = true, true
+	}
 	s := summarizePhase(state, result)
 	if result.Plan.AddressLost && s.Condition != nil {
 		if s.SetIngress = true; !state.Listens(result.Plan.Balancer) {
@@ -69,6 +73,13 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 	s.noteAddress(shown, shownResult.Plan)
 	s.hideUndecided(state)
 	return s
+}
+
+// showsClosedAddress reports whether the status still has a public address although the Service's ports were closed and its
+// balancer is private. No plan says so if the process that closed the ports was killed before it wrote the status.
+func showsClosedAddress(state desired.State, p plan.Plan) bool {
+	return p.Owned && state.Role == desired.Serve && !p.Balancer.Public && !state.Listens(p.Balancer) &&
+		slices.ContainsFunc(state.Identity.Published, func(address netip.Addr) bool { return address != p.Balancer.PrivateIP })
 }
 
 func summarizePhase(state desired.State, result lbsync.Result) Summary {

@@ -113,6 +113,12 @@ var groupCases = map[string]func(g *groupWorld){
 		g.add(web, 80, fixtures.Annotations("lb-network", "blue", "lb-public-interface", "false"))
 		g.edit(web, inGroup, consenting, fixtures.Annotations("lb-network", "none", "lb-public-interface", "true"))
 	},
+	"the operator is killed between closing a private member's ports and saying so": func(g *groupWorld) {
+		g.add(web, 80, inGroup, fixtures.Annotations("lb-network", "blue"))
+		g.sim.Inject(hetznersim.Fault{Kind: hetznersim.FailRequest, Times: 1, Match: hetznersim.Ops(hetznersim.OpDisablePublicInterface)})
+		g.crashOnceClosed()
+		g.edit(web, g.editSourceRanges, fixtures.Annotations("lb-public-interface", "false"))
+	},
 	"a group is left in place again and again": func(g *groupWorld) {
 		for _, k := range []key{web, mail} {
 			g.add(k, 80, inGroup)
@@ -177,5 +183,13 @@ func (g *groupWorld) crashAfterLateWrite() {
 		g.crash()
 	} else {
 		g.interruptions = append(g.interruptions, &interruption{0, g.crashAfterLateWrite})
+	}
+}
+
+func (g *groupWorld) crashOnceClosed() {
+	if len(g.sim.Balancers()[0].Services) == 0 {
+		g.crash()
+	} else {
+		g.interruptions = append(g.interruptions, &interruption{0, g.crashOnceClosed})
 	}
 }
