@@ -4,6 +4,7 @@ CONTAINER_TOOL ?= docker
 FUZZTIME ?= 10s
 TRAFFIC ?=
 LIVE ?=
+SOAK ?=
 LIVE_TEST_ENDPOINT ?= https://api.hetzner.cloud/v1
 
 # Static, as in the image. All targets but "test" then share one set of compiled packages.
@@ -62,8 +63,8 @@ playground: ## Leave the demo's cluster and simulator running
 bench: ## Measure requests, latency and memory
 	go run ./hack/bench
 
-soak: ## Check 10000 random histories
-	go test ./internal/testing/soak -run TestHistories -timeout 0 -v -histories 10000
+soak: ## Check 10000 random histories from a fresh seed; SOAK='-histories 500 -first-seed 7' picks others
+	go test ./internal/testing/soak -run TestHistories -count=1 -timeout 0 -v -histories 10000 -first-seed 0 $(SOAK)
 
 fuzz: ## Run every fuzz test for FUZZTIME
 	hack/fuzz.sh $(FUZZTIME)

@@ -1,13 +1,17 @@
 package soak
 
 import (
+	"cmp"
 	"flag"
+	"math/rand/v2"
+	"runtime"
 	"runtime/debug"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/go-logr/logr"
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -18,10 +22,12 @@ import (
 
 var (
 	histories = flag.Int("histories", defaultHistories, "how many histories without groups to run; those with groups come on top")
-	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first history")
+	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first history; 0 draws a fresh one")
 	onlySeed  = flag.Uint64("seed", 0, "run only this history, and print its trace")
 	onServer  = flag.Int("server-histories", 6, "how many histories to repeat on a real API server")
 )
+
+var startingSeed = sync.OnceValue(func() uint64 { return cmp.Or(*firstSeed, 1+rand.Uint64N(1e12)) })
 
 const (
 	// maxFailures ends a long run in which one bug shows again and again.
@@ -50,15 +56,9 @@ func playAll(t *testing.T, history func(*world, uint64), count int, usual covera
 	}
 	// The histories allocate much and keep little, so collecting less often speeds them up.
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
-	began, total, failures := time.Now(), newTally(), 0
-	for seed := *firstSeed; total.histories < count && failures < maxFailures; seed++ {
-		result := play(t.Context(), history, seed, newMemory(), false)
-		total.add(result.tally)
-		if result.err != nil {
-			failures++
-			t.Errorf("-run %s -seed %d: %v", t.Name(), seed, result.err)
-		}
-	}
+	began, first := time.Now(), startingSeed()
+	t.Logf("%d histories from seed %d; to repeat them: make soak SOAK='-histories %d -first-seed %d'", count, first, *histories, first)
+	total, failures := playInParallel(t, history, first, count)
 	t.Logf("%s\n%d failed, in %s", total, failures, time.Since(began).Round(time.Second))
 	// A history that fails ends early, and the counts of a very short run vary too much to require anything.
 	if failures > 0 || total.histories < defaultHistories {
@@ -67,6 +67,39 @@ func playAll(t *testing.T, history func(*world, uint64), count int, usual covera
 	for _, gap := range usual.gaps(total) {
 		t.Errorf("the run covered too little: %s", gap)
 	}
+}
+
+// playInParallel uses every core. Histories share nothing, so each still replays alone.
+func playInParallel(t *testing.T, history func(*world, uint64), first uint64, count int) (total tally, failures int) {
+	seeds := make(chan uint64, count)
+	for i := range uint64(count) {
+		seeds <- first + i
+	}
+	close(seeds)
+	total = newTally()
+	var mu sync.Mutex
+	record := func(seed uint64, result outcome) (goOn bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		total.add(result.tally)
+		if result.err != nil {
+			failures++
+			t.Errorf("%v\nto replay: go test ./internal/testing/soak -v -run %s -seed %d", result.err, t.Name(), seed)
+		}
+		return failures < maxFailures
+	}
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for seed := range seeds {
+				if !record(seed, play(t.Context(), history, seed, newMemory(), false)) {
+					return
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return total, failures
 }
 
 // The histories are valid only if the in-memory API answers as the real one
@@ -93,12 +126,12 @@ func TestSameOnRealAPIServer(t *testing.T) {
 		}
 	}
 	for i := range uint64(*onServer) {
-		seed := *firstSeed + i
+		seed := startingSeed() + i
 		inMemory, actual := play(t.Context(), unsharedHistory, seed, newMemory(), true), play(t.Context(), unsharedHistory, seed, server, true)
 		if actual.err != nil {
 			t.Fatalf("seed %d: %v\n%s", seed, actual.err, actual.trace)
 		}
-		if diff := cmp.Diff(inMemory.trace.outline(), actual.trace.outline()); diff != "" {
+		if diff := gocmp.Diff(inMemory.trace.outline(), actual.trace.outline()); diff != "" {
 			t.Fatalf("seed %d went differently (-in memory +API server):\n%s", seed, diff)
 		}
 	}
