@@ -106,6 +106,14 @@ func conditionOf(s *corev1.Service) *metav1.Condition {
 	return meta.FindStatusCondition(s.Status.Conditions, "robotlb/Ready")
 }
 
+// reasonOf returns "" for a Service that is gone or has no condition.
+func reasonOf(s *corev1.Service) string {
+	if s == nil || conditionOf(s) == nil {
+		return ""
+	}
+	return conditionOf(s).Reason
+}
+
 func isReady(s *corev1.Service) bool {
 	return meta.IsStatusConditionTrue(s.Status.Conditions, "robotlb/Ready")
 }

@@ -211,6 +211,8 @@ func (g *groupWorld) isInTheWay(b hetznersim.Balancer, s serviceModel, reason st
 		return lacksRoom || slices.ContainsFunc(s.ports(), func(port portModel) bool { return lacks(port, true) || g.isKeptForBroken(b, port.port.Port) })
 	case "TooManyPorts":
 		return lacksRoom
+	case "HetznerRefused":
+		return g.switches.DowngradeRefused && b.Type != "lb11"
 	case "SharingRefused":
 		return placeOf(b).shared && (s.privateOnly() && !b.PrivateOnly || s.network() != 0 && s.network() != b.Network)
 	case "ChangeHeldBack":
@@ -222,11 +224,11 @@ func (g *groupWorld) isInTheWay(b hetznersim.Balancer, s serviceModel, reason st
 	return false
 }
 
-// isKeptForBroken reports whether a port without a listener still has a holder, which cannot open it until it is repaired or the balancer is private.
+// isKeptForBroken reports whether a port without a listener still has a holder, which cannot open it until it is repaired or allowed, or the balancer is private.
 func (g *groupWorld) isKeptForBroken(b hetznersim.Balancer, port int32) bool {
 	namespace, name, _ := strings.Cut(b.Labels["robotlb/port-"+strconv.Itoa(int(port))], ".")
 	holder := g.services[key{Namespace: namespace, Name: name}]
-	return wantsBalancer(holder) && (g.modelOf(holder).broken() || g.modelOf(holder).saysPrivate() && !b.PrivateOnly)
+	return wantsBalancer(holder) && (g.modelOf(holder).broken() || denied(holder) || g.modelOf(holder).saysPrivate() && !b.PrivateOnly)
 }
 
 // followAdvice makes the edit that the Service's condition asks for.
@@ -249,6 +251,8 @@ func (g *groupWorld) followAdvice(k key) {
 		case "NoUsablePort", "PortTaken", "TooManyPorts":
 			fixtures.ServicePorts(servicePort(int32(7000 + slices.Index(g.keys, k))))(s)
 			annotate(s, "balancer-type", "auto")
+		case "HetznerRefused":
+			annotate(s, "balancer-type", "lb21")
 		case "PolicyDenied":
 			annotate(s, sharedBalancer, "cluster:edge")
 		case "NoTargets":
@@ -270,8 +274,9 @@ func (g *groupWorld) followAdvice(k key) {
 // acceptBalancer agrees to a move, or else to the public interface and the network that the balancer has.
 func (g *groupWorld) acceptBalancer(s *corev1.Service, reason string) {
 	// A Service that is refused by the balancer which it has asked to leave is told to allow the move.
-	current, found := g.balancerShownBy(s)
-	leaving := reason == "SharingRefused" && found && placeOf(current) != placeAskedBy(s)
+	leaving := reason == "SharingRefused" && slices.ContainsFunc(g.sim.Balancers(), func(b hetznersim.Balancer) bool {
+		return !retained(b) && g.isLabelledFor(b, keyOf(s)) && placeOf(b) != placeAskedBy(s)
+	})
 	if (reason == "ChangeHeldBack" || leaving) && !g.modelOf(s).on(consent) {
 		annotate(s, consent, "true")
 		return
@@ -297,10 +302,15 @@ func (g *groupWorld) checkQuiet() {
 		g.run(time.Minute)
 	}
 	for _, request := range g.sim.Requests() {
-		if request.Write {
+		// A downgrade that Hetzner refuses is retried like any failed step.
+		if request.Write && (request.Op != hetznersim.OpChangeType || !g.anySays("HetznerRefused")) {
 			g.failf("%s was sent with nothing to do", request.Op)
 		}
 	}
+}
+
+func (g *groupWorld) anySays(reason string) bool {
+	return slices.ContainsFunc(g.keys, func(k key) bool { return reasonOf(g.services[k]) == reason })
 }
 
 // checkRestore gives every Service a new UID and new nodePorts while the operator is down. Each must get its balancer back.
@@ -309,7 +319,9 @@ func (g *groupWorld) checkRestore() {
 	had := map[key]int64{}
 	for _, k := range g.keys {
 		if s := g.services[k]; wantsBalancer(s) {
-			had[k] = g.published[s.UID]
+			if !g.hasOrphanOfItsName(s) {
+				had[k] = g.published[s.UID]
+			}
 			g.note(restoresGroup, len(g.neighbours(k)) > 0)
 			g.forceRecreate(k)
 		}
@@ -323,6 +335,14 @@ func (g *groupWorld) checkRestore() {
 			g.failf("%s was on balancer %d before the restore: %s", k, had[k], describeService(s))
 		}
 	}
+}
+
+// hasOrphanOfItsName is true of a member whose vanished predecessor's create arrived late. Once the status is lost, nothing
+// tells that from a Service on its own balancer whose move is held, so a restore may give it either.
+func (g *groupWorld) hasOrphanOfItsName(s *corev1.Service) bool {
+	return slices.ContainsFunc(g.sim.Balancers(), func(b hetznersim.Balancer) bool {
+		return placeOf(b) == place{key: keyOf(s)} && !retained(b) && b.Labels[labelUID] != string(s.UID)
+	})
 }
 
 // checkLastMembersGo deletes the Services in any order. A balancer stays only if one of its members asks for that.
