@@ -16,17 +16,14 @@ func isClaimed(service *corev1.Service, state desired.State) bool {
 		// It has the finalizer of robotlb, or of the HCCM that robotlb replaces.
 		return true
 	}
-	if !hasFinalizer(service) || desired.ForbidsRetain(service) != state.ForbidsRetain {
+	stored := desired.ReadStored(service)
+	if !hasFinalizer(service) || stored.ForbidsRetain != state.ForbidsRetain {
 		return false
 	}
 	if state.AsHCCM() {
-		return desired.IsTakenOver(service)
+		return stored.Takeover == desired.TakenOver
 	}
-	return meta.FindStatusCondition(service.Status.Conditions, desired.HCCMCondition) == nil
-}
-
-func hasReport(service *corev1.Service) bool {
-	return meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType) != nil
+	return stored.Takeover == desired.NoTakeover
 }
 
 // claimsBeforePlan reports whether the Service is robotlb's whatever Hetzner will show.
@@ -58,7 +55,7 @@ func (r *Reconciler) claim(ctx context.Context, service *liveService, state desi
 			return
 		}
 		meta.RemoveStatusCondition(&service.Status.Conditions, desired.HCCMCondition)
-		if !hasFinalizer(service) && hasIngress(service) && !hasReport(service) {
+		if stored := desired.ReadStored(service); !hasFinalizer(service) && stored.HasIngress() && !stored.Reported() {
 			// With the finalizer alone, another controller's address would pass for the Rust robotlb's.
 			dropServedSign(service, "robotlb is taking the Service over.", now)
 		}

@@ -11,22 +11,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/internal/desired"
-	"robotlb/internal/notice"
 )
 
 // mayBeHCCMs reports whether a Service is to get the finalizer only once a plan has steps. On a
 // Service that HCCM serves, the finalizer would block the deletion after robotlb is uninstalled.
 func mayBeHCCMs(service *corev1.Service) bool {
-	if !desired.HasCloudFinalizer(service) {
-		return false
-	}
-	// Any other condition follows a plan, which has found that the Service is not HCCM's.
-	condition := meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType)
-	if condition == nil {
-		return true
-	}
-	reason := notice.Reason(condition.Reason)
-	return reason == notice.RateLimited || reason == notice.Throttled || reason.Class() == notice.Failure
+	return desired.HasCloudFinalizer(service) && !desired.ReadStored(service).WasPlanned()
 }
 
 // takeOver puts robotlb's finalizer in the place of HCCM's, so that the Service is never without one.
@@ -35,7 +25,7 @@ func (s *liveService) takeOver(ctx context.Context, now time.Time) error {
 	if err := s.setHCCMCondition(ctx, !desired.HasCloudFinalizer(s.Service), now); err != nil {
 		return err
 	}
-	if err := s.addFinalizer(ctx); err != nil || desired.IsTakenOver(s.Service) {
+	if err := s.addFinalizer(ctx); err != nil || desired.ReadStored(s.Service).Takeover == desired.TakenOver {
 		return err
 	}
 	if err := s.removeFinalizers(ctx, desired.CloudFinalizer); err != nil {

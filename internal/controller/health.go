@@ -16,11 +16,6 @@ var healthStatuses = map[notice.Reason]metav1.ConditionStatus{
 	notice.HealthUnknown: metav1.ConditionUnknown, notice.NoHealthyTargets: metav1.ConditionFalse,
 }
 
-func showsHealthy(service *corev1.Service) bool {
-	condition := meta.FindStatusCondition(service.Status.Conditions, desired.HealthCondition)
-	return condition != nil && condition.Reason == string(notice.TargetsHealthy)
-}
-
 // setHealth sets robotlb/TargetsHealthy, or removes it for nil.
 func setHealth(service *corev1.Service, health *notice.Notice, now time.Time) {
 	if health == nil {

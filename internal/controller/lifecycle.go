@@ -14,7 +14,7 @@ import (
 
 // concerns reports whether a Service is robotlb's, was, or still has its finalizer or a condition.
 func concerns(settings desired.Settings, service *corev1.Service) bool {
-	return settings.Role(service) != desired.Ignore || hasFinalizer(service) || len(desired.OwnConditions(service)) > 0
+	return settings.Role(service) != desired.Ignore || hasFinalizer(service) || desired.ReadStored(service).HasConditions
 }
 
 // isOurs is concerns, less the Services that another robotlb has taken over.

@@ -16,6 +16,8 @@ import (
 	"robotlb/internal/notice"
 )
 
+func awaitsConsent(service *corev1.Service) bool { return desired.ReadStored(service).AwaitsConsent }
+
 func setAwaitsConsent(service *corev1.Service, awaits bool, now time.Time) {
 	setWhile(service, awaits, now, metav1.Condition{
 		Type: desired.ConsentCondition, Reason: string(notice.BalancersMissing),
@@ -26,10 +28,8 @@ func setAwaitsConsent(service *corev1.Service, awaits bool, now time.Time) {
 // dropServedSign makes desired.Settings.ServedSign return NotServed.
 func dropServedSign(service *corev1.Service, doing string, now time.Time) {
 	meta.RemoveStatusCondition(&service.Status.Conditions, desired.HealthCondition)
-	if !hasReport(service) {
-		meta.SetStatusCondition(&service.Status.Conditions, metav1.Condition{
-			Type: desired.ConditionType, Status: metav1.ConditionFalse, LastTransitionTime: metav1.NewTime(now), Reason: string(notice.Progressing), Message: doing,
-		})
+	if !desired.ReadStored(service).Reported() {
+		meta.SetStatusCondition(&service.Status.Conditions, readyCondition(notice.Notice{Reason: notice.Progressing, Message: doing}, now))
 	}
 }
 
@@ -48,21 +48,15 @@ func (s *liveService) announceDelete(ctx context.Context, now time.Time) {
 
 // spreadMissing has the other Services synced now, after one has gained or lost desired.ConsentCondition.
 func (r *Reconciler) spreadMissing(service *corev1.Service) {
-	missing := desired.AwaitsConsent(service)
+	missing := awaitsConsent(service)
 	others := slices.DeleteFunc(slices.Clone(r.Cache.Services()), func(other *corev1.Service) bool { return other.UID == service.UID })
-	if missing && slices.ContainsFunc(others, desired.AwaitsConsent) {
+	if missing && slices.ContainsFunc(others, awaitsConsent) {
 		return
 	}
 	for _, other := range others {
-		if reportsMissing(other) != missing {
+		if desired.ReadStored(other).ReportsMissing() != missing {
 			r.backoff.Forget(client.ObjectKeyFromObject(other))
 			r.resyncNow([]balancer.Key{desired.KeyOf(other)})
 		}
 	}
-}
-
-// reportsMissing also covers a Service with desired.StaleConsent.
-func reportsMissing(service *corev1.Service) bool {
-	ready := meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType)
-	return desired.AwaitsConsent(service) || ready != nil && ready.Reason == string(notice.BalancersMissing)
 }

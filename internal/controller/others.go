@@ -29,7 +29,7 @@ func (r *Reconciler) staysAway(ctx context.Context, service *corev1.Service, sta
 		return 0
 	case !state.Title.LeftAlone():
 		return r.awaitOthersAddress(service)
-	case r.services.get(client.ObjectKeyFromObject(service)) != nil || len(desired.OwnConditions(service)) > 0:
+	case r.services.get(client.ObjectKeyFromObject(service)) != nil || desired.ReadStored(service).HasConditions:
 		// The cache may be behind robotlb's own finalizer, so the live Service decides.
 		return 0
 	}
@@ -41,7 +41,7 @@ func (r *Reconciler) staysAway(ctx context.Context, service *corev1.Service, sta
 // removes it whenever its Pods are not ready, and that must not make the Service public.
 func (r *Reconciler) awaitOthersAddress(service *corev1.Service) time.Duration {
 	other := r.services.other(service)
-	if other == nil || !other.hadAddress || hasIngress(service) || !r.Settings.IsUnmarked(service) {
+	if other == nil || !other.hadAddress || desired.ReadStored(service).HasIngress() || !r.Settings.IsUnmarked(service) {
 		return 0
 	}
 	if other.addressGoneAt.IsZero() {

@@ -15,6 +15,8 @@ import (
 // The WritePending condition is how one process tells the next, after a crash or
 // a change of leader, that a request to Hetzner may still take effect.
 
+func hasPendingWrite(service *corev1.Service) bool { return desired.ReadStored(service).WritePending }
+
 func setPendingWrite(service *corev1.Service, pending bool, now time.Time) {
 	setWhile(service, pending, now, metav1.Condition{
 		Type: desired.WritePendingCondition, Reason: "Unanswered", Message: "A request to Hetzner has not been answered, and may still take effect.",

@@ -5,13 +5,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
-	"robotlb/internal/notice"
 	"robotlb/internal/policy"
 )
 
@@ -40,8 +38,7 @@ func (r *Reconciler) retryDenied(namespace string) {
 		return
 	}
 	for _, service := range r.Cache.Services() {
-		ready := meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType)
-		if service.Namespace == namespace && ready != nil && ready.Reason == string(notice.PolicyDenied) {
+		if service.Namespace == namespace && desired.ReadStored(service).DeniedByPolicy() {
 			r.backoff.Forget(client.ObjectKeyFromObject(service))
 			r.resyncNow([]balancer.Key{desired.KeyOf(service)})
 		}

@@ -74,7 +74,7 @@ func New(config Config) *Reconciler {
 		Config: config,
 		Syncer: lbsync.New(lbsync.Config{
 			Hetzner: config.Hetzner, Clock: config.Clock, Resync: config.Resync, BudgetReserve: config.BudgetReserve,
-			AnyWritePending: func() bool { return slices.ContainsFunc(config.Cache.Services(), desired.ShowsPendingWrite) },
+			AnyWritePending: func() bool { return slices.ContainsFunc(config.Cache.Services(), hasPendingWrite) },
 		}),
 		hashes:   memo.New(config.Clock),
 		backoff:  backoff.New(config.Clock),
@@ -144,7 +144,7 @@ func (r *Reconciler) sync(ctx context.Context, service *liveService, state desir
 	}
 	result := r.Syncer.Sync(ctx, lbsync.Request{
 		State: state, Trigger: r.trigger(key, service.UID, state.Hash), RetryDelay: r.backoff.Delay(key), Started: started, NodeChange: nodeChange,
-		ReadOnly: !isClaimed(service.Service, state), WritePending: desired.ShowsPendingWrite(service.Service), ShowsHealthy: showsHealthy(service.Service),
+		ReadOnly: !isClaimed(service.Service, state), WritePending: hasPendingWrite(service.Service), ShowsHealthy: desired.ReadStored(service.Service).WasHealthy(),
 		Announce: func() error { return service.announceWrite(ctx, r.Clock.Now()) }, Wake: func() { r.Wake(key) },
 		AnnounceDelete: func() { service.announceDelete(ctx, r.Clock.Now()) },
 		ConfirmMember:  func(member balancer.Holder, named bool) (bool, error) { return r.confirmMember(ctx, member, named) },

@@ -51,9 +51,9 @@ func (r *Reconciler) record(ctx context.Context, service *liveService, state des
 	if untilRetry > 0 {
 		s.Failure = nil
 	}
-	awaited := desired.AwaitsConsent(service.Service)
+	awaited := awaitsConsent(service.Service)
 	result = r.report(ctx, service, state, result, s)
-	if desired.AwaitsConsent(service.Service) != awaited {
+	if awaitsConsent(service.Service) != awaited {
 		r.spreadMissing(service.Service)
 	}
 

@@ -16,7 +16,7 @@ import (
 // external-dns would delete its records. It comes before the hash cache and the backoff, and needs
 // no Hetzner request. A repeat waits for the resync.
 func (r *Reconciler) restoreEmptiedStatus(ctx context.Context, seen *corev1.Service, state desired.State) {
-	if state.Role != desired.Serve || state.Err != nil || hasIngress(seen) {
+	if state.Role != desired.Serve || state.Err != nil || desired.ReadStored(seen).HasIngress() {
 		return
 	}
 	tracked := r.services.get(client.ObjectKeyFromObject(seen))
@@ -51,7 +51,7 @@ func (r *Reconciler) fillStatus(ctx context.Context, seen *corev1.Service, writt
 		return false, err
 	}
 	err = service.patchStatus(ctx, func(service *corev1.Service) {
-		if restored = !hasIngress(service); restored {
+		if restored = !desired.ReadStored(service).HasIngress(); restored {
 			service.Status.LoadBalancer.Ingress = written.ingress
 			meta.SetStatusCondition(&service.Status.Conditions, written.condition)
 			setHealth(service, written.health, r.Clock.Now())
@@ -59,5 +59,3 @@ func (r *Reconciler) fillStatus(ctx context.Context, seen *corev1.Service, writt
 	})
 	return restored && err == nil, err
 }
-
-func hasIngress(service *corev1.Service) bool { return len(service.Status.LoadBalancer.Ingress) > 0 }

@@ -40,11 +40,7 @@ type writtenStatus struct {
 }
 
 func (w *writtenStatus) isOverwritten(service *corev1.Service) bool {
-	return w.published && !showsIngress(service, w.ingress)
-}
-
-func showsIngress(service *corev1.Service, ingress []corev1.LoadBalancerIngress) bool {
-	return desired.SameIngress(service.Status.LoadBalancer.Ingress, ingress)
+	return w.published && !desired.ReadStored(service).Shows(w.ingress)
 }
 
 // writeStatus writes the summary's condition and addresses in one patch, if either differs.
@@ -82,34 +78,39 @@ var privateCondition = metav1.Condition{
 }
 
 func (r *Reconciler) patchStatus(ctx context.Context, tracked *trackedService, service *liveService, s summary.Summary) error {
-	condition := metav1.Condition{
-		Type:               desired.ConditionType,
-		Status:             metav1.ConditionFalse,
-		Reason:             string(s.Condition.Reason),
-		Message:            notice.Cut(s.Condition.Message, maxNoteBytes),
-		LastTransitionTime: metav1.NewTime(r.Clock.Now()),
+	now := r.Clock.Now()
+	tracked.status.condition = readyCondition(*s.Condition, now)
+	tracked.ready.Store(tracked.status.condition.Status == metav1.ConditionTrue)
+	return service.patchStatus(ctx, func(service *corev1.Service) { setStatus(service, s, tracked.status.writePending, now) })
+}
+
+// setStatus puts a summary, which must have a condition, in the Service's status.
+func setStatus(service *corev1.Service, s summary.Summary, writePending bool, now time.Time) {
+	meta.SetStatusCondition(&service.Status.Conditions, readyCondition(*s.Condition, now))
+	if s.SetHealth {
+		setHealth(service, s.Health, now)
 	}
-	if s.Condition.Reason == notice.BalancerReady {
+	if s.SetAwaitsConsent {
+		setAwaitsConsent(service, s.AwaitsConsent, now)
+	}
+	if s.SetPrivate {
+		setWhile(service, s.Private, now, privateCondition)
+	}
+	setPendingWrite(service, writePending, now)
+	if s.SetIngress && !desired.ReadStored(service).Shows(s.Ingress) {
+		service.Status.LoadBalancer.Ingress = s.Ingress
+	}
+}
+
+func readyCondition(report notice.Notice, now time.Time) metav1.Condition {
+	condition := metav1.Condition{
+		Type: desired.ConditionType, Status: metav1.ConditionFalse, LastTransitionTime: metav1.NewTime(now),
+		Reason: string(report.Reason), Message: notice.Cut(report.Message, maxNoteBytes),
+	}
+	if report.Reason == notice.BalancerReady {
 		condition.Status = metav1.ConditionTrue
 	}
-	tracked.status.condition = condition
-	tracked.ready.Store(condition.Status == metav1.ConditionTrue)
-	return service.patchStatus(ctx, func(service *corev1.Service) {
-		meta.SetStatusCondition(&service.Status.Conditions, condition)
-		if s.SetHealth {
-			setHealth(service, s.Health, r.Clock.Now())
-		}
-		if s.SetAwaitsConsent {
-			setAwaitsConsent(service, s.AwaitsConsent, r.Clock.Now())
-		}
-		if s.SetPrivate {
-			setWhile(service, s.Private, r.Clock.Now(), privateCondition)
-		}
-		setPendingWrite(service, tracked.status.writePending, r.Clock.Now())
-		if s.SetIngress && !showsIngress(service, s.Ingress) {
-			service.Status.LoadBalancer.Ingress = s.Ingress
-		}
-	})
+	return condition
 }
 
 // checkStatus is for a Service whose hash is unchanged. It reports an address

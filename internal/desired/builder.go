@@ -36,7 +36,7 @@ type builder struct {
 	portHeld map[int]balancer.Parts
 }
 
-func (s Settings) newBuilder(service *corev1.Service, topology Topology, m mode) *builder {
+func (s Settings) newBuilder(service *corev1.Service, topology Topology, m mode, group balancer.Group) *builder {
 	s.Defaults = s.defaultsFor(m)
 	parsed, err := annotation.Parse(service.Annotations, s.Defaults, servicePorts(service))
 	b := &builder{
@@ -47,6 +47,7 @@ func (s Settings) newBuilder(service *corev1.Service, topology Topology, m mode)
 	for number, values := range parsed.Ports {
 		b.portHeld[number] = values.Held() & balancer.ListenerParts
 	}
+	b.joinGroup(group)
 	return b
 }
 

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -18,15 +19,6 @@ import (
 
 // Finalizer holds a Service until its balancer is deleted or retained. It is the Rust robotlb's.
 const Finalizer = "robotlb/finalizer"
-
-// ConditionType is the condition that says whether a Service's balancer is up to date.
-const ConditionType = "robotlb/Ready"
-
-// HealthCondition is the condition that says whether every port of the balancer has a healthy target.
-const HealthCondition = "robotlb/TargetsHealthy"
-
-// WritePendingCondition is on a Service only while a request to Hetzner may still take effect.
-const WritePendingCondition = "robotlb/WritePending"
 
 // Settings are the operator's settings that shape a balancer.
 type Settings struct {
@@ -165,7 +157,7 @@ func (s Settings) stateFor(service *corev1.Service, topology Topology, input mod
 		s.release(&state, service)
 	case state.mode.AsHCCM && !s.ReplaceHCCM:
 		state.switchedOff = true
-	case state.mode.AsHCCM && IsTakenOver(service) && HasCloudFinalizer(service):
+	case state.mode.AsHCCM && ReadStored(service).Takeover == TakenOver && HasCloudFinalizer(service):
 		state.Err = ErrHCCMRuns
 	default:
 		s.serve(&state, service, topology)
@@ -185,9 +177,8 @@ func (s Settings) Check(service *corev1.Service) State {
 	if state.Role == Serve {
 		input := s.modeInput(service)
 		m := input.decide(nil)
-		b := s.newBuilder(service, Topology{}, m)
 		state.Group = m.Placement.On
-		b.joinGroup(state.Group)
+		b := s.newBuilder(service, Topology{}, m, state.Group)
 		b.checkPlacement(input.Sharing, m.Placement)
 		state.Spec = b.spec()
 		undecided, denial := plan.CheckLimits(state.Spec)
@@ -199,9 +190,9 @@ func (s Settings) Check(service *corev1.Service) State {
 	return state
 }
 
-func (s Settings) serve(state *State, service *corev1.Service, topology Topology) {
-	b := s.newBuilder(service, topology, state.mode)
-	b.joinGroup(state.Group)
+// builderFor returns the builder of a state's spec, and settles the state's mode.
+func (s Settings) builderFor(state *State, service *corev1.Service, topology Topology) *builder {
+	b := s.newBuilder(service, topology, state.mode, state.Group)
 	b.checkPlacement(state.modeInput.Sharing, state.mode.Placement)
 	if b.keepsPublic() {
 		// Nearly every other setting depends on this one, so it cannot wait for the planner.
@@ -210,6 +201,11 @@ func (s Settings) serve(state *State, service *corev1.Service, topology Topology
 		b.keepPublic(state.mode.Public)
 	}
 	b.checkExposureByMove(state.mode)
+	return b
+}
+
+func (s Settings) serve(state *State, service *corev1.Service, topology Topology) {
+	b := s.builderFor(state, service, topology)
 	spec := b.spec()
 	if b.problem != nil && !s.wasServed(service) {
 		state.Warnings, state.Err = b.warnings, b.problem
@@ -232,7 +228,7 @@ func (s Settings) serve(state *State, service *corev1.Service, topology Topology
 
 // wasServed reports whether the Service may have a live balancer. If not, a broken setting costs no request.
 func (s Settings) wasServed(service *corev1.Service) bool {
-	return slices.Contains(service.Finalizers, Finalizer) || s.CleansUpForHCCM(service) || len(service.Status.LoadBalancer.Ingress) > 0
+	return slices.Contains(service.Finalizers, Finalizer) || s.CleansUpForHCCM(service) || ReadStored(service).HasIngress()
 }
 
 func (s Settings) release(state *State, service *corev1.Service) {
@@ -260,20 +256,25 @@ func (s Settings) IdentityOf(service *corev1.Service) balancer.Identity {
 
 // Identity gathers what decides which balancer is the Service's.
 func (s Settings) Identity(service *corev1.Service, requestedName string) balancer.Identity {
+	stored := ReadStored(service)
 	identity := balancer.Identity{
 		Owner:         balancer.Owner{Cluster: s.Cluster, Namespace: service.Namespace, Name: service.Name, UID: string(service.UID)},
 		RequestedName: requestedName,
 		Tenant:        s.limits.Applies,
 		Created:       service.CreationTimestamp.Time,
+
+		Published: stored.Published(), PublishesHostname: stored.HasHostname(), LastAddress: stored.LastAddress,
 	}
 	if class := service.Spec.LoadBalancerClass; class != nil {
+		// HCCM never serves a Service that has a class.
 		identity.Owner.Class = *class
+		return identity
 	}
-	for _, ingress := range service.Status.LoadBalancer.Ingress {
-		if ip, err := netip.ParseAddr(ingress.IP); err == nil {
-			identity.Published = append(identity.Published, ip)
+	identity.HCCM.Name = service.Annotations[annotation.ForeignPrefix+"name"]
+	for key := range service.Annotations {
+		if strings.HasPrefix(key, annotation.ForeignPrefix) {
+			identity.HCCM.Accepted = HasCloudFinalizer(service)
 		}
 	}
-	addHistory(&identity, service)
 	return identity
 }

@@ -4,15 +4,11 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
 )
-
-// HCCMCondition is on a Service that robotlb serves in place of HCCM. It turns True once HCCM's finalizer is off.
-const HCCMCondition = "robotlb/ReplacesHCCM"
 
 // CloudFinalizer is the finalizer of every cloud controller manager, Hetzner's included.
 const CloudFinalizer = "service.kubernetes.io/load-balancer-cleanup"
@@ -20,11 +16,6 @@ const CloudFinalizer = "service.kubernetes.io/load-balancer-cleanup"
 // HasCloudFinalizer reports whether a cloud controller manager has accepted the Service.
 func HasCloudFinalizer(service *corev1.Service) bool {
 	return slices.Contains(service.Finalizers, CloudFinalizer)
-}
-
-// IsTakenOver reports whether robotlb has finished taking the Service over from HCCM.
-func IsTakenOver(service *corev1.Service) bool {
-	return meta.IsStatusConditionTrue(service.Status.Conditions, HCCMCondition)
 }
 
 // CleansUpForHCCM reports whether HCCM's finalizer on the Service is robotlb's to remove.

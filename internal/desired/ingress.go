@@ -52,7 +52,7 @@ func (b *builder) publishing(spec balancer.Spec) Publishing {
 		fromPrivate: !spec.PublicTargets,
 		families:    b.families(),
 		held:        spec.Held,
-		last:        b.service.Status.LoadBalancer.Ingress,
+		last:        ReadStored(b.service).Ingress,
 	}
 	if b.asHCCM() {
 		b.publishAsHCCM(&p, spec.Ports)

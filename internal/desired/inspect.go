@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"robotlb/internal/balancer"
 )
@@ -13,7 +12,7 @@ import (
 // Exclusion is the rule that keeps a node from being chosen as a target.
 type Exclusion int
 
-// The exclusions.
+// The exclusions, the most lasting first.
 const (
 	NotExcluded Exclusion = iota
 	ExcludedBySelector
@@ -41,7 +40,9 @@ type Inspection struct {
 
 // Inspect applies the rules of For to each node by itself.
 func (s Settings) Inspect(service *corev1.Service, topology Topology) Inspection {
-	b := s.newBuilder(service, topology, s.modeInput(service).decide(topology.Balancers))
+	input := s.modeInput(service)
+	m := input.decide(topology.Balancers)
+	b := s.builderFor(&State{Group: m.Placement.On, mode: m, modeInput: input}, service, topology)
 	spec := b.spec()
 	inspection, filters := Inspection{PrivateTargets: b.privateTargets()}, b.filters()
 	for _, port := range spec.Ports {
@@ -56,25 +57,14 @@ func (s Settings) Inspect(service *corev1.Service, topology Topology) Inspection
 		rejections := slices.DeleteFunc(slices.Clone(filters), func(f filter) bool { return f.keeps(node) })
 		inspected := InspectedNode{Node: b.node(node, slices.ContainsFunc(rejections, func(f filter) bool { return f.standby }))}
 		if len(rejections) > 0 {
-			inspected.Exclusion = b.exclusion(node)
+			inspected.Exclusion = slices.MinFunc(rejections, func(a, b filter) int { return cmp.Compare(a.exclusion, b.exclusion) }).exclusion
+			if inspected.Leaving {
+				// It lacks an endpoint because it is being drained.
+				inspected.Exclusion = min(inspected.Exclusion, ExcludedLeaving)
+			}
 		}
 		inspection.Nodes = append(inspection.Nodes, inspected)
 	}
 	slices.SortFunc(inspection.Nodes, func(a, b InspectedNode) int { return cmp.Compare(a.Name, b.Name) })
 	return inspection
-}
-
-// exclusion names the most lasting cause for a node that some filter rejects.
-func (b *builder) exclusion(node *corev1.Node) Exclusion {
-	switch selector := b.values.NodeSelector; {
-	case selector != nil && !selector.Matches(labels.Set(node.Labels)):
-		return ExcludedBySelector
-	case excluded(node) && !b.settings.IgnoreExclusionLabel:
-		return ExcludedByLabel
-	case outOfService(node):
-		return ExcludedOutOfService
-	case beingDeleted(node):
-		return ExcludedLeaving
-	}
-	return ExcludedWithoutEndpoint
 }

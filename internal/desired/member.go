@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
@@ -109,10 +108,9 @@ func (b *builder) publishAsMember(p *Publishing) {
 }
 
 func (b *builder) member(spec balancer.Spec, forbidsRetain bool) balancer.Member {
-	ready := meta.FindStatusCondition(b.service.Status.Conditions, ConditionType)
 	return balancer.Member{
 		Key: spec.Owner.Key(), Active: true, Spec: spec, Annotated: b.values.AnnotatedParts(), Denial: b.settings.refuseGroup(b.service, b.group),
 		Retains: !forbidsRetain && (spec.Protect || asksToRetain(b.service, b.settings.Defaults)),
-		Waits:   ready != nil && ready.Reason == string(notice.PortTaken),
+		Waits:   ReadStored(b.service).WaitsForPort(),
 	}
 }

@@ -5,15 +5,10 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
 )
-
-// ConsentCondition is on a Service that has been seen without robotlb/allow-address-change while the
-// cluster's balancers are missing. Only then does that annotation count, so that one left from a move does not.
-const ConsentCondition = "robotlb/AwaitsConsent"
 
 // Served is what a Service shows of a balancer that served it. An address in the status is not
 // enough, because the controller that had the Service before, or still competes for it, may have written it.
@@ -30,16 +25,13 @@ const (
 
 // ServedSign returns the sign that a Service has.
 func (s Settings) ServedSign(service *corev1.Service) Served {
-	has := func(condition string) bool {
-		return meta.FindStatusCondition(service.Status.Conditions, condition) != nil
-	}
-	id := s.Identity(service, "")
+	id, stored := s.Identity(service, ""), ReadStored(service)
 	switch {
 	case s.Role(service) == Ignore || !slices.Contains(service.Finalizers, Finalizer) && (!s.ReplaceHCCM || !id.HCCM.Accepted):
 		return NotServed
-	case has(HealthCondition):
+	case stored.Health != "":
 		return ServedHere
-	case !has(ConditionType) && !has(HCCMCondition) && len(id.Published) > 0 && !id.Published[0].IsPrivate():
+	case !stored.Reported() && stored.Takeover == NoTakeover && len(id.Published) > 0 && !id.Published[0].IsPrivate():
 		return ServedByPredecessor
 	}
 	return NotServed
@@ -102,15 +94,10 @@ func consentOf(service *corev1.Service, allowsAddressChange bool) Consent {
 	switch {
 	case !allowsAddressChange:
 		return NoConsent
-	case AwaitsConsent(service):
+	case ReadStored(service).AwaitsConsent:
 		return Consents
 	}
 	return StaleConsent
-}
-
-// AwaitsConsent reports whether the Service has ConsentCondition.
-func AwaitsConsent(service *corev1.Service) bool {
-	return meta.IsStatusConditionTrue(service.Status.Conditions, ConsentCondition)
 }
 
 // refuseWhileMissing returns why nothing may be done while the cluster's balancers are missing, or nil.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
@@ -45,17 +44,16 @@ type modeInput struct {
 }
 
 func (s Settings) modeInput(service *corev1.Service) modeInput {
+	stored := ReadStored(service)
 	in := modeInput{
 		identity: s.IdentityOf(service), classless: service.Spec.LoadBalancerClass == nil, replacesHCCM: s.ReplaceHCCM,
-		takenOver: meta.FindStatusCondition(service.Status.Conditions, HCCMCondition) != nil,
+		takenOver: stored.Takeover != NoTakeover,
 	}
 	in.Sharing, in.releasing, in.nodePorts = annotation.SharingOf(service.Namespace, service.Annotations), s.Role(service) == Release, NodePorts(service)
 	in.refused, in.maxBalancers = s.refuseGroup(service, in.Group) != nil, s.limits.MaxBalancers
 	// A Service that got another class must still release a balancer that only HCCM's label leads to.
 	in.classless = in.classless || in.takenOver && s.Role(service) == Release
-	ready := meta.FindStatusCondition(service.Status.Conditions, ConditionType)
-	in.served = slices.Contains(service.Finalizers, Finalizer) && !in.takenOver && (in.identity.HasAddress() || in.identity.LastAddress.IsValid()) &&
-		(ready == nil || ready.Reason != string(notice.BalancerConflict))
+	in.served = slices.Contains(service.Finalizers, Finalizer) && !in.takenOver && (in.identity.HasAddress() || in.identity.LastAddress.IsValid()) && !stored.InConflict()
 	return in
 }
 

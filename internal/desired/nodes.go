@@ -19,7 +19,8 @@ const AutoscalerTaint = "ToBeDeletedByClusterAutoscaler"
 
 // filter is one rule for which nodes get traffic.
 type filter struct {
-	keeps func(*corev1.Node) bool
+	exclusion Exclusion
+	keeps     func(*corev1.Node) bool
 	// explain says why the filter rejected all of the given number of nodes.
 	explain func(nodes int) string
 	// standby says that a rejected node is on standby.
@@ -89,7 +90,8 @@ func (b *builder) filters() []filter {
 	var filters []filter
 	if selector := b.values.NodeSelector; selector != nil {
 		filters = append(filters, filter{
-			keeps: func(node *corev1.Node) bool { return selector.Matches(labels.Set(node.Labels)) },
+			exclusion: ExcludedBySelector,
+			keeps:     func(node *corev1.Node) bool { return selector.Matches(labels.Set(node.Labels)) },
 			explain: func(nodes int) string {
 				return fmt.Sprintf("0 of %d Kubernetes Nodes match %s. It selects by the Nodes' labels, not by labels at Hetzner", nodes, b.values.Origin(annotation.NodeSelector))
 			},
@@ -100,14 +102,16 @@ func (b *builder) filters() []filter {
 	}
 	if !b.settings.IgnoreExclusionLabel {
 		filters = append(filters, filter{
-			keeps: func(node *corev1.Node) bool { return !excluded(node) },
+			exclusion: ExcludedByLabel,
+			keeps:     func(node *corev1.Node) bool { return !excluded(node) },
 			explain: func(nodes int) string {
 				return fmt.Sprintf("all %d candidates have the label %s. Remove it from some, or set ROBOTLB_IGNORE_EXCLUSION_LABEL=true", nodes, corev1.LabelNodeExcludeBalancers)
 			},
 		})
 	}
 	return append(filters, filter{
-		keeps: func(node *corev1.Node) bool { return !outOfService(node) },
+		exclusion: ExcludedOutOfService,
+		keeps:     func(node *corev1.Node) bool { return !outOfService(node) },
 		explain: func(nodes int) string {
 			return fmt.Sprintf("all %d candidates have the taint %s", nodes, corev1.TaintNodeOutOfService)
 		},
@@ -118,7 +122,8 @@ func (b *builder) policyFilter() filter {
 	// HCCM does not look at the traffic policy, and leaves it to the health check.
 	if b.endpoints != nil && (b.standby || !b.asHCCM()) {
 		return filter{
-			keeps: func(node *corev1.Node) bool { return b.endpointsOn(node) != balancer.NoEndpoints },
+			exclusion: ExcludedWithoutEndpoint,
+			keeps:     func(node *corev1.Node) bool { return b.endpointsOn(node) != balancer.NoEndpoints },
 			explain: func(nodes int) string {
 				return fmt.Sprintf("externalTrafficPolicy is Local, and none of %d candidates has a ready endpoint. Check the Service's Pods", nodes)
 			},
@@ -128,7 +133,8 @@ func (b *builder) policyFilter() filter {
 	// Cordoned and not-ready nodes stay targets: removing a target cuts its connections, and the
 	// health check is a better test of whether the node can serve traffic.
 	return filter{
-		keeps: func(node *corev1.Node) bool { return !beingDeleted(node) },
+		exclusion: ExcludedLeaving,
+		keeps:     func(node *corev1.Node) bool { return !beingDeleted(node) },
 		explain: func(nodes int) string {
 			return fmt.Sprintf("all %d candidates are being deleted or have the taint %s", nodes, AutoscalerTaint)
 		},

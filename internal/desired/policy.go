@@ -2,23 +2,12 @@ package desired
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
 	"robotlb/internal/policy"
 )
-
-// NoRetainCondition is on a Service that has been served under a rule with retain: false, and did
-// not ask to retain its balancer then. If it asks later, that is a new thing, which the rule blocks.
-// Without it, the wish is older than the rule, and the address must not be lost.
-const NoRetainCondition = "robotlb/RetainForbidden"
-
-// ForbidsRetain reports whether the Service has NoRetainCondition.
-func ForbidsRetain(service *corev1.Service) bool {
-	return meta.IsStatusConditionTrue(service.Status.Conditions, NoRetainCondition)
-}
 
 // Under returns the settings for the Services that a rule covers. The rule may be nil.
 func (s Settings) Under(rule *policy.Rule) Settings {
@@ -36,7 +25,7 @@ func (s Settings) Under(rule *policy.Rule) Settings {
 
 // forbidsRetain returns whether the Service is to have NoRetainCondition.
 func (s Settings) forbidsRetain(service *corev1.Service, m mode) bool {
-	return s.limits.NoRetain && (ForbidsRetain(service) || !asksToRetain(service, s.defaultsFor(m)))
+	return s.limits.NoRetain && (ReadStored(service).ForbidsRetain || !asksToRetain(service, s.defaultsFor(m)))
 }
 
 // asksToRetain goes by the release, which reads more annotations as "retain" than the parser does.
@@ -55,7 +44,7 @@ func (s Settings) neighbours(service *corev1.Service, all []*corev1.Service) []b
 			continue
 		}
 		// Only this condition tells of a create that an earlier process sent.
-		creating, group := ShowsPendingWrite(other), GroupOf(other)
+		creating, group := ReadStored(other).WritePending, GroupOf(other)
 		found = append(found, balancer.Neighbour{UID: string(other.UID), Creating: creating && group.IsZero()})
 		if creating && !group.IsZero() && !group.IsClusterWide() {
 			found = append(found, balancer.Neighbour{UID: group.Owner(s.Cluster).UID, Creating: true})

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/notice"
@@ -38,12 +37,4 @@ func sourceRanges(service *corev1.Service) (ranges []netip.Prefix, restricts boo
 		}
 	}
 	return ranges, len(written) > 0 && !slices.ContainsFunc(ranges, func(r netip.Prefix) bool { return r.Bits() == 0 })
-}
-
-// PrivateCondition is on a Service that has been private, until it asks to be public. It outlasts
-// what made it so: an annotation, a default, and the balancer itself.
-const PrivateCondition = "robotlb/Private"
-
-func wasPrivate(service *corev1.Service) bool {
-	return meta.IsStatusConditionTrue(service.Status.Conditions, PrivateCondition)
 }

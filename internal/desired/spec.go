@@ -32,7 +32,7 @@ func (b *builder) spec() balancer.Spec {
 		PublicAnnotated:   v.Annotated(annotation.PublicInterface),
 		AsHCCM:            b.hccmSpec(),
 	}
-	spec.Owner.AsHCCM, spec.WasPrivate = b.asHCCM(), wasPrivate(b.service)
+	spec.Owner.AsHCCM, spec.WasPrivate = b.asHCCM(), ReadStored(b.service).WasPrivate
 	if !v.IgnoreSourceRanges {
 		spec.SourceRanges, spec.RestrictsSources = sourceRanges(b.service)
 	}
@@ -154,7 +154,7 @@ func (b *builder) pickPrimaryIPs(spec *balancer.Spec, loadBalancerIP string) {
 }
 
 func (b *builder) published(ip string) bool {
-	return slices.ContainsFunc(b.service.Status.LoadBalancer.Ingress, func(i corev1.LoadBalancerIngress) bool { return i.IP == ip })
+	return slices.ContainsFunc(ReadStored(b.service).Ingress, func(i corev1.LoadBalancerIngress) bool { return i.IP == ip })
 }
 
 // warnSingleStack is for a Service that requires both IP families and would publish only one.

@@ -48,7 +48,7 @@ func (s Settings) Surveyed(service *corev1.Service) *balancer.Service {
 		ForbidsPublic: annotation.ForbidsPublic(service.Annotations),
 		HCCMFinalizer: service.Spec.LoadBalancerClass == nil && HasCloudFinalizer(service),
 	}
-	surveyed.TakenOver = s.ReplaceHCCM && surveyed.Managed && IsTakenOver(service) && !surveyed.HCCMFinalizer
+	surveyed.TakenOver = s.ReplaceHCCM && surveyed.Managed && ReadStored(service).Takeover == TakenOver && !surveyed.HCCMFinalizer
 	if group := GroupOf(service); s.refuseGroup(service, group) == nil {
 		surveyed.Group = group
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
@@ -35,7 +34,7 @@ func (t Title) LeftAlone() bool { return t == OthersAddress || t == LeftToHCCM }
 // IsUnmarked reports whether a Service is to be served, but has nothing that names robotlb: no class, finalizer or annotation.
 func (s Settings) IsUnmarked(service *corev1.Service) bool {
 	return service.Spec.LoadBalancerClass == nil && !slices.Contains(service.Finalizers, Finalizer) && s.Role(service) == Serve &&
-		len(annotation.Keys(service.Annotations)) == 0 && meta.FindStatusCondition(service.Status.Conditions, HCCMCondition) == nil
+		len(annotation.Keys(service.Annotations)) == 0 && ReadStored(service).Takeover == NoTakeover
 }
 
 // TitleTo decides whose a Service is. It needs only the topology's balancers and peers.

@@ -61,7 +61,7 @@ func TrimNamespace(namespace *corev1.Namespace) *corev1.Namespace {
 // which are large.
 func (s Settings) TrimService(service *corev1.Service) *corev1.Service {
 	if !s.MayOwnBalancer(service) {
-		trimmed := &corev1.Service{ObjectMeta: identity(service.ObjectMeta), Spec: onlyNodePorts(service), Status: corev1.ServiceStatus{Conditions: OwnConditions(service)}}
+		trimmed := &corev1.Service{ObjectMeta: identity(service.ObjectMeta), Spec: onlyNodePorts(service), Status: corev1.ServiceStatus{Conditions: ownConditions(service)}}
 		trimmed.CreationTimestamp, trimmed.Status.LoadBalancer = service.CreationTimestamp, service.Status.LoadBalancer
 		return trimmed
 	}

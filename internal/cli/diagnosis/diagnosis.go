@@ -92,7 +92,7 @@ func (in Input) NeedsServers() bool {
 
 func published(service *corev1.Service) []string {
 	all := []string{}
-	for _, ingress := range service.Status.LoadBalancer.Ingress {
+	for _, ingress := range desired.ReadStored(service).Ingress {
 		all = append(all, cmp.Or(ingress.IP, ingress.Hostname))
 	}
 	return all

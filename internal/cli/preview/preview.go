@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 
 	"robotlb/internal/annotation"
@@ -68,11 +67,11 @@ type Outcome struct {
 // LastReport returns the operator's own reason why the changes are still
 // waiting. Hetzner refuses some things only when they are tried.
 func (o *Outcome) LastReport() (notice.Notice, bool) {
-	condition := meta.FindStatusCondition(o.Service.Status.Conditions, desired.ConditionType)
-	if condition == nil || len(o.Changes) == 0 || o.Failure != nil || o.Source != "" {
+	stored := desired.ReadStored(o.Service)
+	if !stored.Reported() || len(o.Changes) == 0 || o.Failure != nil || o.Source != "" {
 		return notice.Notice{}, false
 	}
-	last := notice.Notice{Reason: notice.Reason(condition.Reason), Message: condition.Message}
+	last := stored.Ready
 	return last, last.Reason.Degrades() && !slices.Contains(o.Warnings, last)
 }
 

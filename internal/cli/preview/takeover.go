@@ -14,18 +14,18 @@ import (
 
 // noteTakeOver says what taking a Service over from HCCM does beside the plan's steps.
 func (o *Outcome) noteTakeOver(state desired.State, p plan.Plan) {
-	if !state.AsHCCM() || state.Role != desired.Serve || desired.IsTakenOver(o.Service) || p.Balancer == nil || p.Result == nil {
+	stored := desired.ReadStored(o.Service)
+	if !state.AsHCCM() || state.Role != desired.Serve || stored.Takeover == desired.TakenOver || p.Balancer == nil || p.Result == nil {
 		return
 	}
 	note := "robotlb takes it over from Hetzner's cloud controller manager"
-	current := o.Service.Status.LoadBalancer.Ingress
 	switch ingress, known := state.Ingress(p.Result); {
 	case !known:
 		note += ", and status.loadBalancer gets an address that is not known yet."
-	case desired.SameIngress(current, ingress):
+	case stored.Shows(ingress):
 		note += ", and status.loadBalancer stays as it is."
 	default:
-		note += fmt.Sprintf(", and status.loadBalancer changes from %s to %s.", describeIngress(current), describeIngress(ingress))
+		note += fmt.Sprintf(", and status.loadBalancer changes from %s to %s.", describeIngress(stored.Ingress), describeIngress(ingress))
 	}
 	o.Notes = append(slices.Clip(o.Notes), note)
 	if p.Foreign {
