@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/metrics"
 	"robotlb/internal/testing/hetznersim"
+	"robotlb/internal/testing/rig"
 )
 
 // The cases in which there is something to do.

@@ -13,10 +13,10 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/balancer"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
+	"robotlb/internal/testing/rig"
 )
 
 // The edits of a simulation. Each returns once the operator's watch has seen it, so that the clock cannot run ahead of it.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/testing/hetznersim"
+	"robotlb/internal/testing/rig"
 )
 
 // The cases in which some Services would spend the whole budget.

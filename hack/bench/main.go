@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/testing/controlplane"
+	"robotlb/internal/testing/rig"
 )
 
 func main() {

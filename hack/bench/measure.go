@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/testing/hetznersim"
+	"robotlb/internal/testing/rig"
 )
 
 // quietPeriod is how long no request must come before a case is over. It is longer than the operator waits to poll an action

@@ -9,10 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/annotation"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
+	"robotlb/internal/testing/rig"
 )
 
 const (

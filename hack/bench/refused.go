@@ -7,8 +7,8 @@ import (
 	"net/netip"
 	"time"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/testing/hetznersim"
+	"robotlb/internal/testing/rig"
 )
 
 // refusedNode cannot wait for a real hour. It runs the operator's code inside this process instead, on a clock that

@@ -16,10 +16,10 @@ import (
 	testingclock "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/operator"
 	"robotlb/internal/options"
 	"robotlb/internal/testing/fakequeue"
+	"robotlb/internal/testing/rig"
 )
 
 // sleepers counts the operator's goroutines that sleep on the clock: the action poller and the periodic read of the balancers.

@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/metrics"
 	"robotlb/internal/testing/hetznersim"
+	"robotlb/internal/testing/rig"
 )
 
 // waitTimeout is reached only when something is broken.

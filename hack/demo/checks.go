@@ -13,12 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/metrics"
 	"robotlb/internal/notice"
 	"robotlb/internal/testing/hetznersim"
+	"robotlb/internal/testing/rig"
 )
 
 var (

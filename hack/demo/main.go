@@ -13,8 +13,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/testing/controlplane"
+	"robotlb/internal/testing/rig"
 )
 
 //go:embed manifests

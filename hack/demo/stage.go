@@ -10,8 +10,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/testing/hetznersim"
+	"robotlb/internal/testing/rig"
 )
 
 // waitTimeout is generous, because it only matters when something is broken.

@@ -9,7 +9,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"robotlb/hack/livetest/responder"
-	"robotlb/hack/rig"
+	"robotlb/internal/testing/rig"
 )
 
 var (

@@ -16,10 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/hack/livetest/responder"
-	"robotlb/hack/rig"
 	"robotlb/internal/desired"
 	"robotlb/internal/testing/controlplane"
 	"robotlb/internal/testing/fixtures"
+	"robotlb/internal/testing/rig"
 )
 
 var (

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"robotlb/hack/rig"
+	"robotlb/internal/testing/rig"
 )
 
 // outside is all that the command uses of its surroundings.

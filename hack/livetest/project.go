@@ -12,7 +12,7 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"robotlb/hack/rig"
+	"robotlb/internal/testing/rig"
 )
 
 const (

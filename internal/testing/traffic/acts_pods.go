@@ -12,8 +12,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/testing/hetznersim"
+	"robotlb/internal/testing/rig"
 	"robotlb/internal/testing/traffic/cluster"
 	"robotlb/internal/testing/traffic/lbmodel"
 )

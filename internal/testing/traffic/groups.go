@@ -8,7 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"robotlb/hack/rig"
+	"robotlb/internal/testing/rig"
 	"robotlb/internal/testing/traffic/cluster"
 )
 

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"robotlb/hack/rig"
+	"robotlb/internal/testing/rig"
 	"robotlb/internal/testing/traffic/sandbox"
 )
 

@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
+	"robotlb/internal/testing/rig"
 	"robotlb/internal/testing/traffic/lbmodel"
 	"robotlb/internal/testing/traffic/web"
 )

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/testing/hetznersim"
+	"robotlb/internal/testing/rig"
 	"robotlb/internal/testing/traffic/cluster"
 	"robotlb/internal/testing/traffic/lbmodel"
 	"robotlb/internal/testing/traffic/sandbox"

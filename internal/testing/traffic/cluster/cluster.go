@@ -18,8 +18,8 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/testing/controlplane"
+	"robotlb/internal/testing/rig"
 	"robotlb/internal/testing/traffic/sandbox"
 )
 

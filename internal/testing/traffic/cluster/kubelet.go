@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"robotlb/hack/rig"
+	"robotlb/internal/testing/rig"
 	"robotlb/internal/testing/traffic/web"
 )
 

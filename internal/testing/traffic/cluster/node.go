@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
-	"robotlb/hack/rig"
 	"robotlb/internal/testing/fixtures"
+	"robotlb/internal/testing/rig"
 	"robotlb/internal/testing/traffic/sandbox"
 )
 

@@ -1,5 +1,5 @@
-// Package rig sets up what the demo and the benchmark share: a real API server, the simulator on loopback, and the
-// robotlb binary. Nothing in it reads the user's kubeconfig, ROBOTLB_ variables or .env file.
+// Package rig sets up what the demo, the benchmark, the live test and the traffic test share: a real API server, the
+// simulator on loopback, and the robotlb binary. Nothing in it reads the user's kubeconfig or ROBOTLB_ variables.
 package rig
 
 import (
