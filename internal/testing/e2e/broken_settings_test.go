@@ -25,6 +25,7 @@ func (s *service) apartFromTargets() hetznersim.Balancer {
 }
 
 func TestTargetsFollowThePodWhileASettingIsBroken(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name   string
 		broken []string
@@ -173,6 +174,7 @@ func TestBrokenSettingOfOnePortLeavesTheOthersAlone(t *testing.T) {
 }
 
 func TestBrokenSettingExposesNothing(t *testing.T) {
+	t.Parallel()
 	for name, broken := range map[string][]string{
 		"misspelt none":             {"lb-protocol.443", "nome"},
 		"no certificate":            {"lb-protocol.443", "https"},
@@ -206,6 +208,7 @@ func TestHeldNetworkDecidesWhichNodesHaveAnAddress(t *testing.T) {
 }
 
 func TestTargetsFollowThePodWhileTheNewNetworkCannotBeUsed(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		before        []string
 		attachRefused bool

@@ -9,5 +9,8 @@
 //	web.wantTargets(public(1, 2, 3))
 //
 // Every edit returns once the operator has done all that it does without waiting for a retry or a resync, so no test
-// polls or sleeps. Nodes belong to the whole cluster, so the tests cannot run in parallel.
+// polls or sleeps.
+//
+// Each world has a cluster to itself, and making one makes the test parallel. A test whose subtests make the worlds
+// calls t.Parallel itself.
 package e2e

@@ -32,6 +32,7 @@ func (w *world) prepareBacklog() (build func(remaining int)) {
 }
 
 func TestOutageGoesAheadOfItsNamespacesBacklog(t *testing.T) {
+	t.Parallel()
 	for name, remaining := range map[string]int{"below half": belowHalf, "empty": 0} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

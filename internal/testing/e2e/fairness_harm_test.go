@@ -63,6 +63,7 @@ func TestScarceRequestsGoToAChangeBeforeAnEarlierResync(t *testing.T) {
 }
 
 func TestOutageIsRepairedAheadOfRoutineAdditions(t *testing.T) {
+	t.Parallel()
 	// Each prepares an empty budget, and then the work that waits when the Pod moves.
 	for name, prepare := range map[string]func(w *world, reader *service, work func()){
 		"the budget is known to be empty": func(w *world, reader *service, work func()) {

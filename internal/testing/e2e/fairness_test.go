@@ -238,6 +238,7 @@ func TestOneNodeChangeIsNotSlowedButNodesThatKeepChangingAre(t *testing.T) {
 }
 
 func TestOneEditThatMakesABalancerPrivateIsNotSlowed(t *testing.T) {
+	t.Parallel()
 	for name, remaining := range map[string]int{"above half": 3000, "below half": belowHalf} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

@@ -21,6 +21,7 @@ func TestBalancerDeletedInTheConsoleComesBackWithAWarning(t *testing.T) {
 }
 
 func TestErrorIsNeverTakenForAnAbsentBalancer(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]hetznersim.Fault{
 		"401":       {Code: hetznersim.CodeUnauthorized},
 		"404":       {Code: hetznersim.CodeNotFound},
@@ -121,6 +122,7 @@ func TestActionThatFailsLaterIsReportedAndRetried(t *testing.T) {
 }
 
 func TestCreateThatFailsLaterEndsInOneBalancer(t *testing.T) {
+	t.Parallel()
 	for name, leaves := range map[string]bool{"leaving nothing": false, "leaving the balancer": true} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t)
@@ -147,6 +149,7 @@ func TestDeleteThatFailsLaterKeepsTheFinalizer(t *testing.T) {
 }
 
 func TestLostAnswersMakeNoDuplicateAndNoOrphan(t *testing.T) {
+	t.Parallel()
 	for name, kind := range map[string]hetznersim.FaultKind{"error": hetznersim.LoseAnswer, "closed connection": hetznersim.DropAnswer} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t)

@@ -207,6 +207,7 @@ func TestFeatureManagedCertificateIsNeverOrderedTwiceOrLeftBehind(t *testing.T) 
 }
 
 func TestFeatureCertificateOfALostBalancerGoesWithItsAnnotation(t *testing.T) {
+	t.Parallel()
 	for shown, annotations := range map[string][]string{"address": nil, "hostname": {"lb-hostname", "lb.example.com"}} {
 		t.Run("status with its "+shown, func(t *testing.T) {
 			w := startWithDNS(t)

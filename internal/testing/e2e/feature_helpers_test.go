@@ -121,6 +121,7 @@ func idText(id int64) string { return strconv.FormatInt(id, 10) }
 
 // underSwitches runs a test under the default behaviour of Hetzner and under each named variant.
 func underSwitches(t *testing.T, variants map[string]hetznersim.Switches, test func(*testing.T, *world)) {
+	t.Parallel()
 	t.Run("default", func(t *testing.T) { test(t, newWorld(t)) })
 	for name, switches := range variants {
 		t.Run(name, func(t *testing.T) {

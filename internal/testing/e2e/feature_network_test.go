@@ -112,6 +112,7 @@ func TestFeatureUnusablePlaceDetachesNothing(t *testing.T) {
 }
 
 func TestFeatureMoveWithoutABridgeWaitsForConsent(t *testing.T) {
+	t.Parallel()
 	for name, prepare := range map[string]func(*world) fixtures.ServiceOption{
 		"private-only": func(*world) fixtures.ServiceOption { return fixtures.Annotations("lb-public-interface", "false") },
 		"no ExternalIPs": func(w *world) fixtures.ServiceOption {

@@ -95,6 +95,7 @@ func TestGracefulByDefaultBeatsTheDefaultChecksButNotAnAnnotation(t *testing.T) 
 }
 
 func TestGracefulRolloutCostsNoRequest(t *testing.T) {
+	t.Parallel()
 	for name, option := range map[string]fixtures.ServiceOption{"plain": fixtures.Annotations(), "PROXY protocol": fixtures.Annotations("lb-proxy-mode", "true")} {
 		t.Run(name, func(t *testing.T) {
 			w := startWithChecks(t, 4, gracefulByDefault)
@@ -185,6 +186,7 @@ func TestGracefulServiceGoesFromLocalToClusterAndBack(t *testing.T) {
 }
 
 func TestNewGracefulBalancerGetsAllNodes(t *testing.T) {
+	t.Parallel()
 	for name, fate := range map[string]hetznersim.InlineTargets{
 		"accepted": hetznersim.InlineAccepted, "refused": hetznersim.InlineRefused, "dropped": hetznersim.InlineDropped,
 	} {

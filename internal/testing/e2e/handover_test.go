@@ -58,7 +58,7 @@ func (w *world) suggestedDeletions(services ...*service) []int64 {
 	var text bytes.Buffer
 	for _, command := range []string{"plan", "status"} {
 		var problems bytes.Buffer
-		cli.Run(w.ctx, cli.Process{Args: []string{command, "--kubeconfig=" + plane.Kubeconfig}, Env: w.environment(), Stdout: &text, Stderr: &problems})
+		cli.Run(w.ctx, cli.Process{Args: []string{command, "--kubeconfig=" + w.plane.Kubeconfig}, Env: w.environment(), Stdout: &text, Stderr: &problems})
 		equal(w.t, "errors of "+command, problems.String(), "")
 	}
 	for _, s := range services {
@@ -85,6 +85,7 @@ func (s *service) wantServedBy(was hetznersim.Balancer, targets []string) {
 }
 
 func TestManualsStepsMoveAnAddress(t *testing.T) {
+	t.Parallel()
 	for _, to := range []string{"name", "namespace", "cluster"} {
 		t.Run("to another "+to, func(t *testing.T) {
 			w := start(t)
@@ -142,6 +143,7 @@ func TestManualsStepsMoveAnAddress(t *testing.T) {
 }
 
 func TestServiceThatLostItsBalancerAndGetsNoOtherStopsPublishing(t *testing.T) {
+	t.Parallel()
 	for name, annotations := range map[string][]string{"address": nil, "hostname": {"lb-hostname", "lb.example.com"}} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t)
@@ -208,6 +210,7 @@ func TestTwoHandOversAtOnceDoNotTakeTurns(t *testing.T) {
 }
 
 func TestHandedOverBalancerOutlivesAServiceThatRetainsOrNeverClaimedIt(t *testing.T) {
+	t.Parallel()
 	for name, claimed := range map[string]bool{"retained": true, "not claimed": false} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t)

@@ -91,9 +91,9 @@ func (w *world) updateMachines(changes ...func(*machines)) {
 	var nodes corev1.NodeList
 	var services corev1.ServiceList
 	var endpointSlices discoveryv1.EndpointSliceList
-	w.must(kube.List(w.ctx, &nodes))
-	w.must(kube.List(w.ctx, &services))
-	w.must(kube.List(w.ctx, &endpointSlices))
+	w.must(w.kube.List(w.ctx, &nodes))
+	w.must(w.kube.List(w.ctx, &services))
+	w.must(w.kube.List(w.ctx, &endpointSlices))
 	m.open = openPorts{}
 	maps.Copy(m.open, m.foreign)
 	for _, node := range nodes.Items {

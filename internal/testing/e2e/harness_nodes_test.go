@@ -42,7 +42,7 @@ func upTo(n int) []int {
 func (w *world) addNode(n int, changes ...fixtures.NodeOption) {
 	w.t.Helper()
 	usual := []fixtures.NodeOption{fixtures.Ready, fixtures.InternalIPs(private(n)...), fixtures.ExternalIPs(public(n)...)}
-	w.must(kube.Create(w.ctx, fixtures.Node(nodeName(n), append(usual, changes...)...)))
+	w.must(w.kube.Create(w.ctx, fixtures.Node(nodeName(n), append(usual, changes...)...)))
 	w.settle()
 }
 
@@ -58,20 +58,20 @@ func (w *world) growTo(n int) {
 func (w *world) editNode(n int, changes ...fixtures.NodeOption) {
 	w.t.Helper()
 	node := &corev1.Node{}
-	w.must(kube.Get(w.ctx, client.ObjectKey{Name: nodeName(n)}, node))
+	w.must(w.kube.Get(w.ctx, client.ObjectKey{Name: nodeName(n)}, node))
 	for _, change := range changes {
 		change(node)
 	}
 	status := node.Status.DeepCopy()
-	w.must(kube.Update(w.ctx, node))
+	w.must(w.kube.Update(w.ctx, node))
 	node.Status = *status
-	w.must(kube.Status().Update(w.ctx, node))
+	w.must(w.kube.Status().Update(w.ctx, node))
 	w.settle()
 }
 
 func (w *world) deleteNode(n int) {
 	w.t.Helper()
-	w.must(kube.Delete(w.ctx, fixtures.Node(nodeName(n))))
+	w.must(w.kube.Delete(w.ctx, fixtures.Node(nodeName(n))))
 	w.settle()
 }
 
@@ -91,7 +91,7 @@ func (s *service) runsOn(nodes ...int) {
 func (s *service) setSlice(name string, endpoints ...discoveryv1.Endpoint) {
 	s.t.Helper()
 	slice := s.slice(name)
-	_, err := controllerutil.CreateOrUpdate(s.w.ctx, kube, slice, func() error {
+	_, err := controllerutil.CreateOrUpdate(s.w.ctx, s.w.kube, slice, func() error {
 		slice.Endpoints = endpoints
 		return nil
 	})

@@ -73,7 +73,7 @@ func (w *world) launch(settings ...string) {
 	w.settings = settings
 	set := pflag.NewFlagSet("robotlb", pflag.ContinueOnError)
 	flags := options.Register(set)
-	w.must(set.Parse(append([]string{"--kubeconfig=" + plane.Kubeconfig}, settings...)))
+	w.must(set.Parse(append([]string{"--kubeconfig=" + w.plane.Kubeconfig}, settings...)))
 	resolved, err := flags.Resolve(w.environment())
 	w.must(err)
 

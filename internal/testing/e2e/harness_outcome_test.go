@@ -188,7 +188,7 @@ func (s *service) events(reasons ...notice.Reason) []event {
 	var list eventsv1.EventList
 	// The API server's periodic repair of addresses and ports warns about any Service that it catches being created.
 	ours := client.MatchingFields{"regarding.uid": string(s.uid), "reportingController": "robotlb"}
-	s.w.must(kube.List(s.w.ctx, &list, client.InNamespace(s.key.Namespace), ours))
+	s.w.must(s.w.kube.List(s.w.ctx, &list, client.InNamespace(s.key.Namespace), ours))
 	slices.SortFunc(list.Items, func(a, b eventsv1.Event) int {
 		return cmp.Or(cmp.Compare(len(a.ResourceVersion), len(b.ResourceVersion)), cmp.Compare(a.ResourceVersion, b.ResourceVersion))
 	})

@@ -40,10 +40,10 @@ func (w *world) newRelay() *relay {
 
 func (w *world) newAPIProxy() *httputil.ReverseProxy {
 	w.t.Helper()
-	target, err := url.Parse(plane.Config.Host)
+	target, err := url.Parse(w.plane.Config.Host)
 	w.must(err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport, err = rest.TransportFor(plane.Config)
+	proxy.Transport, err = rest.TransportFor(w.plane.Config)
 	w.must(err)
 	proxy.ErrorHandler = func(out http.ResponseWriter, _ *http.Request, _ error) { out.WriteHeader(http.StatusBadGateway) }
 	return proxy

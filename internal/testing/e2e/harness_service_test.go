@@ -23,7 +23,7 @@ type service struct {
 func (w *world) create(name string, options ...fixtures.ServiceOption) *service {
 	w.t.Helper()
 	object := fixtures.Service(w.namespace, name, options...)
-	w.must(kube.Create(w.ctx, object))
+	w.must(w.kube.Create(w.ctx, object))
 	w.settle()
 	return &service{t: w.t, w: w, key: client.ObjectKeyFromObject(object), uid: object.UID}
 }
@@ -31,19 +31,19 @@ func (w *world) create(name string, options ...fixtures.ServiceOption) *service 
 func (s *service) get() *corev1.Service {
 	s.t.Helper()
 	object := &corev1.Service{}
-	s.w.must(kube.Get(s.w.ctx, s.key, object))
+	s.w.must(s.w.kube.Get(s.w.ctx, s.key, object))
 	return object
 }
 
 func (s *service) edit(changes ...fixtures.ServiceOption) {
 	s.t.Helper()
-	s.write(changes, func(object *corev1.Service) error { return kube.Update(s.w.ctx, object) })
+	s.write(changes, func(object *corev1.Service) error { return s.w.kube.Update(s.w.ctx, object) })
 }
 
 // editStatus writes the status, as another controller would.
 func (s *service) editStatus(changes ...fixtures.ServiceOption) {
 	s.t.Helper()
-	s.write(changes, func(object *corev1.Service) error { return kube.Status().Update(s.w.ctx, object) })
+	s.write(changes, func(object *corev1.Service) error { return s.w.kube.Status().Update(s.w.ctx, object) })
 }
 
 func (s *service) write(changes []fixtures.ServiceOption, send func(*corev1.Service) error) {
@@ -66,14 +66,14 @@ func (s *service) force() {
 
 func (s *service) delete() {
 	s.t.Helper()
-	s.w.must(kube.Delete(s.w.ctx, fixtures.Service(s.key.Namespace, s.key.Name)))
+	s.w.must(s.w.kube.Delete(s.w.ctx, fixtures.Service(s.key.Namespace, s.key.Name)))
 	s.w.settle()
 }
 
 func (s *service) exists() bool {
 	s.t.Helper()
 	object := &corev1.Service{}
-	s.w.must(client.IgnoreNotFound(kube.Get(s.w.ctx, s.key, object)))
+	s.w.must(client.IgnoreNotFound(s.w.kube.Get(s.w.ctx, s.key, object)))
 	return object.UID == s.uid
 }
 

@@ -161,7 +161,7 @@ func (w *world) awaitEvents(list client.ObjectList, kind client.Object) {
 		// A running reconcile may write a newer version than the one that is waited for.
 		if time.Since(listed) > 20*time.Millisecond {
 			live = versions{}
-			w.must(kube.List(w.ctx, list))
+			w.must(w.kube.List(w.ctx, list))
 			w.must(meta.EachListItem(list, func(item runtime.Object) error {
 				live.note(item.(client.Object), false)
 				return nil

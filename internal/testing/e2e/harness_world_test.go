@@ -9,13 +9,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/internal/hetzner"
+	"robotlb/internal/testing/controlplane"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -35,6 +34,10 @@ type world struct {
 	t     *testing.T
 	ctx   context.Context
 	clock *fakeClock
+
+	plane *controlplane.ControlPlane
+	// kube has every RBAC permission, and no cache.
+	kube client.WithWatch
 
 	sim *hetznersim.Sim
 	// endpoint is the simulator's address on loopback.
@@ -68,14 +71,16 @@ func start(t *testing.T, settings ...string) *world {
 	return w
 }
 
-// newWorld returns a world with nodes 1 and 2, a project that has only a network, and no operator yet.
+// newWorld returns a world with nodes 1 and 2, a project that has only a network, and no operator yet. It makes the
+// test parallel.
 //
 // Whatever the test goes on to do, it fails if a balancer loses its last target, if a reconcile panics,
 // or if the token shows in the log or in an event.
 func newWorld(t *testing.T) *world {
 	t.Helper()
+	cluster := clusters.Borrow(t)
 	// Not the test's context, which ends before the clean-up.
-	w := &world{t: t, ctx: context.Background(), clock: newFakeClock()}
+	w := &world{t: t, ctx: context.Background(), clock: newFakeClock(), plane: cluster.ControlPlane, kube: cluster.Admin}
 	w.sim = hetznersim.New(hetznersim.Options{Clock: w.clock, OwnAllIPs: true, Switches: hetznersim.Switches{ActionDuration: actionTime}})
 	w.sim.Observe(w.guardTargets)
 	robots, err := w.sim.AddNetwork(hetznersim.RobotNetwork(network))
@@ -83,7 +88,6 @@ func newWorld(t *testing.T) *world {
 	server := httptest.NewServer(w.sim)
 	w.endpoint, w.networkID = server.URL+"/v1", robots.ID
 
-	t.Cleanup(w.emptyCluster)
 	t.Cleanup(func() {
 		w.stop()
 		w.sim.ClearFaults()
@@ -109,7 +113,7 @@ func (w *world) must(err error) {
 func (w *world) addNamespace() string {
 	w.t.Helper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
-	w.must(kube.Create(w.ctx, namespace))
+	w.must(w.kube.Create(w.ctx, namespace))
 	w.namespaces = append(w.namespaces, namespace.Name)
 	return namespace.Name
 }
@@ -134,7 +138,7 @@ func (w *world) guardOutput() {
 	}
 	for _, namespace := range w.namespaces {
 		var events eventsv1.EventList
-		w.must(kube.List(w.ctx, &events, client.InNamespace(namespace)))
+		w.must(w.kube.List(w.ctx, &events, client.InNamespace(namespace)))
 		output += events.String()
 	}
 	if strings.Contains(output, hetznersim.DefaultToken[:16]) {
@@ -158,27 +162,3 @@ func (w *world) explainFailure() {
 }
 
 func tail[T any](items []T, n int) []T { return items[max(len(items)-n, 0):] }
-
-// emptyCluster removes what the next test's operator would see. Namespaces and events can stay.
-func (w *world) emptyCluster() {
-	w.must(kube.DeleteAllOf(w.ctx, &corev1.Node{}))
-	var nodes corev1.NodeList
-	w.must(kube.List(w.ctx, &nodes))
-	for _, node := range nodes.Items {
-		w.dropFinalizers(&node)
-	}
-	for _, namespace := range w.namespaces {
-		w.must(kube.DeleteAllOf(w.ctx, &discoveryv1.EndpointSlice{}, client.InNamespace(namespace)))
-		var services corev1.ServiceList
-		w.must(kube.List(w.ctx, &services, client.InNamespace(namespace)))
-		for _, service := range services.Items {
-			w.dropFinalizers(&service)
-			w.must(client.IgnoreNotFound(kube.Delete(w.ctx, &service)))
-		}
-	}
-}
-
-func (w *world) dropFinalizers(object client.Object) {
-	w.t.Helper()
-	w.must(kube.Patch(w.ctx, object, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
-}

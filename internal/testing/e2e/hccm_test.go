@@ -28,6 +28,7 @@ func hostnameIngress(s *corev1.Service) {
 }
 
 func TestServiceThatHCCMServesIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	const earlier = "uid-of-an-earlier-service"
 	for name, c := range map[string]struct {
 		// An empty name is HCCM's default, and the label "own" is the Service's UID.

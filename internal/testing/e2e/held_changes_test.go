@@ -35,6 +35,7 @@ var (
 )
 
 func TestOldTargetsStayUntilANewOneIsHealthy(t *testing.T) {
+	t.Parallel()
 	for name, change := range networkChanges {
 		t.Run(name, func(t *testing.T) {
 			w := startWithChecks(t, 2)
@@ -57,6 +58,7 @@ func TestOldTargetsStayUntilANewOneIsHealthy(t *testing.T) {
 }
 
 func TestChangeBehindAFirewallIsHeldUntilThatOpens(t *testing.T) {
+	t.Parallel()
 	for name, change := range networkChanges {
 		for mode, option := range map[string]fixtures.ServiceOption{"plain": fixtures.Annotations(), "graceful": graceful} {
 			t.Run(name+", "+mode, func(t *testing.T) {
@@ -125,6 +127,7 @@ func TestHeldChangeCanBeUndone(t *testing.T) {
 }
 
 func TestNetworkChangeGivesNoNewTargetToANodeWithoutAPod(t *testing.T) {
+	t.Parallel()
 	for name, change := range networkChanges {
 		t.Run(name, func(t *testing.T) {
 			w := startWithChecks(t, 3, gracefulByDefault)
@@ -246,6 +249,7 @@ func TestChangeStaysHeldThroughAnOutageAndANotReadyNode(t *testing.T) {
 }
 
 func TestSolePodThatIsReplacedDuringAHeldChangeIsServedAgain(t *testing.T) {
+	t.Parallel()
 	for name, settings := range map[string][]string{"plain": nil, "graceful": {gracefulByDefault}} {
 		t.Run(name, func(t *testing.T) {
 			w := startWithChecks(t, 2, settings...)

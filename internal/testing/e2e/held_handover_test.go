@@ -78,6 +78,7 @@ func TestHandOverBehindAFirewallIsHeldUntilThatOpens(t *testing.T) {
 }
 
 func TestHandOverWithinTheClusterKeepsATargetThatAnswers(t *testing.T) {
+	t.Parallel()
 	for name, settings := range map[string][]string{"plain": nil, "graceful": {gracefulByDefault}} {
 		t.Run(name, func(t *testing.T) {
 			w := startWithChecks(t, 2, settings...)

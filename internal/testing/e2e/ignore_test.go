@@ -14,6 +14,7 @@ var ignored = fixtures.Annotations("ignore", "true")
 // forEachOrigin runs a test on a Service that robotlb has come to serve in each possible way. Its balancer is the
 // project's only one, and leads to vm0, vm1 and vm2.
 func forEachOrigin(t *testing.T, test func(*testing.T, *recordedWorld, *service, hetznersim.Balancer)) {
+	t.Parallel()
 	created := func(setting string) func(*testing.T) (*recordedWorld, *service) {
 		return func(t *testing.T) (*recordedWorld, *service) {
 			w := newRecordedWorld(t, hccmclusters.Defaults)

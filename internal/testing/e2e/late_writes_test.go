@@ -29,6 +29,7 @@ func (s *service) showsPendingWrite() bool {
 
 // The world fails any test in which a balancer loses its last target.
 func TestLateRemovalDoesNotEmptyABalancer(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		delay     time.Duration
 		meanwhile func(*world)
@@ -93,6 +94,7 @@ func TestServiceIsReadyWhileALateWriteIsOnlyWatchedFor(t *testing.T) {
 }
 
 func TestLateDetachDoesNotEmptyABalancer(t *testing.T) {
+	t.Parallel()
 	for _, sender := range []string{"this process", "the previous process"} {
 		t.Run("sent by "+sender, func(t *testing.T) {
 			w := start(t, onNetwork)
@@ -116,6 +118,7 @@ func TestLateDetachDoesNotEmptyABalancer(t *testing.T) {
 }
 
 func TestLateCreateLeavesNoOrphan(t *testing.T) {
+	t.Parallel()
 	for name, meanwhile := range map[string]func(*world){
 		"deleted at once":          func(*world) {},
 		"deleted after the retry":  func(w *world) { w.advance(10 * time.Second) },
@@ -176,6 +179,7 @@ func TestLateCreateMakesNoDuplicateUnderANewName(t *testing.T) {
 }
 
 func TestLateOrderLeavesNoCertificateBehind(t *testing.T) {
+	t.Parallel()
 	onOrder := hetznersim.Ops(hetznersim.OpCreateCertificate)
 	t.Run("that is no longer wanted", func(t *testing.T) {
 		w := startWithDNS(t)
@@ -227,6 +231,7 @@ func TestLateEnablingOfThePublicInterfaceExposesNoNewPort(t *testing.T) {
 }
 
 func TestListThatOmitsABalancerIsNotBelieved(t *testing.T) {
+	t.Parallel()
 	// The balancer is renamed, so that a second create would not collide with it.
 	prepare := func(t *testing.T) (*world, *service) {
 		w := start(t)

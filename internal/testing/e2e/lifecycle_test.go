@@ -110,7 +110,7 @@ func TestFinalizerIsOnBeforeTheCreateAndOffAfterTheDelete(t *testing.T) {
 	w.sim.BeforeRequest(func(request hetznersim.Request) error {
 		if request.Write {
 			var live corev1.Service
-			err := kube.Get(w.ctx, client.ObjectKey{Namespace: w.namespace, Name: "web"}, &live)
+			err := w.kube.Get(w.ctx, client.ObjectKey{Namespace: w.namespace, Name: "web"}, &live)
 			held <- err == nil && slices.Contains(live.Finalizers, finalizer)
 		}
 		return nil
@@ -174,7 +174,7 @@ func TestCleanUpNeedsNoValidConfiguration(t *testing.T) {
 func TestCleanUpWorksInANamespaceThatTakesNoMoreEvents(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
-	w.must(kube.Delete(w.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.namespace}}))
+	w.must(w.kube.Delete(w.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.namespace}}))
 	web.delete()
 	web.wantGone()
 	w.wantBalancers(0)
@@ -202,6 +202,7 @@ func TestServiceDeletedDuringItsCreateLeavesNothing(t *testing.T) {
 }
 
 func TestWholeLifeUnderEveryReadingOfTheAPI(t *testing.T) {
+	t.Parallel()
 	// Longer than the first poll, so that actions are seen running.
 	for _, variant := range hetznersim.Variants(2 * time.Second) {
 		t.Run(variant.Name, func(t *testing.T) {

@@ -135,11 +135,9 @@ func TestTenantsMirrorServiceClaimsNothingAndGetsOneCompleteStatus(t *testing.T)
 	w.create("a1f3c1d2e4b5a6978", fixtures.Namespace(tenant), fixtures.Annotations("lb-labels", ownerLabel+"="+string(host.uid))).wantFailure(notice.InvalidAnnotation)
 	w.wantUntouched(was)
 
-	watcher, err := client.NewWithWatch(plane.Config, client.Options{})
-	w.must(err)
 	// A watch from the latest version fails if the API server's cache does not reach that within 3 s.
 	fromCache := &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
-	changes, err := watcher.Watch(w.ctx, &corev1.ServiceList{}, client.InNamespace(tenant), fromCache)
+	changes, err := w.kube.Watch(w.ctx, &corev1.ServiceList{}, client.InNamespace(tenant), fromCache)
 	w.must(err)
 	defer changes.Stop()
 	mirror := w.create("a2f3c1d2e4b5a6978", fixtures.Namespace(tenant), fixtures.Annotations("lb-network", network, "lb-private-ip", "10.0.0.9", "lb-publish-private-ip", "true"))

@@ -139,6 +139,7 @@ func TestDeletingTheLastBalancersIsNotTakenForTheirLoss(t *testing.T) {
 }
 
 func TestDeadAddressLeavesTheStatus(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		service  []fixtures.ServiceOption
 		obstacle func(*world, *service)

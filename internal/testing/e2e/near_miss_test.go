@@ -10,6 +10,7 @@ import (
 )
 
 func TestAMisspeltRetainKeepsTheAddress(t *testing.T) {
+	t.Parallel()
 	for key, placement := range map[string]fixtures.ServiceOption{"robotlb/deletion-polcy": unshared, "robotlb.io/deletion-policy": sharing("edge")} {
 		t.Run(key, func(t *testing.T) {
 			w := start(t)

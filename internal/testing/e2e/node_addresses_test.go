@@ -33,6 +33,7 @@ func (w *world) addAgent(n int, internalIP string) {
 }
 
 func TestCloudServerIsFoundByItsAddress(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		providerID, serverName string
 		internal, external     []string
@@ -76,6 +77,7 @@ func TestCloudServerIsFoundByItsAddress(t *testing.T) {
 }
 
 func TestClusterOfCloudServersFollowsItsNodesAndItsNetwork(t *testing.T) {
+	t.Parallel()
 	for _, prefix := range []string{"10.0.0.", "198.51.100."} {
 		t.Run(prefix, func(t *testing.T) {
 			w := newWorld(t)
@@ -122,6 +124,7 @@ func TestPrivateAddressOfAnotherNetworkIdentifiesNoServer(t *testing.T) {
 }
 
 func TestNodeIsNotMistakenForAnotherServerThatHasOneOfItsAddresses(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		serverName string
 		internal   string

@@ -34,6 +34,7 @@ func (w *world) wantOpenPorts(b hetznersim.Balancer, want ...int) {
 }
 
 func TestOrphansListenerIsClosedWhenAnotherServiceGetsItsNodePort(t *testing.T) {
+	t.Parallel()
 	for name, kind := range map[string]fixtures.ServiceOption{
 		"served": fixtures.Class("robotlb"), "another class": fixtures.Class("example.com/other"), "NodePort": fixtures.Type(corev1.ServiceTypeNodePort),
 	} {
@@ -81,6 +82,7 @@ func TestRefusedClosingOfAnOrphansListenerBacksOff(t *testing.T) {
 }
 
 func TestOrphanThatWasPutToUseSinceTheLastListLosesNoListener(t *testing.T) {
+	t.Parallel()
 	for name, edit := range map[string]func(*hetznersim.Balancer){
 		"on other nodes": func(b *hetznersim.Balancer) { b.Targets = ipTargets(public(101)) },
 		"without labels": func(b *hetznersim.Balancer) { clear(b.Labels) },
@@ -109,6 +111,7 @@ func TestRestoredServiceWithItsOldNodePortsLosesNoListener(t *testing.T) {
 }
 
 func TestOrphanThatAnotherControllerServesTheServiceWithLosesNoListener(t *testing.T) {
+	t.Parallel()
 	t.Run("HCCM", func(t *testing.T) {
 		w := start(t)
 		orphan, http, https := w.orphan()

@@ -19,7 +19,7 @@ const clusterLabel = "robotlb/cluster-id"
 func TestLabelsNameTheClusterAndTheServiceAndOthersAreKept(t *testing.T) {
 	w := start(t)
 	var system corev1.Namespace
-	w.must(kube.Get(w.ctx, client.ObjectKey{Name: "kube-system"}, &system))
+	w.must(w.kube.Get(w.ctx, client.ObjectKey{Name: "kube-system"}, &system))
 	web := w.create("web")
 	web.tamper(func(b *hetznersim.Balancer) {
 		b.Labels["team"] = "x"
@@ -225,6 +225,7 @@ func (w *world) leftByAnotherCluster(retained bool) hetznersim.Balancer {
 }
 
 func TestAnotherClustersServiceOfTheSameNameKeepsItsBalancer(t *testing.T) {
+	t.Parallel()
 	for name, retained := range map[string]bool{"in use": false, "retained": true} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t)

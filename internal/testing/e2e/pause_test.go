@@ -19,6 +19,7 @@ var (
 func removeSecondTarget(b *hetznersim.Balancer) { b.Targets = ipTargets(public(1)) }
 
 func TestPauseKeepsChangesMadeByHand(t *testing.T) {
+	t.Parallel()
 	for value, message := range map[string]string{"true": "robotlb/paused is set", "ture": `neither "true" nor "false"`} {
 		t.Run(value, func(t *testing.T) {
 			w := start(t)
@@ -83,6 +84,7 @@ func TestPauseStopsAChangeThatIsUnderWay(t *testing.T) {
 }
 
 func TestDeletionWaitsForThePauseToEnd(t *testing.T) {
+	t.Parallel()
 	for name, leave := range map[string]func(*service){
 		"deleted":        (*service).delete,
 		"change of type": func(s *service) { s.edit(fixtures.Type(corev1.ServiceTypeNodePort)) },

@@ -54,6 +54,7 @@ func TestAPrivateDefaultAppliesToARetainedPublicBalancer(t *testing.T) {
 }
 
 func TestLosingAPrivateDefaultExposesNothing(t *testing.T) {
+	t.Parallel()
 	for name, settings := range map[string][]string{"no other network": nil, "the cluster's network": {onNetwork}} {
 		t.Run(name, func(t *testing.T) {
 			w := newTenantWorld(t, privateDefaults)

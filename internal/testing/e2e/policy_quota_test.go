@@ -32,6 +32,7 @@ func withReason(all []*service, reason notice.Reason) []*service {
 }
 
 func TestQuotaHoldsForServicesCreatedTogether(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]func(*world){
 		"no fault":    func(*world) {},
 		"late create": func(w *world) { w.delayNext(onCreate, 40*time.Second) },
@@ -58,6 +59,7 @@ func TestQuotaHoldsForServicesCreatedTogether(t *testing.T) {
 }
 
 func TestQuotaCountsBalancersThatNoServiceUses(t *testing.T) {
+	t.Parallel()
 	for name, leave := range map[string]func(*service){
 		"retained":            func(s *service) { s.edit(retained); s.delete() },
 		"orphaned":            func(s *service) { s.w.together(s.vanish) },

@@ -137,6 +137,7 @@ func TestTheLastGoodPolicyStays(t *testing.T) {
 }
 
 func TestARuleFollowsTheLabelsOfANamespace(t *testing.T) {
+	t.Parallel()
 	const rules = "rules: [{namespaceSelector: {matchLabels: {plan: free}}, types: [lb11]}]"
 	for name, begin := range map[string]func(*tenantWorld){
 		"from the start": func(w *tenantWorld) { w.writePolicy(rules); w.startWithPolicy() },
@@ -147,7 +148,7 @@ func TestARuleFollowsTheLabelsOfANamespace(t *testing.T) {
 			setPlan := func(plan string) {
 				namespace := &corev1.Namespace{}
 				namespace.Name = w.namespace
-				w.must(kube.Patch(w.ctx, namespace, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"plan":"`+plan+`"}}}`))))
+				w.must(w.kube.Patch(w.ctx, namespace, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"plan":"`+plan+`"}}}`))))
 			}
 			setPlan("free")
 			begin(w)

@@ -84,6 +84,7 @@ func TestTheInterfaceGoesOffOnceThePrivateTargetsHaveHadTheirTime(t *testing.T) 
 }
 
 func TestAMemberThatTurnsPrivateLosesOnlyItsOwnPublicPorts(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"founder", "joiner"} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, onNetwork)
@@ -143,6 +144,7 @@ func TestAPauseKeepsPublicPortsOpenUntilItEnds(t *testing.T) {
 }
 
 func TestClosedPortsStayClosedWhenTheAnnotationIsLost(t *testing.T) {
+	t.Parallel()
 	for name, placement := range map[string]fixtures.ServiceOption{"alone": unshared, "shared": sharing("edge")} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t)

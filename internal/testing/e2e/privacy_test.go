@@ -18,6 +18,7 @@ var (
 )
 
 func TestWishForPrivacyStopsAPublicBalancerUntilItIsAnswered(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name   string
 		wish   fixtures.ServiceOption
@@ -75,6 +76,7 @@ func TestWishForPrivacyIsMetByAPrivateDefault(t *testing.T) {
 }
 
 func TestPrivateStaysPrivateWhenTheDefaultIsLost(t *testing.T) {
+	t.Parallel()
 	for name, settings := range map[string][]string{"the network stays": {onNetwork}, "the network is lost too": nil} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, onNetwork, privateDefault)
@@ -144,6 +146,7 @@ func TestAPrivateServiceDoesNotMoveToAPublicBalancerByDefault(t *testing.T) {
 }
 
 func TestSourceRangesOnALiveServiceOpenNoNewPort(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		options []fixtures.ServiceOption
 		who     string
@@ -174,6 +177,7 @@ func TestSourceRangesOnALiveServiceOpenNoNewPort(t *testing.T) {
 }
 
 func TestSourceRangesOfANewPrivateServiceMustCoverItsNetwork(t *testing.T) {
+	t.Parallel()
 	for name, placement := range map[string]fixtures.ServiceOption{"alone": unshared, "shared": sharing("edge")} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, onNetwork)
@@ -189,6 +193,7 @@ func TestSourceRangesOfANewPrivateServiceMustCoverItsNetwork(t *testing.T) {
 }
 
 func TestAPublicBalancerIsNotHandedToAServiceThatIsNotMeantForEveryone(t *testing.T) {
+	t.Parallel()
 	for cause, history := range map[notice.Reason]func(*world) *service{
 		notice.SourceRangesUnsupported: func(w *world) *service { return w.create("db", fixtures.SourceRanges("192.0.2.0/24")) },
 		notice.ExposureUnconfirmed: func(w *world) *service {

@@ -79,6 +79,7 @@ func TestReplacePublishesWhatHCCMsAnnotationsAskFor(t *testing.T) {
 }
 
 func TestReplaceLeavesWhatNoAnnotationSets(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		recording hccmclusters.Name
 		service   string
@@ -147,6 +148,7 @@ func TestReplaceLetsAServiceBecomeGraceful(t *testing.T) {
 }
 
 func TestReplaceChangesNothingThatAnUnreadableValueCovers(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		recording hccmclusters.Name
 		service   string

@@ -15,6 +15,7 @@ var managedByHCCM = hccm("protocol", "https", "certificate-type", "managed", "ht
 func (s *service) hccmCertificateName() string { return "ccm-managed-certificate-" + string(s.uid) }
 
 func TestReplaceGoesOnUsingHCCMsCertificates(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		annotations fixtures.ServiceOption
 		certificate hetznersim.Certificate

@@ -24,6 +24,7 @@ func (s *service) runSuggestedHandOver(id int64) {
 }
 
 func TestReplaceClaimsNothingByNameAlone(t *testing.T) {
+	t.Parallel()
 	stale := func(b *hetznersim.Balancer) { b.Labels[hccmLabel] = "uid-of-an-earlier-service" }
 	unlabelled := func(b *hetznersim.Balancer) { delete(b.Labels, hccmLabel) }
 	for name, c := range map[string]struct {
@@ -120,6 +121,7 @@ func TestReplaceLeavesANewServiceToARunningHCCM(t *testing.T) {
 }
 
 func TestReplaceDoesNotTakeTheBalancerThatAnotherServiceNames(t *testing.T) {
+	t.Parallel()
 	for recording, name := range map[hccmclusters.Name]string{hccmclusters.Defaults: "web", hccmclusters.TerraformMade: "traefik"} {
 		t.Run(name, func(t *testing.T) {
 			w, owner := takenOver(t, recording, name)

@@ -23,6 +23,7 @@ func allAddresses(b hetznersim.Balancer) []string {
 
 // The recorded Services are created afresh, so what HCCM made of them is the oracle.
 func TestReplaceCreatesWhatHCCMCreated(t *testing.T) {
+	t.Parallel()
 	for _, name := range []hccmclusters.Name{hccmclusters.Defaults, hccmclusters.RobotPrivate} {
 		t.Run(string(name), func(t *testing.T) {
 			w := installRecording(t, loadRecording(t, name))

@@ -63,9 +63,9 @@ func loadRecording(t *testing.T, name hccmclusters.Name) *hccmclusters.Cluster {
 func installRecording(t *testing.T, cluster *hccmclusters.Cluster) *recordedWorld {
 	t.Helper()
 	w := &recordedWorld{world: newWorld(t), services: map[string]*service{}, variables: cluster.Environment()}
-	w.must(kube.DeleteAllOf(w.ctx, &corev1.Node{}))
+	w.must(w.kube.DeleteAllOf(w.ctx, &corev1.Node{}))
 	for _, node := range cluster.Nodes {
-		w.must(kube.Create(w.ctx, &node))
+		w.must(w.kube.Create(w.ctx, &node))
 	}
 	uids := map[types.UID]types.UID{}
 	for _, recorded := range cluster.Services {
@@ -77,7 +77,7 @@ func installRecording(t *testing.T, cluster *hccmclusters.Cluster) *recordedWorl
 	}
 	for _, slice := range cluster.EndpointSlices {
 		slice.Namespace = w.namespace
-		w.must(kube.Create(w.ctx, &slice))
+		w.must(w.kube.Create(w.ctx, &slice))
 	}
 	w.must(cluster.Seed(w.sim, uids))
 	return w
@@ -102,7 +102,7 @@ func (w *recordedWorld) replace(settings ...string) {
 // removeNode deletes a node of a recording.
 func (w *world) removeNode(name string) {
 	w.t.Helper()
-	w.must(kube.Delete(w.ctx, fixtures.Node(name)))
+	w.must(w.kube.Delete(w.ctx, fixtures.Node(name)))
 	w.settle()
 }
 
@@ -110,7 +110,7 @@ func (w *world) removeNode(name string) {
 func (w *world) command(arguments ...string) string {
 	w.t.Helper()
 	var output, problems bytes.Buffer
-	cli.Run(w.ctx, cli.Process{Args: append(arguments, "--kubeconfig="+plane.Kubeconfig), Env: w.environment(), Stdout: &output, Stderr: &problems})
+	cli.Run(w.ctx, cli.Process{Args: append(arguments, "--kubeconfig="+w.plane.Kubeconfig), Env: w.environment(), Stdout: &output, Stderr: &problems})
 	equal(w.t, "errors of "+arguments[0], problems.String(), "")
 	return output.String()
 }

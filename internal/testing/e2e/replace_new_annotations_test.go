@@ -10,6 +10,7 @@ import (
 
 // withAndWithoutTheSwitch runs a test among Robot and cloud nodes, where HCCM's variables ask for private targets.
 func withAndWithoutTheSwitch(t *testing.T, test func(*testing.T, *recordedWorld)) {
+	t.Parallel()
 	for name, setting := range map[string]string{"with the switch": replaceHCCM, "without the switch": keepHCCM} {
 		t.Run(name, func(t *testing.T) {
 			w := newRecordedWorld(t, hccmclusters.RobotPrivate)

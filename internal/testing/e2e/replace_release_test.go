@@ -42,6 +42,7 @@ func TestReplaceReleasesWhatWentWhileNoControllerRan(t *testing.T) {
 }
 
 func TestReplaceKeepsAnAddressForTheNextServiceOfTheName(t *testing.T) {
+	t.Parallel()
 	for name, keep := range map[string]func(*service){
 		"retained":  func(s *service) { s.edit(fixtures.Annotations("deletion-policy", "retain")) },
 		"protected": func(s *service) { s.editInConsole(func(b *hetznersim.Balancer) { b.Protected = true }) },

@@ -47,6 +47,7 @@ func TestReplaceLeavesOtherClassesAlone(t *testing.T) {
 }
 
 func TestReplaceTurnedOffAgainFreezesWhatItTookOver(t *testing.T) {
+	t.Parallel()
 	for recording, name := range map[hccmclusters.Name]string{hccmclusters.RobotPrivate: "ingress", hccmclusters.TerraformMade: "traefik"} {
 		t.Run(name, func(t *testing.T) {
 			w, s := takenOver(t, recording, name)

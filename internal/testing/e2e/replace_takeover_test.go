@@ -15,6 +15,7 @@ import (
 )
 
 func forEachRecording(t *testing.T, test func(*testing.T, *recordedWorld)) {
+	t.Parallel()
 	for _, name := range hccmclusters.Names {
 		t.Run(string(name), func(t *testing.T) { test(t, installRecording(t, loadRecording(t, name))) })
 	}
@@ -23,9 +24,7 @@ func forEachRecording(t *testing.T, test func(*testing.T, *recordedWorld)) {
 // versionsSince returns every version of a Service after the given one, up to the present one.
 func (s *service) versionsSince(was *corev1.Service) []*corev1.Service {
 	s.t.Helper()
-	watcher, err := client.NewWithWatch(plane.Config, client.Options{})
-	s.w.must(err)
-	watch, err := watcher.Watch(s.w.ctx, &corev1.ServiceList{}, client.InNamespace(s.key.Namespace), client.MatchingFields{"metadata.name": s.key.Name},
+	watch, err := s.w.kube.Watch(s.w.ctx, &corev1.ServiceList{}, client.InNamespace(s.key.Namespace), client.MatchingFields{"metadata.name": s.key.Name},
 		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: was.ResourceVersion, TimeoutSeconds: new(int64(waitTimeout.Seconds()))}})
 	s.w.must(err)
 	defer watch.Stop()
@@ -89,6 +88,7 @@ func TestReplaceFinishesATakeoverThatWasCutShort(t *testing.T) {
 }
 
 func TestReplaceWaitsForHetznerBeforeItTakesOver(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]hetznersim.Match{"no list": onList, "no label": hetznersim.Ops(hetznersim.OpUpdateBalancer)} {
 		t.Run(name, func(t *testing.T) {
 			w := newRecordedWorld(t, hccmclusters.RobotPrivate, "postgres")
@@ -111,6 +111,7 @@ func TestReplaceWaitsForHetznerBeforeItTakesOver(t *testing.T) {
 }
 
 func TestReplaceWithoutHCCMsNetworkDetachesNothing(t *testing.T) {
+	t.Parallel()
 	for _, recording := range []hccmclusters.Name{hccmclusters.RobotPrivate, hccmclusters.Defaults} {
 		t.Run(string(recording), func(t *testing.T) {
 			w := installRecording(t, loadRecording(t, recording))

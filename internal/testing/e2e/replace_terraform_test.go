@@ -23,6 +23,7 @@ func (w *world) wantEmptied(was hetznersim.Balancer) {
 }
 
 func TestReplaceNeverLabelsOrDeletesAnotherToolsBalancer(t *testing.T) {
+	t.Parallel()
 	dropLabels := func(b *hetznersim.Balancer) { b.Labels = map[string]string{hccmLabel: b.Labels[hccmLabel]} }
 	dropSelector := func(b *hetznersim.Balancer) { b.Targets = serverTargets(true, vm0, vm1, vm2) }
 	makeRecent := func(b *hetznersim.Balancer) { b.Created = time.Now().Add(time.Minute) }

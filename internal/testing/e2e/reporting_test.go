@@ -21,7 +21,7 @@ func TestKubectlCanWaitForTheConditionAndDescribeTheCause(t *testing.T) {
 	w.must(err)
 	cache := t.TempDir()
 	kubectl := func(args ...string) (string, error) {
-		args = append(args, "service/web", "--kubeconfig", plane.Kubeconfig, "--cache-dir", cache, "--namespace", w.namespace)
+		args = append(args, "service/web", "--kubeconfig", w.plane.Kubeconfig, "--cache-dir", cache, "--namespace", w.namespace)
 		output, err := exec.Command(program, args...).CombinedOutput()
 		return string(output), err
 	}

@@ -108,6 +108,7 @@ func TestNodeThatIsRefusedForGoodCostsLittle(t *testing.T) {
 }
 
 func TestInlineTargetsThatHetznerRejectsAreAddedOneByOne(t *testing.T) {
+	t.Parallel()
 	for name, fate := range map[string]hetznersim.InlineTargets{"refused": hetznersim.InlineRefused, "dropped": hetznersim.InlineDropped} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, onNetwork)

@@ -65,6 +65,7 @@ func TestRustAnnotationsApplyInPlaceAndTheirRemovalRestoresTheDefaults(t *testin
 }
 
 func TestRustSettingsWorkAsVariablesAndAsFlags(t *testing.T) {
+	t.Parallel()
 	for name, settings := range map[string][]string{
 		"variables": {
 			"ROBOTLB_CLUSTER_NAME=prod", "ROBOTLB_DEFAULT_NETWORK=" + network, "ROBOTLB_DEFAULT_LB_RETRIES=2", "ROBOTLB_DEFAULT_LB_TIMEOUT=4",

@@ -10,6 +10,7 @@ import (
 )
 
 func TestMemberTakesOnlyItsListenersAlong(t *testing.T) {
+	t.Parallel()
 	for name, leave := range map[string]func(*world, *service){
 		"deleted":              func(_ *world, s *service) { s.delete() },
 		"no longer a balancer": func(_ *world, s *service) { s.edit(fixtures.Type(corev1.ServiceTypeNodePort)) },

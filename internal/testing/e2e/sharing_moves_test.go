@@ -69,6 +69,7 @@ func (s *service) staysReachable(port int, d time.Duration) {
 }
 
 func TestMoveNeedsConsentAndOpensBeforeItCloses(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		from, to  fixtures.ServiceOption
 		balancers int
@@ -214,6 +215,7 @@ func TestBalancerThatIsHandedToAMemberKeepsForwarding(t *testing.T) {
 }
 
 func TestMoveDoesNotExposeAServiceThatNeverAskedToBePublic(t *testing.T) {
+	t.Parallel()
 	for name, privateService := range map[string]func(*testing.T) (*world, *service){
 		"private by a default that is gone": func(t *testing.T) (*world, *service) {
 			w := startWithRule(t, privateDefaults)

@@ -34,6 +34,7 @@ func TestBalancerWideSettingsComeFromTheFounder(t *testing.T) {
 }
 
 func TestMemberThatWouldBeExposedIsRefused(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		asks  fixtures.ServiceOption
 		cause notice.Reason

@@ -206,6 +206,7 @@ func TestMemberWithoutPodsDoesNotAlarmTheOthers(t *testing.T) {
 }
 
 func TestBrokenMemberBlocksNoOther(t *testing.T) {
+	t.Parallel()
 	for name, breakIt := range map[string]func(*world, *service){
 		"invalid value": func(_ *world, s *service) { s.edit(fixtures.Annotations("lb-retries", "many")) },
 		"invalid group": func(_ *world, s *service) { s.edit(sharing("no such/name")) },

@@ -187,12 +187,12 @@ func TestPathEndsAtThePods(t *testing.T) {
 	web.wantFindings("broken unknown-target-port")
 	named := web.slice("named")
 	named.Endpoints, named.Ports = []discoveryv1.Endpoint{endpointOn(1)}, []discoveryv1.EndpointPort{{Name: new("port-80"), Port: new(int32(8080))}}
-	w.must(kube.Create(w.ctx, named))
+	w.must(w.kube.Create(w.ctx, named))
 	web.wantFindings("broken check-failed")
 
 	sameInIPv6 := web.slice("ipv6")
 	sameInIPv6.AddressType, sameInIPv6.Endpoints = discoveryv1.AddressTypeIPv6, []discoveryv1.Endpoint{{Addresses: []string{"fd00::1"}}}
-	w.must(kube.Create(w.ctx, sameInIPv6))
+	w.must(w.kube.Create(w.ctx, sameInIPv6))
 	web.wantPathText("Endpoints 2 ready,")
 }
 

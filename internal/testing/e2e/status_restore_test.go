@@ -65,6 +65,7 @@ func TestAddressOfADeletedBalancerIsNotRestored(t *testing.T) {
 }
 
 func TestDeletedBalancerBehindAHostnameIsReportedWithBothAddresses(t *testing.T) {
+	t.Parallel()
 	for _, when := range []string{"running", "restarted", "restarted after a failed create", "upgraded"} {
 		t.Run(when, func(t *testing.T) {
 			w := start(t)

@@ -195,6 +195,7 @@ func TestStrayIsNoListenerThatAHandOverHolds(t *testing.T) {
 }
 
 func TestStrayOnAnotherToolsBalancerIsClosedOnlyWhileRobotlbManagesThat(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		edit     fixtures.ServiceOption
 		removals int

@@ -103,6 +103,7 @@ func TestTargetsStayWhenTheLastNodeOrEndpointGoes(t *testing.T) {
 }
 
 func TestNoReconcileRunsUntilEveryCacheIsFilled(t *testing.T) {
+	t.Parallel()
 	for _, resource := range []string{"nodes", "endpointslices"} {
 		t.Run(resource, func(t *testing.T) {
 			w := newWorld(t)
@@ -142,7 +143,7 @@ func TestLocalPolicyTargetsTheNodesWithAReadyEndpoint(t *testing.T) {
 	web.setSlice("second", endpointOn(3))
 	web.wantTargets(public(1, 3))
 
-	w.must(kube.Delete(w.ctx, web.slice("second")))
+	w.must(w.kube.Delete(w.ctx, web.slice("second")))
 	w.settle()
 	web.wantTargets(public(1))
 
@@ -256,6 +257,7 @@ func TestNodeWithoutAnAddressAffectsNothingElse(t *testing.T) {
 }
 
 func TestRefusedNodeAffectsNothingElseAndIsAskedForAgain(t *testing.T) {
+	t.Parallel()
 	for code, ips := range map[hetznersim.Code]func(...int) []string{hetznersim.CodeIPNotOwned: public, hetznersim.CodeIPNotInVSwitchSubnet: private} {
 		t.Run(string(code), func(t *testing.T) {
 			w := newWorld(t)

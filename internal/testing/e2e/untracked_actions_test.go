@@ -11,6 +11,7 @@ import (
 
 // The world fails any test in which a balancer loses its last target.
 func TestActionFromBeforeARestartCannotHelpToEmptyABalancer(t *testing.T) {
+	t.Parallel()
 	takesTargets := hetznersim.Ops(hetznersim.OpRemoveTarget, hetznersim.OpDetachFromNetwork)
 	for name, c := range map[string]struct {
 		at, stuck, meanwhile []int

@@ -74,7 +74,7 @@ func robotNode(n int) *corev1.Node {
 func (w *world) create(objects ...client.Object) {
 	w.Helper()
 	for _, object := range objects {
-		w.must(kube.Create(w.Context(), object))
+		w.must(w.kube.Create(w.Context(), object))
 	}
 }
 
@@ -82,14 +82,14 @@ func (w *world) create(objects ...client.Object) {
 func (w *world) createNamespaces() {
 	w.Helper()
 	for _, namespace := range namespaces {
-		w.must(client.IgnoreAlreadyExists(kube.Create(w.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})))
+		w.must(client.IgnoreAlreadyExists(w.kube.Create(w.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})))
 	}
 }
 
 func (w *world) service(name string) *corev1.Service {
 	w.Helper()
 	service := &corev1.Service{}
-	w.must(kube.Get(w.Context(), keyOf(name), service))
+	w.must(w.kube.Get(w.Context(), keyOf(name), service))
 	return service
 }
 
@@ -99,7 +99,7 @@ var notTheAPIServers = client.MatchingFields{"spec.type": string(corev1.ServiceT
 func (w *world) services() []corev1.Service {
 	w.Helper()
 	var list corev1.ServiceList
-	w.must(kube.List(w.Context(), &list, notTheAPIServers))
+	w.must(w.kube.List(w.Context(), &list, notTheAPIServers))
 	return list.Items
 }
 
@@ -108,7 +108,7 @@ func (w *world) edit(name string, edit func(*corev1.Service)) {
 	service := w.service(name)
 	patch := client.MergeFrom(service.DeepCopy())
 	edit(service)
-	w.must(kube.Patch(w.Context(), service, patch))
+	w.must(w.kube.Patch(w.Context(), service, patch))
 }
 
 func (w *world) annotate(name, key, value string) {
@@ -127,14 +127,14 @@ func (w *world) removeAnnotations(name string, keys ...string) {
 
 func (w *world) deleteNode(name string) {
 	w.Helper()
-	w.must(kube.Delete(w.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	w.must(w.kube.Delete(w.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 }
 
 // deleteServices does not wait for the operator to remove their finalizers; awaitGone does.
 func (w *world) deleteServices(names ...string) {
 	w.Helper()
 	for _, name := range names {
-		w.must(kube.Delete(w.Context(), w.service(name)))
+		w.must(w.kube.Delete(w.Context(), w.service(name)))
 	}
 }
 
@@ -142,7 +142,7 @@ func (w *world) awaitGone(names ...string) {
 	w.Helper()
 	for _, name := range names {
 		w.await(func() error {
-			if err := kube.Get(w.Context(), keyOf(name), &corev1.Service{}); err != nil {
+			if err := w.kube.Get(w.Context(), keyOf(name), &corev1.Service{}); err != nil {
 				return client.IgnoreNotFound(err)
 			}
 			return fmt.Errorf("the deleted Service %s is still there", name)
@@ -183,7 +183,7 @@ func (w *world) warnings(except ...string) []string {
 	var events corev1.EventList
 	// The API server raises warnings of its own, when its repair of cluster IPs overlaps with a create.
 	ours := client.MatchingFields{"type": corev1.EventTypeWarning, "reportingComponent": "robotlb"}
-	w.must(kube.List(w.Context(), &events, ours))
+	w.must(w.kube.List(w.Context(), &events, ours))
 	var warnings []string
 	for _, event := range events.Items {
 		if name := nameOf(event.Namespace, event.InvolvedObject.Name); !slices.Contains(except, name) {

@@ -22,6 +22,7 @@ import (
 
 // forEachFormat runs a test on the scenario's snapshot in every version of the storage format that has the scenario.
 func forEachFormat(t *testing.T, s scenario, test func(*testing.T, snapshot)) {
+	t.Parallel()
 	formats, err := os.ReadDir("testdata")
 	if err != nil {
 		t.Fatal(err)
@@ -114,7 +115,7 @@ func (w *world) restore(stored *unstructured.Unstructured) types.UID {
 	live := stored.DeepCopy()
 	if stored.GetKind() == "Namespace" {
 		// This is kube-system, which the API server makes itself.
-		w.must(kube.Get(w.Context(), client.ObjectKeyFromObject(stored), live))
+		w.must(w.kube.Get(w.Context(), client.ObjectKeyFromObject(stored), live))
 		return live.GetUID()
 	}
 	asStored := func(uid types.UID, resourceVersion string) *unstructured.Unstructured {
@@ -123,9 +124,9 @@ func (w *world) restore(stored *unstructured.Unstructured) types.UID {
 		live.SetResourceVersion(resourceVersion)
 		return live
 	}
-	w.must(kube.Create(w.Context(), asStored("", "")))
-	w.must(kube.Status().Update(w.Context(), asStored(live.GetUID(), live.GetResourceVersion())))
+	w.must(w.kube.Create(w.Context(), asStored("", "")))
+	w.must(w.kube.Status().Update(w.Context(), asStored(live.GetUID(), live.GetResourceVersion())))
 	// Writing the status made this test its field manager, so the recorded managedFields are put back.
-	w.must(kube.Update(w.Context(), asStored(live.GetUID(), live.GetResourceVersion())))
+	w.must(w.kube.Update(w.Context(), asStored(live.GetUID(), live.GetResourceVersion())))
 	return live.GetUID()
 }

@@ -3,20 +3,9 @@ package upgrade
 import (
 	"testing"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"robotlb/internal/testing/controlplane"
 )
 
-var (
-	plane *controlplane.ControlPlane
-	// kube has every RBAC permission, and no cache.
-	kube client.Client
-)
+var clusters = controlplane.NewPool(2)
 
-func TestMain(m *testing.M) {
-	controlplane.RunShared(client.Options{FieldOwner: "user"}, func(started *controlplane.ControlPlane, admin client.Client) {
-		plane, kube = started, admin
-		m.Run()
-	})
-}
+func TestMain(m *testing.M) { clusters.Main(m) }

@@ -29,7 +29,7 @@ func (w *world) start(flags ...string) *currentOperator {
 	w.Helper()
 	set := pflag.NewFlagSet("robotlb", pflag.ContinueOnError)
 	registered := options.Register(set)
-	w.must(set.Parse(append([]string{"--kubeconfig=" + plane.Kubeconfig}, flags...)))
+	w.must(set.Parse(append([]string{"--kubeconfig=" + w.plane.Kubeconfig}, flags...)))
 	resolved, err := registered.Resolve(w.environment())
 	w.must(err)
 

@@ -61,7 +61,7 @@ func (w *world) runRecorded(thenDelete ...string) {
 
 func (w *world) startRecorded() (stop func()) {
 	w.Helper()
-	cmd := exec.Command(*recordedBinary, "run", "--kubeconfig="+plane.Kubeconfig)
+	cmd := exec.Command(*recordedBinary, "run", "--kubeconfig="+w.plane.Kubeconfig)
 	log := w.logFile()
 	// An empty directory keeps it from reading a .env file.
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = w.TempDir(), w.environment(), log, log
@@ -115,7 +115,7 @@ func (w *world) listCluster() []*unstructured.Unstructured {
 	add := func(kind string, options ...client.ListOption) {
 		list := &unstructured.UnstructuredList{}
 		list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind))
-		w.must(kube.List(w.Context(), list, options...))
+		w.must(w.kube.List(w.Context(), list, options...))
 		for _, item := range list.Items {
 			objects = append(objects, &item)
 		}

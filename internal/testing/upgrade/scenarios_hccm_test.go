@@ -15,7 +15,7 @@ func takeover(recording hccmclusters.Name, services ...string) scenario {
 		cluster.KeepServices(services...)
 		w.settings = append(cluster.Environment(), "ROBOTLB_REPLACE_HCCM=true")
 
-		w.must(kube.DeleteAllOf(w.Context(), &corev1.Node{}))
+		w.must(w.kube.DeleteAllOf(w.Context(), &corev1.Node{}))
 		for _, node := range cluster.Nodes {
 			w.create(&node)
 		}
@@ -25,7 +25,7 @@ func takeover(recording hccmclusters.Name, services ...string) scenario {
 			service.Finalizers, service.Spec = recorded.Finalizers, recorded.Spec
 			w.create(service)
 			service.Status = recorded.Status
-			w.must(kube.Status().Update(w.Context(), service))
+			w.must(w.kube.Status().Update(w.Context(), service))
 			uids[recorded.UID] = service.UID
 		}
 		w.must(cluster.Seed(w.sim, uids))

@@ -88,7 +88,7 @@ func playDefaultSettings(w *world) {
 	// One hand-over is claimed by its new owner. The other's is in another cluster, and never claims it.
 	w.create(newService("new-owner", nil))
 	w.handOver("old-owner.shop", w.service("new-owner").UID)
-	w.must(kube.Delete(w.Context(), w.service("given-away")))
+	w.must(w.kube.Delete(w.Context(), w.service("given-away")))
 	w.handOver("given-away.shop", foreignUID)
 	stop := w.startRecorded()
 	w.awaitGone("given-away")

@@ -14,6 +14,7 @@ import (
 const healthCondition, privateCondition = "robotlb/TargetsHealthy", "robotlb/Private"
 
 func TestUpgradeChangesNothing(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		scenario
 		retained int

@@ -8,6 +8,7 @@ import (
 )
 
 func TestTakenOverBalancersFollowTheNodes(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		scenario
 		node    string

@@ -38,6 +38,7 @@ func TestLiftedPolicyAllowsTheDeniedTypeAndExposesNothing(t *testing.T) {
 }
 
 func TestBalancersKeepTheirExposureAndFollowTheNodes(t *testing.T) {
+	t.Parallel()
 	type expected struct {
 		service, balancer string
 		nodes             []string

@@ -80,7 +80,7 @@ func TestDeletedServicesAreCleanedUp(t *testing.T) {
 		w := load(t, stored)
 		services := w.services()
 		for _, service := range services {
-			w.must(kube.Delete(t.Context(), &service))
+			w.must(w.kube.Delete(t.Context(), &service))
 		}
 		w.start()
 		for _, service := range services {

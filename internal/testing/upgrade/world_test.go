@@ -1,7 +1,6 @@
 package upgrade
 
 import (
-	"context"
 	"fmt"
 	"net/http/httptest"
 	"net/netip"
@@ -16,15 +15,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"robotlb/internal/testing/controlplane"
 	"robotlb/internal/testing/hetznersim"
 )
 
 // patience only turns a hang into a failure; no test waits for time to pass.
 const patience = time.Minute
 
-// world is a Hetzner project and the cluster. All worlds share one API server, so only one may exist at a time.
+// world is a Hetzner project and a cluster. Making one makes the test parallel.
 type world struct {
 	*testing.T
+	plane    *controlplane.ControlPlane
+	kube     client.Client
 	sim      *hetznersim.Sim
 	endpoint string
 	// settings are the operator's, each a NAME=value.
@@ -34,31 +36,17 @@ type world struct {
 }
 
 func newWorld(t *testing.T, settings []string) *world {
+	cluster := clusters.Borrow(t)
 	sim := hetznersim.New(hetznersim.Options{OwnAllIPs: true, Quota: 50})
 	sim.AddDNSZone("example.com")
 	server := httptest.NewServer(sim)
 	t.Cleanup(server.Close)
-	w := &world{T: t, sim: sim, endpoint: server.URL + "/v1", settings: settings}
-	t.Cleanup(w.emptyCluster)
-	// The API server creates kube-system some time after it begins to answer.
-	w.await(func() error { return kube.Get(t.Context(), client.ObjectKey{Name: "kube-system"}, &corev1.Namespace{}) })
-	return w
-}
-
-func (w *world) emptyCluster() {
-	// The test's own context has ended by now.
-	ctx := context.Background()
-	var services corev1.ServiceList
-	w.must(kube.List(ctx, &services, notTheAPIServers))
-	for _, service := range services.Items {
-		service.Finalizers = nil
-		w.must(kube.Update(ctx, &service))
-	}
+	w := &world{T: t, plane: cluster.ControlPlane, kube: cluster.Admin, sim: sim, endpoint: server.URL + "/v1", settings: settings}
+	// Every world has the same namespaces, so it would find the warnings of an earlier one.
 	for _, namespace := range namespaces {
-		w.must(kube.DeleteAllOf(ctx, &corev1.Service{}, client.InNamespace(namespace)))
-		w.must(kube.DeleteAllOf(ctx, &corev1.Event{}, client.InNamespace(namespace)))
+		w.must(w.kube.DeleteAllOf(t.Context(), &corev1.Event{}, client.InNamespace(namespace)))
 	}
-	w.must(kube.DeleteAllOf(ctx, &corev1.Node{}))
+	return w
 }
 
 // environment points an operator at this world, whatever the settings say.
