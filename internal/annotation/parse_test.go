@@ -69,7 +69,6 @@ var keys = []struct {
 		"edge, !spot, zone in (a, b),":                                              "edge,!spot,zone in (a,b)",
 	}, []string{"a=b=c", "zone in a", items(101, "k%d")}},
 	{"graceful", "Graceful", "false", map[string]string{"true": "true", "Off": "false"}, []string{"10s"}},
-	{"node-ip", "", "", map[string]string{"anything": ""}, nil},
 	{"reconcile-at", "", "", map[string]string{"2026-01-01 12:00\n": ""}, nil},
 	{"deletion-policy", "DeletionPolicy", "delete", map[string]string{"Retain": "retain"}, []string{"keep"}},
 	{"lb-delete-protection", "Protect", "false", map[string]string{"true": "true"}, nil},

@@ -41,7 +41,6 @@ const (
 	IPModeName         Name = "ip-mode"
 	NodeSelector       Name = "node-selector"
 	Graceful           Name = "graceful"
-	NodeIP             Name = "node-ip"
 	DeletionPolicyName Name = "deletion-policy"
 	DeleteProtection   Name = "lb-delete-protection"
 	IgnoreSourceRanges Name = "ignore-source-ranges"
@@ -226,11 +225,6 @@ var Table = []Key{
 		Name: Graceful, Group: GroupTargets, Part: balancer.PartStandby | balancer.PartCheckTiming | balancer.PartCheckRequest, Default: "false", Variable: "DEFAULT_GRACEFUL",
 		Meaning: "Let health checks steer traffic, so that [a rollout loses no request](rollouts.md). Checks run every 3 s. Under `externalTrafficPolicy: Local` they use the `healthCheckNodePort`, and a node stays a target when its Pods leave. It overrides the cluster-wide defaults for health checks, but not the Service's annotations.",
 		field:   into(boolean, func(v *Values) *bool { return &v.Graceful }),
-	},
-	{
-		Name: NodeIP, Group: GroupTargets, Part: balancer.NoPart,
-		Meaning: "No effect, as in the Rust robotlb. The network decides which address of a node is used.",
-		field:   ignored,
 	},
 
 	{

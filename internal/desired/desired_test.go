@@ -80,7 +80,6 @@ var messageCases = map[string]struct {
 	"only SCTP":          {[]edit{spec(func(s *corev1.ServiceSpec) { s.Ports = nil }), addPort(65535, 30001, corev1.ProtocolSCTP)}, []string{"NoUsablePort", "65535/SCTP"}},
 	"session affinity":   {[]edit{spec(func(s *corev1.ServiceSpec) { s.SessionAffinity = corev1.ServiceAffinityClientIP })}, []string{"UnsupportedField", "sessionAffinity"}},
 	"loadBalancerIP":     {[]edit{loadBalancerIP}, []string{"UnsupportedField", "203.0.113.9", "ROBOTLB_PRIMARY_IP_SELECTOR"}},
-	"node-ip":            {[]edit{annotated("node-ip=10.0.0.1")}, []string{"IneffectiveAnnotation", "node-ip"}},
 	"private IP alone":   {[]edit{annotated("lb-private-ip=10.0.0.5")}, []string{"IneffectiveAnnotation", "lb-private-ip", "lb-network"}},
 	"certificate on TCP": {[]edit{annotated("lb-certificates=a")}, []string{"IneffectiveAnnotation", "lb-certificates", "https"}},
 	"cookie alone":       {[]edit{annotated("lb-protocol=http", "lb-cookie-name=a")}, []string{"IneffectiveAnnotation", "lb-cookie-name", "lb-sticky-sessions"}},

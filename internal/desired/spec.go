@@ -178,9 +178,4 @@ func (b *builder) warnUnsupported() {
 			"sessionAffinity: ClientIP does not work behind the balancer, which may send a client to any node and hides its address from kube-proxy. "+
 				"For HTTP, use robotlb/lb-protocol with robotlb/lb-sticky-sessions.")
 	}
-	if b.values.Annotated(annotation.NodeIP) {
-		b.warn(notice.IneffectiveAnnotation,
-			"%s has no effect: with a network the nodes' InternalIPs are used, and without one their ExternalIPs. Remove the annotation.",
-			b.values.Origin(annotation.NodeIP))
-	}
 }

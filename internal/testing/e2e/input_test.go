@@ -92,7 +92,7 @@ func TestStrayAnnotationsAreNamedAndTheServiceIsStillServed(t *testing.T) {
 	equal(t, "type", web.balancer().Type, "lb11")
 	web.wantEvent(notice.UnknownAnnotation, "robotlb/lb-type", "robotlb/balancer-type")
 	web.wantEvent(notice.UnknownAnnotation, "robotlb/lb-algo", "robotlb/lb-algorithm")
-	web.wantEvent(notice.IneffectiveAnnotation, "robotlb/node-ip")
+	web.wantEvent(notice.UnknownAnnotation, "robotlb/node-ip")
 	web.wantEvent(notice.ForeignAnnotation, "load-balancer.hetzner.cloud/location", "robotlb/lb-location")
 	web.wantEvent(notice.ForeignAnnotation, "http-redirect-https", "robotlb/lb-redirect-http")
 

@@ -48,7 +48,6 @@
       "robotlb/lb-sticky-sessions": ["true or false", "^(true|t|yes|y|on|1|enabled|false|f|no|n|off|0|disabled)$"],
       "robotlb/lb-subnet": ["an IPv4 range such as 10.0.0.0/24, or none", "^(\\d+(\\.\\d+){3}/\\d+|none)$"],
       "robotlb/lb-timeout": ["1 to 60 whole seconds, such as 1 or 1s", "^([+.\\d][.\\d hmnsuµ\\p{Greek}]*)$"],
-      "robotlb/node-ip": ["any text", ""],
       "robotlb/node-selector": ["a label selector such as pool=edge,zone in (a,b),!spot", ""],
       "robotlb/paused": ["true or false", "^(true|t|yes|y|on|1|enabled|false|f|no|n|off|0|disabled)$"],
       "robotlb/reconcile-at": ["any text", ""],
