@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"runtime/debug"
 
@@ -28,13 +27,8 @@ func main() {
 	if version == "" {
 		version = recordedVersion()
 	}
-	dotEnv, err := options.ReadDotEnv()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "robotlb:", err)
-		os.Exit(1)
-	}
 	os.Exit(cli.Run(context.Background(), cli.Process{
-		Args: os.Args[1:], Env: os.Environ(), DotEnv: dotEnv, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Args: os.Args[1:], Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Version: version, Operate: operate, IsPodsProgram: isPodsProgram,
 	}))
 }

@@ -109,9 +109,11 @@ func TestAMistakeGivesOneLineWithoutTheToken(t *testing.T) {
 		"token after a wrong long":  {invocation{args: []string{"plan", "--token=" + token}}, "unknown flag: --token"},
 		"near miss":                 {invocation{args: run, env: append(withToken, "ROBOTLB_DEFAULT_NETWROK=net")}, "did you mean ROBOTLB_DEFAULT_NETWORK?"},
 		"near miss for plan":        {invocation{args: []string{"plan", "--offline", "-f", "-"}, env: []string{"robotlb_hcloud_token=" + token}}, "did you mean ROBOTLB_HCLOUD_TOKEN?"},
-		"near miss for status":      {invocation{args: []string{"status"}, dotEnv: "ROBOLB_HCLOUD_TOKEN=" + token}, "did you mean ROBOTLB_HCLOUD_TOKEN?"},
-		"endpoint from .env":        {invocation{args: []string{"status"}, env: withToken, dotEnv: "ROBOTLB_HCLOUD_ENDPOINT=http://127.0.0.1:1"}, "ROBOTLB_HCLOUD_ENDPOINT comes from the .env file"},
-		"token in a broken .env":    {invocation{dotEnv: `ROBOTLB_HCLOUD_TOKEN="` + token}, ".env file"},
+		"near miss for status":      {invocation{args: []string{"status"}, env: []string{"ROBOLB_HCLOUD_TOKEN=" + token}}, "did you mean ROBOTLB_HCLOUD_TOKEN?"},
+		"setting only in .env":      {invocation{args: run, env: withToken, dotEnv: "# prod\r\nexport ROBOTLB_DEFAULT_NETWORK=net\r\n"}, "ROBOTLB_DEFAULT_NETWORK is only in the .env file"},
+		"token only in .env":        {invocation{args: run, dotEnv: withToken[0]}, "ROBOTLB_HCLOUD_TOKEN is only in the .env file"},
+		"exported .env":             {invocation{args: run, env: withToken, dotEnv: withToken[0] + "\n#ROBOTLB_LOG_LEVEL=debug\nOTHER=1"}, "set KUBECONFIG or --kubeconfig"},
+		"tracing flag":              {invocation{args: []string{"run", "--tracing-enabled"}, env: withToken}, "unknown flag: --tracing-enabled"},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -132,7 +134,7 @@ func TestHelpHidesTheToken(t *testing.T) {
 	}
 }
 
-func TestFlagBeatsVariableBeatsDotEnv(t *testing.T) {
+func TestFlagBeatsVariableAndDotEnvIsNotRead(t *testing.T) {
 	i := invocation{
 		args:   []string{"plan", "--offline", "-f", "-"},
 		stdin:  "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: LoadBalancer, loadBalancerClass: other, ports: [{port: 80}]}}",
@@ -144,25 +146,9 @@ func TestFlagBeatsVariableBeatsDotEnv(t *testing.T) {
 			t.Errorf("want class %s, got exit code %d and\n%s", class, exit, output)
 		}
 	}
-	expect("from-file")
+	expect("robotlb")
 	i.env = []string{"ROBOTLB_LOAD_BALANCER_CLASS=from-variable"}
 	expect("from-variable")
 	i.args = append(i.args, "--load-balancer-class=from-flag")
 	expect("from-flag")
-}
-
-func TestDotEnvCannotChooseTheKubeconfig(t *testing.T) {
-	// A kubeconfig can name a program to run. This one would be noticed by its syntax error.
-	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	if err := os.WriteFile(kubeconfig, []byte("{"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	output, exit := invocation{
-		args:   []string{"status"},
-		env:    []string{"ROBOTLB_HCLOUD_TOKEN=" + token, "ROBOTLB_HCLOUD_ENDPOINT=http://127.0.0.1:1"},
-		dotEnv: "KUBECONFIG=" + kubeconfig + "\nROBOTLB_KUBECONFIG=" + kubeconfig,
-	}.run(t)
-	if exit != 1 || !strings.Contains(output, "no Kubernetes cluster is configured") || !strings.Contains(output, "KUBECONFIG in the .env file has no effect") {
-		t.Errorf("got exit code %d and\n%s", exit, output)
-	}
 }

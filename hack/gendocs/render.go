@@ -35,8 +35,8 @@ type tables struct {
 
 	MaxValueBytes, MaxListLength, MaxKeys int
 
-	// Settings, Defaults and Ignored divide options.Table.
-	Settings, Defaults, Ignored []options.Setting
+	// Settings and Defaults divide options.Table.
+	Settings, Defaults []options.Setting
 	// The rest divide notice.Reference.
 	Normal, State, Failure, Degrading, Advisory []notice.Entry
 }
@@ -88,12 +88,9 @@ func gather() tables {
 		Advisory:      reasons(notice.Advisory),
 	}
 	for _, setting := range options.Table {
-		switch {
-		case setting.Ignored:
-			t.Ignored = append(t.Ignored, setting)
-		case setting.Annotation != "":
+		if setting.Annotation != "" {
 			t.Defaults = append(t.Defaults, setting)
-		default:
+		} else {
 			t.Settings = append(t.Settings, setting)
 		}
 	}

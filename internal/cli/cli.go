@@ -30,7 +30,6 @@ type Process struct {
 	Args []string
 	// Env is in the form of os.Environ.
 	Env            []string
-	DotEnv         options.DotEnv
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Version        string
@@ -85,7 +84,6 @@ func (a *app) rootCommand() *cobra.Command {
 		return fmt.Errorf("%s; see %s --help", cause, command.CommandPath())
 	})
 	a.settings = options.Register(root.PersistentFlags())
-	a.settings.DotEnv = a.DotEnv
 	root.AddCommand(a.runCommand(), a.planCommand(), a.statusCommand())
 	return root
 }

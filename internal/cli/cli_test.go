@@ -43,8 +43,8 @@ func TestHelp(t *testing.T) {
 	root := execute(t.Context(), nil, "", "--help").expect(t, exitOK, "\n  run ", "\n  plan ", "\n  status ")
 	execute(t.Context(), nil, "", "run", "--help").expect(t, exitOK, "robotlb run [flags]", "ROBOTLB_LEADER_ELECT\n", "ROBOTLB_DEFAULT_NETWORK\n")
 	for _, setting := range options.Table {
-		if strings.Contains(root.stdout, " "+setting.Variable+"\n") == setting.Ignored {
-			t.Errorf("%s must be listed if and only if it has an effect", setting.Variable)
+		if !strings.Contains(root.stdout, " "+setting.Variable+"\n") {
+			t.Errorf("%s is not listed", setting.Variable)
 		}
 	}
 	for command, own := range map[string]string{"plan": "  -f, --filename", "status": "  --unhealthy"} {

@@ -63,7 +63,7 @@ func (h *help) ownFlags(command *cobra.Command) {
 }
 
 func (h *help) allSettings(root *cobra.Command) {
-	h.WriteString("\nA flag overrides its variable, and a variable overrides a .env file in the working directory.\n")
+	h.WriteString("\nA flag overrides its variable.\n")
 	settings := root.PersistentFlags()
 	h.flags("Connection", settings, isConnection)
 	h.flags("Operator", settings, func(flag *pflag.Flag) bool { return !isConnection(flag) && settingOf(flag).Annotation == "" })
@@ -83,7 +83,7 @@ func settingOf(flag *pflag.Flag) options.Setting {
 func (h *help) flags(heading string, set *pflag.FlagSet, belongs func(*pflag.Flag) bool) {
 	fmt.Fprintf(h, "\n%s:\n", heading)
 	set.VisitAll(func(flag *pflag.Flag) {
-		if !flag.Hidden && belongs(flag) {
+		if belongs(flag) {
 			h.flag(flag)
 		}
 	})

@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"robotlb/internal/options"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -154,12 +153,6 @@ func TestLocalSettingsBeatTheDeployments(t *testing.T) {
 	w.asAdmin("plan").expect(t, exitOK, "in fsn1", "overridden here: ROBOTLB_DEFAULT_LB_RETRIES.")
 	w.asAdmin("plan", "--default-lb-location=nbg1").expect(t, exitOK, "in nbg1")
 	w.asAdmin("plan", "--default-lb-location=").expect(t, exitOK, "in hel1")
-
-	var output strings.Builder
-	exit := Run(t.Context(), Process{
-		Args: []string{"plan", "--kubeconfig", shared.plane.Kubeconfig}, Env: w.env, DotEnv: options.DotEnv{"ROBOTLB_DEFAULT_LB_LOCATION": "nbg1"}, Stdout: &output, Stderr: &output,
-	})
-	result{stdout: output.String(), exit: exit}.expect(t, exitOK, "in nbg1")
 }
 
 func TestTheDeploymentChoosesNoTokenEndpointOrLocalFile(t *testing.T) {

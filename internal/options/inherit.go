@@ -22,7 +22,7 @@ var notInherited = regexp.MustCompile(`^` + Prefix + `(HCLOUD_|LEADER_|LOG_|RESY
 // Inheritable reports whether a command may take a variable from the operator's Deployment.
 func Inheritable(name string) bool {
 	return IsHCCMVariable(name) ||
-		!notInherited.MatchString(name) && slices.ContainsFunc(Table, func(s Setting) bool { return s.Variable == name && !s.Ignored })
+		!notInherited.MatchString(name) && slices.ContainsFunc(Table, func(s Setting) bool { return s.Variable == name })
 }
 
 // IsHCCMVariable reports whether a variable is one of those that have an effect only with ROBOTLB_REPLACE_HCCM.
@@ -30,23 +30,16 @@ func IsHCCMVariable(name string) bool {
 	return name == annotation.HCCMNetworkVariable || strings.HasPrefix(name, annotation.HCCMVariablePrefix) && annotation.IsHCCMVariable(name)
 }
 
-// Given returns the variables that a flag, the environment or the .env file sets, even to nothing.
-func (f *Flags) Given(environment []string) map[string]string {
-	variables, _ := f.variables(environment)
-	return variables
-}
-
 // ResolveOver is Resolve with the operator's variables beneath all others. It passes over those that are not Inheritable.
 func (f *Flags) ResolveOver(operator map[string]string, environment []string) (Options, error) {
-	given, fromDotEnv := f.variables(environment)
 	variables := map[string]string{}
 	for name, value := range operator {
 		if Inheritable(name) {
 			variables[name] = value
 		}
 	}
-	maps.Copy(variables, given)
-	return f.resolve(variables, fromDotEnv)
+	maps.Copy(variables, f.Given(environment))
+	return f.resolve(variables)
 }
 
 // RunCommand is the command that runs the operator.

@@ -44,8 +44,6 @@ type Options struct {
 
 	token     secret
 	tokenFile string
-	// fromDotEnv holds the variables whose value in force is that of the .env file.
-	fromDotEnv map[string]bool
 }
 
 // Election holds the settings of leader election.
@@ -60,9 +58,6 @@ type Election struct {
 
 // Flags are the registered flags, to be resolved once they are parsed.
 type Flags struct {
-	// DotEnv supplies the settings that neither a flag nor a variable gives.
-	DotEnv DotEnv
-
 	set                 *pflag.FlagSet
 	kubeconfig, context string
 }
@@ -75,7 +70,6 @@ func Register(set *pflag.FlagSet) *Flags {
 	for _, setting := range Table {
 		flag := set.VarPF(&text{value: setting.Default, isSwitch: setting.IsSwitch}, setting.Flag, setting.shorthand,
 			fmt.Sprintf("%s [%s]", strings.ReplaceAll(setting.Meaning, "`", ""), setting.Variable))
-		flag.Hidden = setting.Ignored
 		if setting.IsSwitch {
 			flag.NoOptDefVal = "true"
 		}
@@ -110,19 +104,15 @@ func (t *text) Type() string {
 // counts as unset. The environment is in the form of os.Environ. The error is
 // one line that names the variable.
 func (f *Flags) Resolve(environment []string) (Options, error) {
-	return f.resolve(f.variables(environment))
+	return f.resolve(f.Given(environment))
 }
 
-func (f *Flags) resolve(variables map[string]string, fromDotEnv map[string]bool) (Options, error) {
+func (f *Flags) resolve(variables map[string]string) (Options, error) {
 	unknown, err := checkNames(variables)
 	if err != nil {
 		return Options{}, err
 	}
-	o := Options{
-		Settings:   desired.Settings{Defaults: annotation.BuiltInDefaults()},
-		Warnings:   append(unknown, f.DotEnv.warnings()...),
-		fromDotEnv: fromDotEnv,
-	}
+	o := Options{Settings: desired.Settings{Defaults: annotation.BuiltInDefaults()}, Warnings: unknown}
 	for _, setting := range Table {
 		value := variables[setting.Variable]
 		if err := setting.apply(&o, strings.TrimSpace(value)); err != nil {
@@ -139,24 +129,19 @@ func (f *Flags) resolve(variables map[string]string, fromDotEnv map[string]bool)
 	return o, nil
 }
 
-// variables lays the environment over the .env file, and the flags over both.
-func (f *Flags) variables(environment []string) (values map[string]string, fromDotEnv map[string]bool) {
-	values, fromDotEnv = map[string]string{}, map[string]bool{}
-	for name, value := range f.DotEnv {
-		values[name], fromDotEnv[name] = value, true
-	}
+// Given returns the variables that the environment or a flag sets, even to nothing. The flag wins.
+func (f *Flags) Given(environment []string) map[string]string {
+	values := map[string]string{}
 	for _, entry := range environment {
 		name, value, _ := strings.Cut(entry, "=")
 		values[name] = value
-		delete(fromDotEnv, name)
 	}
 	for _, setting := range Table {
 		if flag := f.set.Lookup(setting.Flag); flag.Changed {
 			values[setting.Variable] = flag.Value.String()
-			delete(fromDotEnv, setting.Variable)
 		}
 	}
-	return values, fromDotEnv
+	return values
 }
 
 func (s Setting) invalid(value string, err error) error {

@@ -22,8 +22,6 @@ type Setting struct {
 	// Annotation is the key whose cluster-wide default this is, if any.
 	Annotation annotation.Name
 	IsSwitch   bool
-	// Ignored settings come from a fork of the Rust robotlb, and are accepted so that its manifests still work.
-	Ignored bool
 
 	shorthand string
 	secret    bool
@@ -32,7 +30,7 @@ type Setting struct {
 }
 
 // Table lists every setting. The manual's reference page is generated from it.
-var Table = slices.Concat(operatorSettings, annotationDefaults(), ignoredSettings())
+var Table = slices.Concat(operatorSettings, annotationDefaults())
 
 var operatorSettings = []Setting{
 	tokenSetting(),
@@ -128,22 +126,6 @@ func annotationDefaults() []Setting {
 				return o.Settings.Defaults.SetDefault(key, Prefix+key.Variable, value)
 			},
 		})
-	}
-	return settings
-}
-
-func ignoredSettings() []Setting {
-	const meaning = "No effect: robotlb exports no traces."
-	settings := []Setting{toggle("TRACING_ENABLED", "false", meaning, func(o *Options, on bool) {
-		if on {
-			o.Warnings = append(o.Warnings, Prefix+"TRACING_ENABLED has no effect: robotlb exports no traces")
-		}
-	})}
-	for _, variable := range []string{"OTLP_ENDPOINT", "TRACING_SAMPLE_RATIO", "SERVICE_NAME"} {
-		settings = append(settings, define(variable, "", meaning, anyText, func(*Options, string) {}))
-	}
-	for i := range settings {
-		settings[i].Ignored = true
 	}
 	return settings
 }

@@ -37,9 +37,6 @@ func (o Options) Token() (func() string, error) {
 	if o.tokenFile == "" && o.token == nil {
 		return nil, errors.New("ROBOTLB_HCLOUD_TOKEN (--hcloud-token) is not set: set it to an API token of the Hetzner Cloud project, or name a file with the token in ROBOTLB_HCLOUD_TOKEN_FILE")
 	}
-	if err := o.checkTokenDestination(); err != nil {
-		return nil, err
-	}
 	if o.tokenFile == "" {
 		return o.token, nil
 	}

@@ -42,7 +42,7 @@ func isServiceLink(name, value string) bool {
 	return serviceLink.MatchString(name) || strings.HasSuffix(name, "_PORT") && strings.Contains(value, "://")
 }
 
-// nearestSetting returns the variable that a name is a near miss of. Settings without effect have no near misses.
+// nearestSetting returns the variable that a name is a near miss of.
 func nearestSetting(name string) (variable string, found bool) {
 	rest, ours := cutPrefix(strings.ToUpper(strings.TrimSpace(name)))
 	if !ours {
@@ -51,7 +51,7 @@ func nearestSetting(name string) (variable string, found bool) {
 	fewest := maxSlips + 1
 	for _, setting := range Table {
 		for _, spelling := range []string{strings.TrimPrefix(setting.Variable, Prefix), setting.Flag, string(setting.Annotation)} {
-			if n := slips(rest, strings.ToUpper(spelling)); n < fewest && spelling != "" && !setting.Ignored {
+			if n := slips(rest, strings.ToUpper(spelling)); n < fewest && spelling != "" {
 				variable, fewest = setting.Variable, n
 			}
 		}

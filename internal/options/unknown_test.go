@@ -40,7 +40,7 @@ func TestANearMissStopsTheStart(t *testing.T) {
 func TestASlipAnywhereNamesItsSetting(t *testing.T) {
 	for row, setting := range options.Table {
 		v := setting.Variable
-		for i := 0; i+1 < len(v) && !setting.Ignored; i++ {
+		for i := 0; i+1 < len(v); i++ {
 			slips := []string{v[:i] + v[i+1:], v[:i] + "X" + v[i:], v[:i] + "X" + v[i+1:], v[:i] + v[i+1:i+2] + v[i:i+1] + v[i+2:]}
 			name := slips[(row+i)%len(slips)]
 			if _, err := resolve(t, nil, name+"=1"); name != v && (err == nil || !strings.Contains(err.Error(), "did you mean "+v+"?")) {
@@ -79,14 +79,13 @@ func TestVariablesWithoutEffect(t *testing.T) {
 		"ROBOTLB_TAG=dev":                  unknown,
 		"ROBOTLB_NAMESPACE=robotlb":        unknown,
 		"ROBOTLB_METRICS_PORT=9090":        unknown,
-		"ROBOTLB_OTLP_ENDPOINTS=a":         unknown,
 		"ROBOTLB_DEFAULT_COLOUR=red":       unknown,
 		"ROBOTLB_DEFAULT_LB=1":             unknown,
 		"ROBOTLB_=1":                       unknown,
-		"ROBOTLB_TRACING_ENABLED=true":     "exports no traces",
-		"ROBOTLB_TRACING_SAMPLE_RATIO=1.0": "",
-		"ROBOTLB_OTLP_ENDPOINT=http://a":   "",
-		"ROBOTLB_SERVICE_NAME=robotlb":     "",
+		"ROBOTLB_TRACING_ENABLED=true":     unknown,
+		"ROBOTLB_TRACING_SAMPLE_RATIO=1.0": unknown,
+		"ROBOTLB_OTLP_ENDPOINT=http://a":   unknown,
+		"ROBOTLB_SERVICE_NAME=robotlb":     unknown,
 		// An empty value counts as unset.
 		"ROBOTLB_DEFAULT_NETWROK=": "",
 		// These belong to other programs.

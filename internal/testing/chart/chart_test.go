@@ -92,6 +92,7 @@ func TestWhichObjectsAreMade(t *testing.T) {
 func TestWrongValuesAreRefusedByName(t *testing.T) {
 	for set, want := range map[string]string{
 		"replicaCont=2":                                 "replicaCont",
+		"tracing.enabled=false":                         "tracing",
 		"image.repo=x":                                  "repo",
 		"metrics.serviceMonitor.enable=true":            "enable",
 		"resources.limit.memory=1Gi":                    "limit",

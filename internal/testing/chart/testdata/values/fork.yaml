@@ -1,4 +1,4 @@
-# Every key that the forkline chart adds.
+# Every key that the forkline chart adds, except tracing.
 replicaCount: 2
 existingSecrets: [hetzner]
 envs:
@@ -22,8 +22,3 @@ metrics:
     metricRelabelings: []
   prometheusRules: {enabled: true, labels: {release: monitoring}, annotations: {}}
   grafanaDashboard: {enabled: true, labels: {}, annotations: {grafana_folder: Network}}
-tracing:
-  enabled: true
-  otlp: {endpoint: "", protocol: grpc}
-  samplingRatio: 1.0
-  serviceName: ""
