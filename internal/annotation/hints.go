@@ -1,10 +1,9 @@
 package annotation
 
 import (
-	"math"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"robotlb/internal/spelling"
 )
 
 // commonMistakes are wrong keys that people derive from the flag names, and that are too far from
@@ -31,32 +30,19 @@ func nearest(written string) string {
 }
 
 func nearestName(name string) Name {
-	// No real key is longer than this, and the edit distance takes time in proportion to the
-	// product of the lengths.
-	const longest = 63
-	const shortestAbbreviation = 4
-	stem := strings.TrimPrefix(name[:min(len(name), longest)], "lb-")
+	stem := strings.TrimPrefix(name, "lb-")
 	if guess, ok := commonMistakes[stem]; ok {
 		return guess
 	}
-	best, shortest := BalancerName, math.MaxInt
-	consider := func(spelling string, meant Name) {
-		distance := levenshtein.ComputeDistance(stem, spelling)
-		// An abbreviation is many edits away from its key, so by edit distance any short key would be nearer.
-		if len(stem) >= shortestAbbreviation && strings.HasPrefix(spelling, stem) {
-			distance = min(distance, 1)
-		}
-		if distance < shortest {
-			best, shortest = meant, distance
-		}
-	}
+	var spellings []string
+	var meant []Name
 	for _, key := range Table {
-		consider(strings.TrimPrefix(string(key.Name), "lb-"), key.Name)
+		spellings, meant = append(spellings, strings.TrimPrefix(string(key.Name), "lb-")), append(meant, key.Name)
 	}
 	for _, equivalent := range Equivalents {
 		if equivalent.Ours != "" {
-			consider(equivalent.Theirs, equivalent.Ours)
+			spellings, meant = append(spellings, equivalent.Theirs), append(meant, equivalent.Ours)
 		}
 	}
-	return best
+	return meant[spelling.Nearest(stem, spellings)]
 }

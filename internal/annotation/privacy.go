@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"robotlb/internal/balancer"
+	"robotlb/internal/spelling"
 )
 
 // Condition is a test of an annotation's value, which is trimmed, in lower case and not empty.
@@ -98,7 +97,7 @@ type nearMiss struct {
 }
 
 func (m nearMiss) matches(letters, text string) bool {
-	return near(letters, m.letters, m.typos) && m.value.passes(text)
+	return spelling.Within(letters, m.letters, m.typos) && m.value.passes(text)
 }
 
 // These are near misses of lb-public-interface.
@@ -185,7 +184,7 @@ func nearMissesFor(key string) (string, []nearMiss) {
 const product = "robotlb"
 
 func isMeantForHetzner(prefix string) bool {
-	return strings.Contains(prefix, "hetzner") || strings.Contains(strings.Join(words(prefix), ""), product) || near(prefix, product, 2)
+	return strings.Contains(prefix, "hetzner") || strings.Contains(strings.Join(words(prefix), ""), product) || spelling.Within(prefix, product, 2)
 }
 
 var (
@@ -210,9 +209,4 @@ func mainLetters(name string) string {
 
 func words(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r < 'a' || r > 'z' })
-}
-
-// near compares the lengths first, because the edit distance is costly and this runs in every reconcile.
-func near(a, b string, typos int) bool {
-	return max(len(a)-len(b), len(b)-len(a)) <= typos && levenshtein.ComputeDistance(a, b) <= typos
 }

@@ -79,11 +79,9 @@ func (s *session) diagnosisInput(ctx context.Context, key types.NamespacedName) 
 	if err != nil {
 		return in, err
 	}
-	err = eachPage(ctx, s.kubernetes, "EndpointSlices", key.Namespace, func(page *discoveryv1.EndpointSliceList) {
-		for i := range page.Items {
-			if desired.ServiceOf(&page.Items[i]) == key {
-				in.Topology.Slices = append(in.Topology.Slices, page.Items[i].DeepCopy())
-			}
+	err = eachObject(ctx, s.kubernetes, &discoveryv1.EndpointSliceList{}, "EndpointSlices", key.Namespace, func(slice *discoveryv1.EndpointSlice) {
+		if desired.ServiceOf(slice) == key {
+			in.Topology.Slices = append(in.Topology.Slices, slice.DeepCopy())
 		}
 	})
 	if err != nil {
@@ -123,11 +121,9 @@ func (s *session) predictOne(ctx context.Context, key types.NamespacedName) (dia
 // unservedOutcome lists the Services, since the commands need no permission to get one.
 func (s *session) unservedOutcome(ctx context.Context, key types.NamespacedName) (preview.Outcome, error) {
 	var found []preview.Subject
-	err := eachPage(ctx, s.kubernetes, "Services", key.Namespace, func(page *corev1.ServiceList) {
-		for i := range page.Items {
-			if page.Items[i].Name == key.Name {
-				found = append(found, preview.Subject{Service: &page.Items[i]})
-			}
+	err := eachObject(ctx, s.kubernetes, &corev1.ServiceList{}, "Services", key.Namespace, func(service *corev1.Service) {
+		if service.Name == key.Name {
+			found = append(found, preview.Subject{Service: service})
 		}
 	})
 	switch {

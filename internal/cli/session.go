@@ -14,7 +14,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/pager"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -162,17 +164,14 @@ func (s *session) liveSubjects(ctx context.Context, namespace string) ([]preview
 
 func (s *session) eachService(ctx context.Context, namespace string, visit func(*corev1.Service)) error {
 	s.services, s.surveyed, s.listed = nil, nil, namespace
-	return eachPage(ctx, s.kubernetes, "Services", namespace, func(page *corev1.ServiceList) {
-		for i := range page.Items {
-			service := &page.Items[i]
-			visit(service)
-			if !s.settings.IsSurveyed(service) {
-				continue
-			}
-			trimmed := s.settings.TrimService(service)
-			if s.surveyed = append(s.surveyed, trimmed); s.settings.MayOwnBalancer(service) {
-				s.services = append(s.services, trimmed)
-			}
+	return eachObject(ctx, s.kubernetes, &corev1.ServiceList{}, "Services", namespace, func(service *corev1.Service) {
+		visit(service)
+		if !s.settings.IsSurveyed(service) {
+			return
+		}
+		trimmed := s.settings.TrimService(service)
+		if s.surveyed = append(s.surveyed, trimmed); s.settings.MayOwnBalancer(service) {
+			s.services = append(s.services, trimmed)
 		}
 	})
 }
@@ -183,10 +182,8 @@ func (s *session) namespaceLabels(ctx context.Context, services []*corev1.Servic
 	if !slices.ContainsFunc(services, func(service *corev1.Service) bool { return s.policy.NeedsLabels(service.Namespace) }) {
 		return all, nil
 	}
-	err := eachPage(ctx, s.kubernetes, "Namespaces, which the policy selects by label", "", func(page *corev1.NamespaceList) {
-		for _, namespace := range page.Items {
-			all[namespace.Name] = namespace.Labels
-		}
+	err := eachObject(ctx, s.kubernetes, &corev1.NamespaceList{}, "Namespaces, which the policy selects by label", "", func(namespace *corev1.Namespace) {
+		all[namespace.Name] = namespace.Labels
 	})
 	// The user did not ask for an inherited policy, so it must not cost a permission.
 	if apierrors.IsForbidden(err) && s.origin.PolicyConfigMap != "" {
@@ -202,10 +199,8 @@ func (s *session) namespaceLabels(ctx context.Context, services []*corev1.Servic
 
 func (s *session) topology(ctx context.Context, services []*corev1.Service) (preview.Cluster, error) {
 	topology := preview.Cluster{Services: s.services, Slices: map[types.NamespacedName][]*discoveryv1.EndpointSlice{}}
-	err := eachPage(ctx, s.kubernetes, "Nodes", "", func(page *corev1.NodeList) {
-		for i := range page.Items {
-			topology.Nodes = append(topology.Nodes, desired.TrimNode(&page.Items[i]))
-		}
+	err := eachObject(ctx, s.kubernetes, &corev1.NodeList{}, "Nodes", "", func(node *corev1.Node) {
+		topology.Nodes = append(topology.Nodes, desired.TrimNode(node))
 	})
 	followers := map[types.NamespacedName]bool{}
 	for _, service := range services {
@@ -216,11 +211,9 @@ func (s *session) topology(ctx context.Context, services []*corev1.Service) (pre
 	if err != nil || len(followers) == 0 {
 		return topology, err
 	}
-	err = eachPage(ctx, s.kubernetes, "EndpointSlices", commonNamespace(maps.Keys(followers)), func(page *discoveryv1.EndpointSliceList) {
-		for i := range page.Items {
-			if key := desired.ServiceOf(&page.Items[i]); followers[key] {
-				topology.Slices[key] = append(topology.Slices[key], desired.TrimSlice(&page.Items[i]))
-			}
+	err = eachObject(ctx, s.kubernetes, &discoveryv1.EndpointSliceList{}, "EndpointSlices", commonNamespace(maps.Keys(followers)), func(slice *discoveryv1.EndpointSlice) {
+		if key := desired.ServiceOf(slice); followers[key] {
+			topology.Slices[key] = append(topology.Slices[key], desired.TrimSlice(slice))
 		}
 	})
 	return topology, err
@@ -238,19 +231,19 @@ func commonNamespace(services iter.Seq[types.NamespacedName]) string {
 	return common
 }
 
-// eachPage gives every page a list of its own, since trimmed objects share maps with it.
-func eachPage[List any, Pointer interface {
-	*List
-	client.ObjectList
-}](ctx context.Context, reader client.Reader, kind, namespace string, visit func(Pointer)) error {
-	for next := ""; ; {
-		page := Pointer(new(List))
-		if err := reader.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next)); err != nil {
-			return fmt.Errorf("cannot list the cluster's %s: %w", kind, err)
-		}
-		visit(page)
-		if next = page.GetContinue(); next == "" {
-			return nil
-		}
+// eachObject lists a kind page by page. A visitor that keeps an object itself keeps its whole page in memory.
+func eachObject[Object client.Object](ctx context.Context, reader client.Reader, empty client.ObjectList, kind, namespace string, visit func(Object)) error {
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+		// Every page has a list of its own, since trimmed objects share maps with it.
+		page := empty.DeepCopyObject().(client.ObjectList)
+		return page, reader.List(ctx, page, client.InNamespace(namespace), client.Limit(o.Limit), client.Continue(o.Continue))
+	}}
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		visit(item.(Object))
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("cannot list the cluster's %s: %w", kind, err)
 	}
+	return nil
 }

@@ -10,6 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -126,8 +128,14 @@ func (s *liveService) patchStatus(ctx context.Context, change func(*corev1.Servi
 // patch writes a change, if it is one. A merge patch replaces whole lists, so
 // without the optimistic lock it could drop other controllers' finalizers and conditions.
 func (s *liveService) patch(ctx context.Context, part string, change func(*corev1.Service), send func(*corev1.Service, client.Patch) error) error {
-	const tries = 5
-	for try := 1; ; try++ {
+	stale := false
+	err := retry.RetryOnConflict(wait.Backoff{Steps: 5}, func() error {
+		if stale {
+			if err := s.refresh(ctx); err != nil {
+				return err
+			}
+		}
+		stale = true
 		changed := s.DeepCopy()
 		if change(changed); equality.Semantic.DeepEqual(s.Service, changed) {
 			return nil
@@ -135,18 +143,16 @@ func (s *liveService) patch(ctx context.Context, part string, change func(*corev
 		err := send(changed, client.MergeFromWithOptions(s.Service, client.MergeFromWithOptimisticLock{}))
 		if err == nil {
 			s.Service = changed
-			return nil
 		}
-		if apierrors.IsConflict(err) && try < tries {
-			if err = s.refresh(ctx); err == nil {
-				continue
-			}
-		}
-		if apierrors.IsNotFound(err) || errors.Is(err, errSuperseded) {
-			return errSuperseded
-		}
-		return notice.Stop(notice.KubernetesError, "Could not write the Service's %s: %v. Check robotlb's RBAC permissions, and any admission webhook that covers Services.", part, err)
+		return err
+	})
+	switch {
+	case err == nil:
+		return nil
+	case apierrors.IsNotFound(err) || errors.Is(err, errSuperseded):
+		return errSuperseded
 	}
+	return notice.Stop(notice.KubernetesError, "Could not write the Service's %s: %v. Check robotlb's RBAC permissions, and any admission webhook that covers Services.", part, err)
 }
 
 func (s *liveService) refresh(ctx context.Context) error {

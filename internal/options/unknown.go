@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"robotlb/internal/notice"
+	"robotlb/internal/spelling"
 )
 
 // maxSlips is how far a near miss may be from its setting.
@@ -50,8 +49,8 @@ func nearestSetting(name string) (variable string, found bool) {
 	}
 	fewest := maxSlips + 1
 	for _, setting := range Table {
-		for _, spelling := range []string{strings.TrimPrefix(setting.Variable, Prefix), setting.Flag, string(setting.Annotation)} {
-			if n := slips(rest, strings.ToUpper(spelling)); n < fewest && spelling != "" {
+		for _, written := range []string{strings.TrimPrefix(setting.Variable, Prefix), setting.Flag, string(setting.Annotation)} {
+			if n := slips(rest, strings.ToUpper(written)); n < fewest && written != "" {
 				variable, fewest = setting.Variable, n
 			}
 		}
@@ -63,7 +62,7 @@ func nearestSetting(name string) (variable string, found bool) {
 func cutPrefix(name string) (rest string, ours bool) {
 	const product = "ROBOTLB"
 	for end := len(product) - 1; end <= len(product)+1 && end < len(name); end++ {
-		if start := name[:end]; isSeparator(rune(name[end])) && (levenshtein.ComputeDistance(start, product) <= 1 || isSwap(start, product)) {
+		if start := name[:end]; isSeparator(rune(name[end])) && (spelling.Within(start, product, 1) || isSwap(start, product)) {
 			return name[end+1:], true
 		}
 	}
@@ -75,7 +74,7 @@ func cutPrefix(name string) (rest string, ours bool) {
 func slips(name, setting string) int {
 	nameWords, settingWords := mainWords(name), mainWords(setting)
 	a, b := strings.Join(nameWords, ""), strings.Join(settingWords, "")
-	distance := levenshtein.ComputeDistance(a, b)
+	distance := spelling.Distance(a, b)
 	// Two slips turn a short word into any other.
 	const shortWord = 6
 	switch {
@@ -87,7 +86,7 @@ func slips(name, setting string) int {
 	case len(b) <= shortWord:
 		distance *= 2
 	}
-	return min(distance, levenshtein.ComputeDistance(name, setting))
+	return min(distance, spelling.Distance(name, setting))
 }
 
 func mainWords(name string) []string {

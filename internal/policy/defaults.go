@@ -9,6 +9,7 @@ import (
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/spelling"
 )
 
 // writtenDefault is a default whose text has yet to be checked.
@@ -52,7 +53,8 @@ func defaultKey(written *yaml.Node) (annotation.Key, error) {
 	i := slices.IndexFunc(annotation.Table, func(key annotation.Key) bool { return string(key.Name) == name })
 	switch {
 	case i < 0:
-		return annotation.Key{}, errorAt(written, "defaults has no key %s; the nearest is %s", notice.Quote(written.Value), nearest(name, namesWithDefaults()))
+		names := namesWithDefaults()
+		return annotation.Key{}, errorAt(written, "defaults has no key %s; the nearest is %s", notice.Quote(written.Value), names[spelling.Nearest(name, names)])
 	case annotation.Table[i].Variable == "":
 		return annotation.Key{}, errorAt(written, "%s has no cluster-wide default, so a rule cannot give one; set it on each Service", name)
 	case perPort:

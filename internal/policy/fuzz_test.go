@@ -14,11 +14,11 @@ func FuzzParse(f *testing.F) {
 	for _, mistake := range mistakes {
 		f.Add([]byte(mistake.text), "a")
 	}
-	oneLine := regexp.MustCompile(`^line [1-9]\d*: \P{Cc}+$`)
+	oneLine := regexp.MustCompile(`^(document \d+ \()?line [1-9]\P{Cc}+$`)
 	f.Fuzz(func(t *testing.T, data []byte, namespace string) {
 		p, err := Parse(data)
 		if err != nil {
-			if len(data) <= MaxBytes && !oneLine.MatchString(err.Error()) {
+			if !oneLine.MatchString(err.Error()) {
 				t.Fatalf("the error %q is not one line that names a line", err)
 			}
 			return

@@ -4,9 +4,8 @@ import (
 	"path"
 	"regexp"
 
-	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 
 	"robotlb/internal/notice"
 )
@@ -34,97 +33,38 @@ func readGlob(v value) (string, error) {
 	return glob, nil
 }
 
-// readSelector reads a Kubernetes LabelSelector, part by part so that an error can name its line.
 func readSelector(v value) (labels.Selector, error) {
-	var equalities, expressions []labels.Requirement
+	var selector metav1.LabelSelector
 	err := fields{
-		"matchLabels":      into(&equalities, readMatchLabels),
-		"matchExpressions": into(&expressions, listOf(readExpression)),
+		"matchLabels":      into(&selector.MatchLabels, readLabels),
+		"matchExpressions": into(&selector.MatchExpressions, listOf(readExpression)),
 	}.read(v)
-	return labels.NewSelector().Add(append(equalities, expressions...)...), err
-}
-
-func readMatchLabels(v value) ([]labels.Requirement, error) {
-	entries, err := v.entries()
 	if err != nil {
 		return nil, err
 	}
-	var requirements []labels.Requirement
-	for _, e := range entries {
-		key, err := readLabelKey(value{"a key of matchLabels", e.key})
-		if err != nil {
-			return nil, err
-		}
-		text, err := readLabelValue(e.value)
-		if err != nil {
-			return nil, err
-		}
-		requirement, err := newRequirement(e.value, key, selection.Equals, []string{text})
-		if err != nil {
-			return nil, err
-		}
-		requirements = append(requirements, requirement)
-	}
-	return requirements, nil
-}
-
-func readExpression(v value) (labels.Requirement, error) {
-	var (
-		key      string
-		operator selection.Operator
-		values   []string
-	)
-	err := fields{
-		"key":      into(&key, readLabelKey),
-		"operator": into(&operator, readOperator),
-		"values":   into(&values, listOf(readLabelValue)),
-	}.read(v)
-	switch takesValues := operator == selection.In || operator == selection.NotIn; {
-	case err != nil:
-		return labels.Requirement{}, err
-	case key == "" || operator == "":
-		return labels.Requirement{}, errorAt(v.node, "the expression is incomplete; give it a key and an operator")
-	case takesValues && len(values) == 0:
-		return labels.Requirement{}, errorAt(v.node, "In and NotIn need values; add some, or use Exists or DoesNotExist")
-	case !takesValues && len(values) > 0:
-		return labels.Requirement{}, errorAt(v.node, "Exists and DoesNotExist take no values; remove them, or use In or NotIn")
-	}
-	return newRequirement(v, key, operator, values)
-}
-
-func newRequirement(v value, key string, operator selection.Operator, values []string) (labels.Requirement, error) {
-	requirement, err := labels.NewRequirement(key, operator, values)
+	parsed, err := metav1.LabelSelectorAsSelector(&selector)
 	if err != nil {
-		return labels.Requirement{}, errorAt(v.node, "Kubernetes would refuse this selector: %s", notice.Quote(err.Error()))
+		return nil, errorAt(v.node, "namespaceSelector is not a Kubernetes label selector: %s", notice.Escape(notice.Cut(err.Error(), 400)))
 	}
-	return *requirement, nil
+	return parsed, nil
 }
 
-var operators = map[string]selection.Operator{
-	"In": selection.In, "NotIn": selection.NotIn, "Exists": selection.Exists, "DoesNotExist": selection.DoesNotExist,
+func readLabels(v value) (map[string]string, error) {
+	entries, err := v.entries()
+	set := map[string]string{}
+	for _, e := range entries {
+		if set[e.key.Value], err = e.text(); err != nil {
+			break
+		}
+	}
+	return set, err
 }
 
-func readOperator(v value) (selection.Operator, error) {
-	text, err := v.text()
-	operator, known := operators[text]
-	if err != nil || !known {
-		return "", v.mustBe("In, NotIn, Exists or DoesNotExist")
-	}
-	return operator, nil
-}
-
-func readLabelKey(v value) (string, error) {
-	key, err := v.text()
-	if err != nil || len(content.IsLabelKey(key)) > 0 {
-		return "", v.mustBe("a label's key, such as tier or example.com/tier")
-	}
-	return key, nil
-}
-
-func readLabelValue(v value) (string, error) {
-	text, err := v.text()
-	if err != nil || len(content.IsLabelValue(text)) > 0 {
-		return "", v.mustBe(`a label's value ("", or up to 63 letters, digits and inner dots, hyphens or underscores)`)
-	}
-	return text, nil
+func readExpression(v value) (e metav1.LabelSelectorRequirement, err error) {
+	err = fields{
+		"key":      into(&e.Key, value.text),
+		"operator": into((*string)(&e.Operator), value.text),
+		"values":   into(&e.Values, listOf(value.text)),
+	}.read(v)
+	return e, err
 }

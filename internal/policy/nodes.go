@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/spelling"
 )
 
 func errorAt(node *yaml.Node, format string, args ...any) error {
@@ -162,27 +162,11 @@ func (f fields) read(v value) error {
 		if !known {
 			keys := slices.Sorted(maps.Keys(f))
 			return errorAt(e.key, "%s has no key %s; the nearest is %s, so check the spelling and the indentation",
-				v.name, notice.Quote(e.key.Value), nearest(e.key.Value, keys))
+				v.name, notice.Quote(e.key.Value), keys[spelling.Nearest(e.key.Value, keys)])
 		}
 		if err := read(e.value); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// nearest returns the candidate that a misspelt word most likely means.
-func nearest(word string, candidates []string) string {
-	// The edit distance takes time in proportion to the word's length.
-	word = strings.ToLower(notice.Cut(word, 64))
-	distance := func(candidate string) int {
-		candidate = strings.ToLower(candidate)
-		edits := levenshtein.ComputeDistance(word, candidate)
-		// A part of a long key, such as "domains", is many edits away from it.
-		if len(word) >= 4 && strings.Contains(candidate, word) {
-			return min(edits, 2)
-		}
-		return edits
-	}
-	return slices.MinFunc(candidates, func(a, b string) int { return distance(a) - distance(b) })
 }

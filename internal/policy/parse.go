@@ -2,28 +2,56 @@ package policy
 
 import (
 	"errors"
+	"fmt"
+
+	"go.yaml.in/yaml/v3"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/yamlfile"
 )
+
+// MaxBytes limits a policy, with each YAML alias counted as the text that it stands for. A ConfigMap
+// holds no more.
+const MaxBytes = 1 << 20
 
 // errEmpty keeps a file that is being written, or that a failed command left, from lifting all limits.
 var errEmpty = errors.New(`line 1: the policy is empty; to limit nothing, write "rules: []"`)
 
 // Parse reads a policy in YAML or JSON. It is strict, because a key that was passed over would be a
-// limit that is not enforced. An error names the line, unless the text is larger than MaxBytes.
+// limit that is not enforced. An error names the line.
 func Parse(data []byte) (*Policy, error) {
-	root, err := document(data)
+	root, err := onlyDocument(data)
 	if err != nil {
 		return nil, err
-	}
-	if root == nil {
-		return nil, errEmpty
 	}
 	var p Policy
 	if err := (fields{"rules": into(&p.rules, listOf(readRule))}).read(value{"the policy", root}); err != nil {
 		return nil, err
 	}
 	return &p, nil
+}
+
+func onlyDocument(data []byte) (*yaml.Node, error) {
+	documents, err := yamlfile.Documents(data)
+	if err != nil {
+		return nil, err
+	}
+	var root *yaml.Node
+	for doc := range documents {
+		switch next, _, err := doc.Nodes(MaxBytes); {
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", doc.Place(), err)
+		case isNull(next):
+		case root != nil:
+			return nil, errorAt(next, "a second document begins; put all rules in one list")
+		default:
+			root = next
+		}
+	}
+	if root == nil {
+		return nil, errEmpty
+	}
+	return root, nil
 }
 
 func readRule(v value) (scopedRule, error) {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -54,6 +55,8 @@ func TestEveryKeyInEveryFormat(t *testing.T) {
 		"YAML":          fullYAML,
 		"markers":       "---\n" + fullYAML + "---\n# nothing\n",
 		"BOM and CRLF":  "\uFEFF" + strings.ReplaceAll(fullYAML, "\n", "\r\n"),
+		"CR":            strings.ReplaceAll(fullYAML, "\n", "\r"),
+		"UTF-16":        "\xff\xfe" + strings.Join(strings.Split(fullYAML, ""), "\x00") + "\x00",
 		"JSON":          fullJSON,
 		"JSON with BOM": "\uFEFF" + fullJSON,
 		"at the limit":  fullYAML + strings.Repeat("#", MaxBytes-len(fullYAML)),
@@ -131,8 +134,8 @@ var mistakes = []struct {
 	{"rules:\n", 1, "leave it out, or write []"},
 	{"rules: {namespaces: [a]}", 1, "rules must be a list"},
 	{"rules:\n  - a", 2, "a rule must be a map"},
-	{"rules: []\n---\nrules: []", 2, "a second document"},
-	{"rules: [", 1, "invalid YAML"},
+	{"rules: []\n---\nrules: []", 3, "a second document"},
+	{"rules: [", 1, "invalid yaml"},
 	{"rules:\n\t- a", 2, "indent with spaces"},
 	{"rules: []\n# caf\xe9", 2, "UTF-8"},
 	{"rules: []\n\x00", 2, "control character"},
@@ -145,8 +148,8 @@ var mistakes = []struct {
 	{"rules:\n  - namespaces: [tenant-.*]", 2, "a glob such as"},
 	{"rules:\n  - namespaces: ['a[b']", 2, "a glob such as"},
 	{"rules:\n  - namespaces: ['a*[b-]']", 2, "a glob such as"},
-	{"rules:\n  - namespaces: [*-prod]", 2, "begins with * in quotes"},
-	{ruleWith("certificateDomains: [*.example.com]"), 3, "begins with * in quotes"},
+	{"rules:\n  - namespaces: [*-prod]", 2, "begins with *: put it in quotes"},
+	{ruleWith("certificateDomains: [*.example.com]"), 3, "begins with *: put it in quotes"},
 	{ruleWith("maxbalancer: 1"), 3, "the nearest is maxBalancers"},
 	{ruleWith("domains: []"), 3, "the nearest is certificateDomains"},
 	{ruleWith("types: []", "types: [lb11]"), 4, `"types" is already set on line 3`},
@@ -170,12 +173,14 @@ var mistakes = []struct {
 	{ruleWith("maxBalancers: 1.5"), 3, "a whole number"},
 	{ruleWith("namespaceSelector:"), 3, "namespaceSelector must be a map"},
 	{ruleWith("namespaceSelector: {labels: {a: b}}"), 3, "the nearest is matchLabels"},
-	{ruleWith("namespaceSelector: {matchLabels: {a b: c}}"), 3, "a label's key"},
-	{ruleWith("namespaceSelector: {matchLabels: {a: b*}}"), 3, "a label's value"},
-	{expression("{key: a}"), 5, "a key and an operator"},
-	{expression("{key: a, operator: in, values: [b]}"), 5, "In, NotIn, Exists or DoesNotExist"},
-	{expression("{key: a, operator: In}"), 5, "need values"},
-	{expression("{key: a, operator: Exists, values: [b]}"), 5, "take no values"},
+	{ruleWith("namespaceSelector: {matchLabels: {a b: c}}"), 3, `key: Invalid value: "a b"`},
+	{ruleWith("namespaceSelector: {matchLabels: {a: b*}}"), 3, `Invalid value: "b*"`},
+	{expression("{key: a}"), 4, `"" is not a valid label selector operator`},
+	{expression("{key: a, operator: in, values: [b]}"), 4, `"in" is not a valid label selector operator`},
+	{expression("{key: a, operator: In}"), 4, "values set can't be empty"},
+	{expression("{key: a, operator: Exists, values: [b]}"), 4, "values set must be empty"},
+	{expression("{operator: Exists}"), 4, "name part must be non-empty"},
+	{ruleWith("namespaceSelector: {matchLabels: {a: }}"), 3, "a must be one piece of text"},
 	{ruleWith("defaults: {location: fsn1}"), 3, "the nearest is lb-location"},
 	{ruleWith("defaults: {lb-hostname: a.example}"), 3, "set it on each Service"},
 	{ruleWith("defaults: {lb-protocol.443: https}"), 3, "cannot be for one port"},
@@ -197,14 +202,14 @@ var mistakes = []struct {
 func TestMistakesNameTheLineAndTheFix(t *testing.T) {
 	for _, test := range mistakes {
 		p, err := Parse([]byte(test.text))
-		if p != nil || err == nil || !strings.HasPrefix(err.Error(), fmt.Sprintf("line %d: ", test.line)) || !strings.Contains(err.Error(), test.want) {
+		if p != nil || err == nil || !regexp.MustCompile(fmt.Sprintf(`\bline %d\b`, test.line)).MatchString(err.Error()) || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%.100q: got %v, want line %d and %q", test.text, err, test.line, test.want)
 		}
 	}
 }
 
 func TestSizeLimit(t *testing.T) {
-	if _, err := Parse([]byte(strings.Repeat("#", MaxBytes+1))); err == nil || !strings.Contains(err.Error(), "larger than 1 MiB") {
+	if _, err := Parse([]byte("rules: []\n" + strings.Repeat("#", MaxBytes))); err == nil || !strings.Contains(err.Error(), "larger than 1 MiB") {
 		t.Errorf("got %v, want the limit", err)
 	}
 }

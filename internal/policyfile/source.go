@@ -2,14 +2,11 @@
 package policyfile
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"sync/atomic"
 
 	"robotlb/internal/policy"
+	"robotlb/internal/yamlfile"
 )
 
 // Source holds the last good policy of a file. It is safe for concurrent use. A nil Source stands
@@ -29,15 +26,9 @@ type version struct {
 // Load reads the file for the first time.
 func Load(path string) (*Source, error) {
 	s := &Source{path: path}
-	data, err := read(path)
-	if err != nil {
+	if _, err := s.reload(func(*policy.Policy) error { return nil }); err != nil {
 		return nil, s.explain(err)
 	}
-	parsed, err := policy.Parse(data)
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	s.current.Store(&version{string(data), parsed})
 	return s, nil
 }
 
@@ -56,23 +47,22 @@ func (s *Source) explain(err error) error {
 	return fmt.Errorf("ROBOTLB_POLICY_FILE %s: %w", s.path, err)
 }
 
-// read stops one byte past the size limit, which is enough for Parse to refuse the file.
-func read(path string) ([]byte, error) {
-	file, err := os.Open(path)
+// reload puts the file's policy in force, if its text is new and accept returns nil.
+func (s *Source) reload(accept func(*policy.Policy) error) (replaced bool, err error) {
+	data, err := yamlfile.ReadFile(s.path, policy.MaxBytes)
 	if err != nil {
-		return nil, unreadable(err)
+		return false, fmt.Errorf("%w; it must name a YAML or JSON file that robotlb can read", err)
 	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, policy.MaxBytes+1))
+	if last := s.current.Load(); last != nil && last.text == string(data) {
+		return false, nil
+	}
+	next, err := policy.Parse(data)
 	if err != nil {
-		return nil, unreadable(err)
+		return false, err
 	}
-	return data, nil
-}
-
-func unreadable(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
+	if err := accept(next); err != nil {
+		return false, err
 	}
-	return fmt.Errorf("%w; it must name a YAML or JSON file that robotlb can read", err)
+	s.current.Store(&version{string(data), next})
+	return true, nil
 }

@@ -56,20 +56,3 @@ func wait(ctx context.Context, clock clock.Clock) bool {
 		return true
 	}
 }
-
-func (s *Source) reload(accept func(*policy.Policy) error) (replaced bool, err error) {
-	last := s.current.Load()
-	data, err := read(s.path)
-	if err != nil || string(data) == last.text {
-		return false, err
-	}
-	next, err := policy.Parse(data)
-	if err != nil {
-		return false, err
-	}
-	if err := accept(next); err != nil {
-		return false, err
-	}
-	s.current.Store(&version{string(data), next})
-	return true, nil
-}

@@ -15,8 +15,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/pager"
 
 	"robotlb/internal/options"
 )
@@ -101,20 +103,19 @@ func listVisible(ctx context.Context, cluster kubernetes.Interface) ([]Operator,
 // list uses no label selector, since the chart's nameOverride changes the labels.
 func list(ctx context.Context, cluster kubernetes.Interface, namespace string) ([]Operator, error) {
 	var operators []Operator
-	for next := ""; ; {
-		page, err := cluster.AppsV1().Deployments(namespace).List(ctx, metav1.ListOptions{Limit: pageSize, Continue: next})
-		if err != nil {
-			return nil, err
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+		return cluster.AppsV1().Deployments(namespace).List(ctx, o)
+	}}
+	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		if operator, ok := asOperator(item.(*appsv1.Deployment)); ok && operator.DeletionTimestamp == nil {
+			operators = append(operators, operator)
 		}
-		for _, item := range page.Items {
-			if operator, ok := asOperator(&item); ok && item.DeletionTimestamp == nil {
-				operators = append(operators, operator)
-			}
-		}
-		if next = page.Continue; next == "" {
-			return operators, nil
-		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
+	return operators, nil
 }
 
 func asOperator(d *appsv1.Deployment) (Operator, bool) {

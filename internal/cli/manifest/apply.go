@@ -48,7 +48,15 @@ func (m Manifest) SimulateApply(live *corev1.Service) (*corev1.Service, error) {
 		allocate(&service.Spec)
 		return service, nil
 	}
-	edit, merged := m.mergeInto(live)
+	// As with kubectl apply, fields that others have set are kept only if the last applied manifest is recorded.
+	edit, last := m.Service, live.Annotations[corev1.LastAppliedConfigAnnotation]
+	if last != "" {
+		var err error
+		if edit, err = threeWayMerge([]byte(last), m.written, live); err != nil {
+			return nil, notice.Stop(Invalid, "The manifest cannot be merged into the live Service as kubectl apply does it: %s. "+
+				"Check the manifest, or replace the Service's annotation %s with kubectl apply set-last-applied.", notice.Cut(err.Error(), 200), corev1.LastAppliedConfigAnnotation)
+		}
+	}
 	service := live.DeepCopy()
 	service.Annotations, service.Spec = edit.Annotations, *edit.Spec.DeepCopy()
 	spec := &service.Spec
@@ -56,7 +64,7 @@ func (m Manifest) SimulateApply(live *corev1.Service) (*corev1.Service, error) {
 	case spec.Type != corev1.ServiceTypeLoadBalancer:
 		spec.LoadBalancerClass = nil
 	case live.Spec.Type != corev1.ServiceTypeLoadBalancer:
-	case spec.LoadBalancerClass == nil && !merged:
+	case spec.LoadBalancerClass == nil && last == "":
 		spec.LoadBalancerClass = live.Spec.LoadBalancerClass
 	case !ptr.Equal(spec.LoadBalancerClass, live.Spec.LoadBalancerClass):
 		return nil, invalidManifest(fmt.Sprintf("spec.loadBalancerClass cannot change from %s to %s on a live LoadBalancer. "+
@@ -73,20 +81,6 @@ func describeClass(class *string) string {
 		return "none"
 	}
 	return notice.Quote(*class)
-}
-
-// mergeInto follows kubectl apply. If kubectl has recorded the last applied manifest, fields that
-// others have set are kept. Otherwise only the manifest is used.
-func (m Manifest) mergeInto(live *corev1.Service) (edit *corev1.Service, merged bool) {
-	last := live.Annotations[corev1.LastAppliedConfigAnnotation]
-	if last == "" {
-		return m.Service, false
-	}
-	edit, err := threeWayMerge([]byte(last), m.written, live)
-	if err != nil {
-		return m.Service, false
-	}
-	return edit, true
 }
 
 func threeWayMerge(last, next []byte, live *corev1.Service) (*corev1.Service, error) {

@@ -53,4 +53,8 @@ func TestSimulateApplyOverALiveService(t *testing.T) {
 	}
 	_, err := apply("type: LoadBalancer, loadBalancerClass: metallb, ports: [{port: 80}]")
 	expectError(t, err, `cannot change from "robotlb" to "metallb"`)
+
+	live.Annotations[corev1.LastAppliedConfigAnnotation] = `{"spec": `
+	_, err = apply("type: LoadBalancer, ports: [{port: 80}]")
+	expectError(t, err, "kubectl apply set-last-applied")
 }

@@ -26,6 +26,7 @@ const (
 
 var (
 	errTooLarge          = fmt.Errorf("the input is larger than %d MiB; pass fewer files, or only the Services", MaxInput>>20)
+	errLargeDocument     = fmt.Errorf("it is larger than %d MiB, or has more than %d lines and values; split it, or pass it as JSON", MaxDocument>>20, maxDocumentValues)
 	errTooManyObjects    = fmt.Errorf("the input has more than %d documents and list items; pass fewer files, or only the Services", maxObjects)
 	errTooManyServices   = fmt.Errorf("the input has more than %d Services, or more than %d values in its Services; pass fewer at a time", maxServices, maxServiceValues)
 	errTooManyNamespaces = fmt.Errorf("the input has more than %d values in its Namespaces; pass only those of the Services", maxNamespaceValues)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +18,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/yamlfile"
 )
 
 // Stdin is the path that stands for standard input.
@@ -39,7 +39,7 @@ func Read(paths []string, stdin io.Reader) (Input, error) {
 	for _, path := range paths {
 		var err error
 		if path == Stdin {
-			err = r.read("standard input", stdin)
+			err = r.readStdin(stdin)
 		} else {
 			err = r.readPath(path)
 		}
@@ -87,38 +87,38 @@ func (r *reader) readPath(path string) error {
 }
 
 func (r *reader) readFile(path string) error {
-	file, err := os.Open(path)
+	data, err := yamlfile.ReadFile(path, r.room)
 	if err != nil {
 		return unreadable(path, err)
 	}
-	defer file.Close()
-	return r.read(path, file)
+	return r.read(path, data)
+}
+
+func (r *reader) readStdin(stdin io.Reader) error {
+	const name = "standard input"
+	data, err := yamlfile.Read(stdin, r.room)
+	if err != nil {
+		return unreadable(name, err)
+	}
+	return r.read(name, data)
 }
 
 func unreadable(name string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
+	if errors.Is(err, yamlfile.ErrTooLarge) {
+		err = errTooLarge
 	}
 	return fmt.Errorf("cannot read %s: %w", name, err)
 }
 
-func (r *reader) read(name string, source io.Reader) error {
-	raw, err := io.ReadAll(io.LimitReader(source, int64(r.room)+1))
-	if err != nil {
-		return unreadable(name, err)
-	}
-	if r.room -= len(raw); r.room < 0 {
-		return fmt.Errorf("%s: %w", name, errTooLarge)
-	}
-	text, err := decodeText(raw)
+func (r *reader) read(name string, data []byte) error {
+	r.room -= len(data)
+	documents, err := yamlfile.Documents(data)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	number := 0
-	for doc := range split(text) {
-		number++
-		source := fmt.Sprintf("%s, document %d (line %d)", name, number, doc.line)
-		object, err := doc.toJSON(&r.room)
+	for doc := range documents {
+		source := name + ", " + doc.Place()
+		object, err := r.convert(doc)
 		if err != nil {
 			return fmt.Errorf("%s: %w", source, err)
 		}
@@ -127,6 +127,21 @@ func (r *reader) read(name string, source io.Reader) error {
 		}
 	}
 	return nil
+}
+
+// convert charges the input for what a document's aliases add to its text.
+func (r *reader) convert(doc yamlfile.Document) (json.RawMessage, error) {
+	if !doc.IsJSON && (len(doc.Text) > MaxDocument || estimateYAMLValues(doc.Text) > maxDocumentValues) {
+		return nil, errLargeDocument
+	}
+	object, size, err := doc.JSON(MaxDocument)
+	if err != nil {
+		return nil, err
+	}
+	if r.room -= size - len(doc.Text); r.room < 0 {
+		return nil, errTooLarge
+	}
+	return object, nil
 }
 
 // header is what tells one kind of object from another.

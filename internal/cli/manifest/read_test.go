@@ -118,19 +118,19 @@ func TestUnreadableInputNamesPlaceAndCause(t *testing.T) {
 	}
 	tests := map[string]struct{ text, want string }{
 		"only comments":           {"# nothing\n---\n", "holds no Kubernetes object"},
-		"syntax":                  {web + "---\n" + edited("name: web", "name: a: b"), "standard input, document 2 (line 12): invalid YAML: near line 15: mapping values"},
+		"syntax":                  {web + "---\n" + edited("name: web", "name: a: b"), "standard input, document 2 (line 12): invalid yaml: line 15: mapping values"},
 		"tabs":                    {edited("  name", "\tname"), "indent with spaces"},
 		"template":                {edited("80", "{{ .Values.port }}"), "pass the output of helm template"},
 		"no separator":            {web + web, `"apiVersion" comes a second time on line 11; put a line of ---`},
-		"no separator after flow": {"{apiVersion: v1, kind: Secret}\n" + web, "document 1 (line 1): invalid YAML"},
+		"no separator after flow": {"{apiVersion: v1, kind: Secret}\n" + web, "document 1 (line 1): invalid yaml"},
 		"cut-off JSON":            {webJSON + "\n" + webJSON[:50], "document 2 (line 3): invalid JSON"},
 		"prose":                   {"Error: chart not found", "apiVersion or kind is missing"},
 		"scalar":                  {"hello", `expected a Kubernetes object, but found "hello"`},
 		"kind in lower case":      {edited("kind: Service", "kind: service"), "write apiVersion: v1 and kind: Service"},
 		"misspelt kind":           {edited("kind: Service", "kind: Servcie"), `there is no kind "Servcie" in apiVersion "v1"`},
-		"Markdown fence":          {"```yaml\n" + web + "```\n", "remove the Markdown fence"},
+		"Markdown fence":          {"```yaml\n" + web + "```\n", "line 1 has a Markdown fence"},
 		"no-break space":          {edited("apiVersion: ", "apiVersion:\u00a0"), "no-break spaces"},
-		"comment in JSON":         {"// web\n" + webJSON, "has // comments"},
+		"comment in JSON":         {"// web\n" + webJSON, "line 1 has a // comment"},
 		"wrong apiVersion":        {edited("v1", "apps/v1"), "write apiVersion: v1 and kind: Service"},
 		"no name":                 {edited("name: web", "generateName: web-"), `metadata.name is ""`},
 		"number as name":          {edited("name: web", "name: 5"), "metadata.name must be text in quotes"},
@@ -138,11 +138,11 @@ func TestUnreadableInputNamesPlaceAndCause(t *testing.T) {
 		"bad item":                {"apiVersion: v1\nkind: List\nitems: [{apiVersion: v1, kind: Secret}, 5]", "document 1 (line 1), item 2: expected a Kubernetes object"},
 		"List in a List":          {"apiVersion: v1\nkind: List\nitems: [{apiVersion: v1, kind: List, items: []}]", "a List inside a List"},
 		"Latin-1":                 {web + "# gr\xfc\xdf\n", "line 11 is not UTF-8"},
-		"UTF-16 without a mark":   {utf16(t, unicode.LittleEndian, unicode.IgnoreBOM, web), "save it as UTF-8"},
+		"UTF-16 without a mark":   {utf16(t, unicode.LittleEndian, unicode.IgnoreBOM, web), "save the file as plain text in UTF-8"},
 		"large document":          {configMap + strings.Repeat("    line\n", MaxDocument/9+1), "document 1 (line 1): it is larger than 4 MiB"},
-		"deep aliases":            {aliasBomb(200), "aliases (*name) expand to more than 4 MiB"},
-		"wide aliases":            {wide(100), "aliases (*name) expand to more than 4 MiB"},
-		"alias of itself":         {"a: &a [*a]", "aliases (*name) expand"},
+		"deep aliases":            {aliasBomb(200), "written out, it is larger than 4 MiB"},
+		"wide aliases":            {wide(100), "written out, it is larger than 4 MiB"},
+		"alias of itself":         {"a: &a [*a]", "the alias on line 1 is inside its own anchor"},
 		"deep nesting":            {strings.Repeat("[", 1<<16), "exceeded max depth"},
 	}
 	for name, test := range tests {
@@ -153,7 +153,7 @@ func TestUnreadableInputNamesPlaceAndCause(t *testing.T) {
 	}
 	t.Run("aliases of many documents", func(t *testing.T) {
 		r := reader{room: 1 << 20}
-		expectError(t, r.read("file", strings.NewReader(strings.Repeat(wide(5), 5))), "document 3 (line 11): the input is larger")
+		expectError(t, r.read("file", []byte(strings.Repeat(wide(5), 5))), "document 3 (line 11): the input is larger")
 	})
 }
 
