@@ -18,6 +18,9 @@ import (
 	"robotlb/internal/options"
 )
 
+// removed are the names that only the changelog may still use, for their upgrade steps.
+var removed = []string{"robotlb/node-ip", "ROBOTLB_TRACING_ENABLED", "ROBOTLB_OTLP_ENDPOINT", "ROBOTLB_TRACING_SAMPLE_RATIO", "ROBOTLB_SERVICE_NAME"}
+
 // wantKnown checks the first group of every match in the manual.
 func wantKnown(t *testing.T, pattern string, known []string) {
 	t.Helper()
@@ -29,7 +32,8 @@ func wantKnown(t *testing.T, pattern string, known []string) {
 				continue
 			}
 			for _, match := range expression.FindAllStringSubmatch(l.text, -1) {
-				if matches++; !slices.Contains(known, match[1]) {
+				isUpgradeStep := strings.HasPrefix(l.where, "CHANGELOG.md") && slices.Contains(removed, match[1])
+				if matches++; !slices.Contains(known, match[1]) && !isUpgradeStep {
 					t.Errorf("%s: there is no %s", l.where, match[1])
 				}
 			}
