@@ -56,6 +56,7 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 	if showsClosedAddress(state, result.Plan) {
 		result.Plan.AddressLost, result.Plan.ClosedToPublic = true, true
 	}
+	result.Plan.AddressLost = result.Plan.AddressLost || isShutOut(state, result.Plan)
 	s := summarizePhase(state, result)
 	if result.Plan.AddressLost && s.Condition != nil {
 		if s.SetIngress = true; !state.Listens(result.Plan.Balancer) {
@@ -80,6 +81,11 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 func showsClosedAddress(state desired.State, p plan.Plan) bool {
 	return p.Owned && state.Role == desired.Serve && !p.Balancer.Public && !state.Listens(p.Balancer) &&
 		slices.ContainsFunc(state.Identity.Published, func(address netip.Addr) bool { return address != p.Balancer.PrivateIP })
+}
+
+// isShutOut reports whether a member shows the address of a shared balancer where it has no listener, and gets none until it is edited.
+func isShutOut(state desired.State, p plan.Plan) bool {
+	return p.Owned && p.Problem != nil && !state.Group.IsZero() && !state.Listens(p.Balancer) && state.Identity.Had(p.Balancer)
 }
 
 func summarizePhase(state desired.State, result lbsync.Result) Summary {
