@@ -66,6 +66,10 @@ func (s State) Plan(snapshot plan.Snapshot, attempt plan.Attempt) (plan.Plan, er
 	if snapshot.Loaded&plan.Balancers == 0 {
 		return plan.Plan{Missing: plan.Balancers}, nil
 	}
+	// Only a balancer's labels show a paused member that names another group, and a new process had not read them.
+	if s.Pause == nil && s.settings.pausedBy(s.service, s.Group, topology) != nil {
+		return plan.Plan{}, ErrOutdated
+	}
 	project := plan.ProjectTrusted
 	// A release that has made a step has seen its balancer, and may have deleted the cluster's last one.
 	releasing := s.Role == Release && len(attempt.Done)+len(attempt.Failed) > 0
