@@ -130,6 +130,12 @@ func (in placementInput) decide(id balancer.Identity, all []*balancer.Balancer) 
 	if old := has[i]; i > 0 && has[0].published || !old.inUse {
 		return in.leave(old)
 	}
+	// A move that was sent elsewhere has left ports open in a third place. They close first, since the new move may never end.
+	if j := slices.IndexFunc(has[i+1:], func(t tenancy) bool { return !isWanted(t) }); j >= 0 && has[i].published && !has[i+1+j].group.IsZero() {
+		p := in.leave(has[i+1+j])
+		p.On = has[i].group
+		return p
+	}
 	return in.move(id, has[i], arrived, all)
 }
 
