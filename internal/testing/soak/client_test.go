@@ -58,7 +58,9 @@ func (w *world) operatorPatch(verb string, object client.Object, send func() err
 		if err := send(); err != nil {
 			return err
 		}
-		w.invariants.checkServiceWrite(before, w.refresh(k))
+		after := w.refresh(k)
+		w.checkDeletionWaits(before, after)
+		w.invariants.checkServiceWrite(before, after)
 		return nil
 	})
 }

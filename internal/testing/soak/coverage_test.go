@@ -101,6 +101,25 @@ var situationRates = map[situation]rate{
 	reusesAsServed:      240,
 	reusesPausedPort:    150,
 	closesStrayListener: 350,
+	opensPublicPort:     960,
+	publishesOpenPort:   37,
+
+	endsPaused:           140,
+	deletionWaits:        43,
+	pausedWithHealthRead: 100,
+
+	writesUnderLimits:     140,
+	readyUnderLimits:      57,
+	deniedWithBalancer:    37,
+	deniedWithoutBalancer: 35,
+	deniedByCount:         12,
+	followsWhileDenied:    27,
+
+	handsOver:               150,
+	handsOverAmongFaults:    100,
+	movesListenerOnceTested: 15,
+	previousOwnerServed:     150,
+	retainsUnclaimed:        31,
 }
 
 // minimum is the count that a run of so many histories must reach.
@@ -149,7 +168,8 @@ func (c coverage) gaps(t tally) []string {
 
 func TestRunThatReachesNothingHasCoverageGaps(t *testing.T) {
 	gaps := strings.Join(unsharedCoverage.gaps(tally{histories: defaultHistories}), "\n")
-	for _, what := range []string{"balancers compared", "faults that struck", "restarts", "late writes", "wrong lists", "change add_target", "obstacle NoTargets", string(healthyTargetReplaced), string(endsUnhealthy), string(quietResync), string(takesOverUnchanged), string(deletedWhileIgnored)} {
+	for _, what := range []string{"balancers compared", "faults that struck", "restarts", "late writes", "wrong lists", "change add_target", "obstacle NoTargets", string(healthyTargetReplaced), string(endsUnhealthy), string(quietResync), string(takesOverUnchanged), string(deletedWhileIgnored),
+		string(endsPaused), string(writesUnderLimits), string(handsOver), string(opensPublicPort)} {
 		if !strings.Contains(gaps, what+": 0 in") {
 			t.Errorf("a default run may pass without %q; its gaps are:\n%s", what, gaps)
 		}

@@ -79,6 +79,7 @@ func (d delayedWrite) caused(change hetznersim.Change) bool {
 
 // observe checks a change as one of the reconcile that asked for it, which for a delayed write has ended long ago.
 func (w *world) observe(change hetznersim.Change) {
+	w.notePresented(change.After)
 	i := slices.IndexFunc(w.delayed, func(d delayedWrite) bool { return d.caused(change) })
 	if i < 0 {
 		w.invariants.checkChange(change)

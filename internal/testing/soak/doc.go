@@ -11,6 +11,8 @@
 // In one of twelve, Services flap on a low budget. In one of four, robotlb replaces
 // Hetzner's cloud controller manager (HCCM), and finds Services and balancers as that left them.
 //
+// All histories have pauses, and one in four has a policy whose limits change. Some end with a hand-over.
+//
 // The histories in the group_ files have the same faults, and Services that share balancers. They
 // have their own edits and a smaller oracle, which judges by what the members' clients would see.
 //
@@ -19,6 +21,6 @@
 // too few balancers, or met too few faults, restarts, changes, obstacles
 // or situations that an invariant is about.
 //
-//	go test ./internal/testing/soak -run TestHistories -histories 1000       # more of them
-//	go test ./internal/testing/soak -run TestHistories/groups -v -seed 17    # one, with its trace
+//	go test ./internal/testing/soak -run TestHistories -histories 1000 -first-seed 0    # fresh ones
+//	go test ./internal/testing/soak -run TestHistories/groups -v -seed 17               # one, with its trace
 package soak

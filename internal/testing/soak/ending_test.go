@@ -26,7 +26,9 @@ const (
 // checkEnding stops the faults and checks that the operator converges. A
 // Service that is not ready must say why; its user then follows that advice.
 func (w *world) checkEnding() {
+	w.pauseSome()
 	w.stopFaults()
+	w.restUnderRestraints(func() {})
 	w.resumeSome()
 	if w.checksTakeTime && w.oneIn(3) {
 		w.moveBehindFirewall()
@@ -34,23 +36,9 @@ func (w *world) checkEnding() {
 	if w.oneIn(4) {
 		w.breakSettingsAndAddNode()
 	}
-	for round := 0; w.err == nil; round++ {
-		if w.settle(); !w.vouchForLostBalancers() {
-			if w.checkLeftovers(); !w.clearObstacles() {
-				break
-			}
-		}
-		if round == maxRounds {
-			w.failf("the obstacles never end")
-		}
-	}
-	served := 0
-	for _, k := range w.keys {
-		if s := w.services[k]; wantsBalancer(s) && w.err == nil {
-			served++
-			w.compare(w.modelOf(s), w.balancersOf(k)[0])
-		}
-	}
+	w.converge()
+	w.maybeHandOver()
+	served := len(slices.DeleteFunc(slices.Clone(w.keys), func(k key) bool { return !wantsBalancer(w.services[k]) }))
 	w.checkEntries(controller.Entries{Records: served, Memo: served})
 	w.checkIdleResync()
 	if w.flaps && !w.setup.staticNodes && w.oneIn(2) {
@@ -66,6 +54,25 @@ func (w *world) checkEnding() {
 	}
 	w.maybeSquatEverywhere()
 	w.operator.kill()
+}
+
+// converge follows the operator's advice until every Service is ready, and compares each with the oracle.
+func (w *world) converge() {
+	for round := 0; w.err == nil; round++ {
+		if w.settle(); !w.vouchForLostBalancers() {
+			if w.checkLeftovers(); !w.clearObstacles() {
+				break
+			}
+		}
+		if round == maxRounds {
+			w.failf("the obstacles never end")
+		}
+	}
+	for _, k := range w.keys {
+		if s := w.services[k]; wantsBalancer(s) && w.err == nil {
+			w.compare(w.modelOf(s), w.balancersOf(k)[0])
+		}
+	}
 }
 
 // settle also waits for the first health check of a target that a long change has only just added.
@@ -161,6 +168,7 @@ func (w *world) explain(s serviceModel) (obstacle, bool) {
 			w.failf("%s says that it is private, and balancer %d has public ports", k, b.ID)
 		}
 	}
+	w.checkNotPublic(s)
 	obstacles := s.obstacles(b)
 	if condition.Status == metav1.ConditionTrue {
 		if i := slices.IndexFunc(obstacles, func(o obstacle) bool { return !o.optional }); i >= 0 {

@@ -119,6 +119,27 @@ var groupCases = map[string]func(g *groupWorld){
 		g.crashOnceClosed()
 		g.edit(web, g.editSourceRanges, fixtures.Annotations("lb-public-interface", "false"))
 	},
+	"a member that asks for another group is paused while the operator is down": func(g *groupWorld) {
+		g.add(web, 80, inGroup)
+		g.add(mail, 25, inGroup)
+		g.edit(web, fixtures.Annotations(sharedBalancer, "core"))
+		g.crash()
+		g.editService(web, "is paused", fixtures.Annotations("paused", "true"))
+		g.addMachine(false)
+		// A new process knows of no balancer until this reconcile has listed them.
+		g.start()
+		g.reconcile(mail)
+	},
+	"a Service turns private after its stuck move was sent elsewhere": func(g *groupWorld) {
+		toCore := fixtures.Annotations(sharedBalancer, "core")
+		g.add(mail, 25, inGroup)
+		g.add(db, 25, toCore)
+		g.add(web, 80)
+		g.edit(web, fixtures.ServicePorts(servicePort(80), servicePort(25)))
+		g.edit(web, inGroup, consenting)
+		g.edit(web, toCore)
+		g.edit(web, fixtures.Annotations("lb-network", "blue", "lb-public-interface", "false"))
+	},
 	"a group is left in place again and again": func(g *groupWorld) {
 		for _, k := range []key{web, mail} {
 			g.add(k, 80, inGroup)

@@ -21,6 +21,7 @@ const (
 	endsShared                situation = "ends with a shared balancer"
 	endsWithBothPolicies      situation = "ends with Cluster and Local on one balancer"
 	endsBesideBroken          situation = "ends ready beside a broken member"
+	endsSharedWithServer      situation = "ends with a cloud server on a shared balancer"
 	restoresGroup             situation = "restores a group"
 	retainsShared             situation = "retains a shared balancer"
 )
@@ -28,6 +29,7 @@ const (
 var groupCoverage = coverage{
 	compared: 5000, faults: 9000, restarts: 3400, lateWrites: 2000, wrongLists: 600,
 	changes: map[hetznersim.Op]rate{
+		hetznersim.OpCreateCertificate:      730,
 		hetznersim.OpChangeType:             90,
 		hetznersim.OpDetachFromNetwork:      80,
 		hetznersim.OpDisablePublicInterface: 130,
@@ -63,12 +65,30 @@ var groupCoverage = coverage{
 		reusesAsServed:      200,
 		reusesPausedPort:    120,
 		closesStrayListener: 400,
+		opensPublicPort:     980,
+		publishesOpenPort:   74,
+
+		endsPaused:         180,
+		deletionWaits:      44,
+		pausedByNeighbour:  26,
+		writesBesideAPause: 28,
+
+		writesUnderLimits:     140,
+		readyUnderLimits:      90,
+		deniedWithBalancer:    30,
+		deniedWithoutBalancer: 34,
+		deniedByCount:         10,
+
+		endsWithManaged:      120,
+		endsWithUploaded:     74,
+		deletesOwnFromShared: 38,
+		endsSharedWithServer: 160,
 	},
 }
 
 func TestGroupRunThatReachesNothingHasCoverageGaps(t *testing.T) {
 	gaps := strings.Join(groupCoverage.gaps(tally{histories: defaultHistories}), "\n")
-	for _, what := range []situation{joinsOthers, foundsInPlace, founderLeaves, movesIntoGroup, endsShared, "late writes", "restarts"} {
+	for _, what := range []situation{joinsOthers, foundsInPlace, founderLeaves, movesIntoGroup, endsShared, endsPaused, writesUnderLimits, endsSharedWithServer, "change create_certificate", "late writes", "restarts"} {
 		if !strings.Contains(gaps, string(what)+": 0 in") {
 			t.Errorf("a default run may pass without %q; its gaps are:\n%s", what, gaps)
 		}

@@ -17,9 +17,11 @@ import (
 // checkEnding stops the faults and checks the state that the operator comes to rest in, first with
 // whatever is still broken or contested, and then after the users have resolved that.
 func (g *groupWorld) checkEnding() {
+	g.pauseSome()
 	g.stopFaults()
 	g.allowTargets()
 	g.setFirewall(firewall{})
+	g.restUnderRestraints(g.checkPausedNeighbours)
 	for _, k := range g.keys {
 		if ignored(g.services[k]) {
 			g.world.switchIgnore(k)
@@ -33,6 +35,7 @@ func (g *groupWorld) checkEnding() {
 			g.checkQuiet()
 		}
 		if len(blocked) == 0 {
+			g.checkCertificatesLeft()
 			break
 		}
 		if round == maxRounds {
@@ -55,12 +58,12 @@ func (g *groupWorld) checkBalancers() {
 	for _, b := range g.sim.Balancers() {
 		used := slices.ContainsFunc(g.keys, func(k key) bool {
 			s := g.services[k]
-			return wantsBalancer(s) && (g.shows(s, b) || listensFor(b, s) || placeAskedBy(s) == placeOf(b) || !isReady(s) && g.isLabelledFor(b, k))
+			return wantsBalancer(s) && (g.shows(s, b) || listensFor(b, s) || placeAskedBy(s) == placeOf(b) || !isReady(s) && isLabelledFor(b, k))
 		})
 		switch {
 		case retained(b) && len(b.Services)+len(b.Targets) > 0:
 			g.failf("retained balancer %d is not empty: %s", b.ID, describeBalancer(&b))
-		case !retained(b) && !used && !slices.ContainsFunc(g.keys, func(k key) bool { return g.unreleased[k] && g.isLabelledFor(b, k) }):
+		case !retained(b) && !used && !slices.ContainsFunc(g.keys, func(k key) bool { return g.unreleased[k] && isLabelledFor(b, k) }):
 			g.failf("balancer %d is an orphan: %v", b.ID, b.Labels)
 		case slices.ContainsFunc(g.served(b), isReady):
 			g.checkListeners(b)
@@ -68,7 +71,7 @@ func (g *groupWorld) checkBalancers() {
 	}
 }
 
-func (g *groupWorld) isLabelledFor(b hetznersim.Balancer, k key) bool {
+func isLabelledFor(b hetznersim.Balancer, k key) bool {
 	for _, value := range b.Labels {
 		if value == k.Namespace+"."+k.Name {
 			return true
@@ -125,8 +128,11 @@ func (g *groupWorld) checkReady(s serviceModel) {
 		if !asksFor(s.Service, listener) || listener.Protocol != port.protocol() || listener.ProxyProtocol != port.on("lb-proxy-mode") {
 			g.failf("%s is ready, and port %d of balancer %d is %+v", k, port.port.Port, b.ID, listener)
 		}
+		g.checkPresented(port, b, listener)
 	}
+	g.checkNotPublic(s)
 	g.checkTraffic(s, b)
+	g.checkServers(s, b)
 	g.tally.compared++
 	for _, other := range g.neighbours(k) {
 		g.note(endsShared, true)
@@ -155,17 +161,26 @@ func (g *groupWorld) checkTraffic(s serviceModel, b hetznersim.Balancer) {
 	}
 }
 
+// checkServers requires that the cloud servers among a ready member's targets are nodes, and are reached through the balancer's network if it has one.
+func (g *groupWorld) checkServers(s serviceModel, b hetznersim.Balancer) {
+	for _, target := range b.Targets {
+		if target.Server == 0 || slices.ContainsFunc(g.served(b), func(member *corev1.Service) bool { return !isReady(member) }) {
+			continue
+		}
+		if g.nodeOf(target) == nil || target.UsePrivateIP != (b.Network != 0) {
+			g.failf("%s is ready, and balancer %d has the target %v", keyOf(s.Service), b.ID, targetNames([]hetznersim.Target{target}))
+		}
+		g.note(endsSharedWithServer, len(g.neighbours(keyOf(s.Service))) > 0)
+	}
+}
+
 func (g *groupWorld) checkBlocked(s serviceModel) {
 	k, condition := keyOf(s.Service), conditionOf(s.Service)
 	g.tally.obstacles[condition.Reason]++
 	if !g.hasCause(s, condition.Reason) {
 		g.failf("%s has no cause to say %s: %s", k, condition.Reason, condition.Message)
 	}
-	for _, b := range g.sim.Balancers() {
-		if s.saysPrivate() && !b.PrivateOnly && listensFor(b, s.Service) {
-			g.failf("%s says that it is private, and balancer %d has public ports for it", k, b.ID)
-		}
-	}
+	g.checkNotPublic(s)
 	// One that is broken or denied keeps its last status, and so does one whose balancer is gone or its own.
 	b, _ := g.sim.Balancer(g.published[s.UID])
 	if _, found := g.balancerBehind(s.Service, g.sim.Balancers()); len(ingressOf(s.Service)) > 0 && placeOf(b).shared && !found && !s.broken() && !denied(s.Service) {
@@ -186,6 +201,10 @@ func (g *groupWorld) hasCause(s serviceModel, reason string) bool {
 		})
 	case "PolicyDenied":
 		return denied(s.Service)
+	case "CertificateFailed":
+		return slices.ContainsFunc(g.sim.Certificates(), func(c hetznersim.Certificate) bool {
+			return c.Issuance == hetznersim.IssuanceFailed && slices.Contains(s.domainLists(), strings.Join(c.Domains, ","))
+		})
 	case "NoUsablePort":
 		return len(s.ports()) == 0
 	case "NoTargets", "ChangeHeldBack":
@@ -195,7 +214,7 @@ func (g *groupWorld) hasCause(s serviceModel, reason string) bool {
 		}
 	}
 	return slices.ContainsFunc(g.sim.Balancers(), func(b hetznersim.Balancer) bool {
-		return (g.isLabelledFor(b, keyOf(s.Service)) || placeOf(b) == placeAskedBy(s.Service)) && g.isInTheWay(b, s, reason)
+		return (isLabelledFor(b, keyOf(s.Service)) || placeOf(b) == placeAskedBy(s.Service)) && g.isInTheWay(b, s, reason)
 	})
 }
 
@@ -219,16 +238,31 @@ func (g *groupWorld) isInTheWay(b hetznersim.Balancer, s serviceModel, reason st
 		heldMove := placeOf(b) != placeAskedBy(s.Service) && !s.on(consent)
 		g.note(moveHeld, heldMove)
 		// A private-only balancer cannot change its network without an interruption, and a type does not shrink below what is in use.
-		return heldMove || b.PrivateOnly && (!s.privateOnly() || s.network() != b.Network) || len(b.Services) > typeLimits["lb11"].listeners
+		return heldMove || g.waitsForSecondNode(b, s) || s.staysPrivate() || b.PrivateOnly && (!s.privateOnly() || s.network() != b.Network) || len(b.Services) > typeLimits["lb11"].listeners
 	}
 	return false
 }
 
+func (g *groupWorld) waitsForSecondNode(b hetznersim.Balancer, s serviceModel) bool {
+	return s.changesKindOfTargets(b) && slices.ContainsFunc(g.keys, func(k key) bool {
+		return wantsBalancer(g.services[k]) && isLabelledFor(b, k) && g.modelOf(g.services[k]).hangsOnOneServer()
+	})
+}
+
+// giveSecondNode lets a cloud server change its address without an interruption.
+func (g *groupWorld) giveSecondNode() {
+	for _, k := range g.keys {
+		if s := g.services[k]; wantsBalancer(s) && g.modelOf(s).hangsOnOneServer() {
+			g.addMachine(false)
+			g.editService(k, "uses every node", g.provideNode)
+		}
+	}
+}
+
 // isKeptForBroken reports whether a port without a listener still has a holder, which cannot open it until it is repaired or allowed, or the balancer is private.
 func (g *groupWorld) isKeptForBroken(b hetznersim.Balancer, port int32) bool {
-	namespace, name, _ := strings.Cut(b.Labels["robotlb/port-"+strconv.Itoa(int(port))], ".")
-	holder := g.services[key{Namespace: namespace, Name: name}]
-	return wantsBalancer(holder) && (g.modelOf(holder).broken() || denied(holder) || g.modelOf(holder).saysPrivate() && !b.PrivateOnly)
+	holder := g.services[portHolder(b, int(port))]
+	return wantsBalancer(holder) && (g.modelOf(holder).broken() || g.modelOf(holder).restricted() || denied(holder) || g.modelOf(holder).saysPrivate() && !b.PrivateOnly)
 }
 
 // followAdvice makes the edit that the Service's condition asks for.
@@ -236,6 +270,9 @@ func (g *groupWorld) followAdvice(k key) {
 	reason := conditionOf(g.services[k]).Reason
 	if reason == "ChangeHeldBack" && !slices.ContainsFunc(g.machines, g.modelOf(g.services[k]).needs) {
 		reason = "NoTargets"
+	}
+	if reason == "ChangeHeldBack" {
+		g.giveSecondNode()
 	}
 	g.editService(k, "follows the advice for "+reason, func(s *corev1.Service) {
 		switch reason {
@@ -251,6 +288,8 @@ func (g *groupWorld) followAdvice(k key) {
 		case "NoUsablePort", "PortTaken", "TooManyPorts":
 			fixtures.ServicePorts(servicePort(int32(7000 + slices.Index(g.keys, k))))(s)
 			annotate(s, "balancer-type", "auto")
+		case "CertificateFailed":
+			annotate(s, "reconcile-at", strconv.Itoa(g.tally.reconciles))
 		case "HetznerRefused":
 			annotate(s, "balancer-type", "lb21")
 		case "PolicyDenied":
@@ -275,7 +314,7 @@ func (g *groupWorld) followAdvice(k key) {
 func (g *groupWorld) acceptBalancer(s *corev1.Service, reason string) {
 	// A Service that is refused by the balancer which it has asked to leave is told to allow the move.
 	leaving := reason == "SharingRefused" && slices.ContainsFunc(g.sim.Balancers(), func(b hetznersim.Balancer) bool {
-		return !retained(b) && g.isLabelledFor(b, keyOf(s)) && placeOf(b) != placeAskedBy(s)
+		return !retained(b) && isLabelledFor(b, keyOf(s)) && placeOf(b) != placeAskedBy(s)
 	})
 	if (reason == "ChangeHeldBack" || leaving) && !g.modelOf(s).on(consent) {
 		annotate(s, consent, "true")
@@ -366,6 +405,7 @@ func (g *groupWorld) checkLastMembersGo() {
 	}
 	g.deleteEverything()
 	g.checkBalancers()
+	g.checkCertificatesLeft()
 	for id, k := range wanted {
 		b, exists := g.sim.Balancer(id)
 		if !exists {

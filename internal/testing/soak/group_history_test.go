@@ -5,8 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"robotlb/internal/balancer"
-	"robotlb/internal/policy"
 	"robotlb/internal/testing/fixtures"
 )
 
@@ -21,15 +19,6 @@ var (
 	groupNames = []string{"cluster:edge", "edge", "cluster:core"}
 )
 
-// grants is a policy that only lists the cluster-wide groups of each namespace.
-type grants map[string][]string
-
-func (g grants) RuleFor(namespace string) (*policy.Rule, bool) {
-	return &policy.Rule{Limits: balancer.Limits{Applies: true, SharedBalancers: g[namespace]}}, true
-}
-
-func (grants) Failing() bool { return false }
-
 func denied(s *corev1.Service) bool {
 	return s.Namespace == "blog" && s.Annotations[prefix+sharedBalancer] == "cluster:core"
 }
@@ -39,7 +28,8 @@ func denied(s *corev1.Service) bool {
 type groupWorld struct {
 	*world
 	// names are the groups that this history uses. The first is the most likely.
-	names []string
+	names           []string
+	hasCloudServers bool
 	groupRecords
 }
 
@@ -54,7 +44,7 @@ func groupHistory(w *world, seed uint64) {
 	w.keys = memberKeys[:2+w.rand.IntN(len(memberKeys)-1)]
 	g.names = []string{pick(w, groupNames[:2]...), pick(w, groupNames...)}
 	if g.names[0] != "edge" || g.names[1] != "edge" {
-		w.setup.policy = grants{"shop": {"edge", "core"}, "blog": {"edge"}}
+		w.setGrants(map[string]string{"shop": "edge, core", "blog": "edge"})
 	}
 	w.writeFaultOdds = pick(w, 0, 0, 3, 6)
 	w.profile.edits = w.skew(g.edits())
@@ -62,9 +52,11 @@ func groupHistory(w *world, seed uint64) {
 	w.chooseSetup()
 	w.openProject(seed)
 	w.checksTakeTime = w.oneIn(2)
+	g.hasCloudServers = w.oneIn(2)
 	for range 1 + w.rand.IntN(4) {
-		w.addMachine(false)
+		g.addNode()
 	}
+	w.maybeLimit()
 	for _, k := range w.keys {
 		if !w.oneIn(4) {
 			g.createMember(k)
@@ -83,6 +75,8 @@ func (g *groupWorld) edits() []operation {
 		{2, g.onMember(g.restore)},
 		{2, g.onMember(g.leaveType)},
 		{1, g.onMember(g.switchIgnore)},
+		{3, g.onMember(g.switchPause)},
+		{8, g.editing(g.switchCertificates)},
 		{22, g.editing(g.changeGroup)},
 		{8, g.editing(func(s *corev1.Service) { toggle(s, consent, "true") })},
 		{14, g.editing(g.editPorts)},
@@ -91,12 +85,14 @@ func (g *groupWorld) edits() []operation {
 		{1, g.editing(g.editSourceRanges)},
 		{5, g.editing(g.switchInvalid)},
 		{12, g.editing(g.switchSetting)},
-		{3, func(w *world) { w.addMachine(false) }},
+		{3, func(*world) { g.addNode() }},
 		{3, editMachine(func(m *machine) { m.joined = !m.joined || m.number == 1 })},
 		{2, editMachine(func(m *machine) { m.pool = map[string]string{"a": "b", "b": "a"}[m.pool] })},
 		{8, func(w *world) { w.movePod(pick(w, w.keys...)) }},
 	}
 }
+
+func (g *groupWorld) addNode() { g.addMachine(g.hasCloudServers && !g.oneIn(3)) }
 
 func (g *groupWorld) editsWhileDown() []operation {
 	whileDown := func(do func(key)) func(*world) {
@@ -120,6 +116,8 @@ func (g *groupWorld) onMember(do func(key)) func(*world) {
 			w.editService(k, "is a LoadBalancer again", fixtures.Type(corev1.ServiceTypeLoadBalancer))
 		case ignored(s):
 			w.switchIgnore(k)
+		case paused(s) && w.oneIn(2):
+			w.switchPause(k)
 		default:
 			do(k)
 		}
@@ -136,7 +134,7 @@ func (g *groupWorld) createMember(k key) {
 		annotate(s, sharedBalancer, g.anyGroup())
 	}
 	for range g.rand.IntN(3) {
-		pick(g.world, g.editPorts, g.editPolicy, g.editPolicy, g.switchSetting, g.switchSetting, g.switchPrivate)(s)
+		pick(g.world, g.editPorts, g.editPolicy, g.editPolicy, g.switchSetting, g.switchSetting, g.switchPrivate, g.switchCertificates)(s)
 	}
 	g.submit(s)
 	g.movePod(k)

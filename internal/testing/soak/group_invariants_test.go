@@ -20,6 +20,8 @@ type groupRecords struct {
 	recent []formerState
 	// unreleased holds the Services that have at some time lost the finalizer to a user, and so may leave a balancer behind.
 	unreleased map[key]bool
+	// orderedWhileDeleting holds the balancers whose delete was still under way when a certificate was ordered.
+	orderedWhileDeleting map[int64]bool
 }
 
 type formerState struct {
@@ -31,7 +33,7 @@ type formerState struct {
 const maxReadAge = 15 * time.Second
 
 func newGroupRecords() groupRecords {
-	return groupRecords{published: map[types.UID]int64{}, underWay: map[int64]*justification{}, unreleased: map[key]bool{}}
+	return groupRecords{published: map[types.UID]int64{}, underWay: map[int64]*justification{}, unreleased: map[key]bool{}, orderedWhileDeleting: map[int64]bool{}}
 }
 
 // justification is judged when a write is sent, because an edit cannot stop one that is in flight. Its effect is judged when it arrives.
@@ -60,10 +62,12 @@ func (g *groupWorld) checkRequest(request hetznersim.Request, idle bool) {
 		j.mayBePublic[k] = j.mayBePublic[k] || g.seenAs(k, func(s serviceModel) bool { return !s.privateOnly() })
 		j.mayBecomePublic[k] = j.mayBecomePublic[k] || g.seenAs(k, mayGoPublic)
 	}
+	g.checkCertificateRequest(request)
 	b, exists := g.sim.Balancer(request.BalancerID)
 	if !exists {
 		return
 	}
+	g.checkNeighboursNotPaused(request.Op, b)
 	switch request.Op {
 	case hetznersim.OpDeleteBalancer:
 		j.deletes = true
@@ -118,11 +122,18 @@ func (g *groupWorld) checkClosing(op hetznersim.Op, b hetznersim.Balancer, liste
 		g.failf("%s was sent for %s to balancer %d, whose port %d serves %s", op, g.operator.current.key, b.ID, listener.ListenPort, keyOf(g.destinationOf(listener)))
 	}
 	j.mayClose[listener.DestinationPort] = true
+	// A member that the watch shows as gone may be back, with a change of this listener on its way.
+	if holder := g.services[portHolder(b, listener.ListenPort)]; holder != nil && slices.Contains(g.versionsSeen(keyOf(holder)), nil) {
+		for _, port := range holder.Spec.Ports {
+			j.mayClose[int(port.NodePort)] = j.mayClose[int(port.NodePort)] || int(port.Port) == listener.ListenPort
+		}
+	}
 }
 
 // checkTargetsLeft requires that every member keeps each node that it needs, by one address or another. A switch
 // between public and private targets may go ahead without a node that could not be added, if the member has another
-// that is healthy. Where checks take no time, Hetzner shows every target as healthy.
+// that is healthy. A cloud server is always such a node at first, since it must leave by one address before it joins by the other.
+// Where checks take no time, Hetzner shows every target as healthy.
 func (g *groupWorld) checkTargetsLeft(op hetznersim.Op, b hetznersim.Balancer, leaves func(hetznersim.Target) bool) {
 	left := slices.DeleteFunc(slices.Clone(b.Targets), leaves)
 	switching := slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return t.Private() != b.Targets[0].Private() })
@@ -133,7 +144,7 @@ func (g *groupWorld) checkTargetsLeft(op hetznersim.Op, b hetznersim.Balancer, l
 		for _, s := range g.served(b) {
 			excused := func(seen serviceModel) bool {
 				return !listensFor(b, seen.Service) || !seen.needs(m) ||
-					switching && slices.ContainsFunc(seen.topology.machines, func(other *machine) bool {
+					(switching || m.server != 0 && seen.changesKindOfTargets(b)) && slices.ContainsFunc(seen.topology.machines, func(other *machine) bool {
 						return (seen.needs(other) || !g.checksTakeTime) && reaches(left, other)
 					})
 			}
@@ -180,7 +191,7 @@ func (g *groupWorld) checkChange(change hetznersim.Change) {
 		}
 	}
 	if change.After != nil {
-		g.checkExposure(before, after, j)
+		g.checkOpened(before, after, j)
 		g.checkUnique(before, after)
 		g.noteChange(before, after)
 	}
@@ -200,7 +211,7 @@ func (g *groupWorld) isExcusedAsLate(change hetznersim.Change, k key, listener h
 	})
 }
 
-func (g *groupWorld) checkExposure(before, after hetznersim.Balancer, j *justification) {
+func (g *groupWorld) checkOpened(before, after hetznersim.Balancer, j *justification) {
 	for _, listener := range after.Services {
 		old, _ := listenerOn(before, listener.ListenPort)
 		opens := !after.PrivateOnly && (before.PrivateOnly || old.DestinationPort != listener.DestinationPort)
@@ -286,7 +297,9 @@ func (g *groupWorld) checkServiceWrite(before, after *corev1.Service) {
 // balancerBehind returns the balancer that has all of the Service's addresses, and a listener that was made for it.
 func (g *groupWorld) balancerBehind(s *corev1.Service, among []hetznersim.Balancer) (hetznersim.Balancer, bool) {
 	for _, b := range among {
-		if showsAddressOf(s, b) && g.hasListenerFor(b, keyOf(s)) {
+		// A balancer of its own shows its address while the listeners wait for their certificates.
+		awaitsCertificate := b.Labels[labelUID] == string(s.UID) && b.Labels["robotlb/certificates"] != ""
+		if showsAddressOf(s, b) && (g.hasListenerFor(b, keyOf(s)) || awaitsCertificate) {
 			return b, true
 		}
 	}

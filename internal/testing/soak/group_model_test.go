@@ -2,6 +2,7 @@ package soak
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,6 +40,12 @@ func placeOf(b hetznersim.Balancer) place {
 		return place{true, key{Namespace: b.Labels[labelNamespace], Name: name}}
 	}
 	return place{key: key{Namespace: b.Labels[labelNamespace], Name: b.Labels[labelName]}}
+}
+
+// portHolder returns the member that a shared balancer's labels name for a port.
+func portHolder(b hetznersim.Balancer, port int) key {
+	namespace, name, _ := strings.Cut(b.Labels["robotlb/port-"+strconv.Itoa(port)], ".")
+	return key{Namespace: namespace, Name: name}
 }
 
 func retained(b hetznersim.Balancer) bool { return b.Labels[labelRetained] != "" }
@@ -134,6 +141,17 @@ func listenerOn(b hetznersim.Balancer, port int) (hetznersim.Service, bool) {
 func (s serviceModel) needs(m *machine) bool {
 	selector := s.value("node-selector")
 	return m.joined && (selector == "" || selector == "pool="+m.pool) && s.placement().on(m) == readyPods
+}
+
+// changesKindOfTargets reports whether the balancer's way to the nodes is to change, if the Service has its say.
+func (s serviceModel) changesKindOfTargets(b hetznersim.Balancer) bool {
+	return s.network() != b.Network || slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return t.Private() != (b.Network != 0) })
+}
+
+// hangsOnOneServer reports whether a cloud server is all that serves the Service, so that it cannot change its address.
+func (s serviceModel) hangsOnOneServer() bool {
+	needed := slices.DeleteFunc(slices.Clone(s.topology.machines), func(m *machine) bool { return !s.needs(m) })
+	return len(needed) == 1 && needed[0].server != 0
 }
 
 func reaches(targets []hetznersim.Target, m *machine) bool {

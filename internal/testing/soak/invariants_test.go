@@ -40,6 +40,8 @@ type ownedBalancer struct {
 	unproven bool
 	// foreign is one that another tool made, and HCCM used.
 	foreign bool
+	// replaced is one whose Service was handed another.
+	replaced bool
 	// unseen is true if it was edited by hand since the operator last read it, and edited if it ever was.
 	unseen, edited bool
 	// lost says that it went, or is going, without the operator having cleaned up its certificates first.
@@ -64,7 +66,7 @@ func carriesNothing(b hetznersim.Balancer) bool { return len(b.Targets) == 0 || 
 func (w *world) balancersOf(k key) []hetznersim.Balancer {
 	var found []hetznersim.Balancer
 	for _, b := range w.sim.Balancers() {
-		if h := w.own[b.ID]; h != nil && h.owner == k && (!h.unproven || w.proves(b, w.services[k])) {
+		if h := w.own[b.ID]; h != nil && h.owner == k && !h.replaced && (!h.unproven || w.proves(b, w.services[k])) {
 			found = append(found, withoutSelectors(b))
 		}
 	}
@@ -156,7 +158,7 @@ var testListener = regexp.MustCompile(`"listen_port":655[23]\d,"destination_port
 func (w *world) violationBy(request hetznersim.Request, b hetznersim.Balancer, unseen bool) string {
 	switch request.Op {
 	case hetznersim.OpDeleteBalancer:
-		return when(!w.allows(func(s serviceModel) bool { return released(s) && !s.retains() }), "wants it kept")
+		return when(!w.allows(func(s serviceModel) bool { return released(s) && (!s.retains() || w.mayNotRetain(s.Service)) }), "wants it kept")
 	case hetznersim.OpEnablePublicInterface:
 		return when(!w.allows(func(s serviceModel) bool { return s.saysPublic() && !s.restricted() }), "must not become public")
 	case hetznersim.OpAddService:
@@ -275,10 +277,16 @@ func (w *world) checkEdit(h *ownedBalancer, before, after *hetznersim.Balancer) 
 		w.failf("balancer %d was renamed", after.ID)
 	case before.Labels[labelByHand] != after.Labels[labelByHand] && !h.unseen:
 		w.failf("balancer %d lost a label that was set by hand", after.ID)
-	case before.Labels[labelRetained] == "" && after.Labels[labelRetained] != "" &&
-		!w.allows(func(s serviceModel) bool { return released(s) && (s.retains() || after.Protected || h.unseen) }):
+	case !retained(*before) && retained(*after) && !w.mayRetain(h, *after):
 		w.failf("balancer %d was retained, which %s does not ask for", after.ID, h.owner)
 	}
+}
+
+func (w *world) mayRetain(h *ownedBalancer, b hetznersim.Balancer) bool {
+	return w.allows(func(s serviceModel) bool {
+		forbidden := w.mayNotRetain(s.Service) && len(w.operator.current.rules) == 1
+		return released(s) && (s.retains() && !forbidden || b.Protected || h.unseen || w.handOver.wasAbandoned(b.ID))
+	})
 }
 
 func (w *world) checkPrimaryIPs() {
@@ -321,8 +329,10 @@ func (w *world) checkServiceWrite(before, after *corev1.Service) {
 }
 
 func (w *world) hasHad(k key, address netip.Addr) bool {
-	for _, h := range w.own {
-		if h.owner == k && slices.Contains(h.addresses, address) {
+	for id, h := range w.own {
+		// A previous owner that has not read the new label yet still takes the address for its own.
+		gaveAway := w.handOver != nil && w.handOver.from == k && w.handOver.given.ID == id && h.unseen
+		if (h.owner == k || gaveAway) && slices.Contains(h.addresses, address) {
 			return true
 		}
 	}

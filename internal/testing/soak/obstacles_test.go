@@ -63,19 +63,22 @@ func clearPlacement(s *corev1.Service) {
 	s.Spec.LoadBalancerIP = ""
 }
 
+// privateAddressTaken is for a balancer that an earlier Service of this name left behind, or that a hand-over has parted from the Service.
+func (s serviceModel) privateAddressTaken(own int64) obstacle {
+	return obstacle{reason: "NetworkUnusable", fix: without("lb-private-ip"), holds: slices.ContainsFunc(s.w.sim.Balancers(), func(b hetznersim.Balancer) bool {
+		return b.ID != own && b.Network == s.network() && b.PrivateIP.String() == s.value("lb-private-ip")
+	})}
+}
+
 func (s serviceModel) obstaclesToCreating() []obstacle {
 	w, asked, address := s.w, s.value("balancer"), s.primaryIP()
 	holder, taken := w.sim.BalancerNamed(s.balancerName())
 	// A taken default name gets a suffix, unless its holder may be this Service's balancer from before a restore or a migration.
 	doubtful := holder.Labels[labelCluster] == "" || w.setup.clusterName != "" && holder.Labels["robotlb/cluster-name"] == w.setup.clusterName
 	assigned := slices.ContainsFunc(w.sim.PrimaryIPs(), func(ip hetznersim.PrimaryIP) bool { return ip.Addr.String() == address && ip.AssigneeID != 0 })
-	// The balancer that an earlier Service of this name left behind can still have the private address.
-	privateTaken := slices.ContainsFunc(w.sim.Balancers(), func(b hetznersim.Balancer) bool {
-		return b.Network == s.network() && b.PrivateIP.String() == s.value("lb-private-ip")
-	})
 	return []obstacle{
-		{holds: privateTaken, reason: "NetworkUnusable", fix: func(s *corev1.Service) { unannotate(s, "lb-private-ip") }},
-		{holds: taken && (asked != "" || doubtful), reason: "BalancerConflict", fix: fixtures.Annotations("balancer", "own-"+s.Namespace+"-"+s.Name)},
+		s.privateAddressTaken(0),
+		{holds: taken && (asked != "" || doubtful), reason: "BalancerConflict", fix: fixtures.Annotations("balancer", "own-"+strconv.Itoa(w.tally.reconciles)+"-"+s.Namespace+"-"+s.Name)},
 		{holds: assigned || address == unselectedIP || address == autoDeleteIP, reason: "PrimaryIPUnavailable", fix: clearPlacement},
 		{holds: address != "" && s.value("lb-location") == "fsn1", reason: "ConflictingSettings", fix: clearPlacement},
 		{holds: s.restricted(), reason: "SourceRangesUnsupported", fix: acceptRanges},
@@ -99,6 +102,7 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: s.asHCCM() && s.value("lb-network") == "" && b.Network != 0, reason: "ConflictingSettings", fix: fixtures.Annotations("lb-network", "none")},
 		// A node that is not Ready is enough if it is a target already.
 		{holds: len(c.wanted) == 0, reason: "NoTargets", optional: slices.ContainsFunc(c.notReady, isTarget), fix: w.provideNode},
+		s.privateAddressTaken(b.ID),
 		{holds: !s.placementMatches(b), reason: "ImmutableSetting", fix: clearPlacement},
 		{holds: tooManyPorts && b.Type == "lb11", reason: "TooManyPorts", fix: fixtures.Annotations("balancer-type", "auto")},
 		{holds: tooManyPorts && b.Type != "lb11", reason: "ChangeHeldBack", fix: fixtures.Annotations("balancer-type", "auto")},

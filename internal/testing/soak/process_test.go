@@ -37,7 +37,6 @@ type setup struct {
 	staticNodes bool
 	// sharing is true in the histories of groups, whose oracle knows fewer settings.
 	sharing bool
-	policy  controller.Policy
 	// defaults holds the cluster-wide defaults by the name of their annotation.
 	defaults map[string]string
 	// replacesHCCM is the switch, and hccmDefaults are the defaults of the Services that it applies to.
@@ -106,6 +105,8 @@ type runningReconcile struct {
 	key key
 	// versions holds every version of the Service since the reconcile began.
 	versions []*corev1.Service
+	// rules holds the limits that were in force meanwhile.
+	rules []rule
 }
 
 func (p *process) dead() bool { return p.ctx.Err() != nil }
@@ -122,7 +123,7 @@ func (w *world) start() {
 	p.cache = w.listCluster()
 	p.reconciler = controller.New(controller.Config{
 		Settings:      w.settings(),
-		Policy:        w.setup.policy,
+		Policy:        &w.policy,
 		Resync:        resync,
 		BudgetReserve: w.setup.parsed.BudgetReserve,
 		Instance:      "soak",
@@ -226,7 +227,7 @@ func (w *world) reconcile(k key) {
 	p.queue.Take(request)
 	defer p.queue.Done(request)
 	w.logf("  reconcile %s", k)
-	p.current = &runningReconcile{key: k, versions: []*corev1.Service{w.services[k]}}
+	p.current = &runningReconcile{key: k, versions: []*corev1.Service{w.services[k]}, rules: []rule{w.policy.limits}}
 	cached := p.cache.services[k]
 	untouched := cached.DeepCopy()
 	result, err := p.reconciler.Reconcile(p.ctx, request)
@@ -292,9 +293,7 @@ func (w *world) beforeHetznerRequest(request hetznersim.Request) error {
 	if request.Write {
 		w.writes++
 		w.maybeFaultWrite()
-		if !w.checkForSquatter(request) {
-			w.invariants.checkRequest(request, idle)
-		}
+		w.checkWrite(request, idle)
 	}
 	return nil
 }

@@ -42,6 +42,8 @@ type project struct {
 	switches     hetznersim.Switches
 	networks     map[string]int64
 	certificates map[string]int64
+	// hasPresentedNew holds the balancers that have ever had the certificate "new".
+	hasPresentedNew map[int64]bool
 	// sent is the request that is on its way.
 	sent *hetznersim.Request
 }
@@ -50,7 +52,7 @@ func (w *world) openProject(seed uint64) {
 	w.switches = w.chooseSwitches(seed)
 	w.sim = hetznersim.New(hetznersim.Options{Switches: w.switches, Clock: w.clock, OwnAllIPs: true})
 	w.sim.AddDNSZone("example.com")
-	w.networks, w.certificates = map[string]int64{}, map[string]int64{}
+	w.networks, w.certificates, w.hasPresentedNew = map[string]int64{}, map[string]int64{}, map[int64]bool{}
 	// The networks are alike, so an address says nothing of which one it is in.
 	for _, name := range networkNames {
 		network, err := w.sim.AddNetwork(hetznersim.Network{Name: name, Range: netip.MustParsePrefix("10.0.0.0/8"), Subnets: []hetznersim.Subnet{

@@ -23,6 +23,7 @@ var serviceOperations = []operation{
 	{1, onService((*world).stripFinalizer)},
 	{1, onService((*world).switchOtherFinalizer)},
 	{3, onService((*world).switchIgnore)},
+	{3, onService((*world).switchPause)},
 	{4, onService((*world).leaveType)},
 	{2, onService(func(w *world, k key) {
 		w.leaveType(k)
@@ -52,6 +53,8 @@ func onService(do func(*world, key)) func(*world) {
 			w.switchOtherFinalizer(k)
 		case ignored(s) && w.oneIn(3):
 			w.switchIgnore(k)
+		case paused(s) && w.oneIn(3):
+			w.switchPause(k)
 		case s.Spec.Type != corev1.ServiceTypeLoadBalancer && !w.oneIn(4):
 			w.becomeLoadBalancer(k)
 		case !wantsBalancer(s) && !ignored(s) && w.oneIn(2):

@@ -1,7 +1,6 @@
 package soak
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -95,7 +94,7 @@ func (w *world) isLeftToHCCM(b hetznersim.Balancer) bool {
 }
 
 // checkForSquatter checks a write in the reconcile of a squatter, and reports false for any other.
-func (w *world) checkForSquatter(request hetznersim.Request) bool {
+func (w *world) checkForSquatter(request write) bool {
 	k := w.operator.current.key
 	if !slices.Contains(w.squatters, k) {
 		return false
@@ -106,11 +105,7 @@ func (w *world) checkForSquatter(request hetznersim.Request) bool {
 		}
 		return true
 	}
-	var body struct {
-		Port int `json:"listen_port"`
-	}
-	w.must(json.Unmarshal([]byte(request.Body), &body))
-	b, _ := w.sim.Balancer(request.BalancerID)
+	b, body := request.balancer, request.body
 	listener, open := listenerOn(b, body.Port)
 	for _, other := range sortedKeys(w.services) {
 		if open && other != k && asksFor(w.services[other], listener) {
@@ -121,7 +116,7 @@ func (w *world) checkForSquatter(request hetznersim.Request) bool {
 	return true
 }
 
-// onlySquatters stands in for a history's invariants, whose oracles know neither the pause nor a served squatter.
+// onlySquatters stands in for a history's invariants, whose oracles do not know a served squatter. Those of checkWrite still apply.
 type onlySquatters struct{}
 
 func (onlySquatters) checkRequest(hetznersim.Request, bool)  {}
@@ -144,8 +139,7 @@ func (w *world) maybeSquatEverywhere() {
 		}
 	}
 	if w.setup.sharing {
-		w.setup.policy = grants{"shop": {"edge"}, "blog": {"edge"}}
-		w.crash()
+		w.setGrants(map[string]string{"shop": "edge", "blog": "edge"})
 	}
 	anyKind := append([]fixtures.ServiceOption{served, served}, unservedKinds...)
 	holders := []key{{Namespace: "shop", Name: "left"}, {Namespace: "blog", Name: "right"}}

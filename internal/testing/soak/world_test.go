@@ -37,6 +37,7 @@ type world struct {
 	clock   *clocktesting.FakeClock
 	setup   setup
 	profile profile
+	policy  policyFile
 	// keys are the Services that get random edits, and plainKeys all others that the history has had.
 	keys, plainKeys []key
 	squatters       []key
@@ -60,6 +61,8 @@ type world struct {
 	project
 	ownership
 	replacement
+	// handOver is nil until one has begun.
+	handOver *handOver
 	activeFaults
 	// delayed holds every write that was delayed. listsUntilTrusted counts down from a wrong list to the next right one.
 	delayed           []delayedWrite
@@ -144,6 +147,7 @@ func (w *world) populate(seed uint64) {
 	w.openProject(seed)
 	w.checksTakeTime = w.oneIn(2)
 	w.addMachines()
+	w.maybeLimit()
 	for _, k := range w.keys {
 		if w.setup.replacesHCCM {
 			w.populateForReplacement(k)

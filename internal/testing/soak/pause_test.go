@@ -1,0 +1,146 @@
+package soak
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"robotlb/internal/testing/fixtures"
+	"robotlb/internal/testing/hetznersim"
+)
+
+const (
+	endsPaused           situation = "rests with a paused balancer"
+	deletionWaits        situation = "rests with a deletion that waits for a pause"
+	pausedByNeighbour    situation = "rests with a member paused by another"
+	writesBesideAPause   situation = "writes to a balancer that another namespace has paused"
+	pausedWithHealthRead situation = "reports the health of a paused balancer"
+)
+
+// paused also holds for a value that cannot be read.
+func paused(s *corev1.Service) bool {
+	return s != nil && !ignored(s) && !slices.Contains([]string{"", "false"}, s.Annotations[prefix+"paused"])
+}
+
+func (w *world) switchPause(k key) {
+	if paused(w.services[k]) {
+		w.editService(k, "is resumed", pick(w, without("paused"), fixtures.Annotations("paused", "false")))
+	} else {
+		w.editService(k, "is paused", fixtures.Annotations("paused", pick(w, "true", "true", "true", "for now")))
+	}
+}
+
+// pauseSome comes just before the faults stop, since few histories would rest with a pause by chance.
+func (w *world) pauseSome() {
+	if k := pick(w, w.keys...); w.oneIn(5) && wantsBalancer(w.services[k]) && !paused(w.services[k]) {
+		w.switchPause(k)
+		w.run(w.pause())
+		if w.addMachine(false); w.oneIn(3) && w.services[k] != nil {
+			w.deleteService(k)
+		}
+	}
+}
+
+// knownPaused reports whether the running reconcile can have seen the Service only with a pause.
+func (w *world) knownPaused(k key) bool {
+	return !slices.ContainsFunc(w.versionsSeen(k), func(s *corev1.Service) bool { return !paused(s) })
+}
+
+// checkNotPaused lets a squatter close a listener, which checkForSquatter judges.
+func (w *world) checkNotPaused(r write) {
+	if k := w.operator.current.key; w.knownPaused(k) && (r.Op != hetznersim.OpDeleteService || !slices.Contains(w.squatters, k)) {
+		w.failf("%s was sent for %s, which is paused", r.Op, k)
+	}
+}
+
+// checkNeighboursNotPaused is for a write to a shared balancer, which a pause closes to one namespace.
+func (g *groupWorld) checkNeighboursNotPaused(op hetznersim.Op, b hetznersim.Balancer) {
+	k := g.operator.current.key
+	for _, s := range g.served(b) {
+		if !g.knownPaused(keyOf(s)) {
+			continue
+		}
+		if g.note(writesBesideAPause, true); s.Namespace == k.Namespace {
+			g.failf("%s was sent for %s to balancer %d, which %s has paused", op, k, b.ID, keyOf(s))
+		}
+	}
+}
+
+// checkPausedRest is for when the operator has had its time. That nothing was written is checked at each request.
+func (w *world) checkPausedRest(k key) {
+	s := w.services[k]
+	if reasonOf(s) == "Paused" && !slices.ContainsFunc(w.keys, func(other key) bool {
+		return paused(w.services[other]) && (other == k || w.setup.sharing && other.Namespace == k.Namespace)
+	}) {
+		w.failf("%s has no cause to say Paused: %s", k, conditionOf(s).Message)
+	}
+	if !paused(s) {
+		return
+	}
+	for _, b := range w.sim.Balancers() {
+		if !w.isLiveFor(b, s) {
+			continue
+		}
+		if reasonOf(s) != "Paused" {
+			w.failf("%s is paused on balancer %d, and does not say so: %s", k, b.ID, describeService(s))
+		}
+		w.note(endsPaused, true)
+		w.note(deletionWaits, s.DeletionTimestamp != nil)
+		if own := w.balancersOf(k); wantsBalancer(s) && len(own) > 0 && len(own[0].Services) > 0 {
+			w.checkHealthCondition(w.modelOf(s), own[0])
+			w.note(pausedWithHealthRead, true)
+		}
+	}
+}
+
+// isLiveFor reports whether robotlb has the Service in hand, and the balancer has a listener that is labelled as the Service's.
+func (w *world) isLiveFor(b hetznersim.Balancer, s *corev1.Service) bool {
+	return slices.Contains(s.Finalizers, finalizer) && b.Labels[labelCluster] == clusterID && slices.ContainsFunc(b.Services, func(listener hetznersim.Service) bool {
+		return hasNodePort(s, listener.DestinationPort) && (b.Labels[labelUID] == string(s.UID) || portHolder(b, listener.ListenPort) == keyOf(s))
+	})
+}
+
+// checkDeletionWaits is for every write of the operator to a Service. after is nil if the write completed its deletion.
+func (w *world) checkDeletionWaits(before, after *corev1.Service) {
+	if !paused(before) || !paused(w.operator.current.versions[0]) || after != nil && slices.Contains(after.Finalizers, finalizer) {
+		return
+	}
+	for _, b := range w.sim.Balancers() {
+		if w.isLiveFor(b, before) {
+			w.failf("%s was released while it is paused on balancer %d", keyOf(before), b.ID)
+		}
+	}
+}
+
+func (g *groupWorld) checkPausedNeighbours() {
+	for _, k := range g.keys {
+		for _, other := range g.neighbours(k) {
+			if paused(g.services[k]) && other.Namespace == k.Namespace && !paused(other) && !ignored(other) {
+				if g.note(pausedByNeighbour, true); reasonOf(other) != "Paused" {
+					g.failf("%s shares a balancer with %s, which is paused, and does not say so: %s", keyOf(other), k, describeService(other))
+				}
+			}
+		}
+	}
+}
+
+// restUnderRestraints lets the operator come to rest under the pauses and the limits that are in force, checks
+// that state, and lifts them. The rest of the ending then shows that they have left nothing behind.
+func (w *world) restUnderRestraints(checkMore func()) {
+	isPaused := func(k key) bool { return paused(w.services[k]) }
+	if slices.ContainsFunc(w.keys, isPaused) || w.policy.limits != (rule{}) {
+		w.settle()
+		for _, k := range w.keys {
+			w.checkPausedRest(k)
+			w.checkLimitedRest(k)
+		}
+		checkMore()
+		w.setLimits(rule{})
+	}
+	// An ignored Service may have a pause too, which would apply once it is served again.
+	for _, k := range w.keys {
+		if s := w.services[k]; s != nil && s.Annotations[prefix+"paused"] != "" {
+			w.editService(k, "is resumed", without("paused"))
+		}
+	}
+}
