@@ -114,7 +114,7 @@ var hints = []struct {
 	{regexp.MustCompile(`{{`), "looks like a template: pass the output of helm template"},
 	{regexp.MustCompile(`(?m)^[ \t]*//`), "has a // comment, which neither JSON nor YAML allows"},
 	{regexp.MustCompile(`(?m)^ *\t`), "has a tab: indent with spaces"},
-	{regexp.MustCompile(`(?m)(\[|[,:-] ) *\*(\W|$)`), "has a value that begins with *: put it in quotes"},
+	{regexp.MustCompile(`(?m)(\[|[,:-] ) *\*`), "has a value that begins with *: put it in quotes, unless it is an alias"},
 }
 
 // walk gives each node its line in the file, and adds up the size of the aliases without expanding them.

@@ -3,7 +3,6 @@
 package yamlfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -51,10 +50,11 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // decode returns UTF-8 with plain line ends.
 func decode(data []byte) (string, error) {
-	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	valid, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	text := lineEnds.Replace(string(valid))
 	if err != nil {
-		return "", fmt.Errorf("line %d is not UTF-8; save the file as UTF-8", bytes.Count(text, []byte("\n"))+1)
+		return "", fmt.Errorf("line %d is not UTF-8; save the file as UTF-8", strings.Count(text, "\n")+1)
 	}
 	// Files that were joined have a byte-order mark each.
-	return strings.TrimPrefix(strings.ReplaceAll(lineEnds.Replace(string(text)), "\n\uFEFF", "\n"), "\uFEFF"), nil
+	return strings.TrimPrefix(strings.ReplaceAll(text, "\n\uFEFF", "\n"), "\uFEFF"), nil
 }
