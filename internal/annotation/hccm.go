@@ -27,7 +27,7 @@ func HCCMDefaults(own Values, variables map[string]string) (Values, error) {
 	v := BuiltInDefaults()
 	for _, e := range Equivalents {
 		if e.Default != "" {
-			if err := v.setHCCM(e, Origin{Key: ForeignPrefix + e.Theirs, Text: e.Default}); err != nil {
+			if err := v.setHCCM(e, Origin{Key: HCCMPrefix + e.Theirs, Text: e.Default}); err != nil {
 				panic(fmt.Sprintf("the table's default for %s is invalid: %v", e.Theirs, err))
 			}
 		}
@@ -113,20 +113,20 @@ func (v Values) Kept() balancer.Fields {
 // readHCCM applies HCCM's annotations, but for those over which a robotlb/ annotation wins.
 func (p *parser) readHCCM(annotations map[string]string) {
 	values, overridden := &p.parsed.Values, overriddenKeys(annotations)
-	values.HCCM.CertificateName = strings.TrimSpace(annotations[ForeignPrefix+hccmCertificateName])
-	values.HCCM.Staging, _ = strconv.ParseBool(annotations[ForeignPrefix+hccmStaging])
+	values.HCCM.CertificateName = strings.TrimSpace(annotations[HCCMPrefix+hccmCertificateName])
+	values.HCCM.Staging, _ = strconv.ParseBool(annotations[HCCMPrefix+hccmStaging])
 	for _, e := range Equivalents {
-		text, written := annotations[ForeignPrefix+e.Theirs]
+		text, written := annotations[HCCMPrefix+e.Theirs]
 		if !written || e.translate == nil || !hccmReads(e.Theirs, annotations, *values) {
 			continue
 		}
 		values.HCCM.CustomCheck = values.HCCM.CustomCheck || e.customCheck
 		if !slices.Contains(overridden, e.Ours) {
-			p.applyHCCM(e, Origin{Level: HCCM, Key: ForeignPrefix + e.Theirs, Text: text})
+			p.applyHCCM(e, Origin{Level: HCCM, Key: HCCMPrefix + e.Theirs, Text: text})
 		}
 	}
 	if asksForManagedCertificate(annotations) && len(values.Domains) == 0 && !values.Broken(CertificateDomains) && !slices.Contains(overridden, CertificateDomains) {
-		p.invalid = append(p.invalid, fmt.Sprintf("Annotation %s asks for a managed certificate, but %s lists no domain", ForeignPrefix+hccmCertificateType, ForeignPrefix+hccmDomains))
+		p.invalid = append(p.invalid, fmt.Sprintf("Annotation %s asks for a managed certificate, but %s lists no domain", HCCMPrefix+hccmCertificateType, HCCMPrefix+hccmDomains))
 		values.markBroken(CertificateDomains, HCCM)
 	}
 }
@@ -171,7 +171,7 @@ func hccmReads(key string, annotations map[string]string, values Values) bool {
 	switch key {
 	case hccmZone:
 		// Any location beats the zone, and an empty annotation cancels the variable.
-		location, annotated := annotations[ForeignPrefix+hccmLocation]
+		location, annotated := annotations[HCCMPrefix+hccmLocation]
 		level := values.Origin(Location).Level
 		return annotated && location == "" || level != Cluster && level != HCCM
 	case hccmCertificates:
@@ -183,7 +183,7 @@ func hccmReads(key string, annotations map[string]string, values Values) bool {
 }
 
 func asksForManagedCertificate(annotations map[string]string) bool {
-	return annotations[ForeignPrefix+hccmCertificateType] == "managed"
+	return annotations[HCCMPrefix+hccmCertificateType] == "managed"
 }
 
 // IsHCCMVariable reports whether HCCM knows a variable that has HCCMVariablePrefix.

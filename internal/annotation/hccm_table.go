@@ -4,7 +4,7 @@ import "robotlb/internal/balancer"
 
 // The prefixes of the annotations and the variables of hcloud-cloud-controller-manager (HCCM).
 const (
-	ForeignPrefix      = "load-balancer.hetzner.cloud/"
+	HCCMPrefix         = "load-balancer.hetzner.cloud/"
 	HCCMVariablePrefix = "HCLOUD_LOAD_BALANCERS_"
 	// HCCMNetworkVariable has no annotation: HCCM attaches every balancer to this network.
 	HCCMNetworkVariable = "HCLOUD_NETWORK"

@@ -31,7 +31,7 @@ type Parsed struct {
 // The result is valid even then, and says which keys are broken.
 func Parse(annotations map[string]string, defaults Values, ports []ServicePort) (Parsed, error) {
 	keys := Keys(annotations)
-	p := parser{parsed: Parsed{Values: defaults, Ports: map[int]Values{}, Warnings: foreignWarnings(annotations, defaults.HCCM.Read)}}
+	p := parser{parsed: Parsed{Values: defaults, Ports: map[int]Values{}, Warnings: unreadHCCMWarnings(annotations, defaults.HCCM.Read)}}
 	p.allPorts, p.misses = ports, protectiveMisses(annotations)
 	ports = slices.DeleteFunc(slices.Clone(ports), func(port ServicePort) bool { return port.NotTCP })
 	if defaults.HCCM.Read {

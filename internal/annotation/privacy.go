@@ -61,7 +61,7 @@ type InternalKey struct {
 
 // InternalKeys drives the search for a wish for privacy, and the manual's table.
 var InternalKeys = []InternalKey{
-	{"Hetzner", ForeignPrefix + "disable-public-network", notFalse},
+	{"Hetzner", HCCMPrefix + "disable-public-network", notFalse},
 	{"Alibaba Cloud", "service.beta.kubernetes.io/alibaba-cloud-loadbalancer-address-type", equals("intranet")},
 	{"Alibaba Cloud", "service.beta.kubernetes.io/alicloud-loadbalancer-address-type", equals("intranet")},
 	{"AWS", "service.beta.kubernetes.io/aws-load-balancer-scheme", equals("internal")},

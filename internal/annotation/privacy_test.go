@@ -77,7 +77,7 @@ func TestOtherKeysAreNoWishForPrivacy(t *testing.T) {
 	}
 	for _, equivalent := range annotation.Equivalents {
 		if equivalent.Ours != annotation.PublicInterface {
-			keys = append(keys, annotation.ForeignPrefix+equivalent.Theirs)
+			keys = append(keys, annotation.HCCMPrefix+equivalent.Theirs)
 		}
 	}
 	for _, key := range keys {

@@ -61,7 +61,7 @@ func missedProtection(written, text string) (protectiveMiss, bool) {
 	prefix, name, prefixed := strings.Cut(key, "/")
 	if !prefixed {
 		name = strings.TrimPrefix(key, product+".")
-	} else if !isMeantForHetzner(prefix) || written == ForeignPrefix+hccmProtocol {
+	} else if !isMeantForHetzner(prefix) || written == HCCMPrefix+hccmProtocol {
 		return protectiveMiss{}, false
 	}
 	first, suffix, _ := strings.Cut(name, ".")

@@ -270,9 +270,9 @@ func (s Settings) Identity(service *corev1.Service, requestedName string) balanc
 		identity.Owner.Class = *class
 		return identity
 	}
-	identity.HCCM.Name = service.Annotations[annotation.ForeignPrefix+"name"]
+	identity.HCCM.Name = service.Annotations[annotation.HCCMPrefix+"name"]
 	for key := range service.Annotations {
-		if strings.HasPrefix(key, annotation.ForeignPrefix) {
+		if strings.HasPrefix(key, annotation.HCCMPrefix) {
 			identity.HCCM.Accepted = HasCloudFinalizer(service)
 		}
 	}

@@ -47,7 +47,7 @@ func hash(service *corev1.Service, state State, all []*balancer.Balancer) memo.H
 	}
 	keys := append(annotation.Keys(service.Annotations), annotation.NearMissKeys(service.Annotations)...)
 	if state.AsHCCM() {
-		keys = append(keys, annotation.ForeignKeys(service.Annotations)...)
+		keys = append(keys, annotation.HCCMKeys(service.Annotations)...)
 	}
 	for _, key := range keys {
 		input.Annotations = append(input.Annotations, [2]string{key, service.Annotations[key]})

@@ -104,7 +104,7 @@ func TestAStateFromAnOlderListIsNotPlanned(t *testing.T) {
 }
 
 func TestThePublicInterfaceStaysUnlessItIsSet(t *testing.T) {
-	private, makesPublic := withBalancer(hccmsLabel, false), annotated(annotation.ForeignPrefix+"disable-public-network=false")
+	private, makesPublic := withBalancer(hccmsLabel, false), annotated(annotation.HCCMPrefix+"disable-public-network=false")
 	for name, c := range map[string]struct {
 		edits []edit
 		want  bool
@@ -143,7 +143,7 @@ func TestHCCMsFinalizerMeansThatItRunsOnlyAfterTheTakeover(t *testing.T) {
 func TestEveryEditOfHCCMsAnnotationsMovesTheHash(t *testing.T) {
 	for _, e := range annotation.Equivalents {
 		with := func(value int) desired.State {
-			return build(replacesHCCM, finalized, takenOver, takenBalancer, annotated(fmt.Sprint(annotation.ForeignPrefix, e.Theirs, "=", value))).state()
+			return build(replacesHCCM, finalized, takenOver, takenBalancer, annotated(fmt.Sprint(annotation.HCCMPrefix, e.Theirs, "=", value))).state()
 		}
 		if with(2).Hash == with(3).Hash {
 			t.Errorf("%s: the hash stays", e.Theirs)

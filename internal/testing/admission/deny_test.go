@@ -23,7 +23,7 @@ const (
 	privacyFix = `robotlb/lb-public-interface: "false", or keep it public with "true"`
 
 	olderRanges = corev1.AnnotationLoadBalancerSourceRangesKey
-	hccmPrivate = annotation.ForeignPrefix + "disable-public-network"
+	hccmPrivate = annotation.HCCMPrefix + "disable-public-network"
 )
 
 func condition(kind, message string) edit {

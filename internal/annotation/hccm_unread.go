@@ -7,11 +7,11 @@ import (
 	"robotlb/internal/notice"
 )
 
-// ForeignKeys lists the keys of hcloud-cloud-controller-manager among the annotations, sorted.
-func ForeignKeys(annotations map[string]string) []string {
+// HCCMKeys lists the keys of hcloud-cloud-controller-manager among the annotations, sorted.
+func HCCMKeys(annotations map[string]string) []string {
 	var keys []string
 	for key := range annotations {
-		if strings.HasPrefix(key, ForeignPrefix) {
+		if strings.HasPrefix(key, HCCMPrefix) {
 			keys = append(keys, key)
 		}
 	}
@@ -19,12 +19,12 @@ func ForeignKeys(annotations map[string]string) []string {
 	return keys
 }
 
-// foreignWarnings names those of HCCM's annotations that have no effect: all, or the unknown ones if they are read.
-func foreignWarnings(annotations map[string]string, read bool) []notice.Notice {
+// unreadHCCMWarnings names those of HCCM's annotations that have no effect: all, or the unknown ones if they are read.
+func unreadHCCMWarnings(annotations map[string]string, read bool) []notice.Notice {
 	var warnings []notice.Notice
 	var unmapped []string
-	for _, key := range ForeignKeys(annotations) {
-		i := slices.IndexFunc(Equivalents, func(e Equivalent) bool { return ForeignPrefix+e.Theirs == key })
+	for _, key := range HCCMKeys(annotations) {
+		i := slices.IndexFunc(Equivalents, func(e Equivalent) bool { return HCCMPrefix+e.Theirs == key })
 		if _, missed := missedProtection(key, annotations[key]); i < 0 && !missed {
 			unmapped = append(unmapped, notice.Quote(key))
 		}
@@ -39,7 +39,7 @@ func foreignWarnings(annotations map[string]string, read bool) []notice.Notice {
 			"robotlb does not read %s. %s", key, strings.TrimSpace(advice+" "+Equivalents[i].Note)))
 	}
 	if len(unmapped) > 0 {
-		first := strings.TrimPrefix(strings.Trim(unmapped[0], `"`), ForeignPrefix)
+		first := strings.TrimPrefix(strings.Trim(unmapped[0], `"`), HCCMPrefix)
 		warnings = append(warnings, notice.New(notice.ForeignAnnotation,
 			"robotlb does not read %s. The closest robotlb annotation is %s.", notice.List(unmapped), nearestName(first).Key()))
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // The keys are all that the reference of hcloud-cloud-controller-manager lists.
-func TestEveryForeignAnnotationNamesOurs(t *testing.T) {
+func TestEveryHCCMAnnotationNamesOurs(t *testing.T) {
 	for theirs, ours := range map[string]string{
 		"ipv4-rdns": "lb-reverse-dns-ipv4", "ipv6-rdns": "lb-reverse-dns-ipv6", "public-net-ipv4": "lb-primary-ip", "public-net-ipv6": "lb-primary-ip",
 		"ipv6-disabled": "lb-ipv6", "name": "balancer", "disable-public-network": "lb-public-interface", "disable-private-ingress": "lb-publish-private-ip",
