@@ -29,7 +29,7 @@ const watchDelay = time.Second
 
 var syncOutcomes = map[lbsync.Phase]metrics.Outcome{
 	lbsync.Synced: metrics.Applied, lbsync.Failed: metrics.Failed, lbsync.RateLimited: metrics.Gated,
-	lbsync.Pending: metrics.Waiting, lbsync.InProgress: metrics.Waiting, lbsync.Probing: metrics.Waiting, lbsync.Held: metrics.Waiting,
+	lbsync.Pending: metrics.Waiting, lbsync.InProgress: metrics.Waiting, lbsync.Probing: metrics.Waiting, lbsync.AwaitingLateWrite: metrics.Waiting,
 	lbsync.Queued: metrics.Waiting, lbsync.Outdated: metrics.Waiting, lbsync.Paused: metrics.Waiting,
 }
 

@@ -48,9 +48,9 @@ func TestWhatASyncWritesIsReadBack(t *testing.T) {
 		"a hostname, and then no sight of the balancer": {
 			hostname, []lbsync.Result{{Plan: public}, {Phase: lbsync.RateLimited}, {Phase: lbsync.RateLimited}},
 			desired.Stored{Ingress: named, Ready: notice.Notice{Reason: notice.RateLimited}, LastAddress: address}},
-		"an unanswered write": {nil, []lbsync.Result{{Phase: lbsync.Held, WritePending: true}},
+		"an unanswered write": {nil, []lbsync.Result{{Phase: lbsync.AwaitingLateWrite, WritePending: true}},
 			desired.Stored{Ready: notice.Notice{Reason: notice.Progressing}, WritePending: true}},
-		"a write that is answered later": {nil, []lbsync.Result{{Phase: lbsync.Held, WritePending: true}, {Plan: public}},
+		"a write that is answered later": {nil, []lbsync.Result{{Phase: lbsync.AwaitingLateWrite, WritePending: true}, {Plan: public}},
 			desired.Stored{Ingress: showing(address), Ready: ready}},
 		"a private balancer": {[]string{"lb-network", "net", "lb-public-interface", "false"}, []lbsync.Result{{Plan: private}},
 			desired.Stored{Ingress: showing(privateAddress), Ready: ready, WasPrivate: true}},

@@ -27,9 +27,9 @@ const firstListDelay = 5 * time.Second
 func (r *Reconciler) closeStrays(ctx context.Context, key types.NamespacedName) time.Duration {
 	cached, exists := r.Cache.Service(key)
 	if !exists {
-		r.Syncer.ForgetRecipient(balancer.Key(key))
+		r.Syncer.Strays.Forget(balancer.Key(key))
 	}
-	if !exists || !r.Syncer.HasStrays(balancer.Key(key), r.straysTo(cached)) {
+	if !exists || !r.Syncer.Strays.HasWork(balancer.Key(key), r.straysTo(cached)) {
 		r.closingBackoff.Forget(key)
 		return r.nextStrayCheck(cached)
 	}
@@ -44,7 +44,7 @@ func (r *Reconciler) closeStrays(ctx context.Context, key types.NamespacedName) 
 		}
 		return r.closingBackoff.Fail(key, memo.Hash{})
 	}
-	result := r.Syncer.CloseStrays(ctx, balancer.Key(key), r.straysTo(recipient), func() { r.Wake(key) })
+	result := r.Syncer.Strays.Close(ctx, balancer.Key(key), r.straysTo(recipient), func() { r.Wake(key) })
 	if wait := r.recordClosing(ctx, recipient, result); wait > 0 {
 		return wait
 	}

@@ -44,20 +44,6 @@ func (c *Client) CheckIdle(ctx context.Context, b *balancer.Balancer, next plan.
 	return err
 }
 
-// NeedsRead reports whether a step's outcome is known only from a new read.
-func NeedsRead(step plan.Step) bool {
-	switch step := step.(type) {
-	case plan.Create, plan.Attach:
-		return true
-	case plan.SetPublic:
-		return step.On
-	case plan.SetLabels:
-		// Labels have no compare-and-swap, so another cluster may have claimed it in the same moment.
-		return step.Purpose == plan.ToAdopt
-	}
-	return false
-}
-
 // recordOutcome brings the cached lists up to date with the end of a step. The failure is nil for success.
 func (c *Client) recordOutcome(b *balancer.Balancer, step plan.Step, failure *Error) {
 	defer c.inventory.setDeleting(step, false)

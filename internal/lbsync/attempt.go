@@ -47,13 +47,13 @@ type attempt struct {
 	confirmedIdle bool
 
 	// sent is the step whose outcome has not been collected yet.
-	sent *sentStep
+	sent *write
 	// unanswered is a step that may have taken effect although it failed.
-	unanswered *sentStep
+	unanswered *write
 	// notBefore delays the next plan, after a busy balancer or for a late write.
 	notBefore time.Time
-	// held are the steps that wait for late writes. Like failed ones, they are left out of the plan.
-	held []plan.Key
+	// postponed are the steps that wait for late writes. Like failed ones, they are left out of the plan.
+	postponed []plan.Key
 	// applied are the finished steps that no Result has returned yet.
 	applied []AppliedStep
 
@@ -142,17 +142,17 @@ func (a *attempt) recordFailure(step plan.Step, failure *hetzner.Error, now time
 	return a.failureCount < maxFailures
 }
 
-func (a *attempt) hold(step plan.Step) {
+func (a *attempt) postpone(step plan.Step) {
 	a.Failed[plan.KeyOf(step)] = true
-	a.held = append(a.held, plan.KeyOf(step))
+	a.postponed = append(a.postponed, plan.KeyOf(step))
 }
 
-// waitForLateWrites lets the held steps be planned again after a delay.
+// waitForLateWrites lets the postponed steps be planned again after a delay.
 func (a *attempt) waitForLateWrites(until time.Time) {
-	for _, key := range a.held {
+	for _, key := range a.postponed {
 		delete(a.Failed, key)
 	}
-	a.held, a.notBefore, a.plans = nil, until, 0
+	a.postponed, a.notBefore, a.plans = nil, until, 0
 }
 
 // failure decides the attempt's steps by its last plan. A step that failed but
@@ -163,7 +163,7 @@ func (a *attempt) failure(last plan.Plan) error {
 		if failure, known := a.failures[key]; known {
 			return failure
 		}
-		if !slices.Contains(a.held, key) {
+		if !slices.Contains(a.postponed, key) {
 			return notice.Stop(notice.HetznerRefused,
 				"Hetzner keeps accepting the step %q, but the balancer does not change. Check whether another tool manages it too.", plan.Title(step))
 		}

@@ -1,12 +1,9 @@
 package lbsync
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"slices"
 
 	"robotlb/internal/balancer"
-	"robotlb/internal/desired"
 	"robotlb/internal/plan"
 )
 
@@ -50,30 +47,4 @@ func (a *availability) update(spec balancer.Spec) (serving []string) {
 
 func (a *availability) notePlan(p plan.Plan) {
 	a.leftOut, a.followsAll = p.LeftOut, p.FollowsAvailability
-}
-
-// Observe must see every desired state, also those that are not synced. It returns the state with
-// a hash that also covers the changes in the nodes' availability that the balancer has to follow.
-func (s *Syncer) Observe(state desired.State) desired.State {
-	generation := s.observe(state)
-	if state.Other != nil {
-		generation += s.observe(*state.Other)
-	}
-	if generation > 0 {
-		state.Hash = sha256.Sum256(binary.AppendUvarint(state.Hash[:], generation))
-	}
-	return state
-}
-
-func (s *Syncer) observe(state desired.State) (generation uint64) {
-	p := s.lookUp(state)
-	if p == nil {
-		return 0
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, node := range p.availability.update(state.Spec) {
-		p.checks.noteServing(node, s.Clock.Now())
-	}
-	return p.availability.generation
 }

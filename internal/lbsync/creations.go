@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/plan"
 )
 
 // creations remembers the create requests of namespaces whose balancers are limited in number. Syncs
@@ -57,14 +58,18 @@ func (c *creations) cancel(uid string) {
 	delete(c.sent, uid)
 }
 
-// reserveCreate reports whether a create may be sent. Call done once its answer has been recorded.
-func (r *run) reserveCreate(create *sentStep) (done func(), reserved bool) {
-	owner := r.request.State.Owner()
+// reserveCreate reports whether a write may be sent. Call done once its answer has been noted.
+func (r *run) reserveCreate(w *write) (done func(), reserved bool) {
+	state := r.request.State
+	if _, creates := w.Step.(plan.Create); !creates || state.Spec.Limits.MaxBalancers == nil || state.Group.IsClusterWide() {
+		return func() {}, true
+	}
+	owner := state.Owner()
 	if !r.creations.reserve(owner, r.creating[owner.Namespace], r.Clock.Now()) {
 		return nil, false
 	}
 	return func() {
-		if create.action == nil && !r.record.late.pending() {
+		if w.action == nil && !r.owner.balancer.late.pending() {
 			r.creations.cancel(owner.UID)
 		}
 	}, true

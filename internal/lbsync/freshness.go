@@ -32,7 +32,7 @@ func (n *readNeeds) raise(p plan.Plan, read, minRead hetzner.Seq) bool {
 
 // freshness says how recent each list must be for the next plan.
 func (r *run) freshness(needs readNeeds) []hetzner.Freshness {
-	p, a := r.progress, r.progress.attempt
+	p, a := r.service, r.service.attempt
 	maxAge := p.maxCacheAge
 	if r.request.RetryDelay > 0 {
 		// A retry must see what the user has fixed in Hetzner since the failure.
@@ -59,8 +59,8 @@ func (r *run) freshness(needs readNeeds) []hetzner.Freshness {
 		balancersAge = min(balancersAge, overdue+time.Millisecond)
 	}
 	return []hetzner.Freshness{
-		{Lists: plan.Balancers, After: max(needs.after, r.record.staleSince), MaxAge: balancersAge},
-		{Lists: plan.AllLists, After: max(p.forcedAt, r.record.allStaleSince)},
+		{Lists: plan.Balancers, After: max(needs.after, r.owner.balancer.stale.balancers), MaxAge: balancersAge},
+		{Lists: plan.AllLists, After: max(p.forcedAt, r.owner.balancer.stale.allLists)},
 		{Lists: p.polled, MaxAge: maxAge},
 		refresh,
 	}
@@ -77,8 +77,8 @@ func (r *run) restsOnAbsence(p plan.Plan) bool {
 
 // minReadSeq returns what the read of the balancers must follow before a plan may be acted on.
 func (r *run) minReadSeq(p plan.Plan, snapshot hetzner.Snapshot) hetzner.Seq {
-	a := r.progress.attempt
-	if r.restsOnAbsence(p) && snapshot.PreviousSeq <= r.record.createdAt {
+	a := r.service.attempt
+	if r.restsOnAbsence(p) && snapshot.PreviousSeq <= r.owner.balancer.stale.create {
 		return snapshot.Seq
 	}
 	if len(p.Steps) == 0 {
@@ -88,9 +88,8 @@ func (r *run) minReadSeq(p plan.Plan, snapshot hetzner.Snapshot) hetzner.Seq {
 		}
 		return 0
 	}
-	switch p.Steps[0].(type) {
-	case plan.Create, plan.Delete, plan.SetLabels:
-		// These depend on the ownership labels, which anyone may have changed since the attempt began.
+	if traitsOf(p.Steps[0]).part == ownership {
+		// Anyone may have changed the ownership labels since the attempt began.
 		return r.request.Started
 	}
 	// A probe nearly always fails, and reading first would double its cost.

@@ -77,11 +77,3 @@ func activityOf(state desired.State, p plan.Plan, a *attempt, polling bool) rate
 	}
 	return ratelimit.Routine
 }
-
-func changesTargets(step plan.Step) bool {
-	switch step.(type) {
-	case plan.AddTarget, plan.RemoveTarget:
-		return true
-	}
-	return false
-}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"robotlb/internal/balancer"
-	"robotlb/internal/desired"
 	"robotlb/internal/plan"
 )
 
@@ -15,8 +14,8 @@ const (
 
 	// Health is read at multiples of a power of two seconds, so that all balancers share those reads.
 	settleStep      = 4 * time.Second
-	firstHeldStep   = 2 * time.Second
-	lastHeldStep    = 64 * time.Second
+	firstAwaitStep  = 2 * time.Second
+	lastAwaitStep   = 64 * time.Second
 	firstOutageStep = 8 * time.Second
 )
 
@@ -45,6 +44,7 @@ func (c *checkChanges) noteStep(step plan.Step, now time.Time) {
 		return
 	}
 	c.changedAt = now
+	maps.DeleteFunc(c.servingSince, func(_ string, since time.Time) bool { return now.Sub(since) > maxSettleTime })
 	if add, isAdd := step.(plan.AddTarget); isAdd {
 		c.noteServing(add.Node, now)
 	} else {
@@ -59,11 +59,7 @@ func (c *checkChanges) noteServing(node string, now time.Time) {
 	c.servingSince[node] = now
 }
 
-func (c *checkChanges) forgetBefore(limit time.Time) {
-	maps.DeleteFunc(c.servingSince, func(_ string, since time.Time) bool { return since.Before(limit) })
-}
-
-// add takes over the changes that other members have made.
+// add takes over the changes that were made to the balancer, by any Service.
 func (c *checkChanges) add(other checkChanges) {
 	if other.changedAt.After(c.changedAt) {
 		c.changedAt = other.changedAt
@@ -89,12 +85,12 @@ func settleTime(spec balancer.Spec) time.Duration {
 
 // checksPending reports whether a read came too early to show the effect of the last change.
 func (r *run) checksPending(readAt time.Time) bool {
-	return readAt.Before(r.progress.checks.changedAt.Add(settleTime(r.request.State.Spec)))
+	return readAt.Before(r.service.checks.changedAt.Add(settleTime(r.request.State.Spec)))
 }
 
 // assessHealth returns nil unless the last plan found listeners of the Service.
 func (r *run) assessHealth() *balancer.HealthReport {
-	b, spec, c := r.plan.Balancer.PartOf(r.request.State.Key), r.request.State.Spec, &r.progress.checks
+	b, spec, c := r.plan.Balancer.PartOf(r.request.State.Key), r.request.State.Spec, &r.service.checks
 	if b == nil || len(b.Listeners) == 0 {
 		return nil
 	}
@@ -107,7 +103,7 @@ func (r *run) assessHealth() *balancer.HealthReport {
 // scheduleHealthRead sets when to read the health checks ahead of the resync: once after a change,
 // and less and less often while a healthy target is awaited.
 func (r *run) scheduleHealthRead(health *balancer.HealthReport, now time.Time) {
-	c := &r.progress.checks
+	c := &r.service.checks
 	c.due = time.Time{}
 	if health != nil && r.checksPending(r.readAt) {
 		c.due = nextMultiple(c.changedAt.Add(settleTime(r.request.State.Spec)), settleStep)
@@ -115,7 +111,7 @@ func (r *run) scheduleHealthRead(health *balancer.HealthReport, now time.Time) {
 	first, last := firstOutageStep, r.Resync
 	switch {
 	case r.plan.Awaits != plan.NoWait:
-		first, last = firstHeldStep, lastHeldStep
+		first, last = firstAwaitStep, lastAwaitStep
 	// Without a target that should pass, only a change in Kubernetes can help, and that starts a sync.
 	case health == nil || health.Serving() || health.Counts.Unhealthy+health.Counts.Unknown == 0:
 		c.waitingSince = time.Time{}
@@ -131,18 +127,6 @@ func (r *run) scheduleHealthRead(health *balancer.HealthReport, now time.Time) {
 	if next := nextMultiple(now.Add(time.Second), step); step <= last && (c.due.IsZero() || next.Before(c.due)) {
 		c.due = next
 	}
-}
-
-// UntilHealthRead returns when a balancer whose last attempt failed is to be synced ahead of its
-// retry, to read its health. It reports false if there is no such read.
-func (s *Syncer) UntilHealthRead(state desired.State) (time.Duration, bool) {
-	p := s.lookUp(state)
-	if p == nil {
-		return 0, false
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.checks.due.Sub(s.Clock.Now()), p.checks.despiteBackoff && !p.checks.due.IsZero()
 }
 
 func nextMultiple(after time.Time, step time.Duration) time.Time {

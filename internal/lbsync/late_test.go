@@ -9,10 +9,18 @@ import (
 	"robotlb/internal/plan"
 )
 
+func serving(step plan.Step, b *balancer.Balancer) *write {
+	w := newWrite(step, b, balancer.Key{}, ownerKey{})
+	w.serving = true
+	return w
+}
+
+func waits(w *write, late *lateWrites) bool { return w.waits(w, late) }
+
 func TestLateRemovalOfAServerThreatensItByEitherAddress(t *testing.T) {
 	robot := balancer.Target{IP: netip.MustParseAddr("203.0.113.1")}
 	var late lateWrites
-	late.noteUnanswered(&sentStep{AppliedStep: AppliedStep{Step: plan.RemoveTarget{Target: balancer.Target{Server: 1}}}}, time.Time{})
+	late.noteUnanswered(serving(plan.RemoveTarget{Target: balancer.Target{Server: 1}}, nil), time.Time{})
 	for stays, want := range map[balancer.Target]bool{
 		{Server: 1}:                              true,
 		{Server: 1, UsePrivateIP: true}:          true,
@@ -20,17 +28,19 @@ func TestLateRemovalOfAServerThreatensItByEitherAddress(t *testing.T) {
 		{IP: netip.MustParseAddr("203.0.113.2")}: false,
 	} {
 		b := &balancer.Balancer{Targets: []balancer.Target{robot, stays}}
-		if got := late.couldEmpty(plan.RemoveTarget{Target: robot}, b); got != want {
-			t.Errorf("with only %s left, couldEmpty = %t, want %t", stays, got, want)
+		if got := waits(serving(plan.RemoveTarget{Target: robot}, b), &late); got != want {
+			t.Errorf("with only %s left, waits = %t, want %t", stays, got, want)
 		}
 	}
 }
 
 func TestLateDetachHoldsOnlyAnAttachToTheSameNetwork(t *testing.T) {
+	var late lateWrites
+	late.noteUnanswered(serving(plan.Detach{Network: 1}, nil), time.Time{})
 	for network, want := range map[int64]bool{1: true, 2: false} {
 		attach := plan.Attach{Network: balancer.Network{ID: network}}
-		if got := conflicts(attach, plan.Detach{Network: 1}, &balancer.Balancer{}); got != want {
-			t.Errorf("attaching to network %d: conflicts = %t, want %t", network, got, want)
+		if got := waits(serving(attach, &balancer.Balancer{}), &late); got != want {
+			t.Errorf("attaching to network %d: waits = %t, want %t", network, got, want)
 		}
 	}
 }

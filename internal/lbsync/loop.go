@@ -17,10 +17,13 @@ import (
 
 // run is the work of Sync or Preview on one balancer.
 type run struct {
-	*Syncer
+	*project
+	// services is nil for a preview.
+	services *services
 	request  Request
-	progress *progress
-	record   *record
+	service  *serviceState
+	// owner is locked, and so is its balancer.
+	owner *ownerState
 	// preview and adjust are set by Preview.
 	preview bool
 	adjust  func(plan.Snapshot) plan.Snapshot
@@ -45,56 +48,21 @@ type run struct {
 // it has to wait. It plans on the cached lists, and reads them again only if the
 // plan asks for that or would write, so a sync that changes nothing is free.
 func (r *run) loop(ctx context.Context) (Phase, error) {
-	a := r.progress.attempt
+	a := r.service.attempt
 	if err := r.collect(ctx); err != nil {
 		return Failed, err
 	}
-	if a.sent == nil && r.record.isBusy(r.request) {
+	if a.sent == nil && !r.catchUp() {
 		return Queued, nil
 	}
-	r.settle(r.record)
-	r.expireLateWrites(r.record)
-	r.progress.checks.add(r.record.changes)
-	return r.planAndApply(ctx)
-}
-
-func (r *run) planAndApply(ctx context.Context) (Phase, error) {
-	a := r.progress.attempt
-	var needs readNeeds
 	for a.sent == nil && a.wait(r.Clock.Now()) <= 0 {
-		if err := r.mayPlan(); err != nil {
-			return Failed, err
+		if phase, ends, err := r.makePlan(ctx); ends {
+			return phase, err
 		}
-		snapshot, err := r.read(ctx, needs)
-		if err != nil {
-			return Failed, err
-		}
-		a.Filling, a.WasHeld, a.ChecksPending = r.record.filling, r.record.held, r.checksPending(snapshot.ReadAt)
-		a.CreateAlone = r.progress.createAlone
-		next, problem := r.request.State.Plan(snapshot.Snapshot, a.Attempt)
-		if errors.Is(problem, desired.ErrOutdated) {
-			return Outdated, nil
-		}
-		next = r.preferOvertaken(snapshot.Snapshot, next)
-		if next.Missing == 0 {
-			r.draft = &next
-		}
-		if needs.raise(next, snapshot.Seq, r.minReadSeq(next, snapshot)) {
-			continue
-		}
-		needs, r.plan, r.planned, r.readAt = readNeeds{}, next, problem == nil, snapshot.ReadAt
-		r.creating = snapshot.Creating
-		r.notePlan()
-		r.resolveUnanswered(ctx, snapshot.Balancers)
-
 		switch {
-		case r.isPaused():
-			return Paused, nil
-		case problem != nil:
-			return Failed, problem
 		case r.retryRefusedTargets():
 			continue
-		case len(next.Steps) == 0:
+		case len(r.plan.Steps) == 0:
 			return r.outcome()
 		case r.request.ReadOnly:
 			return Pending, nil
@@ -109,6 +77,72 @@ func (r *run) planAndApply(ctx context.Context) (Phase, error) {
 	return InProgress, nil
 }
 
+func (r *run) catchUp() (idle bool) {
+	return r.owner.balancer.catchUp(r.request.State.Key, r.request.Wake)
+}
+
+// makePlan reads and plans until the plan rests on lists that are fresh enough, under the lock of
+// the balancer that it is about. It reports whether the sync ends instead, and how.
+func (r *run) makePlan(ctx context.Context) (phase Phase, ends bool, err error) {
+	for needs := (readNeeds{}); ; {
+		if err := r.mayPlan(); err != nil {
+			return Failed, true, err
+		}
+		snapshot, err := r.read(ctx, needs)
+		if err != nil {
+			return Failed, true, err
+		}
+		next, problem := r.draftOn(snapshot)
+		switch {
+		case errors.Is(problem, desired.ErrOutdated):
+			return Outdated, true, nil
+		case needs.raise(next, snapshot.Seq, r.minReadSeq(next, snapshot)):
+			continue
+		case r.follow(next.Balancer, problem):
+			if !r.catchUp() {
+				return Queued, true, nil
+			}
+			continue
+		}
+		r.plan, r.planned, r.readAt, r.creating = next, problem == nil, snapshot.ReadAt, snapshot.Creating
+		r.notePlan()
+		r.resolveUnanswered(ctx, snapshot.Balancers)
+		if r.isPaused() {
+			return Paused, true, nil
+		}
+		return Failed, problem != nil, problem
+	}
+}
+
+// draftOn tells the planner what the lists do not show, and plans.
+func (r *run) draftOn(snapshot hetzner.Snapshot) (plan.Plan, error) {
+	p, a, c := r.service, r.service.attempt, r.owner.balancer
+	p.checks.add(c.checks)
+	a.Filling, a.WasHeld, a.ChecksPending, a.CreateAlone = c.filling, c.awaitingHealth, r.checksPending(snapshot.ReadAt), p.createAlone
+	next, problem := r.planOn(snapshot.Snapshot, a.Attempt)
+	if next = r.preferOvertaken(snapshot.Snapshot, next); next.Missing == 0 {
+		r.draft = &next
+	}
+	return next, problem
+}
+
+// planOn is the syncer's one call of the planner.
+func (r *run) planOn(snapshot plan.Snapshot, attempt plan.Attempt) (plan.Plan, error) {
+	return r.request.State.Plan(snapshot, attempt)
+}
+
+// follow locks the balancer that a plan is about, which may be nil, and reports whether the plan
+// must be made again. One that ended in an error may not have looked for a balancer.
+func (r *run) follow(b *balancer.Balancer, problem error) (changed bool) {
+	switch {
+	case r.preview || b == nil && problem != nil:
+		return false
+	case b == nil:
+		return r.services.balancers.follow(r.owner, 0)
+	}
+	return r.services.balancers.follow(r.owner, b.ID)
+}
+
 // isPaused lets a Service go that has nothing in Hetzner.
 func (r *run) isPaused() bool {
 	state := r.request.State
@@ -116,7 +150,7 @@ func (r *run) isPaused() bool {
 }
 
 func (r *run) notePlan() {
-	p := r.progress
+	p := r.service
 	p.attempt.notePlan(r.plan)
 	if !r.planned {
 		return
@@ -125,8 +159,9 @@ func (r *run) notePlan() {
 	if r.request.State.Role == desired.Release && !r.request.State.Group.IsZero() {
 		return
 	}
-	r.record.filling = r.plan.Filling
-	r.record.held = r.plan.Awaits == plan.FailingChecks || r.record.held && (r.plan.Awaits != plan.NoWait || hasBothKindsOfTarget(r.plan.Balancer))
+	c := r.owner.balancer
+	c.filling = r.plan.Filling
+	c.awaitingHealth = r.plan.Awaits == plan.FailingChecks || c.awaitingHealth && (r.plan.Awaits != plan.NoWait || hasBothKindsOfTarget(r.plan.Balancer))
 }
 
 // hasBothKindsOfTarget shows an unfinished change also while the Service has no endpoint, when a plan waits for nothing.
@@ -136,38 +171,30 @@ func hasBothKindsOfTarget(b *balancer.Balancer) bool {
 
 // outcome is for a plan that has no steps left.
 func (r *run) outcome() (Phase, error) {
-	a := r.progress.attempt
+	a := r.service.attempt
 	if err := a.failure(r.plan); err != nil {
 		return Failed, cmp.Or(r.plan.Problem, err)
 	}
 	// Nothing would watch for a late write once the Service is released, or while it backs off.
 	unwatched := r.plan.Problem != nil || r.request.State.Role == desired.Release && !r.plan.Leave
 	switch {
-	case len(a.held) > 0 || r.awaitsLateWrite() && unwatched:
+	case len(a.postponed) > 0 || r.awaitsLateWrite() && unwatched:
 		a.waitForLateWrites(r.Clock.Now().Add(lateWritePoll))
-		return Held, nil
+		return AwaitingLateWrite, nil
 	case r.plan.Problem != nil:
 		return Failed, r.plan.Problem
 	}
 	return Synced, nil
 }
 
-// expireLateWrites makes sure that whatever they did has been read before they are forgotten.
-func (s *Syncer) expireLateWrites(c *record) {
-	if c.late.expire(s.Clock.Now()) {
-		now := s.Hetzner.NextSeq()
-		c.allStaleSince, c.createdAt, c.noUntrackedActions = now, now, false
-	}
-}
-
-func (r *run) awaitsLateWrite() bool { return r.record.late.pendingFor(r.request.State.Key) }
+func (r *run) awaitsLateWrite() bool { return r.owner.balancer.late.pendingFor(r.request.State.Key) }
 
 // mayPlan stops the loop for a state that cannot be planned, and bounds it.
 func (r *run) mayPlan() error {
 	if err := r.request.State.Err; err != nil {
 		return err
 	}
-	return r.progress.attempt.countPlan()
+	return r.service.attempt.countPlan()
 }
 
 // complete adds what the syncer knows of the project to the lists.
@@ -186,7 +213,7 @@ func (r *run) complete(snapshot hetzner.Snapshot) hetzner.Snapshot {
 // retryRefusedTargets reports whether a refused target is to be tried again,
 // which changes the plan. An attempt does that once at most.
 func (r *run) retryRefusedTargets() bool {
-	a, force, refused := r.progress.attempt, r.progress.force, r.plan.Refused
+	a, force, refused := r.service.attempt, r.service.force, r.plan.Refused
 	switch {
 	case a.retriedRefused:
 		return false

@@ -1,50 +1,42 @@
 package lbsync
 
 import (
-	"maps"
 	"slices"
 
-	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 )
 
 // awaitFormer reports whether a write to a balancer that the Service is no longer on may still take
 // effect. A plan made before that could leave a duplicate or an orphan. Otherwise it forgets those balancers.
-func (s *Syncer) awaitFormer(request Request, current *progress) (result Result, waits bool) {
-	for _, p := range s.former(request.State) {
-		if result, waits = s.awaitWrites(request, p.record); waits {
+func (s *services) awaitFormer(request Request) (result Result, waits bool) {
+	state, current := request.State, s.stateFor(request)
+	for _, p := range s.on(state.Key) {
+		if p == current || state.Other != nil && p.owner.key.group == state.Other.Group {
+			continue
+		}
+		if result, waits = awaitWrites(request, p.owner); waits {
 			return result, true
 		}
-		current.record.mu.Lock()
-		now := s.Hetzner.NextSeq()
 		if p.wrote {
-			current.record.staleSince, current.record.createdAt = now, now
+			current.owner.lock()
+			now := s.Hetzner.NextSeq()
+			current.owner.balancer.stale.add(staleness{balancers: now, create: now})
+			current.owner.unlock()
 		}
-		current.record.mu.Unlock()
-		s.drop(request.State.Key, p)
+		s.drop(state.Key, p)
 	}
 	return Result{}, false
 }
 
-func (s *Syncer) former(state desired.State) []*progress {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Values(s.services[state.Key])), func(p *progress) bool {
-		return p.group == state.Group || state.Other != nil && p.group == state.Other.Group
-	})
-}
-
-func (s *Syncer) awaitWrites(request Request, c *record) (Result, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	key := request.State.Key
-	if c.running != nil && c.running.by == key && c.isBusy(request) {
+func awaitWrites(request Request, o *ownerState) (Result, bool) {
+	o.lock()
+	defer o.unlock()
+	c, key := o.balancer, request.State.Key
+	if c.running != nil && c.running.by == key && !c.catchUp(key, request.Wake) {
 		return Result{Phase: InProgress, Trigger: request.Trigger, WritePending: request.WritePending, RequeueAfter: hetzner.ActionDeadline}, true
 	}
-	s.settle(c)
-	s.expireLateWrites(c)
-	if c.late.pendingFor(key) {
-		return Result{Phase: Held, Trigger: request.Trigger, WritePending: true, RequeueAfter: lateWritePoll}, true
+	if c.settle(); c.late.sentFor(o.key).pendingFor(key) {
+		return Result{Phase: AwaitingLateWrite, Trigger: request.Trigger, WritePending: true, RequeueAfter: lateWritePoll}, true
 	}
 	return Result{}, false
 }

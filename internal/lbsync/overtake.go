@@ -12,7 +12,7 @@ import (
 const maxOvertakes = 1
 
 func (r *run) noteOvertaking(sent plan.Step) {
-	p := r.progress
+	p := r.service
 	switch {
 	case !changesTargets(sent) || !slices.ContainsFunc(r.plan.Steps, func(step plan.Step) bool { return !changesTargets(step) }):
 		p.overtakes = 0
@@ -24,17 +24,17 @@ func (r *run) noteOvertaking(sent plan.Step) {
 // preferOvertaken returns the plan, or one without its target steps if it is time for another step
 // and the planner finds that safe.
 func (r *run) preferOvertaken(snapshot plan.Snapshot, next plan.Plan) plan.Plan {
-	if r.progress.overtakes < maxOvertakes || len(next.Steps) == 0 || !changesTargets(next.Steps[0]) {
+	if r.service.overtakes < maxOvertakes || len(next.Steps) == 0 || !changesTargets(next.Steps[0]) {
 		return next
 	}
-	attempt := r.progress.attempt.Attempt
+	attempt := r.service.attempt.Attempt
 	attempt.Failed = maps.Clone(attempt.Failed)
 	for _, step := range next.Steps {
 		if changesTargets(step) {
 			attempt.Failed[plan.KeyOf(step)] = true
 		}
 	}
-	if other, err := r.request.State.Plan(snapshot, attempt); err == nil && len(other.Steps) > 0 && !changesTargets(other.Steps[0]) {
+	if other, err := r.planOn(snapshot, attempt); err == nil && len(other.Steps) > 0 && !changesTargets(other.Steps[0]) {
 		return other
 	}
 	return next

@@ -27,10 +27,10 @@ const (
 	InProgress
 	// Probing is InProgress for a step that only asks whether Hetzner still refuses a target.
 	Probing
-	// Queued means that the balancer is shared, and that another Service's action is running.
+	// Queued means that another Service's action is running on the balancer.
 	Queued
-	// Held means that a step, or the release, waits for a write that got no answer and may still take effect.
-	Held
+	// AwaitingLateWrite means that a step, or the release, waits for a write that got no answer and may still take effect.
+	AwaitingLateWrite
 	// RateLimited means that the sync waits for requests: they are used up, or the Service is throttled.
 	RateLimited
 	// Outdated means that the state must be worked out again, from the balancers as they are cached now.
@@ -102,7 +102,7 @@ func (s AppliedStep) FormerGroup() balancer.Group {
 
 // result turns the end of the loop into a Result, and ends the attempt if it is over.
 func (r *run) result(ctx context.Context, phase Phase, err error) Result {
-	p, a := r.progress, r.progress.attempt
+	p, a := r.service, r.service.attempt
 	p.watchesLateWrite = r.awaitsLateWrite()
 	result := Result{
 		Phase: phase, Trigger: a.trigger, Forced: a.Forced, Early: !p.checks.due.IsZero(), Plan: r.plan, Planned: r.planned,

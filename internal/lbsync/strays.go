@@ -2,14 +2,13 @@ package lbsync
 
 import (
 	"context"
-	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"robotlb/internal/balancer"
-	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
@@ -23,7 +22,7 @@ const keeperTime = 30 * time.Second
 // StrayFinder picks the listeners that lead astray to one Service, the recipient.
 type StrayFinder func(plan.Snapshot) ([]balancer.Stray, balancer.Lookups)
 
-// ClosingResult is what one call of CloseStrays did.
+// ClosingResult is what one call of Close did.
 type ClosingResult struct {
 	// Closed are the listeners that were removed, each returned once.
 	Closed []balancer.Stray
@@ -34,6 +33,15 @@ type ClosingResult struct {
 	Open balancer.Stray
 	// RequeueAfter is set while an action runs, a keeper has time left, or requests must be waited for.
 	RequeueAfter time.Duration
+}
+
+// StrayCloser removes the listeners that were made for one Service and lead to another, the
+// recipient. It picks them itself, and writes through the balancer's state like any sync.
+type StrayCloser struct {
+	*project
+	balancers *registry
+	// closings holds a *closing for each recipient that Close has not finished with.
+	closings sync.Map
 }
 
 // closing is what is remembered of one recipient's strays. Only its own reconcile touches it.
@@ -61,8 +69,8 @@ type removal struct {
 	done   bool
 }
 
-// HasStrays reports, with no request, whether CloseStrays has anything to do or to return.
-func (s *Syncer) HasStrays(recipient balancer.Key, find StrayFinder) bool {
+// HasWork reports, with no request, whether Close has anything to do or to return.
+func (s *StrayCloser) HasWork(recipient balancer.Key, find StrayFinder) bool {
 	if _, unfinished := s.closings.Load(recipient); unfinished {
 		return true
 	}
@@ -71,12 +79,12 @@ func (s *Syncer) HasStrays(recipient balancer.Key, find StrayFinder) bool {
 	return len(strays) > 0 || listsOf(lookups)&^project.Loaded != 0
 }
 
-// CloseStrays removes, one at a time, the listeners that lead astray to a Service. It makes no
+// Close removes, one at a time, the listeners that lead astray to a Service. It makes no
 // request unless the cached balancers suggest one. Like Sync, it returns while an action runs,
 // and calls wake when that has ended. Calls for one recipient must not overlap.
-func (s *Syncer) CloseStrays(ctx context.Context, recipient balancer.Key, find StrayFinder, wake func()) ClosingResult {
+func (s *StrayCloser) Close(ctx context.Context, recipient balancer.Key, find StrayFinder, wake func()) ClosingResult {
 	stored, _ := s.closings.LoadOrStore(recipient, &closing{})
-	c := &closer{Syncer: s, recipient: recipient, find: find, wake: wake}
+	c := &closer{StrayCloser: s, recipient: recipient, find: find, wake: wake}
 	c.closing, _ = stored.(*closing)
 	for c.collect() && c.closeNext(ctx) {
 	}
@@ -89,22 +97,20 @@ func (s *Syncer) CloseStrays(ctx context.Context, recipient balancer.Key, find S
 	return c.result
 }
 
-// ForgetRecipient drops what CloseStrays remembers for a Service that is gone.
-func (s *Syncer) ForgetRecipient(recipient balancer.Key) {
+// Forget drops what Close remembers for a Service that is gone.
+func (s *StrayCloser) Forget(recipient balancer.Key) {
 	s.closings.Delete(recipient)
 	s.Scheduler.Forget(types.NamespacedName(recipient))
 }
 
-// closer is one call of CloseStrays.
+// closer is one call of Close.
 type closer struct {
-	*Syncer
+	*StrayCloser
 	*closing
 	recipient balancer.Key
 	find      StrayFinder
 	wake      func()
 	result    ClosingResult
-	// record is that of the balancer which is locked.
-	record *record
 }
 
 func (c *closer) claim() ratelimit.Claim {
@@ -120,11 +126,15 @@ func (c *closer) closeNext(ctx context.Context) bool {
 		c.settleLast(project.Balancers)
 		return false
 	}
-	unlock, idle := c.lockBalancer(next.Balancer)
-	defer unlock()
-	if !idle {
-		c.result.RequeueAfter = hetzner.ActionDeadline
-		return false
+	var state *balancerState
+	if due {
+		// The lock keeps a sync from moving the listener between the read and the removal.
+		state = c.balancers.lock(next.Balancer.ID)
+		defer c.balancers.unlock(state)
+		if !state.catchUp(c.recipient, c.wake) {
+			c.result.RequeueAfter = hetzner.ActionDeadline
+			return false
+		}
 	}
 	turn, wait := c.Scheduler.Admit(c.claim())
 	if wait != nil {
@@ -136,11 +146,11 @@ func (c *closer) closeNext(ctx context.Context) bool {
 		_, err := LookUp(ctx, c.Hetzner, c.find)
 		return err == nil || c.fail(next, err)
 	}
-	return c.confirmAndRemove(ctx, next, plan.Balancers|listsOf(lookups))
+	return c.confirmAndRemove(ctx, state, next, plan.Balancers|listsOf(lookups))
 }
 
 // confirmAndRemove reads again first: the balancer may have been handed over, or an address may have passed to another server.
-func (c *closer) confirmAndRemove(ctx context.Context, stray balancer.Stray, lists plan.Lists) bool {
+func (c *closer) confirmAndRemove(ctx context.Context, state *balancerState, stray balancer.Stray, lists plan.Lists) bool {
 	fresh, err := c.Hetzner.Read(ctx, lists, hetzner.Freshness{Lists: lists, After: c.Hetzner.NextSeq()})
 	if err != nil {
 		return c.fail(stray, err)
@@ -155,24 +165,22 @@ func (c *closer) confirmAndRemove(ctx context.Context, stray balancer.Stray, lis
 	if last != nil && last.done && routeOf(last.Stray) == routeOf(stray) {
 		return c.fail(stray, notice.Stop(notice.HetznerRefused, "The listener is there again after its removal. Check whether another tool manages that balancer."))
 	}
-	return c.remove(ctx, stray)
+	return c.remove(ctx, state, stray)
 }
 
-// remove records an unanswered removal as a late write, so that nobody opens the port just before it arrives.
-func (c *closer) remove(ctx context.Context, stray balancer.Stray) bool {
-	b, step := stray.Balancer, plan.RemoveListener{Listener: stray.Listener}
-	action, err := c.Hetzner.Apply(ctx, b, step, c.wake)
-	c.last = &removal{Stray: stray, action: action}
-	if err == nil {
-		c.record.late.noteSent(step)
-		return true
+func (c *closer) remove(ctx context.Context, state *balancerState, stray balancer.Stray) bool {
+	w := newWrite(plan.RemoveListener{Listener: stray.Listener}, stray.Balancer, c.recipient, labelledOwner(stray.Balancer))
+	if w.waits(w, &state.late) {
+		c.result.RequeueAfter = lateWritePoll
+		return false
 	}
-	if failure, answered := errors.AsType[*hetzner.Error](err); answered && failure.MayStillHappen() {
-		sent := &sentStep{AppliedStep: AppliedStep{Step: step}, by: c.recipient, shared: !b.Group().IsZero(), balancerID: b.ID}
-		c.record.late.noteUnanswered(sent, c.Clock.Now())
-		c.lateWriters.note(sent, c.record, c.Clock.Now())
+	if w.needsIdle(w, state) {
+		err := state.confirmIdle(ctx, w)
+		return err == nil || c.fail(stray, err)
 	}
-	return c.fail(stray, err)
+	err := state.send(ctx, w, c.wake)
+	c.last = &removal{Stray: stray, action: w.action}
+	return err == nil || c.fail(stray, err)
 }
 
 // firstDue returns a stray that has no keeper, or whose keeper has had its time.
@@ -196,26 +204,6 @@ func (c *closer) firstDue(strays []balancer.Stray) (first balancer.Stray, found 
 		}
 	}
 	return first, found
-}
-
-// lockBalancer keeps the syncs of a balancer, which may be nil, from moving a listener between the
-// read and the removal. It reports false while an action of theirs runs, whose end wakes the recipient.
-func (c *closer) lockBalancer(b *balancer.Balancer) (unlock func(), idle bool) {
-	if b == nil {
-		return func() {}, true
-	}
-	c.mu.Lock()
-	c.record = c.recordFor(recordKeyOf(desired.State{Key: b.LabelledFor(), Group: b.Group()}), c.inheritsWrites)
-	c.record.users++
-	c.mu.Unlock()
-	c.record.mu.Lock()
-	return func() {
-		c.record.mu.Unlock()
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.record.users--
-		c.pruneRecords(c.Clock.Now())
-	}, !c.record.isBusy(Request{State: desired.State{Key: c.recipient}, Wake: c.wake})
 }
 
 // collect takes the outcome of a removal's action, and reports whether the next removal may follow.

@@ -21,7 +21,7 @@ func (r *run) confirmSuccessor(step plan.Step) (bool, error) {
 	}
 	successor := labels.To.Member(balancer.LabelSettingsFrom)
 	confirmed, err := r.request.ConfirmMember(successor, slices.Contains(labels.Balancer.Labels.Members(), successor))
-	if a := r.progress.attempt; !confirmed {
+	if a := r.service.attempt; !confirmed {
 		a.notBefore, a.plans = r.Clock.Now().Add(watchDelay), 0
 	}
 	return confirmed, err

@@ -8,11 +8,12 @@ package lbsync
 
 import (
 	"context"
-	"sync"
+	"crypto/sha256"
+	"encoding/binary"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
-	"k8s.io/utils/keymutex"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
@@ -36,88 +37,27 @@ type Config struct {
 
 // Syncer is safe for concurrent use. Calls for one balancer run one at a time.
 type Syncer struct {
-	Config
-	// Scheduler says who may spend requests.
-	Scheduler *ratelimit.Scheduler
-
-	refusals      *refusals
-	inlineTargets inlineTargets
-	creations     creations
-	addTrials     trials[plan.Route]
-	createTrials  trials[struct{}]
-	lateWriters   lateWriters
-	labelLocks    keymutex.KeyMutex
-	// closings holds a *closing for each Service that CloseStrays has not finished with.
-	closings sync.Map
-
-	mu sync.Mutex
-	// services has two entries for a Service that moves, and otherwise one.
-	services     map[balancer.Key]map[balancer.Group]*progress
-	records      map[recordKey]*record
-	lastRecordID uint64
-	// firstSync is when this process took over.
-	firstSync time.Time
-	// inheritsWrites is what AnyWritePending said then.
-	inheritsWrites bool
+	*project
+	inventory
+	// Strays closes the listeners that lead to the wrong Service.
+	Strays   *StrayCloser
+	services *services
 }
 
 // New returns a Syncer that remembers nothing yet.
 func New(config Config) *Syncer {
+	p := &project{Config: config, Scheduler: ratelimit.NewScheduler(config.Hetzner.Gate()), refusals: newRefusals(config.Clock)}
+	balancers := newRegistry(p)
 	return &Syncer{
-		Config:     config,
-		Scheduler:  ratelimit.NewScheduler(config.Hetzner.Gate()),
-		refusals:   newRefusals(config.Clock),
-		labelLocks: keymutex.NewHashed(64),
-		services:   map[balancer.Key]map[balancer.Group]*progress{},
-		records:    map[recordKey]*record{},
+		project: p, inventory: inventory{p}, Strays: &StrayCloser{project: p, balancers: balancers},
+		services: &services{project: p, balancers: balancers, byKey: map[balancer.Key]map[balancer.Group]*serviceState{}},
 	}
-}
-
-// Trigger is why a balancer is synced.
-type Trigger int
-
-// The triggers.
-const (
-	// Changed is a new hash, or the first sync in this process.
-	Changed Trigger = iota
-	// Resync is the hash of the last success.
-	Resync
-	// Retry is the hash of the last failure.
-	Retry
-)
-
-// Request asks for one sync.
-type Request struct {
-	State   desired.State
-	Trigger Trigger
-	// RetryDelay is the backoff after the last failure, or 0 if there was a success since.
-	RetryDelay time.Duration
-	// Started is when the caller began to work out the State.
-	Started hetzner.Seq
-	// NodeChange is when the node change happened that led to this sync, or 0.
-	NodeChange hetzner.Seq
-	// ReadOnly stops before the first write, with the phase Pending.
-	ReadOnly bool
-	// Announce is called before a write that could leave a duplicate, an orphan or no targets
-	// if it arrived after a crash. It stores a sign for the next process. An error stops the write.
-	Announce func() error
-	// AnnounceDelete is called before the balancer is deleted. It may be nil.
-	AnnounceDelete func()
-	// ConfirmMember asks the API server whether another member of the group is still what the State took it for. One that the
-	// balancer does not name yet must also want a balancer. It is needed only for a Service that leaves a group.
-	ConfirmMember func(member balancer.Holder, named bool) (bool, error)
-	// WritePending says that the sign of Announce is there.
-	WritePending bool
-	// ShowsHealthy says that the Service reports no failing target.
-	ShowsHealthy bool
-	// Wake is called when an action that Sync left running has ended. It must not block.
-	Wake func()
 }
 
 // Sync starts or continues the attempt to reach the requested state, and
 // returns when that has succeeded, has failed, or has to wait.
 func (s *Syncer) Sync(ctx context.Context, request Request) Result {
-	if result, waits := s.awaitFormer(request, s.progressFor(request)); waits {
+	if result, waits := s.services.awaitFormer(request); waits {
 		return result
 	}
 	result := s.syncOne(ctx, request)
@@ -132,14 +72,14 @@ func (s *Syncer) Sync(ctx context.Context, request Request) Result {
 }
 
 func (s *Syncer) syncOne(ctx context.Context, request Request) Result {
-	p := s.progressFor(request)
-	p.record.mu.Lock()
-	defer p.record.mu.Unlock()
+	p := s.services.stateFor(request)
+	p.owner.lock()
+	defer p.owner.unlock()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.record.setOwner(request.State.Owner().UID, s.Hetzner.NextSeq())
+	p.owner.setUID(request.State.Owner().UID)
 	p.resume(request)
-	r := &run{Syncer: s, request: request, progress: p, record: p.record}
+	r := &run{project: s.project, services: s.services, request: request, service: p, owner: p.owner}
 	// After a panic, the turn would otherwise stay reserved for good.
 	defer r.endTurn()
 	phase, err := r.loop(ctx)
@@ -150,8 +90,8 @@ func (s *Syncer) syncOne(ctx context.Context, request Request) Result {
 // plan sees the project as adjust leaves it. The error is one of reading; what is wrong with the
 // state itself is in the Result.
 func (s *Syncer) Preview(ctx context.Context, state desired.State, adjust func(plan.Snapshot) plan.Snapshot) (Result, error) {
-	p := &progress{reconcileAt: state.ReconcileAt}
-	r := &run{Syncer: s, request: Request{State: state, ReadOnly: true}, progress: p, record: &record{}, preview: true, adjust: adjust}
+	p := &serviceState{reconcileAt: state.ReconcileAt, owner: &ownerState{balancer: &balancerState{project: s.project}}}
+	r := &run{project: s.project, request: Request{State: state, ReadOnly: true}, service: p, owner: p.owner, preview: true, adjust: adjust}
 	p.resume(r.request)
 	p.attempt.AssumeHealthy = true
 	if state.Err != nil {
@@ -165,4 +105,74 @@ func (s *Syncer) Preview(ctx context.Context, state desired.State, adjust func(p
 		return Result{}, err
 	}
 	return r.result(ctx, phase, err), nil
+}
+
+// Observe must see every desired state, also those that are not synced. It returns the state with
+// a hash that also covers the changes in the nodes' availability that the balancer has to follow.
+func (s *Syncer) Observe(state desired.State) desired.State {
+	var generation uint64
+	for part := &state; part != nil; part = part.Other {
+		s.services.visit(*part, func(p *serviceState) {
+			for _, node := range p.availability.update(part.Spec) {
+				p.checks.noteServing(node, s.Clock.Now())
+			}
+			generation += p.availability.generation
+		})
+	}
+	if generation > 0 {
+		state.Hash = sha256.Sum256(binary.AppendUvarint(state.Hash[:], generation))
+	}
+	return state
+}
+
+// Unfinished reports whether an attempt must be continued whatever the hash
+// cache and the backoff say, and how long it has nothing to do.
+func (s *Syncer) Unfinished(state desired.State) (wait time.Duration, unfinished bool) {
+	s.services.visit(state, func(p *serviceState) { wait, unfinished = p.unfinished(state.Hash, s.Clock.Now()) })
+	if unfinished || state.Other == nil {
+		return wait, unfinished
+	}
+	// The first balancer carries the traffic, so a change to it must not wait.
+	_, unfinished = s.Unfinished(*state.Other)
+	return 0, unfinished
+}
+
+// UntilHealthRead returns when a balancer whose last attempt failed is to be synced ahead of its
+// retry, to read its health. It reports false if there is no such read.
+func (s *Syncer) UntilHealthRead(state desired.State) (wait time.Duration, due bool) {
+	s.services.visit(state, func(p *serviceState) {
+		wait, due = p.checks.due.Sub(s.Clock.Now()), p.checks.despiteBackoff && !p.checks.due.IsZero()
+	})
+	return wait, due
+}
+
+// ResyncDelay returns how long a resync that is due must wait for the request
+// budget. One that finishes a change does not wait.
+func (s *Syncer) ResyncDelay(state desired.State) time.Duration {
+	finishesChange := state.Move() == desired.Joining
+	s.services.visit(state, func(p *serviceState) { finishesChange = finishesChange || p.finishesChange() })
+	if finishesChange {
+		return 0
+	}
+	// The answer to another balancer's change may show sooner that the budget is back.
+	return min(s.Hetzner.Gate().UntilAbove(s.BudgetReserve), s.Resync)
+}
+
+// Withdraw gives up the Service's place among those that wait for requests. It is for a
+// reconcile that needs no sync, as after an edit was reverted.
+func (s *Syncer) Withdraw(key balancer.Key) { s.Scheduler.Withdraw(types.NamespacedName(key)) }
+
+// Forget drops what is remembered of a Service, but for its late writes. No sync of it may be running.
+func (s *Syncer) Forget(key balancer.Key) {
+	s.Scheduler.Forget(types.NamespacedName(key))
+	for _, p := range s.services.on(key) {
+		s.services.drop(key, p)
+	}
+}
+
+// Len counts the Services that are remembered.
+func (s *Syncer) Len() int {
+	s.services.mu.Lock()
+	defer s.services.mu.Unlock()
+	return len(s.services.byKey)
 }

@@ -35,10 +35,10 @@ func (r *run) endTurn() {
 
 // claim describes the work by the latest plan, or else by one on whatever is cached.
 func (r *run) claim() ratelimit.Claim {
-	p, state := r.progress, r.request.State
+	p, state := r.service, r.request.State
 	draft := r.draft
 	if draft == nil {
-		onCache, _ := state.Plan(r.complete(r.Hetzner.Cached()).Snapshot, p.attempt.Attempt)
+		onCache, _ := r.planOn(r.complete(r.Hetzner.Cached()).Snapshot, p.attempt.Attempt)
 		draft = &onCache
 	}
 	harm := harmOf(state, *draft, p.attempt.trigger)
@@ -53,28 +53,24 @@ func (r *run) claim() ratelimit.Claim {
 	return claim
 }
 
-func (s *Syncer) claimFor(key balancer.Key, harm ratelimit.Harm, activity ratelimit.Activity) ratelimit.Claim {
-	return ratelimit.Claim{Service: types.NamespacedName(key), Harm: harm, Activity: activity, Cost: s.Hetzner.Pages() + writeAndPoll}
+func (p *project) claimFor(key balancer.Key, harm ratelimit.Harm, activity ratelimit.Activity) ratelimit.Claim {
+	return ratelimit.Claim{Service: types.NamespacedName(key), Harm: harm, Activity: activity, Cost: p.Hetzner.Pages() + writeAndPoll}
 }
 
 // waitAfter returns the wait that an error calls for, or nil. After a 429 the claim is made
 // again, so that it has its place when the gate opens.
-func (s *Syncer) waitAfter(err error, claim func() ratelimit.Claim) *ratelimit.WaitError {
+func (p *project) waitAfter(err error, claim func() ratelimit.Claim) *ratelimit.WaitError {
 	closed, gated := errors.AsType[*ratelimit.ClosedError](err)
 	if !gated {
 		wait, _ := errors.AsType[*ratelimit.WaitError](err)
 		return wait
 	}
-	turn, wait := s.Scheduler.Admit(claim())
+	turn, wait := p.Scheduler.Admit(claim())
 	if turn.End(); wait == nil {
 		return &ratelimit.WaitError{Wait: closed.Wait}
 	}
 	return wait
 }
-
-// Withdraw gives up the balancer's place among those that wait for requests. It is for a
-// reconcile that needs no sync, as after an edit was reverted.
-func (s *Syncer) Withdraw(key balancer.Key) { s.Scheduler.Withdraw(types.NamespacedName(key)) }
 
 // read returns the lists for the next plan, and needs a turn only if the cached ones will not do.
 func (r *run) read(ctx context.Context, needs readNeeds) (hetzner.Snapshot, error) {

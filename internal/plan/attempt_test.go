@@ -10,6 +10,7 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
+	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
 	"robotlb/internal/testing/hetznersim"
@@ -102,7 +103,7 @@ func (w *world) attempt(limit int, forced bool) run {
 		failure := w.apply(r.last.Balancer, step)
 		foreseeable = foreseeable && w.foreseeable(step)
 		w.checkInvariants()
-		if reread = hetzner.NeedsRead(step) || failure != nil && failure.NeedsRead(); reread {
+		if reread = lbsync.NeedsRead(step) || failure != nil && failure.NeedsRead(); reread {
 			staleSince = w.client.NextSeq()
 		}
 		wasPending = attempt.ChecksPending

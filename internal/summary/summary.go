@@ -107,7 +107,7 @@ func summarizePhase(state desired.State, result lbsync.Result) Summary {
 		s.Warnings = append(s.Warnings, *s.Condition)
 	case lbsync.Pending, lbsync.InProgress:
 		s.Condition = problemOr(result.Plan.Problem, degradedOr(all, progressing))
-	case lbsync.Held:
+	case lbsync.AwaitingLateWrite:
 		s.Condition = problemOr(result.Plan.Problem, degradedOr(all, held))
 	case lbsync.RateLimited:
 		s.summarizeWait(result)

@@ -1,0 +1,109 @@
+package lbsync
+
+import (
+	"maps"
+	"slices"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/plan"
+)
+
+// The rules in this file fill the column "waits" of the traits. Each says which late writes a step
+// must wait for. What a previous process sent is unknown, so an inherited write may be any announced one.
+
+// maxInheritedRemovals is how many removals a previous process is assumed to
+// have left unanswered. An attempt fails at its second unanswered write.
+const maxInheritedRemovals = 2
+
+// createWaits prevents a second balancer. Hetzner refuses one of two creates only if they have the same
+// name, and late labels may adopt a balancer.
+func createWaits(w *write, l *lateWrites) bool {
+	name := w.Step.(plan.Create).Balancer.Name
+	return l.inherited() && (w.owner.shared() || w.published) ||
+		has[plan.SetLabels](l) || hasSuch(l, func(late plan.Create) bool { return late.Balancer.Name != name })
+}
+
+// renameWaits keeps the name taken, because nothing else stops a late create from making a second balancer.
+func renameWaits(_ *write, l *lateWrites) bool { return l.inherited() || has[plan.Create](l) }
+
+// deleteWaits prevents a leaked certificate: only the balancer's labels lead to one that was ordered.
+func deleteWaits(w *write, l *lateWrites) bool {
+	return l.inherited() && w.balancer.Labels.Has(balancer.MarkerCertificates) || has[plan.OrderCertificate](l)
+}
+
+// orderWaits is for the replacement of a balancer, which orders the same certificate under another name.
+func orderWaits(w *write, l *lateWrites) bool {
+	order := w.Step.(plan.OrderCertificate)
+	return hasSuch(l, func(late plan.OrderCertificate) bool {
+		return late.Name != order.Name && slices.Equal(late.Domains, order.Domains)
+	})
+}
+
+func labelsWait(w *write, l *lateWrites) bool {
+	step := w.Step.(plan.SetLabels)
+	switch {
+	// A balancer or a port changes hands only by the labels, so until then a late write can hit only its sender.
+	case l.inherited() && w.touchesGroup(), slices.ContainsFunc(l.unanswered, func(late lateWrite) bool { return late.owner != w.owner }):
+		return true
+	// After these labels robotlb would not undo what a late write adds.
+	case step.Final:
+		return l.pendingFor(w.by) || step.Purpose == plan.ToRetain && l.pending()
+	}
+	// Each write replaces all labels.
+	return adopts(w) && has[plan.Create](l) || hasSuch(l, func(late plan.SetLabels) bool { return !maps.Equal(late.To, step.To) })
+}
+
+// attachWaits is for a detach that would undo the attach, and take the new private targets with it.
+func attachWaits(w *write, l *lateWrites) bool {
+	return hasSuch(l, func(late plan.Detach) bool { return late.Network == w.Step.(plan.Attach).Network.ID })
+}
+
+// publicWaits keeps a port that was opened on a private balancer from becoming public.
+func publicWaits(w *write, l *lateWrites) bool {
+	return turnsPublic(w) && (l.inherited() && w.touchesGroup() || has[plan.AddListener](l))
+}
+
+// newListenerWaits is the other half of publicWaits.
+func newListenerWaits(w *write, l *lateWrites) bool {
+	return !w.balancer.Public && hasSuch(l, func(late plan.SetPublic) bool { return late.On }) || portWaits(w, l)
+}
+
+// portWaits is for a port that another Service's late write would close, change or take an address from. It
+// applies to an update too, because a restored Service opens its port by giving the old listener its new nodePort.
+func portWaits(w *write, l *lateWrites) bool {
+	opened, _ := listenerOf(w.Step)
+	others := l.only(func(late *write) bool { return late.by != w.by })
+	return has[plan.Delete](others) || has[plan.SetPublic](others) || has[plan.Detach](others) ||
+		hasSuch(others, func(late plan.RemoveListener) bool { return late.Listener.Port == opened.Port }) ||
+		hasSuch(others, func(late plan.UpdateListener) bool { return late.To.Port == opened.Port })
+}
+
+// removalWaits reports whether the late writes could take all the targets that a removal leaves.
+func removalWaits(w *write, l *lateWrites) bool {
+	// A detach is sent once the public targets are in, so a previous process's matters only when one of those goes.
+	mayDetach := l.inherited() && !w.Step.(plan.RemoveTarget).Target.Private()
+	left := w.Step.Apply(w.balancer).Targets
+	safe := slices.DeleteFunc(slices.Clone(left), func(target balancer.Target) bool {
+		return mayDetach && target.Private() || slices.ContainsFunc(l.unanswered, func(late lateWrite) bool { return removes(late.Step, target) })
+	})
+	// A target that this process added is no safer: the previous one may have sent its removal twice.
+	return w.serving && len(left) > 0 && (len(safe) == 0 || l.inherited() && len(safe) <= maxInheritedRemovals)
+}
+
+// removes reports whether a step takes a target away. A removal names only the server, and so takes it by either of its addresses.
+func removes(step plan.Step, target balancer.Target) bool {
+	if _, detaches := step.(plan.Detach); detaches {
+		return target.Private()
+	}
+	removal, isRemoval := step.(plan.RemoveTarget)
+	return isRemoval && (removal.Target == target || target.Server != 0 && removal.Target.Server == target.Server)
+}
+
+func has[S plan.Step](l *lateWrites) bool { return hasSuch(l, func(S) bool { return true }) }
+
+func hasSuch[S plan.Step](l *lateWrites, matches func(S) bool) bool {
+	return slices.ContainsFunc(l.unanswered, func(late lateWrite) bool {
+		step, isKind := late.Step.(S)
+		return isKind && matches(step)
+	})
+}

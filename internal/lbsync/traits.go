@@ -1,0 +1,100 @@
+package lbsync
+
+import (
+	"fmt"
+	"reflect"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/plan"
+)
+
+// traits is how the syncer treats one kind of step.
+type traits struct {
+	part part
+	// announced reports whether the next process must expect the write, should this one end before the answer.
+	announced func(*write) bool
+	// needsIdle reports whether the write would do harm if an earlier action took effect after it.
+	needsIdle func(*write, *balancerState) bool
+	// waits reports whether the write would do harm together with one that may still arrive.
+	waits func(*write, *lateWrites) bool
+	// needsRead reports whether the result of a success is known only from a new read.
+	needsRead func(*write) bool
+	// effect looks for a write without an answer in the project's balancers.
+	effect func(*write, []*balancer.Balancer) effect
+}
+
+// part is what a step changes.
+type part int
+
+const (
+	// ownership steps decide whether a balancer exists and whose it is. They need a read from this
+	// reconcile, and a late one concerns every member.
+	ownership part = iota
+	// targets steps count as following the nodes, and let other steps go first while requests are scarce.
+	targets
+	// configuration is all the rest.
+	configuration
+)
+
+// traitsByKind has one row for each kind of step. The rows have no field names, so that none can leave a trait out.
+var traitsByKind = map[reflect.Type]traits{
+	// part, announced, needsIdle, waits, needsRead, effect
+	reflect.TypeFor[plan.Create]():            {ownership, always, anyTime, createWaits, always, nameTaken},
+	reflect.TypeFor[plan.Delete]():            {ownership, ifShared, anyTime, deleteWaits, never, balancerGone},
+	reflect.TypeFor[plan.SetLabels]():         {ownership, ifOwnerChanges, ifFinal, labelsWait, adopts, asApplied},
+	reflect.TypeFor[plan.AddTarget]():         {targets, never, anyTime, noWait, never, asApplied},
+	reflect.TypeFor[plan.RemoveTarget]():      {targets, ifServing, ifCouldEmpty, removalWaits, never, asApplied},
+	reflect.TypeFor[plan.AddListener]():       {configuration, ifShared, anyTime, newListenerWaits, never, listenerSet},
+	reflect.TypeFor[plan.UpdateListener]():    {configuration, ifShared, anyTime, portWaits, never, listenerSet},
+	reflect.TypeFor[plan.RemoveListener]():    {configuration, ifShared, anyTime, noWait, never, asApplied},
+	reflect.TypeFor[plan.Attach]():            {configuration, never, anyTime, attachWaits, always, attached},
+	reflect.TypeFor[plan.Detach]():            {configuration, ifServing, ifCouldEmpty, noWait, never, asApplied},
+	reflect.TypeFor[plan.SetPublic]():         {configuration, ifShared, anyTime, publicWaits, turnsPublic, asApplied},
+	reflect.TypeFor[plan.Rename]():            {configuration, never, anyTime, renameWaits, never, asApplied},
+	reflect.TypeFor[plan.Protect]():           {configuration, never, anyTime, noWait, never, asApplied},
+	reflect.TypeFor[plan.ChangeType]():        {configuration, never, anyTime, noWait, never, asApplied},
+	reflect.TypeFor[plan.ChangeAlgorithm]():   {configuration, never, anyTime, noWait, never, asApplied},
+	reflect.TypeFor[plan.SetReverseDNS]():     {configuration, never, anyTime, noWait, never, asApplied},
+	reflect.TypeFor[plan.OrderCertificate]():  {configuration, always, anyTime, orderWaits, never, neverShown},
+	reflect.TypeFor[plan.RetryCertificate]():  {configuration, never, anyTime, noWait, never, harmless},
+	reflect.TypeFor[plan.DeleteCertificate](): {configuration, never, anyTime, noWait, never, harmless},
+}
+
+func traitsOf(step plan.Step) traits {
+	row, found := traitsByKind[reflect.TypeOf(step)]
+	if !found {
+		panic(fmt.Sprintf("%T has no row in traitsByKind", step))
+	}
+	return row
+}
+
+// NeedsRead reports whether the result of a step that succeeded is known only from a new read.
+func NeedsRead(step plan.Step) bool {
+	return traitsOf(step).needsRead(&write{AppliedStep: AppliedStep{Step: step}})
+}
+
+func changesTargets(step plan.Step) bool { return traitsOf(step).part == targets }
+
+func always(*write) bool                  { return true }
+func never(*write) bool                   { return false }
+func anyTime(*write, *balancerState) bool { return false }
+func noWait(*write, *lateWrites) bool     { return false }
+
+// ifShared is for a write that could hit another member by the time that it arrives.
+func ifShared(w *write) bool { return w.owner.shared() }
+
+// ifServing is for a write that could leave no targets, which a release wants anyway.
+func ifServing(w *write) bool { return w.serving }
+
+func ifOwnerChanges(w *write) bool { return w.owner.shared() || adopts(w) }
+
+// adopts needs a read, because labels have no compare-and-swap: another cluster may have adopted the balancer in the same moment.
+func adopts(w *write) bool { return w.Step.(plan.SetLabels).Purpose == plan.ToAdopt }
+
+func turnsPublic(w *write) bool { return w.Step.(plan.SetPublic).On }
+
+func ifFinal(w *write, _ *balancerState) bool { return w.Step.(plan.SetLabels).Final }
+
+func ifCouldEmpty(w *write, state *balancerState) bool {
+	return w.serving && !state.allActionsTracked && plan.CouldEmpty(w.Step, w.balancer)
+}
