@@ -18,7 +18,6 @@ func (r *run) apply(ctx context.Context) error {
 	a, c, state := r.service.attempt, r.owner.balancer, r.request.State
 	w := newWrite(r.plan.Steps[0], r.plan.Balancer, state.Key, r.owner.key)
 	w.Warnings, w.serving, w.probe = r.plan.Warnings, state.Role == desired.Serve, a.isProbe(r.plan)
-	w.published = len(state.Identity.Published) > 0
 	if w.waits(w, &c.late) {
 		a.postpone(w.Step)
 		return nil

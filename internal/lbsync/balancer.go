@@ -3,6 +3,8 @@ package lbsync
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"robotlb/internal/balancer"
@@ -20,9 +22,8 @@ type write struct {
 	by    balancer.Key
 	owner ownerKey
 	// serving says that the sender wants the balancer to carry traffic.
-	serving   bool
-	published bool
-	probe     bool
+	serving bool
+	probe   bool
 	// action is set once Hetzner has accepted the step.
 	action *hetzner.Action
 }
@@ -55,8 +56,11 @@ type balancerState struct {
 	waiters waiters
 	// allActionsTracked says that every action on the balancer is one that this process polls.
 	allActionsTracked bool
-	late              lateWrites
-	stale             staleness
+	// unconfirmed are the writes whose end was not seen. Unlike a late write, whose request is lost
+	// after a while, an action can run for any time. They stay until a read shows them, or the balancer is idle.
+	unconfirmed map[plan.Key]*write
+	late        lateWrites
+	stale       staleness
 
 	// checks holds the new targets, which concern every member. A listener concerns only its own Service.
 	checks checkChanges
@@ -64,6 +68,10 @@ type balancerState struct {
 	filling bool
 	// awaitingHealth is plan.Attempt.WasHeld.
 	awaitingHealth bool
+}
+
+func newBalancerState(p *project, id int64) *balancerState {
+	return &balancerState{project: p, id: id, unconfirmed: map[plan.Key]*write{}}
 }
 
 // staleness holds the last points at which Hetzner may have changed in a way that the cached lists do not show.
@@ -155,6 +163,9 @@ func (c *balancerState) noteOutcome(w *write, failure *hetzner.Error) {
 		if failure.NeedsRead() {
 			c.stale.balancers, c.allActionsTracked = c.Hetzner.NextSeq(), false
 		}
+		if failure.Kind == hetzner.Unavailable || failure.Kind == hetzner.Stuck || failure.Kind == hetzner.Lost {
+			c.unconfirmed[plan.KeyOf(w.Step)] = w
+		}
 		return
 	}
 	if w.needsRead(w) {
@@ -165,6 +176,25 @@ func (c *balancerState) noteOutcome(w *write, failure *hetzner.Error) {
 		c.allActionsTracked = true
 		c.checks.noteStep(w.Step, c.Clock.Now())
 	}
+}
+
+// confirm drops the unconfirmed writes that are over, and returns those whose effect the balancers show.
+func (c *balancerState) confirm(all []*balancer.Balancer) (shown []*write) {
+	for key, w := range c.unconfirmed {
+		effect := w.effect(w, all)
+		if effect.shown {
+			shown = append(shown, w)
+		}
+		if effect.shown || effect.moot || c.allActionsTracked && !c.late.pending() {
+			delete(c.unconfirmed, key)
+		}
+	}
+	return shown
+}
+
+// mayStillRun reports whether the action of a matching write may be running.
+func (c *balancerState) mayStillRun(matches func(*write) bool) bool {
+	return !c.allActionsTracked && slices.ContainsFunc(slices.Collect(maps.Values(c.unconfirmed)), matches)
 }
 
 // waiters are the Services that wait for the action of another. The poller wakes them, so they have a lock of their own.

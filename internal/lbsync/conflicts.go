@@ -19,8 +19,7 @@ const maxInheritedRemovals = 2
 // name, and late labels may adopt a balancer.
 func createWaits(w *write, l *lateWrites) bool {
 	name := w.Step.(plan.Create).Balancer.Name
-	return l.inherited() && (w.owner.shared() || w.published) ||
-		has[plan.SetLabels](l) || hasSuch(l, func(late plan.Create) bool { return late.Balancer.Name != name })
+	return l.inherited() || has[plan.SetLabels](l) || hasSuch(l, func(late plan.Create) bool { return late.Balancer.Name != name })
 }
 
 // renameWaits keeps the name taken, because nothing else stops a late create from making a second balancer.
@@ -63,9 +62,15 @@ func publicWaits(w *write, l *lateWrites) bool {
 	return turnsPublic(w) && (l.inherited() && w.touchesGroup() || has[plan.AddListener](l))
 }
 
-// newListenerWaits is the other half of publicWaits.
+// refillWaits keeps a balancer empty while it may still be marked as retained, which only an empty one is.
+func refillWaits(w *write, l *lateWrites) bool {
+	return l.inherited() && len(w.balancer.Listeners)+len(w.balancer.Targets) == 0 ||
+		hasSuch(l, func(late plan.SetLabels) bool { return late.Purpose == plan.ToRetain })
+}
+
+// newListenerWaits includes the other half of publicWaits.
 func newListenerWaits(w *write, l *lateWrites) bool {
-	return !w.balancer.Public && hasSuch(l, func(late plan.SetPublic) bool { return late.On }) || portWaits(w, l)
+	return !w.balancer.Public && hasSuch(l, func(late plan.SetPublic) bool { return late.On }) || portWaits(w, l) || refillWaits(w, l)
 }
 
 // portWaits is for a port that another Service's late write would close, change or take an address from. It

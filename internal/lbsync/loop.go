@@ -117,6 +117,14 @@ func (r *run) makePlan(ctx context.Context) (phase Phase, ends bool, err error) 
 // draftOn tells the planner what the lists do not show, and plans.
 func (r *run) draftOn(snapshot hetzner.Snapshot) (plan.Plan, error) {
 	p, a, c := r.service, r.service.attempt, r.owner.balancer
+	for _, w := range c.confirm(snapshot.Balancers) {
+		// It took effect at some time before this read, so its health checks may only just have begun.
+		if changesTargets(w.Step) {
+			c.checks.noteStep(w.Step, r.Clock.Now())
+		} else {
+			p.checks.noteStep(w.Step, r.Clock.Now())
+		}
+	}
 	p.checks.add(c.checks)
 	a.Filling, a.WasHeld, a.ChecksPending, a.CreateAlone = c.filling, c.awaitingHealth, r.checksPending(snapshot.ReadAt), p.createAlone
 	next, problem := r.planOn(snapshot.Snapshot, a.Attempt)

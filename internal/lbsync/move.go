@@ -3,7 +3,9 @@ package lbsync
 import (
 	"slices"
 
+	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
+	"robotlb/internal/memo"
 )
 
 // awaitFormer reports whether a write to a balancer that the Service is no longer on may still take
@@ -37,6 +39,26 @@ func awaitWrites(request Request, o *ownerState) (Result, bool) {
 	}
 	if c.settle(); c.late.sentFor(o.key).pendingFor(key) {
 		return Result{Phase: AwaitingLateWrite, Trigger: request.Trigger, WritePending: true, RequeueAfter: lateWritePoll}, true
+	}
+	return Result{}, false
+}
+
+// firstResult is the result for the first balancer of a move, kept while the second waits for a turn. A
+// throttled Service gets one turn at a time, and a new attempt on the first could use up each of them.
+type firstResult struct {
+	Result
+	hash memo.Hash
+}
+
+// keepFirstResult leaves out what is reported only once. The result ages, so another sync follows soon.
+func (p *serviceState) keepFirstResult(hash memo.Hash, r Result) {
+	r.Applied, r.Stuck, r.Unblocked, r.RequeueAfter = nil, nil, nil, min(r.RequeueAfter, lateWritePoll)
+	p.first.Store(&firstResult{r, hash})
+}
+
+func (p *serviceState) takeFirstResult(state desired.State) (Result, bool) {
+	if first := p.first.Swap(nil); first != nil && first.hash == state.Hash {
+		return first.Result, true
 	}
 	return Result{}, false
 }

@@ -76,7 +76,9 @@ func (r *registry) join(key ownerKey, inheritedUntil time.Time) *ownerState {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.byOwner[key] == nil {
-		r.byOwner[key] = &ownerState{key: key, balancer: &balancerState{project: r.project, users: 1, late: lateWrites{inheritedUntil: inheritedUntil}}}
+		c := newBalancerState(r.project, 0)
+		c.users, c.late.inheritedUntil = 1, inheritedUntil
+		r.byOwner[key] = &ownerState{key: key, balancer: c}
 	}
 	r.byOwner[key].users++
 	return r.byOwner[key]
@@ -94,7 +96,7 @@ func (r *registry) lock(id int64) *balancerState {
 	r.mu.Lock()
 	c := r.byID[id]
 	if c == nil {
-		if c = (&balancerState{project: r.project, id: id}); id != 0 {
+		if c = newBalancerState(r.project, id); id != 0 {
 			r.byID[id] = c
 		}
 	}

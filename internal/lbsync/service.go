@@ -49,6 +49,9 @@ type serviceState struct {
 	// awaitsFirstCheck says that the last plan goes on once a new target has had its first checks.
 	awaitsFirstCheck bool
 
+	// first is set while the second balancer of a move waits for its turn.
+	first atomic.Pointer[firstResult]
+
 	// reconcileAt is the last value seen of robotlb/reconcile-at.
 	reconcileAt string
 	// force is set from a change of that value until an attempt succeeds.

@@ -60,10 +60,19 @@ func (s *Syncer) Sync(ctx context.Context, request Request) Result {
 	if result, waits := s.services.awaitFormer(request); waits {
 		return result
 	}
-	result := s.syncOne(ctx, request)
+	p := s.services.stateFor(request)
+	result, settled := p.takeFirstResult(request.State)
+	if !settled {
+		result = s.syncOne(ctx, p, request)
+	}
 	if other := request.State.Other; other != nil && result.allowsOther() {
+		hash := request.State.Hash
 		request.State = *other
-		result = result.withOther(s.syncOne(ctx, request))
+		otherResult := s.syncOne(ctx, s.services.stateFor(request), request)
+		if otherResult.Phase == RateLimited {
+			p.keepFirstResult(hash, result)
+		}
+		result = result.withOther(otherResult)
 	}
 	if result.Phase != RateLimited {
 		s.Withdraw(request.State.Key)
@@ -71,8 +80,7 @@ func (s *Syncer) Sync(ctx context.Context, request Request) Result {
 	return result
 }
 
-func (s *Syncer) syncOne(ctx context.Context, request Request) Result {
-	p := s.services.stateFor(request)
+func (s *Syncer) syncOne(ctx context.Context, p *serviceState, request Request) Result {
 	p.owner.lock()
 	defer p.owner.unlock()
 	p.mu.Lock()
@@ -90,7 +98,7 @@ func (s *Syncer) syncOne(ctx context.Context, request Request) Result {
 // plan sees the project as adjust leaves it. The error is one of reading; what is wrong with the
 // state itself is in the Result.
 func (s *Syncer) Preview(ctx context.Context, state desired.State, adjust func(plan.Snapshot) plan.Snapshot) (Result, error) {
-	p := &serviceState{reconcileAt: state.ReconcileAt, owner: &ownerState{balancer: &balancerState{project: s.project}}}
+	p := &serviceState{reconcileAt: state.ReconcileAt, owner: &ownerState{balancer: newBalancerState(s.project, 0)}}
 	r := &run{project: s.project, request: Request{State: state, ReadOnly: true}, service: p, owner: p.owner, preview: true, adjust: adjust}
 	p.resume(r.request)
 	p.attempt.AssumeHealthy = true
@@ -160,7 +168,12 @@ func (s *Syncer) ResyncDelay(state desired.State) time.Duration {
 
 // Withdraw gives up the Service's place among those that wait for requests. It is for a
 // reconcile that needs no sync, as after an edit was reverted.
-func (s *Syncer) Withdraw(key balancer.Key) { s.Scheduler.Withdraw(types.NamespacedName(key)) }
+func (s *Syncer) Withdraw(key balancer.Key) {
+	s.Scheduler.Withdraw(types.NamespacedName(key))
+	for _, p := range s.services.on(key) {
+		p.first.Store(nil)
+	}
+}
 
 // Forget drops what is remembered of a Service, but for its late writes. No sync of it may be running.
 func (s *Syncer) Forget(key balancer.Key) {

@@ -3,6 +3,7 @@ package lbsync
 import (
 	"fmt"
 	"reflect"
+	"slices"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/plan"
@@ -42,11 +43,11 @@ var traitsByKind = map[reflect.Type]traits{
 	reflect.TypeFor[plan.Create]():            {ownership, always, anyTime, createWaits, always, nameTaken},
 	reflect.TypeFor[plan.Delete]():            {ownership, ifShared, anyTime, deleteWaits, never, balancerGone},
 	reflect.TypeFor[plan.SetLabels]():         {ownership, ifOwnerChanges, ifFinal, labelsWait, adopts, asApplied},
-	reflect.TypeFor[plan.AddTarget]():         {targets, never, anyTime, noWait, never, asApplied},
+	reflect.TypeFor[plan.AddTarget]():         {targets, never, anyTime, refillWaits, never, asApplied},
 	reflect.TypeFor[plan.RemoveTarget]():      {targets, ifServing, ifCouldEmpty, removalWaits, never, asApplied},
 	reflect.TypeFor[plan.AddListener]():       {configuration, ifShared, anyTime, newListenerWaits, never, listenerSet},
 	reflect.TypeFor[plan.UpdateListener]():    {configuration, ifShared, anyTime, portWaits, never, listenerSet},
-	reflect.TypeFor[plan.RemoveListener]():    {configuration, ifShared, anyTime, noWait, never, asApplied},
+	reflect.TypeFor[plan.RemoveListener]():    {configuration, ifShared, ifPortMayMove, noWait, never, asApplied},
 	reflect.TypeFor[plan.Attach]():            {configuration, never, anyTime, attachWaits, always, attached},
 	reflect.TypeFor[plan.Detach]():            {configuration, ifServing, ifCouldEmpty, noWait, never, asApplied},
 	reflect.TypeFor[plan.SetPublic]():         {configuration, ifShared, anyTime, publicWaits, turnsPublic, asApplied},
@@ -86,7 +87,9 @@ func ifShared(w *write) bool { return w.owner.shared() }
 // ifServing is for a write that could leave no targets, which a release wants anyway.
 func ifServing(w *write) bool { return w.serving }
 
-func ifOwnerChanges(w *write) bool { return w.owner.shared() || adopts(w) }
+func ifOwnerChanges(w *write) bool {
+	return w.owner.shared() || w.Step.(plan.SetLabels).Purpose != plan.ToUpdate
+}
 
 // adopts needs a read, because labels have no compare-and-swap: another cluster may have adopted the balancer in the same moment.
 func adopts(w *write) bool { return w.Step.(plan.SetLabels).Purpose == plan.ToAdopt }
@@ -95,6 +98,22 @@ func turnsPublic(w *write) bool { return w.Step.(plan.SetPublic).On }
 
 func ifFinal(w *write, _ *balancerState) bool { return w.Step.(plan.SetLabels).Final }
 
+// ifCouldEmpty allows for the writes whose end this process did not see, and for one action that it knows nothing of.
 func ifCouldEmpty(w *write, state *balancerState) bool {
-	return w.serving && !state.allActionsTracked && plan.CouldEmpty(w.Step, w.balancer)
+	if !w.serving || state.allActionsTracked {
+		return false
+	}
+	left := w.balancer.Clone()
+	left.Targets = slices.DeleteFunc(left.Targets, func(target balancer.Target) bool {
+		return state.mayStillRun(func(earlier *write) bool { return removes(earlier.Step, target) })
+	})
+	return plan.CouldEmpty(w.Step, left)
+}
+
+// ifPortMayMove keeps a closing from being queued behind the update that gives the listener back to its own Service.
+func ifPortMayMove(w *write, state *balancerState) bool {
+	return state.mayStillRun(func(earlier *write) bool {
+		listener, sets := listenerOf(earlier.Step)
+		return sets && earlier.by != w.by && listener.Port == w.Step.(plan.RemoveListener).Listener.Port
+	})
 }

@@ -1,0 +1,138 @@
+package lbsync_test
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/lbsync"
+	"robotlb/internal/plan"
+	"robotlb/internal/testing/fixtures"
+	"robotlb/internal/testing/hetznersim"
+)
+
+var queuedActions = hetznersim.Switches{ActionDuration: time.Second, Busy: hetznersim.BusyQueues, EffectAtEnd: true}
+
+// syncAnnounced is the first sync of a process that finds robotlb/WritePending on the Service.
+func (f *fixture) syncAnnounced(s *corev1.Service) lbsync.Result {
+	f.restart()
+	request := f.request(s, lbsync.Changed)
+	request.WritePending = true
+	return f.syncer.Sync(f.t.Context(), request)
+}
+
+// closeListener has another Service close the port of a balancer, as long as that leads to the nodePort.
+func (f *fixture) closeListener(port, nodePort int) lbsync.ClosingResult {
+	return f.syncer.Strays.Close(f.t.Context(), balancer.Key{Namespace: "shop", Name: "recipient"}, func(project plan.Snapshot) ([]balancer.Stray, balancer.Lookups) {
+		var strays []balancer.Stray
+		for _, b := range project.Balancers {
+			if listener, open := b.Listener(port); open && listener.NodePort == nodePort {
+				strays = append(strays, balancer.Stray{Balancer: b, Listener: listener})
+			}
+		}
+		return strays, balancer.Lookups{}
+	}, func() {})
+}
+
+func TestCreateUnderANewNameWaitsForThatOfThePreviousProcess(t *testing.T) {
+	f := newFixture(t, instantActions)
+	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.DelayRequest, Match: hetznersim.Writes, Delay: time.Minute, Times: 1})
+	f.wantPhase(f.sync(service("web")), lbsync.Failed)
+
+	renamed := service("web", fixtures.Annotations("balancer", "front-door"))
+	f.syncAnnounced(renamed)
+	f.serve(renamed)
+	f.clock.Step(time.Minute)
+	if all := f.sim.Balancers(); len(all) != 1 {
+		t.Errorf("the Service has %d balancers", len(all))
+	}
+}
+
+func TestLateRetainDoesNotHitABalancerThatServesAgain(t *testing.T) {
+	for name, restarts := range map[string]bool{"of this process": false, "of the previous process": true} {
+		t.Run(name, func(t *testing.T) {
+			f, retain := newFixture(t, instantActions), fixtures.Annotations("deletion-policy", "retain")
+			web := service("web", retain)
+			f.serve(web)
+			f.sim.Inject(hetznersim.Fault{Kind: hetznersim.DelayRequest, Match: hetznersim.Ops(hetznersim.OpUpdateBalancer), Delay: time.Minute, Times: 1})
+			release, announced := f.request(service("web", retain, deleted), lbsync.Changed), false
+			release.Announce = func() error { announced = true; return nil }
+			if f.wantPhase(f.syncer.Sync(t.Context(), release), lbsync.Failed); !announced {
+				t.Error("the next process would not expect the labels")
+			}
+
+			if restarts {
+				f.syncAnnounced(web)
+			} else {
+				f.sync(web)
+			}
+			f.clock.Step(time.Minute)
+			if b := f.balancer("web"); b.Labels["robotlb/retained"] != "true" || len(b.Services)+len(b.Targets) > 0 {
+				t.Fatalf("got the labels %v with the listeners %v and the targets %v", b.Labels, b.Services, b.Targets)
+			}
+			f.serve(web)
+			f.wantTargets("web", 1, 2)
+		})
+	}
+}
+
+func TestStuckRemovalsDoNotEmptyABalancerTogether(t *testing.T) {
+	f, web := newFixture(t, queuedActions), service("web")
+	f.nodes = []int{1, 2, 3}
+	f.settle(web)
+	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickAction, Match: hetznersim.Ops(hetznersim.OpRemoveTarget), Times: 1})
+	for _, f.nodes = range [][]int{{2, 3}, {1, 3}, {1, 2}} {
+		f.attempt(web, lbsync.Changed)
+	}
+	f.sim.ReleaseActions()
+	f.clock.Step(time.Minute)
+	if f.sim.RunningActions() > 0 || len(f.balancer("web").Targets) == 0 {
+		t.Fatalf("%d actions still run, and the targets are %v", f.sim.RunningActions(), f.balancer("web").Targets)
+	}
+	f.settle(web)
+	f.wantTargets("web", 1, 2)
+}
+
+func TestClosingDoesNotFollowAStuckMoveOfItsListener(t *testing.T) {
+	f := newFixture(t, queuedActions)
+	f.serve(service("web"))
+	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickAction, Times: 1})
+	f.attempt(service("web", fixtures.NodePorts(30090)), lbsync.Changed)
+
+	if result := f.closeListener(80, 30080); result.Err == nil {
+		t.Errorf("the closing reports no obstacle: %+v", result)
+	}
+	f.sim.ReleaseActions()
+	f.clock.Step(time.Minute)
+	f.closeListener(80, 30080)
+	if open := f.balancer("web").Services; len(open) != 1 || open[0].DestinationPort != 30090 {
+		t.Errorf("got the listeners %+v", open)
+	}
+}
+
+func TestSyncWaitsForTheActionOfAClosing(t *testing.T) {
+	f := newFixture(t, queuedActions)
+	f.serve(service("web"))
+	f.closeListener(80, 30080)
+	moved := service("web", fixtures.NodePorts(30090))
+	f.wantRequests(0, func() { f.wantPhase(f.sync(moved), lbsync.Queued) })
+	f.pollActions()
+	f.wantApplied(f.serve(moved), "add listener 80")
+}
+
+func TestTargetWhoseAnswerWasLostGetsTimeForItsFirstCheck(t *testing.T) {
+	for name, kind := range map[string]hetznersim.FaultKind{"no answer": hetznersim.DropAnswer, "a stuck action": hetznersim.StickActionWithEffect} {
+		t.Run(name, func(t *testing.T) {
+			f, web := newFixture(t, instantActions), service("web")
+			f.settle(web)
+			f.nodes = []int{1, 2, 3}
+			f.sim.Inject(hetznersim.Fault{Kind: kind, Match: onAddTarget, Times: 1})
+			if wait := f.serve(web).RequeueAfter; wait > time.Minute {
+				t.Errorf("its health is read in %v", wait)
+			}
+			f.wantTargets("web", 1, 2, 3)
+		})
+	}
+}
