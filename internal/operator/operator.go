@@ -193,7 +193,7 @@ func newHetzner(config Config, token func() string, counters *metrics.Counters, 
 
 func addController(mgr manager.Manager, config Config, reconciler *controller.Reconciler, enqueuer *enqueuer) error {
 	c, err := runtimecontroller.New("service", mgr, runtimecontroller.Options{
-		Reconciler:              reconciler,
+		Reconciler:              onOwnStack(reconciler),
 		MaxConcurrentReconciles: workers,
 		ReconciliationTimeout:   reconcileTimeout,
 		// Only for a panic or a Service that cannot be read; a failed sync has its own backoff.
