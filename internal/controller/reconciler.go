@@ -139,12 +139,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 // sync writes nothing to Hetzner without the finalizer.
 func (r *Reconciler) sync(ctx context.Context, service *liveService, state desired.State, started, nodeChange hetzner.Seq) lbsync.Result {
 	key := client.ObjectKeyFromObject(service)
-	if state.Err == nil && r.claimsBeforePlan(service.Service, state) {
-		state.Err = r.claim(ctx, service, state)
+	if state.Err == nil && r.getsFinalizerBeforePlan(service.Service, state) {
+		state.Err = r.ensureFinalizer(ctx, service, state)
 	}
 	result := r.Syncer.Sync(ctx, lbsync.Request{
 		State: state, Trigger: r.trigger(key, service.UID, state.Hash), RetryDelay: r.backoff.Delay(key), Started: started, NodeChange: nodeChange,
-		ReadOnly: !isClaimed(service.Service, state), WritePending: hasPendingWrite(service.Service), ShowsHealthy: desired.ReadStored(service.Service).WasHealthy(),
+		ReadOnly: !isReadyForWrites(service.Service, state), WritePending: hasPendingWrite(service.Service), ShowsHealthy: desired.ReadStored(service.Service).WasHealthy(),
 		Announce: func() error { return service.announceWrite(ctx, r.Clock.Now()) }, Wake: func() { r.Wake(key) },
 		AnnounceDelete: func() { service.announceDelete(ctx, r.Clock.Now()) },
 		ConfirmMember:  func(member balancer.Holder, named bool) (bool, error) { return r.confirmMember(ctx, member, named) },
@@ -170,7 +170,7 @@ func (r *Reconciler) checkHashAndBackoff(service *corev1.Service, state desired.
 		return notSkipped, 0
 	}
 	// A finalizer that was removed by hand has to be put back, although it is not in the hash.
-	if untilResync, same := r.hashes.Remaining(service.UID, state.Hash); same && isClaimed(service, state) {
+	if untilResync, same := r.hashes.Remaining(service.UID, state.Hash); same && isReadyForWrites(service, state) {
 		if untilResync > 0 {
 			return unchanged, untilResync
 		}

@@ -117,7 +117,7 @@ func (r *Reconciler) report(ctx context.Context, service *liveService, state des
 		err = service.release(ctx, r.hasHCCMsAddress(state))
 	case result.Phase == lbsync.Pending:
 		// The finalizer was held back until it was known that there is something to change in Hetzner.
-		err = r.claim(ctx, service, state)
+		err = r.ensureFinalizer(ctx, service, state)
 	case s.Condition != nil:
 		err = r.writeStatus(ctx, tracked, service, result, s)
 	}

@@ -17,16 +17,16 @@ type future struct {
 	// changed holds existing balancers as they would be, nil for deleted.
 	changed             map[int64]*balancer.Balancer
 	deletedCertificates map[int64]bool
-	// claims are kept apart because a balancer that does not exist has no ID for a message to name.
-	claims map[claim]types.NamespacedName
+	// reservations are kept apart because a balancer that does not exist has no ID for a message to name.
+	reservations map[reservation]types.NamespacedName
 	// creating is for plan.Snapshot.Creating.
 	creating map[string][]string
 	// founders holds whose plan creates a shared balancer.
 	founders map[balancer.Group]types.NamespacedName
 }
 
-// claim is something that only one balancer of a project can have.
-type claim struct {
+// reservation is something that only one balancer of a project can have.
+type reservation struct {
 	reason           notice.Reason
 	what, annotation string
 }
@@ -34,7 +34,7 @@ type claim struct {
 func newFuture() *future {
 	return &future{
 		changed: map[int64]*balancer.Balancer{}, deletedCertificates: map[int64]bool{},
-		claims: map[claim]types.NamespacedName{}, creating: map[string][]string{}, founders: map[balancer.Group]types.NamespacedName{},
+		reservations: map[reservation]types.NamespacedName{}, creating: map[string][]string{}, founders: map[balancer.Group]types.NamespacedName{},
 	}
 }
 
@@ -67,38 +67,38 @@ func (f *future) record(subject Subject, owner balancer.Owner, p plan.Plan) {
 			f.deletedCertificates[step.Certificate.ID] = true
 		}
 	}
-	for _, c := range claimsOf(p) {
-		f.claims[c] = service
+	for _, r := range reservationsOf(p) {
+		f.reservations[r] = service
 	}
 }
 
 // conflict returns a *notice.Problem if an earlier plan takes something that this one needs.
 func (f *future) conflict(p plan.Plan) error {
-	for _, c := range claimsOf(p) {
-		if other, taken := f.claims[c]; taken {
-			return notice.Stop(c.reason, "Service %s would take %s too, and only the one that is served first gets it. Give one of them another with %s.",
-				other, c.what, c.annotation)
+	for _, r := range reservationsOf(p) {
+		if other, taken := f.reservations[r]; taken {
+			return notice.Stop(r.reason, "Service %s would take %s too, and only the one that is served first gets it. Give one of them another with %s.",
+				other, r.what, r.annotation)
 		}
 	}
 	return nil
 }
 
-func claimsOf(p plan.Plan) []claim {
-	var claims []claim
+func reservationsOf(p plan.Plan) []reservation {
+	var reservations []reservation
 	for _, step := range p.Steps {
 		switch step := step.(type) {
 		case plan.Create:
-			claims = append(claims, claim{notice.BalancerConflict, fmt.Sprintf("the name %q", step.Balancer.Name), "robotlb/balancer"})
+			reservations = append(reservations, reservation{notice.BalancerConflict, fmt.Sprintf("the name %q", step.Balancer.Name), "robotlb/balancer"})
 			for _, address := range []balancer.PublicAddress{step.Balancer.IPv4, step.Balancer.IPv6} {
 				if address.PrimaryIP != 0 {
-					claims = append(claims, claim{notice.PrimaryIPUnavailable, "Primary IP " + address.IP.String(), "robotlb/lb-primary-ip"})
+					reservations = append(reservations, reservation{notice.PrimaryIPUnavailable, "Primary IP " + address.IP.String(), "robotlb/lb-primary-ip"})
 				}
 			}
 		case plan.Attach:
 			if step.IP.IsValid() {
-				claims = append(claims, claim{notice.NetworkUnusable, fmt.Sprintf("address %s in network %q", step.IP, step.Network.Name), "robotlb/lb-private-ip"})
+				reservations = append(reservations, reservation{notice.NetworkUnusable, fmt.Sprintf("address %s in network %q", step.IP, step.Network.Name), "robotlb/lb-private-ip"})
 			}
 		}
 	}
-	return claims
+	return reservations
 }

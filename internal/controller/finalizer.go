@@ -10,8 +10,8 @@ import (
 	"robotlb/internal/lbsync"
 )
 
-// isClaimed reports whether the Service has all that robotlb puts on it before it writes to Hetzner.
-func isClaimed(service *corev1.Service, state desired.State) bool {
+// isReadyForWrites reports whether the Service has all that robotlb puts on it before it writes to Hetzner.
+func isReadyForWrites(service *corev1.Service, state desired.State) bool {
 	if state.Role == desired.Release {
 		// It has the finalizer of robotlb, or of the HCCM that robotlb replaces.
 		return true
@@ -26,8 +26,8 @@ func isClaimed(service *corev1.Service, state desired.State) bool {
 	return stored.Takeover == desired.NoTakeover
 }
 
-// claimsBeforePlan reports whether the Service is robotlb's whatever Hetzner will show.
-func (r *Reconciler) claimsBeforePlan(service *corev1.Service, state desired.State) bool {
+// getsFinalizerBeforePlan reports whether the Service is robotlb's whatever Hetzner will show.
+func (r *Reconciler) getsFinalizerBeforePlan(service *corev1.Service, state desired.State) bool {
 	if state.Title != desired.Certain || !state.HasPorts() || state.Spec.Problem != nil {
 		return false
 	}
@@ -38,14 +38,15 @@ func (r *Reconciler) claimsBeforePlan(service *corev1.Service, state desired.Sta
 	return !mayBeHCCMs(service)
 }
 
-// awaitsTakeOver reports whether a sync has found HCCM's balancer for a Service that is not claimed
-// yet. The finalizers must then be swapped, although the balancer may need no step.
+// awaitsTakeOver reports whether a sync has found HCCM's balancer for a Service that is not taken
+// over yet. The finalizers must then be swapped, although the balancer may need no step.
 func awaitsTakeOver(service *corev1.Service, state desired.State, result lbsync.Result) bool {
-	return state.AsHCCM() && !isClaimed(service, state) && result.Planned && result.Plan.Owned
+	return state.AsHCCM() && !isReadyForWrites(service, state) && result.Planned && result.Plan.Owned
 }
 
-func (r *Reconciler) claim(ctx context.Context, service *liveService, state desired.State) error {
-	if isClaimed(service.Service, state) {
+// ensureFinalizer also writes the conditions that must be on the Service before the finalizer is.
+func (r *Reconciler) ensureFinalizer(ctx context.Context, service *liveService, state desired.State) error {
+	if isReadyForWrites(service.Service, state) {
 		return nil
 	}
 	now := r.Clock.Now()
