@@ -136,7 +136,7 @@ func (s Settings) For(service *corev1.Service, topology Topology) State {
 // stateFor works out the state of one balancer, but for its hash.
 func (s Settings) stateFor(service *corev1.Service, topology Topology, input modeInput) State {
 	state := State{Role: s.Role(service), Key: KeyOf(service), ReconcileAt: service.Annotations[annotation.ReconcileAt.Key()], modeInput: input}
-	state.settings, state.service, state.peers = s, service, topology.Peers
+	state.settings, state.service, state.peers = &s, service, topology.Peers
 	state.Served, state.Consent = s.ServedSign(service), consentOf(service, input.AllowAddressChange)
 	state.mode = input.decide(topology.Balancers)
 	state.Identity, state.Group = input.identityAs(state.mode.AsHCCM), input.groupIn(state.mode.Placement)

@@ -44,7 +44,7 @@ type State struct {
 	Hash  memo.Hash
 
 	// settings, service and peers are for what Plan decides again on each list of the balancers.
-	settings Settings
+	settings *Settings
 	service  *corev1.Service
 	peers    Peers
 
