@@ -115,7 +115,7 @@ func (r *run) result(ctx context.Context, phase Phase, err error) Result {
 		}
 	}
 	r.endTurn()
-	wait := r.waitAfter(err, r.claim)
+	wait := r.waitAfter(err, r.turnRequest)
 	switch {
 	case ctx.Err() != nil:
 		// A shutdown or a timeout says nothing about the balancer, so the attempt stays as it is.

@@ -88,7 +88,7 @@ func (s *StrayCloser) Close(ctx context.Context, recipient balancer.Key, find St
 	c.closing, _ = stored.(*closing)
 	for c.collect() && c.closeNext(ctx) {
 	}
-	if wait := s.waitAfter(c.result.Err, c.claim); wait != nil {
+	if wait := s.waitAfter(c.result.Err, c.turnRequest); wait != nil {
 		c.result.Err, c.result.RequeueAfter = nil, wait.Wait
 	}
 	if c.last == nil && len(c.seen) == 0 {
@@ -113,8 +113,8 @@ type closer struct {
 	result    ClosingResult
 }
 
-func (c *closer) claim() ratelimit.Claim {
-	return c.claimFor(c.recipient, ratelimit.Outage, ratelimit.Routine)
+func (c *closer) turnRequest() ratelimit.TurnRequest {
+	return c.turnRequestFor(c.recipient, ratelimit.Outage, ratelimit.Routine)
 }
 
 // closeNext sends the removal of one listener, and reports whether to go on.
@@ -136,7 +136,7 @@ func (c *closer) closeNext(ctx context.Context) bool {
 			return false
 		}
 	}
-	turn, wait := c.Scheduler.Admit(c.claim())
+	turn, wait := c.Scheduler.Admit(c.turnRequest())
 	if wait != nil {
 		return c.fail(next, wait)
 	}

@@ -21,7 +21,7 @@ const writeAndPoll = 2
 func (r *run) takeTurn(ctx context.Context) (context.Context, error) {
 	if r.turn == nil && !r.preview {
 		var wait *ratelimit.WaitError
-		if r.turn, wait = r.Scheduler.Admit(r.claim()); wait != nil {
+		if r.turn, wait = r.Scheduler.Admit(r.turnRequest()); wait != nil {
 			return ctx, wait
 		}
 	}
@@ -33,39 +33,39 @@ func (r *run) endTurn() {
 	r.turn = nil
 }
 
-// claim describes the work by the latest plan, or else by one on whatever is cached.
-func (r *run) claim() ratelimit.Claim {
+// turnRequest describes the work by the latest plan, or else by one on whatever is cached.
+func (r *run) turnRequest() ratelimit.TurnRequest {
 	p, state := r.service, r.request.State
 	draft := r.draft
 	if draft == nil {
 		onCache, _ := r.planOn(r.complete(r.Hetzner.Cached()).Snapshot, p.attempt.Attempt)
 		draft = &onCache
 	}
-	harm := harmOf(state, *draft, p.attempt.trigger)
+	priority := priorityOf(state, *draft, p.attempt.trigger)
 	if p.finishesChange() {
-		harm = min(harm, ratelimit.Change)
+		priority = min(priority, ratelimit.Change)
 	}
-	claim := r.claimFor(state.Key, harm, activityOf(state, *draft, p.attempt, p.finishesChange() || !p.checks.due.IsZero()))
-	claim.State, claim.NodeChange = state.Hash, uint64(p.attempt.nodeChange)
+	request := r.turnRequestFor(state.Key, priority, activityOf(state, *draft, p.attempt, p.finishesChange() || !p.checks.due.IsZero()))
+	request.State, request.NodeChange = state.Hash, uint64(p.attempt.nodeChange)
 	if len(draft.Steps) == 0 {
-		claim.Cost -= writeAndPoll
+		request.Cost -= writeAndPoll
 	}
-	return claim
+	return request
 }
 
-func (p *project) claimFor(key balancer.Key, harm ratelimit.Harm, activity ratelimit.Activity) ratelimit.Claim {
-	return ratelimit.Claim{Service: types.NamespacedName(key), Harm: harm, Activity: activity, Cost: p.Hetzner.Pages() + writeAndPoll}
+func (p *project) turnRequestFor(key balancer.Key, priority ratelimit.Priority, activity ratelimit.Activity) ratelimit.TurnRequest {
+	return ratelimit.TurnRequest{Service: types.NamespacedName(key), Priority: priority, Activity: activity, Cost: p.Hetzner.Pages() + writeAndPoll}
 }
 
-// waitAfter returns the wait that an error calls for, or nil. After a 429 the claim is made
+// waitAfter returns the wait that an error calls for, or nil. After a 429 the turn request is made
 // again, so that it has its place when the gate opens.
-func (p *project) waitAfter(err error, claim func() ratelimit.Claim) *ratelimit.WaitError {
+func (p *project) waitAfter(err error, request func() ratelimit.TurnRequest) *ratelimit.WaitError {
 	closed, gated := errors.AsType[*ratelimit.ClosedError](err)
 	if !gated {
 		wait, _ := errors.AsType[*ratelimit.WaitError](err)
 		return wait
 	}
-	turn, wait := p.Scheduler.Admit(claim())
+	turn, wait := p.Scheduler.Admit(request())
 	if turn.End(); wait == nil {
 		return &ratelimit.WaitError{Wait: closed.Wait}
 	}

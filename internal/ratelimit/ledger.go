@@ -92,12 +92,12 @@ type serviceAccount struct {
 }
 
 // weighs reports whether a request counts as spending. Retries and polls always do, since they have no end of their own.
-func (s *serviceAccount) weighs(claim Claim) bool {
-	if claim.Activity == Retrying || claim.Activity == Polling {
+func (s *serviceAccount) weighs(request TurnRequest) bool {
+	if request.Activity == Retrying || request.Activity == Polling {
 		return true
 	}
-	if claim.State != s.latest {
-		s.latest, s.counted = claim.State, 0
+	if request.State != s.latest {
+		s.latest, s.counted = request.State, 0
 	}
 	s.counted++
 	return s.counted <= changeWeight
@@ -117,12 +117,12 @@ type nodesAccount struct {
 	counted int
 }
 
-func (n *nodesAccount) count(claim Claim, now time.Time) {
-	if claim.NodeChange > n.latest {
-		n.latest, n.counted = claim.NodeChange, 0
+func (n *nodesAccount) count(request TurnRequest, now time.Time) {
+	if request.NodeChange > n.latest {
+		n.latest, n.counted = request.NodeChange, 0
 	}
 	if n.counted++; n.counted <= changeWeight {
-		n.add(claim.Activity, now)
+		n.add(request.Activity, now)
 	}
 }
 
@@ -160,47 +160,47 @@ func (l ledger) namespace(name string) *namespaceAccount {
 	return l.namespaces[name]
 }
 
-func (l ledger) count(claim Claim, budgetLow bool, now time.Time) {
-	service, namespace := l.services[claim.Service], l.namespace(claim.Service.Namespace)
+func (l ledger) count(request TurnRequest, budgetLow bool, now time.Time) {
+	service, namespace := l.services[request.Service], l.namespace(request.Service.Namespace)
 	if service == nil || service.deleted {
 		namespace.deletedTotal, namespace.deletedAt = namespace.deletedTotal+1, now
 	} else {
 		service.total++
 	}
-	if claim.Activity == Routine {
+	if request.Activity == Routine {
 		return
 	}
 	if budgetLow {
-		l.whileLow.add(claim.Activity, now)
+		l.whileLow.add(request.Activity, now)
 	}
-	if service != nil && !service.weighs(claim) {
+	if service != nil && !service.weighs(request) {
 		return
 	}
-	if budgetLow && claim.Activity == CreatingAndDeleting && !isHeavy(l.namespaces, claim.Service.Namespace, now) {
-		l.creates.add(claim.Activity, now)
+	if budgetLow && request.Activity == CreatingAndDeleting && !isHeavy(l.namespaces, request.Service.Namespace, now) {
+		l.creates.add(request.Activity, now)
 	}
 	switch {
-	case claim.NodeChange != 0:
-		l.nodes.count(claim, now)
+	case request.NodeChange != 0:
+		l.nodes.count(request, now)
 	// A Service that is slowed for its own spending does not take its neighbours along.
-	case !l.isHeavyService(claim.Service, now):
-		namespace.add(claim.Activity, now)
+	case !l.isHeavyService(request.Service, now):
+		namespace.add(request.Activity, now)
 	}
 	if service != nil {
-		service.add(claim.Activity, now)
-		service.strict.add(claim.Activity, now)
-		if l.isRareOutage(claim, now) {
-			l.rareOutages.add(claim.Activity, now)
+		service.add(request.Activity, now)
+		service.strict.add(request.Activity, now)
+		if l.isRareOutage(request, now) {
+			l.rareOutages.add(request.Activity, now)
 		}
-		if claim.Harm == Outage {
-			service.outages.add(claim.Activity, now)
+		if request.Priority == Outage {
+			service.outages.add(request.Activity, now)
 		}
 	}
 }
 
-// isRareOutage reports whether a claim repairs an outage of a Service that has had hardly any lately.
-func (l ledger) isRareOutage(claim Claim, now time.Time) bool {
-	return claim.Harm == Outage && !l.services[claim.Service].outages.exceedsAllowance(now)
+// isRareOutage reports whether a turn request repairs an outage of a Service that has had hardly any lately.
+func (l ledger) isRareOutage(request TurnRequest, now time.Time) bool {
+	return request.Priority == Outage && !l.services[request.Service].outages.exceedsAllowance(now)
 }
 
 type account interface {
@@ -228,17 +228,17 @@ func (l ledger) isHeavyService(key types.NamespacedName, now time.Time) bool {
 }
 
 // throttling returns why a Service is among those that have spent most lately, or nil.
-func (l ledger) throttling(claim Claim, now time.Time) *Throttling {
-	switch key := claim.Service; {
+func (l ledger) throttling(request TurnRequest, now time.Time) *Throttling {
+	switch key := request.Service; {
 	case l.isHeavyService(key, now):
 		return &Throttling{TheService, l.services[key].mainActivity()}
-	case claim.NodeChange != 0 && l.nodes.exceedsAllowance(now):
+	case request.NodeChange != 0 && l.nodes.exceedsAllowance(now):
 		return &Throttling{TheNodes, FollowingNodes}
-	case claim.NodeChange == 0 && isHeavy(l.namespaces, key.Namespace, now):
+	case request.NodeChange == 0 && isHeavy(l.namespaces, key.Namespace, now):
 		return &Throttling{ItsNamespace, l.namespaces[key.Namespace].mainActivity()}
 	case l.whileLow.exceedsAllowance(now) && l.services[key].strict.exceedsAllowance(now):
 		return &Throttling{ManyServices, l.services[key].mainActivity()}
-	case claim.Activity == CreatingAndDeleting && l.creates.exceedsAllowance(now):
+	case request.Activity == CreatingAndDeleting && l.creates.exceedsAllowance(now):
 		return &Throttling{ManyServices, CreatingAndDeleting}
 	}
 	return nil

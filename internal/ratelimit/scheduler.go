@@ -26,27 +26,27 @@ const (
 	// staysThrottledFor keeps a Service throttled while it competes for the share. With many
 	// of them, each would otherwise get so little that it passed for quiet.
 	staysThrottledFor = 2 * time.Minute
-	// minWait and maxWait bound the time until a claim is made again.
+	// minWait and maxWait bound the time until a turn request is made again.
 	minWait = 250 * time.Millisecond
 	maxWait = 15 * time.Second
-	// recheckAfter is the wait of a claim that the budget covers if the others cost less than expected.
+	// recheckAfter is the wait of a turn request that the budget covers if the others cost less than expected.
 	recheckAfter = 500 * time.Millisecond
-	// absentAfter drops a waiting claim that was not made again.
+	// absentAfter drops a waiting turn request that was not made again.
 	absentAfter = maxWait
-	// headStart is how long after a pause only the most urgent claim may probe.
+	// headStart is how long after a pause only the most urgent turn request may probe.
 	headStart = time.Second
 )
 
-// spare is how many requests a claim must leave in the budget, for a more urgent one that may come.
-var spare = map[Harm]int{Change: 6, Resync: 9}
+// urgentReserve is how many requests a turn request must leave in the budget, for a more urgent one that may come.
+var urgentReserve = map[Priority]int{Change: 6, Resync: 9}
 
-// handicap orders throttled claims. It is a time, so that one Service's outages cannot starve the others.
+// agingOffset orders throttled turn requests. It is a time, so that one Service's outages cannot starve the others.
 // A rare outage goes before them all.
-var handicap = map[Harm]time.Duration{Cleanup: 20 * time.Second, Change: 40 * time.Second, Resync: 2 * time.Minute}
+var agingOffset = map[Priority]time.Duration{Cleanup: 20 * time.Second, Change: 40 * time.Second, Resync: 2 * time.Minute}
 
 // Scheduler decides who may spend requests. While more than half of the budget is left, everyone
 // may. Below that it slows those who have spent most, and when requests run out it gives them out
-// in order of harm. Like the gate, it never blocks. It is safe for concurrent use.
+// in order of priority. Like the gate, it never blocks. It is safe for concurrent use.
 type Scheduler struct {
 	gate *Gate
 
@@ -63,14 +63,14 @@ type throttledAt struct {
 	Throttling
 	at time.Time
 	// since is when the Service began to wait, or zero once it has had a turn. It outlasts a
-	// withdrawn claim, because a Service that flaps often passes through the state that it has.
+	// withdrawn turn request, because a Service that flaps often passes through the state that it has.
 	since time.Time
 }
 
 type waiter struct {
-	Claim
+	TurnRequest
 	since, returns time.Time
-	// throttling is set for a claim on the throttled share. It waits for that share until
+	// throttling is set for a turn request on the throttled share. It waits for that share until
 	// hasShare is set, and then for the budget like any other.
 	throttling *Throttling
 	hasShare   bool
@@ -89,32 +89,32 @@ func NewScheduler(gate *Gate) *Scheduler {
 	}
 }
 
-// Admit grants a turn, which the caller must End, or says how long to wait. A Service has one claim
+// Admit grants a turn, which the caller must End, or says how long to wait. A Service has one turn request
 // at a time: making another replaces it and keeps its place.
-func (s *Scheduler) Admit(claim Claim) (*Turn, *WaitError) {
+func (s *Scheduler) Admit(request TurnRequest) (*Turn, *WaitError) {
 	level := s.gate.level()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := level.now
-	s.ledger.open(claim.Service)
+	s.ledger.open(request.Service)
 	maps.DeleteFunc(s.waiting, func(_ types.NamespacedName, w *waiter) bool { return now.Sub(w.returns) > absentAfter })
 	maps.DeleteFunc(s.lastThrottled, func(_ types.NamespacedName, t throttledAt) bool { return now.Sub(t.at) > staysThrottledFor })
 
-	w := &waiter{Claim: claim, since: now, rareOutage: s.ledger.isRareOutage(claim, now)}
-	if earlier := s.waiting[claim.Service]; earlier != nil {
+	w := &waiter{TurnRequest: request, since: now, rareOutage: s.ledger.isRareOutage(request, now)}
+	if earlier := s.waiting[request.Service]; earlier != nil {
 		w.since = earlier.since
-		delete(s.waiting, claim.Service)
+		delete(s.waiting, request.Service)
 	}
-	last, wasThrottled := s.lastThrottled[claim.Service]
+	last, wasThrottled := s.lastThrottled[request.Service]
 	if !last.since.IsZero() {
 		w.since = last.since
 	}
-	turn := &Turn{scheduler: s, claim: claim, budgetLow: level.low}
-	if level.low && claim.Activity != Routine {
-		turn.share, w.throttling = s.shareFor(claim, now)
+	turn := &Turn{scheduler: s, request: request, budgetLow: level.low}
+	if level.low && request.Activity != Routine {
+		turn.share, w.throttling = s.shareFor(request, now)
 	}
 	if wait := s.untilShare(w, now); wait > 0 {
-		s.lastThrottled[claim.Service] = throttledAt{*w.throttling, now, w.since}
+		s.lastThrottled[request.Service] = throttledAt{*w.throttling, now, w.since}
 		return nil, &WaitError{Wait: s.enqueue(w, wait, now), Throttling: w.throttling}
 	}
 	w.hasShare = true
@@ -122,7 +122,7 @@ func (s *Scheduler) Admit(claim Claim) (*Turn, *WaitError) {
 		return nil, &WaitError{Wait: s.enqueue(w, wait, now)}
 	}
 	if wasThrottled {
-		s.lastThrottled[claim.Service] = throttledAt{Throttling: last.Throttling, at: last.at}
+		s.lastThrottled[request.Service] = throttledAt{Throttling: last.Throttling, at: last.at}
 	}
 	s.active[turn] = true
 	return turn, nil
@@ -134,10 +134,10 @@ func (s *Scheduler) enqueue(w *waiter, wait time.Duration, now time.Time) time.D
 	return wait
 }
 
-// shareFor returns the bucket that a claim draws on, or nil, and the throttling if it has to wait for that bucket.
-func (s *Scheduler) shareFor(claim Claim, now time.Time) (*rate.Limiter, *Throttling) {
-	throttling := s.ledger.throttling(claim, now)
-	last, waitedLately := s.lastThrottled[claim.Service]
+// shareFor returns the bucket that a turn request draws on, or nil, and the throttling if it has to wait for that bucket.
+func (s *Scheduler) shareFor(request TurnRequest, now time.Time) (*rate.Limiter, *Throttling) {
+	throttling := s.ledger.throttling(request, now)
+	last, waitedLately := s.lastThrottled[request.Service]
 	if throttling == nil && waitedLately {
 		throttling = &last.Throttling
 	}
@@ -145,10 +145,10 @@ func (s *Scheduler) shareFor(claim Claim, now time.Time) (*rate.Limiter, *Thrott
 		return nil, nil
 	}
 	// Services that come and go have spent little each, and so has one that flaps while it is slowed. Neither is a quiet neighbour.
-	flaps := waitedLately && s.ledger.services[claim.Service].strict.exceedsAllowance(now)
-	if (throttling.Spender == ItsNamespace || throttling.Spender == TheNodes) && claim.Activity != CreatingAndDeleting && !flaps {
+	flaps := waitedLately && s.ledger.services[request.Service].strict.exceedsAllowance(now)
+	if (throttling.Spender == ItsNamespace || throttling.Spender == TheNodes) && request.Activity != CreatingAndDeleting && !flaps {
 		keep := 0
-		if claim.Harm > Cleanup {
+		if request.Priority > Cleanup {
 			keep = neighbourBurst / 2
 		}
 		if s.neighbours.TokensAt(now) > float64(keep+s.activeCost(s.neighbours)) {
@@ -163,30 +163,30 @@ func (s *Scheduler) activeCost(share *rate.Limiter) int {
 	cost := 0
 	for turn := range s.active {
 		if share == nil || turn.share == share {
-			cost += turn.claim.Cost
+			cost += turn.request.Cost
 		}
 	}
 	return cost
 }
 
-// costAhead sums and counts the waiting claims that go before one.
-func (s *Scheduler) costAhead(goesBefore func(*waiter) bool) (cost, claims int) {
+// costAhead sums and counts the waiting turn requests that go before one.
+func (s *Scheduler) costAhead(goesBefore func(*waiter) bool) (cost, waiters int) {
 	for _, other := range s.waiting {
 		if goesBefore(other) {
-			cost, claims = cost+other.Cost, claims+1
+			cost, waiters = cost+other.Cost, waiters+1
 		}
 	}
-	return cost, claims
+	return cost, waiters
 }
 
 func byName(a, b *waiter) int { return cmp.Compare(a.Service.String(), b.Service.String()) }
 
-// untilShare returns how long the throttled share takes to cover all that goes before a claim.
+// untilShare returns how long the throttled share takes to cover all that goes before a turn request.
 func (s *Scheduler) untilShare(w *waiter, now time.Time) time.Duration {
 	if w.throttling == nil {
 		return 0
 	}
-	rank := func(w *waiter) time.Time { return w.since.Add(handicap[w.Harm]) }
+	rank := func(w *waiter) time.Time { return w.since.Add(agingOffset[w.Priority]) }
 	ahead, _ := s.costAhead(func(other *waiter) bool {
 		if other.rareOutage != w.rareOutage {
 			return other.throttling != nil && other.rareOutage
@@ -201,7 +201,7 @@ func (s *Scheduler) untilShare(w *waiter, now time.Time) time.Duration {
 	return min(time.Duration(missing*float64(time.Minute)/throttledPerMinute), maxWait)
 }
 
-// untilBudget returns how long the budget takes to cover a claim and all that go before it. Waiting
+// untilBudget returns how long the budget takes to cover a turn request and all that go before it. Waiting
 // here keeps robotlb from running into a 429, whose pause would hold up an outage's repair too.
 func (s *Scheduler) untilBudget(w *waiter, level level) time.Duration {
 	if !level.low && !level.closed {
@@ -213,9 +213,9 @@ func (s *Scheduler) untilBudget(w *waiter, level level) time.Duration {
 		}
 		return 0
 	}
-	ahead, claims := s.costAhead(func(other *waiter) bool {
+	ahead, waiters := s.costAhead(func(other *waiter) bool {
 		return other.hasShare &&
-			cmp.Or(cmp.Compare(other.Harm, w.Harm), cmp.Compare(isThrottled(other), isThrottled(w)), other.since.Compare(w.since), byName(other, w)) < 0
+			cmp.Or(cmp.Compare(other.Priority, w.Priority), cmp.Compare(isThrottled(other), isThrottled(w)), other.since.Compare(w.since), byName(other, w)) < 0
 	})
 	switch {
 	case level.closed && ahead == 0:
@@ -227,12 +227,12 @@ func (s *Scheduler) untilBudget(w *waiter, level level) time.Duration {
 	}
 	untilCovers := func(others int) time.Duration {
 		if ahead == 0 {
-			return level.untilAvailableOrStale(others + w.Cost + spare[w.Harm])
+			return level.untilAvailableOrStale(others + w.Cost + urgentReserve[w.Priority])
 		}
-		return min(level.untilAvailable(others+w.Cost+spare[w.Harm]), maxWait)
+		return min(level.untilAvailable(others+w.Cost+urgentReserve[w.Priority]), maxWait)
 	}
 	// Turns that overlap share their reads and polls, so each may cost only its write.
-	return min(untilCovers(ahead+s.activeCost(nil)), max(untilCovers(claims+len(s.active)), recheckAfter))
+	return min(untilCovers(ahead+s.activeCost(nil)), max(untilCovers(waiters+len(s.active)), recheckAfter))
 }
 
 // jitter is fixed for each Service, and keeps those that wait out a pause from all returning at once.
@@ -243,7 +243,7 @@ func jitter(key types.NamespacedName, upTo time.Duration) time.Duration {
 	return upTo * time.Duration(sum.Sum32()%shares) / shares
 }
 
-// Withdraw drops the Service's waiting claim, if it has one.
+// Withdraw drops the Service's waiting turn request, if it has one.
 func (s *Scheduler) Withdraw(key types.NamespacedName) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -38,14 +38,14 @@ func key(service string) types.NamespacedName {
 	return types.NamespacedName{Namespace: namespace, Name: name}
 }
 
-func claim(service string, harm ratelimit.Harm) ratelimit.Claim {
-	return ratelimit.Claim{Service: key(service), Harm: harm, Activity: ratelimit.FollowingNodes, Cost: requestsPerTurn}
+func request(service string, priority ratelimit.Priority) ratelimit.TurnRequest {
+	return ratelimit.TurnRequest{Service: key(service), Priority: priority, Activity: ratelimit.FollowingNodes, Cost: requestsPerTurn}
 }
 
 var edits atomic.Int64
 
 // try spends a whole turn if it gets one, and otherwise returns the wait.
-func (s scheduled) try(c ratelimit.Claim) *ratelimit.WaitError {
+func (s scheduled) try(c ratelimit.TurnRequest) *ratelimit.WaitError {
 	s.t.Helper()
 	// Each turn follows from another edit.
 	c.State = sha256.Sum256(fmt.Append(nil, edits.Add(1)))
@@ -69,15 +69,15 @@ func (s scheduled) try(c ratelimit.Claim) *ratelimit.WaitError {
 	return nil
 }
 
-// serve repeats each claim whenever its wait is over, until it has had one turn. It returns the Services in the order of their turns.
-func (s scheduled) serve(claims ...ratelimit.Claim) (order []string) {
+// serve repeats each turn request whenever its wait is over, until it has had one turn. It returns the Services in the order of their turns.
+func (s scheduled) serve(requests ...ratelimit.TurnRequest) (order []string) {
 	s.t.Helper()
-	due := make([]time.Time, len(claims))
-	for end := s.clock.Now().Add(10 * time.Minute); len(order) < len(claims); s.clock.Step(50 * time.Millisecond) {
+	due := make([]time.Time, len(requests))
+	for end := s.clock.Now().Add(10 * time.Minute); len(order) < len(requests); s.clock.Step(50 * time.Millisecond) {
 		if s.clock.Now().After(end) {
 			s.t.Fatalf("only %v got a turn", order)
 		}
-		for i, c := range claims {
+		for i, c := range requests {
 			if due[i].After(s.clock.Now()) {
 				continue
 			}
@@ -91,12 +91,12 @@ func (s scheduled) serve(claims ...ratelimit.Claim) (order []string) {
 	return order
 }
 
-// flap makes all claims every two seconds, with the budget held below half, and counts the requests of each Service.
-func (s scheduled) flap(d time.Duration, claims ...ratelimit.Claim) (spent map[string]int, total int) {
+// flap makes all turn requests every two seconds, with the budget held below half, and counts the requests of each Service.
+func (s scheduled) flap(d time.Duration, requests ...ratelimit.TurnRequest) (spent map[string]int, total int) {
 	spent = map[string]int{}
 	for range d / (2 * time.Second) {
 		s.sim.SetRemaining(1000)
-		for _, c := range claims {
+		for _, c := range requests {
 			if s.try(c) == nil {
 				spent[c.Service.String()] += requestsPerTurn
 				total += requestsPerTurn
@@ -111,7 +111,7 @@ func TestNothingWaitsUntilHalfOfTheBudgetIsSpent(t *testing.T) {
 	s := newScheduled(t, hetznersim.RequestsPerHour-1)
 	var wait *ratelimit.WaitError
 	for wait == nil {
-		wait = s.try(claim("shop/web", ratelimit.Change))
+		wait = s.try(request("shop/web", ratelimit.Change))
 	}
 	if left := s.sim.Remaining(); left > 1800 || left < 1790 {
 		t.Errorf("the first wait came with %d requests left", left)
@@ -125,19 +125,19 @@ func TestHeavySpendersShareThirtyRequestsAMinuteAndNoneStarves(t *testing.T) {
 	for name, pattern := range map[string]string{"a namespace each": "team-%d/web", "one namespace": "shop/web-%d"} {
 		t.Run(name, func(t *testing.T) {
 			s := newScheduled(t, 1000)
-			var claims []ratelimit.Claim
+			var requests []ratelimit.TurnRequest
 			for i := range 20 {
-				claims = append(claims, claim(fmt.Sprintf(pattern, i), ratelimit.Harm(i%3)))
+				requests = append(requests, request(fmt.Sprintf(pattern, i), ratelimit.Priority(i%3)))
 			}
-			s.flap(2*time.Minute, claims...)
+			s.flap(2*time.Minute, requests...)
 			served := map[string]int{}
 			for minute := range 60 {
-				spent, total := s.flap(time.Minute, claims...)
+				spent, total := s.flap(time.Minute, requests...)
 				if maps.Copy(served, spent); total > 30 || total == 0 {
 					t.Fatalf("%d requests in minute %d", total, minute)
 				}
 			}
-			if len(served) != len(claims) {
+			if len(served) != len(requests) {
 				t.Errorf("only %v got a turn in an hour", served)
 			}
 		})
@@ -146,10 +146,10 @@ func TestHeavySpendersShareThirtyRequestsAMinuteAndNoneStarves(t *testing.T) {
 
 func TestQuietServicesDoNotWaitForTheirNeighbours(t *testing.T) {
 	s := newScheduled(t, 1000)
-	s.flap(5*time.Minute, claim("shop/flapping", ratelimit.Outage))
-	var churn ratelimit.Claim
+	s.flap(5*time.Minute, request("shop/flapping", ratelimit.Outage))
+	var churn ratelimit.TurnRequest
 	for i := range 100 {
-		churn = claim(fmt.Sprint("ci/job-", i), ratelimit.Change)
+		churn = request(fmt.Sprint("ci/job-", i), ratelimit.Change)
 		churn.Activity = ratelimit.CreatingAndDeleting
 		s.flap(2*time.Second, churn)
 	}
@@ -158,7 +158,7 @@ func TestQuietServicesDoNotWaitForTheirNeighbours(t *testing.T) {
 	}
 	for _, quiet := range []string{"other/web", "shop/web", "ci/web"} {
 		for range 2 {
-			if wait := s.try(claim(quiet, ratelimit.Change)); wait != nil {
+			if wait := s.try(request(quiet, ratelimit.Change)); wait != nil {
 				t.Errorf("%s waits for %v", quiet, wait.Wait)
 			}
 		}
@@ -167,15 +167,15 @@ func TestQuietServicesDoNotWaitForTheirNeighbours(t *testing.T) {
 
 func TestAFlappingServiceLeavesItsQuietNeighboursTheirShare(t *testing.T) {
 	s := newScheduled(t, 1000)
-	bigSpender, flapper := claim("other/forced", ratelimit.Change), claim("ci/flapping", ratelimit.Outage)
+	bigSpender, flapper := request("other/forced", ratelimit.Change), request("ci/flapping", ratelimit.Outage)
 	// Beside a bigger spender, the flapping Service is throttled for its namespace and not for itself.
 	s.sim.SetRemaining(3000)
 	for i := range 30 {
-		s.serve(bigSpender, claim(fmt.Sprint("ci/job-", i), ratelimit.Change))
+		s.serve(bigSpender, request(fmt.Sprint("ci/job-", i), ratelimit.Change))
 	}
 	s.flap(90*time.Second, bigSpender, flapper)
 	for range 2 {
-		if wait := s.try(claim("ci/web", ratelimit.Cleanup)); wait != nil {
+		if wait := s.try(request("ci/web", ratelimit.Cleanup)); wait != nil {
 			t.Errorf("the quiet Service waits for %v", wait.Wait)
 		}
 	}
@@ -186,7 +186,7 @@ func TestServicesThatComeAndGoInNamespacesOfTheirOwnAreSlowed(t *testing.T) {
 	churn := func(d time.Duration) (total int) {
 		for range d / (2 * time.Second) {
 			previews++
-			c := claim(fmt.Sprintf("preview-%d/web", previews), ratelimit.Change)
+			c := request(fmt.Sprintf("preview-%d/web", previews), ratelimit.Change)
 			c.Activity = ratelimit.CreatingAndDeleting
 			_, spent := s.flap(2*time.Second, c)
 			s.scheduler.Forget(c.Service)
@@ -198,7 +198,7 @@ func TestServicesThatComeAndGoInNamespacesOfTheirOwnAreSlowed(t *testing.T) {
 	if total := churn(10 * time.Minute); total > 300 || total == 0 {
 		t.Errorf("%d requests in ten minutes", total)
 	}
-	if wait := s.try(claim("shop/web", ratelimit.Change)); wait != nil {
+	if wait := s.try(request("shop/web", ratelimit.Change)); wait != nil {
 		t.Errorf("a quiet Service waits for %v", wait.Wait)
 	}
 }
@@ -207,14 +207,14 @@ func TestOneNodeChangeIsNotSlowedButNodesThatKeepChangingAre(t *testing.T) {
 	s := newScheduled(t, 1700)
 	follow := func(change uint64, services int) (slowed []ratelimit.Spender) {
 		for i := range services {
-			c := claim(fmt.Sprint("shop/web-", i), ratelimit.Change)
+			c := request(fmt.Sprint("shop/web-", i), ratelimit.Change)
 			if c.NodeChange = change; s.try(c) != nil {
 				slowed = append(slowed, s.try(c).Throttling.Spender)
 			}
 		}
 		return slowed
 	}
-	if slowed := follow(1, 200); len(slowed) > 0 || s.try(claim("shop/edited", ratelimit.Change)) != nil {
+	if slowed := follow(1, 200); len(slowed) > 0 || s.try(request("shop/edited", ratelimit.Change)) != nil {
 		t.Errorf("one node change slowed %d Services, or their namespace", len(slowed))
 	}
 	for change := range uint64(4) {
@@ -226,7 +226,7 @@ func TestOneNodeChangeIsNotSlowedButNodesThatKeepChangingAre(t *testing.T) {
 }
 
 func TestSpendingIsForgottenButNotByDeletingTheService(t *testing.T) {
-	s, web := newScheduled(t, 1000), claim("shop/web", ratelimit.Change)
+	s, web := newScheduled(t, 1000), request("shop/web", ratelimit.Change)
 	burst := func() (turns int) {
 		for s.sim.SetRemaining(1000); s.try(web) == nil; {
 			turns++
@@ -244,20 +244,20 @@ func TestSpendingIsForgottenButNotByDeletingTheService(t *testing.T) {
 	}
 }
 
-func TestScarceRequestsGoInOrderOfHarmWithoutA429(t *testing.T) {
+func TestScarceRequestsGoInOrderOfPriorityWithoutA429(t *testing.T) {
 	s := newScheduled(t, 0)
-	order := s.serve(claim("a/resync", ratelimit.Resync), claim("b/change", ratelimit.Change), claim("c/cleanup", ratelimit.Cleanup), claim("d/outage", ratelimit.Outage))
+	order := s.serve(request("a/resync", ratelimit.Resync), request("b/change", ratelimit.Change), request("c/cleanup", ratelimit.Cleanup), request("d/outage", ratelimit.Outage))
 	if want := []string{"d/outage", "c/cleanup", "b/change", "a/resync"}; !slices.Equal(order, want) {
 		t.Errorf("the order is %v", order)
 	}
 }
 
-func TestAClaimReturnsSoonIfThoseBeforeItMayCostLessThanExpected(t *testing.T) {
+func TestATurnRequestReturnsSoonIfThoseBeforeItMayCostLessThanExpected(t *testing.T) {
 	s := newScheduled(t, 100)
 	for i := range 40 {
-		c := claim(fmt.Sprint("shop/web-", i), ratelimit.Change)
+		c := request(fmt.Sprint("shop/web-", i), ratelimit.Change)
 		if _, wait := s.scheduler.Admit(c); (wait != nil) != (i >= 31) || wait != nil && wait.Wait > time.Second {
-			t.Errorf("claim %d got the wait %+v", i, wait)
+			t.Errorf("request %d got the wait %+v", i, wait)
 		}
 	}
 }
@@ -265,45 +265,45 @@ func TestAClaimReturnsSoonIfThoseBeforeItMayCostLessThanExpected(t *testing.T) {
 func TestTheWorstOffProbesAndTheRestFollowSpreadOut(t *testing.T) {
 	s := newScheduled(t, 0)
 	s.mustWait(5 * time.Second)
-	if s.try(claim("shop/first", ratelimit.Change)) == nil {
+	if s.try(request("shop/first", ratelimit.Change)) == nil {
 		t.Fatal("a change got a turn during the pause")
 	}
-	if wait := s.try(claim("shop/outage", ratelimit.Outage)); wait.Wait != 5*time.Second {
+	if wait := s.try(request("shop/outage", ratelimit.Outage)); wait.Wait != 5*time.Second {
 		t.Errorf("the outage waits for %v", wait.Wait)
 	}
 	slots := map[time.Duration]bool{}
 	for i := range 20 {
-		wait := s.try(claim(fmt.Sprint("shop/web-", i), ratelimit.Change)).Wait
+		wait := s.try(request(fmt.Sprint("shop/web-", i), ratelimit.Change)).Wait
 		if wait <= 5*time.Second || wait >= 7500*time.Millisecond {
 			t.Errorf("a waiter comes back after %v", wait)
 		}
 		slots[wait.Truncate(250*time.Millisecond)] = true
 	}
 	if len(slots) < 4 {
-		t.Errorf("20 waiters share %d slots", len(slots))
+		t.Errorf("20 requests share %d slots", len(slots))
 	}
 	s.clock.Step(5 * time.Second)
-	if s.try(claim("shop/first", ratelimit.Change)) == nil || s.try(claim("shop/outage", ratelimit.Outage)) != nil {
+	if s.try(request("shop/first", ratelimit.Change)) == nil || s.try(request("shop/outage", ratelimit.Outage)) != nil {
 		t.Error("the probe did not go to the outage")
 	}
 }
 
-func TestAClaimThatIsNotRepeatedLosesItsPlace(t *testing.T) {
+func TestATurnRequestThatIsNotRepeatedLosesItsPlace(t *testing.T) {
 	s := newScheduled(t, 0)
 	for i := range 100 {
-		if s.try(claim(fmt.Sprint("gone/web-", i), ratelimit.Outage)) == nil {
-			t.Fatal("a claim got a turn with an empty budget")
+		if s.try(request(fmt.Sprint("gone/web-", i), ratelimit.Outage)) == nil {
+			t.Fatal("a request got a turn with an empty budget")
 		}
 	}
 	began := s.clock.Now()
-	if s.serve(claim("shop/web", ratelimit.Change)); s.clock.Since(began) > time.Minute {
+	if s.serve(request("shop/web", ratelimit.Change)); s.clock.Since(began) > time.Minute {
 		t.Errorf("the change waited for %v", s.clock.Since(began))
 	}
 }
 
 func TestTotalsMoveToTheNamespaceAndEnd(t *testing.T) {
 	s := newScheduled(t, 3000)
-	s.serve(claim("shop/web", ratelimit.Change), claim("shop/a", ratelimit.Change), claim("shop/b", ratelimit.Change))
+	s.serve(request("shop/web", ratelimit.Change), request("shop/a", ratelimit.Change), request("shop/b", ratelimit.Change))
 	s.scheduler.Forget(key("shop/a"))
 	s.scheduler.Forget(key("shop/b"))
 	if got, want := s.scheduler.Totals(), (map[types.NamespacedName]int{key("shop/web"): 3, key("shop/"): 6}); !maps.Equal(got, want) {

@@ -9,8 +9,8 @@ import (
 	"robotlb/internal/ratelimit"
 )
 
-// harmOf says what it costs to leave a plan waiting. The plan may rest on old lists.
-func harmOf(state desired.State, p plan.Plan, trigger Trigger) ratelimit.Harm {
+// priorityOf says what it costs to leave a plan waiting. The plan may rest on old lists.
+func priorityOf(state desired.State, p plan.Plan, trigger Trigger) ratelimit.Priority {
 	if state.Pause != nil {
 		// It only reads.
 		p = plan.Plan{Leave: true}
@@ -27,11 +27,11 @@ func harmOf(state desired.State, p plan.Plan, trigger Trigger) ratelimit.Harm {
 	case p.Balancer == nil:
 		return ratelimit.Change
 	}
-	return harmToTraffic(state, p)
+	return trafficPriority(state, p)
 }
 
-// harmToTraffic judges a plan for a balancer that exists.
-func harmToTraffic(state desired.State, p plan.Plan) ratelimit.Harm {
+// trafficPriority judges a plan for a balancer that exists.
+func trafficPriority(state desired.State, p plan.Plan) ratelimit.Priority {
 	// Hetzner's health is as old as the list, so this goes by what Kubernetes knows.
 	nodes := balancer.NodesByTarget(p.Matched, state.Spec.Nodes, state.Spec.OtherNodes)
 	live := func(target balancer.Target) bool {

@@ -10,13 +10,13 @@ import (
 	"robotlb/internal/memo"
 )
 
-// Harm is what it costs to leave a request waiting. Scarce requests go to the lowest value first.
-type Harm int
+// Priority is what it costs to leave a request waiting. Scarce requests go to the lowest value first.
+type Priority int
 
-// The harms, worst first.
+// The priorities, worst first.
 const (
 	// Outage is a Service with no live target, or one that an orphan exposes.
-	Outage Harm = iota
+	Outage Priority = iota
 	// Cleanup is the removal of a dead target or a listener, turning private, or the deletion of a balancer.
 	Cleanup
 	// Change is any other change.
@@ -42,14 +42,14 @@ const (
 	activities
 )
 
-// Claim asks for a turn: the reads for one plan, one write, and the polls of its action.
-type Claim struct {
+// TurnRequest asks for a turn: the reads for one plan, one write, and the polls of its action.
+type TurnRequest struct {
 	Service  types.NamespacedName
-	Harm     Harm
+	Priority Priority
 	Activity Activity
-	// State is the hash of the desired state that the claim works towards.
+	// State is the hash of the desired state that the turn request works towards.
 	State memo.Hash
-	// NodeChange numbers the change of the cluster's nodes that the claim follows from, or is 0.
+	// NodeChange numbers the change of the cluster's nodes that the turn request follows from, or is 0.
 	NodeChange uint64
 	// Cost is the expected number of requests.
 	Cost int
@@ -62,7 +62,7 @@ type Spender int
 const (
 	TheService Spender = iota
 	ItsNamespace
-	// TheNodes stands in for the namespace where a claim follows from a change of the nodes.
+	// TheNodes stands in for the namespace where a turn request follows from a change of the nodes.
 	TheNodes
 	// ManyServices are those that have spent little each, but much together.
 	ManyServices
@@ -75,7 +75,7 @@ type Throttling struct {
 	Activity Activity
 }
 
-// WaitError says that a claim must be made again later. No request was sent.
+// WaitError says that a turn request must be made again later. No request was sent.
 type WaitError struct {
 	Wait time.Duration
 	// Throttling is nil if the wait is for the budget itself.
@@ -84,10 +84,10 @@ type WaitError struct {
 
 func (*WaitError) Error() string { return "waiting for the Hetzner project's request budget" }
 
-// Turn is a granted claim. The requests whose context carries it are counted for its Service.
+// Turn is a granted turn request. The requests whose context carries it are counted for its Service.
 type Turn struct {
 	scheduler *Scheduler
-	claim     Claim
+	request   TurnRequest
 	budgetLow bool
 	// share is the bucket that the requests come out of, or nil if they are not limited.
 	share *rate.Limiter
@@ -124,7 +124,7 @@ func (t *Turn) count(now time.Time) {
 	}
 	t.scheduler.mu.Lock()
 	defer t.scheduler.mu.Unlock()
-	t.scheduler.ledger.count(t.claim, t.budgetLow, now)
+	t.scheduler.ledger.count(t.request, t.budgetLow, now)
 	if t.share != nil {
 		// A turn cannot stop halfway, so it may overdraw. The next one waits that much longer.
 		t.share.ReserveN(now, 1)
