@@ -115,9 +115,9 @@ var situationRates = map[situation]rate{
 	deniedByCount:         12,
 	followsWhileDenied:    27,
 
-	handsOver:               150,
+	handsOver:               140,
 	handsOverAmongFaults:    100,
-	movesListenerOnceTested: 15,
+	movesListenerOnceTested: 9,
 	previousOwnerServed:     150,
 	retainsUnclaimed:        31,
 }

@@ -140,6 +140,17 @@ var groupCases = map[string]func(g *groupWorld){
 		g.edit(web, toCore)
 		g.edit(web, fixtures.Annotations("lb-network", "blue", "lb-public-interface", "false"))
 	},
+	"a private Service turns public just as another Service gets its old nodePort": func(g *groupWorld) {
+		g.add(web, 80, fixtures.Annotations("lb-network", "blue", "lb-public-interface", "false"))
+		nodePort := int(g.services[web].Spec.Ports[0].NodePort)
+		g.crash()
+		g.editService(web, "is edited", fixtures.ServicePorts(servicePort(443)))
+		g.editService(web, "is edited", goPublic)
+		g.squat(nodePort, fixtures.Type(corev1.ServiceTypeNodePort))
+		g.start()
+		// This comes before the other Service's reconcile, which would close the listener.
+		g.reconcile(web)
+	},
 	"a group is left in place again and again": func(g *groupWorld) {
 		for _, k := range []key{web, mail} {
 			g.add(k, 80, inGroup)

@@ -2,6 +2,7 @@ package soak
 
 import (
 	"slices"
+	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,6 +41,20 @@ func (w *world) maybeHandOver() {
 	if w.shareAPort(h); w.err != nil {
 		return
 	}
+	if w.checksTakeTime && w.oneIn(3) {
+		w.blockAllButWayOf(h.from)
+	}
+	w.playHandOver(h)
+}
+
+// blockAllButWayOf leaves only one Service's way to the nodes open, and gives the checks time to show that.
+func (w *world) blockAllButWayOf(k key) {
+	private := w.modelOf(w.services[k]).privateTargets()
+	w.setFirewall(firewall{private: !private, public: private})
+	w.run(firstVerdict)
+}
+
+func (w *world) playHandOver(h *handOver) {
 	h.given, h.first = w.balancersOf(h.from)[0], w.balancersOf(h.to)[0]
 	w.handOver = h
 	if h.abandoned || w.oneIn(4) {
@@ -111,7 +126,7 @@ func (w *world) checkTakesTraffic(r write) {
 	}
 	old, _ := listenerOn(b, r.body.Port)
 	next := r.body.listener()
-	if !asksFor(w.services[h.from], old) || !serves(b, old) || !serves(h.first, next) || w.modelOf(w.services[h.to]).on("allow-interruption") {
+	if !asksFor(w.services[h.from], old) || !serves(b, old) || w.modelOf(w.services[h.to]).on("allow-interruption") {
 		return
 	}
 	if w.note(movesListenerOnceTested, true); !serves(b, next) {
@@ -167,3 +182,23 @@ func (w *world) checkHandedOver(h *handOver) {
 
 // wasAbandoned is true of the balancer that was handed to a Service which never claimed it.
 func (h *handOver) wasAbandoned(id int64) bool { return h != nil && h.abandoned && h.given.ID == id }
+
+// Few random hand-overs have a new owner whose nodes do not answer, so this case is written out.
+func TestHandOverWaitsForATargetThatAnswers(t *testing.T) {
+	w := newWorld(t.Context(), 0, newMemory(), true)
+	w.keys, w.checksTakeTime = allKeys[:2], true
+	w.configure(nil)
+	w.openProject(0)
+	w.addMachine(false)
+	w.submit(member(w.keys[0], 80))
+	w.submit(member(w.keys[1], 80, fixtures.Annotations("lb-network", "blue")))
+	w.start()
+	w.converge()
+	w.blockAllButWayOf(w.keys[0])
+
+	w.playHandOver(&handOver{from: w.keys[0], to: w.keys[1], calm: true})
+
+	if w.err != nil || w.tally.obstacles["ChangeHeldBack"] == 0 {
+		t.Fatalf("the hand-over met the obstacles %v: %v\n%s", w.tally.obstacles, w.err, w.trace)
+	}
+}
