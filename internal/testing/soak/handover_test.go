@@ -19,6 +19,8 @@ const (
 	previousOwnerServed     situation = "gives a previous owner a new balancer"
 )
 
+const discardPort = 9
+
 // handOver is the procedure of docs/addresses.md between two Services that are ready, whatever their settings have become.
 type handOver struct {
 	from, to key
@@ -189,9 +191,12 @@ func TestHandOverWaitsForATargetThatAnswers(t *testing.T) {
 	w.keys, w.checksTakeTime = allKeys[:2], true
 	w.configure(nil)
 	w.openProject(0)
-	w.addMachine(false)
-	w.submit(member(w.keys[0], 80))
-	w.submit(member(w.keys[1], 80, fixtures.Annotations("lb-network", "blue")))
+	for i, network := range []string{"none", "blue"} {
+		w.placePod(w.keys[i], w.addMachine(false))
+		s := member(w.keys[i], 80, fixtures.Annotations("lb-network", network))
+		s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+		w.submit(s)
+	}
 	w.start()
 	w.converge()
 	w.blockAllButWayOf(w.keys[0])

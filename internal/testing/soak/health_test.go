@@ -170,6 +170,10 @@ func (s serviceModel) healthVerdict(b hetznersim.Balancer) string {
 	healthy, placed := s.w.healthyChecks(b), s.placement()
 	verdict := "True TargetsHealthy"
 	for _, listener := range b.Services {
+		// A hand-over's test listener has no clients.
+		if listener.DestinationPort == discardPort {
+			continue
+		}
 		served := false
 		for _, target := range b.Targets {
 			m, passes := s.topology.nodeOf(target), healthy[check{target, listener.ListenPort}]
