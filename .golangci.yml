@@ -11,6 +11,7 @@ linters:
     - depguard
     - errorlint
     - exhaustive
+    - forbidigo
     - gocritic
     - gocyclo
     - misspell
@@ -20,6 +21,10 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    forbidigo:
+      forbid:
+        - pattern: ^owner\.(Label|Marker)[A-Z]
+          msg: only internal/owner reads and writes labels
     gocyclo:
       min-complexity: 15
     nolintlint:
@@ -34,10 +39,14 @@ linters:
             - "**/internal/balancer/**"
             - "**/internal/cli/diagnosis/**"
             - "**/internal/desired/**"
+            - "**/internal/hccm/**"
             - "**/internal/memo/**"
             - "**/internal/notice/**"
+            - "**/internal/owner/**"
             - "**/internal/plan/**"
             - "**/internal/ratelimit/**"
+            - "**/internal/resolve/**"
+            - "**/internal/sharing/**"
             - "**/internal/summary/**"
             - "!$test"
           deny:
@@ -45,6 +54,11 @@ linters:
               desc: decisions are made on plain values; internal/controller talks to Kubernetes
             - pkg: github.com/hetznercloud/hcloud-go
               desc: decisions are made on plain values; internal/hetzner talks to Hetzner
+        plan:
+          files: ["**/internal/plan/**", "!$test"]
+          list-mode: strict
+          # What a goal is made of must not reach the code that orders the steps.
+          allow: [$gostd, robotlb/internal/balancer, robotlb/internal/notice, robotlb/internal/slicex]
         hetzner:
           files: ["**/internal/hetzner/**", "!$test"]
           deny:
@@ -89,6 +103,8 @@ linters:
     rules:
       - path: _test\.go
         linters: [gocyclo]
+      - path: _test\.go|^hack/|^internal/testing/
+        linters: [forbidigo]
       # Tests feed these typos to the checks for near misses.
       - path: _test\.go
         linters: [misspell]

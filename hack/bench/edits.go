@@ -13,7 +13,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"robotlb/internal/balancer"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 	"robotlb/internal/testing/rig"
@@ -103,7 +103,7 @@ func (s *simulation) movePods(ctx context.Context, w *workload, nodes ...int) er
 // balancerOf returns the zero value for a Service that has none.
 func (s *simulation) balancerOf(service *corev1.Service) hetznersim.Balancer {
 	for _, b := range s.project.Balancers() {
-		if b.Labels[balancer.LabelServiceUID] == string(service.UID) {
+		if b.Labels[owner.LabelServiceUID] == string(service.UID) {
 			return b
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/hetznersim"
 	"robotlb/internal/testing/rig"
 )
@@ -131,7 +131,7 @@ func (w *world) inOrder(ctx context.Context) error {
 	}
 	byUID := map[string]hetznersim.Balancer{}
 	for _, b := range balancers {
-		byUID[b.Labels[balancer.LabelServiceUID]] = b
+		byUID[b.Labels[owner.LabelServiceUID]] = b
 	}
 	for _, service := range services {
 		if err := w.serves(byUID[string(service.UID)], &service); err != nil {

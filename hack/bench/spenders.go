@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/internal/annotation"
-	"robotlb/internal/balancer"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -61,7 +61,7 @@ func comingAndGoing(s *simulation, namespace string, every time.Duration) spende
 			return s.add(ctx, newest)
 		},
 		caughtUp: func(ctx context.Context) error {
-			if slices.ContainsFunc(s.project.Balancers(), func(b hetznersim.Balancer) bool { return goneUIDs[b.Labels[balancer.LabelServiceUID]] }) {
+			if slices.ContainsFunc(s.project.Balancers(), func(b hetznersim.Balancer) bool { return goneUIDs[b.Labels[owner.LabelServiceUID]] }) {
 				return errors.New("a deleted Service still has its balancer")
 			}
 			if err := s.hasTargets(newest, s.pool); err != nil {

@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/metrics"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/hetznersim"
 	"robotlb/internal/testing/rig"
 )
@@ -95,7 +95,7 @@ func (s *demoEnv) servesAll(keys ...client.ObjectKey) step {
 
 func (s *demoEnv) isShared(ctx context.Context) error {
 	_, b, err := s.both(ctx, web)
-	if err == nil && b.Labels[balancer.LabelShared] == "" {
+	if err == nil && b.Labels[owner.LabelShared] == "" {
 		return errors.New("the balancer is not labelled as shared")
 	}
 	return err

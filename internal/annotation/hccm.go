@@ -90,22 +90,22 @@ func (v *Values) setHCCM(e Equivalent, origin Origin) error {
 }
 
 // Kept returns the fields that nothing sets, and that HCCM therefore leaves as they are.
-func (v Values) Kept() balancer.Fields {
+func (v Values) Kept() balancer.Parts {
 	if !v.HCCM.Read {
 		return 0
 	}
-	var kept balancer.Fields
+	var kept balancer.Parts
 	for _, e := range Equivalents {
 		if v.Origin(e.Ours).Level == BuiltIn {
 			kept |= e.Kept
 		}
 	}
 	if !v.Annotated(CheckResponse) {
-		kept |= balancer.FieldCheckResponse
+		kept |= balancer.PartCheckResponse
 	}
 	// HCCM looks at the subnet only when it attaches a balancer.
 	if v.Origin(Subnet).Level < Service {
-		kept |= balancer.FieldSubnet
+		kept |= balancer.PartSubnet
 	}
 	return kept
 }

@@ -21,7 +21,7 @@ type Equivalent struct {
 	// Default is what applies if neither is set, in HCCM's spelling.
 	Default string
 	// Kept is the field that a live balancer keeps if neither is set.
-	Kept balancer.Fields
+	Kept balancer.Parts
 	// Note says how ours differs, for a user who rewrites the annotation.
 	Note string
 
@@ -52,11 +52,11 @@ const primaryIPNote = "One list names both families, and ROBOTLB_PRIMARY_IP_SELE
 // that are not read, and the manual's table.
 var Equivalents = []Equivalent{
 	{Theirs: "name", Ours: BalancerName, translate: asWritten, Note: "It names a new balancer, and does not adopt an existing one."},
-	{Theirs: "type", Ours: BalancerType, Variable: "TYPE", Default: "lb11", Kept: balancer.FieldType, translate: asWritten},
+	{Theirs: "type", Ours: BalancerType, Variable: "TYPE", Default: "lb11", Kept: balancer.PartType, translate: asWritten},
 	{Theirs: hccmLocation, Ours: Location, Variable: "LOCATION", translate: asWritten},
 	{Theirs: hccmZone, Ours: NetworkZone, Variable: "NETWORK_ZONE", translate: asWritten},
 	{
-		Theirs: "algorithm-type", Ours: Algorithm, Variable: "ALGORITHM_TYPE", Default: "round_robin", Kept: balancer.FieldAlgorithm,
+		Theirs: "algorithm-type", Ours: Algorithm, Variable: "ALGORITHM_TYPE", Default: "round_robin", Kept: balancer.PartAlgorithm,
 		translate: oneOf("round_robin", "least_connections"),
 	},
 	{Theirs: "node-selector", Ours: NodeSelector, translate: asWritten},
@@ -68,7 +68,7 @@ var Equivalents = []Equivalent{
 		Note: "Its meaning is the opposite, and IPv6 is not published by default.",
 	},
 	{
-		Theirs: "disable-public-network", Ours: PublicInterface, Variable: "DISABLE_PUBLIC_NETWORK", Default: "false", Kept: balancer.FieldPublicInterface,
+		Theirs: "disable-public-network", Ours: PublicInterface, Variable: "DISABLE_PUBLIC_NETWORK", Default: "false", Kept: balancer.PartPublicInterface,
 		translate: negated, Note: "Its meaning is the opposite.",
 	},
 	{
@@ -85,36 +85,36 @@ var Equivalents = []Equivalent{
 	{Theirs: hccmPrimaryIPv6, Ours: PrimaryIP, translate: wholeNumber, Note: primaryIPNote},
 
 	{Theirs: hccmProtocol, Ours: Protocol, Default: "tcp", translate: oneOf("tcp", "http", "https")},
-	{Theirs: "uses-proxyprotocol", Ours: ProxyMode, Variable: "USES_PROXYPROTOCOL", Default: "false", Kept: balancer.FieldProxyProtocol, translate: strictBool},
-	{Theirs: hccmCertificates, Ours: Certificates, Kept: balancer.FieldCertificates, translate: asWritten},
+	{Theirs: "uses-proxyprotocol", Ours: ProxyMode, Variable: "USES_PROXYPROTOCOL", Default: "false", Kept: balancer.PartProxyProtocol, translate: strictBool},
+	{Theirs: hccmCertificates, Ours: Certificates, Kept: balancer.PartCertificates, translate: asWritten},
 	{Theirs: hccmCertificateType, Ours: CertificateDomains, Note: "A managed certificate is ordered whenever domains are listed."},
 	{Theirs: hccmDomains, Ours: CertificateDomains, translate: asWritten},
 	{Theirs: hccmCertificateName, Note: "robotlb names its certificates itself."},
 	{Theirs: hccmStaging, Note: "robotlb orders only real certificates."},
-	{Theirs: "http-redirect-http", Ours: RedirectHTTP, Default: "false", Kept: balancer.FieldRedirect, translate: strictBool},
-	{Theirs: "http-sticky-sessions", Ours: StickySessions, Default: "false", Kept: balancer.FieldSticky, translate: strictBool},
-	{Theirs: "http-cookie-name", Ours: CookieName, Default: "HCLBSTICKY", Kept: balancer.FieldCookieName, translate: asWritten},
-	{Theirs: "http-cookie-lifetime", Ours: CookieLifetime, Default: "300s", Kept: balancer.FieldCookieLifetime, translate: duration},
-	{Theirs: "http-timeout-idle", Ours: IdleTimeout, Default: "50s", Kept: balancer.FieldIdleTimeout, translate: duration},
+	{Theirs: "http-redirect-http", Ours: RedirectHTTP, Default: "false", Kept: balancer.PartRedirect, translate: strictBool},
+	{Theirs: "http-sticky-sessions", Ours: StickySessions, Default: "false", Kept: balancer.PartSticky, translate: strictBool},
+	{Theirs: "http-cookie-name", Ours: CookieName, Default: "HCLBSTICKY", Kept: balancer.PartCookieName, translate: asWritten},
+	{Theirs: "http-cookie-lifetime", Ours: CookieLifetime, Default: "300s", Kept: balancer.PartCookieLifetime, translate: duration},
+	{Theirs: "http-timeout-idle", Ours: IdleTimeout, Default: "50s", Kept: balancer.PartIdleTimeout, translate: duration},
 
 	{Theirs: "health-check-protocol", Ours: CheckProtocol, translate: oneOf("tcp", "http", "https"), customCheck: true},
 	{Theirs: "health-check-port", Ours: CheckPort, translate: wholeNumber, customCheck: true},
 	{
-		Theirs: "health-check-interval", Ours: CheckInterval, Variable: "HEALTH_CHECK_INTERVAL", Default: "15s", Kept: balancer.FieldCheckInterval,
+		Theirs: "health-check-interval", Ours: CheckInterval, Variable: "HEALTH_CHECK_INTERVAL", Default: "15s", Kept: balancer.PartCheckInterval,
 		translate: duration, customCheck: true,
 	},
 	{
-		Theirs: "health-check-timeout", Ours: CheckTimeout, Variable: "HEALTH_CHECK_TIMEOUT", Default: "10s", Kept: balancer.FieldCheckTimeout,
+		Theirs: "health-check-timeout", Ours: CheckTimeout, Variable: "HEALTH_CHECK_TIMEOUT", Default: "10s", Kept: balancer.PartCheckTimeout,
 		translate: duration, customCheck: true,
 	},
 	{
-		Theirs: "health-check-retries", Ours: CheckRetries, Variable: "HEALTH_CHECK_RETRIES", Default: "3", Kept: balancer.FieldCheckRetries,
+		Theirs: "health-check-retries", Ours: CheckRetries, Variable: "HEALTH_CHECK_RETRIES", Default: "3", Kept: balancer.PartCheckRetries,
 		translate: wholeNumber, customCheck: true,
 	},
-	{Theirs: "health-check-http-domain", Ours: CheckHost, Kept: balancer.FieldCheckHost, translate: asWritten},
-	{Theirs: "health-check-http-path", Ours: CheckPath, Default: "/", Kept: balancer.FieldCheckPath, translate: asWritten},
-	{Theirs: "health-check-http-validate-certificate", Ours: CheckTLS, Default: "false", Kept: balancer.FieldCheckTLS, translate: strictBool},
-	{Theirs: "http-status-codes", Ours: CheckStatusCodes, Default: "2??,3??", Kept: balancer.FieldCheckStatusCodes, translate: asWritten},
+	{Theirs: "health-check-http-domain", Ours: CheckHost, Kept: balancer.PartCheckHost, translate: asWritten},
+	{Theirs: "health-check-http-path", Ours: CheckPath, Default: "/", Kept: balancer.PartCheckPath, translate: asWritten},
+	{Theirs: "health-check-http-validate-certificate", Ours: CheckTLS, Default: "false", Kept: balancer.PartCheckTLS, translate: strictBool},
+	{Theirs: "http-status-codes", Ours: CheckStatusCodes, Default: "2??,3??", Kept: balancer.PartCheckStatusCodes, translate: asWritten},
 
 	{Theirs: "id", Note: "robotlb status shows the balancer."},
 	{Theirs: "ipv4", Note: "The address is in the Service's status."},

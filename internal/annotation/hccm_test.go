@@ -40,7 +40,7 @@ type hccmKey struct {
 	key, variable, field string
 	// unset is the value for a new balancer, and kept the field that a live one keeps instead.
 	unset string
-	kept  balancer.Fields
+	kept  balancer.Parts
 	// text means want. HCCM rejects bad.
 	text, want, bad string
 	// ours is an annotation of robotlb that makes the field wins.
@@ -49,12 +49,12 @@ type hccmKey struct {
 
 var hccmKeys = []hccmKey{
 	{"name", "", "Name", "", 0, "edge", "edge", "", "balancer=front", "front"},
-	{"type", "TYPE", "Type", "lb11", balancer.FieldType, "lb21", "lb21", "lb 21", "balancer-type=auto", "auto"},
+	{"type", "TYPE", "Type", "lb11", balancer.PartType, "lb21", "lb21", "lb 21", "balancer-type=auto", "auto"},
 	{"location", "LOCATION", "Location", "hel1", 0, "fsn1", "fsn1", "a b", "lb-location=nbg1", "nbg1"},
 	{"network-zone", "NETWORK_ZONE", "Zone", "", 0, "us-east", "us-east", "a b", "lb-network-zone=us-west", "us-west"},
-	{"algorithm-type", "ALGORITHM_TYPE", "Algorithm", "round_robin", balancer.FieldAlgorithm, "LEAST_connections", "least_connections", "round-robin", "lb-algorithm=round-robin", "round_robin"},
+	{"algorithm-type", "ALGORITHM_TYPE", "Algorithm", "round_robin", balancer.PartAlgorithm, "LEAST_connections", "least_connections", "round-robin", "lb-algorithm=round-robin", "round_robin"},
 	{"use-private-ip", "USE_PRIVATE_IP", "PrivateTargets", "false", 0, "1", "true", "yes", "lb-private-targets=no", "false"},
-	{"disable-public-network", "DISABLE_PUBLIC_NETWORK", "Public", "true", balancer.FieldPublicInterface, "T", "false", "on", "lb-public-interface=true", "true"},
+	{"disable-public-network", "DISABLE_PUBLIC_NETWORK", "Public", "true", balancer.PartPublicInterface, "T", "false", "on", "lb-public-interface=true", "true"},
 	{"disable-private-ingress", "DISABLE_PRIVATE_INGRESS", "PublishPrivateIP", "true", 0, "true", "false", "yes", "lb-publish-private-ip=true", "true"},
 	{"ipv6-disabled", "DISABLE_IPV6", "PublishIPv6", "true", 0, "TRUE", "false", "yes", "lb-ipv6=true", "true"},
 	{"private-ipv4", "", "PrivateIP", "invalid IP", 0, "10.0.0.5", "10.0.0.5", "10.0.0", "lb-private-ip=10.0.0.6", "10.0.0.6"},
@@ -67,23 +67,23 @@ var hccmKeys = []hccmKey{
 	{"public-net-ipv6", "", "PrimaryIPs", "[]", 0, "4712", "[4712]", "spare", "lb-primary-ip=spare", "[spare]"},
 
 	{"protocol", "", "Protocol", "tcp", 0, "HTTP", "http", "none", "lb-protocol=https", "https"},
-	{"uses-proxyprotocol", "USES_PROXYPROTOCOL", "ProxyProtocol", "false", balancer.FieldProxyProtocol, "true", "true", "yes", "lb-proxy-mode=off", "false"},
-	{"http-certificates", "", "Certificates", "[]", balancer.FieldCertificates, "a,42", "[a 42]", ",", "lb-certificates=b", "[b]"},
-	{"http-redirect-http", "", "Redirect", "false", balancer.FieldRedirect, "true", "true", "yes", "lb-redirect-http=false", "false"},
-	{"http-sticky-sessions", "", "Sticky", "false", balancer.FieldSticky, "true", "true", "yes", "lb-sticky-sessions=false", "false"},
-	{"http-cookie-name", "", "CookieName", "HCLBSTICKY", balancer.FieldCookieName, "route", "route", "", "lb-cookie-name=ours", "ours"},
-	{"http-cookie-lifetime", "", "CookieLifetime", "300", balancer.FieldCookieLifetime, "1h30m", "5400", "600", "lb-cookie-lifetime=60", "60"},
-	{"http-timeout-idle", "", "IdleTimeout", "50", balancer.FieldIdleTimeout, "90.9s", "90", "301s", "lb-idle-timeout=60", "60"},
+	{"uses-proxyprotocol", "USES_PROXYPROTOCOL", "ProxyProtocol", "false", balancer.PartProxyProtocol, "true", "true", "yes", "lb-proxy-mode=off", "false"},
+	{"http-certificates", "", "Certificates", "[]", balancer.PartCertificates, "a,42", "[a 42]", ",", "lb-certificates=b", "[b]"},
+	{"http-redirect-http", "", "Redirect", "false", balancer.PartRedirect, "true", "true", "yes", "lb-redirect-http=false", "false"},
+	{"http-sticky-sessions", "", "Sticky", "false", balancer.PartSticky, "true", "true", "yes", "lb-sticky-sessions=false", "false"},
+	{"http-cookie-name", "", "CookieName", "HCLBSTICKY", balancer.PartCookieName, "route", "route", "", "lb-cookie-name=ours", "ours"},
+	{"http-cookie-lifetime", "", "CookieLifetime", "300", balancer.PartCookieLifetime, "1h30m", "5400", "600", "lb-cookie-lifetime=60", "60"},
+	{"http-timeout-idle", "", "IdleTimeout", "50", balancer.PartIdleTimeout, "90.9s", "90", "301s", "lb-idle-timeout=60", "60"},
 
 	{"health-check-protocol", "", "CheckProtocol", "", 0, "Http", "http", "icmp", "lb-check-protocol=tcp", "tcp"},
 	{"health-check-port", "", "CheckPort", "{0 }", 0, "10256", "{10256 }", "ssh", "lb-check-port=ssh", "{0 ssh}"},
-	{"health-check-interval", "HEALTH_CHECK_INTERVAL", "CheckInterval", "15", balancer.FieldCheckInterval, "1m", "60", "15", "lb-check-interval=5", "5"},
-	{"health-check-timeout", "HEALTH_CHECK_TIMEOUT", "CheckTimeout", "10", balancer.FieldCheckTimeout, "3000ms", "3", "3", "lb-timeout=5", "5"},
-	{"health-check-retries", "HEALTH_CHECK_RETRIES", "CheckRetries", "3", balancer.FieldCheckRetries, "5", "5", "5s", "lb-retries=1", "1"},
-	{"health-check-http-domain", "", "CheckHost", "", balancer.FieldCheckHost, "a.example.com", "a.example.com", "", "lb-check-host=b.example.com", "b.example.com"},
-	{"health-check-http-path", "", "CheckPath", "/", balancer.FieldCheckPath, "/live", "/live", "", "lb-check-path=/ready", "/ready"},
-	{"health-check-http-validate-certificate", "", "CheckTLS", "false", balancer.FieldCheckTLS, "true", "true", "yes", "lb-check-tls=false", "false"},
-	{"http-status-codes", "", "CheckStatusCodes", "[2?? 3??]", balancer.FieldCheckStatusCodes, "200,4??", "[200 4??]", "", "lb-check-status-codes=204", "[204]"},
+	{"health-check-interval", "HEALTH_CHECK_INTERVAL", "CheckInterval", "15", balancer.PartCheckInterval, "1m", "60", "15", "lb-check-interval=5", "5"},
+	{"health-check-timeout", "HEALTH_CHECK_TIMEOUT", "CheckTimeout", "10", balancer.PartCheckTimeout, "3000ms", "3", "3", "lb-timeout=5", "5"},
+	{"health-check-retries", "HEALTH_CHECK_RETRIES", "CheckRetries", "3", balancer.PartCheckRetries, "5", "5", "5s", "lb-retries=1", "1"},
+	{"health-check-http-domain", "", "CheckHost", "", balancer.PartCheckHost, "a.example.com", "a.example.com", "", "lb-check-host=b.example.com", "b.example.com"},
+	{"health-check-http-path", "", "CheckPath", "/", balancer.PartCheckPath, "/live", "/live", "", "lb-check-path=/ready", "/ready"},
+	{"health-check-http-validate-certificate", "", "CheckTLS", "false", balancer.PartCheckTLS, "true", "true", "yes", "lb-check-tls=false", "false"},
+	{"http-status-codes", "", "CheckStatusCodes", "[2?? 3??]", balancer.PartCheckStatusCodes, "200,4??", "[200 4??]", "", "lb-check-status-codes=204", "[204]"},
 }
 
 // hccmKeysTogether are the other keys: those that have a meaning only with others, and those that HCCM never reads.
@@ -101,7 +101,7 @@ func TestEveryRowOfTheTableIsTested(t *testing.T) {
 }
 
 // expectField returns the fields that a live balancer keeps.
-func expectField(t *testing.T, name, want string, entries ...string) balancer.Fields {
+func expectField(t *testing.T, name, want string, entries ...string) balancer.Parts {
 	t.Helper()
 	parsed, err := parseAsHCCM(entries...)
 	if got := field(parsed.Values, name); err != nil || len(parsed.Warnings) > 0 || got != want {
@@ -115,7 +115,7 @@ func TestHCCMsKeysMeanWhatTheyDoThere(t *testing.T) {
 		allKept := expectField(t, k.field, k.unset)
 		sets := func(want string, entries ...string) {
 			t.Helper()
-			if freed := (allKept &^ expectField(t, k.field, want, entries...)) &^ balancer.FieldSubnet; freed != k.kept {
+			if freed := (allKept &^ expectField(t, k.field, want, entries...)) &^ balancer.PartSubnet; freed != k.kept {
 				t.Errorf("%q: the fields %b are no longer kept, want %b", entries, freed, k.kept)
 			}
 		}
@@ -193,7 +193,7 @@ func TestHCCMsKeysTogether(t *testing.T) {
 
 func TestOnlyRobotlbsSubnetMovesABalancer(t *testing.T) {
 	for entry, kept := range map[string]bool{"private-subnet-ip-range=10.0.1.0/24": true, "robotlb/lb-subnet=10.0.1.0/24": false} {
-		if expectField(t, "Subnet", "10.0.1.0/24", entry).Has(balancer.FieldSubnet) != kept {
+		if expectField(t, "Subnet", "10.0.1.0/24", entry).Has(balancer.PartSubnet) != kept {
 			t.Errorf("%s: want the subnet kept: %t", entry, kept)
 		}
 	}

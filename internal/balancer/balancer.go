@@ -1,5 +1,4 @@
-// Package balancer holds the plain types that describe a Hetzner Load Balancer, desired or
-// observed, and the rules that decide which Service owns one.
+// Package balancer holds the plain types that describe a Hetzner Load Balancer and its project.
 package balancer
 
 import (
@@ -71,13 +70,7 @@ func (b *Balancer) String() string {
 }
 
 // Listener returns the listener on a port.
-func (b *Balancer) Listener(port int) (Listener, bool) {
-	i := slices.IndexFunc(b.Listeners, func(l Listener) bool { return l.Port == port })
-	if i < 0 {
-		return Listener{}, false
-	}
-	return b.Listeners[i], true
-}
+func (b *Balancer) Listener(port int) (Listener, bool) { return OnPort(b.Listeners, port) }
 
 // HasTarget reports whether the balancer has exactly this target.
 func (b *Balancer) HasTarget(target Target) bool { return slices.Contains(b.Targets, target) }
@@ -86,9 +79,7 @@ func (b *Balancer) HasTarget(target Target) bool { return slices.Contains(b.Targ
 func (b *Balancer) UsedSlots() int { return len(b.Targets) + b.ExtraSlots }
 
 // UsesCertificate reports whether any listener presents the certificate.
-func (b *Balancer) UsesCertificate(id int64) bool {
-	return slices.ContainsFunc(b.Listeners, func(l Listener) bool { return slices.Contains(l.HTTP.Certificates, id) })
-}
+func (b *Balancer) UsesCertificate(id int64) bool { return Presents(b.Listeners, id) }
 
 // Address returns the balancer's main address: the public IPv4 address, or the private IP if it is
 // private-only.
@@ -98,3 +89,36 @@ func (b *Balancer) Address() netip.Addr {
 	}
 	return b.PrivateIP
 }
+
+// DeleteCommand is the command that deletes the balancer by hand.
+func (b *Balancer) DeleteCommand() string {
+	command := fmt.Sprintf("hcloud load-balancer delete %d", b.ID)
+	if b.Protected {
+		return b.UnprotectCommand() + " && " + command
+	}
+	return command
+}
+
+// UnprotectCommand is the command that disables delete protection by hand.
+func (b *Balancer) UnprotectCommand() string {
+	return fmt.Sprintf("hcloud load-balancer disable-protection %d delete", b.ID)
+}
+
+// MaxNameLength is Hetzner's limit on a balancer's name.
+const MaxNameLength = 128
+
+// ReverseDNS holds the names of the public addresses. Either may be empty.
+type ReverseDNS struct{ IPv4, IPv6 string }
+
+// HasNode reports whether the balancer, which may be nil, has any target of a node.
+func (b *Balancer) HasNode(node Node) bool {
+	return b != nil && (slices.ContainsFunc(node.Internal, b.HasTarget) || slices.ContainsFunc(node.External, b.HasTarget))
+}
+
+// HasServer reports whether the balancer, which may be nil, has a cloud server as a target.
+func (b *Balancer) HasServer(id int64) bool {
+	return b != nil && slices.ContainsFunc(b.Targets, func(t Target) bool { return t.Server == id })
+}
+
+// HasTests reports whether the balancer has a test listener.
+func (b *Balancer) HasTests() bool { return slices.ContainsFunc(b.Listeners, Listener.IsTest) }

@@ -3,8 +3,12 @@ package balancer
 import (
 	"net/netip"
 	"slices"
+	"strconv"
 	"time"
 )
+
+// AutoType asks for the smallest type that holds the Service.
+const AutoType = "auto"
 
 // Type is a size of balancer.
 type Type struct {
@@ -141,4 +145,9 @@ type PrimaryIP struct {
 	Assigned   bool
 	Blocked    bool
 	AutoDelete bool
+}
+
+// Is reports whether a reference names the location or its zone.
+func (l Location) Is(reference string) bool {
+	return slices.Contains([]string{l.Name, l.Zone, strconv.FormatInt(l.ID, 10)}, reference)
 }

@@ -5,31 +5,25 @@ type Key struct{ Namespace, Name string }
 
 func (k Key) String() string { return k.Namespace + "/" + k.Name }
 
-// ServiceUID returns the UID of the Service that the balancer is labelled for, by robotlb or else by HCCM.
-func (b *Balancer) ServiceUID() string {
-	if b.unlabelled() {
-		return b.Labels[LabelHCCM]
+// ClusterGroupPrefix starts the name of a group that is open to several namespaces.
+const ClusterGroupPrefix = "cluster:"
+
+// Group names the Services that share one balancer, its members. The zero value is no group.
+type Group struct {
+	// Namespace is empty for a cluster-wide group.
+	Namespace, Name string
+}
+
+// IsZero reports whether this is no group.
+func (g Group) IsZero() bool { return g.Name == "" }
+
+// IsClusterWide reports whether the members may be in different namespaces.
+func (g Group) IsClusterWide() bool { return g.Name != "" && g.Namespace == "" }
+
+// String returns the name as it is written in robotlb/shared-balancer.
+func (g Group) String() string {
+	if g.IsClusterWide() {
+		return ClusterGroupPrefix + g.Name
 	}
-	return b.Labels[LabelServiceUID]
+	return g.Name
 }
-
-// LeftIn reports whether the balancer was last served in a namespace of the cluster, or is retained for one.
-func (b *Balancer) LeftIn(cluster Cluster, namespace string) bool {
-	inCluster := b.InCluster(cluster) || b.Retained() && Owner{Cluster: cluster}.sharesClusterName(b)
-	return inCluster && !b.HandedOver() && b.Labels[LabelNamespace] == namespace
-}
-
-// LastOwner describes the Service or the group for which robotlb last labelled the balancer.
-func (b *Balancer) LastOwner() string {
-	switch group := b.Group(); {
-	case group.IsZero():
-		return "Service " + b.LabelledFor().String()
-	case group.IsClusterWide():
-		return "the Services that share " + group.String()
-	default:
-		return "the Services that share " + group.String() + " in namespace " + group.Namespace
-	}
-}
-
-// LabelledFor returns the key of the Service for which robotlb last labelled the balancer.
-func (b *Balancer) LabelledFor() Key { return Key{b.Labels[LabelNamespace], b.Labels[LabelName]} }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"robotlb/internal/slicex"
 )
 
 // Protocol is what a listener or a health check speaks.
@@ -169,4 +171,27 @@ func CountCertificates(listeners []Listener) int {
 		ids = append(ids, l.HTTP.Certificates...)
 	}
 	return len(sortedSet(ids))
+}
+
+// Occupies lists the ports of the balancer that a listener takes up.
+func (l Listener) Occupies() []int {
+	if l.HTTP.Redirect {
+		return []int{l.Port, RedirectPort}
+	}
+	return []int{l.Port}
+}
+
+// OnPort returns the one of the listeners that is on a port.
+func OnPort(listeners []Listener, port int) (Listener, bool) {
+	return slicex.Find(listeners, func(l Listener) bool { return l.Port == port })
+}
+
+// Presents reports whether any of the listeners presents a certificate.
+func Presents(listeners []Listener, certificate int64) bool {
+	return slices.ContainsFunc(listeners, func(l Listener) bool { return slices.Contains(l.HTTP.Certificates, certificate) })
+}
+
+// Occupying counts the listeners that take up a port.
+func Occupying(listeners []Listener, port int) int {
+	return slicex.Count(listeners, func(l Listener) bool { return l.Port == port || l.HTTP.Redirect && port == RedirectPort })
 }

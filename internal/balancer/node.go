@@ -1,8 +1,12 @@
 package balancer
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
+
+	"robotlb/internal/notice"
+	"robotlb/internal/slicex"
 )
 
 // Endpoints says what a node forwards a Service's traffic to.
@@ -89,4 +93,37 @@ func (n Node) Candidates(inNetwork bool) []Target {
 		return n.Internal
 	}
 	return n.External
+}
+
+// MayBeServer reports whether the node has yet to be looked up among the cloud servers.
+func (n Node) MayBeServer() bool { return len(n.Addresses) > 0 }
+
+// Required leaves out the nodes on standby.
+func Required(nodes []Node) []Node {
+	return slicex.Without(nodes, func(n Node) bool { return n.Standby })
+}
+
+// Names lists the names of nodes.
+func Names(nodes []Node) []string { return slicex.Map(nodes, func(n Node) string { return n.Name }) }
+
+// NoAddress returns the warning, if any, about nodes that have no address for the balancer to use.
+func NoAddress(lacking, remaining []Node, inNetwork bool, families string) []notice.Notice {
+	nodes := Names(Required(lacking))
+	if len(nodes) == 0 {
+		return nil
+	}
+	why := fmt.Sprintf("no ExternalIP or public InternalIP of the Service's family %s on %s. Without a network the balancer needs one: "+
+		"give it to the nodes, or set robotlb/lb-network to use their private InternalIPs", families, notice.List(nodes))
+	if inNetwork {
+		why = fmt.Sprintf("no InternalIP of the Service's family %s on %s. Give the kubelet the node's vSwitch address as --node-ip", families, notice.List(nodes))
+	}
+	if len(Required(remaining)) == 0 {
+		return []notice.Notice{NoTargets(why)}
+	}
+	return []notice.Notice{notice.New(notice.NodeWithoutAddress, "Some nodes are not targets: %s.", why)}
+}
+
+// NoTargets is the warning that no node is left to be a target.
+func NoTargets(why string) notice.Notice {
+	return notice.New(notice.NoTargets, "No node qualifies as a target: %s. Targets that the balancer has are kept.", why)
 }

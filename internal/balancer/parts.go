@@ -1,8 +1,7 @@
 package balancer
 
-// Parts is a bit set of the parts of a balancer that a broken setting can hold. A held part of a
-// live balancer keeps the values that it has, while the other parts follow the Service.
-type Parts uint32
+// Parts is a bit set of the parts of a balancer. Each setting decides some.
+type Parts uint64
 
 // The parts of the balancer as a whole.
 const (
@@ -11,8 +10,9 @@ const (
 	PartType
 	PartAlgorithm
 	PartLabels
-	// PartNetwork includes the subnet and the private address.
+	// PartNetwork includes the subnet and the private address. PartSubnet is the subnet alone.
 	PartNetwork
+	PartSubnet
 	// PartTargetAddresses is whether a balancer in a network reaches the nodes through it.
 	PartTargetAddresses
 	PartPublicInterface
@@ -27,21 +27,40 @@ const (
 
 	// The parts of one listener follow.
 
-	// PartProtocol includes the certificates and the redirect.
-	PartProtocol
+	partScheme
+	PartCertificates
+	PartRedirect
 	PartProxyProtocol
-	// PartSessions is sticky sessions and the idle timeout.
-	PartSessions
-	// PartCheckTiming is the health check's interval, timeout and retries.
-	PartCheckTiming
-	// PartCheckRequest is the rest of the health check: what it sends, and to which port.
-	PartCheckRequest
+	PartSticky
+	PartCookieName
+	PartCookieLifetime
+	PartIdleTimeout
+	PartCheckInterval
+	PartCheckTimeout
+	PartCheckRetries
+	// partCheckEndpoint is the health check's protocol and port.
+	partCheckEndpoint
+	PartCheckHost
+	PartCheckPath
+	PartCheckResponse
+	PartCheckStatusCodes
+	PartCheckTLS
+)
 
-	ListenerParts = PartProtocol | PartProxyProtocol | PartSessions | PartCheckTiming | PartCheckRequest
-	// SharedParts are those that all Services on a shared balancer have in common, but for the targets.
-	SharedParts = PartCreation | PartType | PartAlgorithm | PartLabels | PartNetwork | PartTargetAddresses | PartPublicInterface | PartReverseDNS | PartProtection
+// The sets of parts that have a name.
+const (
 	// NoPart is for a setting that permits something, or matters only when the Service goes.
 	NoPart Parts = 0
+
+	PartProtocol     = partScheme | PartCertificates | PartRedirect
+	PartSessions     = PartSticky | PartCookieName | PartCookieLifetime | PartIdleTimeout
+	PartCheckTiming  = PartCheckInterval | PartCheckTimeout | PartCheckRetries
+	PartCheckHTTP    = PartCheckHost | PartCheckPath | PartCheckResponse | PartCheckStatusCodes | PartCheckTLS
+	PartCheckRequest = partCheckEndpoint | PartCheckHTTP
+	PartListener     = PartProtocol | PartProxyProtocol | PartSessions | PartCheckTiming | PartCheckRequest
+
+	// SharedParts are those that all Services on a shared balancer have in common, but for the targets.
+	SharedParts = PartCreation | PartType | PartAlgorithm | PartLabels | PartNetwork | PartTargetAddresses | PartPublicInterface | PartReverseDNS | PartProtection
 )
 
 // Has reports whether the set has any of the parts.

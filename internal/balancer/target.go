@@ -23,6 +23,9 @@ func (t Target) Private() bool {
 	return t.UsePrivateIP || t.IP.Is4() && t.IP.IsPrivate()
 }
 
+// IsNode reports whether the target is one machine, and not a label selector.
+func (t Target) IsNode() bool { return t.Selector == "" }
+
 // sharedAddressSpace is used by carrier-grade NAT and by VPNs such as Tailscale.
 var sharedAddressSpace = netip.MustParsePrefix("100.64.0.0/10")
 

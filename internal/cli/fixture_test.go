@@ -20,8 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"robotlb/internal/balancer"
 	"robotlb/internal/cluster"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/controlplane"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
@@ -178,11 +178,11 @@ func (w *world) addNetwork(network hetznersim.Network) {
 }
 
 // owner is a Service of this cluster as labels name it.
-func (w *world) owner(namespace, name string, uid types.UID) balancer.Owner {
+func (w *world) owner(namespace, name string, uid types.UID) owner.Owner {
 	w.Helper()
 	id, err := cluster.ID(w.Context(), shared.admin)
 	w.must(err)
-	return balancer.Owner{Cluster: balancer.Cluster{ID: id}, Namespace: namespace, Name: name, UID: string(uid)}
+	return owner.Owner{Cluster: owner.Cluster{ID: id}, Namespace: namespace, Name: name, UID: string(uid)}
 }
 
 // publish writes the address into the Service's status, as the Rust robotlb did.

@@ -18,13 +18,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	"robotlb/internal/balancer"
 	"robotlb/internal/cli/manifest"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/notice"
 	"robotlb/internal/operator"
 	"robotlb/internal/options"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/testing/controlplane"
 	"robotlb/internal/testing/fixtures"
@@ -165,7 +165,7 @@ func TestTheOperatorDoesWhatPlanPrints(t *testing.T) {
 	w.carryOut(map[string]serviceAction{"web": actionChange, "api": actionUnchanged, "local": actionChange, "rust": actionUnchanged})
 
 	web := w.service("web")
-	w.addBalancer(hetznersim.Balancer{Name: "duplicate", Labels: balancer.Labels{}.Claimed(w.owner("shop", "web", web.UID))})
+	w.addBalancer(hetznersim.Balancer{Name: "duplicate", Labels: owner.Claimed(owner.Record{Owner: w.owner("shop", "web", web.UID)})})
 	w.must(shared.admin.Delete(t.Context(), web))
 	w.must(shared.admin.Delete(t.Context(), w.service("api")))
 	w.edit("rust", fixtures.Type(corev1.ServiceTypeNodePort))

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -94,7 +94,7 @@ func TestTwoServicesWantTheSameThing(t *testing.T) {
 func TestANameIsFreeOnceItsBalancerIsDeleted(t *testing.T) {
 	w := newWorld(t)
 	old := w.addService("old", fixtures.Finalizers(desired.Finalizer))
-	w.addBalancer(hetznersim.Balancer{Name: "front", Labels: balancer.Labels{}.Claimed(w.owner("shop", "old", old.UID))})
+	w.addBalancer(hetznersim.Balancer{Name: "front", Labels: owner.Claimed(owner.Record{Owner: w.owner("shop", "old", old.UID)})})
 	w.addService("new", fixtures.Annotations("balancer", "front"))
 	w.run("plan").expect(t, exitError, "BalancerConflict")
 	w.must(shared.admin.Delete(t.Context(), old))
@@ -116,8 +116,8 @@ func TestNewManifestShowsNothingMadeUp(t *testing.T) {
 	saved := strings.Replace(webManifest("robotlb/balancer: front", onePort), "name: web", "name: web\n  uid: of-another-cluster", 1)
 	plan(saved).expect(t, exitError, "robotlb/service-uid=<UID of default/web once it is applied>").lacks(t, "of-another-cluster")
 
-	elsewhere := balancer.Owner{Cluster: balancer.Cluster{ID: "elsewhere"}, Namespace: "default", Name: "web", UID: "theirs"}
-	w.addBalancer(hetznersim.Balancer{Name: "web.default", Labels: balancer.Labels{}.Claimed(elsewhere)})
+	elsewhere := owner.Owner{Cluster: owner.Cluster{ID: "elsewhere"}, Namespace: "default", Name: "web", UID: "theirs"}
+	w.addBalancer(hetznersim.Balancer{Name: "web.default", Labels: owner.Claimed(owner.Record{Owner: elsewhere})})
 	plan(webManifest("", onePort)).expect(t, exitOK, `create balancer "web.default-<suffix>"`, `is named "web.default-<suffix>"`)
 
 	plan(webManifest("", onePort)+"---\n"+webManifest("", onePort)).expect(t, exitError, "document 2 (line 8): Service default/web is in standard input, document 1")

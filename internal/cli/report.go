@@ -7,6 +7,7 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/cli/preview"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 )
 
 // balancerReport is an existing balancer, in the output of both commands.
@@ -30,7 +31,7 @@ func newBalancerReport(b *balancer.Balancer) *balancerReport {
 		return nil
 	}
 	report := &balancerReport{ID: b.ID, Name: b.Name, Address: b.Address(), PrivateIP: b.PrivateIP, Type: b.Type.Name, Location: b.Location.Name}
-	report.SharedBalancer = b.Group().String()
+	report.SharedBalancer = owner.GroupOf(b).String()
 	if b.Public {
 		report.IPv6 = b.IPv6.IP
 	}

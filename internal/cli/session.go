@@ -27,6 +27,7 @@ import (
 	"robotlb/internal/hetzner"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/options"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/policy"
 	"robotlb/internal/ratelimit"
@@ -110,7 +111,7 @@ type prediction struct {
 	// after are the balancers as the outcomes would leave them.
 	after []*balancer.Balancer
 	// strays are set only for plan.
-	strays   []balancer.Stray
+	strays   []owner.Stray
 	setup    preview.Setup
 	settings settingsReport
 	// nodes and applied are what the outcomes rest on.

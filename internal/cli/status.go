@@ -11,6 +11,7 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/ratelimit"
 )
@@ -76,17 +77,17 @@ func (a *app) status(ctx context.Context, f statusFlags) error {
 }
 
 // leftovers are those of one namespace, or of all for the empty one.
-func (s *session) leftovers(ctx context.Context, f prediction, namespace string) (balancer.Leftovers, error) {
-	leftovers, err := lbsync.LookUp(ctx, s.hetzner, func(project plan.Snapshot) (balancer.Leftovers, balancer.Lookups) {
-		return s.settings.Survey(project, s.surveyed, f.nodes, f.applied.In).Leftovers()
+func (s *session) leftovers(ctx context.Context, f prediction, namespace string) (owner.Leftovers, error) {
+	leftovers, err := lbsync.LookUp(ctx, s.hetzner, func(project plan.Snapshot) (owner.Leftovers, owner.Lookups) {
+		return s.settings.Survey(project.Project, s.surveyed, f.nodes, f.applied.In).Leftovers()
 	})
 	if err != nil {
 		return leftovers, explainRead(err)
 	}
-	isElsewhere := func(l balancer.Leftover) bool {
-		return namespace != "" && l.Labels[balancer.LabelNamespace] != namespace
+	isElsewhere := func(l owner.Leftover) bool {
+		return namespace != "" && owner.LabelledFor(l.Balancer).Namespace != namespace
 	}
-	return balancer.Leftovers{Retained: slices.DeleteFunc(leftovers.Retained, isElsewhere), Orphans: slices.DeleteFunc(leftovers.Orphans, isElsewhere)}, nil
+	return owner.Leftovers{Retained: slices.DeleteFunc(leftovers.Retained, isElsewhere), Orphans: slices.DeleteFunc(leftovers.Orphans, isElsewhere)}, nil
 }
 
 // statusReport is the output of status. Scripts read its JSON, so fields are
@@ -151,7 +152,7 @@ type leftoverReport struct {
 	EarlierCluster bool   `json:"earlierCluster"`
 }
 
-func newStatusReport(f prediction, leftovers balancer.Leftovers) statusReport {
+func newStatusReport(f prediction, leftovers owner.Leftovers) statusReport {
 	report := statusReport{
 		Setup: newSetupReport(f.setup), Settings: f.settings, Services: []serviceStatus{},
 		Retained: newLeftoverReports(leftovers.Retained), Orphans: newLeftoverReports(leftovers.Orphans),
@@ -167,10 +168,10 @@ func newStatusReport(f prediction, leftovers balancer.Leftovers) statusReport {
 	return report
 }
 
-func newLeftoverReports(balancers []balancer.Leftover) []leftoverReport {
+func newLeftoverReports(balancers []owner.Leftover) []leftoverReport {
 	reports := make([]leftoverReport, len(balancers))
 	for i, b := range balancers {
-		reports[i] = leftoverReport{b.Labels[balancer.LabelNamespace], b.Labels[balancer.LabelName], newBalancerReport(b.Balancer), "", b.OfEarlierCluster}
+		reports[i] = leftoverReport{owner.LabelledFor(b.Balancer).Namespace, owner.LabelledFor(b.Balancer).Name, newBalancerReport(b.Balancer), "", b.OfEarlierCluster}
 		if !b.Doubtful {
 			reports[i].DeleteCommand = b.DeleteCommand()
 		}

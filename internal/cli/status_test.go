@@ -12,6 +12,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -92,15 +93,14 @@ func TestLeftovers(t *testing.T) {
 	add := func(name string, labels balancer.Labels, protected bool) int64 {
 		return w.addBalancer(hetznersim.Balancer{Name: name, Labels: labels, Protected: protected}).ID
 	}
-	var none balancer.Labels
-	kept := add("kept", none.Retained(w.owner("shop", "old", "gone-1")), true)
-	lost := add("lost", none.Claimed(w.owner("default", "blog", "gone-2")), false)
+	kept := add("kept", owner.Released(owner.Record{Owner: w.owner("shop", "old", "gone-1")}), true)
+	lost := add("lost", owner.Claimed(owner.Record{Owner: w.owner("default", "blog", "gone-2")}), false)
 	add("hand-made", nil, false)
-	add("of-another-cluster", none.Claimed(balancer.Owner{Cluster: balancer.Cluster{ID: "elsewhere"}, Namespace: "shop", Name: "x", UID: "theirs"}), false)
-	add("about-to-be-adopted", none.Claimed(w.owner("shop", "reborn", "gone-3")), false)
+	add("of-another-cluster", owner.Claimed(owner.Record{Owner: owner.Owner{Cluster: owner.Cluster{ID: "elsewhere"}, Namespace: "shop", Name: "x", UID: "theirs"}}), false)
+	add("about-to-be-adopted", owner.Claimed(owner.Record{Owner: w.owner("shop", "reborn", "gone-3")}), false)
 	w.addService("reborn")
 	live := w.addService("live", fixtures.Namespace("default"))
-	add("in-use", none.Claimed(w.owner("default", "live", live.UID)), false)
+	add("in-use", owner.Claimed(owner.Record{Owner: w.owner("default", "live", live.UID)}), false)
 
 	names := func(args ...string) string {
 		report := w.status(args...)
@@ -127,9 +127,9 @@ func TestLeftovers(t *testing.T) {
 func TestAUserOfOneNamespaceSeesNoLiveBalancerAsAnOrphan(t *testing.T) {
 	w := newWorld(t)
 	live := w.addService("live")
-	w.addBalancer(hetznersim.Balancer{Name: "in-use", Labels: balancer.Labels{}.Claimed(w.owner("shop", "live", live.UID))})
+	w.addBalancer(hetznersim.Balancer{Name: "in-use", Labels: owner.Claimed(owner.Record{Owner: w.owner("shop", "live", live.UID)})})
 	// HCCM's label makes the command try to list the Services of all namespaces.
-	w.addBalancer(hetznersim.Balancer{Name: "hccms", Labels: balancer.Labels{balancer.LabelHCCM: "elsewhere"}})
+	w.addBalancer(hetznersim.Balancer{Name: "hccms", Labels: balancer.Labels{owner.LabelHCCM: "elsewhere"}})
 	w.grant("shop/tenant", "shop", "list", "", "services")
 	w.grant("shop/tenant", "shop", "list", "discovery.k8s.io", "endpointslices")
 	w.grant("shop/tenant", "", "list", "", "nodes")
@@ -177,7 +177,7 @@ func TestJSONShape(t *testing.T) {
 
 	service := w.addService("web")
 	b := w.addBalancer(hetznersim.Balancer{
-		Name: "web", Labels: balancer.Labels{}.Claimed(w.owner("shop", "web", service.UID)), Targets: []hetznersim.Target{hetznersim.IPTarget("198.51.100.9")},
+		Name: "web", Labels: owner.Claimed(owner.Record{Owner: w.owner("shop", "web", service.UID)}), Targets: []hetznersim.Target{hetznersim.IPTarget("198.51.100.9")},
 	})
 	existing := fmt.Sprintf(`"balancer": {"id": %d,"name": "web","address": "%s","ipv6": "%s","privateIP": "","type": "lb11","location": "hel1","monthlyPrice": "7.49","sharedBalancer": ""}`,
 		b.ID, b.IPv4.Addr, b.IPv6.Addr)

@@ -11,31 +11,32 @@ import (
 	"robotlb/internal/cli/preview"
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 )
 
 // strays returns the listeners that the operator would close, if they concern a Service that is in scope.
-func (s *session) strays(ctx context.Context, f prediction, inScope func(balancer.Key) bool) ([]balancer.Stray, error) {
+func (s *session) strays(ctx context.Context, f prediction, inScope func(balancer.Key) bool) ([]owner.Stray, error) {
 	services, complete, err := s.everyService(ctx, f.outcomes)
 	if err != nil {
 		return nil, err
 	}
-	strays, err := lbsync.LookUp(ctx, s.hetzner, func(project plan.Snapshot) (all []balancer.Stray, lookups balancer.Lookups) {
-		survey := s.settings.Survey(project, services, f.nodes, f.applied.In)
+	strays, err := lbsync.LookUp(ctx, s.hetzner, func(project plan.Snapshot) (all []owner.Stray, lookups owner.Lookups) {
+		survey := s.settings.Survey(project.Project, services, f.nodes, f.applied.In)
 		for _, recipient := range survey.Services {
 			found, needs := survey.Strays(recipient)
-			all, lookups = append(all, found...), balancer.Lookups{Networks: lookups.Networks || needs.Networks, Servers: lookups.Servers || needs.Servers}
+			all, lookups = append(all, found...), owner.Lookups{Networks: lookups.Networks || needs.Networks, Servers: lookups.Servers || needs.Servers}
 		}
 		return all, lookups
 	})
 	if err != nil {
 		return nil, explainRead(err)
 	}
-	return slices.DeleteFunc(strays, func(stray balancer.Stray) bool {
+	return slices.DeleteFunc(strays, func(stray owner.Stray) bool {
 		b := stray.Balancer
-		concerns := inScope(stray.Recipient.Key()) || inScope(b.LabelledFor()) || stray.Holder != nil && inScope(stray.Holder.Key())
+		concerns := inScope(stray.Recipient.Key()) || inScope(owner.LabelledFor(b)) || stray.Holder != nil && inScope(stray.Holder.Key())
 		// A holder that was not listed would count as gone.
-		holderUnknown := !complete && b.InCluster(s.settings.Cluster) && b.Labels[balancer.LabelNamespace] != s.listed
+		holderUnknown := !complete && owner.InCluster(b, s.settings.Cluster) && owner.LabelledFor(b).Namespace != s.listed
 		return !concerns || holderUnknown || stray.Keeper != nil && f.leavesToKeeper(stray)
 	}), nil
 }
@@ -58,7 +59,7 @@ func (s *session) everyService(ctx context.Context, outcomes []preview.Outcome) 
 }
 
 // leavesToKeeper reports whether the keeper's own plan deals with the listener, or is not among the plans.
-func (f prediction) leavesToKeeper(stray balancer.Stray) bool {
+func (f prediction) leavesToKeeper(stray owner.Stray) bool {
 	isPlanned := slices.ContainsFunc(f.outcomes, func(o preview.Outcome) bool { return desired.KeyOf(o.Service) == stray.Keeper.Key() })
 	return !isPlanned || !slices.ContainsFunc(f.after, func(b *balancer.Balancer) bool {
 		listener, open := b.Listener(stray.Listener.Port)
@@ -77,7 +78,7 @@ type closingReport struct {
 	forbidden bool
 }
 
-func newClosingReport(stray balancer.Stray) closingReport {
+func newClosingReport(stray owner.Stray) closingReport {
 	report := closingReport{
 		Balancer: newBalancerReport(stray.Balancer), Port: stray.Listener.Port, NodePort: stray.Listener.NodePort, LeadsTo: stray.Recipient.Key().String(),
 		forbidden: stray.Forbidden,

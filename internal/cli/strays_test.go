@@ -3,14 +3,14 @@ package cli
 import (
 	"testing"
 
-	"robotlb/internal/balancer"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/hetznersim"
 )
 
 func TestPlanShowsAPortThatAManifestWouldClose(t *testing.T) {
 	w := newWorld(t)
 	w.addBalancer(hetznersim.Balancer{
-		Name: "lost", Labels: balancer.Labels{}.Claimed(w.owner("default", "blog", "gone")), Targets: []hetznersim.Target{hetznersim.IPTarget("198.51.100.1")},
+		Name: "lost", Labels: owner.Claimed(owner.Record{Owner: w.owner("default", "blog", "gone")}), Targets: []hetznersim.Target{hetznersim.IPTarget("198.51.100.1")},
 		Services: []hetznersim.Service{{Protocol: hetznersim.TCP, ListenPort: 443, DestinationPort: 30443}},
 	})
 	w.run("plan", "--detailed-exitcode").expect(t, exitOK).lacks(t, "close")

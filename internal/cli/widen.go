@@ -10,13 +10,14 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/cli/preview"
+	"robotlb/internal/owner"
 )
 
 // widen lists the Services of all namespaces where they may show that HCCM serves the cluster, or that its
 // balancers are missing. Whoever may read only one namespace gets a plan without that.
 func (s *session) widen(ctx context.Context, subjects []preview.Subject) error {
-	mayBeMissing := !slices.ContainsFunc(s.balancers, func(b *balancer.Balancer) bool { return b.InCluster(s.settings.Cluster) })
-	mayBeHCCMs := slices.ContainsFunc(s.balancers, func(b *balancer.Balancer) bool { return b.Labels.Has(balancer.LabelHCCM) }) &&
+	mayBeMissing := !slices.ContainsFunc(s.balancers, func(b *balancer.Balancer) bool { return owner.InCluster(b, s.settings.Cluster) })
+	mayBeHCCMs := slices.ContainsFunc(s.balancers, func(b *balancer.Balancer) bool { return owner.HasHCCMLabel(b) }) &&
 		slices.ContainsFunc(subjects, func(subject preview.Subject) bool { return s.settings.IsUnmarked(subject.Service) })
 	if !mayBeMissing && !mayBeHCCMs {
 		return nil

@@ -14,6 +14,7 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 )
 
 // peers is desired.Peers on the Reconciler's cache.
@@ -78,9 +79,9 @@ func (r *Reconciler) wakeMembers(state desired.State, result lbsync.Result) {
 }
 
 // confirmMember is lbsync.Request.ConfirmMember.
-func (r *Reconciler) confirmMember(ctx context.Context, member balancer.Holder, named bool) (bool, error) {
+func (r *Reconciler) confirmMember(ctx context.Context, member owner.Holder, named bool) (bool, error) {
 	services := r.Cache.Services()
-	i := slices.IndexFunc(services, func(s *corev1.Service) bool { return desired.KeyOf(s).Holder() == member })
+	i := slices.IndexFunc(services, func(s *corev1.Service) bool { return owner.HolderFor(desired.KeyOf(s)) == member })
 	if i < 0 || !named && r.Settings.Role(services[i]) != desired.Serve {
 		return false, nil
 	}

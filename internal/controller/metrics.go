@@ -7,6 +7,7 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/metrics"
+	"robotlb/internal/owner"
 )
 
 // Snapshot gathers the gauges from what is known, with no request.
@@ -26,15 +27,15 @@ func (r *Reconciler) Snapshot() metrics.Snapshot {
 	}
 
 	byUID := make(map[string]*balancer.Balancer, len(balancers))
-	byMember := map[balancer.Holder]*balancer.Balancer{}
+	byMember := map[owner.Holder]*balancer.Balancer{}
 	for _, b := range balancers {
-		for _, holder := range b.Labels.Members() {
-			if b.InCluster(r.Settings.Cluster) && !b.HandedOver() {
+		for _, holder := range owner.MembershipOf(b).Members() {
+			if owner.InCluster(b, r.Settings.Cluster) && !owner.HandedOver(b) {
 				byMember[holder] = b
 			}
 		}
 		// HCCM's label, which alone is on a balancer that another tool made, counts only where robotlb's is on none.
-		if uid := b.ServiceUID(); b.Labels.Has(balancer.LabelServiceUID) || r.Settings.ReplaceHCCM && byUID[uid] == nil {
+		if uid := owner.ServiceUID(b); owner.HasOwner(b) || r.Settings.ReplaceHCCM && byUID[uid] == nil {
 			byUID[uid] = b
 		}
 	}
@@ -43,8 +44,8 @@ func (r *Reconciler) Snapshot() metrics.Snapshot {
 		service := metrics.Service{Namespace: key.Namespace, Name: key.Name, Ready: tracked.ready.Load(), Paused: tracked.paused.Load()}
 		// A series that starts at zero lets Prometheus see its first increase.
 		snapshot.Requests[key] += 0
-		if b := cmp.Or(byUID[string(tracked.uid)], byMember[balancer.Key(key).Holder()].PartOf(balancer.Key(key))); b != nil {
-			service.SharedBalancer = b.Group().String()
+		if b := cmp.Or(byUID[string(tracked.uid)], owner.PartOf(byMember[owner.HolderFor(balancer.Key(key))], balancer.Key(key))); b != nil {
+			service.SharedBalancer = owner.GroupOf(b).String()
 			service.Health, service.Expiries = &balancer.HealthCounts{Unknown: len(b.Targets)}, expiries(b.Presented(certificates))
 			if report := tracked.health.Load(); report != nil {
 				service.Health = &report.Counts

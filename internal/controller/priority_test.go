@@ -20,12 +20,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"robotlb/internal/annotation"
-	"robotlb/internal/balancer"
 	"robotlb/internal/cluster"
 	"robotlb/internal/controller"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/metrics"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/controlplane"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
@@ -55,7 +55,7 @@ func TestEditIsReconciledBeforeResyncsThatAreDue(t *testing.T) {
 	const services, resync = 5, time.Second
 	kube := startCluster(t)
 	reconciler := controller.New(controller.Config{
-		Settings: desired.Settings{Cluster: balancer.Cluster{ID: "this-cluster"}, Class: "robotlb", Defaults: annotation.BuiltInDefaults()},
+		Settings: desired.Settings{Cluster: owner.Cluster{ID: "this-cluster"}, Class: "robotlb", Defaults: annotation.BuiltInDefaults()},
 		Resync:   resync, Instance: "test", Cache: uncached{kube}, Client: kube, Counters: metrics.NewCounters(), Clock: clock.RealClock{},
 		Wake: func(types.NamespacedName) {},
 		Hetzner: hetzner.New(hetzner.Config{

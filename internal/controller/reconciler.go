@@ -15,12 +15,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"robotlb/internal/backoff"
-	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/memo"
 	"robotlb/internal/metrics"
+	"robotlb/internal/owner"
 	"robotlb/internal/summary"
 )
 
@@ -147,7 +147,7 @@ func (r *Reconciler) sync(ctx context.Context, service *liveService, state desir
 		ReadOnly: !isReadyForWrites(service.Service, state), WritePending: hasPendingWrite(service.Service), ShowsHealthy: desired.ReadStored(service.Service).WasHealthy(),
 		Announce: func() error { return service.announceWrite(ctx, r.Clock.Now()) }, Wake: func() { r.Wake(key) },
 		AnnounceDelete: func() { service.announceDelete(ctx, r.Clock.Now()) },
-		ConfirmMember:  func(member balancer.Holder, named bool) (bool, error) { return r.confirmMember(ctx, member, named) },
+		ConfirmMember:  func(member owner.Holder, named bool) (bool, error) { return r.confirmMember(ctx, member, named) },
 	})
 	switch {
 	case result.Phase == lbsync.Outdated:

@@ -15,22 +15,24 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 	"robotlb/internal/summary"
 	"robotlb/internal/testing/fixtures"
 )
 
 func TestWhatASyncWritesIsReadBack(t *testing.T) {
-	settings := desired.Settings{Cluster: balancer.Cluster{ID: "cluster"}, Class: "robotlb", Defaults: annotation.BuiltInDefaults()}
+	settings := desired.Settings{Cluster: owner.Cluster{ID: "cluster"}, Class: "robotlb", Defaults: annotation.BuiltInDefaults()}
 	topology := desired.Topology{Nodes: []*corev1.Node{fixtures.Node("node", fixtures.ExternalIPs("203.0.113.1"))}}
 	address, privateAddress, listeners := netip.MustParseAddr("198.51.100.1"), netip.MustParseAddr("10.0.0.2"), []balancer.Listener{{Port: 80}}
-	public := plan.Plan{Owned: true, Balancer: &balancer.Balancer{ID: 1, Public: true, IPv4: balancer.PublicAddress{IP: address}, Listeners: listeners}}
-	private := plan.Plan{Owned: true, Balancer: &balancer.Balancer{ID: 1, Network: 7, PrivateIP: privateAddress, Listeners: listeners}}
+	public := resolve.Decision{Owned: true, Plan: plan.Plan{Balancer: &balancer.Balancer{ID: 1, Public: true, IPv4: balancer.PublicAddress{IP: address}, Listeners: listeners}}}
+	private := resolve.Decision{Owned: true, Plan: plan.Plan{Balancer: &balancer.Balancer{ID: 1, Network: 7, PrivateIP: privateAddress, Listeners: listeners}}}
 	showing := func(ip netip.Addr) []corev1.LoadBalancerIngress {
 		return []corev1.LoadBalancerIngress{{IP: ip.String()}}
 	}
 	hostname, named := []string{"lb-hostname", "lb.example.com"}, []corev1.LoadBalancerIngress{{Hostname: "lb.example.com"}}
-	failed := func(reason notice.Reason, message string, p plan.Plan) lbsync.Result {
+	failed := func(reason notice.Reason, message string, p resolve.Decision) lbsync.Result {
 		return lbsync.Result{Phase: lbsync.Failed, Err: notice.Stop(reason, "%s", message), Plan: p}
 	}
 	ready, healthy := notice.Notice{Reason: notice.BalancerReady}, lbsync.Result{Plan: public, Health: &balancer.HealthReport{}}
@@ -54,7 +56,7 @@ func TestWhatASyncWritesIsReadBack(t *testing.T) {
 			desired.Stored{Ingress: showing(address), Ready: ready}},
 		"a private balancer": {[]string{"lb-network", "net", "lb-public-interface", "false"}, []lbsync.Result{{Plan: private}},
 			desired.Stored{Ingress: showing(privateAddress), Ready: ready, WasPrivate: true}},
-		"missing balancers": {nil, []lbsync.Result{healthy, failed(notice.BalancersMissing, "Gone.", plan.Plan{Project: plan.ProjectDoubted})},
+		"missing balancers": {nil, []lbsync.Result{healthy, failed(notice.BalancersMissing, "Gone.", resolve.Decision{Project: desired.ProjectDoubted})},
 			desired.Stored{Ingress: showing(address), Ready: notice.Notice{Reason: notice.BalancersMissing}, LastAddress: address, Health: notice.HealthUnknown, AwaitsConsent: true}},
 	} {
 		service := fixtures.Service("shop", "web", fixtures.Finalizers(desired.Finalizer), fixtures.NodePorts(30080), fixtures.Annotations(c.annotations...))

@@ -15,6 +15,7 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/memo"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/summary"
 )
@@ -57,17 +58,17 @@ func (r *Reconciler) straysTo(service *corev1.Service) lbsync.StrayFinder {
 	settings, known := r.settingsFor(service.Namespace)
 	recipient := settings.Surveyed(service)
 	recipient.Tenant = recipient.Tenant || !known
-	return func(project plan.Snapshot) ([]balancer.Stray, balancer.Lookups) {
-		if !balancer.MayLeadAstray(project.Balancers, recipient) {
-			return nil, balancer.Lookups{}
+	return func(project plan.Snapshot) ([]owner.Stray, owner.Lookups) {
+		if !owner.MayLeadAstray(project.Balancers, recipient) {
+			return nil, owner.Lookups{}
 		}
 		others := slices.DeleteFunc(r.Cache.AllServices(), func(other *corev1.Service) bool { return desired.KeyOf(other) == recipient.Key() })
 		return r.survey(project, append(others, service)).Strays(recipient)
 	}
 }
 
-func (r *Reconciler) survey(project plan.Snapshot, services []*corev1.Service) balancer.Survey {
-	return r.Settings.Survey(project, services, r.Cache.Nodes(), func(namespace string) desired.Settings {
+func (r *Reconciler) survey(project plan.Snapshot, services []*corev1.Service) owner.Survey {
+	return r.Settings.Survey(project.Project, services, r.Cache.Nodes(), func(namespace string) desired.Settings {
 		settings, _ := r.settingsFor(namespace)
 		return settings
 	})
@@ -107,13 +108,13 @@ func (r *Reconciler) recordClosing(ctx context.Context, recipient *corev1.Servic
 }
 
 // tellHolder also has the port put back, by the holder or by a Service that was restored meanwhile.
-func (r *Reconciler) tellHolder(ctx context.Context, stray balancer.Stray) {
+func (r *Reconciler) tellHolder(ctx context.Context, stray owner.Stray) {
 	if stray.Holder == nil || stray.Forbidden {
-		r.resyncNow([]balancer.Key{stray.Balancer.LabelledFor()})
+		r.resyncNow([]balancer.Key{owner.LabelledFor(stray.Balancer)})
 		return
 	}
-	owner := stray.Holder.Owner
-	holder := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, Name: owner.Name, UID: types.UID(owner.UID)}}
+	o := stray.Holder.Owner
+	holder := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name, UID: types.UID(o.UID)}}
 	newEventRecorder(r.Config, holder).emit(ctx, summary.OwnPortClosed(stray))
-	r.resyncNow([]balancer.Key{owner.Key()})
+	r.resyncNow([]balancer.Key{o.Key()})
 }

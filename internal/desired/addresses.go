@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/balancer"
-	"robotlb/internal/plan"
 )
 
 func (b *builder) withTargets(chosen []*corev1.Node, standby map[*corev1.Node]bool) []balancer.Node {
@@ -18,8 +17,8 @@ func (b *builder) withTargets(chosen []*corev1.Node, standby map[*corev1.Node]bo
 	nodes := make([]balancer.Node, 0, len(chosen))
 	var lacking []balancer.Node
 	for _, source := range chosen {
-		// A node that may be a cloud server stays, for the planner to look it up. On a shared balancer,
-		// only the planner knows which kind of address is needed.
+		// A node that may be a cloud server stays, for package resolve to look it up. On a shared balancer,
+		// only package resolve knows which kind of address is needed.
 		if node := b.node(source, standby[source]); b.shares() || len(node.Candidates(inNetwork)) > 0 || len(node.Addresses) > 0 {
 			nodes = append(nodes, node)
 		} else {
@@ -27,7 +26,7 @@ func (b *builder) withTargets(chosen []*corev1.Node, standby map[*corev1.Node]bo
 		}
 	}
 	b.lacksAddresses = len(lacking) > 0
-	b.warnings = append(b.warnings, plan.NoAddress(lacking, nodes, inNetwork, fmt.Sprint(b.families()))...)
+	b.Warnings = append(b.Warnings, balancer.NoAddress(lacking, nodes, inNetwork, fmt.Sprint(b.families()))...)
 	return nodes
 }
 

@@ -28,12 +28,12 @@ type builder struct {
 	// lacksAddresses says that some node was left out for want of an address.
 	lacksAddresses bool
 
-	warnings []notice.Notice
+	balancer.Report
 	// problem is the first broken setting.
 	problem error
-	// held and portHeld are the parts that broken settings decide, of the balancer and of each port.
-	held     balancer.Parts
-	portHeld map[int]balancer.Parts
+	// invalid and portInvalid are the parts that broken settings decide, of the balancer and of each port.
+	invalid     balancer.Parts
+	portInvalid map[int]balancer.Parts
 }
 
 func (s Settings) newBuilder(service *corev1.Service, topology Topology, m mode, group balancer.Group) *builder {
@@ -41,35 +41,29 @@ func (s Settings) newBuilder(service *corev1.Service, topology Topology, m mode,
 	parsed, err := annotation.Parse(service.Annotations, s.Defaults, servicePorts(service))
 	b := &builder{
 		settings: s, service: service, values: parsed.Values, portValues: parsed.Ports, unreadable: err != nil,
-		warnings: parsed.Warnings, problem: err, held: parsed.Held() &^ balancer.ListenerParts, portHeld: map[int]balancer.Parts{},
+		Report: balancer.Report{Warnings: parsed.Warnings}, problem: err, invalid: parsed.Held() &^ balancer.PartListener, portInvalid: map[int]balancer.Parts{},
 		endpoints: localEndpoints(service, topology.Slices),
 	}
 	for number, values := range parsed.Ports {
-		b.portHeld[number] = values.Held() & balancer.ListenerParts
+		b.portInvalid[number] = values.Held() & balancer.PartListener
 	}
 	b.joinGroup(group)
 	return b
-}
-
-func (b *builder) warn(reason notice.Reason, format string, args ...any) {
-	if n := notice.New(reason, format, args...); !slices.Contains(b.warnings, n) {
-		b.warnings = append(b.warnings, n)
-	}
 }
 
 func contradiction(format string, args ...any) error {
 	return notice.Stop(notice.ConflictingSettings, format, args...)
 }
 
-// hold records a broken setting, and the parts of the balancer that it decides.
-func (b *builder) hold(parts balancer.Parts, problem error) {
-	b.held |= parts
+// invalidate records a broken setting, and the parts of the balancer that it decides.
+func (b *builder) invalidate(parts balancer.Parts, problem error) {
+	b.invalid |= parts
 	b.problem = cmp.Or(b.problem, problem)
 }
 
-// holdPort is hold for parts of one listener.
-func (b *builder) holdPort(port int, parts balancer.Parts, problem error) {
-	b.portHeld[port] |= parts
+// invalidatePort is invalidate for parts of one listener.
+func (b *builder) invalidatePort(port int, parts balancer.Parts, problem error) {
+	b.portInvalid[port] |= parts
 	b.problem = cmp.Or(b.problem, problem)
 }
 
@@ -85,26 +79,26 @@ func (b *builder) needs(what string, names ...annotation.Name) {
 func (b *builder) ineffective(origin annotation.Origin, what string) {
 	// What seems to be missing may be the annotation that could not be read.
 	if !b.unreadable {
-		b.warn(notice.IneffectiveAnnotation, "%s has no effect without %s. Add that, or remove the annotation.", origin, what)
+		b.Warn(notice.IneffectiveAnnotation, "%s has no effect without %s. Add that, or remove the annotation.", origin, what)
 	}
 }
 
 // chooseNodes sets the spec's nodes, unless the setting that chooses them is broken.
-func (b *builder) chooseNodes(spec *balancer.Spec, topology Topology) {
-	if b.held.Has(balancer.PartTargets) {
+func (b *builder) chooseNodes(spec *Spec, topology Topology) {
+	if b.invalid.Has(balancer.PartTargets) {
 		spec.UnusableNodes = b.unusableNodes(nil, topology)
 		return
 	}
-	before := len(b.warnings)
+	before := len(b.Warnings)
 	spec.Nodes = b.nodes(topology)
 	spec.UnusableNodes = b.unusableNodes(spec.Nodes, topology)
 	if !b.lacksAddresses {
 		return
 	}
 	spec.OtherNodes = b.otherNodes(spec.Nodes, topology)
-	if len(spec.OtherNodes) > 0 && b.held.Has(balancer.PartNetwork|balancer.PartTargetAddresses) {
+	if len(spec.OtherNodes) > 0 && b.invalid.Has(balancer.PartNetwork|balancer.PartTargetAddresses) {
 		// Which kind of address the nodes need is not known.
-		b.warnings = b.warnings[:before]
+		b.Warnings = b.Warnings[:before]
 	}
 }
 
@@ -114,6 +108,6 @@ func (b *builder) privateTargets() bool { return b.values.Network != "" && b.val
 // otherNodes lists the further nodes that would be chosen for the other kind of target, private or public.
 func (b *builder) otherNodes(chosen []balancer.Node, topology Topology) []balancer.Node {
 	opposite := *b
-	opposite.warnings, opposite.values.Network, opposite.values.PrivateTargets = nil, "any", !b.privateTargets()
+	opposite.Warnings, opposite.values.Network, opposite.values.PrivateTargets = nil, "any", !b.privateTargets()
 	return slices.DeleteFunc(opposite.nodes(topology), func(node balancer.Node) bool { return hasNode(chosen, node.Name) })
 }

@@ -43,8 +43,8 @@ func (b *builder) healthCheck(v annotation.Values, port, nodePort int) balancer.
 		check.Protocol, check.Port = balancer.HTTP, int(b.service.Spec.HealthCheckNodePort)
 		check.HTTP = balancer.HTTPCheck{Path: balancer.HealthzPath, StatusCodes: []string{"200"}}
 	}
-	if v.ProxyProtocol && check.Port != nodePort && v.Origin(cause).Level != annotation.HCCM && !b.portHeld[port].Has(balancer.PartProxyProtocol|balancer.PartCheckRequest) {
-		b.warn(notice.HealthCheckUnverified,
+	if v.ProxyProtocol && check.Port != nodePort && v.Origin(cause).Level != annotation.HCCM && !b.portInvalid[port].Has(balancer.PartProxyProtocol|balancer.PartCheckRequest) {
+		b.Warn(notice.HealthCheckUnverified,
 			"Port %d has %s and is checked on another port because of %s. Whether Hetzner sends the PROXY header there is unverified; "+
 				"if it does, every target fails. Watch robotlb status, and remove the second setting if they do.",
 			port, v.Origin(annotation.ProxyMode), v.Origin(cause))
@@ -60,7 +60,7 @@ func (b *builder) checkPort(v annotation.Values, listener int) int {
 	})
 	if i < 0 {
 		if asked.Name != "" {
-			b.holdPort(listener, balancer.PartCheckRequest, notice.Stop(notice.InvalidAnnotation,
+			b.invalidatePort(listener, balancer.PartCheckRequest, notice.Stop(notice.InvalidAnnotation,
 				"Annotation %s is invalid: the Service has no TCP port of that name with a nodePort. Name one, or give the number of a port on the nodes.", origin))
 		}
 		return asked.Number
@@ -70,7 +70,7 @@ func (b *builder) checkPort(v annotation.Values, listener int) int {
 		return int(port.NodePort)
 	}
 	if port.NodePort != port.Port && origin.Level != annotation.HCCM {
-		b.warn(notice.CheckPortAmbiguous,
+		b.Warn(notice.CheckPortAmbiguous,
 			"%s checks port %d of the nodes themselves, not the Service's port %[2]d. If you mean the Service's, give the annotation that port's name (%s).",
 			origin, asked.Number, cmp.Or(port.Name, "it needs one first"))
 	}
@@ -101,11 +101,11 @@ func setByAnnotation(v annotation.Values, name annotation.Name) bool {
 func (b *builder) checkTimeout(v annotation.Values, port int) int {
 	timeout, interval := v.Origin(annotation.CheckTimeout), v.Origin(annotation.CheckInterval)
 	if b.asHCCM() && min(timeout.Level, interval.Level) < annotation.Service {
-		// The planner caps it, once it knows what the listener has.
+		// Package resolve caps it, once it knows what the listener has.
 		return v.CheckTimeout
 	}
 	if v.CheckTimeout > v.CheckInterval && timeout.Level >= max(annotation.Service, interval.Level) {
-		b.holdPort(port, balancer.PartCheckTiming, contradiction(
+		b.invalidatePort(port, balancer.PartCheckTiming, contradiction(
 			"%s is longer than the check interval of %d s from %s. Lower the timeout or raise the interval.", timeout, v.CheckInterval, interval))
 	}
 	return min(v.CheckTimeout, v.CheckInterval)
@@ -131,7 +131,7 @@ func (b *builder) checksLocalEndpoints(v annotation.Values, port int) bool {
 		switch other := v.Origin(name); {
 		case !setByAnnotation(v, name) || other.Level < own.Level:
 		case name != annotation.CheckProtocol || v.CheckProtocol != balancer.HTTP:
-			b.holdPort(port, balancer.PartCheckRequest, contradiction(
+			b.invalidatePort(port, balancer.PartCheckRequest, contradiction(
 				"%s checks /healthz on the healthCheckNodePort, but %s asks for another check. Remove one of them.", own, other))
 		}
 	}

@@ -3,7 +3,6 @@
 package desired
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -14,7 +13,8 @@ import (
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
-	"robotlb/internal/plan"
+	"robotlb/internal/owner"
+	"robotlb/internal/policy"
 )
 
 // Finalizer holds a Service until its balancer is deleted or retained. It is the Rust robotlb's.
@@ -22,7 +22,7 @@ const Finalizer = "robotlb/finalizer"
 
 // Settings are the operator's settings that shape a balancer.
 type Settings struct {
-	Cluster balancer.Cluster
+	Cluster owner.Cluster
 	// Class is the loadBalancerClass that robotlb serves.
 	Class string
 	// RequireClass leaves Services without a class alone.
@@ -38,7 +38,7 @@ type Settings struct {
 	HCCMDefaults annotation.Values
 
 	// limits are set by Under.
-	limits balancer.Limits
+	limits policy.Limits
 }
 
 // Role is what robotlb has to do with a Service.
@@ -96,7 +96,7 @@ type Topology struct {
 	Nodes []*corev1.Node
 	// Slices are the Service's own.
 	Slices []*discoveryv1.EndpointSlice
-	// Balancers may be stale or missing. State.Plan notices where that matters.
+	// Balancers may be stale or missing. State.IsOutdated notices where that matters.
 	Balancers []*balancer.Balancer
 	// Unlisted says that they have not been read yet.
 	Unlisted bool
@@ -123,7 +123,7 @@ func (s Settings) For(service *corev1.Service, topology Topology) State {
 	input := s.modeInput(service)
 	state := s.stateFor(service, topology, input)
 	state.Title = title
-	if state.Move() != NoMove && state.Err == nil {
+	if state.Move() != owner.NoMove && state.Err == nil {
 		input.forOther = true
 		other := s.stateFor(service, topology, input)
 		other.Hash = hash(service, other, topology.Balancers)
@@ -144,13 +144,13 @@ func (s Settings) stateFor(service *corev1.Service, topology Topology, input mod
 	if input.forOther {
 		// The Service's address is that of the first balancer.
 		state.Identity = withoutAddress(state.Identity)
-		if state.mode.Placement.Move == Leaving {
+		if state.mode.Placement.Move == owner.Leaving {
 			state.Role = Release
 		}
 	}
 	state.Pause = s.pause(service, state, topology)
 	if !state.Group.IsZero() {
-		state.membership = &membership{group: state.Group, settings: s, service: service, topology: topology, self: balancer.Member{Key: state.Key}}
+		state.membership = &membership{group: state.Group, settings: s, service: service, topology: topology, self: Member{Key: state.Key}}
 	}
 	switch {
 	case state.Role == Release:
@@ -165,13 +165,13 @@ func (s Settings) stateFor(service *corev1.Service, topology Topology, input mod
 	return state
 }
 
-func withoutAddress(id balancer.Identity) balancer.Identity {
+func withoutAddress(id owner.Identity) owner.Identity {
 	id.Published, id.PublishesHostname, id.LastAddress = nil, false, netip.Addr{}
 	return id
 }
 
 // Check validates a Service by itself, for when there is no cluster to ask for nodes. It takes the
-// Service for a new one.
+// Service for a new one, and leaves privacy and the policy to resolve.Offline.
 func (s Settings) Check(service *corev1.Service) State {
 	state := State{Role: s.Role(service)}
 	if state.Role == Serve {
@@ -181,8 +181,7 @@ func (s Settings) Check(service *corev1.Service) State {
 		b := s.newBuilder(service, Topology{}, m, state.Group)
 		b.checkPlacement(input.Sharing, m.Placement)
 		state.Spec = b.spec()
-		undecided, denial := plan.CheckLimits(state.Spec)
-		state.Warnings, state.Err = slices.Concat(b.warnings, undecided), cmp.Or(b.problem, plan.CheckPrivacy(state.Spec), denial)
+		state.Report, state.Err = b.Report, b.problem
 		if pause := s.pause(service, state, Topology{}); pause != nil {
 			state.Warnings = append(state.Warnings, notice.From(pause))
 		}
@@ -195,7 +194,7 @@ func (s Settings) builderFor(state *State, service *corev1.Service, topology Top
 	b := s.newBuilder(service, topology, state.mode, state.Group)
 	b.checkPlacement(state.modeInput.Sharing, state.mode.Placement)
 	if b.keepsPublic() {
-		// Nearly every other setting depends on this one, so it cannot wait for the planner.
+		// Nearly every other setting depends on this one, so it cannot wait for package resolve.
 		state.modeInput.keepsPublic, state.modeInput.defaultPublic = true, b.values.Public
 		state.mode = state.modeInput.decide(topology.Balancers)
 		b.keepPublic(state.mode.Public)
@@ -208,7 +207,7 @@ func (s Settings) serve(state *State, service *corev1.Service, topology Topology
 	b := s.builderFor(state, service, topology)
 	spec := b.spec()
 	if b.problem != nil && !s.wasServed(service) {
-		state.Warnings, state.Err = b.warnings, b.problem
+		state.Report, state.Err = b.Report, b.problem
 		return
 	}
 	if state.modeInput.forOther {
@@ -223,7 +222,7 @@ func (s Settings) serve(state *State, service *corev1.Service, topology Topology
 		state.membership.self = b.member(spec, state.ForbidsRetain)
 	}
 	state.Spec, state.Publishing = spec, b.publishing(spec)
-	state.Warnings = b.warnings
+	state.Report = b.Report
 }
 
 // wasServed reports whether the Service may have a live balancer. If not, a broken setting costs no request.
@@ -232,33 +231,32 @@ func (s Settings) wasServed(service *corev1.Service) bool {
 }
 
 func (s Settings) release(state *State, service *corev1.Service) {
-	_, policy, ordersCertificates := annotation.ForRelease(service.Annotations, s.defaultsFor(state.mode))
-	if policy == annotation.Retain && state.ForbidsRetain {
-		policy, state.Warnings = annotation.Delete, []notice.Notice{notRetained}
+	_, deletion, ordersCertificates := annotation.ForRelease(service.Annotations, s.defaultsFor(state.mode))
+	if deletion == annotation.Retain && state.ForbidsRetain {
+		deletion, state.Warnings = annotation.Delete, []notice.Notice{notRetained}
 	}
 	// A shared balancer has the protection only if the member that gives the settings asks for it.
 	if state.membership != nil && !state.ForbidsRetain && annotation.Protects(service.Annotations, s.defaultsFor(state.mode)) {
-		policy = annotation.Retain
+		deletion = annotation.Retain
 	}
-	state.Release = balancer.Release{
-		Identity:           state.Identity,
-		Retain:             policy == annotation.Retain || state.mode.Placement.Retain,
+	state.Release = Departure{
+		Retain:             deletion == annotation.Retain || state.mode.Placement.Retain,
 		StillLoadBalancer:  service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.DeletionTimestamp == nil && !state.modeInput.forOther,
 		MayOwnCertificates: ordersCertificates,
 	}
 }
 
 // IdentityOf is Identity for a Service whose other annotations may be invalid.
-func (s Settings) IdentityOf(service *corev1.Service) balancer.Identity {
+func (s Settings) IdentityOf(service *corev1.Service) owner.Identity {
 	name, _, _ := annotation.ForRelease(service.Annotations, s.Defaults)
 	return s.Identity(service, name)
 }
 
 // Identity gathers what decides which balancer is the Service's.
-func (s Settings) Identity(service *corev1.Service, requestedName string) balancer.Identity {
+func (s Settings) Identity(service *corev1.Service, requestedName string) owner.Identity {
 	stored := ReadStored(service)
-	identity := balancer.Identity{
-		Owner:         balancer.Owner{Cluster: s.Cluster, Namespace: service.Namespace, Name: service.Name, UID: string(service.UID)},
+	identity := owner.Identity{
+		Owner:         owner.Owner{Cluster: s.Cluster, Namespace: service.Namespace, Name: service.Name, UID: string(service.UID)},
 		RequestedName: requestedName,
 		Tenant:        s.limits.Applies,
 		Created:       service.CreationTimestamp.Time,

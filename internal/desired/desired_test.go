@@ -10,6 +10,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/resolve"
 	"robotlb/internal/testing/fixtures"
 )
 
@@ -95,7 +96,7 @@ func TestWhatCannotBeHonouredIsNamed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			in := build(c.edits...)
 			expectMessage(t, in.state(), c.want...)
-			expectMessage(t, in.Check(in.service), c.want...)
+			expectMessage(t, resolve.Offline(in.Check(in.service)), c.want...)
 			if stops := len(c.want) > 0 && c.want[0] == "ConflictingSettings"; stops != (len(in.state().Spec.Nodes) == 0) {
 				t.Errorf("only a contradiction leaves no spec; got %+v", in.state().Spec)
 			}
@@ -103,7 +104,7 @@ func TestWhatCannotBeHonouredIsNamed(t *testing.T) {
 	}
 }
 
-func describe(p balancer.Port) string {
+func describe(p desired.Port) string {
 	c := p.Check
 	text := fmt.Sprintf("%s; check %s %d, %d/%d/%d", p.Listener, c.Protocol, c.Port, c.Interval, c.Timeout, c.Retries)
 	if c.Protocol == balancer.HTTP {

@@ -13,6 +13,7 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/fixtures"
 )
 
@@ -29,7 +30,7 @@ type edit func(*input)
 
 func build(edits ...edit) input {
 	in := input{
-		Settings: desired.Settings{Cluster: balancer.Cluster{ID: "cluster"}, Class: "robotlb", Defaults: annotation.BuiltInDefaults()},
+		Settings: desired.Settings{Cluster: owner.Cluster{ID: "cluster"}, Class: "robotlb", Defaults: annotation.BuiltInDefaults()},
 		Topology: desired.Topology{Nodes: []*corev1.Node{robot("a", 1), robot("b", 2), robot("c", 3)}},
 		service: fixtures.Service("shop", "web", fixtures.UID("uid"), fixtures.ServicePorts(
 			corev1.ServicePort{Name: "ssh", Port: 22, NodePort: 30022}, // An empty protocol means TCP.
@@ -136,3 +137,5 @@ func expectMessage(t *testing.T, state desired.State, want ...string) {
 		t.Errorf("got the messages %v, want %q", got, want)
 	}
 }
+
+func claimedBy(o owner.Owner) balancer.Labels { return owner.Claimed(owner.Record{Owner: o}) }

@@ -15,6 +15,7 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -63,7 +64,7 @@ func FuzzService(f *testing.F) {
 	})
 }
 
-func checkWithHetzner(t *testing.T, spec balancer.Spec) {
+func checkWithHetzner(t *testing.T, spec desired.Spec) {
 	sim := hetznersim.New(hetznersim.Options{})
 	certificate, err := sim.AddCertificate(hetznersim.Certificate{Name: "any"})
 	if err != nil {
@@ -72,7 +73,7 @@ func checkWithHetzner(t *testing.T, spec balancer.Spec) {
 	b := hetznersim.Balancer{
 		Name:      cmp.Or(spec.RequestedName, "default"),
 		Algorithm: hetznersim.Algorithm(spec.Algorithm),
-		Labels:    balancer.Labels{}.Claimed(spec.Owner).WithExtra(spec.ExtraLabels),
+		Labels:    owner.Marked(owner.Record{Owner: spec.Owner}, owner.Marks{Extra: spec.ExtraLabels}, nil),
 	}
 	for _, port := range spec.Ports {
 		b.Services = append(b.Services, listener(port, certificate.ID))
@@ -99,7 +100,7 @@ func checkWithHetzner(t *testing.T, spec balancer.Spec) {
 	}
 }
 
-func listener(port balancer.Port, certificate int64) hetznersim.Service {
+func listener(port desired.Port, certificate int64) hetznersim.Service {
 	check, http := port.Check, port.HTTP
 	service := hetznersim.Service{
 		Protocol: hetznersim.Protocol(port.Protocol), ListenPort: port.Port, DestinationPort: port.NodePort,

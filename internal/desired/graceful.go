@@ -56,35 +56,35 @@ func (b *builder) gracefulChecksLocalEndpoints(v annotation.Values, port int) bo
 	if !v.Graceful || b.endpoints == nil || b.service.Spec.HealthCheckNodePort == 0 || hasCustomCheck(v) || v.Annotated(annotation.CheckLocalEndpoints) {
 		return false
 	}
-	if b.portHeld[port].Has(balancer.PartProxyProtocol) {
+	if b.portInvalid[port].Has(balancer.PartProxyProtocol) {
 		// Whether the listener sends the header is not known here.
-		b.portHeld[port] |= balancer.PartCheckRequest | balancer.PartCheckTiming
+		b.portInvalid[port] |= balancer.PartCheckRequest | balancer.PartCheckTiming
 	}
 	return !v.ProxyProtocol
 }
 
 // keepsStandby reports whether the health checks of all ports keep new connections away from a node
-// that should get none, so that it can stay a target. If robotlb/graceful is broken, the planner decides.
-func (b *builder) keepsStandby(ports []balancer.Port) bool {
+// that should get none, so that it can stay a target. If robotlb/graceful is broken, package resolve decides.
+func (b *builder) keepsStandby(ports []Port) bool {
 	own := NodePorts(b.service)
-	i := slices.IndexFunc(ports, func(port balancer.Port) bool { return !slices.Contains(own, port.Check.Port) })
+	i := slices.IndexFunc(ports, func(port Port) bool { return !slices.Contains(own, port.Check.Port) })
 	if b.shares() && b.endpoints != nil {
 		if i >= 0 {
 			b.warnOfBlindCheck(ports[i].Port)
 		}
 		return true
 	}
-	// Static nodes stay targets either way, and the planner must not take them out.
+	// Static nodes stay targets either way, and package resolve must not take them out.
 	if broken := b.values.Broken(annotation.Graceful); broken && (b.settings.StaticNodes || b.asHCCM()) || !broken && !b.values.Graceful {
 		return false
 	}
 	if b.endpoints == nil {
-		return !slices.ContainsFunc(ports, func(port balancer.Port) bool {
+		return !slices.ContainsFunc(ports, func(port Port) bool {
 			return port.Check.Port != kubeProxyHealthzPort || !port.Check.AsksHealthz()
 		})
 	}
 	if i >= 0 && !b.unreadable {
-		b.warn(notice.IneffectiveAnnotation,
+		b.Warn(notice.IneffectiveAnnotation,
 			"%s does not keep nodes without a Pod as targets, because %s checks a port that may answer on them too. Remove the second setting.",
 			b.values.Origin(annotation.Graceful), b.portValues[ports[i].Port].Origin(annotation.CheckPort))
 	}

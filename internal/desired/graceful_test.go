@@ -177,8 +177,8 @@ func TestWhatABrokenValueHoldsUnderGraceful(t *testing.T) {
 		"the retries":                                  {[]edit{finalized, graceful, onA, annotated("lb-retries.22=0")}, 0, balancer.PartCheckTiming, 0},
 	} {
 		spec := build(c.edits...).state().Spec
-		if spec.Problem == nil || spec.Held != c.whole || spec.Ports[0].Held != c.of22 || spec.Ports[1].Held != c.of443 {
-			t.Errorf("%s: got %v, and held %b, %b and %b", name, spec.Problem, spec.Held, spec.Ports[0].Held, spec.Ports[1].Held)
+		if spec.Problem == nil || spec.Kept.Invalid != c.whole || spec.Ports[0].Kept.Invalid != c.of22 || spec.Ports[1].Kept.Invalid != c.of443 {
+			t.Errorf("%s: got %v, and held %b, %b and %b", name, spec.Problem, spec.Kept.Invalid, spec.Ports[0].Kept.Invalid, spec.Ports[1].Kept.Invalid)
 		}
 	}
 	expectMessage(t, build(annotated("graceful=maybe")).state(), "InvalidAnnotation", "robotlb/graceful", "maybe")

@@ -9,6 +9,7 @@ import (
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
+	"robotlb/internal/owner"
 )
 
 // Peers is the rest of the cluster. It is not asked in the usual reconcile, of a Service that has a balancer of its own.
@@ -31,32 +32,32 @@ func GroupOf(service *corev1.Service) balancer.Group {
 }
 
 // GroupsOf returns the group that a Service names, and those whose balancers name it.
-func GroupsOf(service *corev1.Service, cluster balancer.Cluster, all []*balancer.Balancer) []balancer.Group {
+func GroupsOf(service *corev1.Service, cluster owner.Cluster, all []*balancer.Balancer) []balancer.Group {
 	var groups []balancer.Group
 	if group := GroupOf(service); !group.IsZero() {
 		groups = append(groups, group)
 	}
 	for _, b := range all {
-		if b.HasMember(cluster, KeyOf(service)) && !slices.Contains(groups, b.Group()) {
-			groups = append(groups, b.Group())
+		if owner.HasMember(b, cluster, KeyOf(service)) && !slices.Contains(groups, owner.GroupOf(b)) {
+			groups = append(groups, owner.GroupOf(b))
 		}
 	}
 	return groups
 }
 
 // InGroup returns, the oldest first, the Services that name a group or that its balancer still names.
-func InGroup(group balancer.Group, cluster balancer.Cluster, services []*corev1.Service, all []*balancer.Balancer) []*corev1.Service {
-	named := map[balancer.Holder]bool{}
+func InGroup(group balancer.Group, cluster owner.Cluster, services []*corev1.Service, all []*balancer.Balancer) []*corev1.Service {
+	named := map[owner.Holder]bool{}
 	for _, b := range all {
-		if b.Group() == group && (b.InCluster(cluster) || b.Labels[balancer.LabelServiceUID] == group.Owner(cluster).UID) {
-			for _, holder := range b.Labels.Members() {
+		if owner.GroupOf(b) == group && (owner.InCluster(b, cluster) || owner.ServiceUID(b) == owner.OfGroup(group, cluster).UID) {
+			for _, holder := range owner.MembershipOf(b).Members() {
 				named[holder] = true
 			}
 		}
 	}
 	var found []*corev1.Service
 	for _, service := range services {
-		if (group.IsClusterWide() || service.Namespace == group.Namespace) && (named[KeyOf(service).Holder()] || GroupOf(service) == group) {
+		if (group.IsClusterWide() || service.Namespace == group.Namespace) && (named[owner.HolderFor(KeyOf(service))] || GroupOf(service) == group) {
 			found = append(found, service)
 		}
 	}
@@ -83,7 +84,7 @@ type membership struct {
 	service  *corev1.Service
 	topology Topology
 	// self is not active if the Service is to leave the balancer.
-	self balancer.Member
+	self Member
 }
 
 // services lists the group's Services, with this one as the reconcile has it.
@@ -97,34 +98,38 @@ func (m *membership) services(all []*balancer.Balancer) []*corev1.Service {
 	return services
 }
 
-// sharing works out what all members ask for. That takes as long as a reconcile of each, so it is done only for a plan.
-func (m *membership) sharing(self State, all []*balancer.Balancer) balancer.Sharing {
-	sharing := balancer.Sharing{Group: m.group, Identity: self.Identity.In(m.group), Self: m.self.Key}
-	claim, exists := sharing.Find(all)
-	var retained *balancer.Founding
+// members works out what all members ask for. That takes as long as a reconcile of each, so it is done only for a plan.
+func (m *membership) members(self State, all []*balancer.Balancer) Members {
+	members := Members{Group: m.group, Identity: self.Identity, Self: m.self.Key}
+	match, exists := self.Find(all)
+	var named []owner.Holder
+	if exists {
+		named = owner.MembershipOf(match.Balancer).Members()
+	}
+	var retained *Conversion
 	for _, service := range m.services(all) {
 		state, member := self, m.self
 		if service != m.service {
 			state, member = m.peer(service, all)
 		}
-		if member.Active || service == m.service || exists && slices.Contains(claim.Balancer.Labels.Members(), member.Holder()) {
-			sharing.Members = append(sharing.Members, member)
+		if member.Active || service == m.service || slices.Contains(named, member.Holder()) {
+			members.All = append(members.All, member)
 		}
+		// A group is founded with a balancer that a member uses, or else with one that was retained for a member.
 		if !exists && member.Active && state.mode.Placement.On == m.group {
-			live, kept := state.offers(all)
-			sharing.Founding, retained = cmp.Or(sharing.Founding, live), cmp.Or(retained, kept)
+			members.Converted, retained = cmp.Or(members.Converted, state.conversion(all)), cmp.Or(retained, state.retainedBalancer(all))
 		}
 	}
-	sharing.Founding = cmp.Or(sharing.Founding, retained)
+	members.Converted = cmp.Or(members.Converted, retained)
 	plain := &builder{settings: m.settings, service: &corev1.Service{}, group: m.group}
-	sharing.Eligible = plain.nodes(m.topology)
-	sharing.Unusable = plain.unusableNodes(sharing.Eligible, m.topology)
-	return sharing
+	members.Eligible = plain.nodes(m.topology)
+	members.Unusable = plain.unusableNodes(members.Eligible, m.topology)
+	return members
 }
 
 // peer returns what another Service asks of the group's balancer.
-func (m *membership) peer(service *corev1.Service, all []*balancer.Balancer) (State, balancer.Member) {
-	inactive := balancer.Member{Key: KeyOf(service)}
+func (m *membership) peer(service *corev1.Service, all []*balancer.Balancer) (State, Member) {
+	inactive := Member{Key: KeyOf(service)}
 	settings, known := m.topology.Peers.SettingsFor(service.Namespace)
 	if !known || settings.Role(service) != Serve {
 		return State{}, inactive
@@ -132,7 +137,7 @@ func (m *membership) peer(service *corev1.Service, all []*balancer.Balancer) (St
 	topology := Topology{Nodes: m.topology.Nodes, Slices: m.topology.Peers.Slices(inactive.Key), Balancers: all}
 	input := settings.modeInput(service)
 	p := input.decide(all).Placement
-	if !p.serves(m.group) || m.isPausedElsewhere(service) {
+	if !p.Serves(m.group) || m.isPausedElsewhere(service) {
 		return State{}, inactive
 	}
 	input.forOther = p.On != m.group
@@ -149,15 +154,11 @@ func (m *membership) isPausedElsewhere(service *corev1.Service) bool {
 	return service.Namespace != m.service.Namespace && m.settings.pausedBy(service, m.group, m.topology) != nil
 }
 
-// offers returns a balancer with which the Service can found its group: the one that it uses, or one that was retained for it.
-func (s State) offers(all []*balancer.Balancer) (live, retained *balancer.Founding) {
-	if claim, found := s.modeInput.converted(s.Identity, s.mode.Placement, all); found {
-		return &balancer.Founding{Founder: s.Key, Claim: claim}, nil
+func (s State) retainedBalancer(all []*balancer.Balancer) *Conversion {
+	if match, found := s.Identity.Find(all); found && owner.Retained(match.Balancer) && s.Spec.Problem == nil && s.HasPorts() {
+		return &Conversion{User: s.Key, Match: match}
 	}
-	if claim, found := s.Identity.Find(all); found && claim.Balancer.Retained() && s.Spec.Problem == nil && s.HasPorts() {
-		return nil, &balancer.Founding{Founder: s.Key, Claim: claim}
-	}
-	return nil, nil
+	return nil
 }
 
 // groupView is what a member's hash covers of the others. It leaves out their listeners and nodes,
@@ -166,35 +167,36 @@ type groupView struct {
 	ID, Network int64
 	Public      bool
 	Type        string
-	Source      balancer.Holder
+	Source      owner.Holder
 	// Gone are the members that the balancer names, and that no longer exist.
-	Gone []balancer.Holder
+	Gone []owner.Holder
 	// Settings are the balancer-wide annotations that bear on the member.
-	Settings map[balancer.Holder][]string
+	Settings map[owner.Holder][]string
 	// Holders and Rivals, the ports that the others ask for, are set while the member lacks a port.
-	Holders map[int]balancer.Holder
-	Rivals  map[balancer.Holder][]int32
+	Holders map[int]owner.Holder
+	Rivals  map[owner.Holder][]int32
 }
 
 func (m *membership) view(self State, all []*balancer.Balancer) groupView {
-	claim, exists := self.Find(all)
+	match, exists := self.Find(all)
 	if !exists {
 		return groupView{}
 	}
-	b, me := claim.Balancer, m.self.Holder()
+	b, me := match.Balancer, m.self.Holder()
+	labelled := owner.MembershipOf(b)
 	view := groupView{
-		ID: b.ID, Network: b.Network, Public: b.Public, Type: b.Type.Name, Source: b.Labels.Member(balancer.LabelSettingsFrom),
-		Gone: b.Labels.Members(), Settings: map[balancer.Holder][]string{}, Rivals: map[balancer.Holder][]int32{},
+		ID: b.ID, Network: b.Network, Public: b.Public, Type: b.Type.Name, Source: labelled.SettingsFrom,
+		Gone: labelled.Members(), Settings: map[owner.Holder][]string{}, Rivals: map[owner.Holder][]int32{},
 	}
-	lacksPort := slices.ContainsFunc(m.self.Spec.Ports, func(port balancer.Port) bool {
-		return slices.ContainsFunc(port.Occupies(), func(number int) bool { return b.Labels.HolderOf(number) != me })
+	lacksPort := slices.ContainsFunc(m.self.Spec.Ports, func(port Port) bool {
+		return slices.ContainsFunc(port.Occupies(), func(number int) bool { return labelled.Ports[number] != me })
 	})
 	if lacksPort {
-		view.Holders = b.Labels.Holders()
+		view.Holders = labelled.Ports
 	}
 	for _, service := range m.services(all) {
-		holder, named := KeyOf(service).Holder(), len(view.Gone)
-		view.Gone = slices.DeleteFunc(view.Gone, func(other balancer.Holder) bool { return other == holder })
+		holder, named := owner.HolderFor(KeyOf(service)), len(view.Gone)
+		view.Gone = slices.DeleteFunc(view.Gone, func(other owner.Holder) bool { return other == holder })
 		// A change of the network or the public interface needs the annotations of all members, and the source makes it.
 		if holder == view.Source || view.Source == me && len(view.Gone) < named {
 			view.Settings[holder] = annotation.BalancerWide(service.Annotations)

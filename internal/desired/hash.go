@@ -27,8 +27,8 @@ func hash(service *corev1.Service, state State, all []*balancer.Balancer) memo.H
 		HCCMRuns    bool
 		Service     corev1.ServiceSpec
 		Annotations [][2]string
-		Spec        balancer.Spec
-		Release     balancer.Release
+		Spec        Spec
+		Release     Departure
 		// Degrading is the warning that the Ready condition would report.
 		Degrading notice.Notice
 		Pause     string     `json:",omitempty"`

@@ -7,6 +7,7 @@ import (
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
+	"robotlb/internal/hccm"
 	"robotlb/internal/notice"
 )
 
@@ -38,39 +39,42 @@ func (b *builder) lacksHCCMsNetwork() bool {
 	return b.asHCCM() && b.values.Origin(annotation.Network).Level == annotation.BuiltIn && !b.values.Broken(annotation.Network)
 }
 
-func (b *builder) hccmSpec() balancer.HCCMSpec {
+func (b *builder) hccmSettings() hccm.Settings {
 	if !b.asHCCM() {
-		return balancer.HCCMSpec{}
+		return hccm.Settings{}
 	}
 	v := b.values
-	spec := balancer.HCCMSpec{
-		Kept: v.Kept(), Renames: v.Origin(annotation.BalancerName).Level == annotation.HCCM,
+	settings := hccm.Settings{
+		On:              true,
 		PicksPrimaryIPs: v.Origin(annotation.PrimaryIP).Level == annotation.HCCM,
 		NetworkUnset:    b.lacksHCCMsNetwork(),
 		NeedsProviderID: v.Origin(annotation.NodeSelector).Level < annotation.Service,
-		CertificateName: v.HCCM.CertificateName, Staging: v.HCCM.Staging,
+		Certificate:     hccm.Certificate{Name: v.HCCM.CertificateName, Staging: v.HCCM.Staging},
+	}
+	if v.Origin(annotation.BalancerName).Level == annotation.HCCM {
+		settings.Name = v.Name
 	}
 	if v.Origin(annotation.CertificateDomains).Level == annotation.HCCM {
-		spec.Domains = slices.Sorted(slices.Values(v.Domains))
+		settings.Certificate.Domains = slices.Sorted(slices.Values(v.Domains))
 	}
-	return spec
+	return settings
 }
 
-// keptFields returns the fields of a listener that stay as they are. A setting of robotlb's that
-// decides several fields, such as robotlb/graceful, sets them all.
-func (b *builder) keptFields(v annotation.Values, check balancer.HealthCheck) balancer.Fields {
-	kept := v.Kept()
+// unsetParts returns the parts of a listener that HCCM would leave as they are. A setting of robotlb's that
+// decides several parts, such as robotlb/graceful, sets them all.
+func (b *builder) unsetParts(v annotation.Values, check balancer.HealthCheck) balancer.Parts {
+	kept := v.Kept() & balancer.PartListener
 	if v.Graceful {
-		kept &^= balancer.CheckTimingFields
+		kept &^= balancer.PartCheckTiming
 	}
 	if check.Port == int(b.service.Spec.HealthCheckNodePort) && check.Port != v.CheckPort.Number {
-		kept &^= balancer.CheckRequestFields
+		kept &^= balancer.PartCheckHTTP
 	}
 	if v.CheckProtocol == balancer.HTTPS || v.Origin(annotation.CheckProtocol).Level >= annotation.Service {
-		kept &^= balancer.FieldCheckTLS
+		kept &^= balancer.PartCheckTLS
 	}
 	if len(v.Domains) > 0 || !b.settings.wasServed(b.service) {
-		kept &^= balancer.FieldCertificates
+		kept &^= balancer.PartCertificates
 	}
 	return kept
 }
@@ -85,7 +89,7 @@ func hccmCheckProtocol(v annotation.Values) balancer.Protocol {
 }
 
 // publishAsHCCM sets what HCCM would publish, but for what a robotlb/ annotation decides.
-func (b *builder) publishAsHCCM(p *Publishing, ports []balancer.Port) {
+func (b *builder) publishAsHCCM(p *Publishing, ports []Port) {
 	v := b.values
 	p.hidesPrivate = !v.PublishPrivateIP && v.Origin(annotation.PublicInterface).Level < annotation.Service
 	if v.Annotated(annotation.IPModeName) {
@@ -94,8 +98,8 @@ func (b *builder) publishAsHCCM(p *Publishing, ports []balancer.Port) {
 	p.mode = annotation.IPModeVIP
 	for _, port := range ports {
 		switch {
-		case port.Held.Has(balancer.PartProxyProtocol):
-			p.held |= balancer.PartIPMode
+		case port.Kept.Invalid.Has(balancer.PartProxyProtocol):
+			p.kept |= balancer.PartIPMode
 		case port.ProxyProtocol:
 			p.mode = annotation.IPModeProxy
 		}

@@ -27,31 +27,31 @@ type Publishing struct {
 	fromPrivate bool
 	families    []corev1.IPFamily
 
-	// held parts are taken from the balancer, or from last, which is the Service's present status.
-	held balancer.Parts
+	// kept parts are taken from the balancer, or from last, which is the Service's present status.
+	kept balancer.Parts
 	last []corev1.LoadBalancerIngress
 }
 
-func (b *builder) publishing(spec balancer.Spec) Publishing {
+func (b *builder) publishing(spec Spec) Publishing {
 	v := b.values
-	if spec.AsHCCM.NetworkUnset {
-		// The planner leaves the balancer in any network that it has.
-		spec.Held |= balancer.PartNetwork
+	if spec.HCCM.NetworkUnset {
+		// Package resolve leaves the balancer in any network that it has.
+		spec.Kept.Invalid |= balancer.PartNetwork
 	}
 	p := Publishing{
 		hostname: v.Hostname,
-		public:   spec.Public || spec.Held.Has(balancer.PartPublicInterface),
+		public:   spec.Public || spec.Kept.Invalid.Has(balancer.PartPublicInterface),
 		ipv6:     v.PublishIPv6,
-		private:  v.PublishPrivateIP && (spec.Network != "" || spec.Held.Has(balancer.PartNetwork)),
+		private:  v.PublishPrivateIP && (spec.Network != "" || spec.Kept.Invalid.Has(balancer.PartNetwork)),
 		mode:     v.IPMode,
-		modifiesTraffic: slices.ContainsFunc(spec.Ports, func(port balancer.Port) bool {
-			return !port.Held.Has(balancer.PartProtocol|balancer.PartProxyProtocol|balancer.PartSessions) && modifiesTraffic(port.Listener)
+		modifiesTraffic: slices.ContainsFunc(spec.Ports, func(port Port) bool {
+			return !port.Kept.Invalid.Has(balancer.PartProtocol|balancer.PartProxyProtocol|balancer.PartSessions) && modifiesTraffic(port.Listener)
 		}),
 		// Many bare-metal nodes have their public address as their InternalIP.
 		fromPublic:  !b.privateTargets() || slices.ContainsFunc(spec.Nodes, func(node balancer.Node) bool { return len(node.Internal) > 0 && !node.Internal[0].Private() }),
 		fromPrivate: !spec.PublicTargets,
 		families:    b.families(),
-		held:        spec.Held,
+		kept:        spec.Kept.Invalid,
 		last:        ReadStored(b.service).Ingress,
 	}
 	if b.asHCCM() {
@@ -60,7 +60,7 @@ func (b *builder) publishing(spec balancer.Spec) Publishing {
 	if b.shares() {
 		b.publishAsMember(&p)
 	}
-	if p.held.Has(balancer.PartPublished) {
+	if p.kept.Has(balancer.PartPublished) {
 		p.keepPublished()
 	}
 	return p
@@ -90,11 +90,11 @@ func modifiesTraffic(l balancer.Listener) bool { return l.ProxyProtocol || l.Pro
 func (p Publishing) Ingress(b *balancer.Balancer) ([]corev1.LoadBalancerIngress, bool) {
 	addresses := p.addresses(b)
 	switch {
-	case slices.Contains(addresses, netip.Addr{}), p.held.Has(balancer.PartPublished) && len(p.last) == 0:
+	case slices.Contains(addresses, netip.Addr{}), p.kept.Has(balancer.PartPublished) && len(p.last) == 0:
 		return nil, false
 	case p.hostname != "":
 		return []corev1.LoadBalancerIngress{{Hostname: p.hostname}}, true
-	case p.held.Has(balancer.PartIPMode) && (len(p.last) == 0 || p.last[0].IP == ""):
+	case p.kept.Has(balancer.PartIPMode) && (len(p.last) == 0 || p.last[0].IP == ""):
 		return nil, false
 	}
 	var ingress []corev1.LoadBalancerIngress
@@ -113,8 +113,8 @@ func (p Publishing) addresses(b *balancer.Balancer) []netip.Addr {
 	if public && p.ipv6 {
 		addresses = append(addresses, b.IPv6.IP)
 	}
-	// A balancer in no network has no private address to wait for, if a held part keeps it out of one.
-	if !public && !p.hidesPrivate || p.private && (b.Network != 0 || !p.held.Has(balancer.PartNetwork|balancer.PartPublished)) {
+	// A balancer in no network has no private address to wait for, if a kept part keeps it out of one.
+	if !public && !p.hidesPrivate || p.private && (b.Network != 0 || !p.kept.Has(balancer.PartNetwork|balancer.PartPublished)) {
 		addresses = append(addresses, b.PrivateIP)
 	}
 	return addresses
@@ -124,7 +124,7 @@ func (p Publishing) addresses(b *balancer.Balancer) []netip.Addr {
 // directly to the Pods and bypasses the balancer. With IPVS, every node also binds the address
 // locally, so replies to a balancer that connects from that address never leave the node.
 func (p Publishing) ipMode(b *balancer.Balancer, ip netip.Addr) *corev1.LoadBalancerIPMode {
-	if p.held.Has(balancer.PartIPMode) {
+	if p.kept.Has(balancer.PartIPMode) {
 		// An address that is new gets the mode of the first one.
 		i := slices.IndexFunc(p.last, func(entry corev1.LoadBalancerIngress) bool { return entry.IP == ip.String() })
 		return p.last[max(i, 0)].IPMode
@@ -142,7 +142,7 @@ func (p Publishing) ipMode(b *balancer.Balancer, ip netip.Addr) *corev1.LoadBala
 
 // connectsPublicly reports whether the balancer reaches some node from its public address, or is about to.
 func (p Publishing) connectsPublicly(b *balancer.Balancer) bool {
-	if p.held.Has(balancer.PartNetwork | balancer.PartTargetAddresses | balancer.PartTargets) {
+	if p.kept.Has(balancer.PartNetwork | balancer.PartTargetAddresses | balancer.PartTargets) {
 		return b.Network == 0 || slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return !t.Private() })
 	}
 	// The network that the Service names may be one that cannot be found or joined.

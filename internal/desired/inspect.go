@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/slicex"
 )
 
 // Exclusion is the rule that keeps a node from being chosen as a target.
@@ -54,7 +55,7 @@ func (s Settings) Inspect(service *corev1.Service, topology Topology) Inspection
 		}
 	}
 	for _, node := range topology.Nodes {
-		rejections := slices.DeleteFunc(slices.Clone(filters), func(f filter) bool { return f.keeps(node) })
+		rejections := slicex.Without(filters, func(f filter) bool { return f.keeps(node) })
 		inspected := InspectedNode{Node: b.node(node, slices.ContainsFunc(rejections, func(f filter) bool { return f.standby }))}
 		if len(rejections) > 0 {
 			inspected.Exclusion = slices.MinFunc(rejections, func(a, b filter) int { return cmp.Compare(a.exclusion, b.exclusion) }).exclusion

@@ -8,6 +8,8 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
+	"robotlb/internal/slicex"
 )
 
 // Served is what a Service shows of a balancer that served it. An address in the status is not
@@ -41,10 +43,10 @@ func (s Settings) ServedSign(service *corev1.Service) Served {
 // there belongs to this cluster. That is what the token of another project looks like.
 func (s Settings) balancersMissing(self *corev1.Service, topology Topology) bool {
 	all := topology.Balancers
-	if slices.ContainsFunc(all, func(b *balancer.Balancer) bool { return b.InCluster(s.Cluster) }) {
+	if slices.ContainsFunc(all, func(b *balancer.Balancer) bool { return owner.InCluster(b, s.Cluster) }) {
 		return false
 	}
-	services := slices.DeleteFunc(slices.Clone(topology.services()), func(other *corev1.Service) bool { return KeyOf(other) == KeyOf(self) })
+	services := slicex.Without(topology.services(), func(other *corev1.Service) bool { return KeyOf(other) == KeyOf(self) })
 	services = append(services, self)
 	return s.showSeveralBalancers(services) && !slices.ContainsFunc(services, func(service *corev1.Service) bool { return s.hasTraceIn(service, all) })
 }
@@ -71,11 +73,11 @@ func (s Settings) hasTraceIn(service *corev1.Service, all []*balancer.Balancer) 
 	id := s.IdentityOf(service)
 	_, found := id.In(GroupOf(service)).Find(all)
 	return found || slices.ContainsFunc(all, func(b *balancer.Balancer) bool {
-		wasHandedAway := b.EverHandedOver() && slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
+		wasHandedAway := owner.EverHandedOver(b) && slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
 			_, open := b.Listener(int(port.Port))
 			return open
 		})
-		return (b.Public || wasHandedAway) && id.Had(b) || id.Owner.UID != "" && b.ServiceUID() == id.Owner.UID
+		return (b.Public || wasHandedAway) && id.Had(b) || id.Owner.UID != "" && owner.ServiceUID(b) == id.Owner.UID
 	})
 }
 
@@ -100,6 +102,26 @@ func consentOf(service *corev1.Service, allowsAddressChange bool) Consent {
 	return StaleConsent
 }
 
+// Project is whether the token's project is taken for the one that has the cluster's balancers.
+type Project int
+
+// The verdicts.
+const (
+	ProjectUnread Project = iota
+	ProjectTrusted
+	// ProjectDoubted means that several balancers are missing, and none of the cluster's is left.
+	ProjectDoubted
+)
+
+// JudgeProject returns an error if nothing may be done in the project. Begun says that the attempt has made a step.
+func (s State) JudgeProject(all []*balancer.Balancer, begun bool) (Project, error) {
+	// A release that has made a step has seen its balancer, and may have deleted the cluster's last one.
+	if s.Role == Release && begun || !s.settings.balancersMissing(s.service, Topology{Balancers: all, Peers: s.peers}) {
+		return ProjectTrusted, nil
+	}
+	return ProjectDoubted, s.refuseWhileMissing()
+}
+
 // refuseWhileMissing returns why nothing may be done while the cluster's balancers are missing, or nil.
 func (s State) refuseWhileMissing() error {
 	if s.Consent == Consents || s.Role == Release && s.Served == NotServed {
@@ -118,8 +140,8 @@ func (s State) refuseWhileMissing() error {
 			"Check ROBOTLB_HCLOUD_TOKEN or its file. If the balancers are really gone, %s %s", effect, consent, outcome)
 }
 
-// addressGone reports whether robotlb has given the Service an address that no balancer has any more.
-func (s State) addressGone(all []*balancer.Balancer) bool {
+// AddressGone reports whether robotlb has given the Service an address that no balancer has any more.
+func (s State) AddressGone(all []*balancer.Balancer) bool {
 	return s.Role == Serve && s.Served != NotServed && !s.modeInput.forOther &&
-		len(s.modeInput.tenancies(s.Identity, all)) == 0 && !slices.ContainsFunc(all, s.Identity.Had)
+		!s.modeInput.IsOnAny(s.Identity, all) && !slices.ContainsFunc(all, s.Identity.Had)
 }

@@ -9,7 +9,9 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 )
 
 // servedAt is a Service as robotlb leaves it.
@@ -73,7 +75,7 @@ func TestWhatFollowsFromMissingBalancers(t *testing.T) {
 		"MetalLB was quicker":           {[]edit{finalized, showing("10.0.16.1"), beside("api", finalized, showing("10.0.16.2"))}, goesOn},
 	} {
 		in := build(c.edits...)
-		p, err := in.state().Plan(plan.Snapshot{Loaded: plan.AllLists, Balancers: in.Balancers}, plan.Attempt{})
+		p, err := resolve.Decide(in.state(), plan.Snapshot{Loaded: plan.AllLists, Project: balancer.Project{Balancers: in.Balancers}}, plan.Attempt{})
 		got := goesOn
 		switch {
 		case err != nil && notice.From(err).Reason == notice.BalancersMissing:
@@ -94,7 +96,7 @@ func TestWhatFollowsFromMissingBalancers(t *testing.T) {
 
 func handedOverWithItsPort(in *input) {
 	b := in.Balancers[0]
-	b.Labels[balancer.LabelHandOver], b.Listeners = "1", []balancer.Listener{{Port: int(in.service.Spec.Ports[0].Port)}}
+	b.Labels[owner.LabelHandOver], b.Listeners = "1", []balancer.Listener{{Port: int(in.service.Spec.Ports[0].Port)}}
 }
 
 func hccmAnnotated(in *input) {
@@ -104,7 +106,7 @@ func hccmAnnotated(in *input) {
 func TestReleaseThatDeletedTheLastBalancerEnds(t *testing.T) {
 	state := build(servedAt("198.51.100.1"), deleted, beside("api", servedAt("198.51.100.2"), deleted)).state()
 	attempt := plan.Attempt{Done: map[plan.Key]int{plan.KeyOf(plan.Delete{Balancer: &balancer.Balancer{ID: 1}}): 1}}
-	if _, err := state.Plan(plan.Snapshot{Loaded: plan.AllLists}, attempt); err != nil {
+	if _, err := resolve.Decide(state, plan.Snapshot{Loaded: plan.AllLists}, attempt); err != nil {
 		t.Error(err)
 	}
 }

@@ -13,7 +13,9 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 	"robotlb/internal/testing/fixtures"
 )
 
@@ -45,8 +47,8 @@ func withBalancer(labels balancer.Labels, public bool) edit {
 	}
 }
 
-func owner(asHCCM bool) balancer.Owner {
-	return balancer.Owner{Cluster: balancer.Cluster{ID: "cluster"}, Namespace: "shop", Name: "web", UID: "uid", AsHCCM: asHCCM}
+func ownerOfWeb(asHCCM bool) owner.Owner {
+	return owner.Owner{Cluster: owner.Cluster{ID: "cluster"}, Namespace: "shop", Name: "web", UID: "uid", AsHCCM: asHCCM}
 }
 
 var (
@@ -54,10 +56,10 @@ var (
 	takingOver = condition(desired.HCCMCondition, metav1.ConditionFalse, "TakingOver")
 	takenOver  = condition(desired.HCCMCondition, metav1.ConditionTrue, "TakenOver")
 
-	hccmsLabel    = balancer.Labels{balancer.LabelHCCM: "uid"}
+	hccmsLabel    = balancer.Labels{owner.LabelHCCM: "uid"}
 	hccmsBalancer = withBalancer(hccmsLabel, true)
-	ownBalancer   = withBalancer(balancer.Labels{}.Claimed(owner(false)), true)
-	takenBalancer = withBalancer(hccmsLabel.Claimed(owner(true)), true)
+	ownBalancer   = withBalancer(claimedBy(ownerOfWeb(false)), true)
+	takenBalancer = withBalancer(owner.Claimed(owner.Record{Owner: ownerOfWeb(true)}.With(hccmsLabel)), true)
 )
 
 func TestWhichServicesAreServedAsHCCMWould(t *testing.T) {
@@ -70,7 +72,7 @@ func TestWhichServicesAreServedAsHCCMWould(t *testing.T) {
 		"one with robotlb's class":           {[]edit{service(fixtures.Class("robotlb")), hccmsBalancer}, false, false},
 		"HCCM's":                             {[]edit{withCloudFinalizer, published, hccmsBalancer}, true, false},
 		"HCCM's, with robotlb's finalizer":   {[]edit{finalized, published, hccmsBalancer}, true, false},
-		"HCCM's, with a stale label":         {[]edit{finalized, published, withBalancer(balancer.Labels{balancer.LabelHCCM: "earlier"}, true)}, true, false},
+		"HCCM's, with a stale label":         {[]edit{finalized, published, withBalancer(balancer.Labels{owner.LabelHCCM: "earlier"}, true)}, true, false},
 		"robotlb's":                          {[]edit{finalized, published, ownBalancer}, false, false},
 		"robotlb's, before its status":       {[]edit{ownBalancer}, false, false},
 		"robotlb's, whose balancer is lost":  {[]edit{finalized, published}, false, false},
@@ -82,8 +84,8 @@ func TestWhichServicesAreServedAsHCCMWould(t *testing.T) {
 		"taken over, whose balancer is lost": {[]edit{finalized, published, takenOver}, true, true},
 		"half taken over":                    {[]edit{finalized, published, takingOver, hccmsBalancer}, true, true},
 		"the mode's label was removed":       {[]edit{finalized, published, takenOver, ownBalancer}, false, false},
-		"after one that robotlb served":      {[]edit{withBalancer(balancer.Labels{}.Retained(owner(false)), true)}, false, false},
-		"after one that was taken over":      {[]edit{withBalancer(balancer.Labels{}.Retained(owner(true)), true)}, true, true},
+		"after one that robotlb served":      {[]edit{withBalancer(owner.Released(owner.Record{Owner: ownerOfWeb(false)}), true)}, false, false},
+		"after one that was taken over":      {[]edit{withBalancer(owner.Released(owner.Record{Owner: ownerOfWeb(true)}), true)}, true, true},
 	} {
 		if on, off := build(append(c.edits, replacesHCCM)...).state().AsHCCM(), build(c.edits...).state().AsHCCM(); on != c.on || off != c.off {
 			t.Errorf("%s: got %t with the setting and %t without", name, on, off)
@@ -91,8 +93,8 @@ func TestWhichServicesAreServedAsHCCMWould(t *testing.T) {
 	}
 }
 
-func planOn(state desired.State, balancers []*balancer.Balancer) (plan.Plan, error) {
-	return state.Plan(plan.Snapshot{Loaded: plan.AllLists, Balancers: balancers}, plan.Attempt{})
+func planOn(state desired.State, balancers []*balancer.Balancer) (resolve.Decision, error) {
+	return resolve.Decide(state, plan.Snapshot{Loaded: plan.AllLists, Project: balancer.Project{Balancers: balancers}}, plan.Attempt{})
 }
 
 func TestAStateFromAnOlderListIsNotPlanned(t *testing.T) {
@@ -124,7 +126,7 @@ func TestThePublicInterfaceStaysUnlessItIsSet(t *testing.T) {
 func TestTurningTheSettingOffChangesNothingAndSaysWhatToDo(t *testing.T) {
 	in := build(finalized, published, takenOver, takenBalancer)
 	p, err := planOn(in.state(), in.Balancers)
-	if len(p.Steps) > 0 || err == nil || !strings.Contains(err.Error(), "remove-label 7 "+balancer.LabelAsHCCM) {
+	if len(p.Steps) > 0 || err == nil || !strings.Contains(err.Error(), "remove-label 7 "+owner.LabelAsHCCM) {
 		t.Errorf("got the steps %v and %v", p.Steps, err)
 	}
 }

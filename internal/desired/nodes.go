@@ -11,7 +11,6 @@ import (
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
-	"robotlb/internal/plan"
 )
 
 // AutoscalerTaint marks a node that the cluster autoscaler is about to delete.
@@ -83,7 +82,7 @@ func hasNode(sorted []balancer.Node, name string) bool {
 }
 
 func (b *builder) noTargets(why string) {
-	b.warnings = append(b.warnings, plan.NoTargets(why))
+	b.Warnings = append(b.Warnings, balancer.NoTargets(why))
 }
 
 func (b *builder) filters() []filter {

@@ -6,6 +6,7 @@ import (
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/policy"
 )
 
@@ -37,17 +38,17 @@ func asksToRetain(service *corev1.Service, defaults annotation.Values) bool {
 var notRetained = notice.New(notice.PolicyDenied,
 	"The balancer is not retained, because the policy for this namespace did not allow that when the Service began to ask for it. Allowed: delete.")
 
-func (s Settings) neighbours(service *corev1.Service, all []*corev1.Service) []balancer.Neighbour {
-	var found []balancer.Neighbour
+func (s Settings) neighbours(service *corev1.Service, all []*corev1.Service) []owner.Neighbour {
+	var found []owner.Neighbour
 	for _, other := range all {
 		if other.Namespace != service.Namespace || other.UID == service.UID {
 			continue
 		}
 		// Only this condition tells of a create that an earlier process sent.
 		creating, group := ReadStored(other).WritePending, GroupOf(other)
-		found = append(found, balancer.Neighbour{UID: string(other.UID), Creating: creating && group.IsZero()})
+		found = append(found, owner.Neighbour{UID: string(other.UID), Creating: creating && group.IsZero()})
 		if creating && !group.IsZero() && !group.IsClusterWide() {
-			found = append(found, balancer.Neighbour{UID: group.Owner(s.Cluster).UID, Creating: true})
+			found = append(found, owner.Neighbour{UID: owner.OfGroup(group, s.Cluster).UID, Creating: true})
 		}
 	}
 	return found
@@ -56,7 +57,7 @@ func (s Settings) neighbours(service *corev1.Service, all []*corev1.Service) []b
 // sparesPublic reports whether the public interface of a live balancer stays as it is. A namespace's
 // default is for new balancers, because adding it to a rule must not take away an address in use.
 func sparesPublic(v annotation.Values) bool {
-	return v.Kept().Has(balancer.FieldPublicInterface) || v.Origin(annotation.PublicInterface).Level == annotation.Namespace
+	return v.Kept().Has(balancer.PartPublicInterface) || v.Origin(annotation.PublicInterface).Level == annotation.Namespace
 }
 
 func (b *builder) keepsPublic() bool {
@@ -73,7 +74,7 @@ func (b *builder) keepPublic(public bool) {
 		warning := notice.New(notice.PrivacyNotEnforced,
 			`The balancer was public before %s applied, and stays so. Make it private with robotlb/lb-public-interface: "false", or acknowledge it with "true".`, origin)
 		warning.Advisory = true
-		b.warnings = append(b.warnings, warning)
+		b.Warnings = append(b.Warnings, warning)
 	}
 	b.values.Public = public
 }

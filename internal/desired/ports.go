@@ -23,8 +23,8 @@ func servicePorts(service *corev1.Service) []annotation.ServicePort {
 	return ports
 }
 
-func (b *builder) ports() []balancer.Port {
-	var ports []balancer.Port
+func (b *builder) ports() []Port {
+	var ports []Port
 	var skipped, unwanted []string
 	for _, port := range b.service.Spec.Ports {
 		switch {
@@ -40,15 +40,15 @@ func (b *builder) ports() []balancer.Port {
 	}
 	switch {
 	case len(ports) == 0:
-		b.warn(notice.NoUsablePort, "No port can be exposed, so the Service gets no address: %s. Add a TCP port with a nodePort.",
+		b.Warn(notice.NoUsablePort, "No port can be exposed, so the Service gets no address: %s. Add a TCP port with a nodePort.",
 			notice.List(append(skipped, unwanted...)))
 	case len(skipped) > 0:
-		b.warn(notice.PortSkipped, "Not exposed: %s. The other ports are served.", notice.List(skipped))
+		b.Warn(notice.PortSkipped, "Not exposed: %s. The other ports are served.", notice.List(skipped))
 	}
 	b.keepOneRedirect(ports)
 	b.warnUnusedPortValues(ports)
 	for i := range ports {
-		ports[i].Held = b.portHeld[ports[i].Port]
+		ports[i].Kept.Invalid = b.portInvalid[ports[i].Port]
 	}
 	return ports
 }
@@ -58,10 +58,10 @@ func (b *builder) wantsNoListener(port int) bool {
 	return v.Protocol == "" && !v.Broken(annotation.Protocol)
 }
 
-func (b *builder) port(servicePort corev1.ServicePort) balancer.Port {
+func (b *builder) port(servicePort corev1.ServicePort) Port {
 	number, nodePort := int(servicePort.Port), int(servicePort.NodePort)
 	v := b.portValues[number]
-	port := balancer.Port{Listener: balancer.Listener{
+	port := Port{Listener: balancer.Listener{
 		Port:          number,
 		NodePort:      nodePort,
 		Protocol:      v.Protocol,
@@ -75,7 +75,7 @@ func (b *builder) port(servicePort corev1.ServicePort) balancer.Port {
 		},
 		Check: b.healthCheck(v, number, nodePort),
 	}.Normalized()}
-	port.Kept = b.keptFields(v, port.Check)
+	port.Kept.Unset = b.unsetParts(v, port.Check)
 	if v.Protocol != balancer.HTTPS {
 		return port
 	}
@@ -84,8 +84,8 @@ func (b *builder) port(servicePort corev1.ServicePort) balancer.Port {
 	if len(v.Domains) == 0 || v.Annotated(annotation.Certificates) {
 		port.Certificates = v.Certificates
 	}
-	if len(port.Certificates) == 0 && len(port.Domains) == 0 && !port.Kept.Has(balancer.FieldCertificates) {
-		b.holdPort(number, balancer.PartProtocol, contradiction(
+	if len(port.Certificates) == 0 && len(port.Domains) == 0 && !port.Kept.Unset.Has(balancer.PartCertificates) {
+		b.invalidatePort(number, balancer.PartProtocol, contradiction(
 			"%s makes port %d HTTPS, but neither robotlb/lb-certificates nor robotlb/lb-certificate-domains gives it a certificate. "+
 				"Set one of them, or change the protocol.", v.Origin(annotation.Protocol), number))
 	}
@@ -95,10 +95,10 @@ func (b *builder) port(servicePort corev1.ServicePort) balancer.Port {
 const httpsPort = 443
 
 // keepOneRedirect leaves the HTTP redirect on only one listener, because a redirect occupies port 80.
-func (b *builder) keepOneRedirect(ports []balancer.Port) {
+func (b *builder) keepOneRedirect(ports []Port) {
 	var redirecting []int
 	for _, port := range ports {
-		if port.HTTP.Redirect && !b.portHeld[port.Port].Has(balancer.PartProtocol) {
+		if port.HTTP.Redirect && !b.portInvalid[port.Port].Has(balancer.PartProtocol) {
 			redirecting = append(redirecting, port.Port)
 		}
 	}
@@ -111,7 +111,7 @@ func (b *builder) keepOneRedirect(ports []balancer.Port) {
 	}
 	origin := b.portValues[chosen].Origin(annotation.RedirectHTTP)
 	if chosen != httpsPort {
-		b.warn(notice.RedirectUnverified,
+		b.Warn(notice.RedirectUnverified,
 			"%s is to redirect port 80 to port %d, but Hetzner documents only a redirect to port 443. Check where it leads, or serve HTTPS on port 443.", origin, chosen)
 	}
 	for i := range ports {
@@ -120,7 +120,7 @@ func (b *builder) keepOneRedirect(ports []balancer.Port) {
 			problem := contradiction("%s makes the balancer answer port 80 itself, but the Service has a port 80 too. "+
 				"Remove the port or the redirect, or set robotlb/lb-protocol.80: none.", origin)
 			for _, side := range append(redirecting, balancer.RedirectPort) {
-				b.holdPort(side, balancer.PartProtocol, problem)
+				b.invalidatePort(side, balancer.PartProtocol, problem)
 			}
 		}
 	}
@@ -130,32 +130,32 @@ func (b *builder) keepOneRedirect(ports []balancer.Port) {
 var conditionalKeys = []struct {
 	names []annotation.Name
 	needs string
-	used  func(balancer.Port) bool
+	used  func(Port) bool
 }{
 	{
 		[]annotation.Name{annotation.Certificates, annotation.CertificateDomains, annotation.RedirectHTTP},
 		"robotlb/lb-protocol: https",
-		func(p balancer.Port) bool { return p.Protocol == balancer.HTTPS },
+		func(p Port) bool { return p.Protocol == balancer.HTTPS },
 	},
 	{
 		[]annotation.Name{annotation.StickySessions, annotation.IdleTimeout},
 		"robotlb/lb-protocol: http or https",
-		func(p balancer.Port) bool { return p.Protocol != balancer.TCP },
+		func(p Port) bool { return p.Protocol != balancer.TCP },
 	},
 	{
 		[]annotation.Name{annotation.CookieName, annotation.CookieLifetime},
 		"robotlb/lb-sticky-sessions on an http or https port",
-		func(p balancer.Port) bool { return p.HTTP.Sticky },
+		func(p Port) bool { return p.HTTP.Sticky },
 	},
 	{
 		httpCheckKeys,
 		"robotlb/lb-check-protocol: http or https",
-		func(p balancer.Port) bool { return p.Check.Protocol == balancer.HTTP },
+		func(p Port) bool { return p.Check.Protocol == balancer.HTTP },
 	},
 }
 
 // warnUnusedPortValues names the annotations that no port at all makes use of.
-func (b *builder) warnUnusedPortValues(ports []balancer.Port) {
+func (b *builder) warnUnusedPortValues(ports []Port) {
 	for _, group := range conditionalKeys {
 		for _, name := range group.names {
 			var unused, used []annotation.Origin

@@ -1,181 +1,117 @@
 package desired
 
 import (
-	"cmp"
-	"slices"
-	"strings"
+	"net/netip"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
-	"robotlb/internal/notice"
+	"robotlb/internal/hccm"
+	"robotlb/internal/owner"
+	"robotlb/internal/policy"
 )
 
-func (b *builder) spec() balancer.Spec {
-	// A default of false must not make other settings look contradictory or ineffective.
-	b.values.Public = b.values.Public || b.values.Broken(annotation.PublicInterface)
-	v := b.values
-	spec := balancer.Spec{
-		Identity:          b.settings.Identity(b.service, v.Name),
-		Type:              v.Type,
-		Algorithm:         v.Algorithm,
-		ExtraLabels:       v.ExtraLabels,
-		Protect:           v.Protect,
-		Unprotect:         !v.Protect && v.Annotated(annotation.DeleteProtection),
-		PrivacyWish:       b.privacyWish(),
-		AllowInterruption: v.AllowInterruption,
-		Ports:             b.ports(),
-		Limits:            b.settings.limits,
-		Retains:           b.settings.limits.NoRetain && asksToRetain(b.service, b.settings.Defaults),
-		PrivateByDefault:  b.privateByDefault(),
-		PublicAnnotated:   v.Annotated(annotation.PublicInterface),
-		AsHCCM:            b.hccmSpec(),
-	}
-	spec.Owner.AsHCCM, spec.WasPrivate = b.asHCCM(), ReadStored(b.service).WasPrivate
-	if !v.IgnoreSourceRanges {
-		spec.SourceRanges, spec.RestrictsSources = sourceRanges(b.service)
-	}
-	b.standby = b.keepsStandby(spec.Ports)
-	spec.KeepsStandby, spec.HealthCheckNodePort = b.standby, int(b.service.Spec.HealthCheckNodePort)
-	b.location(&spec)
-	b.network(&spec)
-	b.targetAddresses(&spec)
-	b.publicAddresses(&spec)
-	b.warnUnsupported()
-	b.warnSingleStack()
-	spec.Problem, spec.Held = b.problem, b.held
-	return spec
+// Spec is the balancer that a Service asks for. It names networks, types and certificates as the user did.
+type Spec struct {
+	owner.Identity
+	Wide
+
+	Ports []Port
+	// Nodes are sorted by name.
+	Nodes []balancer.Node `json:"-"`
+	// OtherNodes qualify too, but have only the kind of address that Network does not call for.
+	// They count if the balancer keeps a network that is not the one asked for.
+	OtherNodes []balancer.Node `json:"-"`
+	// UnusableNodes are not in Nodes and cannot serve either: they have no local endpoint, or are out of service.
+	UnusableNodes []balancer.Node `json:"-"`
+	// KeepsStandby says that Nodes may include nodes on standby.
+	KeepsStandby bool
+	// HealthCheckNodePort is 0 unless the Service's externalTrafficPolicy is Local.
+	HealthCheckNodePort int
+
+	// RestrictsSources says that the Service expects a filter on client
+	// addresses, and has not acknowledged that there is none.
+	RestrictsSources bool
+	SourceRanges     []netip.Prefix
+	// PrivacyWish quotes an annotation or a field that asks for a private balancer in words that robotlb does
+	// not obey. It is empty once the Service has set its public interface either way.
+	PrivacyWish string
+	// WasPrivate says that the Service has had a private balancer, or closed public ports, and has not asked to be public since.
+	WasPrivate bool `json:"-"`
+
+	// Limits are the namespace's. Retains says that the balancer is to outlive the Service, if they forbid that.
+	Limits  policy.Limits
+	Retains bool
+	// Neighbours are the other Services of the namespace, if Limits counts its balancers.
+	Neighbours []owner.Neighbour `json:"-"`
+
+	HCCM hccm.Settings
+
+	// Problem is the first of the Service's broken settings. The values for the Kept parts mean nothing on a live balancer.
+	Problem error `json:"-"`
+	Kept    balancer.Kept
 }
 
-// location sets the location or the network zone, whichever is configured more specifically.
-func (b *builder) location(spec *balancer.Spec) {
-	location, zone := b.values.Origin(annotation.Location), b.values.Origin(annotation.NetworkZone)
-	spec.LocationRequested = max(location.Level, zone.Level) >= annotation.Service
-	switch {
-	case zone.Level > location.Level:
-		spec.Zone = b.values.Zone
-	case zone.Level == location.Level && zone.Level != annotation.BuiltIn:
-		b.hold(balancer.PartCreation, contradiction("%s and %s both set the balancer's location. Remove one of them.", location, zone))
-	default:
-		spec.Location = b.values.Location
-	}
+// Wide holds the settings of the balancer as a whole. On a shared balancer, those of one member apply.
+type Wide struct {
+	// Location or Zone is set, not both. They apply at creation.
+	Location, Zone string
+	// LocationRequested says that the Service itself chose the location or zone. Only then is a mismatch
+	// reported, so that changing the cluster-wide default causes no warnings for existing balancers.
+	LocationRequested bool
+	Type              string
+	Algorithm         balancer.Algorithm
+
+	Network   string
+	PrivateIP netip.Addr
+	Subnet    netip.Prefix
+	// PublicTargets says to reach the nodes by their public addresses although there is a Network.
+	PublicTargets bool
+	Public        bool
+	// PrivateByDefault says that a default which spares public balancers in use is "private".
+	// PublicAnnotated says that an annotation sets the public interface.
+	PrivateByDefault, PublicAnnotated bool
+	// PrimaryIPs are addresses, names or IDs.
+	PrimaryIPs []string
+	ReverseDNS balancer.ReverseDNS
+
+	ExtraLabels balancer.Labels
+	// Unprotect says that the Service asks for delete protection to be off.
+	Protect, Unprotect bool
+	AllowInterruption  bool
 }
 
-func (b *builder) network(spec *balancer.Spec) {
-	v := b.values
-	spec.Network, spec.Public = v.Network, v.Public
-	if v.Network == "" {
-		b.needs("a network (robotlb/lb-network)", annotation.PrivateIP, annotation.Subnet)
-		if v.PublishPrivateIP {
-			b.needs("a network (robotlb/lb-network)", annotation.PublishPrivateIP)
-		}
-		if !v.Public && !v.Broken(annotation.Network) {
-			fix := "Name a network, or leave the public interface on."
-			if b.lacksHCCMsNetwork() {
-				fix = setHCCMsNetwork
-			}
-			if v.Annotated(annotation.PublicInterface) {
-				fix += " Until then, no port is open to the public."
-			}
-			b.hold(balancer.PartNetwork|balancer.PartPublicInterface, contradiction(
-				"%s makes the balancer private-only, but %s gives it no network. %s",
-				v.Origin(annotation.PublicInterface), v.Origin(annotation.Network), fix))
-		}
-		return
-	}
-	spec.PrivateIP = v.PrivateIP
-	// The default subnet belongs to the default network, so it does not apply to a Service that
-	// sets another network or its own private IP.
-	ownChoice := v.PrivateIP.IsValid() || b.settings.Defaults.Network != "" && v.Network != b.settings.Defaults.Network
-	if v.Origin(annotation.Subnet).Level >= annotation.Service || !ownChoice {
-		spec.Subnet = v.Subnet
-	}
-	if spec.PrivateIP.IsValid() && spec.Subnet.IsValid() && !spec.Subnet.Contains(spec.PrivateIP) {
-		b.hold(balancer.PartNetwork, contradiction("%s lies outside %s. Change one of them.", v.Origin(annotation.PrivateIP), v.Origin(annotation.Subnet)))
-	}
+// ForbidsPublic reports whether the Service itself, and not a default, says that it must not be public.
+func (s Spec) ForbidsPublic() bool { return s.PublicAnnotated && !s.Public }
+
+// AsksForPublic is the opposite of ForbidsPublic. An annotation that cannot be read says neither.
+func (s Spec) AsksForPublic() bool {
+	return s.PublicAnnotated && s.Public && !s.Kept.Invalid.Has(balancer.PartPublicInterface)
 }
 
-// targetAddresses sets whether a balancer in a network reaches the nodes through it.
-func (b *builder) targetAddresses(spec *balancer.Spec) {
-	v, origin := b.values, b.values.Origin(annotation.PrivateTargets)
-	switch {
-	case v.Broken(annotation.PrivateTargets):
-	case v.Network == "" && v.PrivateTargets && origin.Level >= annotation.Service:
-		b.ineffective(origin, "a network (robotlb/lb-network)")
-	case v.PrivateTargets && b.lacksHCCMsNetwork():
-		b.hold(balancer.PartNetwork, contradiction("%s needs a network. %s", origin, setHCCMsNetwork))
-	case v.Public || v.PrivateTargets:
-	case v.Annotated(annotation.PrivateTargets):
-		b.hold(balancer.PartTargetAddresses|balancer.PartPublicInterface, contradiction(
-			"%s asks for public targets, but %s makes the balancer private-only. Change one of them.", origin, v.Origin(annotation.PublicInterface)))
-	default:
-		// A private-only balancer has no other way to the nodes, whatever the default is.
-		b.values.PrivateTargets = true
-	}
-	spec.PublicTargets = !b.values.PrivateTargets
+// Port is a listener whose certificates are not resolved yet.
+type Port struct {
+	balancer.Listener
+	// Certificates are names or IDs.
+	Certificates []string
+	// Domains, sorted, ask for one managed certificate that covers them all.
+	Domains []string
+	Kept    balancer.Kept
 }
 
-func (b *builder) publicAddresses(spec *balancer.Spec) {
-	v := b.values
-	loadBalancerIP := strings.TrimSpace(b.service.Spec.LoadBalancerIP)
-	if !v.Public {
-		const public = "the public interface (robotlb/lb-public-interface)"
-		b.needs(public, annotation.ReverseDNS, annotation.ReverseDNSIPv4, annotation.ReverseDNSIPv6)
-		if v.PublishIPv6 {
-			b.needs(public, annotation.PublishIPv6)
-		}
-		if len(v.PrimaryIPs) > 0 {
-			b.hold(balancer.PartCreation|balancer.PartPublicInterface, contradiction(
-				"%s asks for a public address, but %s makes the balancer private-only. Remove one of them.",
-				v.Origin(annotation.PrimaryIP), v.Origin(annotation.PublicInterface)))
-		}
-		if loadBalancerIP != "" {
-			b.warn(notice.UnsupportedField, "spec.loadBalancerIP %s has no effect on a private-only balancer. Use robotlb/lb-private-ip.", notice.Quote(loadBalancerIP))
-		}
-		return
+// InvalidParts adds to the port's invalid parts those of its listener that cannot change without them.
+func (p Port) InvalidParts(current balancer.Listener) balancer.Parts {
+	// A TCP listener has no session values to keep, so it cannot become an HTTP one.
+	if p.Kept.Invalid.Has(balancer.PartSessions) && current.Protocol == balancer.TCP && p.Protocol != balancer.TCP {
+		return p.Kept.Invalid | balancer.PartProtocol
 	}
-	spec.ReverseDNS = balancer.ReverseDNS{IPv4: cmp.Or(v.ReverseDNSIPv4, v.ReverseDNS), IPv6: cmp.Or(v.ReverseDNSIPv6, v.ReverseDNS)}
-	spec.PrimaryIPs = v.PrimaryIPs
-	b.pickPrimaryIPs(spec, loadBalancerIP)
+	return p.Kept.Invalid
 }
 
-func (b *builder) pickPrimaryIPs(spec *balancer.Spec, loadBalancerIP string) {
-	switch {
-	case loadBalancerIP == "" || slices.Contains(spec.PrimaryIPs, loadBalancerIP):
-	case b.settings.PrimaryIPsAllowed:
-		spec.PrimaryIPs = append(slices.Clone(spec.PrimaryIPs), loadBalancerIP)
-	case !b.published(loadBalancerIP):
-		// The Rust robotlb ignored the field, so Services that carry it must keep getting a balancer.
-		b.warn(notice.UnsupportedField,
-			"spec.loadBalancerIP %s is ignored, because the operator does not let Services pick Primary IPs. "+
-				"Remove the field, or have ROBOTLB_PRIMARY_IP_SELECTOR set before the balancer is created.", notice.Quote(loadBalancerIP))
-	}
-}
-
-func (b *builder) published(ip string) bool {
-	return slices.ContainsFunc(ReadStored(b.service).Ingress, func(i corev1.LoadBalancerIngress) bool { return i.IP == ip })
-}
-
-// warnSingleStack is for a Service that requires both IP families and would publish only one.
-func (b *builder) warnSingleStack() {
-	v, policy := b.values, b.service.Spec.IPFamilyPolicy
-	switch {
-	case policy == nil || *policy != corev1.IPFamilyPolicyRequireDualStack:
-	case v.Annotated(annotation.PublishIPv6) || v.Hostname != "" || b.held.Has(balancer.PartPublished):
-	case !v.Public:
-		b.warn(notice.UnsupportedField, "ipFamilyPolicy is RequireDualStack, but a private-only balancer has no IPv6 address. "+
-			`Accept that with robotlb/lb-ipv6: "false".`)
-	case !v.PublishIPv6:
-		b.warn(notice.UnsupportedField, "ipFamilyPolicy is RequireDualStack, but only the balancer's IPv4 address is published. "+
-			`Set robotlb/lb-ipv6: "true" to publish its IPv6 address too, or "false" to accept that.`)
-	}
-}
-
-func (b *builder) warnUnsupported() {
-	if b.service.Spec.SessionAffinity == corev1.ServiceAffinityClientIP {
-		b.warn(notice.UnsupportedField,
-			"sessionAffinity: ClientIP does not work behind the balancer, which may send a client to any node and hides its address from kube-proxy. "+
-				"For HTTP, use robotlb/lb-protocol with robotlb/lb-sticky-sessions.")
-	}
+// Departure describes a Service that no longer wants its balancer.
+type Departure struct {
+	Retain bool
+	// StillLoadBalancer says that the Service still exists with type LoadBalancer, which means that
+	// either its class changed or the operator's settings did.
+	StillLoadBalancer bool
+	// MayOwnCertificates says to look for managed certificates even if the balancer is gone.
+	MayOwnCertificates bool
 }

@@ -5,8 +5,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/memo"
-	"robotlb/internal/notice"
-	"robotlb/internal/plan"
+	"robotlb/internal/owner"
 )
 
 // State is what one Service asks for.
@@ -19,7 +18,7 @@ type State struct {
 	Consent Consent
 	// Key and Identity say which balancer that is about. They are valid even with Err.
 	Key      balancer.Key
-	Identity balancer.Identity
+	Identity owner.Identity
 	// Group is set if that balancer is shared. The Identity is the Service's all the same.
 	Group balancer.Group
 	// Other is the state of the second balancer of a Move, or nil.
@@ -28,14 +27,14 @@ type State struct {
 	ReconcileAt string
 
 	// Spec and Publishing are set for Serve, unless Err is.
-	Spec       balancer.Spec
+	Spec       Spec
 	Publishing Publishing
 	// ForbidsRetain says whether the Service is to have NoRetainCondition.
 	ForbidsRetain bool
 	// Release is set for Release.
-	Release balancer.Release
-	// Warnings are valid even with Err.
-	Warnings []notice.Notice
+	Release Departure
+	// Report is valid even with Err.
+	balancer.Report
 	// Err says why nothing may be done until the Service changes. A broken setting of a Service
 	// that may have a live balancer is the Spec's Problem instead.
 	Err error
@@ -43,7 +42,7 @@ type State struct {
 	Pause error
 	Hash  memo.Hash
 
-	// settings, service and peers are for what Plan decides again on each list of the balancers.
+	// settings, service and peers are for what is decided again on each list of the balancers.
 	settings *Settings
 	service  *corev1.Service
 	peers    Peers
@@ -56,71 +55,57 @@ type State struct {
 	switchedOff bool
 }
 
-// Plan returns the steps from the snapshot to the state, which must have no Err. Its error is
-// ErrOutdated or a *notice.Problem.
-func (s State) Plan(snapshot plan.Snapshot, attempt plan.Attempt) (plan.Plan, error) {
-	topology := Topology{Balancers: snapshot.Balancers, Peers: s.peers}
-	if s.modeInput.decide(snapshot.Balancers) != s.mode || s.Title != Certain && s.settings.TitleTo(s.service, topology) != s.Title {
-		return plan.Plan{}, ErrOutdated
-	}
-	if snapshot.Loaded&plan.Balancers == 0 {
-		return plan.Plan{Missing: plan.Balancers}, nil
-	}
+// IsOutdated reports whether a newer list of the balancers would give another state.
+func (s State) IsOutdated(all []*balancer.Balancer) bool {
+	topology := Topology{Balancers: all, Peers: s.peers}
 	// Only a balancer's labels show a paused member that names another group, and a new process had not read them.
-	if s.Pause == nil && s.settings.pausedBy(s.service, s.Group, topology) != nil {
-		return plan.Plan{}, ErrOutdated
-	}
-	project := plan.ProjectTrusted
-	// A release that has made a step has seen its balancer, and may have deleted the cluster's last one.
-	releasing := s.Role == Release && len(attempt.Done)+len(attempt.Failed) > 0
-	if !releasing && s.settings.balancersMissing(s.service, topology) {
-		project = plan.ProjectDoubted
-		if err := s.refuseWhileMissing(); err != nil {
-			return plan.Plan{Project: project, Refresh: plan.Balancers}, err
-		}
-	}
-	p, err := s.steps(snapshot, attempt)
-	if p.Missing == 0 {
-		p.Project, p.AddressGone = project, s.addressGone(snapshot.Balancers)
-	}
-	return p, err
+	return s.modeInput.decide(all) != s.mode || s.Title != Certain && s.settings.TitleTo(s.service, topology) != s.Title ||
+		s.Pause == nil && s.settings.pausedBy(s.service, s.Group, topology) != nil
 }
 
-func (s State) steps(snapshot plan.Snapshot, attempt plan.Attempt) (plan.Plan, error) {
-	switch {
-	case s.switchedOff:
-		claim, _ := s.Find(snapshot.Balancers)
-		return plan.Plan{Balancer: claim.Balancer, Refresh: plan.Balancers}, switchedOff(claim.Balancer)
-	case s.membership != nil && s.Role == Release:
-		return plan.ReleaseMember(s.Release, s.membership.sharing(s, snapshot.Balancers), snapshot, attempt)
-	case s.membership != nil:
-		return plan.ServeMember(s.membership.sharing(s, snapshot.Balancers), snapshot, attempt)
-	case s.Role == Release:
-		return plan.Release(s.Release, snapshot, attempt)
+// SwitchedOff returns an error, with the balancer or nil, for a Service that was served as HCCM would, once that setting is off.
+func (s State) SwitchedOff(all []*balancer.Balancer) (*balancer.Balancer, error) {
+	if !s.switchedOff {
+		return nil, nil
 	}
-	if claim, found := s.modeInput.converted(s.Identity, s.mode.Placement, snapshot.Balancers); found {
-		return plan.Unshare(s.Spec, claim.Balancer, snapshot, attempt)
+	match, _ := s.Find(all)
+	return match.Balancer, switchedOff(match.Balancer)
+}
+
+// Members returns the Services on the balancer that the state is about.
+func (s State) Members(all []*balancer.Balancer) Members {
+	if s.membership != nil {
+		return s.membership.members(s, all)
 	}
-	return plan.Serve(s.Spec, snapshot, attempt)
+	members := Members{Self: s.Key, Identity: s.Identity, All: []Member{{Key: s.Key}}}
+	if s.Role == Serve {
+		members.Identity, members.All[0], members.Converted = s.Spec.Identity, Member{Key: s.Key, Active: true, Spec: s.Spec}, s.conversion(all)
+	}
+	return members
+}
+
+// conversion returns the balancer that the Service uses, if that is to pass in place to the one that it is placed on.
+func (s State) conversion(all []*balancer.Balancer) *Conversion {
+	if match, found := s.modeInput.Converted(s.Identity, s.mode.Placement, all); found {
+		return &Conversion{User: s.Key, Match: match}
+	}
+	return nil
 }
 
 // Find returns the balancer that the state is about.
-func (s State) Find(all []*balancer.Balancer) (balancer.Claim, bool) {
-	if s.Group.IsZero() {
-		return s.Identity.Find(all)
-	}
-	return balancer.Sharing{Identity: s.Identity.In(s.Group), Self: s.Key}.Find(all)
+func (s State) Find(all []*balancer.Balancer) (owner.Match, bool) {
+	return s.Identity.In(s.Group).FindFor(s.Key, all)
 }
 
 // Owner returns the Service, or its group.
-func (s State) Owner() balancer.Owner { return s.Identity.In(s.Group).Owner }
+func (s State) Owner() owner.Owner { return s.Identity.In(s.Group).Owner }
 
 // Move says what Other is for.
-func (s State) Move() Move { return s.mode.Placement.Move }
+func (s State) Move() owner.Move { return s.mode.Placement.Move }
 
 // Listens reports whether the Service has a listener on a balancer, which may be nil.
 func (s State) Listens(b *balancer.Balancer) bool {
-	return b != nil && len(b.PartOf(s.Key).Listeners) > 0
+	return b != nil && len(owner.PartOf(b, s.Key).Listeners) > 0
 }
 
 // AsHCCM reports whether the Service is served as HCCM would.

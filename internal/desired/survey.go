@@ -7,14 +7,14 @@ import (
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
-	"robotlb/internal/plan"
+	"robotlb/internal/owner"
 )
 
 // Survey sets a project against the cluster's Services and Nodes, which may be trimmed. settingsFor gives those of a namespace.
-func (s Settings) Survey(project plan.Snapshot, services []*corev1.Service, nodes []*corev1.Node, settingsFor func(namespace string) Settings) balancer.Survey {
-	survey := balancer.Survey{Cluster: s.Cluster, Balancers: project.Balancers, Machines: balancer.Machines{Servers: project.Servers}}
+func (s Settings) Survey(project balancer.Project, services []*corev1.Service, nodes []*corev1.Node, settingsFor func(namespace string) Settings) owner.Survey {
+	survey := owner.Survey{Cluster: s.Cluster, Balancers: project.Balancers, Machines: owner.Machines{Servers: project.Servers}}
 	if network := cmp.Or(s.Defaults.Network, s.HCCMDefaults.Network); network != "" {
-		survey.Machines.DefaultNetwork = new(plan.NetworkID(project.Networks, network))
+		survey.Machines.DefaultNetwork = new(project.NetworkID(network))
 	}
 	for _, service := range services {
 		if !s.IsSurveyed(service) {
@@ -28,7 +28,7 @@ func (s Settings) Survey(project plan.Snapshot, services []*corev1.Service, node
 	}
 	for _, node := range nodes {
 		id, isCloud := serverID(node)
-		survey.Machines.Nodes = append(survey.Machines.Nodes, balancer.Machine{
+		survey.Machines.Nodes = append(survey.Machines.Nodes, owner.Machine{
 			Name: node.Name, Addresses: allAddresses(node), Server: id, MayBeServer: !isCloud && !isRobot(node),
 		})
 	}
@@ -41,8 +41,8 @@ func (s Settings) IsSurveyed(service *corev1.Service) bool {
 }
 
 // Surveyed returns what a Survey knows of the Service.
-func (s Settings) Surveyed(service *corev1.Service) *balancer.Service {
-	surveyed := &balancer.Service{
+func (s Settings) Surveyed(service *corev1.Service) *owner.Service {
+	surveyed := &owner.Service{
 		Identity: s.Identity(service, ""), NodePorts: NodePorts(service), LoadBalancer: service.Spec.Type == corev1.ServiceTypeLoadBalancer,
 		Adopts: s.Matches(service) && service.DeletionTimestamp == nil, Managed: s.Role(service) != Ignore, Paused: hasPause(service),
 		ForbidsPublic: annotation.ForbidsPublic(service.Annotations),

@@ -14,7 +14,7 @@ import (
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
-	"robotlb/internal/plan"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/fixtures"
 )
 
@@ -36,7 +36,7 @@ type scene struct {
 type twist func(*scene)
 
 func newScene(twists []twist) *scene {
-	s := &scene{settings: desired.Settings{Cluster: balancer.Cluster{ID: "here"}, Class: "robotlb", Defaults: annotation.BuiltInDefaults()}}
+	s := &scene{settings: desired.Settings{Cluster: owner.Cluster{ID: "here"}, Class: "robotlb", Defaults: annotation.BuiltInDefaults()}}
 	s.nodes = []*corev1.Node{fixtures.Node("robot", fixtures.ProviderID("hrobot://1"), fixtures.InternalIPs("10.1.0.1"), fixtures.ExternalIPs("203.0.113.1"))}
 	s.b = &balancer.Balancer{ID: 1, Name: "front", Public: true, IPv4: balancer.PublicAddress{IP: netip.MustParseAddr("192.0.2.1")}, Listeners: []balancer.Listener{{Port: 80, NodePort: contested}}}
 	ownedBy("here", "web")(s)
@@ -48,12 +48,12 @@ func newScene(twists []twist) *scene {
 }
 
 // survey is made of trimmed objects, as the operator's is.
-func (s *scene) survey() balancer.Survey {
+func (s *scene) survey() owner.Survey {
 	var services []*corev1.Service
 	for _, service := range s.services {
 		services = append(services, s.settings.TrimService(service))
 	}
-	project := plan.Snapshot{
+	project := balancer.Project{
 		Balancers: append([]*balancer.Balancer{s.b}, s.others...),
 		Networks:  []balancer.Network{{ID: ourNetwork, Name: "ours"}, {ID: theirNetwork, Name: "theirs"}},
 		Servers: []balancer.Server{
@@ -75,15 +75,15 @@ func with(name string, port int, nodePort int32, options ...fixtures.ServiceOpti
 
 func ownedBy(cluster, name string) twist {
 	return func(s *scene) {
-		s.b.Labels = balancer.Labels{}.Claimed(balancer.Owner{Cluster: balancer.Cluster{ID: cluster}, Namespace: "shop", Name: name, UID: "uid-" + name})
+		s.b.Labels = claimedBy(owner.Owner{Cluster: owner.Cluster{ID: cluster}, Namespace: "shop", Name: name, UID: "uid-" + name})
 	}
 }
 
 func sharedIn(cluster string, group balancer.Group, holders map[int]string) twist {
 	return func(s *scene) {
-		s.b.Labels = balancer.Labels{}.Claimed(group.Owner(balancer.Cluster{ID: cluster}))
+		s.b.Labels = claimedBy(owner.OfGroup(group, owner.Cluster{ID: cluster}))
 		for port, name := range holders {
-			s.b.Labels.SetHolder(port, balancer.Key{Namespace: "shop", Name: name}.Holder())
+			s.b.Labels[fmt.Sprint("robotlb/port-", port)] = string(owner.HolderFor(balancer.Key{Namespace: "shop", Name: name}))
 		}
 	}
 }
@@ -133,8 +133,8 @@ var (
 	stranger      = with("db", 5432, contested, ofNodePort)
 	earlier       = ownedBy("earlier", "web")
 	madeLast      = func(s *scene) { s.b.Created = time.Unix(100, 0) }
-	onceHanded    = labelled(balancer.LabelHandOver, "1")
-	inTransit     = labelled(balancer.LabelServiceUID, "uid-heir")
+	onceHanded    = labelled(owner.LabelHandOver, "1")
+	inTransit     = labelled(owner.LabelServiceUID, "uid-heir")
 	unlabelled    = func(s *scene) { s.b.Labels = balancer.Labels{} }
 	oursDefault   = func(s *scene) { s.settings.Defaults.Network = "ours" }
 	inPlaceOfHCCM = func(s *scene) { s.settings.ReplaceHCCM = true }
@@ -154,7 +154,7 @@ func wasTakenOver(s *corev1.Service) {
 func TestWhichListenersAreStrays(t *testing.T) {
 	const stays, closed = "", "closed"
 	long := strings.Repeat("x", 63)
-	forWeb := labelled(balancer.LabelHCCM, "uid-web")
+	forWeb := labelled(owner.LabelHCCM, "uid-web")
 	for name, c := range map[string]struct {
 		twists []twist
 		want   string
@@ -209,7 +209,7 @@ func TestWhichListenersAreStrays(t *testing.T) {
 		"another tool's, taken over":  {[]twist{inPlaceOfHCCM, unlabelled, forWeb, with("web", 443, 31000, served, wasTakenOver, isPaused), stranger}, "closed for web"},
 		"another tool's, given back":  {[]twist{inPlaceOfHCCM, unlabelled, forWeb, with("web", 443, 31000, isIgnored), stranger}, stays},
 		"retained, and reused by hand": {[]twist{func(s *scene) {
-			s.b.Labels = s.b.Labels.Retained(balancer.Owner{Cluster: s.settings.Cluster, Name: "web"})
+			s.b.Labels = owner.Released(owner.Record{Owner: owner.Owner{Cluster: s.settings.Cluster, Name: "web"}}.With(s.b.Labels))
 		}, stranger}, stays},
 
 		"an earlier cluster's":             {[]twist{earlier, stranger}, closed},
@@ -255,10 +255,10 @@ func TestWhichListenersAreStrays(t *testing.T) {
 
 func TestWhichBalancersAreLeftovers(t *testing.T) {
 	const used, orphan = "", "orphan"
-	retainedIn := func(cluster balancer.Cluster) twist {
+	retainedIn := func(cluster owner.Cluster) twist {
 		return func(s *scene) {
 			s.settings.Cluster.Name, s.b.Listeners, s.b.Targets = "prod", nil, nil
-			s.b.Labels = s.b.Labels.Retained(balancer.Owner{Cluster: cluster, Namespace: "shop", Name: "web"})
+			s.b.Labels = owner.Released(owner.Record{Owner: owner.Owner{Cluster: cluster, Namespace: "shop", Name: "web"}}.With(s.b.Labels))
 		}
 	}
 	deleted := func(s *corev1.Service) { s.DeletionTimestamp = &metav1.Time{} }
@@ -277,17 +277,17 @@ func TestWhichBalancersAreLeftovers(t *testing.T) {
 		"ignored, and a NodePort":           {[]twist{with("web", 80, contested, isIgnored, ofNodePort)}, used},
 		"handed away":                       {[]twist{inTransit}, used},
 		"another tool's":                    {[]twist{unlabelled}, used},
-		"HCCM's again":                      {[]twist{labelled(balancer.LabelHCCM, "uid-new"), with("new", 80, 31000, isIgnored, ofHCCM)}, used},
+		"HCCM's again":                      {[]twist{labelled(owner.LabelHCCM, "uid-new"), with("new", 80, 31000, isIgnored, ofHCCM)}, used},
 
 		"a group with an ignored member":  {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "a"}), with("a", 80, 31000, isIgnored)}, used},
 		"a group whose member is private": {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "a"}), with("a", 80, 0, isIgnored, ofClusterIP)}, orphan},
 		"a group that one is joining":     {[]twist{sharedIn("here", edgeGroup, map[int]string{80: "a"}), with("b", 81, 31000, inEdge)}, used},
 		"a group that one may not join":   {[]twist{sharedIn("here", wide, map[int]string{80: "a"}), with("b", 81, 31000, fixtures.Annotations("shared-balancer", wide.String()))}, orphan},
 
-		"retained":                           {[]twist{retainedIn(balancer.Cluster{ID: "here"})}, "retained"},
-		"retained, and MetalLB has the name": {[]twist{retainedIn(balancer.Cluster{ID: "here"}), with("web", 80, 31000, restored, fixtures.Ingress("10.0.16.240"))}, "retained"},
-		"retained by a cluster of our name":  {[]twist{retainedIn(balancer.Cluster{ID: "there", Name: "prod"})}, "retained"},
-		"retained elsewhere":                 {[]twist{retainedIn(balancer.Cluster{ID: "there", Name: "test"})}, used},
+		"retained":                           {[]twist{retainedIn(owner.Cluster{ID: "here"})}, "retained"},
+		"retained, and MetalLB has the name": {[]twist{retainedIn(owner.Cluster{ID: "here"}), with("web", 80, 31000, restored, fixtures.Ingress("10.0.16.240"))}, "retained"},
+		"retained by a cluster of our name":  {[]twist{retainedIn(owner.Cluster{ID: "there", Name: "prod"})}, "retained"},
+		"retained elsewhere":                 {[]twist{retainedIn(owner.Cluster{ID: "there", Name: "test"})}, used},
 
 		"an earlier cluster's":            {[]twist{earlier}, "orphan, earlier"},
 		"an earlier cluster's, namesake":  {[]twist{earlier, with("web", 80, contested, restored)}, used},

@@ -8,6 +8,7 @@ import (
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 )
 
 // Title is how sure it is that a Service is robotlb's. Other controllers take Services without a class too.
@@ -70,20 +71,20 @@ func (s Settings) TitleTo(service *corev1.Service, topology Topology) Title {
 }
 
 // hasBalancer reports whether a balancer shows that robotlb has served the Service, or is meant to.
-func (in modeInput) hasBalancer(id balancer.Identity, all []*balancer.Balancer) bool {
+func (in modeInput) hasBalancer(id owner.Identity, all []*balancer.Balancer) bool {
 	// Most labels go by name alone, which must not make a Service public that works elsewhere.
 	fits := func(b *balancer.Balancer) bool {
-		return !id.HasAddress() || id.Had(b) || b.ServiceUID() == id.Owner.UID
+		return !id.HasAddress() || id.Had(b) || owner.ServiceUID(b) == id.Owner.UID
 	}
-	if slices.ContainsFunc(in.tenancies(id, all), func(t tenancy) bool { return t.inUse && fits(t.claim.Balancer) }) {
+	if slices.ContainsFunc(in.InUse(id, all), fits) {
 		return true
 	}
-	if claim, found := id.Find(all); found && fits(claim.Balancer) {
+	if match, found := id.Find(all); found && fits(match.Balancer) {
 		return true
 	}
 	// Another cluster's network can have the same private address.
 	lost := id.LostTo(all)
-	return lost != nil && (lost.Public || lost.InCluster(id.Owner.Cluster))
+	return lost != nil && (lost.Public || owner.InCluster(lost, id.Owner.Cluster))
 }
 
 // acceptedByCloud returns the other Services that some cloud controller manager has taken.
@@ -101,9 +102,9 @@ func acceptedByCloud(services []*corev1.Service, except *corev1.Service) []*core
 // k3s's ServiceLB, and a balancer alone may be another cluster's.
 func (s Settings) hccmServesAny(accepted []*corev1.Service, all []*balancer.Balancer) bool {
 	for _, b := range all {
-		if b.Labels.Has(balancer.LabelHCCM) && slices.ContainsFunc(accepted, func(service *corev1.Service) bool {
+		if owner.HasHCCMLabel(b) && slices.ContainsFunc(accepted, func(service *corev1.Service) bool {
 			// A balancer that was handed over to robotlb keeps HCCM's label, and its Service HCCM's finalizer.
-			handedOver := b.Labels.Has(balancer.LabelServiceUID) && slices.Contains(service.Finalizers, Finalizer)
+			handedOver := owner.HasOwner(b) && slices.Contains(service.Finalizers, Finalizer)
 			return !handedOver && s.Identity(service, "").IsServedByHCCMWith(b)
 		}) {
 			return true
@@ -119,8 +120,8 @@ func leftAlone(title Title) State {
 	if title == LeftToHCCM {
 		cause = "Hetzner's cloud controller manager serves this cluster's load balancers"
 	}
-	return State{Title: title, Warnings: []notice.Notice{notice.New(notice.OtherController,
+	return State{Title: title, Report: balancer.Report{Warnings: []notice.Notice{notice.New(notice.OtherController,
 		`robotlb leaves this Service alone, because it has no loadBalancerClass and %s. `+
 			`To give it to robotlb, set robotlb/lb-public-interface to "true" for a public balancer or "false" for a private one, and make the other controller leave it. `+
-			`To keep robotlb away for good, set robotlb/ignore: "true".`, cause)}}
+			`To keep robotlb away for good, set robotlb/ignore: "true".`, cause)}}}
 }

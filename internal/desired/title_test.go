@@ -2,6 +2,7 @@ package desired_test
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/fixtures"
 )
 
@@ -53,30 +55,30 @@ func inProject(name, address string, labels balancer.Labels) edit {
 }
 
 func labelsFor(cluster, name, uid string) balancer.Labels {
-	return balancer.Labels{}.Claimed(balancer.Owner{Cluster: balancer.Cluster{ID: cluster}, Namespace: "shop", Name: name, UID: uid})
+	return claimedBy(owner.Owner{Cluster: owner.Cluster{ID: cluster}, Namespace: "shop", Name: name, UID: uid})
 }
 
 // groupLabels are those of the group "edge", in which the members have the ports 8000 and up.
 func groupLabels(members ...string) balancer.Labels {
-	labels := balancer.Labels{}.Claimed(balancer.Group{Namespace: "shop", Name: "edge"}.Owner(balancer.Cluster{ID: "cluster"}))
+	labels := claimedBy(owner.OfGroup(balancer.Group{Namespace: "shop", Name: "edge"}, owner.Cluster{ID: "cluster"}))
 	for i, name := range members {
-		labels.SetHolder(8000+i, balancer.Key{Namespace: "shop", Name: name}.Holder())
+		labels[fmt.Sprint("robotlb/port-", 8000+i)] = string(owner.HolderFor(balancer.Key{Namespace: "shop", Name: name}))
 	}
 	return labels
 }
 
 func hccmServesDB(in *input) {
 	beside("db", withCloudFinalizer)(in)
-	inProject("db", "198.51.100.9", balancer.Labels{balancer.LabelHCCM: "db"})(in)
+	inProject("db", "198.51.100.9", balancer.Labels{owner.LabelHCCM: "db"})(in)
 }
 
 func TestWhoseAServiceWithoutAClassIs(t *testing.T) {
 	const public = "198.51.100.1"
 	metalLB, unlisted := showing("10.0.16.240"), func(in *input) { in.Unlisted = true }
-	retained := inProject("web", public, labelsFor("cluster", "web", "uid").Retained(owner(false)))
+	retained := inProject("web", public, owner.Released(owner.Record{Owner: ownerOfWeb(false)}.With(labelsFor("cluster", "web", "uid"))))
 	both := func(in *input) { in.service.Finalizers = []string{desired.Finalizer, desired.CloudFinalizer} }
 	wentBack := labelsFor("cluster", "db", "db")
-	wentBack[balancer.LabelHCCM] = "db"
+	wentBack[owner.LabelHCCM] = "db"
 	for name, c := range map[string]struct {
 		edits []edit
 		want  desired.Title
@@ -100,7 +102,7 @@ func TestWhoseAServiceWithoutAClassIs(t *testing.T) {
 		"a lone member's name":            {[]edit{metalLB, inProject("edge", public, groupLabels("web"))}, desired.OthersAddress},
 		"restored in another cluster":     {[]edit{showing(public), inProject("web", public, labelsFor("old", "web", "earlier"))}, desired.Certain},
 		"the Rust robotlb's":              {[]edit{showing(public), inProject("web", public, nil)}, desired.Certain},
-		"handed a balancer":               {[]edit{metalLB, inProject("x", public, balancer.Labels{balancer.LabelServiceUID: "uid"})}, desired.Certain},
+		"handed a balancer":               {[]edit{metalLB, inProject("x", public, balancer.Labels{owner.LabelServiceUID: "uid"})}, desired.Certain},
 		"a member":                        {[]edit{showing(public), inProject("edge", public, groupLabels("web", "api"))}, desired.Certain},
 		"a former member's name":          {[]edit{metalLB, inProject("edge", public, groupLabels("web", "api"))}, desired.OthersAddress},
 		"retained, beside HCCM":           {[]edit{retained, hccmServesDB}, desired.Certain},
@@ -111,14 +113,14 @@ func TestWhoseAServiceWithoutAClassIs(t *testing.T) {
 		"new beside HCCM":            {[]edit{hccmServesDB}, desired.LeftToHCCM},
 		"that, before the list":      {[]edit{beside("db", withCloudFinalizer), unlisted}, desired.Undecided},
 		"that, with an annotation":   {[]edit{hccmServesDB, annotated("lb-public-interface=true")}, desired.Certain},
-		"HCCM's label is stale":      {[]edit{beside("db", withCloudFinalizer, showing(public)), inProject("db", public, balancer.Labels{balancer.LabelHCCM: "earlier"})}, desired.LeftToHCCM},
+		"HCCM's label is stale":      {[]edit{beside("db", withCloudFinalizer, showing(public)), inProject("db", public, balancer.Labels{owner.LabelHCCM: "earlier"})}, desired.LeftToHCCM},
 		"gone back to HCCM":          {[]edit{beside("db", withCloudFinalizer, annotated("ignore=true")), inProject("db", public, wentBack)}, desired.LeftToHCCM},
 		"handed over from HCCM":      {[]edit{beside("db", both), inProject("db", public, wentBack)}, desired.Presumed},
 		"only the cloud finalizer":   {[]edit{withCloudFinalizer, beside("traefik", withCloudFinalizer)}, desired.Presumed},
-		"another cluster's HCCM":     {[]edit{beside("db", withCloudFinalizer, showing("10.0.0.5")), inProject("db", "10.0.0.5", balancer.Labels{balancer.LabelHCCM: "far"})}, desired.Presumed},
-		"HCCM's own is a conflict":   {[]edit{showing(public), inProject("x", public, balancer.Labels{balancer.LabelHCCM: "uid"})}, desired.Presumed},
+		"another cluster's HCCM":     {[]edit{beside("db", withCloudFinalizer, showing("10.0.0.5")), inProject("db", "10.0.0.5", balancer.Labels{owner.LabelHCCM: "far"})}, desired.Presumed},
+		"HCCM's own is a conflict":   {[]edit{showing(public), inProject("x", public, balancer.Labels{owner.LabelHCCM: "uid"})}, desired.Presumed},
 		"so is another tool's":       {[]edit{showing(public), inProject("x", public, nil)}, desired.Presumed},
-		"in HCCM's place, HCCM's":    {[]edit{replacesHCCM, showing(public), inProject("x", public, balancer.Labels{balancer.LabelHCCM: "uid"})}, desired.Certain},
+		"in HCCM's place, HCCM's":    {[]edit{replacesHCCM, showing(public), inProject("x", public, balancer.Labels{owner.LabelHCCM: "uid"})}, desired.Certain},
 		"in HCCM's place, new":       {[]edit{replacesHCCM, hccmServesDB}, desired.Certain},
 		"in HCCM's place, MetalLB's": {[]edit{replacesHCCM, hccmServesDB, metalLB}, desired.OthersAddress},
 	} {

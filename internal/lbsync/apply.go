@@ -110,7 +110,7 @@ func (r *run) recordSuccess(ctx context.Context, sent *write) {
 	case plan.Create:
 		// What failed on a balancer that is gone says nothing about this one.
 		clear(a.Failed)
-		p.createAlone = false
+		p.createRefused = false
 	case plan.RetryCertificate:
 		p.force.noteRetry(step)
 	}
@@ -139,7 +139,7 @@ func (r *run) recordFailure(ctx context.Context, sent *write, failure *hetzner.E
 	switch step := sent.Step.(type) {
 	case plan.Create:
 		// Hetzner does not say whose listener it objects to.
-		p.createAlone = p.createAlone || sent.owner.shared() && (failure.Kind == hetzner.Refused || failure.Kind == hetzner.Failed)
+		p.createRefused = p.createRefused || sent.owner.shared() && (failure.Kind == hetzner.Refused || failure.Kind == hetzner.Failed)
 	case plan.RetryCertificate:
 		if failure.Kind == hetzner.Refused || failure.Kind == hetzner.Outdated {
 			p.force.noteRetry(step)

@@ -9,6 +9,7 @@ import (
 	"robotlb/internal/memo"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 )
 
 // Limits on one attempt, past which it fails and the backoff takes over.
@@ -101,7 +102,7 @@ func (a *attempt) pause(gateClosed bool) {
 	}
 }
 
-func (a *attempt) notePlan(p plan.Plan) { a.longestPlan = max(a.longestPlan, len(p.Steps)) }
+func (a *attempt) notePlan(p resolve.Decision) { a.longestPlan = max(a.longestPlan, len(p.Steps)) }
 
 // countPlan fails once the attempt has planned far more often than its steps explain.
 func (a *attempt) countPlan() error {
@@ -112,7 +113,7 @@ func (a *attempt) countPlan() error {
 	return nil
 }
 
-func (a *attempt) isProbe(p plan.Plan) bool {
+func (a *attempt) isProbe(p resolve.Decision) bool {
 	add, isAdd := p.Steps[0].(plan.AddTarget)
 	return isAdd && plan.RouteTo(add.Target, p.Balancer.Network) == a.Probe
 }
@@ -157,7 +158,7 @@ func (a *attempt) waitForLateWrites(until time.Time) {
 
 // failure decides the attempt's steps by its last plan. A step that failed but
 // is no longer wanted turned out to be done already, which is a success.
-func (a *attempt) failure(last plan.Plan) error {
+func (a *attempt) failure(last resolve.Decision) error {
 	for _, step := range last.Avoided {
 		key := plan.KeyOf(step)
 		if failure, known := a.failures[key]; known {

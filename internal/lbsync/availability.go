@@ -4,7 +4,8 @@ import (
 	"slices"
 
 	"robotlb/internal/balancer"
-	"robotlb/internal/plan"
+	"robotlb/internal/desired"
+	"robotlb/internal/resolve"
 )
 
 // availability tells the changes in the nodes' readiness and endpoints that call for a step from
@@ -20,7 +21,7 @@ type availability struct {
 }
 
 // update takes the nodes as they are now, and returns those that have begun to serve.
-func (a *availability) update(spec balancer.Spec) (serving []string) {
+func (a *availability) update(spec desired.Spec) (serving []string) {
 	now := map[string]balancer.Availability{}
 	for _, nodes := range [][]balancer.Node{spec.Nodes, spec.UnusableNodes} {
 		for _, node := range nodes {
@@ -45,6 +46,6 @@ func (a *availability) update(spec balancer.Spec) (serving []string) {
 	return serving
 }
 
-func (a *availability) notePlan(p plan.Plan) {
+func (a *availability) notePlan(p resolve.Decision) {
 	a.leftOut, a.followsAll = p.LeftOut, p.FollowsAvailability
 }

@@ -66,7 +66,7 @@ type balancerState struct {
 	checks checkChanges
 	// filling is plan.Attempt.Filling. It outlasts an attempt, because Pods often start while a new balancer gets its targets.
 	filling bool
-	// awaitingHealth is plan.Attempt.WasHeld.
+	// awaitingHealth is plan.Attempt.AwaitedHealth.
 	awaitingHealth bool
 }
 

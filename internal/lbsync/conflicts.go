@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 )
 
@@ -27,7 +28,7 @@ func renameWaits(_ *write, l *lateWrites) bool { return l.inherited() || has[pla
 
 // deleteWaits prevents a leaked certificate: only the balancer's labels lead to one that was ordered.
 func deleteWaits(w *write, l *lateWrites) bool {
-	return l.inherited() && w.balancer.Labels.Has(balancer.MarkerCertificates) || has[plan.OrderCertificate](l)
+	return l.inherited() && owner.HasOrderedCertificates(w.balancer) || has[plan.OrderCertificate](l)
 }
 
 // orderWaits is for the replacement of a balancer, which orders the same certificate under another name.

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"robotlb/internal/balancer"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 )
 
@@ -37,7 +37,7 @@ func (c *creations) byNamespace(now time.Time) map[string][]string {
 }
 
 // reserve notes a create. It reports false if the namespace has one that the plan did not count.
-func (c *creations) reserve(owner balancer.Owner, counted []string, now time.Time) bool {
+func (c *creations) reserve(owner owner.Owner, counted []string, now time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for uid, sent := range c.sent {

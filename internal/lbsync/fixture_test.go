@@ -12,10 +12,10 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"robotlb/internal/annotation"
-	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/lbsync"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
@@ -23,7 +23,7 @@ import (
 
 const resync = 5 * time.Minute
 
-var settings = desired.Settings{Cluster: balancer.Cluster{ID: "this-cluster"}, Class: "robotlb", Defaults: annotation.BuiltInDefaults()}
+var settings = desired.Settings{Cluster: owner.Cluster{ID: "this-cluster"}, Class: "robotlb", Defaults: annotation.BuiltInDefaults()}
 
 // fixture is a Syncer, the simulator and a fake clock. There is no API server.
 type fixture struct {

@@ -6,6 +6,7 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 )
 
 // readNeeds is what the plans since the last step have asked of the next read.
@@ -17,7 +18,7 @@ type readNeeds struct {
 }
 
 // raise adds what a plan needs, and reports whether the read that it was made on fell short of that.
-func (n *readNeeds) raise(p plan.Plan, read, minRead hetzner.Seq) bool {
+func (n *readNeeds) raise(p resolve.Decision, read, minRead hetzner.Seq) bool {
 	if p.Missing != 0 {
 		n.lists |= p.Missing
 		return true
@@ -68,15 +69,15 @@ func (r *run) freshness(needs readNeeds) []hetzner.Freshness {
 
 // restsOnAbsence reports whether a plan would make a duplicate, an orphan or an empty status if
 // the list had omitted the balancer. That takes two reads to rule out.
-func (r *run) restsOnAbsence(p plan.Plan) bool {
-	if p.AddressGone || p.Project == plan.ProjectDoubted {
+func (r *run) restsOnAbsence(p resolve.Decision) bool {
+	if p.AddressGone || p.Project == desired.ProjectDoubted {
 		return !r.preview
 	}
 	return p.Balancer == nil && !r.request.ReadOnly && (len(p.Steps) > 0 || !r.request.State.HasPorts())
 }
 
 // minReadSeq returns what the read of the balancers must follow before a plan may be acted on.
-func (r *run) minReadSeq(p plan.Plan, snapshot hetzner.Snapshot) hetzner.Seq {
+func (r *run) minReadSeq(p resolve.Decision, snapshot hetzner.Snapshot) hetzner.Seq {
 	a := r.service.attempt
 	if r.restsOnAbsence(p) && snapshot.PreviousSeq <= r.owner.balancer.stale.create {
 		return snapshot.Seq

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 )
 
@@ -75,7 +77,7 @@ func (c *checkChanges) add(other checkChanges) {
 }
 
 // settleTime is how long the checks of a spec can take to change a target's health.
-func settleTime(spec balancer.Spec) time.Duration {
+func settleTime(spec desired.Spec) time.Duration {
 	seconds := 0
 	for _, port := range spec.Ports {
 		seconds = max(seconds, port.Check.Interval*port.Check.Retries+port.Check.Timeout)
@@ -90,7 +92,7 @@ func (r *run) checksPending(readAt time.Time) bool {
 
 // assessHealth returns nil unless the last plan found listeners of the Service.
 func (r *run) assessHealth() *balancer.HealthReport {
-	b, spec, c := r.plan.Balancer.PartOf(r.request.State.Key), r.request.State.Spec, &r.service.checks
+	b, spec, c := owner.PartOf(r.plan.Balancer, r.request.State.Key), r.request.State.Spec, &r.service.checks
 	if b == nil || len(b.Listeners) == 0 {
 		return nil
 	}

@@ -3,8 +3,8 @@ package lbsync
 import (
 	"context"
 
-	"robotlb/internal/balancer"
 	"robotlb/internal/hetzner"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 )
 
@@ -15,8 +15,8 @@ func Known(client *hetzner.Client) plan.Snapshot {
 	return project
 }
 
-// LookUp answers a question of a balancer.Survey, and reads the lists that the answer turns out to need.
-func LookUp[T any](ctx context.Context, client *hetzner.Client, ask func(plan.Snapshot) (T, balancer.Lookups)) (T, error) {
+// LookUp answers a question of a owner.Survey, and reads the lists that the answer turns out to need.
+func LookUp[T any](ctx context.Context, client *hetzner.Client, ask func(plan.Snapshot) (T, owner.Lookups)) (T, error) {
 	for {
 		project := Known(client)
 		answer, lookups := ask(project)
@@ -30,7 +30,7 @@ func LookUp[T any](ctx context.Context, client *hetzner.Client, ask func(plan.Sn
 	}
 }
 
-func listsOf(lookups balancer.Lookups) plan.Lists {
+func listsOf(lookups owner.Lookups) plan.Lists {
 	var lists plan.Lists
 	if lookups.Networks {
 		lists |= plan.Networks

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"robotlb/internal/balancer"
@@ -13,6 +12,7 @@ import (
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
 	"robotlb/internal/ratelimit"
+	"robotlb/internal/resolve"
 )
 
 // run is the work of Sync or Preview on one balancer.
@@ -31,9 +31,9 @@ type run struct {
 	// turn is the right to make requests, or nil.
 	turn *ratelimit.Turn
 	// draft is the last plan that lacked no list, however old they were. It is nil after a step.
-	draft *plan.Plan
+	draft *resolve.Decision
 	// plan is the last one that was made on fresh enough lists, read at readAt.
-	plan    plan.Plan
+	plan    resolve.Decision
 	planned bool
 	readAt  time.Time
 	// creating is the plan.Snapshot.Creating that it was made on.
@@ -115,7 +115,7 @@ func (r *run) makePlan(ctx context.Context) (phase Phase, ends bool, err error) 
 }
 
 // draftOn tells the planner what the lists do not show, and plans.
-func (r *run) draftOn(snapshot hetzner.Snapshot) (plan.Plan, error) {
+func (r *run) draftOn(snapshot hetzner.Snapshot) (resolve.Decision, error) {
 	p, a, c := r.service, r.service.attempt, r.owner.balancer
 	for _, w := range c.confirm(snapshot.Balancers) {
 		// It took effect at some time before this read, so its health checks may only just have begun.
@@ -126,7 +126,7 @@ func (r *run) draftOn(snapshot hetzner.Snapshot) (plan.Plan, error) {
 		}
 	}
 	p.checks.add(c.checks)
-	a.Filling, a.WasHeld, a.ChecksPending, a.CreateAlone = c.filling, c.awaitingHealth, r.checksPending(snapshot.ReadAt), p.createAlone
+	a.Filling, a.AwaitedHealth, a.ChecksPending, a.CreateRefused = c.filling, c.awaitingHealth, r.checksPending(snapshot.ReadAt), p.createRefused
 	next, problem := r.planOn(snapshot.Snapshot, a.Attempt)
 	if next = r.preferOvertaken(snapshot.Snapshot, next); next.Missing == 0 {
 		r.draft = &next
@@ -135,8 +135,8 @@ func (r *run) draftOn(snapshot hetzner.Snapshot) (plan.Plan, error) {
 }
 
 // planOn is the syncer's one call of the planner.
-func (r *run) planOn(snapshot plan.Snapshot, attempt plan.Attempt) (plan.Plan, error) {
-	return r.request.State.Plan(snapshot, attempt)
+func (r *run) planOn(snapshot plan.Snapshot, attempt plan.Attempt) (resolve.Decision, error) {
+	return resolve.Decide(r.request.State, snapshot, attempt)
 }
 
 // follow locks the balancer that a plan is about, which may be nil, and reports whether the plan
@@ -169,12 +169,7 @@ func (r *run) notePlan() {
 	}
 	c := r.owner.balancer
 	c.filling = r.plan.Filling
-	c.awaitingHealth = r.plan.Awaits == plan.FailingChecks || c.awaitingHealth && (r.plan.Awaits != plan.NoWait || hasBothKindsOfTarget(r.plan.Balancer))
-}
-
-// hasBothKindsOfTarget shows an unfinished change also while the Service has no endpoint, when a plan waits for nothing.
-func hasBothKindsOfTarget(b *balancer.Balancer) bool {
-	return b != nil && slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return t.Private() != b.Targets[0].Private() })
+	c.awaitingHealth = r.plan.AwaitedHealth
 }
 
 // outcome is for a plan that has no steps left.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 )
 
 // maxOvertakes is how many target steps in a row may go ahead of other steps while a Service waits for
@@ -23,7 +24,7 @@ func (r *run) noteOvertaking(sent plan.Step) {
 
 // preferOvertaken returns the plan, or one without its target steps if it is time for another step
 // and the planner finds that safe.
-func (r *run) preferOvertaken(snapshot plan.Snapshot, next plan.Plan) plan.Plan {
+func (r *run) preferOvertaken(snapshot plan.Snapshot, next resolve.Decision) resolve.Decision {
 	if r.service.overtakes < maxOvertakes || len(next.Steps) == 0 || !changesTargets(next.Steps[0]) {
 		return next
 	}

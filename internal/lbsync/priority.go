@@ -7,13 +7,14 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/plan"
 	"robotlb/internal/ratelimit"
+	"robotlb/internal/resolve"
 )
 
 // priorityOf says what it costs to leave a plan waiting. The plan may rest on old lists.
-func priorityOf(state desired.State, p plan.Plan, trigger Trigger) ratelimit.Priority {
+func priorityOf(state desired.State, p resolve.Decision, trigger Trigger) ratelimit.Priority {
 	if state.Pause != nil {
 		// It only reads.
-		p = plan.Plan{Leave: true}
+		p = resolve.Decision{Leave: true}
 	}
 	switch {
 	case state.Role == desired.Release && !p.Leave:
@@ -31,7 +32,7 @@ func priorityOf(state desired.State, p plan.Plan, trigger Trigger) ratelimit.Pri
 }
 
 // trafficPriority judges a plan for a balancer that exists.
-func trafficPriority(state desired.State, p plan.Plan) ratelimit.Priority {
+func trafficPriority(state desired.State, p resolve.Decision) ratelimit.Priority {
 	// Hetzner's health is as old as the list, so this goes by what Kubernetes knows.
 	nodes := balancer.NodesByTarget(p.Matched, state.Spec.Nodes, state.Spec.OtherNodes)
 	live := func(target balancer.Target) bool {
@@ -39,7 +40,7 @@ func trafficPriority(state desired.State, p plan.Plan) ratelimit.Priority {
 		return node != nil && node.CanServe() && !node.NotReady
 	}
 	serves := func(b *balancer.Balancer) bool {
-		return slices.ContainsFunc(b.Targets, live) && slices.ContainsFunc(state.Spec.Ports, func(port balancer.Port) bool {
+		return slices.ContainsFunc(b.Targets, live) && slices.ContainsFunc(state.Spec.Ports, func(port desired.Port) bool {
 			listener, open := b.Listener(port.Port)
 			return open && listener.NodePort == port.NodePort
 		})
@@ -60,7 +61,7 @@ func trafficPriority(state desired.State, p plan.Plan) ratelimit.Priority {
 }
 
 // activityOf says what an attempt spends requests on. polling says that it was due before the resync.
-func activityOf(state desired.State, p plan.Plan, a *attempt, polling bool) ratelimit.Activity {
+func activityOf(state desired.State, p resolve.Decision, a *attempt, polling bool) ratelimit.Activity {
 	switch {
 	case a.trigger == Retry:
 		return ratelimit.Retrying

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/owner"
 )
 
 // ownerKey names a group, or a Service that has a balancer of its own.
@@ -21,7 +22,9 @@ func ownerKeyOf(service balancer.Key, group balancer.Group) ownerKey {
 	return ownerKey{group: group}
 }
 
-func labelledOwner(b *balancer.Balancer) ownerKey { return ownerKeyOf(b.LabelledFor(), b.Group()) }
+func labelledOwner(b *balancer.Balancer) ownerKey {
+	return ownerKeyOf(owner.LabelledFor(b), owner.GroupOf(b))
+}
 
 func (k ownerKey) shared() bool { return !k.group.IsZero() }
 

@@ -3,9 +3,9 @@ package lbsync
 import (
 	"time"
 
-	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
+	"robotlb/internal/owner"
 )
 
 // Trigger is why a balancer is synced.
@@ -40,7 +40,7 @@ type Request struct {
 	AnnounceDelete func()
 	// ConfirmMember asks the API server whether another member of the group is still what the State took it for. One that the
 	// balancer does not name yet must also want a balancer. It is needed only for a Service that leaves a group.
-	ConfirmMember func(member balancer.Holder, named bool) (bool, error)
+	ConfirmMember func(member owner.Holder, named bool) (bool, error)
 	// WritePending says that the sign of Announce is there.
 	WritePending bool
 	// ShowsHealthy says that the Service reports no failing target.

@@ -10,8 +10,10 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/ratelimit"
+	"robotlb/internal/resolve"
 )
 
 // Phase is how far a sync got.
@@ -53,7 +55,7 @@ type Result struct {
 
 	// Plan is the last one made, with the balancer that it starts from. It is
 	// zero if Hetzner could not be read.
-	Plan plan.Plan
+	Plan resolve.Decision
 	// Planned says that Plan is whole, and so has all the warnings that apply.
 	Planned bool
 	// Health is that of the plan's balancer. It is nil if there is none that listens, or the attempt is still making steps.
@@ -95,7 +97,7 @@ func (s AppliedStep) IsUpdate() bool {
 // FormerGroup returns the group whose balancer the step has given to another owner, or the zero Group.
 func (s AppliedStep) FormerGroup() balancer.Group {
 	if step, ok := s.Step.(plan.SetLabels); ok && step.Purpose == plan.ToAdopt {
-		return step.Balancer.Group()
+		return owner.GroupOf(step.Balancer)
 	}
 	return balancer.Group{}
 }

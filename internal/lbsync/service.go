@@ -27,8 +27,8 @@ type serviceState struct {
 	wrote bool
 	// watchesLateWrite says that the last sync ended while a write that concerns the Service had no answer.
 	watchesLateWrite bool
-	// createAlone is plan.Attempt.CreateAlone.
-	createAlone bool
+	// createRefused is plan.Attempt.CreateRefused.
+	createRefused bool
 
 	// forcedAt is what a read of any list must follow, since robotlb/reconcile-at has changed or a pause has ended.
 	forcedAt hetzner.Seq

@@ -11,6 +11,7 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/ratelimit"
 )
@@ -20,17 +21,17 @@ import (
 const keeperTime = 30 * time.Second
 
 // StrayFinder picks the listeners that lead astray to one Service, the recipient.
-type StrayFinder func(plan.Snapshot) ([]balancer.Stray, balancer.Lookups)
+type StrayFinder func(plan.Snapshot) ([]owner.Stray, owner.Lookups)
 
 // ClosingResult is what one call of Close did.
 type ClosingResult struct {
 	// Closed are the listeners that were removed, each returned once.
-	Closed []balancer.Stray
+	Closed []owner.Stray
 	// Keepers are the Services that have just been given keeperTime.
 	Keepers []balancer.Key
 	// Err says why Open is still there. Open is zero if the error kept robotlb from finding out.
 	Err  error
-	Open balancer.Stray
+	Open owner.Stray
 	// RequeueAfter is set while an action runs, a keeper has time left, or requests must be waited for.
 	RequeueAfter time.Duration
 }
@@ -58,12 +59,12 @@ type route struct {
 	port, nodePort int
 }
 
-func routeOf(stray balancer.Stray) route {
+func routeOf(stray owner.Stray) route {
 	return route{stray.Balancer.ID, stray.Listener.Port, stray.Listener.NodePort}
 }
 
 type removal struct {
-	balancer.Stray
+	owner.Stray
 	// action is nil if the request failed, and once its outcome has been taken.
 	action *hetzner.Action
 	done   bool
@@ -150,14 +151,14 @@ func (c *closer) closeNext(ctx context.Context) bool {
 }
 
 // confirmAndRemove reads again first: the balancer may have been handed over, or an address may have passed to another server.
-func (c *closer) confirmAndRemove(ctx context.Context, state *balancerState, stray balancer.Stray, lists plan.Lists) bool {
+func (c *closer) confirmAndRemove(ctx context.Context, state *balancerState, stray owner.Stray, lists plan.Lists) bool {
 	fresh, err := c.Hetzner.Read(ctx, lists, hetzner.Freshness{Lists: lists, After: c.Hetzner.NextSeq()})
 	if err != nil {
 		return c.fail(stray, err)
 	}
 	last := c.settleLast(fresh.Balancers)
 	strays, _ := c.find(Known(c.Hetzner))
-	i := slices.IndexFunc(strays, func(now balancer.Stray) bool { return routeOf(now) == routeOf(stray) })
+	i := slices.IndexFunc(strays, func(now owner.Stray) bool { return routeOf(now) == routeOf(stray) })
 	if i < 0 {
 		return true
 	}
@@ -168,7 +169,7 @@ func (c *closer) confirmAndRemove(ctx context.Context, state *balancerState, str
 	return c.remove(ctx, state, stray)
 }
 
-func (c *closer) remove(ctx context.Context, state *balancerState, stray balancer.Stray) bool {
+func (c *closer) remove(ctx context.Context, state *balancerState, stray owner.Stray) bool {
 	w := newWrite(plan.RemoveListener{Listener: stray.Listener}, stray.Balancer, c.recipient, labelledOwner(stray.Balancer))
 	if w.waits(w, &state.late) {
 		c.result.RequeueAfter = lateWritePoll
@@ -184,7 +185,7 @@ func (c *closer) remove(ctx context.Context, state *balancerState, stray balance
 }
 
 // firstDue returns a stray that has no keeper, or whose keeper has had its time.
-func (c *closer) firstDue(strays []balancer.Stray) (first balancer.Stray, found bool) {
+func (c *closer) firstDue(strays []owner.Stray) (first owner.Stray, found bool) {
 	before, now := c.seen, c.Clock.Now()
 	c.seen, c.result.RequeueAfter = map[route]time.Time{}, 0
 	for _, stray := range strays {
@@ -238,7 +239,7 @@ func (c *closer) settleLast(all []*balancer.Balancer) *removal {
 }
 
 // fail records why a listener stays open, and returns false.
-func (c *closer) fail(open balancer.Stray, err error) bool {
+func (c *closer) fail(open owner.Stray, err error) bool {
 	c.result.Open, c.result.Err = open, err
 	return false
 }

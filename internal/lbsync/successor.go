@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 )
 
@@ -16,11 +16,11 @@ const watchDelay = 5 * time.Second
 // knows that one from a cache. If it has been released since, nobody would ever delete the balancer.
 func (r *run) confirmSuccessor(step plan.Step) (bool, error) {
 	labels, isLabels := step.(plan.SetLabels)
-	if !isLabels || r.request.State.Role != desired.Release || !labels.To.Has(balancer.LabelSettingsFrom) {
+	successor := owner.MembershipIn(labels.To).SettingsFrom
+	if !isLabels || r.request.State.Role != desired.Release || successor == "" {
 		return true, nil
 	}
-	successor := labels.To.Member(balancer.LabelSettingsFrom)
-	confirmed, err := r.request.ConfirmMember(successor, slices.Contains(labels.Balancer.Labels.Members(), successor))
+	confirmed, err := r.request.ConfirmMember(successor, slices.Contains(owner.MembershipOf(labels.Balancer).Members(), successor))
 	if a := r.service.attempt; !confirmed {
 		a.notBefore, a.plans = r.Clock.Now().Add(watchDelay), 0
 	}

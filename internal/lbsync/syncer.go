@@ -18,8 +18,10 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/ratelimit"
+	"robotlb/internal/resolve"
 )
 
 // Config is what a Syncer needs. Preview needs only Hetzner and Clock.
@@ -106,7 +108,7 @@ func (s *Syncer) Preview(ctx context.Context, state desired.State, adjust func(p
 		// A Service that must be edited first may have a balancer all the same.
 		snapshot, err := r.read(ctx, readNeeds{})
 		claim, _ := state.Find(snapshot.Balancers)
-		return Result{Phase: Failed, Err: state.Err, Plan: plan.Plan{Balancer: claim.Balancer}}, err
+		return Result{Phase: Failed, Err: state.Err, Plan: resolve.Decision{Plan: plan.Plan{Balancer: claim.Balancer}}}, err
 	}
 	phase, err := r.loop(ctx)
 	if err != nil && !isProblem(err) {
@@ -157,7 +159,7 @@ func (s *Syncer) UntilHealthRead(state desired.State) (wait time.Duration, due b
 // ResyncDelay returns how long a resync that is due must wait for the request
 // budget. One that finishes a change does not wait.
 func (s *Syncer) ResyncDelay(state desired.State) time.Duration {
-	finishesChange := state.Move() == desired.Joining
+	finishesChange := state.Move() == owner.Joining
 	s.services.visit(state, func(p *serviceState) { finishesChange = finishesChange || p.finishesChange() })
 	if finishesChange {
 		return 0

@@ -8,6 +8,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/lbsync"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
@@ -25,14 +26,14 @@ func (f *fixture) syncAnnounced(s *corev1.Service) lbsync.Result {
 
 // closeListener has another Service close the port of a balancer, as long as that leads to the nodePort.
 func (f *fixture) closeListener(port, nodePort int) lbsync.ClosingResult {
-	return f.syncer.Strays.Close(f.t.Context(), balancer.Key{Namespace: "shop", Name: "recipient"}, func(project plan.Snapshot) ([]balancer.Stray, balancer.Lookups) {
-		var strays []balancer.Stray
+	return f.syncer.Strays.Close(f.t.Context(), balancer.Key{Namespace: "shop", Name: "recipient"}, func(project plan.Snapshot) ([]owner.Stray, owner.Lookups) {
+		var strays []owner.Stray
 		for _, b := range project.Balancers {
 			if listener, open := b.Listener(port); open && listener.NodePort == nodePort {
-				strays = append(strays, balancer.Stray{Balancer: b, Listener: listener})
+				strays = append(strays, owner.Stray{Balancer: b, Listener: listener})
 			}
 		}
-		return strays, balancer.Lookups{}
+		return strays, owner.Lookups{}
 	}, func() {})
 }
 

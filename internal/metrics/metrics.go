@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/owner"
 	"robotlb/internal/ratelimit"
 )
 
@@ -105,7 +106,7 @@ func (c *Counters) Reconcile(outcome Outcome) { c.reconciles.WithLabelValues(str
 type Snapshot struct {
 	// Budget is nil before Hetzner's first answer, and Leftovers before its first list.
 	Budget     *ratelimit.Budget
-	Leftovers  *balancer.Leftovers
+	Leftovers  *owner.Leftovers
 	GateClosed bool
 	// PolicyFailing is nil without a policy file.
 	PolicyFailing *bool

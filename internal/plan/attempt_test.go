@@ -13,12 +13,13 @@ import (
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 	"robotlb/internal/testing/hetznersim"
 )
 
 // decision is what the planner returned. Its Problem is the error, which stops all steps, unlike the Plan's.
 type decision struct {
-	plan.Plan
+	resolve.Decision
 	Problem error
 }
 
@@ -31,17 +32,18 @@ func (w *world) decide(attempt plan.Attempt, all, balancers hetzner.Seq) decisio
 			w.t.Fatalf("reading the project: %v", err)
 		}
 		snapshot.Refusals, snapshot.CreateWithoutTargets = w.refusals, w.inlineRefused
-		p, problem := w.state.Plan(snapshot.Snapshot, attempt)
+		p, problem := resolve.Decide(w.state, snapshot.Snapshot, attempt)
 		if errors.Is(problem, desired.ErrOutdated) {
 			topology := w.topology()
 			topology.Balancers = snapshot.Balancers
 			w.state = w.settings.For(w.service, topology)
-			p, problem = w.state.Plan(snapshot.Snapshot, attempt)
+			p, problem = resolve.Decide(w.state, snapshot.Snapshot, attempt)
 		}
 		if w.state.AsHCCM() != w.asHCCM {
 			w.t.Fatalf("served as HCCM would: %t", w.state.AsHCCM())
 		}
 		if p.Missing == 0 {
+			w.tamper(&p)
 			return decision{p, problem}
 		}
 		lists |= p.Missing
@@ -78,10 +80,12 @@ func (w *world) attempt(limit int, forced bool) run {
 		if reread {
 			readAt = w.clock.Now()
 		}
-		attempt.Filling, attempt.ChecksPending = w.filling, readAt.Before(w.checksStarted.Add(settleTime))
+		attempt.Filling, attempt.AwaitedHealth, attempt.ChecksPending = w.filling, w.awaitedHealth, readAt.Before(w.checksStarted.Add(settleTime))
 		previous := r.last
 		r.last = w.decide(attempt, began, staleSince)
-		w.filling = r.last.Filling
+		if r.last.Problem == nil {
+			w.filling, w.awaitedHealth = r.last.Filling, r.last.AwaitedHealth
+		}
 		if reread {
 			w.noteShown(r.last.Balancer)
 			// New results are news, and so is that the checks have had their time.
@@ -97,7 +101,7 @@ func (w *world) attempt(limit int, forced bool) run {
 		}
 		step := r.last.Steps[0]
 		r.steps, announced = append(r.steps, plan.Title(step)), nil
-		w.held = r.last.Plan.Problem
+		w.held = r.last.Decision.Problem
 		w.checkOrder(step)
 		foreseeable := !w.staysPrivateForHandOver()
 		failure := w.apply(r.last.Balancer, step)
@@ -237,7 +241,7 @@ func (w *world) settle(forced bool) run {
 	}
 	w.clock.Step(settleTime)
 	now := w.client.NextSeq()
-	second := w.decide(plan.Attempt{}, now, now)
+	second := w.decide(plan.Attempt{AwaitedHealth: w.awaitedHealth}, now, now)
 	if w.switches.DowngradeRefused {
 		second.Steps = slices.DeleteFunc(second.Steps, func(step plan.Step) bool { _, is := step.(plan.ChangeType); return is })
 	}

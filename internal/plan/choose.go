@@ -2,10 +2,12 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/slicex"
 )
 
 // addressKind says which of a node's addresses to use as its target.
@@ -21,21 +23,6 @@ const (
 	externalUntilReachable
 )
 
-// targetNetwork returns the network through which the balancer is to reach the nodes, or nil.
-func (p *planner) targetNetwork() *balancer.Network {
-	if p.spec.PublicTargets {
-		return nil
-	}
-	return p.network
-}
-
-func (p *planner) wantedAddressKind() addressKind {
-	if p.targetNetwork() != nil {
-		return internalAddress
-	}
-	return externalAddress
-}
-
 func (kind addressKind) inNetwork() bool {
 	return kind == internalAddress || kind == externalUntilReachable
 }
@@ -50,108 +37,104 @@ type nodeTarget struct {
 	present bool
 }
 
-// targetProblem is the reason why a node cannot get its desired target.
-type targetProblem struct {
-	node string
-	// why is empty when the cause is a failed step, which is reported separately.
-	why   string
-	route Route
-	// refused says that Hetzner refused the route, which may be retried later.
-	refused bool
-	// served says that the node has another target in the meantime.
-	served bool
+// chooser picks one kind of target for the nodes, given those that the balancer has.
+type chooser struct {
+	*draft
+	kind    addressKind
+	present map[balancer.Target]bool
 }
 
-// chooseTargets picks one target for each node, within the given number of slots.
-func (p *planner) chooseTargets(kind addressKind, room int) []nodeTarget {
-	present := p.presentTargets()
-	choices := make([]nodeTarget, 0, len(p.spec.Nodes))
-	taken := make(map[balancer.Target]int, len(p.spec.Nodes))
-	var problems []targetProblem
-	p.attempt.Filling = p.attempt.Filling || len(p.simulated.Targets) == 0
-	for i := range p.spec.Nodes {
-		c, problem := p.chooseIfAvailable(&p.spec.Nodes[i], kind, present)
-		if problem != nil {
-			problems = append(problems, *problem)
-		}
-		if c.node == nil {
-			continue
-		}
-		// Behind NAT, a node on standby must not take the address that a serving one shares.
-		if at, shared := taken[c.target]; !shared {
-			taken[c.target], choices = len(choices), append(choices, c)
-		} else if choices[at].node.Standby {
-			choices[at] = c
-		}
-	}
-	problemCount, serving := len(problems), countServing(choices)
+func newChooser(d *draft, kind addressKind) chooser { return chooser{d, kind, d.presentTargets()} }
+
+// all picks one target for each node, within the given number of slots.
+func (c chooser) all(room int) []nodeTarget {
+	c.attempt.Filling = c.attempt.Filling || len(c.simulated.Targets) == 0
+	choices, problems := c.forEachNode()
+	problemCount, serving := len(problems), slicex.Count(choices, func(c nodeTarget) bool { return !c.node.Standby })
 	if serving >= room {
 		// There is no point in retrying a node for which the balancer has no free slot anyway.
-		problems = slices.DeleteFunc(problems, func(problem targetProblem) bool { return !problem.served })
+		problems = slicex.Filter(problems, func(problem targetProblem) bool { return problem.served })
 	}
-	p.reportTargetProblems(problems)
+	reportTargetProblems(c.draft, problems)
 	if serving > room || len(problems) < problemCount {
-		p.warnTooManyTargets(room)
-		p.plan.FollowsAvailability = true
+		c.warnTooManyTargets(room)
+		c.plan.FollowsAvailability = true
 	}
 	if serving == 0 {
-		p.warnNoneReady()
+		c.warnNoneReady()
 	}
 	if len(choices) > room {
-		choices = p.rank(choices)[:room]
+		choices = rank(choices, c.goal.Targets)[:room]
 		slices.SortFunc(choices, func(a, b nodeTarget) int { return cmp.Compare(a.node.Name, b.node.Name) })
 	}
 	return choices
 }
 
-func countServing(choices []nodeTarget) int {
-	count := 0
-	for _, c := range choices {
-		if !c.node.Standby {
-			count++
+func (c chooser) forEachNode() (choices []nodeTarget, problems []targetProblem) {
+	nodes := c.goal.Targets.Nodes
+	choices, taken := make([]nodeTarget, 0, len(nodes)), make(map[balancer.Target]int, len(nodes))
+	for i := range nodes {
+		choice, problem := c.ifAvailable(&nodes[i])
+		if problem != nil {
+			problems = append(problems, *problem)
+		}
+		if choice.node == nil {
+			continue
+		}
+		// Behind NAT, a node on standby must not take the address that a serving one shares.
+		if at, shared := taken[choice.target]; !shared {
+			taken[choice.target], choices = len(choices), append(choices, choice)
+		} else if choices[at].node.Standby {
+			choices[at] = choice
 		}
 	}
-	return count
+	return choices, problems
 }
 
-func (p *planner) presentTargets() map[balancer.Target]bool {
-	present := make(map[balancer.Target]bool, len(p.simulated.Targets))
-	for _, target := range p.simulated.Targets {
-		present[target] = true
+// ifAvailable is forNode, but a node that may not be added only keeps a target that it
+// has. If the balancer changes to the other kind of address, the node is left out until it is available.
+func (c chooser) ifAvailable(node *balancer.Node) (nodeTarget, *targetProblem) {
+	// A balancer that gets its first targets takes nodes on standby too, so that a later rollout finds them in place.
+	if node.Wanted() || c.attempt.Filling && !node.NotReady && !node.Leaving {
+		choice, problem := c.forNode(node)
+		// The Service is served in full without a node on standby, so its problem is not reported or worked around.
+		if problem == nil || !node.Standby {
+			return choice, problem
+		}
 	}
-	return present
-}
-
-func (p *planner) warnTooManyTargets(room int) {
-	fix := "Set robotlb/balancer-type to a larger type or to auto, or narrow robotlb/node-selector."
-	if p.wantedType.Largest() {
-		fix = "No type holds more; to choose which nodes serve, narrow robotlb/node-selector."
+	candidates := node.Candidates(c.kind.inNetwork())
+	if c.kind == externalUntilReachable {
+		candidates = node.Targets()
 	}
-	p.warn(notice.TooManyTargets, "More nodes qualify than the %d that type %s has room for, so the rest get no traffic. %s", room, p.wantedType.Name, fix+p.typeCeiling())
+	for _, target := range candidates {
+		if c.present[target] && incompatibility(c.draft, target, c.kind) == "" {
+			return nodeTarget{node: node, target: target, present: true}, nil
+		}
+	}
+	return nodeTarget{}, nil
 }
 
-func (p *planner) chooseTarget(node *balancer.Node, kind addressKind, present map[balancer.Target]bool) (nodeTarget, *targetProblem) {
+func (c chooser) forNode(node *balancer.Node) (nodeTarget, *targetProblem) {
 	var has []balancer.Target
 	for _, targets := range [][]balancer.Target{node.Internal, node.External} {
 		for _, target := range targets {
-			if present[target] && !slices.Contains(has, target) {
+			if c.present[target] && !slices.Contains(has, target) {
 				has = append(has, target)
 			}
 		}
 	}
 	with := func(target balancer.Target) nodeTarget {
-		old := slices.DeleteFunc(slices.Clone(has), func(t balancer.Target) bool { return t == target })
-		return nodeTarget{node: node, target: target, old: old, present: len(has) > 0}
+		return nodeTarget{node: node, target: target, old: slicex.Without(has, func(t balancer.Target) bool { return t == target }), present: len(has) > 0}
 	}
 	var first *targetProblem
-	for _, target := range node.Candidates(kind.inNetwork()) {
-		problem := p.checkTarget(target, node.Name, kind, present)
+	for _, target := range node.Candidates(c.kind.inNetwork()) {
+		problem := c.check(target, node.Name)
 		if problem == nil {
 			return with(target), nil
 		}
 		first = cmp.Or(first, problem)
 	}
-	if target, found := p.substitute(node, has, kind, present); found && first != nil {
+	if target, found := c.substitute(node, has); found && first != nil {
 		first.served = true
 		return with(target), first
 	}
@@ -160,16 +143,52 @@ func (p *planner) chooseTarget(node *balancer.Node, kind addressKind, present ma
 
 // substitute returns a target for a node that cannot have the one it should. It keeps an old one
 // unless that has to go: a private one during a move, or a public one on a private-only balancer.
-func (p *planner) substitute(node *balancer.Node, has []balancer.Target, kind addressKind, present map[balancer.Target]bool) (balancer.Target, bool) {
-	for _, target := range has {
-		if target.Private() && kind != externalDuringMove || !target.Private() && p.public {
-			return target, true
-		}
+func (c chooser) substitute(node *balancer.Node, has []balancer.Target) (balancer.Target, bool) {
+	target, found := slicex.Find(has, func(t balancer.Target) bool {
+		return t.Private() && c.kind != externalDuringMove || !t.Private() && c.goal.Public
+	})
+	if found || c.kind != externalUntilReachable {
+		return target, found
 	}
-	for _, target := range node.External {
-		if kind == externalUntilReachable && p.checkTarget(target, node.Name, externalAddress, present) == nil {
-			return target, true
-		}
+	c.kind = externalAddress
+	return slicex.Find(node.External, func(t balancer.Target) bool { return c.check(t, node.Name) == nil })
+}
+
+// check returns why a node cannot have a target, or nil.
+func (c chooser) check(target balancer.Target, node string) *targetProblem {
+	why := incompatibility(c.draft, target, c.kind)
+	if why == "" && c.present[target] {
+		return nil
 	}
-	return balancer.Target{}, false
+	route := RouteTo(target, c.simulated.Network)
+	if why == "" {
+		why = outsideNetwork(c.draft, target)
+	}
+	if why == "" && c.present[otherAddress(target)] {
+		why = serverIncompatibility(c.draft, target)
+	}
+	if why != "" {
+		return &targetProblem{node: node, why: why, route: route}
+	}
+	if why, refused := c.snapshot.Refusals[route]; refused && route != c.attempt.Probe {
+		return &targetProblem{node: node, why: why, route: route, refused: true}
+	}
+	if !canReach(c.draft, target) || !c.manages(target) || c.avoids(AddTarget{target, node}) {
+		return &targetProblem{node: node, route: route}
+	}
+	return nil
+}
+
+func (c chooser) warnTooManyTargets(room int) {
+	fix := "Set robotlb/balancer-type to a larger type or to auto, or narrow robotlb/node-selector."
+	if c.goal.Type.Largest() {
+		fix = "No type holds more; to choose which nodes serve, narrow robotlb/node-selector."
+	}
+	c.plan.Warn(notice.TooManyTargets, "More nodes qualify than the %d that type %s has room for, so the rest get no traffic. %s", room, c.goal.Type.Name, fix+c.goal.Targets.TypeHint)
+}
+
+func (c chooser) warnNoneReady() {
+	if nodes := balancer.Required(c.goal.Targets.Nodes); len(nodes) > 0 && !slices.ContainsFunc(nodes, balancer.Node.Wanted) {
+		c.plan.Note(balancer.NoTargets(fmt.Sprintf("none of the candidates is Ready (%s)", notice.List(balancer.Names(nodes)))))
+	}
 }

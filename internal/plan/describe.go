@@ -141,9 +141,7 @@ func (s SetLabels) details(withOurs bool) []Detail {
 	var details []Detail
 	for _, key := range slices.Compact(keys) {
 		detail := Detail{key, quoted(from, key), quoted(s.To, key)}
-		// The text goes into one member's events, where the Services of other namespaces must not appear.
-		hidden := s.Balancer.Group().IsClusterWide() && balancer.NamesMember(key)
-		if detail.From != detail.To && !hidden && (withOurs || !strings.HasPrefix(key, balancer.LabelPrefix)) {
+		if detail.From != detail.To && !slices.Contains(s.Confidential, key) && (withOurs || !strings.HasPrefix(key, balancer.LabelPrefix)) {
 			details = append(details, detail)
 		}
 	}

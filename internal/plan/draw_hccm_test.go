@@ -11,8 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"robotlb/internal/annotation"
-	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -110,7 +110,7 @@ func (w *world) editAsHCCM(t *rapid.T, all bool) {
 func (w *world) model() hccmModel {
 	m := hccmModel{service: w.service, variables: w.variables}
 	for _, c := range w.Certificates() {
-		if c.Labels[balancer.LabelHCCM] == string(w.service.UID) {
+		if c.Labels[owner.LabelHCCM] == string(w.service.UID) {
 			m.managed = c.ID
 		}
 	}
@@ -146,7 +146,7 @@ func (w *world) drawServedByHCCM(t *rapid.T) hetznersim.Balancer {
 
 func (w *world) addHCCMsCertificate(domain string) int64 {
 	c, err := w.AddCertificate(hetznersim.Certificate{
-		Name: "ccm-managed-certificate-" + firstUID, Managed: true, Domains: []string{domain}, Labels: map[string]string{balancer.LabelHCCM: firstUID},
+		Name: "ccm-managed-certificate-" + firstUID, Managed: true, Domains: []string{domain}, Labels: map[string]string{owner.LabelHCCM: firstUID},
 	})
 	w.must(c, err)
 	return c.ID
@@ -183,7 +183,7 @@ var hccmOrigins = []string{madeByHCCM, madeByHCCM, labelledByHand, foreignLabels
 
 // seedAsHCCM leaves the project and the Service as HCCM would.
 func (w *world) seedAsHCCM(from string, b hetznersim.Balancer) {
-	b.Name, b.Labels = "edge", map[string]string{balancer.LabelHCCM: firstUID}
+	b.Name, b.Labels = "edge", map[string]string{owner.LabelHCCM: firstUID}
 	switch from {
 	case labelledByHand:
 		b.Name, b.Labels[foreignLabel] = defaultNameOfUID, "x"
@@ -192,7 +192,7 @@ func (w *world) seedAsHCCM(from string, b hetznersim.Balancer) {
 	case foreignSelector:
 		b.Targets = append(b.Targets, hetznersim.Target{Selector: legacySelector, UsePrivateIP: w.model().is("use-private-ip")})
 	case earlierServices:
-		b.Labels[balancer.LabelHCCM] = "earlier"
+		b.Labels[owner.LabelHCCM] = "earlier"
 	}
 	if from == labelledByHand {
 		w.annotateForHCCM("name", "")

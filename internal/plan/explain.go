@@ -1,11 +1,14 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/slicex"
 )
 
 // ExplainCheck says what a listener checks on some targets, from where, and why that may fail.
@@ -27,28 +30,22 @@ func ExplainCheck(b *balancer.Balancer, listener balancer.Listener, targets []ba
 	case check.Protocol == balancer.HTTP:
 		causes = append(causes, "the answer is not the one that the check expects")
 	}
+	sources := strings.Join(slicex.Map(CheckSources(b, targets), netip.Addr.String), " and ")
 	return fmt.Sprintf("Hetzner checks %s of the nodes from %s. Likely causes: %s; or no Pod is ready and listens on the targetPort.",
-		what, strings.Join(checkSources(b, targets), " and "), strings.Join(causes, "; "))
+		what, cmp.Or(sources, "the balancer's address"), strings.Join(causes, "; "))
 }
 
-// checkSources lists the addresses from which the balancer connects to the targets.
-func checkSources(b *balancer.Balancer, targets []balancer.Target) []string {
-	var sources []string
-	for _, target := range targets {
-		source := b.IPv4.IP
+// CheckSources returns the addresses from which the balancer checks the targets, as far as it has them.
+func CheckSources(b *balancer.Balancer, targets []balancer.Target) []netip.Addr {
+	sources := slicex.Map(targets, func(target balancer.Target) netip.Addr {
 		switch {
 		case target.Private():
-			source = b.PrivateIP
+			return b.PrivateIP
 		case target.IP.Is6():
-			source = b.IPv6.IP
+			return b.IPv6.IP
 		}
-		if source.IsValid() {
-			sources = append(sources, source.String())
-		}
-	}
-	if len(sources) == 0 {
-		return []string{"the balancer's address"}
-	}
-	slices.Sort(sources)
-	return slices.Compact(sources)
+		return b.IPv4.IP
+	})
+	slices.SortFunc(sources, func(a, b netip.Addr) int { return cmp.Compare(a.String(), b.String()) })
+	return slicex.Filter(slices.Compact(sources), netip.Addr.IsValid)
 }

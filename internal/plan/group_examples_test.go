@@ -8,6 +8,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -207,7 +208,7 @@ func TestASoleMemberLeavesItsGroupInPlace(t *testing.T) {
 	m.annotate("shared-balancer", "")
 	e.sync()
 	labels := balancer.Labels(e.shared().Labels)
-	if e.wantPorts(map[int]string{443: "a"}); labels[balancer.LabelServiceUID] != string(m.UID) || labels.Has(balancer.LabelShared) || len(labels.Members()) > 0 {
+	if e.wantPorts(map[int]string{443: "a"}); labels[owner.LabelServiceUID] != string(m.UID) || labels.Has(owner.LabelShared) || len(owner.MembershipIn(labels).Members()) > 0 {
 		t.Errorf("got the labels %v", labels)
 	}
 }
@@ -217,7 +218,7 @@ func TestAnEarlierHandOverDoesNotExposeAPrivateMember(t *testing.T) {
 	e.join("a", 443)
 	earlier := e.join("b", 80)
 	e.sync()
-	e.must(nil, e.EditBalancer(e.mine, func(b *hetznersim.Balancer) { b.Labels[balancer.LabelHandOver] = "1" }))
+	e.must(nil, e.EditBalancer(e.mine, func(b *hetznersim.Balancer) { b.Labels[owner.LabelHandOver] = "1" }))
 	e.remove(earlier)
 	connectivity{"main", "false"}.set(e.join("b", 80))
 	e.sync("a", "b")

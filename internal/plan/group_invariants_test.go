@@ -10,6 +10,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -76,7 +77,7 @@ func (m *member) retains() bool {
 
 func (g *groupWorld) retainedTooSoon(actor *member, after hetznersim.Balancer) string {
 	switch {
-	case after.Labels[balancer.LabelRetained] == "":
+	case after.Labels[owner.LabelRetained] == "":
 		return ""
 	case actor.DeletionTimestamp == nil || len(after.Services) > 0:
 		return "gave up a balancer that is in use"
@@ -191,7 +192,7 @@ func (g *groupWorld) exposedMember(before, after hetznersim.Balancer) string {
 		switch m := g.member(nameBehind(listener.DestinationPort)); {
 		case m == nil || !m.isServed() || !slices.Contains(desired.NodePorts(m.Service), listener.DestinationPort):
 			return fmt.Sprintf("exposed port %d, which nobody asks for", listener.ListenPort)
-		case g.denied[m.Namespace] && after.Labels[balancer.LabelShared] != "":
+		case g.denied[m.Namespace] && after.Labels[owner.LabelShared] != "":
 			return fmt.Sprintf("exposed port %d of %s, which the policy denies", listener.ListenPort, m.Name)
 		case before.PrivateOnly && !after.PrivateOnly && m.annotation("lb-protocol") != "" && listener.Protocol != hetznersim.HTTPS:
 			return fmt.Sprintf("made port %d of %s public before it had TLS", listener.ListenPort, m.Name)
@@ -224,8 +225,8 @@ func (g *groupWorld) unlabelled(b hetznersim.Balancer) string {
 			ports = append(ports, balancer.RedirectPort)
 		}
 		for _, port := range ports {
-			if name := nameBehind(listener.DestinationPort); labels.Has(balancer.LabelShared) && g.member(name) != nil && labels.HolderOf(port) != g.keyOf(name).Holder() {
-				return fmt.Sprintf("left port %d of %s labelled for %q", port, name, labels.HolderOf(port))
+			if name := nameBehind(listener.DestinationPort); labels.Has(owner.LabelShared) && g.member(name) != nil && owner.MembershipIn(labels).Ports[port] != owner.HolderFor(g.keyOf(name)) {
+				return fmt.Sprintf("left port %d of %s labelled for %q", port, name, owner.MembershipIn(labels).Ports[port])
 			}
 		}
 	}

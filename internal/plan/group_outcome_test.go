@@ -7,6 +7,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -14,7 +15,7 @@ import (
 // checkReleased is for a member whose finalizer is about to go.
 func (g *groupWorld) checkReleased(m *member) {
 	b := g.shared()
-	if len(listenersOf(m.Name, b)) > 0 || slices.Contains(balancer.Labels(b.Labels).Members(), m.key().Holder()) {
+	if len(listenersOf(m.Name, b)) > 0 || slices.Contains(owner.MembershipIn(b.Labels).Members(), owner.HolderFor(m.key())) {
 		g.t.Fatalf("%s is released, and is still on the balancer: %s, %v", m.Name, summary(b), b.Labels)
 	}
 }
@@ -55,12 +56,12 @@ func (g *groupWorld) wrongPorts(m *member, b hetznersim.Balancer) string {
 		}
 	}
 	for _, port := range portsOf(m) {
-		holder := balancer.Labels(b.Labels).HolderOf(port)
+		holder := owner.MembershipIn(b.Labels).Ports[port]
 		switch listener, open := b.Service(port); {
 		case open && nameBehind(listener.DestinationPort) == m.Name, m.problem() != nil:
-		case m.warns(notice.PortTaken) && holder != "" && holder != m.key().Holder():
+		case m.warns(notice.PortTaken) && holder != "" && holder != owner.HolderFor(m.key()):
 		case m.warns(notice.PortTaken, notice.TooManyPorts) && len(b.Services) == capacity[b.Type].Listeners:
-		case m.warns(notice.CertificatePending, notice.CertificateFailed, notice.ChangeHeldBack):
+		case m.warns(notice.CertificatePending, notice.CertificateFailed), defers(m.last.Plan, balancer.PartListener, port):
 		case m.warns(notice.SourceRangesNotEnforced) && len(m.Spec.LoadBalancerSourceRanges) > 0:
 		default:
 			return fmt.Sprintf("lacks port %d for no reason that it is told", port)
@@ -107,7 +108,7 @@ func (g *groupWorld) wrongSettings(m *member, b hetznersim.Balancer) string {
 	if asked == "" || asked == b.Algorithm || m.problem() != nil || len(listenersOf(m.Name, b)) == 0 {
 		return ""
 	}
-	if balancer.Labels(b.Labels).Member(balancer.LabelSettingsFrom) == m.key().Holder() {
+	if owner.MembershipIn(b.Labels).SettingsFrom == owner.HolderFor(m.key()) {
 		return "gives the settings, and its algorithm is not applied"
 	}
 	if !m.warns(notice.SharedSettingIgnored) {
@@ -123,7 +124,7 @@ func (g *groupWorld) wrongType(m *member, b hetznersim.Balancer) string {
 	}
 	for _, source := range g.members {
 		leavesOpen := slices.Contains([]string{"", balancer.AutoType}, source.annotation("balancer-type"))
-		if balancer.Labels(b.Labels).Member(balancer.LabelSettingsFrom) == source.key().Holder() && source.isServed() && leavesOpen && !g.denied[source.Namespace] {
+		if owner.MembershipIn(b.Labels).SettingsFrom == owner.HolderFor(source.key()) && source.isServed() && leavesOpen && !g.denied[source.Namespace] {
 			return "lacks room on a balancer that may grow"
 		}
 	}
@@ -135,10 +136,10 @@ func (g *groupWorld) leftOver(b hetznersim.Balancer) string {
 	if !slices.ContainsFunc(g.listening(b), (*member).isServed) {
 		return ""
 	}
-	exists := func(holder balancer.Holder) bool {
-		return slices.ContainsFunc(g.members, func(m *member) bool { return m.key().Holder() == holder })
+	exists := func(holder owner.Holder) bool {
+		return slices.ContainsFunc(g.members, func(m *member) bool { return owner.HolderFor(m.key()) == holder })
 	}
-	for _, holder := range balancer.Labels(b.Labels).Members() {
+	for _, holder := range owner.MembershipIn(b.Labels).Members() {
 		if !exists(holder) {
 			return "names " + string(holder) + ", which is gone"
 		}

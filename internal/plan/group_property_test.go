@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -137,7 +138,7 @@ func (h *groupHistory) drawMember(m *member, n int) {
 	// A Service that no longer asks to retain the balancer takes back the wish that is stored under its
 	// name. One wish is stored at a time, so that of a member which has vanished meanwhile is lost with it.
 	if !m.retains() && h.everRetained {
-		withdraws := h.retainers[m.Name] || h.shared().Labels["robotlb/retain-for"] == string(m.key().Holder())
+		withdraws := h.retainers[m.Name] || h.shared().Labels["robotlb/retain-for"] == string(owner.HolderFor(m.key()))
 		maps.DeleteFunc(h.retainers, func(string, bool) bool { return withdraws })
 	}
 }

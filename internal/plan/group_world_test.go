@@ -18,6 +18,7 @@ import (
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
 	"robotlb/internal/policy"
+	"robotlb/internal/resolve"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -74,7 +75,7 @@ func (m *member) setLocal(pods ...string) {
 
 func (m *member) warns(reasons ...notice.Reason) bool { return run{last: m.last}.warns(reasons...) }
 
-func (m *member) problem() error { return cmp.Or(m.last.Problem, m.last.Plan.Problem) }
+func (m *member) problem() error { return cmp.Or(m.last.Problem, m.last.Decision.Problem) }
 
 // groupWorld is the Services that share one balancer. Of the world, it uses the project and the nodes.
 type groupWorld struct {
@@ -167,7 +168,7 @@ func (g *groupWorld) SettingsFor(namespace string) (desired.Settings, bool) {
 	if !g.clusterWide {
 		return settings, true
 	}
-	limits := balancer.Limits{Applies: true}
+	limits := policy.Limits{Applies: true}
 	if !g.denied[namespace] {
 		limits.SharedBalancers = []string{groupName}
 	}
@@ -239,7 +240,7 @@ func (g *groupWorld) decideFor(m *member) (desired.State, decision) {
 		if state.Role == desired.Ignore || state.Err != nil {
 			return state, decision{Problem: state.Err}
 		}
-		p, problem := state.Plan(snapshot.Snapshot, m.attempt)
+		p, problem := resolve.Decide(state, snapshot.Snapshot, m.attempt)
 		if p.Missing == 0 {
 			return state, decision{p, problem}
 		}

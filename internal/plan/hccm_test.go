@@ -14,7 +14,9 @@ import (
 	"pgregory.net/rapid"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -64,8 +66,8 @@ func (w *world) takeOver() {
 	if w.mine != w.foreign {
 		before.Labels = now.Labels
 	}
-	if !reflect.DeepEqual(before, now) || len(r.steps) > 1 || r.last.Plan.Problem != nil {
-		w.t.Fatalf("taking over took the steps %q, with the problem %v", r.steps, r.last.Plan.Problem)
+	if !reflect.DeepEqual(before, now) || len(r.steps) > 1 || r.last.Decision.Problem != nil {
+		w.t.Fatalf("taking over took the steps %q, with the problem %v", r.steps, r.last.Decision.Problem)
 	}
 	w.expectIngress(r, w.service.Status.LoadBalancer.Ingress)
 	w.markTakenOver()
@@ -81,11 +83,11 @@ func (w *world) expectIngress(r run, want []corev1.LoadBalancerIngress) {
 
 // handOverAsAdvised runs the command that the warning gives for a balancer with a stale label.
 func (w *world) handOverAsAdvised(r run) {
-	command := fmt.Sprintf("add-label --overwrite %d %s=%s", w.foreign, balancer.LabelHCCM, w.service.UID)
+	command := fmt.Sprintf("add-label --overwrite %d %s=%s", w.foreign, owner.LabelHCCM, w.service.UID)
 	if r.last.Problem == nil || !strings.Contains(r.last.Problem.Error(), command) {
 		w.t.Fatalf("no advice to hand the balancer over: %v", r.last.Problem)
 	}
-	w.must(nil, w.EditBalancer(w.foreign, func(b *hetznersim.Balancer) { b.Labels[balancer.LabelHCCM] = string(w.service.UID) }))
+	w.must(nil, w.EditBalancer(w.foreign, func(b *hetznersim.Balancer) { b.Labels[owner.LabelHCCM] = string(w.service.UID) }))
 	w.mine = w.foreign
 	w.reached("handed over by HCCM's label")
 }
@@ -110,7 +112,7 @@ func (w *world) brokenForHCCM(before, after *hetznersim.Balancer) string {
 		return "labelled or renamed a foreign balancer"
 	case after.ID == w.foreign && len(selectors(*before)) != len(selectors(*after)):
 		return "took a label selector from a foreign balancer"
-	case after.Labels[balancer.LabelHCCM] != string(w.service.UID):
+	case after.Labels[owner.LabelHCCM] != string(w.service.UID):
 		return "left the balancer without HCCM's label"
 	}
 	return ""
@@ -139,7 +141,7 @@ func (o outcome) withoutSkippedNodes(nodes []balancer.Node) []balancer.Node {
 func (o outcome) isComparableWithHCCM() bool {
 	switch m := o.model(); {
 	case !o.asHCCM, slices.ContainsFunc(slices.Collect(maps.Keys(o.service.Annotations)), isOurs):
-	case len(o.last.Avoided) > 0, o.warns(notice.ChangeHeldBack, notice.TooManyPorts):
+	case len(o.last.Avoided) > 0, len(o.last.Deferred) > 0, o.warns(notice.TooManyPorts):
 	// robotlb does not keep the check that robotlb/graceful has left.
 	case slices.ContainsFunc(o.before.Services, checksLocalEndpoints):
 	// HCCM asks for the redirect on every port, which Hetzner refuses.
@@ -174,10 +176,10 @@ func (o outcome) checkAgainstHCCM() {
 
 // managedFor returns the issued certificate that stands for a port's domains, or 0. One that has HCCM's label
 // does so for the domains in HCCM's annotation, whatever its own are.
-func (o outcome) managedFor(port balancer.Port) int64 {
+func (o outcome) managedFor(port desired.Port) int64 {
 	var id int64
 	for _, c := range o.Certificates() {
-		labelled := c.Labels[balancer.LabelHCCM] == string(o.service.UID)
+		labelled := c.Labels[owner.LabelHCCM] == string(o.service.UID)
 		switch {
 		case c.Issuance != hetznersim.IssuanceCompleted || len(port.Domains) == 0:
 		case labelled && (slices.Equal(c.Domains, port.Domains) || strings.Join(port.Domains, ",") == o.model().get("http-managed-certificate-domains")):

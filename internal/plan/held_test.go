@@ -14,6 +14,7 @@ import (
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -39,34 +40,34 @@ func (w *world) drawInvalid(t *rapid.T) {
 
 func (o outcome) wasLive() bool {
 	uid := string(o.service.UID)
-	if o.before.Labels[balancer.LabelHCCM] == uid && o.before.Labels[balancer.LabelRetained] == "" {
+	if o.before.Labels[owner.LabelHCCM] == uid && o.before.Labels[owner.LabelRetained] == "" {
 		return true
 	}
-	return o.before.Labels[balancer.LabelServiceUID] == uid && o.before.Labels[balancer.LabelClaimedUID] == uid
+	return o.before.Labels[owner.LabelServiceUID] == uid && o.before.Labels[owner.LabelClaimedUID] == uid
 }
 
 // checkHeld checks what must follow the Service in spite of a broken setting. The invariants check what must not.
 func (o outcome) checkHeld() {
-	reason := notice.From(o.last.Plan.Problem).Reason
-	o.t.Logf("  held: %v", o.last.Plan.Problem)
+	reason := notice.From(o.last.Decision.Problem).Reason
+	o.t.Logf("  held: %v", o.last.Decision.Problem)
 	o.reached("held: " + string(reason))
 	o.checkProblem(reason)
 	o.expect(o.before.ID == o.now.ID, "the balancer to have existed")
-	o.expect(o.spec.Held.Has(balancer.PartAlgorithm) || string(o.now.Algorithm) == string(o.spec.Algorithm), "the algorithm")
+	o.expect(o.spec.Kept.Invalid.Has(balancer.PartAlgorithm) || string(o.now.Algorithm) == string(o.spec.Algorithm), "the algorithm")
 	for _, listener := range o.now.Services {
 		port, wanted := o.port(listener.ListenPort)
 		if o.stillTests(listener) {
 			continue
 		}
 		o.expect(wanted, fmt.Sprint("no listener on ", listener.ListenPort))
-		o.expect(listener.DestinationPort == port.NodePort, fmt.Sprint("the nodePort of ", port.Port), notice.ChangeHeldBack, notice.TooManyPorts)
+		o.expect(listener.DestinationPort == port.NodePort || o.defersPort(port.Port), fmt.Sprint("the nodePort of ", port.Port), notice.TooManyPorts)
 	}
 	for _, port := range o.spec.Ports {
-		if _, open := o.now.Service(port.Port); !open && port.Held != balancer.NoPart {
+		if _, open := o.now.Service(port.Port); !open && port.Kept.Invalid != balancer.NoPart {
 			o.reached("kept a new port closed")
 		}
 	}
-	if o.spec.Held.Has(balancer.PartTargets) {
+	if o.spec.Kept.Invalid.Has(balancer.PartTargets) {
 		return
 	}
 	// The targets are those for the network and the public interface that the balancer is left with.
@@ -74,7 +75,7 @@ func (o outcome) checkHeld() {
 	if o.now.Network != 0 {
 		o.spec.Network = fmt.Sprint(o.now.Network)
 	}
-	if o.spec.Held.Has(balancer.PartTargetAddresses) {
+	if o.spec.Kept.Invalid.Has(balancer.PartTargetAddresses) {
 		o.spec.PublicTargets = !o.before.PrivateOnly && !slices.ContainsFunc(o.now.Targets, isPrivateNodeTarget)
 	}
 	o.spec.PublicTargets = o.spec.PublicTargets && o.spec.Public
@@ -92,10 +93,10 @@ func isPrivateNodeTarget(t hetznersim.Target) bool {
 func (w *world) changedHeldPart(before, after hetznersim.Balancer) string {
 	spec := w.state.Spec
 	if spec.Network == "missing" || spec.Network == "far" {
-		spec.Held |= balancer.PartNetwork
+		spec.Kept.Invalid |= balancer.PartNetwork
 	}
 	if spec.Type == "lb99" {
-		spec.Held |= balancer.PartType
+		spec.Kept.Invalid |= balancer.PartType
 	}
 	for part, read := range map[balancer.Parts]func(hetznersim.Balancer) any{
 		balancer.PartType:            func(b hetznersim.Balancer) any { return b.Type },
@@ -109,7 +110,7 @@ func (w *world) changedHeldPart(before, after hetznersim.Balancer) string {
 			return before.PrivateOnly == after.PrivateOnly && strings.HasSuffix(b.IPv4.DNSPtr, ".example.com")
 		},
 	} {
-		if spec.Held.Has(part) && read(before) != read(after) {
+		if spec.Kept.Invalid.Has(part) && read(before) != read(after) {
 			return fmt.Sprintf("changed a held part from %v to %v", read(before), read(after))
 		}
 	}
@@ -119,18 +120,18 @@ func (w *world) changedHeldPart(before, after hetznersim.Balancer) string {
 func (w *world) changedHeldListener(before, after hetznersim.Balancer) string {
 	for _, port := range w.state.Spec.Ports {
 		if slices.Contains(port.Certificates, "missing") {
-			port.Held |= balancer.PartProtocol
+			port.Kept.Invalid |= balancer.PartProtocol
 		}
 		old, wasOpen := before.Service(port.Port)
 		now, open := after.Service(port.Port)
 		switch {
-		case !open || port.Held == balancer.NoPart:
+		case !open || port.Kept.Invalid == balancer.NoPart:
 		case !wasOpen:
 			return "opened a port that has a broken setting"
-		case port.Held.Has(balancer.PartProtocol) && before.PrivateOnly && !after.PrivateOnly:
+		case port.Kept.Invalid.Has(balancer.PartProtocol) && before.PrivateOnly && !after.PrivateOnly:
 			return "made a port public whose protocol is broken"
 		default:
-			if diff := listenerDiff(heldValues(old, port.Held), heldValues(now, port.Held)); diff != "" {
+			if diff := listenerDiff(heldValues(old, port.Kept.Invalid), heldValues(now, port.Kept.Invalid)); diff != "" {
 				return fmt.Sprintf("changed a held part of listener %d:\n%s", port.Port, diff)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -90,7 +91,7 @@ func (w *world) leadsToPreviousOwner(listener hetznersim.Service) bool {
 // Until then a plan does not foresee the steps that need the public interface.
 func (w *world) staysPrivateForHandOver() bool {
 	b, exists := w.Balancer(w.mine)
-	return exists && b.PrivateOnly && w.state.Spec.Public && (w.state.Spec.Network != "" || w.state.Spec.Held.Has(balancer.PartNetwork)) &&
+	return exists && b.PrivateOnly && w.state.Spec.Public && (w.state.Spec.Network != "" || w.state.Spec.Kept.Invalid.Has(balancer.PartNetwork)) &&
 		(slices.ContainsFunc(b.Services, w.leadsToPreviousOwner) || w.handedOver && slices.ContainsFunc(b.Targets, w.isNoNode))
 }
 
@@ -116,7 +117,7 @@ func (w *world) mayInterrupt(target hetznersim.Target, listener hetznersim.Servi
 // testPassed reports whether the balancer has test listeners for the Service's checks, and a healthy target for each.
 func (w *world) testPassed(b hetznersim.Balancer) bool {
 	tests := slices.DeleteFunc(slices.Clone(b.Services), func(l hetznersim.Service) bool {
-		return !isTest(l) || !slices.ContainsFunc(w.state.Spec.Ports, func(port balancer.Port) bool { return port.Check.Port == l.HealthCheck.Port })
+		return !isTest(l) || !slices.ContainsFunc(w.state.Spec.Ports, func(port desired.Port) bool { return port.Check.Port == l.HealthCheck.Port })
 	})
 	return len(tests) > 0 && !slices.ContainsFunc(tests, func(l hetznersim.Service) bool {
 		return !slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return w.shown[check{t, l.ListenPort}] == balancer.Healthy })
@@ -159,7 +160,7 @@ func (w *world) movedUntested(before, after hetznersim.Balancer) string {
 func (w *world) checkUnusableNodesWent(r run) {
 	b, exists := w.Balancer(w.mine)
 	spec := w.state.Spec
-	if !exists || w.state.Role != desired.Serve || len(spec.Ports) == 0 || r.last.Problem != nil || r.last.Plan.Problem != nil || slices.ContainsFunc(b.Services, w.leadsToPreviousOwner) {
+	if !exists || w.state.Role != desired.Serve || len(spec.Ports) == 0 || r.last.Problem != nil || r.last.Decision.Problem != nil || slices.ContainsFunc(b.Services, w.leadsToPreviousOwner) {
 		return
 	}
 	replaced := slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool {
@@ -168,7 +169,7 @@ func (w *world) checkUnusableNodesWent(r run) {
 	})
 	for _, target := range b.Targets {
 		state := w.machines[target]
-		handMade := target.Server != 0 && !balancer.Labels(b.Labels).Has(balancer.MarkerServerTargets)
+		handMade := target.Server != 0 && !balancer.Labels(b.Labels).Has(owner.MarkerServerTargets)
 		if replaced && !handMade && (state.is(outOfService) || state.is(noPod) && !w.graceful() && !w.asHCCM) {
 			w.t.Fatalf("%v is still a target, though its node is %s", balancer.Target(target), state)
 		}

@@ -50,7 +50,7 @@ func (o outcome) checkPrivacy() {
 	case o.saysPrivate() && !o.now.PrivateOnly:
 		o.expect(!open, "public access to have ended")
 		o.reached("closed the ports of a balancer that cannot turn private")
-	case open && o.isRestrictedOn(o.now) && o.last.Plan.Problem == nil:
+	case open && o.isRestrictedOn(o.now) && o.last.Decision.Problem == nil:
 		_, degraded := notice.FirstDegrading(o.last.Warnings)
 		o.expect(degraded, "a restriction that is not enforced to end readiness")
 	case o.before.PrivateOnly && o.spec.Public && !o.saysPublic():

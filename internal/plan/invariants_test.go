@@ -7,6 +7,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -50,7 +51,7 @@ func (w *world) brokenBy(change hetznersim.Change) string {
 		return "changed somebody else's label"
 	case !serving:
 		return ""
-	case change.Cause != hetznersim.OpUpdateBalancer && before.Labels[balancer.LabelServiceUID] != string(w.service.UID) && before.ID != w.foreign:
+	case change.Cause != hetznersim.OpUpdateBalancer && before.Labels[owner.LabelServiceUID] != string(w.service.UID) && before.ID != w.foreign:
 		return "changed the balancer before claiming it"
 	}
 	for _, broken := range []func(before, after hetznersim.Balancer) string{
@@ -99,10 +100,10 @@ func (w *world) exposure(before, after hetznersim.Balancer) string {
 	return ""
 }
 
-func (w *world) port(number int) (balancer.Port, bool) {
-	i := slices.IndexFunc(w.state.Spec.Ports, func(p balancer.Port) bool { return p.Port == number })
+func (w *world) port(number int) (desired.Port, bool) {
+	i := slices.IndexFunc(w.state.Spec.Ports, func(p desired.Port) bool { return p.Port == number })
 	if i < 0 {
-		return balancer.Port{}, false
+		return desired.Port{}, false
 	}
 	return w.state.Spec.Ports[i], true
 }

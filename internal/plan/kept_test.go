@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -149,7 +150,7 @@ func (o *outcome) keepUnset() {
 }
 
 // withoutKeptSubnet drops HCCM's subnet, which never moves a balancer that is in the network.
-func (w *world) withoutKeptSubnet(spec balancer.Spec, b hetznersim.Balancer) balancer.Spec {
+func (w *world) withoutKeptSubnet(spec desired.Spec, b hetznersim.Balancer) desired.Spec {
 	if w.asHCCM && w.service.Annotations["robotlb/lb-subnet"] == "" && b.Network == (outcome{spec: spec}).networkAsked() {
 		spec.Subnet = netip.Prefix{}
 	}
@@ -158,7 +159,7 @@ func (w *world) withoutKeptSubnet(spec balancer.Spec, b hetznersim.Balancer) bal
 
 // lacksKeptCertificate reports whether an HTTPS port names no certificate, and has none to keep.
 func (o outcome) lacksKeptCertificate() bool {
-	return o.asHCCM && slices.ContainsFunc(o.spec.Ports, func(port balancer.Port) bool {
+	return o.asHCCM && slices.ContainsFunc(o.spec.Ports, func(port desired.Port) bool {
 		listener, _ := o.now.Service(port.Port)
 		return port.Protocol == balancer.HTTPS && len(port.Certificates)+len(port.Domains) == 0 && listener.Protocol != hetznersim.HTTPS
 	})

@@ -12,6 +12,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/policy"
 	"robotlb/internal/testing/hetznersim"
@@ -25,7 +26,7 @@ func TestPropertyUnderPolicy(t *testing.T) {
 	}
 	checkHistories(t, cases, func(t *rapid.T, w *world) {
 		for i := range neighbours {
-			labels := with(ownerLabels(clusterID, ""), balancer.LabelName, fmt.Sprint("gone-", i))
+			labels := with(ownerLabels(clusterID, ""), owner.LabelName, fmt.Sprint("gone-", i))
 			w.must(w.AddBalancer(hetznersim.Balancer{Name: fmt.Sprint("neighbour-", i), Labels: labels}))
 		}
 		switch pick(t, "start", "new", "any", "any", "HCCM") {
@@ -60,6 +61,11 @@ const (
 	retention    kind = "delete protection"
 	oneMore      kind = "balancer number"
 )
+
+// partOf is the part of a balancer that has to change to end a violation.
+var partOf = map[kind]balancer.Parts{
+	aType: balancer.PartType, aNetwork: balancer.PartNetwork, aCertificate: balancer.PartListener, aDomain: balancer.PartListener, publicness: balancer.PartPublicInterface,
+}
 
 var kinds = []kind{aType, aLocation, aNetwork, aCertificate, aDomain, aPrimaryIP, publicness, retention, oneMore}
 
@@ -101,8 +107,8 @@ var allowances = map[kind][]allowance{
 var ourDomains = []string{"*.example.com", "a.example.com", "b.example.com", "c.example.com", "h.example.com", "i.example.com", "old.example.com"}
 
 func (w *world) drawLimits(t *rapid.T) {
-	limits := balancer.Limits{Applies: true}
-	lists := map[kind]*balancer.Allowed{
+	limits := policy.Limits{Applies: true}
+	lists := map[kind]*policy.Allowed{
 		aType: &limits.Types, aLocation: &limits.Locations, aNetwork: &limits.Networks,
 		aCertificate: &limits.Certificates, aDomain: &limits.CertificateDomains, aPrimaryIP: &limits.PrimaryIPs,
 	}
@@ -124,7 +130,7 @@ func (w *world) drawLimits(t *rapid.T) {
 		w.allowed[k] = nil
 		if list := lists[k]; list != nil {
 			a := pick(t, "allowed", allowances[k]...)
-			*list, w.allowed[k] = balancer.Allowed{Limited: true, Items: a.spelt}, a.means
+			*list, w.allowed[k] = policy.Allowed{Limited: true, Items: a.spelt}, a.means
 		}
 	}
 	limits.NoPublic, limits.NoRetain, limits.MaxBalancers = w.denies(thing{kind: publicness}), w.denies(thing{kind: retention}), new(neighbours+1)
@@ -234,7 +240,7 @@ func (w *world) checkOrder(step plan.Step) {
 // denials returns the messages with the reason PolicyDenied.
 func (r run) denials() []string {
 	notices := slices.Clone(r.last.Warnings)
-	if problem := cmp.Or(r.last.Problem, r.last.Plan.Problem); problem != nil {
+	if problem := cmp.Or(r.last.Problem, r.last.Decision.Problem); problem != nil {
 		notices = append(notices, notice.From(problem))
 	}
 	var messages []string
@@ -258,7 +264,7 @@ func (o outcome) checkDenial() {
 		isKept, isRefused := o.namesOneOf(denial, kept, "in violation: "), o.namesOneOf(denial, refused, "refused: ")
 		o.expect(isKept || isRefused, "a cause for: "+denial)
 	}
-	problem := cmp.Or(o.last.Problem, o.last.Plan.Problem)
+	problem := cmp.Or(o.last.Problem, o.last.Decision.Problem)
 	if problem != nil && notice.From(problem).Reason == notice.PolicyDenied && o.wasLive() {
 		o.expect(len(refused) > 0 || !o.attachmentUpToDate(), "nothing to be held for what the balancer has already")
 	}
@@ -267,8 +273,10 @@ func (o outcome) checkDenial() {
 			// A port that a restriction keeps closed asks for no certificate yet.
 			refused = slices.DeleteFunc(refused, func(t thing) bool { return t.kind == aDomain || t.kind == aCertificate })
 		}
-		o.expect(len(refused) == 0, fmt.Sprint("a denial of ", refused), notice.ChangeHeldBack)
-		o.expect(len(kept) == 0 || len(o.last.Avoided) > 0, fmt.Sprint("a report of the violation by ", kept), notice.ChangeHeldBack)
+		o.expect(len(refused) == 0 || o.defers(balancer.PartPublicInterface), fmt.Sprint("a denial of ", refused))
+		// What is on its way out needs no edit.
+		kept = slices.DeleteFunc(kept, func(t thing) bool { return o.defers(partOf[t.kind]) })
+		o.expect(len(kept) == 0 || len(o.last.Avoided) > 0, fmt.Sprint("a report of the violation by ", kept))
 		o.reached("served under a rule")
 	}
 	if len(kept) > 0 && o.before.ID != 0 && !slices.Equal(o.before.Targets, o.now.Targets) {
@@ -292,7 +300,7 @@ func (o outcome) atCeiling() bool {
 
 func onlyLB11(w *world) {
 	w.allowed = map[kind][]string{aType: {"lb11"}}
-	w.settings = w.settings.Under(&policy.Rule{Limits: balancer.Limits{Applies: true, Types: balancer.Allowed{Limited: true, Items: []string{"lb11"}}}})
+	w.settings = w.settings.Under(&policy.Rule{Limits: policy.Limits{Applies: true, Types: policy.Allowed{Limited: true, Items: []string{"lb11"}}}})
 }
 
 func TestAutoStopsAtTheLargestAllowedType(t *testing.T) {
@@ -325,7 +333,7 @@ func (w *world) tighten(t *rapid.T) {
 	w.drawLimits(t)
 	w.start()
 	r := w.serve(false)
-	if !exists || settled.last.Problem != nil || settled.last.Plan.Problem != nil || len(settled.last.Avoided) > 0 || settled.warns(notice.ChangeHeldBack) {
+	if !exists || settled.last.Problem != nil || settled.last.Decision.Problem != nil || len(settled.last.Avoided) > 0 || settled.warns(notice.ChangeHeldBack) {
 		return
 	}
 	if now, _ := w.Balancer(w.mine); !reflect.DeepEqual(before, now) || r.last.Problem != nil {

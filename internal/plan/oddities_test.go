@@ -11,6 +11,7 @@ import (
 
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -64,7 +65,7 @@ func TestWhatCannotWorkIsNotTried(t *testing.T) {
 			}) {
 				t.Errorf("it was tried: %v", w.Requests(hetznersim.Writes))
 			}
-			problem := cmp.Or(last.Problem, last.Plan.Problem)
+			problem := cmp.Or(last.Problem, last.Decision.Problem)
 			if problem == nil || notice.From(problem).Reason != c.reason || !strings.Contains(problem.Error(), c.says) {
 				t.Errorf("got %v, want %s with %q", problem, c.reason, c.says)
 			}
@@ -99,7 +100,7 @@ func TestABlockedAddressIsReported(t *testing.T) {
 	for _, b := range snapshot.Balancers {
 		b.IPv4.Blocked = true
 	}
-	if p, err := plan.Serve(w.state.Spec, snapshot.Snapshot, plan.Attempt{}); err != nil || len(p.Steps) > 0 || len(p.Warnings) != 1 || p.Warnings[0].Reason != notice.AddressBlocked {
+	if p, err := resolve.Decide(w.state, snapshot.Snapshot, plan.Attempt{}); err != nil || len(p.Steps) > 0 || len(p.Warnings) != 1 || p.Warnings[0].Reason != notice.AddressBlocked {
 		t.Errorf("got %v and %+v", err, p)
 	}
 }

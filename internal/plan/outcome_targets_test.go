@@ -5,15 +5,16 @@ import (
 	"slices"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
 	"robotlb/internal/testing/hetznersim"
 )
 
-func targetsArePrivate(spec balancer.Spec) bool { return spec.Network != "" && !spec.PublicTargets }
+func targetsArePrivate(spec desired.Spec) bool { return spec.Network != "" && !spec.PublicTargets }
 
 // nodesWithAddress picks the nodes anew for a spec whose kind of target is not the one that the Service asks for.
-func nodesWithAddress(spec balancer.Spec) []balancer.Node {
+func nodesWithAddress(spec desired.Spec) []balancer.Node {
 	return slices.DeleteFunc(slices.Concat(spec.Nodes, spec.OtherNodes), func(n balancer.Node) bool { return len(n.Candidates(targetsArePrivate(spec))) == 0 })
 }
 
@@ -64,7 +65,7 @@ func (o outcome) checkTargets() {
 		ways, all, state := node.Candidates(targetsArePrivate(o.spec)), node.Targets(), o.stateOf(node.Name)
 		count, available := len(left), !state.is(notReady) && !o.getsNoTraffic(state)
 		left = slices.DeleteFunc(left, func(t hetznersim.Target) bool { return slices.Contains(all, balancer.Target(t)) })
-		o.expect(count-len(left) <= 1, "one address of "+node.Name, notice.ChangeHeldBack)
+		o.expect(count-len(left) <= 1 || o.defersTargets(), "one address of "+node.Name)
 		if !available {
 			o.checkUnavailableNode(node, state)
 		}
@@ -77,19 +78,19 @@ func (o outcome) checkTargets() {
 		case len(ways) == 0:
 			o.expect(false, "an address of "+node.Name, notice.NodeWithoutAddress, notice.NoTargets)
 		case slices.ContainsFunc(ways, o.usable):
-			o.expect(false, "a target for "+node.Name, notice.TooManyTargets, notice.ChangeHeldBack)
+			o.expect(o.defersTargets(), "a target for "+node.Name, notice.TooManyTargets)
 			leftOut = append(leftOut, node.Name)
 		default:
-			o.expect(false, "a target for "+node.Name, notice.TargetRefused, notice.TooManyTargets, notice.ChangeHeldBack)
+			o.expect(o.defersTargets(), "a target for "+node.Name, notice.TargetRefused, notice.TooManyTargets)
 		}
 	}
-	o.expect(len(leftOut) == 0 || len(spare) == 0, fmt.Sprintf("the slots of %v to go to %v", spare, leftOut), notice.ChangeHeldBack)
+	o.expect(len(leftOut) == 0 || len(spare) == 0 || o.defersTargets(), fmt.Sprintf("the slots of %v to go to %v", spare, leftOut))
 	left = slices.DeleteFunc(left, func(t hetznersim.Target) bool { return !t.IP.IsValid() })
 	if served > 0 {
-		o.expect(len(left) == 0, fmt.Sprint("no surplus target such as ", left), notice.ChangeHeldBack)
+		o.expect(len(left) == 0 || o.defersTargets(), fmt.Sprint("no surplus target such as ", left))
 	}
 	if o.warns(notice.TooManyTargets) {
-		o.expect(o.isFull() || len(o.last.Avoided) > 0, "every slot in use", notice.ChangeHeldBack)
+		o.expect(o.isFull() || len(o.last.Avoided) > 0 || o.defersTargets(), "every slot in use")
 	}
 }
 
@@ -101,7 +102,7 @@ func (o outcome) checkUnavailableNode(node balancer.Node, state nodeState) {
 	// A broken setting can keep a check that a node without a Pod would pass.
 	passesWithoutPod := o.isLocal() && slices.ContainsFunc(o.now.Services, func(l hetznersim.Service) bool { return l.HealthCheck.Port == kubeProxyPort })
 	switch {
-	case len(ways) == 0 || standby && (o.spec.Held.Has(balancer.PartStandby) || passesWithoutPod):
+	case len(ways) == 0 || standby && (o.spec.Kept.Invalid.Has(balancer.PartStandby) || passesWithoutPod):
 	case !isTarget && o.isFull():
 		if standby {
 			o.reached("left out a node on standby for want of a slot")
@@ -109,17 +110,17 @@ func (o outcome) checkUnavailableNode(node balancer.Node, state nodeState) {
 	case o.before.ID == 0 && !state.is(notReady|beingDeleted):
 		o.expect(isTarget, "a new balancer to have "+node.Name)
 	case stays && standby:
-		o.expect(isTarget, node.Name+" to stay on standby", notice.ChangeHeldBack)
+		o.expect(isTarget || o.defersTargets(), node.Name+" to stay on standby")
 		o.reached("kept a node on standby")
 	case stays:
-		o.expect(isTarget, node.Name+" to stay while it is NotReady", notice.ChangeHeldBack)
+		o.expect(isTarget || o.defersTargets(), node.Name+" to stay while it is NotReady")
 		o.reached("kept a NotReady node")
 	}
 }
 
 func (o outcome) stillTests(listener hetznersim.Service) bool {
-	return isTest(listener) && o.warns(notice.ChangeHeldBack) && slices.ContainsFunc(o.now.Services, func(l hetznersim.Service) bool {
-		return !isTest(l) && o.leadsToPreviousOwner(l)
+	return isTest(listener) && slices.ContainsFunc(o.now.Services, func(l hetznersim.Service) bool {
+		return !isTest(l) && o.leadsToPreviousOwner(l) && o.defersPort(l.ListenPort)
 	})
 }
 
@@ -151,7 +152,7 @@ func (o outcome) checkPreview(preview decision) {
 		return isNode && h.Health == balancer.Unhealthy
 	})
 	inService := slices.ContainsFunc(o.spec.Nodes, func(n balancer.Node) bool { return o.stateOf(n.Name) == 0 && slices.ContainsFunc(n.Targets(), o.has) })
-	if o.surprised || failed || !inService || preview.Poll != 0 || o.warns(notice.ChangeHeldBack) || o.firewall != open {
+	if o.surprised || failed || !inService || preview.Poll != 0 || len(o.last.Deferred) > 0 || o.firewall != open {
 		return
 	}
 	if o.waited {

@@ -13,7 +13,9 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -22,7 +24,7 @@ import (
 type outcome struct {
 	*world
 	run
-	spec balancer.Spec
+	spec desired.Spec
 	// before is the zero value if there was no balancer.
 	before, now hetznersim.Balancer
 }
@@ -40,6 +42,7 @@ func (w *world) serve(forced bool) run {
 	}
 	o := outcome{w, r, w.state.Spec, before, now}
 	o.keepUnset()
+	o.checkDeferrals()
 	o.checkDenial()
 	switch {
 	case r.last.Problem != nil:
@@ -50,10 +53,10 @@ func (w *world) serve(forced bool) run {
 	case len(r.last.Avoided) > 0 && !w.switches.DowngradeRefused:
 		w.t.Fatalf("steps were given up, though none failed: %q", keys(r.last.Avoided))
 	case len(o.spec.Ports) == 0:
-		o.expect(now.ID == before.ID && (len(now.Services) == 0 || now.Labels[balancer.LabelRetained] != ""), "no new balancer and no listener")
+		o.expect(now.ID == before.ID && (len(now.Services) == 0 || now.Labels[owner.LabelRetained] != ""), "no new balancer and no listener")
 	case !exists:
 		w.t.Fatalf("no balancer, and no problem that says why")
-	case r.last.Plan.Problem != nil:
+	case r.last.Decision.Problem != nil:
 		o.checkPrivacy()
 		o.checkHeld()
 	default:
@@ -74,6 +77,9 @@ func (w *world) serve(forced bool) run {
 
 func (o outcome) expect(met bool, what string, excuses ...notice.Reason) {
 	o.t.Helper()
+	if slices.Contains(excuses, notice.ChangeHeldBack) {
+		o.t.Fatalf("any change may be held back with that reason, so the excuse for %s has to name the deferred part", what)
+	}
 	if !met && !o.warns(excuses...) {
 		o.t.Fatalf("expected %s, or a warning of %v; the balancer: %s", what, excuses, summary(o.now))
 	}
@@ -109,8 +115,8 @@ func (o outcome) checkSettings() {
 	o.expect(string(now.Algorithm) == string(spec.Algorithm), "the algorithm")
 	o.expect(now.Protected == (spec.Protect || o.before.Protected), "the protection")
 	o.expect(!now.Protected || !spec.Unprotect, "no protection", notice.ProtectionKept)
-	o.expect(!spec.RestrictsSources || !o.isRestrictedOn(now), "no source ranges", notice.SourceRangesNotEnforced, notice.ChangeHeldBack)
-	o.expect(spec.PrivacyWish == "" || !spec.Public, "no wish for privacy", notice.PrivacyNotEnforced, notice.ChangeHeldBack)
+	o.expect(!spec.RestrictsSources || !o.isRestrictedOn(now) || o.defers(balancer.PartPublicInterface), "no source ranges", notice.SourceRangesNotEnforced)
+	o.expect(spec.PrivacyWish == "" || !spec.Public || o.defers(balancer.PartPublicInterface), "no wish for privacy", notice.PrivacyNotEnforced)
 	o.expect(!spec.LocationRequested || now.Location == spec.Location || spec.Zone == "eu-central", "the location", notice.ImmutableSetting)
 	if len(spec.PrimaryIPs) > 0 && !now.PrivateOnly {
 		isPicked := func(ip hetznersim.PrimaryIP) bool { return ip.ID == now.IPv4.PrimaryIP || ip.ID == now.IPv6.PrimaryIP }
@@ -143,20 +149,20 @@ func (o outcome) checkLabels() {
 		o.reached("served a foreign balancer")
 		return
 	}
-	o.expect(balancer.Labels(now.Labels).Has(balancer.LabelAsHCCM) == o.asHCCM, "the label of the mode")
+	o.expect(balancer.Labels(now.Labels).Has(owner.LabelAsHCCM) == o.asHCCM, "the label of the mode")
 	for key, value := range with(ownerLabels(clusterID, string(o.service.UID)), "robotlb/cluster-name", clusterName) {
 		o.expect(now.Labels[key] == value, "the label "+key)
 	}
 	extra := maps.Clone(now.Labels)
 	maps.DeleteFunc(extra, func(key, _ string) bool {
-		return key == foreignLabel || key == balancer.LabelHCCM || strings.HasPrefix(key, "robotlb/") && key != "robotlb/retained"
+		return key == foreignLabel || key == owner.LabelHCCM || strings.HasPrefix(key, "robotlb/") && key != "robotlb/retained"
 	})
 	o.expect(maps.Equal(extra, map[string]string(spec.ExtraLabels)), fmt.Sprintf("the extra labels %v, not %v", spec.ExtraLabels, extra))
 }
 
 func (o outcome) checkType() {
 	if o.spec.Type != balancer.AutoType {
-		o.expect(o.now.Type == o.spec.Type || o.switches.DowngradeRefused && len(o.last.Avoided) > 0, "type "+o.spec.Type, notice.ChangeHeldBack)
+		o.expect(o.now.Type == o.spec.Type || o.switches.DowngradeRefused && len(o.last.Avoided) > 0 || o.defers(balancer.PartType), "type "+o.spec.Type)
 		return
 	}
 	o.expect(o.now.Type >= o.before.Type, "auto never to shrink")
@@ -199,9 +205,9 @@ func (o outcome) attachmentUpToDate() bool {
 }
 
 func (o outcome) checkNetwork() {
-	o.expect(o.before.ID != 0 || !o.warns(notice.ChangeHeldBack), "nothing to be held back on a new balancer")
-	o.expect(o.attachmentUpToDate(), "the network and the address in it", notice.ChangeHeldBack)
-	o.expect(o.now.PrivateOnly != o.spec.Public, "an up-to-date public interface", notice.ChangeHeldBack)
+	o.expect(o.before.ID != 0 || len(o.last.Deferred) == 0, "nothing to be held back on a new balancer")
+	o.expect(o.attachmentUpToDate() || o.defers(balancer.PartNetwork), "the network and the address in it")
+	o.expect(o.now.PrivateOnly != o.spec.Public || o.defers(balancer.PartPublicInterface), "an up-to-date public interface")
 	if o.spec.Public && (o.saysPublic() || !o.before.PrivateOnly) && !o.spec.RestrictsSources && o.spec.PrivacyWish == "" && !slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) && !o.staysPrivateForHandOver() {
 		o.expect(!o.now.PrivateOnly, "a public balancer")
 	}
@@ -237,19 +243,19 @@ func (o outcome) checkListeners() {
 		case !issued:
 			o.expect(false, fmt.Sprint("a certificate for ", port.Domains), notice.CertificateFailed)
 		case !open:
-			o.expect(false, fmt.Sprint("a listener on ", port.Port), notice.TooManyPorts, notice.ChangeHeldBack)
+			o.expect(o.defersPort(port.Port), fmt.Sprint("a listener on ", port.Port), notice.TooManyPorts)
 		case !reflect.DeepEqual(want, listener):
 			diff := gocmp.Diff(want, listener, cmpopts.EquateEmpty(), cmpopts.SortSlices(cmp.Less[int64]))
-			o.expect(diff == "", "an up-to-date listener (-want +got):\n"+diff, notice.ChangeHeldBack)
+			o.expect(diff == "" || o.defersPort(port.Port), "an up-to-date listener (-want +got):\n"+diff)
 		}
 	}
 	if o.warns(notice.TooManyPorts) {
-		o.expect(len(o.now.Services) == capacity[o.now.Type].Listeners || len(o.last.Avoided) > 0, "every listener in use", notice.ChangeHeldBack, notice.CertificateFailed)
+		o.expect(len(o.now.Services) == capacity[o.now.Type].Listeners || len(o.last.Avoided) > 0 || o.defers(balancer.PartListener), "every listener in use", notice.CertificateFailed)
 	}
 }
 
 // listenerFor reports false if the port's managed certificate is not issued.
-func (o outcome) listenerFor(port balancer.Port) (want hetznersim.Service, issued bool) {
+func (o outcome) listenerFor(port desired.Port) (want hetznersim.Service, issued bool) {
 	check, http := port.Check, port.HTTP
 	want = hetznersim.Service{
 		Protocol: hetznersim.Protocol(port.Protocol), ListenPort: port.Port, DestinationPort: port.NodePort, ProxyProtocol: port.ProxyProtocol,
@@ -291,7 +297,7 @@ func (o outcome) checkCertificates() {
 	}
 	for _, c := range o.managedCertificates() {
 		domains := strings.Join(c.Domains, ",")
-		if c.Labels[balancer.LabelHCCM] != "" {
+		if c.Labels[owner.LabelHCCM] != "" {
 			o.reached("ordered a certificate as HCCM")
 		}
 		o.expect(asked[domains] || o.isRestrictedOn(o.now) || len(c.UsedBy) > 0, "no unused or second certificate for "+domains)
@@ -319,9 +325,9 @@ func (w *world) managedCertificates() []hetznersim.Certificate {
 
 // release releases the Service, which may affect only a balancer that is provably its own.
 func (w *world) release(before hetznersim.Balancer) {
-	uid, labelled := before.Labels[balancer.LabelServiceUID]
-	proven := uid == string(w.service.UID) || before.ID != 0 && !labelled && before.Labels[balancer.LabelClusterID] == ""
-	unclaimed := before.Labels[balancer.LabelClusterID] != "" && before.Labels[balancer.LabelClaimedUID] != uid
+	uid, labelled := before.Labels[owner.LabelServiceUID]
+	proven := uid == string(w.service.UID) || before.ID != 0 && !labelled && before.Labels[owner.LabelClusterID] == ""
+	unclaimed := before.Labels[owner.LabelClusterID] != "" && before.Labels[owner.LabelClaimedUID] != uid
 	r := w.settle(false)
 	now, _ := w.Balancer(before.ID)
 	o := outcome{world: w, run: r, before: before, now: now}
@@ -336,7 +342,7 @@ func (w *world) release(before hetznersim.Balancer) {
 	case w.state.Release.Retain || before.Protected || unclaimed:
 		w.reached("retained")
 		o.expect(now.IPv4 == before.IPv4 && len(now.Services)+len(now.Targets) == 0, "an empty balancer with its address")
-		for key, value := range with(ownerLabels(clusterID, ""), balancer.LabelServiceUID, "") {
+		for key, value := range with(ownerLabels(clusterID, ""), owner.LabelServiceUID, "") {
 			o.expect(now.Labels[key] == value, fmt.Sprintf("the label %s=%q", key, value))
 		}
 	default:

@@ -10,7 +10,7 @@ import (
 // rank puts nodes on standby last. Before them come ready nodes first and, among those, the ones that serve already.
 // Ties go by a hash of Service and node: the order does not shift as nodes come
 // and go, and different Services spread over different nodes.
-func (p *planner) rank(choices []nodeTarget) []nodeTarget {
+func rank(choices []nodeTarget, targets Targets) []nodeTarget {
 	type ranked struct {
 		nodeTarget
 		class int
@@ -19,7 +19,7 @@ func (p *planner) rank(choices []nodeTarget) []nodeTarget {
 	all := make([]ranked, len(choices))
 	for i, c := range choices {
 		// The hash must mix well: with FNV, names that differ in their last character give the same order.
-		sum := sha256.Sum256([]byte(c.node.Name + "/" + p.spec.Owner.Namespace + "/" + p.spec.Owner.Name))
+		sum := sha256.Sum256([]byte(c.node.Name + "/" + targets.Seed))
 		all[i] = ranked{nodeTarget: c, tie: binary.BigEndian.Uint64(sum[:])}
 		if c.node.Standby {
 			all[i].class += 4
@@ -35,8 +35,21 @@ func (p *planner) rank(choices []nodeTarget) []nodeTarget {
 	for i, r := range all {
 		choices[i] = r.nodeTarget
 	}
-	if p.share != nil {
-		return p.share.reserveSlots(choices)
+	return reserveSlots(choices, targets.Reserved)
+}
+
+// reserveSlots moves to the front the best node of each set.
+func reserveSlots(ranked []nodeTarget, reserved [][]string) []nodeTarget {
+	var front []nodeTarget
+	for _, nodes := range reserved {
+		isInSet := func(c nodeTarget) bool {
+			_, found := slices.BinarySearch(nodes, c.node.Name)
+			return found
+		}
+		if i := slices.IndexFunc(ranked, isInSet); i >= 0 && !slices.ContainsFunc(front, isInSet) {
+			front = append(front, ranked[i])
+			ranked = slices.Delete(ranked, i, i+1)
+		}
 	}
-	return choices
+	return append(front, ranked...)
 }

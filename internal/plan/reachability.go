@@ -8,47 +8,35 @@ import (
 	"robotlb/internal/notice"
 )
 
-func (p *planner) checkTarget(target balancer.Target, node string, kind addressKind, present map[balancer.Target]bool) *targetProblem {
-	why := p.incompatibility(target, kind)
-	if why == "" && present[target] {
-		return nil
-	}
-	route := RouteTo(target, p.simulated.Network)
-	if why == "" {
-		why = p.outsideNetwork(target)
-	}
-	if why == "" && present[otherAddress(target)] {
-		why = p.serverIncompatibility(target)
-	}
-	if why != "" {
-		return &targetProblem{node: node, why: why, route: route}
-	}
-	if why, refused := p.snapshot.Refusals[route]; refused && route != p.attempt.Probe {
-		return &targetProblem{node: node, why: why, route: route, refused: true}
-	}
-	if !p.canReach(target) || !p.manages(target) || p.avoids(AddTarget{target, node}) {
-		return &targetProblem{node: node, route: route}
-	}
-	return nil
+// targetProblem is the reason why a node cannot get its desired target.
+type targetProblem struct {
+	node string
+	// why is empty when the cause is a failed step, which is reported separately.
+	why   string
+	route Route
+	// refused says that Hetzner refused the route, which may be retried later.
+	refused bool
+	// served says that the node has another target in the meantime.
+	served bool
 }
 
 // canReach reports whether the balancer has the network or the public interface that the target
 // needs. It is false only if the step that provides it was avoided.
-func (p *planner) canReach(target balancer.Target) bool {
+func canReach(d *draft, target balancer.Target) bool {
 	if target.Private() {
-		return p.simulated.Network != 0
+		return d.simulated.Network != 0
 	}
-	return p.simulated.Public
+	return d.simulated.Public
 }
 
 // incompatibility says why a target cannot work on the desired balancer, or returns "".
-func (p *planner) incompatibility(target balancer.Target, kind addressKind) string {
+func incompatibility(d *draft, target balancer.Target, kind addressKind) string {
 	switch {
-	case target.Private() && p.network != nil && p.spec.PublicTargets:
+	case target.Private() && d.goal.Attachment != nil && d.goal.Targets.Public:
 		return "the ExternalIP is a private address; give the node a public one, or set robotlb/lb-private-targets to true"
 	case target.Private() && !kind.inNetwork():
 		return "the ExternalIP is a private address; name its network in robotlb/lb-network"
-	case !target.Private() && !p.public:
+	case !target.Private() && !d.goal.Public:
 		return "a private-only balancer cannot reach a public address; give the kubelet the node's vSwitch address as --node-ip"
 	}
 	return ""
@@ -56,13 +44,13 @@ func (p *planner) incompatibility(target balancer.Target, kind addressKind) stri
 
 // outsideNetwork says why the network cannot take the target, or returns "". Checking this here
 // saves a request that Hetzner is sure to refuse.
-func (p *planner) outsideNetwork(target balancer.Target) string {
+func outsideNetwork(d *draft, target balancer.Target) string {
 	if !target.IP.IsValid() || !target.Private() {
 		return ""
 	}
-	why := outsideVSwitch(*p.network, target)
+	why := outsideVSwitch(d.goal.Attachment.Network, target)
 	if why != "" {
-		p.needsFresh(Networks)
+		d.NeedsFresh(Networks)
 	}
 	return why
 }
@@ -89,25 +77,25 @@ func otherAddress(target balancer.Target) balancer.Target {
 // serverIncompatibility says why a cloud server cannot be reached by this target, or returns "".
 // Listing the servers costs a request, so it is called only before a working target is removed to
 // be replaced by this one.
-func (p *planner) serverIncompatibility(target balancer.Target) string {
+func serverIncompatibility(d *draft, target balancer.Target) string {
 	if target.Server == 0 {
 		return ""
 	}
-	p.needsFresh(Servers)
-	i := slices.IndexFunc(p.snapshot.Servers, func(server balancer.Server) bool { return server.ID == target.Server })
+	d.NeedsFresh(Servers)
+	i := slices.IndexFunc(d.snapshot.Servers, func(server balancer.Server) bool { return server.ID == target.Server })
 	switch {
 	case i < 0:
 		return "the project has no such server; move it to the token's project, or leave the node out with robotlb/node-selector"
-	case target.UsePrivateIP && len(p.snapshot.Servers[i].PrivateIPs[p.network.ID]) == 0:
-		return fmt.Sprintf("the server is not in network %q; attach it", p.network.Name)
-	case !target.UsePrivateIP && !p.snapshot.Servers[i].IPv4.IsValid():
+	case target.UsePrivateIP && len(d.snapshot.Servers[i].PrivateIPs[d.goal.Attachment.Network.ID]) == 0:
+		return fmt.Sprintf("the server is not in network %q; attach it", d.goal.Attachment.Network.Name)
+	case !target.UsePrivateIP && !d.snapshot.Servers[i].IPv4.IsValid():
 		return "the server has no public IPv4 address; give it one, or use a network"
 	}
 	return ""
 }
 
 // reportTargetProblems emits one warning for each distinct cause.
-func (p *planner) reportTargetProblems(problems []targetProblem) {
+func reportTargetProblems(d *draft, problems []targetProblem) {
 	var causes []string
 	nodes := map[string][]string{}
 	for _, problem := range problems {
@@ -115,7 +103,7 @@ func (p *planner) reportTargetProblems(problems []targetProblem) {
 			continue
 		}
 		if problem.refused {
-			p.plan.Refused = append(p.plan.Refused, problem.route)
+			d.plan.Refused = append(d.plan.Refused, problem.route)
 		}
 		if nodes[problem.why] == nil {
 			causes = append(causes, problem.why)
@@ -123,7 +111,7 @@ func (p *planner) reportTargetProblems(problems []targetProblem) {
 		nodes[problem.why] = append(nodes[problem.why], fmt.Sprintf("%s (%s)", problem.node, problem.route.Target))
 	}
 	for _, why := range causes {
-		p.plan.Unreachable = true
-		p.warn(notice.TargetRefused, "Not added as a target: %s. The cause: %s.", notice.List(nodes[why]), why)
+		d.plan.Unreachable = true
+		d.plan.Warn(notice.TargetRefused, "Not added as a target: %s. The cause: %s.", notice.List(nodes[why]), why)
 	}
 }

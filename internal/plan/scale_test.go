@@ -6,6 +6,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -40,9 +41,9 @@ func BenchmarkPlan(b *testing.B) {
 					observed.Health[i].Health = c.health
 				}
 			}
-			var p plan.Plan
+			var p resolve.Decision
 			for b.Loop() {
-				p, err = plan.Serve(w.state.Spec, snapshot.Snapshot, plan.Attempt{})
+				p, err = resolve.Decide(w.state, snapshot.Snapshot, plan.Attempt{})
 				w.must(nil, err)
 			}
 			b.ReportMetric(float64(len(p.Steps)), "steps")

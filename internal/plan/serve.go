@@ -5,203 +5,140 @@ import (
 	"slices"
 
 	"robotlb/internal/balancer"
-	"robotlb/internal/notice"
 )
 
-// planner plans for a Service that needs a balancer. The fields after spec hold the Hetzner
-// resources and settings that the spec resolves to.
-type planner struct {
-	builder
-	spec balancer.Spec
-
-	// public differs from the spec while guardExposure keeps the balancer private, or the public interface is held.
-	public bool
-	// network is nil for none.
-	network    *balancer.Network
-	wantedType balancer.Type
-	// certificateIDs holds the named certificates by the name or ID given.
-	certificateIDs map[string]int64
-	// nodes holds the node behind each target that Kubernetes knows of, chosen or not.
-	nodes map[balancer.Target]*balancer.Node
-	// ignoresHealth is for a trial that only asks whether Hetzner would take the targets.
-	ignoresHealth bool
-	// share is nil unless the balancer is shared.
-	share *share
-}
-
-// Serve plans the balancer of a Service. An error is a *notice.Problem, and
-// means that nothing may be changed. On a live balancer, a broken setting is
-// the plan's Problem instead.
-func Serve(spec balancer.Spec, snapshot Snapshot, attempt Attempt) (Plan, error) {
-	p := &planner{builder: builder{snapshot: snapshot, attempt: attempt}, spec: spec, public: spec.Public}
-	// The planner changes its own copy of the ports.
-	p.spec.Ports, p.plan.Problem = slices.Clone(spec.Ports), spec.Problem
-	p.needs(Balancers)
-	return p.finish(p.serve())
-}
-
-func (p *planner) serve() error {
-	if err := p.findBalancer(); err != nil {
-		return err
-	}
-	if err := p.blocker(); err != nil {
-		return err
-	}
-	if len(p.spec.Ports) == 0 {
-		p.closePorts()
-		return nil
-	}
-	// All of these run even if one finds a problem, so that one round of reads fetches every missing list.
-	p.guardExposure()
-	p.denySwitches()
-	p.keepUnset()
-	p.resolveNetwork()
-	p.resolveCertificates()
-	p.denyDomains()
-	p.keepHeld()
-	p.guardNetwork(p.network)
-	p.resolveNodes()
-	p.dropNodesWithoutProviderID()
-	p.resolveType()
-	if err := p.blocker(); err != nil {
-		return err
-	}
-	p.indexNodes()
-	if p.simulated == nil {
-		p.attempt.Filling = true
-		if err := p.create(); err != nil {
-			return err
-		}
-	}
-	p.build()
-	return nil
-}
-
-func (p *planner) indexNodes() {
-	p.nodes = balancer.NodesByTarget(p.spec.Nodes, p.plan.Matched, p.spec.OtherNodes, p.spec.UnusableNodes)
-}
-
-// build plans what follows once the spec is resolved and the balancer is created.
-func (p *planner) build() {
-	if p.simulated != nil && p.share != nil {
-		p.dropPortsWithoutRoom()
-	}
-	if p.simulated != nil && p.claim(p.wantedLabels()) {
-		if p.share != nil {
-			p.dropUnlabelledPorts()
-		}
-		p.converge()
-	}
-	p.confirmMatches()
-	p.reportViolation()
-}
-
-// closePorts removes the listeners of a Service that currently has no port to expose. The balancer
-// stays, so that the Service keeps its address.
-func (p *planner) closePorts() {
-	if p.simulated == nil || p.simulated.Retained() || !p.claim(p.simulated.Labels.Claimed(p.spec.Owner)) {
-		return
-	}
-	for _, listener := range p.simulated.Listeners {
-		p.do(RemoveListener{listener})
-	}
-}
-
-// converge plans the steps in their order. Each step comes after the steps that it depends on, and
+// serve plans the steps in their order. Each step comes after the steps that it depends on, and
 // steps that free resources or reduce capacity come last.
-func (p *planner) converge() {
-	fillsAlready := p.attempt.Filling || len(p.simulated.Targets) == 0 || len(p.simulated.Listeners) == 0
-	p.attempt.Filling = fillsAlready
-	if p.public {
-		p.closePublicPorts()
-	}
-	p.protect()
-	p.orderCertificates()
-	p.upgradeType()
-	p.enablePublicInterface()
-	p.repairHealthzChecks()
-	p.syncNetworkAndTargets()
-	p.disablePublicInterface()
-	p.syncListeners()
-	p.enablePublicInterfaceAfterHandOver()
-	if p.simulated.Algorithm != p.spec.Algorithm {
-		p.do(ChangeAlgorithm{p.simulated.Algorithm, p.spec.Algorithm})
-	}
-	p.syncReverseDNS()
-	p.rename()
-	p.downgradeType()
-	p.dropMarkers(p.deleteUnusedCertificates())
-	p.noteLeftOut()
-	p.noteFilling(fillsAlready)
-	p.warnImmutable()
-	p.warnExpiring()
-}
-
-// wantedLabels includes the marker labels, so that each is written before the resource that it
-// marks is created.
-func (p *planner) wantedLabels() balancer.Labels {
-	labels := p.simulated.Labels.Claimed(p.spec.Owner)
-	if !p.spec.Held.Has(balancer.PartLabels) {
-		labels = labels.WithExtra(p.spec.ExtraLabels)
-	}
-	labels.Mark(balancer.MarkerPrivateByDefault, p.followsPrivateDefault())
-	// HCCM removes any server target that is no node.
-	if p.wantsServerTargets() || p.spec.Owner.AsHCCM {
-		labels.Mark(balancer.MarkerServerTargets, true)
-	}
-	if len(p.domainSets()) > 0 {
-		labels.Mark(balancer.MarkerCertificates, true)
-	}
-	for _, name := range []string{p.spec.ReverseDNS.IPv4, p.spec.ReverseDNS.IPv6} {
-		// HCCM never resets a name.
-		if name != "" && !p.spec.Owner.AsHCCM {
-			labels.Mark(balancer.MarkerReverseDNS(name), true)
-		}
-	}
-	if p.share != nil {
-		p.labelMembers(labels)
-	}
-	return labels
-}
-
-// dropMarkers clears each marker label after the resource that it marks is gone. The marker for
-// server targets is never cleared: an action from before a restart may still be adding such a
-// target, which without the marker would look manually added and never be removed.
-func (p *planner) dropMarkers(certificatesLeft bool) {
-	if p.plan.Foreign {
+func serve(d *draft) {
+	if d.simulated == nil && !create(d) {
 		return
 	}
-	labels := maps.Clone(p.simulated.Labels)
-	if !certificatesLeft {
-		labels.Mark(balancer.MarkerCertificates, false)
+	fillsAlready := d.attempt.Filling || len(d.simulated.Targets) == 0 || len(d.simulated.Listeners) == 0
+	d.attempt.Filling, d.plan.FollowsAvailability = fillsAlready, d.goal.Targets.FollowsAvailability
+	if d.goal.Public {
+		closePublicPorts(d)
 	}
-	if p.share != nil {
-		p.freePorts(labels)
+	if d.goal.Protect && !d.simulated.Protected {
+		d.do(Protect{})
 	}
-	// Another member may have written a marker for a name that it has yet to set.
-	if p.simulated.Public && p.simulated.IPv4.IP.IsValid() && (p.share == nil || p.share.source == p.share.self) {
-		labels.KeepReverseDNSMarkers(p.spec.ReverseDNS.IPv4, p.spec.ReverseDNS.IPv6, p.simulated.IPv4.ReverseDNS, p.simulated.IPv6.ReverseDNS)
+	orderCertificates(d)
+	upgradeType(d)
+	enablePublicInterface(d)
+	repairHealthzChecks(d)
+	syncNetworkAndTargets(d)
+	disablePublicInterface(d)
+	syncListeners(d)
+	enablePublicInterfaceAfterHandOver(d)
+	if d.simulated.Algorithm != d.goal.Algorithm {
+		d.do(ChangeAlgorithm{d.simulated.Algorithm, d.goal.Algorithm})
 	}
-	if !maps.Equal(labels, p.simulated.Labels) {
-		p.do(SetLabels{Balancer: p.simulated, To: labels, Final: true})
+	syncReverseDNS(d)
+	if d.simulated.Name != d.goal.Name {
+		d.do(Rename{From: d.simulated.Name, To: d.goal.Name})
 	}
+	downgradeType(d)
+	dropMarkers(d, deleteSurplusCertificates(d))
+	noteLeftOut(d)
+	noteFilling(d, fillsAlready)
 }
 
-func (p *planner) protect() {
+// create plans one request with the listeners and targets that would otherwise take a request each.
+func create(d *draft) bool {
+	b := d.goal.New.Clone()
+	b.Name, b.Type, b.Algorithm, b.Public = d.goal.Name, d.goal.Type, d.goal.Algorithm, d.goal.Public
+	// A create request has no field for the private address or its subnet.
+	if a := d.goal.Attachment; a != nil && !a.IP.IsValid() && !a.Subnet.IsValid() {
+		b.Network = a.Network.ID
+	}
+	d.attempt.Filling = true
+	trial := d.trial()
+	trial.simulated = b
+	syncListeners(trial)
 	switch {
-	case p.spec.Protect && !p.simulated.Protected:
-		p.do(Protect{})
-	case p.spec.Unprotect && p.simulated.Protected:
-		p.warn(notice.ProtectionKept, "robotlb/lb-delete-protection is false, but robotlb never turns delete protection off. To turn it off: %s", p.simulated.UnprotectCommand())
+	case !d.goal.reachesPrivately():
+		syncTargets(trial, externalAddress)
+	case !d.snapshot.CreateWithoutTargets:
+		syncTargets(trial, internalAddress)
+	}
+	return d.do(Create{trial.simulated})
+}
+
+func upgradeType(d *draft) {
+	if from, to := d.simulated.Type, d.goal.Type; to.Name != from.Name && to.Holds(from.Capacity()) {
+		d.do(ChangeType{from, to})
 	}
 }
 
-// clone returns a copy of the planner on which steps can be tried without affecting this plan.
-func (p *planner) clone() *planner {
-	clone := *p
-	clone.plan.Steps = slices.Clone(p.plan.Steps)
-	clone.plan.Avoided = slices.Clone(p.plan.Avoided)
-	clone.plan.Warnings = slices.Clone(p.plan.Warnings)
-	clone.plan.Refused = slices.Clone(p.plan.Refused)
-	return &clone
+func downgradeType(d *draft) {
+	b, to := d.simulated, d.goal.Type
+	load := balancer.Load{Listeners: len(b.Listeners), Targets: b.UsedSlots(), Certificates: balancer.CountCertificates(b.Listeners)}
+	tooSmall := balancer.Deferral{Part: balancer.PartType, Until: balancer.Fits}
+	switch {
+	case to.Holds(b.Type.Capacity()):
+	case d.awaits() != NoWait && hasListenersToMove(d):
+		// The hand-over may yet need room for its test listeners.
+		d.plan.Defer(balancer.Deferral{Part: balancer.PartType, Until: balancer.HandedOver})
+	case to.Holds(load):
+		d.do(ChangeType{b.Type, to})
+	case d.awaits() == PendingChecks:
+		d.plan.Defer(tooSmall)
+	default:
+		d.plan.Defer(tooSmall.Because("The balancer stays %s for now: it has %d listeners, %d targets and %d certificates, more than %s holds. See the Service's other warnings.",
+			b.Type.Name, load.Listeners, load.Targets, load.Certificates, to.Name))
+	}
+}
+
+func syncReverseDNS(d *draft) {
+	for _, step := range []SetReverseDNS{{To: d.goal.ReverseDNS.IPv4}, {IPv6: true, To: d.goal.ReverseDNS.IPv6}} {
+		address := *step.Address(d.simulated)
+		// A balancer that this plan creates or makes public has its addresses by then.
+		known := address.IP.IsValid() || d.goal.Balancer == nil || !d.goal.Balancer.Public
+		if step.From = address.ReverseDNS; d.simulated.Public && known && step.From != step.To {
+			d.do(step)
+		}
+	}
+}
+
+// dropMarkers removes each marker label after the thing that it stands for is gone.
+func dropMarkers(d *draft, certificatesGone bool) {
+	b, labels := d.simulated, maps.Clone(d.simulated.Labels)
+	for _, marker := range d.goal.Markers {
+		var gone bool
+		switch marker.Part {
+		case balancer.PartCertificates:
+			gone = certificatesGone
+		case balancer.PartReverseDNS:
+			gone = b.Public && b.IPv4.IP.IsValid() && (marker.Name == "" || !slices.Contains([]string{b.IPv4.ReverseDNS, b.IPv6.ReverseDNS}, marker.Name))
+		default:
+			gone = balancer.Occupying(b.Listeners, marker.Port) == 0
+		}
+		if gone {
+			delete(labels, marker.Key)
+		}
+	}
+	if len(labels) < len(b.Labels) {
+		d.relabel(Relabel{To: labels}, true)
+	}
+}
+
+func noteLeftOut(d *draft) {
+	present := d.presentTargets()
+	isPresent := func(target balancer.Target) bool { return present[target] }
+	for _, node := range d.goal.Targets.Nodes {
+		if !d.plan.FollowsAvailability && !slices.ContainsFunc(node.Candidates(d.goal.reachesPrivately()), isPresent) {
+			d.plan.LeftOut = append(d.plan.LeftOut, node.Name)
+		}
+	}
+}
+
+// noteFilling tells the caller whether the next plan is to go on adding nodes on standby.
+// A balancer that only a later step of this plan empties still carries traffic.
+func noteFilling(d *draft, fillsAlready bool) {
+	isAddition := func(step Step) bool {
+		_, is := step.(AddTarget)
+		return is
+	}
+	// Hetzner may drop the targets of a create request.
+	d.plan.Filling = d.goal.Balancer == nil ||
+		fillsAlready && (slices.ContainsFunc(d.plan.Steps, isAddition) || slices.ContainsFunc(d.plan.Avoided, isAddition))
 }

@@ -67,6 +67,8 @@ type SetLabels struct {
 	// longer undo what the label covered. The step must wait for every running action, because
 	// Hetzner does not order label updates after them.
 	Final bool
+	// Confidential are the keys that the description leaves out.
+	Confidential []string
 }
 
 // Apply implements Step.
@@ -133,12 +135,8 @@ func (s SetReverseDNS) Address(b *balancer.Balancer) *balancer.PublicAddress {
 	return &b.IPv4
 }
 
-// Attach joins a network. IP and Subnet are optional.
-type Attach struct {
-	Network balancer.Network
-	IP      netip.Addr
-	Subnet  netip.Prefix
-}
+// Attach joins a network.
+type Attach Attachment
 
 // Apply implements Step. An address that Hetzner picks is unknown until it is read.
 func (s Attach) Apply(b *balancer.Balancer) *balancer.Balancer {

@@ -4,62 +4,64 @@ import (
 	"slices"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/slicex"
 )
 
-// newPortsAnswer reports whether the listeners of a hand-over may move to the Service's nodePorts
-// although no incoming target is healthy for them. They move together, so that clients are not split between two owners.
-func (r replacement) newPortsAnswer() bool {
-	if len(r.testListeners()) > 0 {
-		_, fails := r.failingTest()
-		return !fails && len(r.missingTests()) == 0
-	}
-	if r.roomForTests() > 0 {
-		return len(r.incoming) > 0 && r.attempt.AssumeHealthy
-	}
-	return len(r.incoming) > 0 && r.spec.AllowInterruption
+// handOver is a replacement of a previous owner's targets. Until a listener has moved, its own check asks the new
+// targets for the previous owner's nodePort, so test listeners have to show whether they work.
+type handOver struct{ replacement }
+
+// handOverTo takes the present targets of the Service's nodes for the incoming ones.
+func handOverTo(d *draft) handOver {
+	return handOver{replacementBy(d, slicex.Filter(d.simulated.Targets, func(t balancer.Target) bool { return d.node(t) != nil && d.node(t).CanServe() }))}
 }
 
-// testListeners returns the balancer's test listeners that try a check of the Service.
-func (p *planner) testListeners() []balancer.Listener {
-	var tests []balancer.Listener
-	for _, listener := range p.simulated.Listeners {
-		triesPort := func(port balancer.Port) bool { return listener.Tests(port.Listener) }
-		if listener.IsTest() && len(tests) < p.roomForTests() && !p.hasPort(listener.Port) && slices.ContainsFunc(p.spec.Ports, triesPort) {
-			tests = append(tests, listener)
-		}
+// reliesOnPreviousOwner reports whether only targets of a previous owner serve a listener that has yet to move.
+func (h handOver) reliesOnPreviousOwner(current balancer.Listener) bool {
+	return !h.ignoresHealth && movesInHandOver(h.draft, current) && !h.passes(current.Port) &&
+		slices.ContainsFunc(h.simulated.Targets, func(t balancer.Target) bool { return !slices.Contains(h.incoming, t) && h.serves(t, current) })
+}
+
+// needsPreviousOwner is reliesOnPreviousOwner, until the Service's nodes are known to answer.
+func (h handOver) needsPreviousOwner(current balancer.Listener) bool {
+	return h.reliesOnPreviousOwner(current) && !h.newPortsAnswer()
+}
+
+// newPortsAnswer reports whether the listeners may move to the Service's nodePorts although no incoming
+// target is healthy for them. They move together, so that clients are not split between two owners.
+func (h handOver) newPortsAnswer() bool {
+	if len(testListeners(h.draft)) > 0 {
+		_, fails := h.failingTest()
+		return !fails && len(h.missingTests()) == 0
 	}
-	return tests
-}
-
-func (p *planner) roomForTests() int { return p.simulated.Type.MaxListeners - len(p.spec.Ports) }
-
-func (p *planner) hasPort(number int) bool {
-	return slices.ContainsFunc(p.spec.Ports, func(port balancer.Port) bool { return port.Port == number })
-}
-
-// failingTest returns a test listener for which no incoming target is healthy.
-func (r replacement) failingTest() (balancer.Listener, bool) {
-	for _, test := range r.testListeners() {
-		if !r.passes(test.Port) {
-			return test, true
-		}
+	if roomForTests(h.draft) > 0 {
+		return len(h.incoming) > 0 && h.attempt.AssumeHealthy
 	}
-	return balancer.Listener{}, false
+	return len(h.incoming) > 0 && h.goal.AllowInterruption
 }
 
-// missingTests returns a test listener for each further check that a hand-over has to try, as far as there is room.
-func (r replacement) missingTests() []balancer.Listener {
-	tests := r.testListeners()
+// failingTest returns the listener for whose test no incoming target is healthy.
+func (h handOver) failingTest() (Listener, bool) {
+	test, fails := slicex.Find(testListeners(h.draft), func(test balancer.Listener) bool { return !h.passes(test.Port) })
+	if !fails {
+		return Listener{}, false
+	}
+	return testedBy(h.draft, test)
+}
+
+// missingTests returns a test listener for each further check that has to be tried, as far as there is room.
+func (h handOver) missingTests() []balancer.Listener {
+	tests := testListeners(h.draft)
 	present := len(tests)
-	for _, port := range r.spec.Ports {
-		current, _ := r.simulated.Listener(port.Port)
-		if len(tests) >= r.roomForTests() || !r.reliesOnPreviousOwner(current) ||
-			slices.ContainsFunc(tests, func(test balancer.Listener) bool { return test.Tests(port.Listener) }) {
+	for _, wanted := range h.goal.Listeners {
+		current, _ := h.simulated.Listener(wanted.Port)
+		if len(tests) >= roomForTests(h.draft) || !h.reliesOnPreviousOwner(current) ||
+			slices.ContainsFunc(tests, func(test balancer.Listener) bool { return test.Tests(wanted.Listener) }) {
 			continue
 		}
 		for number := balancer.HighestTestPort; number >= balancer.LowestTestPort; number-- {
-			if !r.hasPort(number) && !hasListener(tests, number) {
-				tests = append(tests, balancer.TestListener(number, port.Listener))
+			if _, taken := h.goal.listener(number); !taken && !hasListener(tests, number) {
+				tests = append(tests, balancer.TestListener(number, wanted.Listener))
 				break
 			}
 		}
@@ -67,46 +69,20 @@ func (r replacement) missingTests() []balancer.Listener {
 	return tests[present:]
 }
 
-func hasListener(listeners []balancer.Listener, port int) bool {
-	return slices.ContainsFunc(listeners, func(l balancer.Listener) bool { return l.Port == port })
-}
-
-// withHandOverTests adds test listeners to the wanted ones while a hand-over needs them. Until a
-// listener has moved, its own check asks the new targets for the previous owner's nodePort, and so
-// cannot show whether they work.
-func (p *planner) withHandOverTests(wanted []balancer.Listener) []balancer.Listener {
-	tests := p.testListeners()
-	if !p.simulated.EverHandedOver() || len(tests) == 0 && (!p.hasListenersToMove() || p.movesUntested()) {
-		return wanted
-	}
-	r := p.replacementBy(p.servingTargets())
-	if len(tests) > 0 {
-		return r.duringTests(wanted, append(tests, r.missingTests()...))
-	}
-	for _, listener := range wanted {
-		current, _ := p.simulated.Listener(listener.Port)
-		// The same machines pass the listener's own check, so that is read first.
-		if r.needsPreviousOwner(current) && slices.ContainsFunc(r.incoming, func(t balancer.Target) bool { return r.results.Of(t, current.Port) != "" }) {
-			return append(wanted, r.missingTests()...)
-		}
-	}
-	return wanted
-}
-
 // duringTests keeps the test listeners until all listeners have moved and their checks have had time to
 // pass. The new targets have failed those so far, so meanwhile one passed check is enough to put them in service.
-func (r replacement) duringTests(wanted, tests []balancer.Listener) []balancer.Listener {
-	if !r.hasListenersToMove() {
-		if !r.attempt.ChecksPending || len(r.exposed) == 0 {
+func (h handOver) duringTests(wanted, tests []balancer.Listener) []balancer.Listener {
+	if !hasListenersToMove(h.draft) {
+		if !h.attempt.ChecksPending || len(h.withoutHealthyTarget) == 0 {
 			return wanted
 		}
-		r.plan.Awaits = max(r.plan.Awaits, PendingChecks)
+		h.plan.Defer(balancer.Deferral{Part: balancer.PartCheckTiming, Port: h.withoutHealthyTarget[0].Port, Until: balancer.ChecksHaveRun})
 	}
 	fast := tests[0].Check
 	for i, listener := range wanted {
-		current, _ := r.simulated.Listener(listener.Port)
+		current, _ := h.simulated.Listener(listener.Port)
 		isFast := current.Check.Interval == fast.Interval && current.Check.Retries == fast.Retries
-		if !r.holdsCheckTiming(listener.Port) && (isFast || r.movesInHandOver(current)) {
+		if goal, _ := h.goal.listener(listener.Port); !goal.FixedTiming && (isFast || movesInHandOver(h.draft, current)) {
 			check := &wanted[i].Check
 			check.Interval, check.Timeout, check.Retries = fast.Interval, min(check.Timeout, fast.Interval), fast.Retries
 		}
@@ -114,20 +90,57 @@ func (r replacement) duringTests(wanted, tests []balancer.Listener) []balancer.L
 	return append(wanted, tests...)
 }
 
-func (p *planner) holdsCheckTiming(number int) bool {
-	return slices.ContainsFunc(p.spec.Ports, func(port balancer.Port) bool { return port.Port == number && port.Held.Has(balancer.PartCheckTiming) })
+// withHandOverTests adds test listeners to the wanted ones while a hand-over needs them.
+func withHandOverTests(d *draft, wanted []balancer.Listener) []balancer.Listener {
+	tests := testListeners(d)
+	if !d.goal.HandedOver || len(tests) == 0 && (!hasListenersToMove(d) || movesUntested(d)) {
+		return wanted
+	}
+	h := handOverTo(d)
+	if len(tests) > 0 {
+		return h.duringTests(wanted, append(tests, h.missingTests()...))
+	}
+	for _, listener := range wanted {
+		current, _ := d.simulated.Listener(listener.Port)
+		// The same machines pass the listener's own check, so that is read first.
+		if h.needsPreviousOwner(current) && slices.ContainsFunc(h.incoming, func(t balancer.Target) bool { return h.results.Of(t, current.Port) != "" }) {
+			return append(wanted, h.missingTests()...)
+		}
+	}
+	return wanted
 }
+
+// testListeners returns the balancer's test listeners that try a check of the goal.
+func testListeners(d *draft) []balancer.Listener {
+	var tests []balancer.Listener
+	for _, listener := range d.simulated.Listeners {
+		if !listener.IsTest() || len(tests) >= roomForTests(d) {
+			continue
+		}
+		_, taken := d.goal.listener(listener.Port)
+		if _, tries := testedBy(d, listener); tries && !taken {
+			tests = append(tests, listener)
+		}
+	}
+	return tests
+}
+
+func testedBy(d *draft, test balancer.Listener) (Listener, bool) {
+	return slicex.Find(d.goal.Listeners, func(wanted Listener) bool { return test.Tests(wanted.Listener) })
+}
+
+func roomForTests(d *draft) int { return d.simulated.Type.MaxListeners - len(d.goal.Listeners) }
 
 // endTests removes the test listeners that are not wanted any more. That comes before the other listeners
 // get their usual timing back, which starts their checks anew and would otherwise prolong the test without end.
-func (p *planner) endTests(wanted []balancer.Listener) {
-	for _, listener := range p.simulated.Listeners {
+func endTests(d *draft, wanted []balancer.Listener) {
+	for _, listener := range d.simulated.Listeners {
 		// One that is to check the same port in another way goes too, or its results would count for the new check.
 		stays := func(w balancer.Listener) bool {
 			return w.Port == listener.Port && (!w.IsTest() || w.Check.Port != listener.Check.Port || len(listener.Differences(w)) == 0)
 		}
 		if listener.IsTest() && !slices.ContainsFunc(wanted, stays) {
-			p.do(RemoveListener{listener})
+			d.do(RemoveListener{listener})
 		}
 	}
 }

@@ -11,7 +11,9 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -25,7 +27,7 @@ const (
 )
 
 var settings = desired.Settings{
-	Cluster: balancer.Cluster{ID: clusterID, Name: clusterName}, Class: "robotlb", PrimaryIPsAllowed: true, Defaults: annotation.BuiltInDefaults(),
+	Cluster: owner.Cluster{ID: clusterID, Name: clusterName}, Class: "robotlb", PrimaryIPsAllowed: true, Defaults: annotation.BuiltInDefaults(),
 }
 
 // world is one Service, its nodes, and the project in which it is served.
@@ -41,9 +43,9 @@ type world struct {
 	state    desired.State
 	client   *hetzner.Client
 	// These stand for what the syncer remembers.
-	refusals               map[plan.Route]string
-	inlineRefused, filling bool
-	checksStarted          time.Time
+	refusals                              map[plan.Route]string
+	inlineRefused, filling, awaitedHealth bool
+	checksStarted                         time.Time
 	// pause is how long the next attempt waits, and so whether the health checks have noticed an edit.
 	pause time.Duration
 
@@ -61,10 +63,13 @@ type world struct {
 	// held is the problem of the plan whose step is being applied.
 	held  error
 	tally map[string]int
+	// tamper makes a faulty planner out of the real one.
+	tamper func(*resolve.Decision)
 }
 
 func newWorld(t tester, switches hetznersim.Switches) *world {
 	w := &world{project: newProject(t, switches), t: t, settings: settings, tally: map[string]int{}, nodes: robots(0, 2), pause: settleTime, cluster: cluster{states: map[string]nodeState{}}}
+	w.tamper = func(*resolve.Decision) {}
 	w.service = fixtures.Service("shop", "web", fixtures.UID(firstUID), fixtures.Finalizers(desired.Finalizer), fixtures.ServicePorts(servicePorts(30000, 443)...))
 	w.Observe(func(change hetznersim.Change) {
 		if change.Cause != hetznersim.OpConsole {
@@ -85,7 +90,7 @@ func (w *world) seed(from origin, b hetznersim.Balancer) {
 	}
 	w.t.Logf("seeded (%s): %s", from.name, summary(b))
 	// The Rust robotlb's label reads as a hand-over too.
-	w.handedOver = b.Labels[balancer.LabelServiceUID] != b.Labels[balancer.LabelClaimedUID]
+	w.handedOver = b.Labels[owner.LabelServiceUID] != b.Labels[owner.LabelClaimedUID]
 	w.previous = b.Services
 	if from.mine {
 		w.mine = b.ID
@@ -115,7 +120,7 @@ func (w *world) start() {
 	// HCCM removes every server target that is no node.
 	w.hadCloudNode = w.hadCloudNode || w.asHCCM || slices.ContainsFunc(w.state.Spec.Nodes, func(n balancer.Node) bool { return len(n.Internal) > 0 && n.Internal[0].Server != 0 })
 	w.refusals, w.inlineRefused, w.filling, w.checksStarted = map[plan.Route]string{}, false, false, time.Time{}
-	w.wasIdle = false
+	w.wasIdle, w.awaitedHealth = false, false
 	w.runHealthChecks()
 	w.client = hetzner.New(hetzner.Config{
 		Endpoint: hetznersim.Endpoint, Transport: w.Sim, Clock: w.clock, PrimaryIPSelector: "pool=services",

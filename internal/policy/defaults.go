@@ -76,7 +76,7 @@ func namesWithDefaults() []string {
 var builtInDefaults = annotation.BuiltInDefaults()
 
 // checkDefaults rejects the defaults that would fail every Service that relies on them.
-func checkDefaults(written []writtenDefault, limits balancer.Limits) ([]Default, error) {
+func checkDefaults(written []writtenDefault, limits Limits) ([]Default, error) {
 	var defaults []Default
 	values := builtInDefaults
 	for _, d := range written {
@@ -97,22 +97,25 @@ func checkDefaults(written []writtenDefault, limits balancer.Limits) ([]Default,
 
 // denial returns the limit on a key, and whether it is certain to deny the key's value. A network or a
 // certificate may be named in one place and given by ID in the other, so only an empty list is certain.
-func denial(name annotation.Name, values annotation.Values, limits balancer.Limits) (limit string, denied bool) {
+func denial(name annotation.Name, values annotation.Values, limits Limits) (limit string, denied bool) {
+	denies := func(kind Kind, value string) bool {
+		return limits.Judge(Ask{Kind: kind, Value: value}, balancer.Project{}) != nil
+	}
 	switch name {
 	case annotation.BalancerType:
-		return "types: " + limits.Types.String(), limits.Types.None() || values.Type != balancer.AutoType && !limits.Types.Allows(values.Type)
+		return "types: " + limits.Types.String(), limits.Types.None() || values.Type != balancer.AutoType && denies(Type, values.Type)
 	case annotation.Location:
-		return "locations: " + limits.Locations.String(), !limits.Locations.Allows(values.Location)
+		return "locations: " + limits.Locations.String(), denies(Location, values.Location)
 	case annotation.Network:
 		return "networks: none", values.Network != "" && limits.Networks.None()
 	case annotation.Certificates:
 		return "certificates: none", len(values.Certificates) > 0 && limits.Certificates.None()
 	case annotation.PublicInterface:
-		return "public: false", values.Public && limits.NoPublic
+		return "public: false", values.Public && denies(Public, "")
 	case annotation.DeletionPolicyName:
-		return "retain: false", values.DeletionPolicy == annotation.Retain && limits.NoRetain
+		return "retain: false", values.DeletionPolicy == annotation.Retain && denies(Retain, "")
 	case annotation.DeleteProtection:
-		return "retain: false", values.Protect && limits.NoRetain
+		return "retain: false", values.Protect && denies(Retain, "")
 	default:
 		return "", false
 	}

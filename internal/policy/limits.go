@@ -11,10 +11,10 @@ import (
 	"robotlb/internal/balancer"
 )
 
-func allowed(readItem func(value) (string, error)) func(value) (balancer.Allowed, error) {
-	return func(v value) (balancer.Allowed, error) {
+func allowed(readItem func(value) (string, error)) func(value) (Allowed, error) {
+	return func(v value) (Allowed, error) {
 		items, err := list(v, readItem)
-		return balancer.Allowed{Limited: true, Items: items}, err
+		return Allowed{Limited: true, Items: items}, err
 	}
 }
 

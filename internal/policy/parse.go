@@ -6,7 +6,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"robotlb/internal/balancer"
 	"robotlb/internal/yamlfile"
 )
 
@@ -55,7 +54,7 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 }
 
 func readRule(v value) (scopedRule, error) {
-	rule := scopedRule{Rule: Rule{Limits: balancer.Limits{Applies: true}}}
+	rule := scopedRule{Rule: Rule{Limits: Limits{Applies: true}}}
 	limits := &rule.Limits
 	var defaults []writtenDefault
 	v.name = "a rule"

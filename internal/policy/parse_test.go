@@ -9,7 +9,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"robotlb/internal/annotation"
-	"robotlb/internal/balancer"
 )
 
 const (
@@ -43,10 +42,10 @@ const (
 `
 )
 
-func only(items ...string) balancer.Allowed { return balancer.Allowed{Limited: true, Items: items} }
+func only(items ...string) Allowed { return Allowed{Limited: true, Items: items} }
 
 func TestEveryKeyInEveryFormat(t *testing.T) {
-	want := balancer.Limits{
+	want := Limits{
 		Applies: true, Types: only("lb11", "lb21"), Locations: only("fsn1"), Networks: only("Tenants", "77"),
 		Certificates: only(), CertificateDomains: only("*.apps.example.com"), PrimaryIPs: only("2001:db8::1"),
 		NoPublic: true, MaxBalancers: new(0), SharedBalancers: []string{"databases"},
@@ -79,7 +78,7 @@ func TestEveryKeyInEveryFormat(t *testing.T) {
 
 func TestAliasesAndMerges(t *testing.T) {
 	p := mustParse(t, merging)
-	for namespace, want := range map[string]balancer.Limits{
+	for namespace, want := range map[string]Limits{
 		"a": {Applies: true, Types: only("lb11"), NoPublic: true},
 		"b": {Applies: true, Types: only("lb11")},
 		"c": {Applies: true, Types: only("lb11"), NoRetain: true},

@@ -1,5 +1,5 @@
-// Package policy reads the administrator's rules on what each namespace may ask for, and finds the
-// rule of a namespace. It does not judge a Service: that needs names and IDs resolved at Hetzner.
+// Package policy reads the administrator's rules on what each namespace may ask for, finds the rule
+// of a namespace, and judges what is asked by that rule's Limits.
 package policy
 
 import (
@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"robotlb/internal/annotation"
-	"robotlb/internal/balancer"
 )
 
 // Policy is an ordered list of rules. It never changes once parsed. A nil Policy has no rules.
@@ -19,7 +18,7 @@ type Policy struct {
 
 // Rule is what holds in the namespaces that it matches. Callers share it and must not change it.
 type Rule struct {
-	Limits balancer.Limits
+	Limits Limits
 	// Defaults are in the order of annotation.Table.
 	Defaults []Default
 }

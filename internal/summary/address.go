@@ -9,7 +9,8 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
-	"robotlb/internal/plan"
+	"robotlb/internal/owner"
+	"robotlb/internal/resolve"
 )
 
 // maxNotedMessage leaves room for the address within the length at which a condition's message is cut.
@@ -17,9 +18,9 @@ const maxNotedMessage = 980
 
 // noteAddress adds the balancer's address to the condition if the status does not show it, as
 // behind a hostname. While there is no balancer, it carries the last address forward.
-func (s *Summary) noteAddress(state desired.State, p plan.Plan) {
+func (s *Summary) noteAddress(state desired.State, p resolve.Decision) {
 	// The note then keeps count of the missing balancer, even if a change of the Service's type empties the status.
-	missing := p.Project == plan.ProjectDoubted && state.Served != desired.NotServed
+	missing := p.Project == desired.ProjectDoubted && state.Served != desired.NotServed
 	if s.Condition == nil || state.Role != desired.Serve && !missing {
 		return
 	}
@@ -30,7 +31,7 @@ func (s *Summary) noteAddress(state desired.State, p plan.Plan) {
 }
 
 // addressToNote also reports whether the Service's balancer has the address now.
-func addressToNote(state desired.State, p plan.Plan, missing bool) (address netip.Addr, current bool) {
+func addressToNote(state desired.State, p resolve.Decision, missing bool) (address netip.Addr, current bool) {
 	switch id := state.Identity; {
 	case p.Owned && p.Balancer.Address().IsValid() && (state.Group.IsZero() || state.Listens(p.Balancer)):
 		return p.Balancer.Address(), true
@@ -42,7 +43,7 @@ func addressToNote(state desired.State, p plan.Plan, missing bool) (address neti
 	return state.Identity.LastAddress, false
 }
 
-func (s *Summary) shows(address netip.Addr, identity balancer.Identity) bool {
+func (s *Summary) shows(address netip.Addr, identity owner.Identity) bool {
 	if !s.SetIngress {
 		return slices.Contains(identity.Published, address)
 	}

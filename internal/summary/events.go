@@ -6,6 +6,7 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 )
 
@@ -37,13 +38,13 @@ func stepEvents(result lbsync.Result, moved bool) []notice.Notice {
 }
 
 func retained(b *balancer.Balancer, moved bool) notice.Notice {
-	if b.InTransit() {
+	if owner.InTransit(b) {
 		return notice.New(notice.BalancerRetained,
 			"Kept balancer %s with address %s for the next Service of this name, because it was handed over and this Service had not claimed it yet. "+
 				"It is still billed, and can be handed over again.", b, b.Address())
 	}
 	next, why := "of this name", "the deletion policy is retain"
-	switch group := b.Group(); {
+	switch group := owner.GroupOf(b); {
 	case !group.IsZero():
 		next, why = "that shares "+group.String(), "one of its Services asked for that"
 	case moved:

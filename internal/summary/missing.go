@@ -4,7 +4,6 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
-	"robotlb/internal/plan"
 )
 
 var balancerNotSeen = notice.New(notice.HealthUnknown, "robotlb cannot see the balancer. The condition robotlb/Ready says why.")
@@ -14,16 +13,16 @@ var balancerNotSeen = notice.New(notice.HealthUnknown, "robotlb cannot see the b
 func (s *Summary) addMissing(state desired.State, result lbsync.Result) {
 	p := result.Plan
 	switch {
-	case p.Project == plan.ProjectTrusted:
+	case p.Project == desired.ProjectTrusted:
 		s.SetAwaitsConsent = true
-	case p.Project == plan.ProjectDoubted && state.Consent == desired.NoConsent:
+	case p.Project == desired.ProjectDoubted && state.Consent == desired.NoConsent:
 		s.AwaitsConsent, s.SetAwaitsConsent = true, true
 	}
 	switch {
 	case dropsAddress(result):
 		s.Ingress, s.SetIngress, s.Health, s.SetHealth = nil, true, nil, true
-	case p.Project == plan.ProjectDoubted && state.Served != desired.NotServed,
-		p.Project == plan.ProjectUnread && state.Served == desired.ServedByPredecessor:
+	case p.Project == desired.ProjectDoubted && state.Served != desired.NotServed,
+		p.Project == desired.ProjectUnread && state.Served == desired.ServedByPredecessor:
 		s.Health, s.SetHealth = new(balancerNotSeen), true
 	}
 }

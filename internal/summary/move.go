@@ -7,6 +7,7 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 )
 
 var moving = notice.New(notice.Progressing, "The Service is moving to another balancer. It keeps its address until its ports work there.")
@@ -19,7 +20,7 @@ func (s *Summary) addMove(state desired.State, result lbsync.Result) (desired.St
 	other := *result.Other
 	s.Events = append(s.Events, stepEvents(other, true)...)
 	s.Warnings = append(s.Warnings, creationWarnings(other)...)
-	if state.Move() != desired.Joining || other.Phase != lbsync.Synced || s.Condition == nil || !state.HasPorts() {
+	if state.Move() != owner.Joining || other.Phase != lbsync.Synced || s.Condition == nil || !state.HasPorts() {
 		return state, result
 	}
 	ingress, known := state.Other.Ingress(other.Plan.Balancer)
@@ -63,7 +64,7 @@ func obstacleToMove(state desired.State, old, next lbsync.Result) *notice.Notice
 }
 
 func isOpen(result lbsync.Result, service balancer.Key, port int) bool {
-	return result.Plan.Balancer != nil && hasPort(result.Plan.Balancer.PartOf(service).Listeners, port)
+	return result.Plan.Balancer != nil && hasPort(owner.PartOf(result.Plan.Balancer, service).Listeners, port)
 }
 
 func hasPort(listeners []balancer.Listener, port int) bool {
@@ -82,7 +83,7 @@ func (s Summary) After(state desired.State, publishedID int64) Summary {
 // warnOfNewAddress is for a Service that moves or shares. Any other is warned when its new balancer is created.
 func (s *Summary) warnOfNewAddress(state desired.State, b *balancer.Balancer) {
 	id := state.Identity
-	if state.Group.IsZero() && state.Move() == desired.NoMove || len(s.Ingress) == 0 || !s.SetIngress || id.Had(b) || slices.Contains(id.Published, b.PrivateIP) {
+	if state.Group.IsZero() && state.Move() == owner.NoMove || len(s.Ingress) == 0 || !s.SetIngress || id.Had(b) || slices.Contains(id.Published, b.PrivateIP) {
 		return
 	}
 	old := id.LastAddress

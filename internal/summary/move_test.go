@@ -7,13 +7,14 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 )
 
 func TestMoveWaitsForEveryPortThatMayBeOpenOnTheOldBalancer(t *testing.T) {
 	http, https := balancer.Listener{Port: 80}, balancer.Listener{Port: 443}
-	state := desired.State{Other: &desired.State{Spec: balancer.Spec{Ports: []balancer.Port{{Listener: http}, {Listener: https}}}}}
+	state := desired.State{Other: &desired.State{Spec: desired.Spec{Ports: []desired.Port{{Listener: http}, {Listener: https}}}}}
 	with := func(listeners ...balancer.Listener) lbsync.Result {
-		return lbsync.Result{Plan: plan.Plan{Owned: true, Balancer: &balancer.Balancer{Listeners: listeners}}, Health: &balancer.HealthReport{}}
+		return lbsync.Result{Plan: resolve.Decision{Owned: true, Plan: plan.Plan{Balancer: &balancer.Balancer{Listeners: listeners}}}, Health: &balancer.HealthReport{}}
 	}
 	for name, c := range map[string]struct {
 		old, next lbsync.Result

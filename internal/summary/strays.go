@@ -3,12 +3,12 @@ package summary
 import (
 	"fmt"
 
-	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 )
 
 // StrayClosed is the recipient's event once the listener is removed.
-func StrayClosed(s balancer.Stray) notice.Notice {
+func StrayClosed(s owner.Stray) notice.Notice {
 	b, l := s.Balancer, s.Listener
 	if s.Forbidden {
 		return notice.New(notice.OrphanListenerClosed, `Closed public port %d of a balancer that still forwarded to this Service, because the Service has robotlb/lb-public-interface: "false".`, l.Port)
@@ -21,27 +21,27 @@ func StrayClosed(s balancer.Stray) notice.Notice {
 }
 
 // origin tells the recipient whose the listener was. A tenant may share a balancer with other namespaces, and learns nothing of those.
-func origin(s balancer.Stray) string {
+func origin(s owner.Stray) string {
 	b, reader := s.Balancer, s.Recipient
 	switch {
 	case s.Holder != nil && reader.Tenant && s.Holder.Owner.Namespace != reader.Owner.Namespace:
 		return "The port was another Service's."
 	case s.Holder != nil:
 		return fmt.Sprintf("The port was that of Service %s.", s.Holder.Key())
-	case b.InCluster(reader.Owner.Cluster) && !b.Group().IsZero():
+	case owner.InCluster(b, reader.Owner.Cluster) && !owner.GroupOf(b).IsZero():
 		return "The Service that had that port no longer exists."
-	case reader.Tenant && b.Labels[balancer.LabelNamespace] != reader.Owner.Namespace:
+	case reader.Tenant && owner.LabelledFor(b).Namespace != reader.Owner.Namespace:
 		return "The port was another Service's."
 	}
-	owner := b.LastOwner()
-	if !b.InCluster(reader.Owner.Cluster) {
-		owner += " of an earlier cluster on these nodes"
+	last := owner.LastOwner(b)
+	if !owner.InCluster(b, reader.Owner.Cluster) {
+		last += " of an earlier cluster on these nodes"
 	}
-	return fmt.Sprintf("That balancer was left behind by %s and is still billed. To use it without robotlb, remove its robotlb/ labels.", owner)
+	return fmt.Sprintf("That balancer was left behind by %s and is still billed. To use it without robotlb, remove its robotlb/ labels.", last)
 }
 
 // OwnPortClosed is the holder's event once the listener is removed. It does not name the recipient, which may be another tenant's.
-func OwnPortClosed(s balancer.Stray) notice.Notice {
+func OwnPortClosed(s owner.Stray) notice.Notice {
 	why := "robotlb does that even for a paused or ignored Service. If the Service still has the port, it opens again once robotlb manages the balancer."
 	if s.Keeper != nil {
 		why = "If the Service still has the port, it opens again once its balancer is up to date."
@@ -51,7 +51,7 @@ func OwnPortClosed(s balancer.Stray) notice.Notice {
 }
 
 // StrayNotClosed is the recipient's event after a failure to remove the listener.
-func StrayNotClosed(s balancer.Stray, err error) notice.Notice {
+func StrayNotClosed(s owner.Stray, err error) notice.Notice {
 	b, l := s.Balancer, s.Listener
 	if s.Recipient.MustNotSee(b) {
 		return notice.New(notice.SyncLoadBalancerFailed,

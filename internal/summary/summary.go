@@ -13,7 +13,9 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 )
 
 // Summary is the status and the events that follow from one sync.
@@ -78,13 +80,13 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 
 // showsClosedAddress reports whether the status still has a public address although the Service's ports were closed and its
 // balancer is private. No plan says so if the process that closed the ports was killed before it wrote the status.
-func showsClosedAddress(state desired.State, p plan.Plan) bool {
+func showsClosedAddress(state desired.State, p resolve.Decision) bool {
 	return p.Owned && state.Role == desired.Serve && !p.Balancer.Public && !state.Listens(p.Balancer) &&
 		slices.ContainsFunc(state.Identity.Published, func(address netip.Addr) bool { return address != p.Balancer.PrivateIP })
 }
 
 // isShutOut reports whether a member shows the address of a shared balancer where it has no listener, and gets none until it is edited.
-func isShutOut(state desired.State, p plan.Plan) bool {
+func isShutOut(state desired.State, p resolve.Decision) bool {
 	return p.Owned && p.Problem != nil && !state.Group.IsZero() && !state.Listens(p.Balancer) && state.Identity.Had(p.Balancer)
 }
 
@@ -127,7 +129,7 @@ func summarizePhase(state desired.State, result lbsync.Result) Summary {
 }
 
 // addPrivacy remembers that a Service has been private, until it asks to be public itself.
-func (s *Summary) addPrivacy(state desired.State, p plan.Plan) {
+func (s *Summary) addPrivacy(state desired.State, p resolve.Decision) {
 	switch {
 	case state.Spec.AsksForPublic():
 		s.SetPrivate = true
@@ -151,8 +153,8 @@ func (s *Summary) hideUndecided(state desired.State) {
 func PreviousOwners(state desired.State, result lbsync.Result) []balancer.Key {
 	var keys []balancer.Key
 	for _, applied := range result.Applied {
-		if step, ok := applied.Step.(plan.SetLabels); ok && step.Balancer.HandedOver() && step.Balancer.InCluster(state.Identity.Owner.Cluster) {
-			keys = append(keys, step.Balancer.LabelledFor())
+		if step, ok := applied.Step.(plan.SetLabels); ok && owner.HandedOver(step.Balancer) && owner.InCluster(step.Balancer, state.Identity.Owner.Cluster) {
+			keys = append(keys, owner.LabelledFor(step.Balancer))
 		}
 	}
 	return keys
@@ -160,7 +162,7 @@ func PreviousOwners(state desired.State, result lbsync.Result) []balancer.Key {
 
 func (s *Summary) summarizeSuccess(state desired.State, result lbsync.Result, warnings []notice.Notice) {
 	if state.Role == desired.Release && !result.Plan.Leave {
-		if s.Released = true; result.Plan.Foreign {
+		if s.Released = true; result.Plan.External {
 			s.Events = append(s.Events, emptied(result.Plan.Balancer))
 		}
 		return

@@ -13,14 +13,16 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 	"robotlb/internal/summary"
 	"robotlb/internal/testing/fixtures"
 )
 
 const address = "198.51.100.1"
 
-var settings = desired.Settings{Cluster: balancer.Cluster{ID: "this-cluster"}, Class: "robotlb", Defaults: annotation.BuiltInDefaults()}
+var settings = desired.Settings{Cluster: owner.Cluster{ID: "this-cluster"}, Class: "robotlb", Defaults: annotation.BuiltInDefaults()}
 
 func web(options ...fixtures.ServiceOption) *corev1.Service {
 	base := []fixtures.ServiceOption{fixtures.UID("uid"), fixtures.Finalizers(desired.Finalizer), fixtures.NodePorts(30080)}
@@ -64,9 +66,9 @@ func outlineOf(s summary.Summary) outline {
 
 func TestSummarize(t *testing.T) {
 	b := &balancer.Balancer{ID: 1, Name: "web.shop", Public: true, IPv4: balancer.PublicAddress{IP: netip.MustParseAddr(address)}, Listeners: []balancer.Listener{{Port: 80}}}
-	owned := plan.Plan{Balancer: b, Owned: true}
-	warned := func(reason notice.Reason) plan.Plan {
-		return plan.Plan{Balancer: b, Owned: true, Warnings: []notice.Notice{{Reason: reason}}}
+	owned := resolve.Decision{Plan: plan.Plan{Balancer: b}, Owned: true}
+	warned := func(reason notice.Reason) resolve.Decision {
+		return resolve.Decision{Plan: plan.Plan{Balancer: b, Report: balancer.Report{Warnings: []notice.Notice{{Reason: reason}}}}, Owned: true}
 	}
 	reasons := func(all ...notice.Reason) []notice.Reason { return all }
 	failure := notice.Stop(notice.QuotaExceeded, "no")
@@ -76,7 +78,7 @@ func TestSummarize(t *testing.T) {
 		want    outline
 	}{
 		"up to date": {web(), lbsync.Result{Plan: owned}, outline{Condition: notice.BalancerReady, Ingress: address}},
-		"no address yet": {web(), lbsync.Result{Plan: plan.Plan{Balancer: &balancer.Balancer{Public: true}, Owned: true}},
+		"no address yet": {web(), lbsync.Result{Plan: resolve.Decision{Plan: plan.Plan{Balancer: &balancer.Balancer{Public: true}}, Owned: true}},
 			outline{Condition: notice.Progressing, Ingress: "keep"}},
 		"degraded": {web(), lbsync.Result{Plan: warned(notice.TargetRefused)},
 			outline{Condition: notice.TargetRefused, Ingress: address, Warnings: reasons(notice.TargetRefused)}},
@@ -94,12 +96,12 @@ func TestSummarize(t *testing.T) {
 		"a failure on a working balancer": {web(), lbsync.Result{Phase: lbsync.Failed, Err: failure, Plan: owned},
 			outline{Condition: notice.QuotaExceeded, Failure: notice.QuotaExceeded, Ingress: address}},
 		"ports closed and turned private before a restart": {web(fixtures.Ingress(address)),
-			lbsync.Result{Phase: lbsync.Failed, Err: failure, Plan: plan.Plan{Balancer: &balancer.Balancer{PrivateIP: netip.MustParseAddr("10.0.0.2")}, Owned: true}},
+			lbsync.Result{Phase: lbsync.Failed, Err: failure, Plan: resolve.Decision{Plan: plan.Plan{Balancer: &balancer.Balancer{PrivateIP: netip.MustParseAddr("10.0.0.2")}}, Owned: true}},
 			outline{Condition: notice.QuotaExceeded, Failure: notice.QuotaExceeded, Ingress: "clear"}},
 		"a member that is refused its listener": {web(fixtures.Ingress(address), fixtures.Annotations("shared-balancer", "edge")),
-			lbsync.Result{Phase: lbsync.Failed, Err: failure, Plan: plan.Plan{Balancer: &balancer.Balancer{Public: true, IPv4: b.IPv4}, Owned: true, Problem: failure}},
+			lbsync.Result{Phase: lbsync.Failed, Err: failure, Plan: resolve.Decision{Plan: plan.Plan{Balancer: &balancer.Balancer{Public: true, IPv4: b.IPv4}}, Owned: true, Problem: failure}},
 			outline{Condition: notice.QuotaExceeded, Failure: notice.QuotaExceeded, Ingress: "clear"}},
-		"a failure before the adoption": {web(), lbsync.Result{Phase: lbsync.Failed, Err: failure, Plan: plan.Plan{Balancer: b}},
+		"a failure before the adoption": {web(), lbsync.Result{Phase: lbsync.Failed, Err: failure, Plan: resolve.Decision{Plan: plan.Plan{Balancer: b}}},
 			outline{Condition: notice.QuotaExceeded, Failure: notice.QuotaExceeded, Ingress: "keep"}},
 		"released": {web(deleted), lbsync.Result{Applied: []lbsync.AppliedStep{{Step: plan.Delete{Balancer: b}}}},
 			outline{Released: true, Ingress: "keep", Events: reasons(notice.BalancerDeleted)}},

@@ -8,7 +8,6 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
-	"robotlb/internal/plan"
 )
 
 // Node is a node, a target, or usually both. A node with two targets, as during a move to a network, is listed twice.
@@ -86,12 +85,12 @@ func (t *tracer) targetsOf(node balancer.Node) []balancer.Target {
 
 // identifyNodes gives server targets to the nodes that are cloud servers although their provider ID does not say so.
 func (t *tracer) identifyNodes() []balancer.Node {
-	findServer := plan.ServerFinder(t.Balancer, t.Servers)
+	servers := balancer.IndexServers(t.Servers)
 	nodes := make([]balancer.Node, len(t.inspection.Nodes))
 	for i, inspected := range t.inspection.Nodes {
 		nodes[i] = inspected.Node
 		// A Robot server behind NAT has the public address of a cloud server, so a target of its own goes first.
-		if id := findServer(inspected.Node); id != 0 && len(t.targetsOf(inspected.Node)) == 0 {
+		if id := servers.Match(inspected.Node, t.Balancer, 0); id != 0 && len(t.targetsOf(inspected.Node)) == 0 {
 			nodes[i] = inspected.OnServer(id)
 		}
 	}

@@ -8,7 +8,9 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 )
 
 // future is what the plans so far would do to the project. The operator needs
@@ -54,7 +56,7 @@ func (f *future) adjust(snapshot plan.Snapshot) plan.Snapshot {
 	return snapshot
 }
 
-func (f *future) record(subject Subject, owner balancer.Owner, p plan.Plan) {
+func (f *future) record(subject Subject, owner owner.Owner, p resolve.Decision) {
 	service := subject.Key()
 	if p.Balancer != nil && len(p.Steps) > 0 {
 		f.changed[p.Balancer.ID] = p.Result
@@ -73,7 +75,7 @@ func (f *future) record(subject Subject, owner balancer.Owner, p plan.Plan) {
 }
 
 // conflict returns a *notice.Problem if an earlier plan takes something that this one needs.
-func (f *future) conflict(p plan.Plan) error {
+func (f *future) conflict(p resolve.Decision) error {
 	for _, r := range reservationsOf(p) {
 		if other, taken := f.reservations[r]; taken {
 			return notice.Stop(r.reason, "Service %s would take %s too, and only the one that is served first gets it. Give one of them another with %s.",
@@ -83,7 +85,7 @@ func (f *future) conflict(p plan.Plan) error {
 	return nil
 }
 
-func reservationsOf(p plan.Plan) []reservation {
+func reservationsOf(p resolve.Decision) []reservation {
 	var reservations []reservation
 	for _, step := range p.Steps {
 		switch step := step.(type) {

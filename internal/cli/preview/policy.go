@@ -8,7 +8,7 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
-	"robotlb/internal/plan"
+	"robotlb/internal/owner"
 	"robotlb/internal/policy"
 )
 
@@ -49,20 +49,20 @@ func (s Settings) warnOfUnknownLabels(o *Outcome) {
 }
 
 // tally holds, by namespace, the owners of the balancers that would be created.
-type tally map[string][]balancer.Owner
+type tally map[string][]owner.Owner
 
 // count refuses a Service for which those before it leave no room.
 func (t tally) count(service *corev1.Service, state desired.State) error {
-	limit, owners, owner := state.Spec.Limits.MaxBalancers, t[service.Namespace], balancer.Owner{Name: service.Name}
+	owners, next := t[service.Namespace], owner.Owner{Name: service.Name}
 	if !state.Group.IsZero() {
-		owner = balancer.Owner{Name: state.Group.Name, Shared: true}
+		next = owner.Owner{Name: state.Group.Name, Shared: true}
 	}
-	switch {
-	case limit == nil || !state.HasPorts() || state.Group.IsClusterWide() || slices.Contains(owners, owner):
+	if !state.HasPorts() || state.Group.IsClusterWide() || slices.Contains(owners, next) {
 		return nil
-	case len(owners) >= *limit:
-		return plan.TooManyBalancers(len(owners)+1, *limit)
 	}
-	t[service.Namespace] = append(owners, owner)
+	if err := state.Spec.Limits.Judge(policy.Ask{Kind: policy.Count, Number: len(owners) + 1}, balancer.Project{}); err != nil {
+		return err
+	}
+	t[service.Namespace] = append(owners, next)
 	return nil
 }

@@ -17,7 +17,9 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 	"robotlb/internal/summary"
 )
 
@@ -79,7 +81,7 @@ func (o *Outcome) LastReport() (notice.Notice, bool) {
 func Check(settings Settings, subjects []Subject) []Outcome {
 	outcomes, balancers, ports := make([]Outcome, len(subjects)), tally{}, sharedPorts{}
 	for i, subject := range subjects {
-		state := subject.overrule(settings.In(subject.Service.Namespace).Check(subject.Service))
+		state := subject.overrule(resolve.Offline(settings.In(subject.Service.Namespace).Check(subject.Service)))
 		if state.Err == nil {
 			state.Err = balancers.count(subject.Service, state)
 			state.Warnings = append(state.Warnings, ports.take(subject.Key(), state)...)
@@ -201,7 +203,7 @@ func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
 		result.Phase, result.Err = lbsync.Failed, result.Plan.Problem
 	}
 	outcome := Outcome{
-		Subject: subject, Role: state.Role, Group: state.Group, Balancer: result.Plan.Balancer.PartOf(state.Key),
+		Subject: subject, Role: state.Role, Group: state.Group, Balancer: owner.PartOf(result.Plan.Balancer, state.Key),
 		Summary: summary.Summarize(state, result), Checks: result.Health,
 	}
 	outcome.describe(steps, state.Spec)

@@ -6,11 +6,13 @@ import (
 
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 )
 
 // joinPlanned replaces a create that an earlier member's plan has too by this member's part of it.
-func (f *future) joinPlanned(subject *Subject, state desired.State, p plan.Plan) plan.Plan {
+func (f *future) joinPlanned(subject *Subject, state desired.State, p resolve.Decision) resolve.Decision {
 	i := slices.IndexFunc(p.Steps, func(step plan.Step) bool {
 		_, creates := step.(plan.Create)
 		return creates
@@ -24,7 +26,7 @@ func (f *future) joinPlanned(subject *Subject, state desired.State, p plan.Plan)
 		return p
 	}
 	p.Steps = nil
-	for _, listener := range p.Result.PartOf(state.Key).Listeners {
+	for _, listener := range owner.PartOf(p.Result, state.Key).Listeners {
 		p.Steps = append(p.Steps, plan.AddListener{Listener: listener})
 	}
 	subject.Notes = append(slices.Clip(subject.Notes), "Shared balancer "+state.Group.String()+" is created in the plan of "+first.String()+".")
@@ -48,7 +50,7 @@ func (r *run) addMove(ctx context.Context, subject *Subject, state desired.State
 	if other.Phase == lbsync.Failed || other.Phase == lbsync.Pending {
 		result.Phase, result.Err = other.Phase, other.Err
 	}
-	if state.Move() == desired.Joining {
+	if state.Move() == owner.Joining {
 		subject.Notes = append(slices.Clip(subject.Notes), "It is moving: once its ports work on the new balancer, it gets that address and leaves this one.")
 	}
 	return nil

@@ -9,11 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/desired"
-	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
 )
 
 // noteTakeOver says what taking a Service over from HCCM does beside the plan's steps.
-func (o *Outcome) noteTakeOver(state desired.State, p plan.Plan) {
+func (o *Outcome) noteTakeOver(state desired.State, p resolve.Decision) {
 	stored := desired.ReadStored(o.Service)
 	if !state.AsHCCM() || state.Role != desired.Serve || stored.Takeover == desired.TakenOver || p.Balancer == nil || p.Result == nil {
 		return
@@ -28,7 +28,7 @@ func (o *Outcome) noteTakeOver(state desired.State, p plan.Plan) {
 		note += fmt.Sprintf(", and status.loadBalancer changes from %s to %s.", describeIngress(stored.Ingress), describeIngress(ingress))
 	}
 	o.Notes = append(slices.Clip(o.Notes), note)
-	if p.Foreign {
+	if p.External {
 		o.Notes = append(o.Notes, "Another tool seems to have made its balancer, which gets no label and is never deleted.")
 	}
 }

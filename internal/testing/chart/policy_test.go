@@ -11,7 +11,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"robotlb/internal/balancer"
 	"robotlb/internal/policy"
 )
 
@@ -65,8 +64,8 @@ func TestPolicyReachesTheOperatorUnchanged(t *testing.T) {
 	if rule == nil {
 		t.Fatal("the rule does not match")
 	}
-	only := func(items ...string) balancer.Allowed { return balancer.Allowed{Limited: true, Items: items} }
-	want := balancer.Limits{
+	only := func(items ...string) policy.Allowed { return policy.Allowed{Limited: true, Items: items} }
+	want := policy.Limits{
 		Applies: true, Types: only("lb11"), Locations: only("fsn1"), Networks: only("123456789"),
 		Certificates: only(), CertificateDomains: only("*.apps.example.com"), PrimaryIPs: only(),
 		NoPublic: true, NoRetain: true, MaxBalancers: new(0), SharedBalancers: []string{"databases"},

@@ -16,6 +16,7 @@ import (
 	"robotlb/internal/metrics"
 	"robotlb/internal/notice"
 	"robotlb/internal/options"
+	"robotlb/internal/owner"
 )
 
 // removed are the names that only the changelog may still use, for their upgrade steps.
@@ -47,14 +48,14 @@ func wantKnown(t *testing.T, pattern string, known []string) {
 // storedLabels lists the labels that robotlb writes, with <hash> for a digest and <port> for a number.
 func storedLabels() []string {
 	const text = "example"
-	owner := balancer.Owner{Cluster: balancer.Cluster{Name: text}, Namespace: text, Class: text, AsHCCM: true}
-	labels := balancer.Labels{}.Claimed(owner).WithExtra(balancer.Labels{text: ""})
-	maps.Copy(labels, labels.Retained(owner))
-	maps.Copy(labels, balancer.CertificateLabels(owner, 1))
+	o := owner.Owner{Cluster: owner.Cluster{Name: text}, Namespace: text, Class: text, AsHCCM: true}
+	labels := owner.Marked(owner.Record{Owner: o, MayLabel: true}, owner.Marks{Extra: balancer.Labels{text: ""}}, nil)
+	maps.Copy(labels, owner.Released(owner.Record{Owner: o}.With(labels)))
+	maps.Copy(labels, owner.CertificateLabels(owner.Record{Owner: o}))
 	delete(labels, text)
-	labels.SetHolder(80, text)
-	keys := append(slices.Sorted(maps.Keys(labels)), balancer.LabelHandOver, balancer.LabelReplaces, balancer.MarkerServerTargets, balancer.MarkerCertificates, balancer.MarkerPrivateByDefault, balancer.MarkerReverseDNS(text),
-		balancer.LabelShared, balancer.LabelSettingsFrom, balancer.MarkerSettingsInherited, balancer.MarkerPublicTargets, balancer.LabelRetainFor)
+	labels = owner.Membership{Ports: map[int]owner.Holder{80: text}}.WrittenTo(labels)
+	keys := append(slices.Sorted(maps.Keys(labels)), owner.LabelHandOver, owner.LabelReplaces, owner.MarkerServerTargets, owner.MarkerCertificates, owner.MarkerPrivateByDefault, owner.MarkerReverseDNS(text),
+		owner.LabelShared, owner.LabelSettingsFrom, owner.MarkerSettingsInherited, owner.MarkerPublicTargets, owner.LabelRetainFor)
 	for i, key := range keys {
 		keys[i] = strings.NewReplacer(balancer.Digest(text), "<hash>", "80", "<port>").Replace(key)
 	}

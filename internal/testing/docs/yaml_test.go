@@ -21,6 +21,7 @@ import (
 	"robotlb/internal/annotation"
 	"robotlb/internal/desired"
 	"robotlb/internal/options"
+	"robotlb/internal/resolve"
 	"robotlb/internal/testing/controlplane"
 )
 
@@ -83,7 +84,7 @@ func TestAPIServerAndRobotlbAcceptEveryManifest(t *testing.T) {
 		// As stored, with its nodePorts and defaults.
 		var service corev1.Service
 		check(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &service))
-		if state := settings.Check(&service); state.Role != desired.Serve || state.Err != nil || len(state.Warnings) > 0 {
+		if state := resolve.Offline(settings.Check(&service)); state.Role != desired.Serve || state.Err != nil || len(state.Warnings) > 0 {
 			t.Errorf("served: %t, error: %v, warnings: %v", state.Role == desired.Serve, state.Err, state.Warnings)
 		}
 	})

@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hccmclusters"
 	"robotlb/internal/testing/hetznersim"
@@ -27,9 +27,9 @@ func (w *world) database(nodePort int, options ...fixtures.ServiceOption) *servi
 // seedOfCluster adds the balancer that another cluster's robotlb made for a Service named web.
 func (w *world) seedOfCluster(cluster string, network int64, targets []hetznersim.Target) hetznersim.Balancer {
 	w.t.Helper()
-	owner := balancer.Owner{Cluster: balancer.Cluster{ID: cluster}, Namespace: w.namespace, Name: "web", UID: "uid-" + cluster}
+	o := owner.Owner{Cluster: owner.Cluster{ID: cluster}, Namespace: w.namespace, Name: "web", UID: "uid-" + cluster}
 	return w.seed(hetznersim.Balancer{
-		Name: cluster, Labels: balancer.Labels{}.Claimed(owner), Network: network, Targets: targets,
+		Name: cluster, Labels: owner.Claimed(owner.Record{Owner: o}), Network: network, Targets: targets,
 		Services: []hetznersim.Service{{Protocol: hetznersim.TCP, ListenPort: 80, DestinationPort: freedPort}},
 	})
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/owner"
 	"robotlb/internal/testing/fixtures"
 )
 
@@ -44,7 +45,7 @@ func (t *trial) joinOther(ctx context.Context) error      { return deployGroup(c
 
 func (t *trial) givesSettings() error {
 	b, _ := t.world.project.Balancer(t.balancer.ID())
-	if source, want := balancer.Labels(b.Labels).Member(balancer.LabelSettingsFrom), (balancer.Key{Namespace: namespace, Name: t.name}).Holder(); source != want {
+	if source, want := owner.MembershipIn(b.Labels).SettingsFrom, owner.HolderFor(balancer.Key{Namespace: namespace, Name: t.name}); source != want {
 		return fmt.Errorf("the balancer has its settings from %q, not from %s", source, want)
 	}
 	return nil

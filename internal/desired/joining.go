@@ -1,0 +1,116 @@
+package desired
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"robotlb/internal/annotation"
+	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
+	"robotlb/internal/owner"
+	"robotlb/internal/policy"
+)
+
+// refuseGroup returns why the Service can have no listener on a group's balancer, whatever that is like.
+func (s Settings) refuseGroup(service *corev1.Service, group balancer.Group) error {
+	if denial := s.limits.JudgeGroup(group); denial != nil || group.IsZero() {
+		return denial
+	}
+	if families := service.Spec.IPFamilies; len(families) > 0 && !slices.Contains(families, corev1.IPv4Protocol) {
+		return notice.Stop(notice.SharingRefused,
+			"A shared balancer reaches the nodes over IPv4, and this Service has only IPv6 nodePorts. Add IPv4 to its ipFamilies, or remove robotlb/shared-balancer.")
+	}
+	return nil
+}
+
+func (b *builder) shares() bool { return !b.group.IsZero() }
+
+// joinGroup changes the defaults for a Service on a shared balancer. Other members bring targets that
+// have none of its Pods, so under the Local policy its health checks must tell the nodes apart.
+func (b *builder) joinGroup(group balancer.Group) {
+	b.group = group
+	if !b.shares() || !IsLocal(b.service) || b.values.Annotated(annotation.Graceful) {
+		return
+	}
+	b.values.Graceful = true
+	for port, v := range b.portValues {
+		v.Graceful = true
+		b.portValues[port] = v
+	}
+}
+
+// checkPlacement reports what keeps the Service from the balancer that it names.
+func (b *builder) checkPlacement(wanted annotation.Sharing, p owner.Placement) {
+	for _, group := range []balancer.Group{b.group, wanted.Group} {
+		if refusal := b.settings.refuseGroup(b.service, group); refusal != nil && (group == b.group || p.Move == owner.NoMove && !p.MoveBlocked) {
+			b.invalidate(balancer.PartCreation, refusal)
+		}
+	}
+	if p.OverLimit != 0 {
+		b.invalidate(balancer.PartCreation, b.settings.limits.Judge(policy.Ask{Kind: policy.Count, Number: p.OverLimit}, balancer.Project{}))
+	}
+	move := balancer.Deferral{Part: balancer.PartCreation, Until: balancer.Confirmed}
+	if p.Unclaimed != 0 {
+		b.Defer(move.Because("The balancer with ID %d was handed over to this Service, which is on %s, so it is left as it is. "+
+			`To move the Service there, remove robotlb/shared-balancer and set robotlb/allow-address-change: "true".`, p.Unclaimed, describePlace(p.On)))
+	}
+	if !p.MoveBlocked || b.group != p.On {
+		return
+	}
+	b.Defer(move.Because("Moving from %s to %s would change the Service's address, so it stays where it is. "+
+		`To move it, set robotlb/allow-address-change: "true", and point DNS at the new address.`, describePlace(p.On), describePlace(wanted.Group)))
+}
+
+// checkExposureByMove keeps a move from making public a Service that would stay private where it is.
+func (b *builder) checkExposureByMove(m mode) {
+	if m.LeavesPrivate && b.values.Public && !b.values.Annotated(annotation.PublicInterface) {
+		b.invalidate(balancer.PartCreation, notice.Stop(notice.ExposureUnconfirmed,
+			`The Service's balancer is private-only, and the move could make the Service public, so it stays where it is. Set robotlb/lb-public-interface to "false" or "true".`))
+	}
+}
+
+func describePlace(group balancer.Group) string {
+	if group.IsZero() {
+		return "a balancer of its own"
+	}
+	return "shared balancer " + group.String()
+}
+
+// warnOfBlindCheck is for a member with the Local policy whose check may pass on a node without its Pods.
+func (b *builder) warnOfBlindCheck(port int) {
+	b.Warn(notice.SharedSettingIgnored,
+		"The targets of shared balancer %s include nodes without a Pod of this Service. Unless the check from %s fails on those, requests sent there are lost. "+
+			"Without that annotation, robotlb picks a check that does.", b.group, b.portValues[port].Origin(annotation.CheckPort))
+}
+
+// withOthersNodes adds, on standby, the nodes that only other members use, so that their failing checks do not count for this one.
+func (b *builder) withOthersNodes(spec *Spec, topology Topology) {
+	listed := map[string]bool{}
+	for _, node := range slices.Concat(spec.Nodes, spec.UnusableNodes) {
+		listed[node.Name] = true
+	}
+	for _, source := range topology.Nodes {
+		if !listed[source.Name] {
+			spec.UnusableNodes = append(spec.UnusableNodes, b.node(source, true))
+		}
+	}
+}
+
+// publishAsMember shows the addresses that the shared balancer has. Under ipMode VIP, kube-proxy may
+// take all ports of the address for this Service, those of the other members too.
+func (b *builder) publishAsMember(p *Publishing) {
+	if b.values.IPMode == annotation.IPModeVIP && b.values.Annotated(annotation.IPModeName) {
+		b.Warn(notice.SharedSettingIgnored, "%s has no effect on a shared balancer, where it could cut off the other Services. Remove it.", b.values.Origin(annotation.IPModeName))
+	}
+	p.public, p.hidesPrivate, p.private, p.mode = true, false, b.values.PublishPrivateIP, annotation.IPModeProxy
+	p.kept = p.kept&^balancer.PartIPMode | balancer.PartNetwork
+}
+
+func (b *builder) member(spec Spec, forbidsRetain bool) Member {
+	return Member{
+		Key: spec.Owner.Key(), Active: true, Spec: spec, Annotated: b.values.AnnotatedParts(), Denial: b.settings.refuseGroup(b.service, b.group),
+		Retains: !forbidsRetain && (spec.Protect || asksToRetain(b.service, b.settings.Defaults)),
+		Waits:   ReadStored(b.service).WaitsForPort(),
+	}
+}

@@ -1,0 +1,102 @@
+// Package owner alone reads and writes the labels of balancers and certificates. From them it finds
+// a Service's balancer, and says in a Record what robotlb may do to that. It does no I/O.
+package owner
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"robotlb/internal/balancer"
+)
+
+// Cluster identifies a Kubernetes cluster.
+type Cluster struct {
+	// ID is the UID of its kube-system namespace.
+	ID string
+	// Name is the operator's optional setting.
+	Name string
+}
+
+// Owner identifies a Service, or a Group of them.
+type Owner struct {
+	Cluster         Cluster
+	Namespace, Name string
+	UID             string
+	Class           string
+	// AsHCCM says that robotlb serves it in place of hcloud-cloud-controller-manager, and as that would.
+	AsHCCM bool
+	// Shared says that the owner is a Group.
+	Shared bool
+}
+
+// Identity holds everything that decides which balancer belongs to a Service.
+type Identity struct {
+	Owner Owner
+	// RequestedName is the name from the annotation. It names a new balancer, but is never enough to
+	// take over an existing one, because any tenant can write annotations.
+	RequestedName string
+	// Published are the addresses in the Service's status.
+	Published         []netip.Addr `json:"-"`
+	PublishesHostname bool         `json:"-"`
+	// LastAddress is the address that the condition gives where the status shows none. It is never
+	// evidence that a balancer is the Service's.
+	LastAddress netip.Addr `json:"-"`
+	HCCM        HCCMSigns  `json:"-"`
+	// Tenant says that a rule of the policy covers the namespace, so messages must show nothing of other namespaces.
+	Tenant bool
+	// Created is when the Service was.
+	Created time.Time `json:"-"`
+}
+
+// HasAddress reports whether the Service's status shows an address or a hostname.
+func (id Identity) HasAddress() bool { return len(id.Published) > 0 || id.PublishesHostname }
+
+// Addresses lists those in the Service's status and in its condition.
+func (id Identity) Addresses() []netip.Addr {
+	if !id.LastAddress.IsValid() {
+		return id.Published
+	}
+	return slices.Concat([]netip.Addr{id.LastAddress}, id.Published)
+}
+
+func (id Identity) publishes(b *balancer.Balancer) bool {
+	return slices.Contains(id.Published, b.Address()) || b.Public && slices.Contains(id.Published, b.IPv6.IP)
+}
+
+// MustNotSee reports whether a message for the Service has to leave the balancer out, because it may be another tenant's.
+func (id Identity) MustNotSee(b *balancer.Balancer) bool {
+	sameNamespace := id.Owner.Namespace != "" && InCluster(b, id.Owner.Cluster) && b.Labels[LabelNamespace] == id.Owner.Namespace && !HandedOver(b)
+	return id.Tenant && !sameNamespace && !id.publishes(b) && b.Labels[LabelHCCM] != id.Owner.UID
+}
+
+func (o Owner) namedIn(labels balancer.Labels) bool {
+	return labels[LabelNamespace] == o.Namespace && labels[o.nameLabel()] == o.Name
+}
+
+func (o Owner) nameLabel() string {
+	if o.Shared {
+		return LabelShared
+	}
+	return LabelName
+}
+
+func (o Owner) sharesClusterName(b *balancer.Balancer) bool {
+	return o.Cluster.Name != "" && b.Labels[LabelClusterName] == o.Cluster.Name
+}
+
+// Had reports whether the Service's status or its condition gives the balancer's address. That is no evidence of ownership.
+func (id Identity) Had(b *balancer.Balancer) bool {
+	return id.publishes(b) || id.LastAddress.IsValid() && id.LastAddress == b.Address()
+}
+
+// Key returns the Service's namespace and name.
+func (o Owner) Key() balancer.Key { return balancer.Key{Namespace: o.Namespace, Name: o.Name} }
+
+// In returns the identity by which a member finds the balancer of a group. For no group, that is its own.
+func (id Identity) In(group balancer.Group) Identity {
+	if !group.IsZero() {
+		id.Owner, id.HCCM = OfGroup(group, id.Owner.Cluster), HCCMSigns{}
+	}
+	return id
+}

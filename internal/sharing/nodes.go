@@ -1,0 +1,65 @@
+package sharing
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
+	"robotlb/internal/notice"
+)
+
+// Nodes are those that the members would send traffic to, whichever kind of address the balancer uses.
+type Nodes struct {
+	// Candidates are sorted by name. Unusable nodes cannot serve.
+	Candidates, Unusable []balancer.Node
+	// Local holds the sorted names of the nodes with Pods, for each member of a shared balancer whose externalTrafficPolicy
+	// is Local. Where slots are short, such a member could otherwise be left without a target.
+	Local [][]string
+}
+
+// NodesOf takes every node that some member uses, so that no member can take a node from another.
+func NodesOf(g *Group, members []desired.Member, report *balancer.Report) Nodes {
+	own := g.Self.Spec
+	if !g.IsShared() {
+		nodes := Nodes{Candidates: slices.Concat(own.Nodes, own.OtherNodes), Unusable: own.UnusableNodes}
+		slices.SortFunc(nodes.Candidates, func(a, b balancer.Node) int { return cmp.Compare(a.Name, b.Name) })
+		return nodes
+	}
+	nodes := Nodes{Candidates: union(g, members), Unusable: g.Members.Unusable}
+	for _, m := range members {
+		if m.Spec.HealthCheckNodePort != 0 {
+			nodes.Local = append(nodes.Local, balancer.Names(balancer.Required(m.Spec.Nodes)))
+		}
+	}
+	if g.Self.Annotated.Has(balancer.PartTargets) && !own.Kept.Invalid.Has(balancer.PartTargets) && own.HealthCheckNodePort == 0 &&
+		len(balancer.Required(nodes.Candidates)) > len(balancer.Required(own.Nodes)) {
+		report.Warn(notice.SharedSettingIgnored,
+			"The targets of shared balancer %s are common to its Services, so this one also gets traffic on nodes outside its robotlb/node-selector. "+
+				"Give all of them the selector, or remove it.", g.Name)
+	}
+	return nodes
+}
+
+func union(g *Group, members []desired.Member) []balancer.Node {
+	byName := map[string]balancer.Node{}
+	add := func(node balancer.Node) {
+		if other, known := byName[node.Name]; !known || other.Standby && !node.Standby || !node.Standby && node.Endpoints < other.Endpoints {
+			byName[node.Name] = node
+		}
+	}
+	for _, m := range members {
+		if !m.Active || m.Spec.Kept.Invalid.Has(balancer.PartTargets) {
+			// Which nodes it needs is unknown, so every target stays one, also if it is to be reached by its other address.
+			for _, node := range g.Members.Eligible {
+				node.Standby = !g.Record.Balancer.HasNode(node)
+				add(node)
+			}
+		}
+		for _, node := range m.Spec.Nodes {
+			add(node)
+		}
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b balancer.Node) int { return cmp.Compare(a.Name, b.Name) })
+}

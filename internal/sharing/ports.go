@@ -1,0 +1,186 @@
+package sharing
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
+	"robotlb/internal/notice"
+	"robotlb/internal/owner"
+	"robotlb/internal/slicex"
+)
+
+// Asked is a port as its Service asks for it.
+type Asked = desired.Port
+
+// Port is a port that this plan gives to a member.
+type Port struct {
+	Asked
+	Holder owner.Holder
+}
+
+func holdersOf(ports []Port) map[int]owner.Holder {
+	holders := map[int]owner.Holder{}
+	for _, port := range ports {
+		for _, number := range port.Occupies() {
+			holders[number] = port.Holder
+		}
+	}
+	return holders
+}
+
+// Take leaves a member those of its ports that are its own or free, and warns of the others. The given ones are taken too.
+func Take(g *Group, m desired.Member, asked, given []Port, report *balancer.Report) []Port {
+	if !g.IsShared() {
+		return asked
+	}
+	holders := holdersOf(given)
+	maps.Copy(holders, g.holders)
+	isFree := func(port int) bool {
+		rival := rivalFor(g, m, port, holders)
+		if rival != "" {
+			warnPortTaken(g, m, port, rival, report)
+		}
+		return rival == ""
+	}
+	var ports []Port
+	for _, port := range asked {
+		if isFree(port.Port) {
+			port.HTTP.Redirect = port.HTTP.Redirect && isFree(balancer.RedirectPort)
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
+// rivalFor returns who keeps a member from a port: its holder, or an older member that is waiting for it.
+func rivalFor(g *Group, m desired.Member, port int, holders map[int]owner.Holder) owner.Holder {
+	if holder := holders[port]; holder == m.Holder() {
+		return ""
+	} else if holder != "" || g.Record.Balancer == nil {
+		return holder
+	}
+	if _, open := g.Record.Balancer.Listener(port); open {
+		return "another"
+	}
+	for _, older := range g.Members.All {
+		if older.Key == m.Key {
+			break
+		}
+		if older.Active && older.Waits && older.Spec.Problem == nil && couldTake(older, port, holders) {
+			return older.Holder()
+		}
+	}
+	return ""
+}
+
+// couldTake reports whether a member has a use for a free port. It has none for a redirect to a port that another holds.
+func couldTake(m desired.Member, number int, holders map[int]owner.Holder) bool {
+	return slices.ContainsFunc(m.Spec.Ports, func(port desired.Port) bool {
+		return slices.Contains(port.Occupies(), number) && (holders[port.Port] == "" || holders[port.Port] == m.Holder())
+	})
+}
+
+func asksFor(m desired.Member, number int) bool { return couldTake(m, number, nil) }
+
+func warnPortTaken(g *Group, m desired.Member, port int, rival owner.Holder, report *balancer.Report) {
+	holder, _ := g.member(rival)
+	what := fmt.Sprintf("Port %d", port)
+	if !slices.ContainsFunc(m.Spec.Ports, func(own desired.Port) bool { return own.Port == port }) {
+		what += ", which the redirect to HTTPS needs,"
+	}
+	report.Warn(notice.PortTaken, "%s of shared balancer %s is taken by %s. This Service gets it as soon as it is free. To be served now, use another port or another balancer.",
+		what, g.Name, nameFor(m, holder))
+}
+
+// Abandoned lists the listeners of a shared balancer that no member holds.
+func Abandoned(g *Group) []balancer.Listener {
+	return slicex.Filter(g.Record.Balancer.Listeners, func(l balancer.Listener) bool { return g.IsShared() && g.holders[l.Port] == "" && !l.IsTest() })
+}
+
+// OtherListeners returns the listeners of the other members as they are. After a hand-over they get
+// their new nodePorts too, because the old targets can go only once every listener has moved.
+func OtherListeners(g *Group) []balancer.Listener {
+	if len(g.holders) == 0 {
+		return nil
+	}
+	var listeners []balancer.Listener
+	b := g.Record.Balancer
+	for _, listener := range b.Listeners {
+		holder, exists := g.member(g.holders[listener.Port])
+		if !exists || holder.Key == g.Self.Key {
+			continue
+		}
+		wanted, asks := slicex.Find(holder.Spec.Ports, func(port desired.Port) bool { return port.Port == listener.Port })
+		if owner.EverHandedOver(b) && asks && (listener.NodePort != wanted.NodePort || b.HasTests()) && acceptsCurrentAddresses(g, holder) {
+			listener = wanted.Keeping(balancer.PartProtocol, listener)
+		}
+		listeners = append(listeners, listener)
+	}
+	return listeners
+}
+
+// acceptsCurrentAddresses reports whether a member has nothing against being reachable where the balancer is now.
+func acceptsCurrentAddresses(g *Group, m desired.Member) bool {
+	b := g.Record.Balancer
+	inNetwork := m.Spec.Network == "" || b.Network == 0 || g.Project.NetworkID(m.Spec.Network) == b.Network
+	return m.Spec.Problem == nil && inNetwork && (!b.Public || m.Spec.Public && !isRestricted(m))
+}
+
+// Labelled drops the ports whose labels could not be written, since the other members would close them again.
+func Labelled(g *Group, ports []Port, record owner.Record) []Port {
+	if !g.IsShared() {
+		return ports
+	}
+	labelled := record.Membership().Ports
+	var kept []Port
+	for _, port := range ports {
+		hasLabel := func(number int) bool { return g.holders[number] != "" || labelled[number] == port.Holder }
+		if port.HTTP.Redirect = port.HTTP.Redirect && hasLabel(balancer.RedirectPort); hasLabel(port.Port) {
+			kept = append(kept, port)
+		}
+	}
+	return kept
+}
+
+// FreedPorts lists the ports whose labels go once they are closed: the member no longer wants them, or their holder is gone.
+// A member that forbids public access keeps those that it asks for while they are closed.
+func FreedPorts(g *Group, ports []Port, record owner.Record) []int {
+	given, self := holdersOf(ports), g.Self
+	return slicex.Filter(slices.Sorted(maps.Keys(record.Membership().Ports)), func(port int) bool {
+		holder := g.holders[port]
+		return given[port] == "" && (holder == "" || holder == self.Holder() && (!self.Spec.ForbidsPublic() || !asksFor(self, port)))
+	})
+}
+
+// HeldDomains lists the domains of the managed certificates for the ports that members hold. It reports false if some are unknown.
+func HeldDomains(g *Group) (sets [][]string, complete bool) {
+	if !g.IsShared() {
+		return nil, true
+	}
+	complete = true
+	for _, m := range g.OnBalancer() {
+		complete = complete && m.Active && m.Spec.Problem == nil
+		for _, port := range m.Spec.Ports {
+			if len(port.Domains) > 0 && g.holders[port.Port] == m.Holder() {
+				sets = append(sets, port.Domains)
+			}
+		}
+	}
+	return sets, complete
+}
+
+// AdviceOnPorts says what to do about ports that have no room. Fits says that some type holds all.
+func AdviceOnPorts(g *Group, source Source, fits bool) string {
+	switch {
+	case fits && source.Key != g.Self.Key:
+		return fmt.Sprintf("The balancer is shared: set robotlb/balancer-type to a larger type or to auto on %s, whose settings it has.", nameFor(g.Self, source.Member))
+	case fits:
+		return "Set robotlb/balancer-type to a larger type or to auto."
+	case g.IsShared():
+		return "No type holds the ports of all Services on this shared balancer: give robotlb/shared-balancer another name."
+	}
+	return "No type holds them all: move some ports to a second Service, or give those that need no listener robotlb/lb-protocol.<port>: none."
+}

@@ -1,0 +1,42 @@
+// Package slicex has the few functions on slices that the standard library lacks. None changes its argument.
+package slicex
+
+import "slices"
+
+// Filter returns the items that keep accepts.
+func Filter[T any](items []T, keep func(T) bool) []T {
+	return Without(items, func(item T) bool { return !keep(item) })
+}
+
+// Without returns the items that drop does not accept.
+func Without[T any](items []T, drop func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), drop)
+}
+
+// Map returns what convert makes of each item.
+func Map[T, U any](items []T, convert func(T) U) []U {
+	converted := make([]U, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+// Find returns the first item that matches.
+func Find[T any](items []T, matches func(T) bool) (item T, found bool) {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return items[i], true
+	}
+	return item, false
+}
+
+// Count returns how many items match.
+func Count[T any](items []T, matches func(T) bool) int {
+	count := 0
+	for _, item := range items {
+		if matches(item) {
+			count++
+		}
+	}
+	return count
+}
