@@ -1,9 +1,12 @@
 package soak
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/testing/hetznersim"
 )
@@ -15,6 +18,42 @@ type delayedWrite struct {
 	// sender is the reconcile that sent it, and process the operator that ran that.
 	sender  *runningReconcile
 	process *process
+	// known says that a later process has reconciled the Service that sent it. overtaken says that one has
+	// created or labelled a balancer that it may collide with.
+	known, overtaken bool
+}
+
+const meetsStatedLimit situation = "ends early at a late write that no process could know of"
+
+// errStatedLimit ends a history without failing it.
+var errStatedLimit = errors.New("a limit that docs/safety.md states")
+
+func (d delayedWrite) isCreateOrLabels() bool {
+	return d.request.Op == hetznersim.OpCreateBalancer || d.request.Op == hetznersim.OpUpdateBalancer
+}
+
+func (w *world) senderExists(d delayedWrite) bool {
+	s := w.services[d.sender.key]
+	return s != nil && slices.ContainsFunc(d.sender.versions, func(sent *corev1.Service) bool { return sent != nil && sent.UID == s.UID })
+}
+
+// noteSuccessor is told of each reconcile, with no operation, and of each write, to tell what a later process knew of an earlier one's writes.
+func (w *world) noteSuccessor(op hetznersim.Op, id int64) {
+	k := w.operator.current.key
+	for i, d := range w.delayed {
+		if d.process == w.operator {
+			continue
+		}
+		collides := op == hetznersim.OpCreateBalancer || op == hetznersim.OpUpdateBalancer && (d.request.BalancerID == id || d.request.BalancerID == 0)
+		w.delayed[i].known = d.known || k == d.sender.key && w.senderExists(d)
+		w.delayed[i].overtaken = d.overtaken || collides && (k == d.sender.key || w.setup.sharing)
+	}
+}
+
+// isForgotten is true of a create or a change of labels whose only record, the condition robotlb/WritePending, went with
+// a Service that was deleted by force during a restart, and which the next process has overtaken.
+func (w *world) isForgotten(d delayedWrite) bool {
+	return d.isCreateOrLabels() && d.overtaken && !d.known && !w.senderExists(d)
 }
 
 func (w *world) delayWrites() {
@@ -37,7 +76,7 @@ func (w *world) delayBy(delay time.Duration, skipped, times int, among named[het
 		w.tally.faults++
 		w.tally.lateWrites++
 		w.logf("      delayed by %s", delay)
-		w.delayed = append(w.delayed, delayedWrite{request, request.Time.Add(delay), w.operator.current, w.operator})
+		w.delayed = append(w.delayed, delayedWrite{request: request, due: request.Time.Add(delay), sender: w.operator.current, process: w.operator})
 		return true
 	}})
 }
@@ -84,6 +123,11 @@ func (w *world) observe(change hetznersim.Change) {
 	if i < 0 {
 		w.invariants.checkChange(change)
 		return
+	}
+	if w.isForgotten(w.delayed[i]) && w.err == nil {
+		w.logf("the history ends at %v", errStatedLimit)
+		w.note(meetsStatedLimit, true)
+		w.err = errStatedLimit
 	}
 	current := w.operator.current
 	defer func() { w.operator.current = current }()

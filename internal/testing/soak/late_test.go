@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -62,5 +63,29 @@ func TestActionLandsAfterItsReasonIsGone(t *testing.T) {
 				t.Fatalf("%v\n%s", w.err, w.trace)
 			}
 		})
+	}
+}
+
+// A write is excused only if no process could know of it. Otherwise the operator must wait for it.
+func TestOnlyAForgottenCreateEndsAHistory(t *testing.T) {
+	for _, forced := range []bool{true, false} {
+		g := newGroupWorld(newWorld(t.Context(), 0, newMemory(), true))
+		g.keys = []key{web}
+		g.configure(nil)
+		g.openProject(0)
+		g.addMachine(false)
+		g.start()
+		g.delayNext(hetznersim.OpCreateBalancer)
+		g.submit(member(web, 80, fixtures.Annotations("balancer", "first")))
+		g.run(time.Second)
+		g.crash()
+		if forced {
+			g.vanish(web)
+			g.add(web, 80)
+		}
+		g.run(2 * resync)
+		if excused := errors.Is(g.err, errStatedLimit); excused != forced || !forced && g.err != nil {
+			t.Errorf("deleted by force: %t; the history ends with %v\n%s", forced, g.err, g.trace)
+		}
 	}
 }

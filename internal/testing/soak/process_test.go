@@ -228,6 +228,7 @@ func (w *world) reconcile(k key) {
 	defer p.queue.Done(request)
 	w.logf("  reconcile %s", k)
 	p.current = &runningReconcile{key: k, versions: []*corev1.Service{w.services[k]}, rules: []rule{w.policy.limits}}
+	w.noteSuccessor("", 0)
 	cached := p.cache.services[k]
 	untouched := cached.DeepCopy()
 	result, err := p.reconciler.Reconcile(p.ctx, request)

@@ -64,6 +64,7 @@ func (r write) createsPublic() bool {
 // checkWrite checks what holds in every kind of history, and then what holds in this one.
 func (w *world) checkWrite(request hetznersim.Request, idle bool) {
 	decoded := w.decode(request)
+	w.noteSuccessor(request.Op, request.BalancerID)
 	w.checkExposure(decoded)
 	w.checkNotPaused(decoded)
 	w.checkWithinLimits(decoded)

@@ -2,6 +2,7 @@ package soak
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -112,7 +113,9 @@ func play(ctx context.Context, history func(*world, uint64), seed uint64, api cl
 		if cause := recover(); cause != nil {
 			w.failf("panic: %v\n%s", cause, debug.Stack())
 		}
-		result = w.outcome
+		if result = w.outcome; errors.Is(result.err, errStatedLimit) {
+			result.err = nil
+		}
 	}()
 	history(w, seed)
 	return w.outcome
