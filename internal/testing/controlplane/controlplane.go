@@ -105,10 +105,14 @@ func environment() (*envtest.Environment, error) {
 		// Without it the server waits a minute for open watches before it stops.
 		Set("shutdown-send-retry-after", "true")
 
+	etcd := &envtest.Etcd{Path: etcdPath}
+	// envtest sets this only if etcd's help lists it, which that of 3.4 does not.
+	etcd.Configure().Set("unsafe-no-fsync", "true")
+
 	return &envtest.Environment{
 		ControlPlane: envtest.ControlPlane{
 			APIServer:   apiServer,
-			Etcd:        &envtest.Etcd{Path: etcdPath},
+			Etcd:        etcd,
 			KubectlPath: kubectlPath,
 		},
 		// Left unset, USE_EXISTING_CLUSTER would aim the tests at the developer's own cluster.

@@ -22,11 +22,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
+// ownService is the one that the API server makes for itself.
+var ownService = client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "kubernetes"}
+
 // Cluster is a control plane that one test has to itself.
 type Cluster struct {
 	*ControlPlane
 	// Admin has every RBAC permission, no cache and no rate limit.
-	Admin client.WithWatch
+	Admin       client.Client
+	AdminConfig *rest.Config
 }
 
 // Pool lets tests run in parallel although an operator sees every Node and Service of its cluster. It starts a
@@ -108,18 +112,21 @@ func startCluster(ctx context.Context) (Cluster, error) {
 	}
 	config := rest.CopyConfig(plane.Config)
 	config.QPS, config.WarningHandlerWithContext = -1, rest.NoWarnings{}
-	admin, err := client.NewWithWatch(config, client.Options{FieldOwner: "user"})
+	admin, err := client.New(config, client.Options{FieldOwner: "user"})
 	if err == nil {
-		// The API server creates kube-system some time after it begins to answer.
+		// The API server creates these some time after it begins to answer.
 		err = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
 			err := admin.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &corev1.Namespace{})
+			if err == nil {
+				err = admin.Get(ctx, ownService, &corev1.Service{})
+			}
 			return err == nil, client.IgnoreNotFound(err)
 		})
 	}
 	if err != nil {
 		return Cluster{}, errors.Join(err, plane.Stop())
 	}
-	return Cluster{plane, admin}, nil
+	return Cluster{plane, admin, config}, nil
 }
 
 func (c Cluster) empty(ctx context.Context) error {
@@ -135,8 +142,8 @@ func (c Cluster) empty(ctx context.Context) error {
 }
 
 func (c Cluster) remove(ctx context.Context, object client.Object) error {
-	// The API server would create its own Service again, in the middle of a later test.
-	if object.GetNamespace() == metav1.NamespaceDefault && object.GetName() == "kubernetes" {
+	// The API server would create it again, in the middle of a later test.
+	if client.ObjectKeyFromObject(object) == ownService {
 		return nil
 	}
 	if len(object.GetFinalizers()) > 0 {

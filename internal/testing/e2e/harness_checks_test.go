@@ -88,16 +88,13 @@ func (w *world) updateMachines(changes ...func(*machines)) {
 	for _, change := range changes {
 		change(&m)
 	}
-	var nodes corev1.NodeList
-	var services corev1.ServiceList
-	var endpointSlices discoveryv1.EndpointSliceList
-	w.must(w.kube.List(w.ctx, &nodes))
-	w.must(w.kube.List(w.ctx, &services))
-	w.must(w.kube.List(w.ctx, &endpointSlices))
+	for _, live := range w.live.byResource {
+		w.refresh(live)
+	}
 	m.open = openPorts{}
 	maps.Copy(m.open, m.foreign)
-	for _, node := range nodes.Items {
-		ports := portsOf(node, services.Items, endpointSlices.Items)
+	for _, node := range w.live.nodes.Items {
+		ports := portsOf(node, w.live.services.Items, w.live.endpointSlices.Items)
 		for _, address := range node.Status.Addresses {
 			m.open[hetznersim.IPTarget(address.Address)] = ports
 		}

@@ -76,6 +76,7 @@ func (w *world) launch(settings ...string) {
 	w.must(set.Parse(append([]string{"--kubeconfig=" + w.plane.Kubeconfig}, settings...)))
 	resolved, err := flags.Resolve(w.environment())
 	w.must(err)
+	resolved.Kubernetes = observedKubeconfig{resolved.Kubernetes, w.live}
 
 	op := &runningOperator{queue: fakequeue.New(w.clock), handled: &handled{kinds: map[string]versions{}}, registry: prometheus.NewRegistry()}
 	if op.loops = 2; resolved.PolicyFile != "" {

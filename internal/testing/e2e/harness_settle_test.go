@@ -7,10 +7,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/internal/testing/fakequeue"
@@ -116,8 +112,8 @@ func (w *world) step(limit time.Time) {
 // catchUp waits until the operator has seen every edit and has run every reconcile that is due.
 func (w *world) catchUp() {
 	w.t.Helper()
-	w.awaitEvents(&corev1.NodeList{}, &corev1.Node{})
-	w.awaitEvents(&discoveryv1.EndpointSliceList{}, &discoveryv1.EndpointSlice{})
+	w.awaitEvents("nodes")
+	w.awaitEvents("endpointslices")
 	w.awaitServices()
 	w.drain()
 }
@@ -143,7 +139,7 @@ func (w *world) drain() {
 func (w *world) awaitServices() {
 	w.t.Helper()
 	if !w.staleServices {
-		w.awaitEvents(&corev1.ServiceList{}, &corev1.Service{})
+		w.awaitEvents("services")
 	}
 }
 
@@ -153,22 +149,17 @@ func (w *world) loopsAsleep() bool {
 }
 
 // awaitEvents waits until the operator's watch has handled the present version of every object of a kind.
-func (w *world) awaitEvents(list client.ObjectList, kind client.Object) {
+func (w *world) awaitEvents(resource string) {
 	w.t.Helper()
-	var live versions
-	var listed time.Time
-	w.until(fmt.Sprintf("the watch of %T catches up", kind), func() bool {
-		// A running reconcile may write a newer version than the one that is waited for.
-		if time.Since(listed) > 20*time.Millisecond {
-			live = versions{}
-			w.must(w.kube.List(w.ctx, list))
-			w.must(meta.EachListItem(list, func(item runtime.Object) error {
-				live.note(item.(client.Object), false)
-				return nil
-			}))
+	live, listed := w.live.byResource[resource], time.Now()
+	w.until("the watch of "+resource+" catches up", func() bool {
+		// A write that a stopped operator gave up on may have arrived since, unobserved.
+		if time.Since(listed) > time.Second {
+			live.current.Store(false)
 			listed = time.Now()
 		}
-		return w.op.handled.equal(kind, live)
+		w.refresh(live)
+		return w.op.handled.equal(live.kind, live.versions)
 	})
 }
 

@@ -38,6 +38,7 @@ type world struct {
 	plane *controlplane.ControlPlane
 	// kube has every RBAC permission, and no cache.
 	kube client.WithWatch
+	live *snapshots
 
 	sim *hetznersim.Sim
 	// endpoint is the simulator's address on loopback.
@@ -80,7 +81,10 @@ func newWorld(t *testing.T) *world {
 	t.Helper()
 	cluster := clusters.Borrow(t)
 	// Not the test's context, which ends before the clean-up.
-	w := &world{t: t, ctx: context.Background(), clock: newFakeClock(), plane: cluster.ControlPlane, kube: cluster.Admin}
+	w := &world{t: t, ctx: context.Background(), clock: newFakeClock(), plane: cluster.ControlPlane, live: newSnapshots()}
+	var err error
+	w.kube, err = client.NewWithWatch(w.live.observe(cluster.AdminConfig), client.Options{Mapper: cluster.Admin.RESTMapper()})
+	w.must(err)
 	w.sim = hetznersim.New(hetznersim.Options{Clock: w.clock, OwnAllIPs: true, Switches: hetznersim.Switches{ActionDuration: actionTime}})
 	w.sim.Observe(w.guardTargets)
 	robots, err := w.sim.AddNetwork(hetznersim.RobotNetwork(network))
