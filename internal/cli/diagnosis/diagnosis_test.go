@@ -11,7 +11,6 @@ import (
 	"robotlb/internal/testing/fixtures"
 )
 
-// The simulator cannot block a live balancer's address. internal/testing/e2e covers the other findings.
 func TestABlockedAddressMattersOnlyWhileItIsPublic(t *testing.T) {
 	for _, public := range []bool{true, false} {
 		in := Input{Settings: desired.Settings{Defaults: annotation.BuiltInDefaults()}}

@@ -52,9 +52,10 @@ type world struct {
 	pace    hetzner.Pace
 	timeout time.Duration
 	// op is nil while no operator runs.
-	op       *runningOperator
-	settings []string
-	log      logBuffer
+	op         *runningOperator
+	settings   []string
+	policyFile string
+	log        logBuffer
 
 	// machines is nil while every target is healthy at once.
 	machines atomic.Pointer[machines]

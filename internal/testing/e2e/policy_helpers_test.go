@@ -11,52 +11,48 @@ import (
 	"robotlb/internal/notice"
 )
 
-// tenantWorld is a world with a policy file, whose rules are for the world's first namespace.
-type tenantWorld struct {
-	*world
-	file string
-}
-
-// newTenantWorld returns a world without an operator. The rule is given as lines of YAML; with none, there is no rule.
-func newTenantWorld(t *testing.T, rule ...string) *tenantWorld {
+// newTenantWorld returns a world with a policy file and without an operator. The rule is for the world's first
+// namespace, and is given as lines of YAML; with none, there is no rule.
+func newTenantWorld(t *testing.T, rule ...string) *world {
 	t.Helper()
-	w := &tenantWorld{newWorld(t), filepath.Join(t.TempDir(), "policy.yaml")}
+	w := newWorld(t)
+	w.policyFile = filepath.Join(t.TempDir(), "policy.yaml")
 	w.writePolicy(w.ruleText(rule))
 	return w
 }
 
-func startWithRule(t *testing.T, rule ...string) *tenantWorld {
+func startWithRule(t *testing.T, rule ...string) *world {
 	t.Helper()
 	w := newTenantWorld(t, rule...)
 	w.startWithPolicy()
 	return w
 }
 
-func (w *tenantWorld) startWithPolicy(settings ...string) {
+func (w *world) startWithPolicy(settings ...string) {
 	w.t.Helper()
-	w.start(append(settings, "ROBOTLB_POLICY_FILE="+w.file)...)
+	w.start(append(settings, "ROBOTLB_POLICY_FILE="+w.policyFile)...)
 }
 
-func (w *tenantWorld) ruleText(rule []string) string {
+func (w *world) ruleText(rule []string) string {
 	if len(rule) == 0 {
 		return "rules: []"
 	}
 	return fmt.Sprintf("rules:\n  - namespaces: [%s]\n    %s\n", w.namespace, strings.Join(rule, "\n    "))
 }
 
-func (w *tenantWorld) writePolicy(text string) {
+func (w *world) writePolicy(text string) {
 	w.t.Helper()
-	w.must(os.WriteFile(w.file, []byte(text), 0o600))
+	w.must(os.WriteFile(w.policyFile, []byte(text), 0o600))
 }
 
 // reload writes the file, and waits as long as robotlb may take to read it.
-func (w *tenantWorld) reload(text string) {
+func (w *world) reload(text string) {
 	w.t.Helper()
 	w.writePolicy(text)
 	w.wait(time.Minute)
 }
 
-func (w *tenantWorld) setRule(rule ...string) {
+func (w *world) setRule(rule ...string) {
 	w.t.Helper()
 	w.reload(w.ruleText(rule))
 }

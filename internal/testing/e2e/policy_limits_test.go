@@ -18,7 +18,7 @@ type violation struct {
 }
 
 // newLimitedWorld returns a world whose project has one allowed thing and one other of each kind, and every way to ask for the other.
-func newLimitedWorld(t *testing.T, settings ...string) (*tenantWorld, []violation) {
+func newLimitedWorld(t *testing.T, settings ...string) (*world, []violation) {
 	t.Helper()
 	w := newTenantWorld(t, "types: [lb11]", "locations: [hel1]", "networks: ["+network+"]", "certificates: [ours]",
 		`certificateDomains: ["*.apps.example.com"]`, "primaryIPs: [our-ip]", "retain: false")
@@ -50,7 +50,7 @@ func newLimitedWorld(t *testing.T, settings ...string) (*tenantWorld, []violatio
 	}
 }
 
-func (w *tenantWorld) wantEachDenied(violations []violation) {
+func (w *world) wantEachDenied(violations []violation) {
 	w.t.Helper()
 	w.wantNoWrites(func() {
 		for _, v := range violations {

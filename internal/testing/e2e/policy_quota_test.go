@@ -42,7 +42,7 @@ func TestQuotaHoldsForServicesCreatedTogether(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := startWithRule(t, "maxBalancers: 2")
 			w.neverMoreThan(2)
-			fault(w.world)
+			fault(w)
 			all := w.createMany(6)
 			w.restart()
 			w.wait(2 * resync)

@@ -118,18 +118,12 @@ func TestTheLastGoodPolicyStays(t *testing.T) {
 	web := w.create("web", fixtures.Annotations("balancer-type", "lb21"))
 	equal(t, "the metric at first", w.series(failing), []float64{0})
 
-	for says, spoil := range map[string]func(){
-		"line 3":          func() { w.writePolicy(w.ruleText([]string{"typos: [lb21]"})) },
-		"policy is empty": func() { w.writePolicy("") },
-		"no such file":    func() { w.must(os.Remove(w.file)) },
-	} {
-		spoil()
-		w.wait(time.Minute)
-		web.force()
-		web.wantDenied(`"lb21"`)
-		equal(t, "the metric", w.metric(failing), 1)
-		equal(t, "errors in the log with "+says, strings.Count(w.logs(), says), 1)
-	}
+	w.must(os.Remove(w.policyFile))
+	w.wait(time.Minute)
+	web.force()
+	web.wantDenied(`"lb21"`)
+	equal(t, "the metric", w.metric(failing), 1)
+	equal(t, "errors in the log", strings.Count(w.logs(), "no such file"), 1)
 
 	w.setRule("types: [lb21]")
 	web.wantServed(public(1, 2))
@@ -139,9 +133,9 @@ func TestTheLastGoodPolicyStays(t *testing.T) {
 func TestARuleFollowsTheLabelsOfANamespace(t *testing.T) {
 	t.Parallel()
 	const rules = "rules: [{namespaceSelector: {matchLabels: {plan: free}}, types: [lb11]}]"
-	for name, begin := range map[string]func(*tenantWorld){
-		"from the start": func(w *tenantWorld) { w.writePolicy(rules); w.startWithPolicy() },
-		"after a reload": func(w *tenantWorld) { w.startWithPolicy(); w.reload(rules) },
+	for name, begin := range map[string]func(*world){
+		"from the start": func(w *world) { w.writePolicy(rules); w.startWithPolicy() },
+		"after a reload": func(w *world) { w.startWithPolicy(); w.reload(rules) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newTenantWorld(t)

@@ -221,7 +221,7 @@ func TestMoveDoesNotExposeAServiceThatNeverAskedToBePublic(t *testing.T) {
 			w := startWithRule(t, privateDefaults)
 			db := w.create("db", fixtures.Ports(5432), fixtures.Annotations("lb-network", network))
 			w.setRule()
-			return w.world, db
+			return w, db
 		},
 		"left private by HCCM": func(t *testing.T) (*world, *service) {
 			w, db := takenOver(t, hccmclusters.RobotPrivate, "postgres")

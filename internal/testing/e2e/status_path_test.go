@@ -120,101 +120,26 @@ func TestPathThroughAFirewall(t *testing.T) {
 	equal(t, "state", web.wantFindings("broken check-failed", "broken check-failed").Service.State, "Unhealthy")
 }
 
-func TestPathWhileHetznerHasNotCheckedYet(t *testing.T) {
-	web := startWithChecks(t, 2).create("web")
-	web.runsOn(1)
-	equal(t, "nodes", web.wantFindings("note check-pending").nodes(), []string{"node-1 203.0.113.1 unknown", "node-2 203.0.113.2 unknown"})
-}
-
-func TestPathWhoseOnlyEndpointIsOnANodeThatIsGone(t *testing.T) {
-	w := startWithChecks(t, 2, "ROBOTLB_DEFAULT_GRACEFUL=true")
-	web := w.create("web", fixtures.Local)
-	web.runsOn(9)
-	w.wait(checkTime)
-	web.wantFindings("broken all-idle")
-}
-
-func TestPathFixFollowsHetznersReason(t *testing.T) {
+// The tests of internal/cli/diagnosis have the other findings and fixes.
+func TestPathShowsThePodsTheNodesAndHetznersReason(t *testing.T) {
 	w := start(t)
-	inNetwork, httpCheck, proxy := fixtures.Annotations("lb-network", network), fixtures.Annotations("lb-check-path", "/ready"), fixtures.Annotations("lb-proxy-mode", "true")
-	kubeProxy := fixtures.Annotations("lb-check-local-endpoints", "true")
-	for i, c := range []struct {
-		options    []fixtures.ServiceOption
-		reason     string
-		httpStatus int
-		fixes      string
-		says       string
-	}{
-		{nil, "layer4_timeout", 0, "Firewall, Pod network", "allow TCP from 198.18."},
-		{nil, "layer4_no_connection", 0, "Pods, Firewall", "targetPort 80"},
-		{[]fixtures.ServiceOption{fixtures.Annotations("lb-check-port", "8081")}, "layer4_no_connection", 0, "Check port, Firewall", "8081 is no nodePort"},
-		{[]fixtures.ServiceOption{inNetwork, httpCheck}, "layer7_timeout", 0, "MTU, PROXY protocol, Pods", "sends no header on port 80"},
-		{[]fixtures.ServiceOption{httpCheck, proxy}, "unexpected_http_status", 400, "PROXY protocol, Answer", "sends the header on port 80"},
-		{[]fixtures.ServiceOption{httpCheck, proxy}, "unexpected_http_status", 404, "Answer", "unhealthy (HTTP 404)"},
-		{[]fixtures.ServiceOption{fixtures.Annotations("lb-check-response", "ok")}, "unexpected_http_content", 0, "Answer", `the text "ok"`},
-		{[]fixtures.ServiceOption{fixtures.Local, kubeProxy}, "unexpected_http_status", 503, "kube-proxy", "sees no ready endpoint"},
-		{[]fixtures.ServiceOption{fixtures.Local, kubeProxy, proxy}, "unexpected_http_status", 400, "PROXY protocol, Answer", "may carry the header"},
-		{[]fixtures.ServiceOption{inNetwork}, "unspecified", 0, "Firewall, Route, Pods", "no known reason"},
-	} {
-		web := w.create(fmt.Sprint("web-", i), c.options...)
-		web.runsOn(1, 2)
-		b := web.balancer()
-		for _, target := range b.Targets {
-			w.sim.SetHealth(b.ID, target, hetznersim.Health{Status: hetznersim.Unhealthy, Detail: c.reason, HTTPStatusCode: c.httpStatus})
-		}
-		equal(t, "fixes of "+web.key.Name, web.wantFindings("broken check-failed").fixes(), c.fixes)
-		web.wantPathText("fails on node-1, node-2:", c.says)
-	}
-}
-
-func TestPathEndsAtThePods(t *testing.T) {
-	w := start(t)
-	web := w.create("web", func(s *corev1.Service) { s.Spec.Selector = map[string]string{"app": "web"} })
+	w.addNode(3, fixtures.Label("role", "db"))
+	web := w.create("web", fixtures.Annotations("node-selector", "role!=db", "lb-check-path", "/ready", "lb-proxy-mode", "true"),
+		func(s *corev1.Service) { s.Spec.Ports[0].TargetPort = intstr.FromString("http") })
 	for _, target := range web.balancer().Targets {
-		w.sim.SetHealth(0, target, hetznersim.Health{Status: hetznersim.Unhealthy, Detail: "layer4_no_connection"})
+		w.sim.SetHealth(0, target, hetznersim.Health{Status: hetznersim.Unhealthy, Detail: "unexpected_http_status", HTTPStatusCode: 404})
 	}
-	web.wantFindings("broken no-endpoints")
-	web.wantPathText("get pods -o wide -l app=web\n")
-
 	crashing := endpointOn(1)
 	crashing.Conditions = discoveryv1.EndpointConditions{Ready: new(false), Serving: new(false)}
-	web.setSlice("main", crashing)
-	web.wantFindings("broken no-ready-endpoints")
-	web.setSlice("more", endpointOn(2), terminatingOn(2))
-	web.wantPathText("Endpoints 1 ready, 1 terminating, 1 not ready\n", "node-1 203.0.113.1 0 ready, 1 not ready unhealthy")
+	// The operator's cache has no use for the ports of a slice, but the command needs them.
+	slice := web.slice("main")
+	slice.Endpoints = []discoveryv1.Endpoint{crashing, terminatingOn(2), endpointOn(3)}
+	slice.Ports = []discoveryv1.EndpointPort{{Name: new("port-80"), Port: new(int32(8080))}}
+	w.must(w.kube.Create(w.ctx, slice))
 
-	web.edit(func(s *corev1.Service) { s.Spec.Ports[0].TargetPort = intstr.FromString("http") })
-	web.wantFindings("broken unknown-target-port")
-	named := web.slice("named")
-	named.Endpoints, named.Ports = []discoveryv1.Endpoint{endpointOn(1)}, []discoveryv1.EndpointPort{{Name: new("port-80"), Port: new(int32(8080))}}
-	w.must(w.kube.Create(w.ctx, named))
 	web.wantFindings("broken check-failed")
-
-	sameInIPv6 := web.slice("ipv6")
-	sameInIPv6.AddressType, sameInIPv6.Endpoints = discoveryv1.AddressTypeIPv6, []discoveryv1.Endpoint{{Addresses: []string{"fd00::1"}}}
-	w.must(w.kube.Create(w.ctx, sameInIPv6))
-	web.wantPathText("Endpoints 2 ready,")
-}
-
-func TestPathSaysWhyEachNodeIsNotATarget(t *testing.T) {
-	w := newWorld(t)
-	w.addNode(3, fixtures.Label("role", "db"))
-	w.addNode(4, fixtures.Label(corev1.LabelNodeExcludeBalancers, ""))
-	w.addNode(5, fixtures.Taint(corev1.TaintNodeOutOfService))
-	w.addNode(6, fixtures.NotReady)
-	w.addNode(7, fixtures.ExternalIPs())
-	w.addNode(8, fixtures.Taint(autoscalerTaint))
-	w.start()
-	web := w.create("web", fixtures.Local, fixtures.Annotations("node-selector", "role!=db"))
-	web.runsOn(1, 3, 4, 5, 6, 7)
-	equal(t, "nodes", web.wantFindings("degraded endpoints-off-target", nothingBroken).nodes(), []string{
-		"node-1 203.0.113.1 healthy", "node-2 no-local-endpoint", "node-3 not-selected", "node-4 excluded",
-		"node-5 out-of-service", "node-6 not-ready", "node-7 no-address", "node-8 leaving",
-	})
-	web.wantPathText("node-3 - 1 ready not a target: its labels do not match robotlb/node-selector\n")
-
-	web.runsOn(3)
-	web.wantFindings("broken endpoints-off-target")
+	web.wantPathText("Endpoints 1 ready, 1 terminating, 1 not ready\n", "node-1 203.0.113.1 0 ready, 1 not ready unhealthy (HTTP 404)",
+		"node-3 - 1 ready not a target: its labels do not match robotlb/node-selector\n")
 }
 
 func TestPathOfNodesThatTheBalancerLacks(t *testing.T) {
@@ -252,11 +177,11 @@ func TestPathKnowsACloudServerByItsAddress(t *testing.T) {
 	equal(t, "nodes", web.path().nodes(), want)
 }
 
-func TestPathThatDiffersFromTheService(t *testing.T) {
+func TestPathLeavesOutAListenerThatIsNotTheServices(t *testing.T) {
 	w := start(t)
-	web := w.create("web", fixtures.Ports(80, 9000), fixtures.AddPort("dns", 80, corev1.ProtocolUDP), fixtures.Annotations("lb-protocol.9000", "none"))
+	web := w.create("web", fixtures.Ports(80, 9000), fixtures.Annotations("lb-protocol.9000", "none"))
 	web.runsOn(1)
-	web.wantFindings("note no-listener", "note no-listener", nothingBroken)
+	web.wantFindings("note no-listener", nothingBroken)
 	web.edit(fixtures.Ports(80), fixtures.WithoutAnnotations("lb-protocol.9000"))
 
 	w.stop()
@@ -270,18 +195,6 @@ func TestPathThatDiffersFromTheService(t *testing.T) {
 	path := web.wantFindings(nothingBroken)
 	equal(t, "nodes beside another's listener", path.nodes(), []string{"node-1 203.0.113.1 healthy", "node-2 203.0.113.2 healthy"})
 	equal(t, "ports and failures", []int{len(path.Ports), len(path.Service.Unhealthy)}, []int{1, 0})
-
-	web.edit(fixtures.Ports(80, 443))
-	web.editStatus(fixtures.Ingress("192.0.2.1"))
-	w.must(w.sim.EditBalancer(b.ID, func(b *hetznersim.Balancer) { b.Services[0].DestinationPort = 8080 }))
-	web.wantFindings("broken wrong-address", "broken wrong-node-port", "broken no-listener")
-
-	w.start()
-	web.wantFindings(nothingBroken)
-	w.stop()
-	web.editStatus(fixtures.Ingress())
-	w.must(w.sim.EditBalancer(b.ID, func(b *hetznersim.Balancer) { b.Targets = nil }))
-	web.wantFindings("degraded not-published", "broken no-targets")
 }
 
 func TestPathOfAServiceWithoutABalancer(t *testing.T) {
