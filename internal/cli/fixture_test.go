@@ -5,20 +5,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http/httptest"
-	"os"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"robotlb/internal/cluster"
 	"robotlb/internal/owner"
@@ -29,35 +25,14 @@ import (
 
 const readOnlyToken = "may0only0read0may0only0read0may0only0read0may0only0read0may0only"
 
-// shared is one API server for all tests, which therefore run one at a time.
-var shared struct {
-	once  sync.Once
-	plane *controlplane.ControlPlane
-	admin client.Client
-	// reader is a kubeconfig that may list three kinds and get kube-system, and nothing else.
-	reader string
-	err    error
-}
+// These tests are short, so a second cluster would take longer to start than it saves.
+var clusters = controlplane.NewPool(1)
 
-func TestMain(m *testing.M) {
-	log.SetLogger(logr.Discard())
-	code := m.Run()
-	if shared.plane != nil {
-		if err := shared.plane.Stop(); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			code = 1
-		}
-	}
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { clusters.Main(m) }
 
-func startCluster() (err error) {
-	if shared.plane, err = controlplane.Start(); err != nil {
-		return err
-	}
-	if shared.admin, err = client.New(shared.plane.Config, client.Options{}); err != nil {
-		return err
-	}
+// addReader returns a kubeconfig that may list three kinds and get kube-system, and nothing else.
+func (w *world) addReader() string {
+	w.Helper()
 	reader := metav1.ObjectMeta{Name: "reader"}
 	for _, object := range []client.Object{
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop"}},
@@ -72,18 +47,21 @@ func startCluster() (err error) {
 			Subjects:   []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: "shop", Name: "reader"}},
 		},
 	} {
-		if err := shared.admin.Create(context.Background(), object); err != nil {
-			return err
-		}
+		w.must(client.IgnoreAlreadyExists(w.admin.Create(w.Context(), object)))
 	}
-	shared.reader, err = shared.plane.ServiceAccountKubeconfig("shop", "reader")
-	return err
+	kubeconfig, err := w.plane.ServiceAccountKubeconfig("shop", "reader")
+	w.must(err)
+	return kubeconfig
 }
 
 // world is a cluster with two Robot nodes, and an empty Hetzner project.
 type world struct {
 	*testing.T
-	sim *hetznersim.Sim
+	plane *controlplane.ControlPlane
+	admin client.Client
+	// reader is the kubeconfig that the commands get.
+	reader string
+	sim    *hetznersim.Sim
 	// env holds the settings of both the commands and the operator.
 	env   []string
 	stdin string
@@ -91,13 +69,12 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	shared.once.Do(func() { shared.err = startCluster() })
-	w := &world{T: t, sim: hetznersim.New(hetznersim.Options{OwnAllIPs: true})}
-	w.must(shared.err)
+	borrowed := clusters.Borrow(t)
+	w := &world{T: t, plane: borrowed.ControlPlane, admin: borrowed.Admin, sim: hetznersim.New(hetznersim.Options{OwnAllIPs: true})}
+	w.reader = w.addReader()
 	w.sim.AddReadOnlyToken(readOnlyToken)
 	server := httptest.NewServer(w.sim)
 	t.Cleanup(server.Close)
-	t.Cleanup(w.emptyCluster)
 	w.env = []string{"ROBOTLB_HCLOUD_ENDPOINT=" + server.URL + "/v1", "ROBOTLB_HCLOUD_TOKEN=" + readOnlyToken}
 	w.addNode("robot-1", "10.1.0.1", "198.51.100.1")
 	w.addNode("robot-2", "10.1.0.2", "198.51.100.2")
@@ -111,42 +88,25 @@ func (w *world) must(err error) {
 	}
 }
 
-func (w *world) emptyCluster() {
-	ctx := context.Background()
-	var services corev1.ServiceList
-	w.must(shared.admin.List(ctx, &services))
-	for _, service := range services.Items {
-		if service.Name == "kubernetes" {
-			continue
-		}
-		if len(service.Finalizers) > 0 {
-			w.must(shared.admin.Patch(ctx, &service, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
-		}
-		w.must(client.IgnoreNotFound(shared.admin.Delete(ctx, &service)))
-	}
-	w.must(shared.admin.DeleteAllOf(ctx, &corev1.Node{}))
-	w.must(shared.admin.DeleteAllOf(ctx, &discoveryv1.EndpointSlice{}, client.InNamespace("shop")))
-}
-
 // addNode leaves out an address that is empty.
 func (w *world) addNode(name, internal, external string) {
 	w.Helper()
 	node := fixtures.Node(name, fixtures.InternalIPs(strings.Fields(internal)...), fixtures.ExternalIPs(strings.Fields(external)...))
-	w.must(shared.admin.Create(w.Context(), node))
+	w.must(w.admin.Create(w.Context(), node))
 }
 
 // addService makes a LoadBalancer with port 80 in the namespace shop.
 func (w *world) addService(name string, edits ...fixtures.ServiceOption) *corev1.Service {
 	w.Helper()
 	service := fixtures.Service("shop", name, edits...)
-	w.must(shared.admin.Create(w.Context(), service))
+	w.must(w.admin.Create(w.Context(), service))
 	return service
 }
 
 func (w *world) service(name string) *corev1.Service {
 	w.Helper()
 	var service corev1.Service
-	w.must(shared.admin.Get(w.Context(), client.ObjectKey{Namespace: "shop", Name: name}, &service))
+	w.must(w.admin.Get(w.Context(), client.ObjectKey{Namespace: "shop", Name: name}, &service))
 	return &service
 }
 
@@ -156,12 +116,12 @@ func (w *world) edit(name string, edits ...fixtures.ServiceOption) {
 	for _, edit := range edits {
 		edit(service)
 	}
-	w.must(shared.admin.Update(w.Context(), service))
+	w.must(w.admin.Update(w.Context(), service))
 }
 
 func (w *world) addEndpoint(service, node string) {
 	w.Helper()
-	w.must(shared.admin.Create(w.Context(), fixtures.EndpointSlice("shop", service, node, fixtures.Endpoint(node))))
+	w.must(w.admin.Create(w.Context(), fixtures.EndpointSlice("shop", service, node, fixtures.Endpoint(node))))
 }
 
 func (w *world) addBalancer(b hetznersim.Balancer) hetznersim.Balancer {
@@ -180,7 +140,7 @@ func (w *world) addNetwork(network hetznersim.Network) {
 // owner is a Service of this cluster as labels name it.
 func (w *world) owner(namespace, name string, uid types.UID) owner.Owner {
 	w.Helper()
-	id, err := cluster.ID(w.Context(), shared.admin)
+	id, err := cluster.ID(w.Context(), w.admin)
 	w.must(err)
 	return owner.Owner{Cluster: owner.Cluster{ID: id}, Namespace: namespace, Name: name, UID: string(uid)}
 }
@@ -189,7 +149,7 @@ func (w *world) owner(namespace, name string, uid types.UID) owner.Owner {
 func (w *world) publish(service *corev1.Service, b hetznersim.Balancer) {
 	w.Helper()
 	fixtures.Ingress(b.IPv4.Addr.String())(service)
-	w.must(shared.admin.Status().Update(w.Context(), service))
+	w.must(w.admin.Status().Update(w.Context(), service))
 }
 
 func (w *world) eventually(what string, holds func() bool) {
@@ -243,7 +203,7 @@ func (r result) lacks(t *testing.T, texts ...string) {
 func (w *world) run(args ...string) result {
 	w.Helper()
 	writes := w.sim.Count(hetznersim.Writes)
-	r := execute(w.Context(), w.env, w.stdin, append([]string{"--kubeconfig", shared.reader}, args...)...)
+	r := execute(w.Context(), w.env, w.stdin, append([]string{"--kubeconfig", w.reader}, args...)...)
 	if w.sim.Count(hetznersim.Writes) != writes {
 		w.Errorf("%v wrote to Hetzner: %v", args, w.sim.Requests(hetznersim.Writes)[writes:])
 	}

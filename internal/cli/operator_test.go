@@ -52,7 +52,7 @@ func (w *world) operate() map[string][]string {
 	var running sync.WaitGroup
 	running.Go(func() {
 		exit := Run(ctx, Process{
-			Args: []string{"run", "--kubeconfig", shared.plane.Kubeconfig, "-t", hetznersim.DefaultToken, "--metrics-bind-address=0", "--health-probe-bind-address=0"},
+			Args: []string{"run", "--kubeconfig", w.plane.Kubeconfig, "-t", hetznersim.DefaultToken, "--metrics-bind-address=0", "--health-probe-bind-address=0"},
 			Env:  w.env, Stderr: &stderr,
 			Operate: func(o options.Options) error {
 				op, err := operator.New(ctx, operator.Config{
@@ -78,17 +78,17 @@ func (w *world) operate() map[string][]string {
 // clearConditions makes sure that a condition, once it is there, is the new run's.
 func (w *world) clearConditions() {
 	var services corev1.ServiceList
-	w.must(shared.admin.List(w.Context(), &services))
+	w.must(w.admin.List(w.Context(), &services))
 	for _, service := range services.Items {
 		if meta.RemoveStatusCondition(&service.Status.Conditions, desired.ConditionType) {
-			w.must(shared.admin.Status().Update(w.Context(), &service))
+			w.must(w.admin.Status().Update(w.Context(), &service))
 		}
 	}
 }
 
 func (w *world) settled() bool {
 	var services corev1.ServiceList
-	w.must(shared.admin.List(w.Context(), &services))
+	w.must(w.admin.List(w.Context(), &services))
 	return !slices.ContainsFunc(services.Items, func(service corev1.Service) bool {
 		role, condition := desired.Settings{}.Role(&service), meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType)
 		return role == desired.Release || role == desired.Serve && (condition == nil || condition.Reason == string(notice.Progressing))
@@ -166,8 +166,8 @@ func TestTheOperatorDoesWhatPlanPrints(t *testing.T) {
 
 	web := w.service("web")
 	w.addBalancer(hetznersim.Balancer{Name: "duplicate", Labels: owner.Claimed(owner.Record{Owner: w.owner("shop", "web", web.UID)})})
-	w.must(shared.admin.Delete(t.Context(), web))
-	w.must(shared.admin.Delete(t.Context(), w.service("api")))
+	w.must(w.admin.Delete(t.Context(), web))
+	w.must(w.admin.Delete(t.Context(), w.service("api")))
 	w.edit("rust", fixtures.Type(corev1.ServiceTypeNodePort))
 	w.carryOut(map[string]serviceAction{"web": actionDelete, "api": actionRetain, "local": actionUnchanged, "rust": actionDelete})
 	w.expectBalancers("api.shop lb11 0 []", "local.shop lb11 1 [198.51.100.1 198.51.100.2]")
@@ -181,7 +181,7 @@ func (w *world) kubectl(args ...string) (string, error) {
 	w.Helper()
 	path, err := controlplane.Tool("kubectl")
 	w.must(err)
-	command := exec.Command(path, append([]string{"--kubeconfig", shared.plane.Kubeconfig, "--cache-dir", w.TempDir(), "-n", "shop"}, args...)...)
+	command := exec.Command(path, append([]string{"--kubeconfig", w.plane.Kubeconfig, "--cache-dir", w.TempDir(), "-n", "shop"}, args...)...)
 	command.Stdin = strings.NewReader(w.stdin)
 	output, err := command.CombinedOutput()
 	return string(output), err

@@ -97,7 +97,7 @@ func TestANameIsFreeOnceItsBalancerIsDeleted(t *testing.T) {
 	w.addBalancer(hetznersim.Balancer{Name: "front", Labels: owner.Claimed(owner.Record{Owner: w.owner("shop", "old", old.UID)})})
 	w.addService("new", fixtures.Annotations("balancer", "front"))
 	w.run("plan").expect(t, exitError, "BalancerConflict")
-	w.must(shared.admin.Delete(t.Context(), old))
+	w.must(w.admin.Delete(t.Context(), old))
 	w.run("plan").expect(t, exitOK, "shop/new: create", "shop/old: delete")
 }
 
@@ -218,7 +218,7 @@ func TestWhatCannotBeReadIsOneLine(t *testing.T) {
 		},
 		"no RBAC permissions": {
 			func(w *world) []string {
-				kubeconfig, err := shared.plane.ServiceAccountKubeconfig("shop", "nobody")
+				kubeconfig, err := w.plane.ServiceAccountKubeconfig("shop", "nobody")
 				w.must(err)
 				return []string{"--kubeconfig", kubeconfig}
 			},

@@ -82,7 +82,7 @@ func TestPlanFindsARuleByTheLabelsOfANamespace(t *testing.T) {
 	w := newWorld(t)
 	w.setPolicy("rules: [{namespaceSelector: {matchLabels: {plan: free}}, types: [lb11]}]")
 	w.stdin = shopManifest("web", "robotlb/balancer-type: lb21")
-	asAdmin := func() result { return w.run("plan", "-f", "-", "--kubeconfig", shared.plane.Kubeconfig) }
+	asAdmin := func() result { return w.run("plan", "-f", "-", "--kubeconfig", w.plane.Kubeconfig) }
 	w.run("plan", "-f", "-", "--offline").expect(t, exitOK, "warning PolicyDenied", "Add its Namespace")
 	w.run("plan", "-f", "-").expect(t, exitError, "cannot list the cluster's Namespaces")
 	asAdmin().expect(t, exitOK).lacks(t, "PolicyDenied")

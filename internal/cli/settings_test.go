@@ -26,10 +26,10 @@ import (
 func (w *world) create(object client.Object) {
 	w.Helper()
 	if namespace := object.GetNamespace(); namespace != "" {
-		w.must(client.IgnoreAlreadyExists(shared.admin.Create(w.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})))
+		w.must(client.IgnoreAlreadyExists(w.admin.Create(w.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})))
 	}
-	w.must(shared.admin.Create(w.Context(), object))
-	w.Cleanup(func() { w.must(shared.admin.Delete(context.Background(), object)) })
+	w.must(w.admin.Create(w.Context(), object))
+	w.Cleanup(func() { w.must(w.admin.Delete(context.Background(), object)) })
 }
 
 // grant gives the service account namespace/name one permission, in one namespace or, for "", in all.
@@ -54,7 +54,7 @@ func (w *world) grant(account, in, verb, group, resource string) {
 			User:               "system:serviceaccount:" + key.Namespace + ":" + key.Name,
 			ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: in, Verb: verb, Group: group, Resource: resource, Subresource: subresource},
 		}}
-		w.must(shared.admin.Create(w.Context(), review))
+		w.must(w.admin.Create(w.Context(), review))
 		return review.Status.Allowed
 	})
 }
@@ -83,7 +83,7 @@ func (w *world) addConfigMap(namespace, name string, data map[string]string) {
 
 func (w *world) asAdmin(args ...string) result {
 	w.Helper()
-	return w.run(append(args, "--kubeconfig", shared.plane.Kubeconfig)...)
+	return w.run(append(args, "--kubeconfig", w.plane.Kubeconfig)...)
 }
 
 const inFalkenstein = "env: [{name: ROBOTLB_DEFAULT_LB_LOCATION, value: fsn1}]"
@@ -102,7 +102,7 @@ func TestAHealthyBalancerIsReadyWithTheDeploymentsSettings(t *testing.T) {
 	w.asAdmin("status").expect(t, exitOK, "Ready", "Settings: from Deployment lb/robotlb.\n").lacks(t, "Pending", "warning")
 	w.asAdmin("plan", "--detailed-exitcode").expect(t, exitOK, "Settings: from Deployment lb/robotlb.")
 	w.asAdmin("status", "--local-settings").expect(t, exitOK, "Pending", "since --local-settings is given")
-	got := w.plan("--kubeconfig", shared.plane.Kubeconfig, "--default-graceful=false").Settings
+	got := w.plan("--kubeconfig", w.plane.Kubeconfig, "--default-graceful=false").Settings
 	if got.Source != sourceDeployment || got.Deployment != "lb/robotlb" ||
 		!slices.Equal(got.Taken, []string{"ROBOTLB_DEFAULT_NETWORK"}) || !slices.Equal(got.Overridden, []string{"ROBOTLB_DEFAULT_GRACEFUL"}) {
 		t.Errorf("got %+v", got)
@@ -229,7 +229,7 @@ func TestSeveralOperators(t *testing.T) {
 	w.asAdmin("plan", "--settings-from=report/robotlb").expect(t, exitError, "no container of Deployment report/robotlb runs")
 
 	old.Spec.Replicas = new(int32(0))
-	w.must(shared.admin.Update(t.Context(), old))
+	w.must(w.admin.Update(t.Context(), old))
 	w.asAdmin("plan").expect(t, exitOK, "in fsn1")
 	w.asAdmin("plan", "--settings-from=old/robotlb").expect(t, exitOK, "in nbg1", "scaled to 0")
 }
@@ -241,7 +241,7 @@ func TestADeploymentWhoseSettingsMayNotBeAtWork(t *testing.T) {
 	report := func(status appsv1.DeploymentStatus) result {
 		status.ObservedGeneration, status.ReadyReplicas = d.Generation, status.AvailableReplicas
 		d.Status = status
-		w.must(shared.admin.Status().Update(t.Context(), d))
+		w.must(w.admin.Status().Update(t.Context(), d))
 		return w.asAdmin("plan").expect(t, exitOK, "in fsn1")
 	}
 	report(appsv1.DeploymentStatus{Replicas: 1, UpdatedReplicas: 1}).expect(t, exitOK, "no available Pod")

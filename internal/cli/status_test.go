@@ -45,7 +45,7 @@ func TestStatus(t *testing.T) {
 	}
 	w.edit("edited", fixtures.Annotations("lb-retries", "5"))
 	w.edit("broken", fixtures.Annotations("lb-retries", "many"))
-	w.must(shared.admin.Delete(t.Context(), w.service("going")))
+	w.must(w.admin.Delete(t.Context(), w.service("going")))
 	w.addService("new")
 
 	w.run("status").columns().expect(t, exitOK,
@@ -134,7 +134,7 @@ func TestAUserOfOneNamespaceSeesNoLiveBalancerAsAnOrphan(t *testing.T) {
 	w.grant("shop/tenant", "shop", "list", "discovery.k8s.io", "endpointslices")
 	w.grant("shop/tenant", "", "list", "", "nodes")
 	w.grant("shop/tenant", "", "get", "", "namespaces")
-	tenant, err := shared.plane.ServiceAccountKubeconfig("shop", "tenant")
+	tenant, err := w.plane.ServiceAccountKubeconfig("shop", "tenant")
 	w.must(err)
 
 	execute(w.Context(), w.env, "", "--kubeconfig", tenant, "status", "-n", "shop").expect(t, exitOK, "live").lacks(t, "Orphans")
@@ -148,7 +148,7 @@ func TestOthersTextCannotDriveTheTerminal(t *testing.T) {
 	service.Status.Conditions = []metav1.Condition{{
 		Type: desired.ConditionType, Status: metav1.ConditionFalse, Reason: "HetznerRefused", Message: hostile, LastTransitionTime: metav1.Now(),
 	}}
-	w.must(shared.admin.Status().Update(t.Context(), service))
+	w.must(w.admin.Status().Update(t.Context(), service))
 	for _, args := range [][]string{{"plan"}, {"status"}, {"plan", "-o", "json"}, {"status", "-o", "json"}, {"plan", "-f", hostile}} {
 		r := w.run(args...)
 		r.lacks(t, "\x1b", "\a", "\u009b", "\u202e", "\r", "\nforged")

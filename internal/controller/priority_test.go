@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,7 +14,6 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	runtimecontroller "sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -99,12 +97,7 @@ func must(t *testing.T, err error) {
 }
 
 func startCluster(t *testing.T) client.Client {
-	log.SetLogger(logr.Discard())
-	plane, err := controlplane.Start()
-	must(t, err)
-	t.Cleanup(func() { must(t, plane.Stop()) })
-	plane.Config.QPS = -1
-	kube, err := cluster.NewClient(plane.Config)
+	kube, err := cluster.NewClient(controlplane.StartCluster(t).AdminConfig)
 	must(t, err)
 	return kube
 }

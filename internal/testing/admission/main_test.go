@@ -2,6 +2,7 @@ package admission
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -10,11 +11,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"robotlb/internal/desired"
 	"robotlb/internal/testing/controlplane"
@@ -27,16 +30,19 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	controlplane.RunShared(client.Options{}, func(p *controlplane.ControlPlane, _ client.Client) {
-		plane = p
-		config := rest.CopyConfig(plane.Config)
-		config.QPS, config.WarningHandlerWithContext = -1, warningCollector{}
-		var err error
-		if admin, err = client.New(config, client.Options{}); err != nil {
-			log.Panic(err)
-		}
+	ctrllog.SetLogger(logr.Discard())
+	var err error
+	if plane, err = controlplane.Start(); err != nil {
+		log.Fatal(err)
+	}
+	config := rest.CopyConfig(plane.Config)
+	config.QPS, config.WarningHandlerWithContext = -1, warningCollector{}
+	if admin, err = client.New(config, client.Options{}); err == nil {
 		m.Run()
-	})
+	}
+	if err := errors.Join(err, plane.Stop()); err != nil {
+		log.Fatal(err)
+	}
 }
 
 // run runs a pinned tool as the cluster's admin.

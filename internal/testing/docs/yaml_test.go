@@ -93,13 +93,10 @@ func TestAPIServerAndRobotlbAcceptEveryManifest(t *testing.T) {
 // startCluster returns a client of an API server that also knows the kinds in testdata.
 func startCluster(t *testing.T) client.Client {
 	t.Helper()
-	plane, err := controlplane.Start()
+	plane := controlplane.StartCluster(t)
+	_, err := envtest.InstallCRDs(plane.AdminConfig, envtest.CRDInstallOptions{Paths: []string{"testdata"}, ErrorIfPathMissing: true, MaxTime: 2 * time.Minute})
 	check(t, err)
-	t.Cleanup(func() { check(t, plane.Stop()) })
-	plane.Config.QPS = -1
-	_, err = envtest.InstallCRDs(plane.Config, envtest.CRDInstallOptions{Paths: []string{"testdata"}, ErrorIfPathMissing: true, MaxTime: 2 * time.Minute})
-	check(t, err)
-	kube, err := client.New(plane.Config, client.Options{})
+	kube, err := client.New(plane.AdminConfig, client.Options{})
 	check(t, err)
 	return kube
 }

@@ -7,13 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"robotlb/internal/testing/controlplane"
 	"robotlb/internal/testing/fixtures"
@@ -44,14 +42,9 @@ type world struct {
 const anyNode = 0
 
 func newWorld(t *testing.T) *world {
-	log.SetLogger(logr.Discard())
-	w := &world{T: t, pods: map[string]int{}}
-	plane, err := controlplane.Start()
-	w.check(err)
-	t.Cleanup(func() { w.check(errors.Join(plane.Stop(), controlplane.RemoveBinary())) })
-	w.config = plane.Config
-	w.admin, err = client.New(plane.Config, client.Options{})
-	w.check(err)
+	cluster := controlplane.StartCluster(t)
+	w := &world{T: t, config: cluster.Config, admin: cluster.Admin, pods: map[string]int{}}
+	t.Cleanup(func() { w.check(controlplane.RemoveBinary()) })
 	w.sim = hetznersim.New(hetznersim.Options{
 		OwnAllIPs: true, Latency: 20 * time.Millisecond, Switches: hetznersim.Switches{ActionDuration: 200 * time.Millisecond},
 	})
