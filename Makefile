@@ -19,11 +19,15 @@ help: ## List the targets
 build: ## Build bin/robotlb
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/robotlb ./cmd/robotlb
 
+# The product's code runs in one goroutine in these packages' tests, which the race detector makes several times slower.
+NO_RACE := robotlb/internal/(annotation|desired|owner|plan|resolve|testing/(admission|docs|soak))
+
 # -count=1: the test cache cannot see the binary and the chart that tests hand to other programs.
-# The planner has no goroutines, and the race detector makes its property tests several times slower.
+# -vet=off: "make vet" does that, and here it would analyse every dependency again.
+# The e2e tests take longest, so they start first.
 test: ## Run all tests, against a real API server and the simulator
-	go test -count=1 ./internal/plan
-	CGO_ENABLED=1 go test -race -count=1 -timeout 40m $$(go list ./... | grep -vx robotlb/internal/plan)
+	go test -count=1 -vet=off $$(go list ./... | grep -Ex '$(NO_RACE)')
+	CGO_ENABLED=1 go test -race -count=1 -vet=off -timeout 40m ./internal/testing/e2e $$(go list ./... | grep -Evx '$(NO_RACE)')
 
 test-traffic: ## Count lost requests with real packets, on Linux; TRAFFIC=-h lists the flags
 	go run ./internal/testing/traffic $(TRAFFIC)
