@@ -278,3 +278,10 @@ func TestAWarningExplainsAMissingTarget(t *testing.T) {
 func TestAnUncheckedTargetHasUnknownHealth(t *testing.T) {
 	want(t, "nodes", rows(trace(health(balancer.UnknownHealth, "", 0))), "node-1 203.0.113.1 unknown", "node-2 203.0.113.2 unknown")
 }
+
+func TestHealthIsInTheOrderOfThePorts(t *testing.T) {
+	path := trace(service(fixtures.Ports(80, 25), fixtures.NodePorts(nodePort, 30025)), func(in *Input) {
+		in.Balancer.Listeners = append(in.Balancer.Listeners, balancer.Listener{Port: 25, NodePort: 30025})
+	})
+	want(t, "health", path.Nodes[0].Health, Result{Port: 25, Status: balancer.UnknownHealth}, Result{Port: 80, Status: balancer.Healthy})
+}

@@ -123,7 +123,7 @@ func TestPathThroughAFirewall(t *testing.T) {
 // The tests of internal/cli/diagnosis have the other findings and fixes.
 func TestPathShowsThePodsTheNodesAndHetznersReason(t *testing.T) {
 	w := start(t)
-	w.addNode(3, fixtures.Label("role", "db"))
+	w.addNode(3, fixtures.Label("role", "db"), fixtures.NotReady)
 	web := w.create("web", fixtures.Annotations("node-selector", "role!=db", "lb-check-path", "/ready", "lb-proxy-mode", "true"),
 		func(s *corev1.Service) { s.Spec.Ports[0].TargetPort = intstr.FromString("http") })
 	for _, target := range web.balancer().Targets {
@@ -139,7 +139,7 @@ func TestPathShowsThePodsTheNodesAndHetznersReason(t *testing.T) {
 
 	web.wantFindings("broken check-failed")
 	web.wantPathText("Endpoints 1 ready, 1 terminating, 1 not ready\n", "node-1 203.0.113.1 0 ready, 1 not ready unhealthy (HTTP 404)",
-		"node-3 - 1 ready not a target: its labels do not match robotlb/node-selector\n")
+		"node-3 (not Ready) - 1 ready not a target: its labels do not match robotlb/node-selector\n")
 }
 
 func TestPathOfNodesThatTheBalancerLacks(t *testing.T) {
