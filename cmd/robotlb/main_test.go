@@ -110,9 +110,6 @@ func TestAMistakeGivesOneLineWithoutTheToken(t *testing.T) {
 		"near miss":                 {invocation{args: run, env: append(withToken, "ROBOTLB_DEFAULT_NETWROK=net")}, "did you mean ROBOTLB_DEFAULT_NETWORK?"},
 		"near miss for plan":        {invocation{args: []string{"plan", "--offline", "-f", "-"}, env: []string{"robotlb_hcloud_token=" + token}}, "did you mean ROBOTLB_HCLOUD_TOKEN?"},
 		"near miss for status":      {invocation{args: []string{"status"}, env: []string{"ROBOLB_HCLOUD_TOKEN=" + token}}, "did you mean ROBOTLB_HCLOUD_TOKEN?"},
-		"setting only in .env":      {invocation{args: run, env: withToken, dotEnv: "# prod\r\nexport ROBOTLB_DEFAULT_NETWORK=net\r\n"}, "ROBOTLB_DEFAULT_NETWORK is only in the .env file"},
-		"token only in .env":        {invocation{args: run, dotEnv: withToken[0]}, "ROBOTLB_HCLOUD_TOKEN is only in the .env file"},
-		"exported .env":             {invocation{args: run, env: withToken, dotEnv: withToken[0] + "\n#ROBOTLB_LOG_LEVEL=debug\nOTHER=1"}, "set KUBECONFIG or --kubeconfig"},
 		"tracing flag":              {invocation{args: []string{"run", "--tracing-enabled"}, env: withToken}, "unknown flag: --tracing-enabled"},
 	}
 	for name, test := range tests {

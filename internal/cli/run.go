@@ -18,9 +18,6 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 func (a *app) operate() error {
-	if err := a.settings.CheckDotEnv(a.Env); err != nil {
-		return err
-	}
 	o, err := a.settings.Resolve(a.Env)
 	if err != nil {
 		return err
