@@ -20,7 +20,7 @@ type Equivalent struct {
 	Variable string
 	// Default is what applies if neither is set, in HCCM's spelling.
 	Default string
-	// Kept is the field that a live balancer keeps if neither is set.
+	// Kept is the part that a live balancer keeps if neither is set.
 	Kept balancer.Parts
 	// Note says how ours differs, for a user who rewrites the annotation.
 	Note string

@@ -107,7 +107,7 @@ func expectField(t *testing.T, name, want string, entries ...string) balancer.Pa
 	if got := field(parsed.Values, name); err != nil || len(parsed.Warnings) > 0 || got != want {
 		t.Errorf("%q: got %s %s, want %s; %v %v", entries, name, got, want, err, parsed.Warnings)
 	}
-	return parsed.Kept()
+	return parsed.UnsetParts()
 }
 
 func TestHCCMsKeysMeanWhatTheyDoThere(t *testing.T) {
@@ -137,8 +137,8 @@ func TestWhatHCCMRejectsIsNamedAndHoldsItsPart(t *testing.T) {
 			continue
 		}
 		parsed, err := parseAsHCCM(k.key + "=" + k.bad)
-		if err == nil || notice.From(err).Reason != notice.InvalidAnnotation || !strings.Contains(err.Error(), hccmPrefix+k.key+"="+notice.Quote(k.bad)) || parsed.Held() == balancer.NoPart {
-			t.Errorf("%s=%q: got %v, and the held parts %b", k.key, k.bad, err, parsed.Held())
+		if err == nil || notice.From(err).Reason != notice.InvalidAnnotation || !strings.Contains(err.Error(), hccmPrefix+k.key+"="+notice.Quote(k.bad)) || parsed.InvalidParts() == balancer.NoPart {
+			t.Errorf("%s=%q: got %v, and the held parts %b", k.key, k.bad, err, parsed.InvalidParts())
 		}
 		if variable := hccmVariablePrefix + k.variable; k.variable != "" {
 			if _, err := parseAsHCCM(variable + "=" + k.bad); err == nil || !strings.Contains(err.Error(), variable) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"robotlb/internal/notice"
+	"robotlb/internal/slicex"
 )
 
 // ServicePort is what a suffix can refer to.
@@ -33,7 +34,7 @@ func Parse(annotations map[string]string, defaults Values, ports []ServicePort) 
 	keys := Keys(annotations)
 	p := parser{parsed: Parsed{Values: defaults, Ports: map[int]Values{}, Warnings: unreadHCCMWarnings(annotations, defaults.HCCM.Read)}}
 	p.allPorts, p.misses = ports, protectiveMisses(annotations)
-	ports = slices.DeleteFunc(slices.Clone(ports), func(port ServicePort) bool { return port.NotTCP })
+	ports = slicex.Without(ports, func(port ServicePort) bool { return port.NotTCP })
 	if defaults.HCCM.Read {
 		p.readHCCM(annotations)
 	}

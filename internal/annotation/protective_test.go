@@ -37,7 +37,7 @@ func TestANearMissOfRetainIsBrokenAndRetains(t *testing.T) {
 		if err == nil || notice.From(err).Reason != notice.InvalidAnnotation {
 			t.Errorf("%s=%q gives the error %v", key, value, err)
 		}
-		if parsed.Ports[80].Held() != 0 {
+		if parsed.Ports[80].InvalidParts() != 0 {
 			t.Errorf("%s=%q holds a listener", key, value)
 		}
 		if _, policy, _ := annotation.ForRelease(one, annotation.BuiltInDefaults()); policy != annotation.Retain {

@@ -157,8 +157,8 @@ func (v Values) Broken(name Name) bool {
 	return broken && level >= v.origins[name].Level
 }
 
-// Held returns the parts that broken keys belong to.
-func (v Values) Held() balancer.Parts {
+// InvalidParts returns the parts that broken keys belong to.
+func (v Values) InvalidParts() balancer.Parts {
 	var parts balancer.Parts
 	for name := range v.broken {
 		if v.Broken(name) {

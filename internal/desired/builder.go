@@ -41,11 +41,11 @@ func (s Settings) newBuilder(service *corev1.Service, topology Topology, m mode,
 	parsed, err := annotation.Parse(service.Annotations, s.Defaults, servicePorts(service))
 	b := &builder{
 		settings: s, service: service, values: parsed.Values, portValues: parsed.Ports, unreadable: err != nil,
-		Report: balancer.Report{Warnings: parsed.Warnings}, problem: err, invalid: parsed.Held() &^ balancer.PartListener, portInvalid: map[int]balancer.Parts{},
+		Report: balancer.Report{Warnings: parsed.Warnings}, problem: err, invalid: parsed.InvalidParts() &^ balancer.PartListener, portInvalid: map[int]balancer.Parts{},
 		endpoints: localEndpoints(service, topology.Slices),
 	}
 	for number, values := range parsed.Ports {
-		b.portInvalid[number] = values.Held() & balancer.PartListener
+		b.portInvalid[number] = values.InvalidParts() & balancer.PartListener
 	}
 	b.joinGroup(group)
 	return b

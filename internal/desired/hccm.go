@@ -63,7 +63,7 @@ func (b *builder) hccmSettings() hccm.Settings {
 // unsetParts returns the parts of a listener that HCCM would leave as they are. A setting of robotlb's that
 // decides several parts, such as robotlb/graceful, sets them all.
 func (b *builder) unsetParts(v annotation.Values, check balancer.HealthCheck) balancer.Parts {
-	kept := v.Kept() & balancer.PartListener
+	kept := v.UnsetParts() & balancer.PartListener
 	if v.Graceful {
 		kept &^= balancer.PartCheckTiming
 	}

@@ -57,7 +57,7 @@ func (s Settings) neighbours(service *corev1.Service, all []*corev1.Service) []o
 // sparesPublic reports whether the public interface of a live balancer stays as it is. A namespace's
 // default is for new balancers, because adding it to a rule must not take away an address in use.
 func sparesPublic(v annotation.Values) bool {
-	return v.Kept().Has(balancer.PartPublicInterface) || v.Origin(annotation.PublicInterface).Level == annotation.Namespace
+	return v.UnsetParts().Has(balancer.PartPublicInterface) || v.Origin(annotation.PublicInterface).Level == annotation.Namespace
 }
 
 func (b *builder) keepsPublic() bool {

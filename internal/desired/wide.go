@@ -47,7 +47,7 @@ func (b *builder) spec() Spec {
 	b.warnUnsupported()
 	b.warnSingleStack()
 	// An unset public interface has its value already.
-	spec.Problem, spec.Kept = b.problem, balancer.Kept{Invalid: b.invalid, Unset: v.Kept() &^ (balancer.PartListener | balancer.PartPublicInterface)}
+	spec.Problem, spec.Kept = b.problem, balancer.Kept{Invalid: b.invalid, Unset: v.UnsetParts() &^ (balancer.PartListener | balancer.PartPublicInterface)}
 	return spec
 }
 

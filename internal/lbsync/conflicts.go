@@ -7,6 +7,7 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/owner"
 	"robotlb/internal/plan"
+	"robotlb/internal/slicex"
 )
 
 // The rules in this file fill the column "waits" of the traits. Each says which late writes a step
@@ -89,7 +90,7 @@ func removalWaits(w *write, l *lateWrites) bool {
 	// A detach is sent once the public targets are in, so a previous process's matters only when one of those goes.
 	mayDetach := l.inherited() && !w.Step.(plan.RemoveTarget).Target.Private()
 	left := w.Step.Apply(w.balancer).Targets
-	safe := slices.DeleteFunc(slices.Clone(left), func(target balancer.Target) bool {
+	safe := slicex.Without(left, func(target balancer.Target) bool {
 		return mayDetach && target.Private() || slices.ContainsFunc(l.unanswered, func(late lateWrite) bool { return removes(late.Step, target) })
 	})
 	// A target that this process added is no safer: the previous one may have sent its removal twice.

@@ -6,6 +6,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/plan"
+	"robotlb/internal/slicex"
 )
 
 const (
@@ -56,7 +57,7 @@ func (l *lateWrites) pendingFor(service balancer.Key) bool {
 
 // only returns a copy with the writes that match, and with those of a previous process.
 func (l *lateWrites) only(matches func(*write) bool) *lateWrites {
-	return &lateWrites{slices.DeleteFunc(slices.Clone(l.unanswered), func(w lateWrite) bool { return !matches(w.write) }), l.inheritedUntil}
+	return &lateWrites{slicex.Filter(l.unanswered, func(w lateWrite) bool { return matches(w.write) }), l.inheritedUntil}
 }
 
 func (l *lateWrites) sentFor(owner ownerKey) *lateWrites {

@@ -11,6 +11,7 @@ import (
 
 	"robotlb/internal/hetzner"
 	"robotlb/internal/plan"
+	"robotlb/internal/slicex"
 )
 
 // probeInterval is how often a balancer with a refused target is synced.
@@ -103,7 +104,7 @@ func (r *refusals) takeProbe(wanted []plan.Route) (plan.Route, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := r.clock.Now()
-	wanted = slices.DeleteFunc(slices.Clone(wanted), func(route plan.Route) bool { return r.known[route] == nil })
+	wanted = slicex.Without(wanted, func(route plan.Route) bool { return r.known[route] == nil })
 	for _, route := range wanted {
 		r.known[route].wanted = now
 	}

@@ -10,6 +10,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/slicex"
 )
 
 // HCCMSigns are what a Service without a class shows of HCCM.
@@ -67,7 +68,7 @@ func (id Identity) IsServedByHCCMWith(b *balancer.Balancer) bool {
 func (id Identity) HCCMBalancer(all []*balancer.Balancer) *balancer.Balancer {
 	// Networks can overlap, so the private address of the Service's own balancer may be that of another balancer too.
 	if match, found := id.Find(all); found {
-		id.Published = slices.DeleteFunc(slices.Clone(id.Published), func(ip netip.Addr) bool { return ip == match.Balancer.PrivateIP })
+		id.Published = slicex.Without(id.Published, func(ip netip.Addr) bool { return ip == match.Balancer.PrivateIP })
 	}
 	for _, b := range all {
 		if unlabelled(b) && id.isHCCMs(b) && !id.matches(ByHCCMLabel, b) && (id.hccmFinds(b) || id.publishes(b) || slices.Contains(id.Published, b.PrivateIP)) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/slicex"
 )
 
 // OfGroup returns the owner of a group's balancer. Its UID is derived, so it is the same whichever members exist.
@@ -148,7 +149,7 @@ func PartOf(b *balancer.Balancer, service balancer.Key) *balancer.Balancer {
 		return b
 	}
 	part, holder := *b, HolderFor(service)
-	part.Listeners = slices.DeleteFunc(slices.Clone(b.Listeners), func(l balancer.Listener) bool { return holderOf(b, l.Port) != holder })
+	part.Listeners = slicex.Without(b.Listeners, func(l balancer.Listener) bool { return holderOf(b, l.Port) != holder })
 	return &part
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/slicex"
 )
 
 // Machines is what tells whether a target is one of the cluster's nodes.
@@ -46,7 +47,7 @@ func (r *reach) leadsHere(b *balancer.Balancer, l balancer.Listener, ownTargets 
 
 // otherTargets lists those that are not known to be nodes.
 func (r *reach) otherTargets(b *balancer.Balancer, ownTargets bool) []balancer.Target {
-	return slices.DeleteFunc(slices.Clone(b.Targets), func(t balancer.Target) bool {
+	return slicex.Without(b.Targets, func(t balancer.Target) bool {
 		if t.Server != 0 {
 			return r.isNodesServer(t.Server, ownTargets)
 		}

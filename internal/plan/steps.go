@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/slicex"
 )
 
 // Step is one request to Hetzner.
@@ -183,7 +184,7 @@ func healthWithout(b *balancer.Balancer, earlier func(balancer.TargetHealth) boo
 	if !slices.ContainsFunc(b.Health, earlier) {
 		return b.Health
 	}
-	return slices.DeleteFunc(slices.Clone(b.Health), earlier)
+	return slicex.Without(b.Health, earlier)
 }
 
 // AddListener opens a port.

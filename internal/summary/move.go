@@ -8,6 +8,7 @@ import (
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
 	"robotlb/internal/owner"
+	"robotlb/internal/slicex"
 )
 
 var moving = notice.New(notice.Progressing, "The Service is moving to another balancer. It keeps its address until its ports work there.")
@@ -75,7 +76,7 @@ func hasPort(listeners []balancer.Listener, port int) bool {
 // address than that balancer's, a second controller wrote it, and the Service's address has not changed.
 func (s Summary) After(state desired.State, publishedID int64) Summary {
 	if !state.Group.IsZero() && s.BalancerID == publishedID {
-		s.Warnings = slices.DeleteFunc(slices.Clone(s.Warnings), func(n notice.Notice) bool { return n.Reason == notice.AddressChanged })
+		s.Warnings = slicex.Without(s.Warnings, func(n notice.Notice) bool { return n.Reason == notice.AddressChanged })
 	}
 	return s
 }

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"robotlb/internal/options"
+	"robotlb/internal/slicex"
 )
 
 // product is the name of the program, of its container and image, and of the namespace and the Deployment in the manual.
@@ -79,7 +80,7 @@ func Find(ctx context.Context, cluster kubernetes.Interface) (Search, error) {
 		}
 	}
 	// An earlier installation is often kept, scaled down, as a way back.
-	if running := slices.DeleteFunc(slices.Clone(search.Candidates), Operator.scaledDown); len(running) > 0 {
+	if running := slicex.Without(search.Candidates, Operator.scaledDown); len(running) > 0 {
 		search.Candidates = running
 	}
 	return search, nil

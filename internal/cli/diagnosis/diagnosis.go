@@ -14,6 +14,7 @@ import (
 	"robotlb/internal/cli/preview"
 	"robotlb/internal/desired"
 	"robotlb/internal/plan"
+	"robotlb/internal/slicex"
 )
 
 // Input is all that is known of one Service.
@@ -70,7 +71,7 @@ func Trace(in Input) Path {
 	t.inspection = in.Settings.Inspect(in.Service, in.Topology)
 	if b := in.Balancer; b != nil {
 		t.CheckSources = plan.CheckSources(b, b.Targets)
-		t.listeners = slices.DeleteFunc(slices.Clone(b.Listeners), func(l balancer.Listener) bool { return !HasPort(in.Service, l.Port) })
+		t.listeners = slicex.Filter(b.Listeners, func(l balancer.Listener) bool { return HasPort(in.Service, l.Port) })
 		slices.SortFunc(t.listeners, func(a, b balancer.Listener) int { return cmp.Compare(a.Port, b.Port) })
 	}
 	t.traceNodes(byNode)

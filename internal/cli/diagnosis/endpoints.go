@@ -7,6 +7,8 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"robotlb/internal/slicex"
 )
 
 // Endpoints counts endpoints by their state.
@@ -33,7 +35,7 @@ func (e Endpoints) with(c discoveryv1.EndpointConditions) Endpoints {
 
 // oneFamily returns the slices of the Service's primary IP family or, if it has no such slice, all.
 func oneFamily(service *corev1.Service, all []*discoveryv1.EndpointSlice) []*discoveryv1.EndpointSlice {
-	primary := slices.DeleteFunc(slices.Clone(all), func(slice *discoveryv1.EndpointSlice) bool {
+	primary := slicex.Without(all, func(slice *discoveryv1.EndpointSlice) bool {
 		return len(service.Spec.IPFamilies) > 0 && string(slice.AddressType) != string(service.Spec.IPFamilies[0])
 	})
 	if len(primary) == 0 {

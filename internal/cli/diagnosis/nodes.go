@@ -8,6 +8,7 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
+	"robotlb/internal/slicex"
 )
 
 // Node is a node, a target, or usually both. A node with two targets, as during a move to a network, is listed twice.
@@ -107,7 +108,7 @@ func (t *tracer) judgeHealth(nodes []balancer.Node) map[balancer.Target][]Result
 		// A Service whose error prevents a plan may have a live balancer all the same.
 		checks = new(t.Balancer.AssessHealth(balancer.NodesByTarget(nodes), func(string) bool { return true }))
 	}
-	t.failures = slices.DeleteFunc(slices.Clone(checks.Failures), func(f balancer.CheckFailure) bool { return !HasPort(t.Service, f.Port) })
+	t.failures = slicex.Filter(checks.Failures, func(f balancer.CheckFailure) bool { return HasPort(t.Service, f.Port) })
 	index, results := t.Balancer.IndexHealth(), map[balancer.Target][]Result{}
 	for _, target := range t.Balancer.Targets {
 		results[target] = []Result{}

@@ -2,7 +2,6 @@ package preview
 
 import (
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -11,6 +10,7 @@ import (
 	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/resolve"
+	"robotlb/internal/slicex"
 )
 
 // future is what the plans so far would do to the project. The operator needs
@@ -52,7 +52,7 @@ func (f *future) adjust(snapshot plan.Snapshot) plan.Snapshot {
 		}
 	}
 	snapshot.Balancers, snapshot.Creating = balancers, f.creating
-	snapshot.Certificates = slices.DeleteFunc(slices.Clone(snapshot.Certificates), func(c balancer.Certificate) bool { return f.deletedCertificates[c.ID] })
+	snapshot.Certificates = slicex.Without(snapshot.Certificates, func(c balancer.Certificate) bool { return f.deletedCertificates[c.ID] })
 	return snapshot
 }
 
