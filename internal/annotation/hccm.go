@@ -89,8 +89,8 @@ func (v *Values) setHCCM(e Equivalent, origin Origin) error {
 	return v.setAs(byName[e.Ours], text, origin)
 }
 
-// Kept returns the fields that nothing sets, and that HCCM therefore leaves as they are.
-func (v Values) Kept() balancer.Parts {
+// UnsetParts returns the parts that nothing sets, and that HCCM therefore leaves as they are.
+func (v Values) UnsetParts() balancer.Parts {
 	if !v.HCCM.Read {
 		return 0
 	}

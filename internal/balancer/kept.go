@@ -3,8 +3,8 @@ package balancer
 // Kept lists, by cause, the parts that keep the values that the balancer has, whatever values are
 // asked for. Keeping works alike for all causes. They differ in what happens where there is no value to keep.
 type Kept struct {
-	// Invalid parts have a setting that is broken, cannot be resolved or is denied. A balancer that is
-	// not live is left alone, and a port that is not open stays closed.
+	// Invalid parts have a setting that is broken, cannot be resolved or is denied, or cannot change while another
+	// part is kept. A balancer that is not live is left alone, and a port that is not open stays closed.
 	Invalid Parts
 	// Unset parts have no setting, and HCCM would not touch them. A new balancer or listener gets the default.
 	Unset Parts

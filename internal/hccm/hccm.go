@@ -10,6 +10,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/slicex"
 )
 
@@ -67,7 +68,19 @@ func (s Settings) Nodes(nodes, matched []balancer.Node, b *balancer.Balancer, re
 	return with
 }
 
-// ChangesReverseDNS reports whether HCCM would replace a name. It never resets one.
-func ChangesReverseDNS(from, to string) bool {
-	return to != "" && !strings.EqualFold(strings.TrimSuffix(from, "."), to)
+// Marks returns what the labels are to record. HCCM removes any server target that is no node, and never resets a reverse DNS name.
+func (s Settings) Marks(marks owner.Marks) owner.Marks {
+	if s.On {
+		marks.ServerTargets, marks.ReverseDNS = true, nil
+	}
+	return marks
 }
+
+// ChangesReverseDNS reports whether HCCM would replace a name, for which it needs no marker.
+func (s Settings) ChangesReverseDNS(from, to string) bool {
+	return s.On && to != "" && !strings.EqualFold(strings.TrimSuffix(from, "."), to)
+}
+
+// KeepsTargetCount reports whether the balancer keeps as many targets as it has. HCCM counts a
+// label selector as one target, and what Hetzner has taken from it must stay.
+func (s Settings) KeepsTargetCount() bool { return s.On }

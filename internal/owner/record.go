@@ -48,7 +48,7 @@ func (id Identity) RecordOf(match Match) Record {
 		return r
 	}
 	r.labels, r.MayLabel = b.Labels, !id.IsExternal(b)
-	r.MayDelete = r.MayLabel && (r.Owned() || match.Basis == ByRustName)
+	r.MayDelete = r.MayLabel && (r.Owned() || match.Basis == ByRustName || id.Owner.Shared && InCluster(b, id.Owner.Cluster))
 	switch {
 	case Retained(b):
 	case r.Owned() && !HandedOver(b), slices.Contains(id.Published, b.Address()), slices.Contains(id.Published, b.PrivateIP):

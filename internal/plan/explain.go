@@ -47,5 +47,5 @@ func CheckSources(b *balancer.Balancer, targets []balancer.Target) []netip.Addr 
 		return b.IPv4.IP
 	})
 	slices.SortFunc(sources, func(a, b netip.Addr) int { return cmp.Compare(a.String(), b.String()) })
-	return slicex.Filter(slices.Compact(sources), netip.Addr.IsValid)
+	return slices.DeleteFunc(slices.Compact(sources), func(ip netip.Addr) bool { return !ip.IsValid() })
 }

@@ -9,6 +9,7 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
 	"robotlb/internal/owner"
+	"robotlb/internal/policy"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -223,4 +224,17 @@ func TestAnEarlierHandOverDoesNotExposeAPrivateMember(t *testing.T) {
 	connectivity{"main", "false"}.set(e.join("b", 80))
 	e.sync("a", "b")
 	e.wantPorts(map[int]string{443: "a"})
+}
+
+func TestOnlyTheSourceHearsThatItsRuleDeniesTheNetwork(t *testing.T) {
+	e := newGroupExample(t)
+	e.clusterWide = true
+	source, other := e.join("a", 443), e.join("b", 80)
+	connectivity{"main"}.set(source)
+	e.sync()
+	e.networks = map[string]policy.Allowed{source.Namespace: {Limited: true, Items: []string{"twin"}}}
+	e.sync()
+	if !source.warns(notice.PolicyDenied) || other.warns(notice.PolicyDenied) {
+		t.Errorf("the source is told %v, and the other member %v", source.last.Warnings, other.last.Warnings)
+	}
 }

@@ -86,6 +86,8 @@ type groupWorld struct {
 	created int
 	// denied holds the namespaces whose rule does not list the group.
 	denied map[string]bool
+	// networks holds the rules' lists of networks by namespace.
+	networks map[string]policy.Allowed
 	// retainers names the members, present or past, whose wish to retain the balancer the operator has seen.
 	retainers map[string]bool
 	// everRetained says that some Service has had that wish.
@@ -168,7 +170,7 @@ func (g *groupWorld) SettingsFor(namespace string) (desired.Settings, bool) {
 	if !g.clusterWide {
 		return settings, true
 	}
-	limits := policy.Limits{Applies: true}
+	limits := policy.Limits{Applies: true, Networks: g.networks[namespace]}
 	if !g.denied[namespace] {
 		limits.SharedBalancers = []string{groupName}
 	}

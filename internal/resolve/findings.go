@@ -42,7 +42,7 @@ func (f *findings) violate(violation error, kind policy.Kind) {
 	}
 }
 
-// merge appends other findings.
+// merge adds all of other findings. The first problem stays.
 func (f *findings) merge(other findings) {
 	f.Add(other.Report)
 	f.Needs(other.Needed)

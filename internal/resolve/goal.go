@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"robotlb/internal/balancer"
-	"robotlb/internal/hccm"
 	"robotlb/internal/notice"
 	"robotlb/internal/owner"
 	"robotlb/internal/plan"
@@ -87,18 +86,14 @@ func relabel(in input, goal *plan.Goal, labels balancer.Labels) owner.Record {
 func marks(in input, l layout, domains [][]string, reads *plan.Reads) owner.Marks {
 	m := owner.Marks{
 		Extra: l.ExtraLabels, KeepsExtra: l.Kept.All().Has(balancer.PartLabels), PrivateByDefault: followsPrivateDefault(in.Record.Balancer, l),
-		// HCCM removes any server target that is no node.
-		ServerTargets: l.targets.HasServers() || l.HCCM.On, Certificates: len(domains) > 0,
-	}
-	if !l.HCCM.On {
-		m.ReverseDNS = []string{l.ReverseDNS.IPv4, l.ReverseDNS.IPv6}
+		ServerTargets: l.targets.HasServers(), Certificates: len(domains) > 0, ReverseDNS: []string{l.ReverseDNS.IPv4, l.ReverseDNS.IPv6},
 	}
 	// A balancer that was deleted may have left certificates behind. Its marker went with it, and without one they would never be cleaned up.
 	if in.Record.Balancer == nil && in.Identity.HasAddress() {
 		reads.NeedsFresh(plan.Certificates)
 		m.Certificates = m.Certificates || len(owner.Certificates(in.Record, in.Project)) > 0
 	}
-	return m
+	return l.HCCM.Marks(m)
 }
 
 // followsPrivateDefault stays true of a private balancer when the default goes, which saves a write.
@@ -113,11 +108,8 @@ func followsPrivateDefault(b *balancer.Balancer, l layout) bool {
 // reverseDNS resets only the names that robotlb has set.
 func reverseDNS(l layout, record owner.Record, b *balancer.Balancer) balancer.ReverseDNS {
 	name := func(from, to string) string {
-		changes := record.MayChangeReverseDNS(cmp.Or(to, from)) && !l.Kept.All().Has(balancer.PartReverseDNS)
-		if l.HCCM.On {
-			changes = hccm.ChangesReverseDNS(from, to)
-		}
-		if !changes {
+		marked := !l.HCCM.On && record.MayChangeReverseDNS(cmp.Or(to, from))
+		if l.Kept.All().Has(balancer.PartReverseDNS) || !marked && !l.HCCM.ChangesReverseDNS(from, to) {
 			return from
 		}
 		return to

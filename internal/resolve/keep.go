@@ -58,7 +58,8 @@ func keepNetwork(in input, l *layout) {
 	if l.attachment, listed = l.PresentAttachment(in.Record.Balancer, in.Project); !listed {
 		l.Kept.Invalid |= balancer.PartTargets
 	}
-	if l.attachment != nil {
+	// The limits are the source's, and no other member may learn of them.
+	if l.attachment != nil && l.Source.Key == in.Self.Key {
 		_ = l.judge(l.Limits, in.Project, askFor(l.attachment.Network), true)
 	}
 }

@@ -63,8 +63,8 @@ func layOutAsAsked(in input, s sharing.Settings, members []desired.Member, ports
 		has.Public = b.Public
 		l.Settings, l.ports = keepWide(l.Settings, b), keepPorts(&l.findings, l.ports, has, l.Kept.Invalid)
 	}
-	// The members of a new shared balancer have been admitted to this very network.
-	if !l.Public && l.attachment != nil && (b != nil || !in.IsShared()) {
+	// A member has been admitted to the group's network already. A Service's own is settled only now.
+	if !l.Public && l.attachment != nil && !in.IsShared() {
 		l.ports, l.restricted = guardNetwork(&l.findings, in.Self.Spec, has, &l.attachment.Network, l.ports)
 	}
 	resolveNodes(in, &l)

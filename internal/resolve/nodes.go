@@ -43,8 +43,7 @@ func resolveNodes(in input, l *layout) {
 	l.targets = plan.Targets{
 		Nodes: chosen, Known: balancer.NodesByTarget(chosen, l.matched, lacking, nodes.Unusable), Public: l.PublicTargets,
 		RemovesServers: in.Record.MayRemoveServers(), FollowsAvailability: dropsStandby,
-		// HCCM counts a label selector as one target, and what Hetzner has taken from it must stay.
-		KeepsCount: l.HCCM.On,
+		KeepsCount: l.HCCM.KeepsTargetCount(),
 		Reserved:   nodes.Local, Seed: in.Record.Owner.Key().String(), TypeHint: l.Limits.TypeHint(),
 	}
 }

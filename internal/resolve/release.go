@@ -37,7 +37,7 @@ func release(in input, departure desired.Departure) (r resolution) {
 				"Restore ROBOTLB_LOAD_BALANCER_CLASS and ROBOTLB_REQUIRE_CLASS, or re-create the Service with the class (robotlb/deletion-policy: retain keeps the address).", b)
 	case rest.Labels != nil:
 		r.goal.Removal.Listeners, r.goal.Last.To, r.goal.Confidential = rest.Listeners, rest.Labels, owner.Confidential(record, rest.Labels)
-	case !record.MayLabel:
+	case !record.MayDelete:
 		r.goal.Removal = plan.Removal{Listeners: b.Listeners, Targets: slicex.Filter(b.Targets, balancer.Target.IsNode)}
 		removeCertificates(in, &r, record)
 	// A balancer in transit is retained, not deleted: the hand-over was never completed.

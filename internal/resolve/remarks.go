@@ -148,7 +148,9 @@ func reportViolation(in input, l layout, p plan.Plan, own []balancer.Listener, f
 		has = slices.Concat(has, primaryIPAsks(in, limits, b, &f.Reads), []policy.Ask{askForType(l.size), askForLocation(b.Location)})
 		_ = judgeCount(in, l.Settings, b, f)
 		// A balancer that is on its way to an allowed network needs no edit, unless the move waits for one.
-		if slices.ContainsFunc(p.Deferred, func(d balancer.Deferral) bool { return d.Part == balancer.PartNetwork && d.Until == balancer.InterruptionAllowed }) {
+		if slices.ContainsFunc(p.Deferred, func(d balancer.Deferral) bool {
+			return d.Part == balancer.PartNetwork && d.Until == balancer.InterruptionAllowed
+		}) {
 			network, _ := in.Project.NetworkByID(b.Network)
 			has = append(has, askFor(network))
 		}

@@ -16,8 +16,11 @@ func serve(in input) resolution {
 	if c := in.Members.Converted; c != nil && (!in.IsShared() || in.Record.Balancer == nil) {
 		return convert(in, *c)
 	}
-	if err := in.Identity.CheckHCCM(in.Project.Balancers); err != nil && !in.IsShared() {
-		return refused(err)
+	// On a shared balancer, this is part of a member's admission.
+	if !in.IsShared() {
+		if err := in.Identity.CheckHCCM(in.Project.Balancers); err != nil {
+			return refused(err)
+		}
 	}
 	b := in.Record.Balancer
 	switch {
@@ -58,8 +61,8 @@ func update(in input) resolution {
 	own := admit(in, in.Self, s)
 	own.ports = sharing.Take(in.Group, in.Self, own.ports, nil, &own.Report)
 	r.merge(own.findings)
-	if in.IsShared() && len(own.ports) == 0 && !in.HoldsPort(in.Self) && in.Self.Spec.Had(in.Record.Balancer) {
-		r.addressLost = true
+	if in.IsShared() {
+		r.addressLost = len(own.ports) == 0 && !in.HoldsPort(in.Self) && in.Self.Spec.Had(in.Record.Balancer)
 	}
 	switch {
 	case in.IsOutside() && len(own.ports) == 0:

@@ -23,8 +23,10 @@ type Nodes struct {
 func NodesOf(g *Group, members []desired.Member, report *balancer.Report) Nodes {
 	own := g.Self.Spec
 	if !g.IsShared() {
-		nodes := Nodes{Candidates: slices.Concat(own.Nodes, own.OtherNodes), Unusable: own.UnusableNodes}
-		slices.SortFunc(nodes.Candidates, func(a, b balancer.Node) int { return cmp.Compare(a.Name, b.Name) })
+		nodes := Nodes{Candidates: own.Nodes, Unusable: own.UnusableNodes}
+		if len(own.OtherNodes) > 0 {
+			nodes.Candidates = slices.SortedFunc(slices.Values(slices.Concat(own.Nodes, own.OtherNodes)), compareNames)
+		}
 		return nodes
 	}
 	nodes := Nodes{Candidates: union(g, members), Unusable: g.Members.Unusable}
@@ -61,5 +63,7 @@ func union(g *Group, members []desired.Member) []balancer.Node {
 			add(node)
 		}
 	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b balancer.Node) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.SortedFunc(maps.Values(byName), compareNames)
 }
+
+func compareNames(a, b balancer.Node) int { return cmp.Compare(a.Name, b.Name) }

@@ -148,6 +148,9 @@ func Labelled(g *Group, ports []Port, record owner.Record) []Port {
 // FreedPorts lists the ports whose labels go once they are closed: the member no longer wants them, or their holder is gone.
 // A member that forbids public access keeps those that it asks for while they are closed.
 func FreedPorts(g *Group, ports []Port, record owner.Record) []int {
+	if !g.IsShared() {
+		return nil
+	}
 	given, self := holdersOf(ports), g.Self
 	return slicex.Filter(slices.Sorted(maps.Keys(record.Membership().Ports)), func(port int) bool {
 		holder := g.holders[port]

@@ -45,7 +45,7 @@ type Settings struct {
 	// Identity is that of the balancer's owner, with the name that the source asks for.
 	Identity owner.Identity
 	HCCM     hccm.Settings
-	// Limits are the source's, but the number of balancers is limited as for the Service that the plan is for.
+	// Limits are the source's, which alone hears of a violation. But the number of balancers is limited as for the Service that the plan is for.
 	Limits     policy.Limits
 	Neighbours []owner.Neighbour
 }

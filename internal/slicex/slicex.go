@@ -3,9 +3,15 @@ package slicex
 
 import "slices"
 
-// Filter returns the items that keep accepts.
+// Filter returns the items that keep accepts. Without is the better choice if that is most of them.
 func Filter[T any](items []T, keep func(T) bool) []T {
-	return Without(items, func(item T) bool { return !keep(item) })
+	var kept []T
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }
 
 // Without returns the items that drop does not accept.
