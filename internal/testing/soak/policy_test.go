@@ -166,7 +166,7 @@ func (w *world) gainedBy(r write) limited {
 func (w *world) gainedForBalancer(r write) limited {
 	return largeType.when(r.body.Type == "lb21" && r.balancer.Type != "lb21") |
 		otherLocation.when(r.body.Location == "fsn1" || r.body.Zone != "") |
-		otherNetwork.when(r.body.Network == w.networks["green"]) |
+		otherNetwork.when(r.Op != hetznersim.OpDetachFromNetwork && r.body.Network == w.networks["green"]) |
 		ownAddress.when(r.body.PublicNet.IPv4 != 0) |
 		publicAddress.when(r.createsPublic() || r.Op == hetznersim.OpEnablePublicInterface) |
 		retention.when(r.Op == hetznersim.OpChangeProtection)
