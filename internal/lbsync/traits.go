@@ -107,7 +107,9 @@ func ifCouldEmpty(w *write, state *balancerState) bool {
 	left.Targets = slices.DeleteFunc(left.Targets, func(target balancer.Target) bool {
 		return state.mayStillRun(func(earlier *write) bool { return removes(earlier.Step, target) })
 	})
-	return plan.CouldEmpty(w.Step, left)
+	// A detach takes all private targets along.
+	_, detaches := w.Step.(plan.Detach)
+	return detaches || len(left.Targets) <= 2
 }
 
 // ifPortMayMove keeps a closing from being queued behind the update that gives the listener back to its own Service.

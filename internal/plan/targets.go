@@ -152,18 +152,6 @@ func hasOtherTargets(d *draft, target balancer.Target) bool {
 	return d.simulated.ExtraSlots > 0 || slices.ContainsFunc(d.simulated.Targets, func(t balancer.Target) bool { return t != target && t.IsNode() })
 }
 
-// CouldEmpty reports whether the step would leave the balancer without targets
-// if one action that the plan knows nothing of took effect first.
-func CouldEmpty(step Step, b *balancer.Balancer) bool {
-	switch step.(type) {
-	case Detach:
-		return true
-	case RemoveTarget:
-		return len(b.Targets) <= 2
-	}
-	return false
-}
-
 // switchAddress removes one server's target so that it can be added again by its other address,
 // since a server cannot be a target twice. It reports whether it did.
 func switchAddress(d *draft, missing, choices []nodeTarget) bool {
