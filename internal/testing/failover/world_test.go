@@ -20,8 +20,8 @@ import (
 
 const (
 	namespace = "default"
-	// waitTimeout bounds a wait that normally takes seconds, on a machine that is busy with other tests.
-	waitTimeout = 2 * time.Minute
+	// waitTimeout bounds a wait that normally takes seconds. A new leader may first spend 90 s expecting a late create.
+	waitTimeout = 4 * time.Minute
 )
 
 var leaseKey = client.ObjectKey{Namespace: namespace, Name: "robotlb"}
