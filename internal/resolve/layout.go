@@ -48,7 +48,7 @@ func layOut(in input, s sharing.Settings, members []desired.Member, ports []shar
 		}
 		return port
 	}))
-	l.findings.problem, l.Reads = first.problem, plan.Reads{Needed: l.Needed | first.Needed, Fresh: l.Fresh | first.Fresh}
+	l.problem, l.Reads = first.problem, plan.Reads{Needed: l.Needed | first.Needed, Fresh: l.Fresh | first.Fresh}
 	return l
 }
 
