@@ -67,9 +67,13 @@ func (id Identity) IsServedByHCCMWith(b *balancer.Balancer) bool {
 // that robotlb serves in its place.
 func (id Identity) HCCMBalancer(all []*balancer.Balancer) *balancer.Balancer {
 	// Networks can overlap, so the private address of the Service's own balancer may be that of another balancer too.
-	if match, found := id.Find(all); found {
-		id.Published = slicex.Without(id.Published, func(ip netip.Addr) bool { return ip == match.Balancer.PrivateIP })
-	}
+	// So may that of one which it has handed over.
+	match, _ := id.Find(all)
+	id.Published = slicex.Without(id.Published, func(ip netip.Addr) bool {
+		return slices.ContainsFunc(all, func(b *balancer.Balancer) bool {
+			return b.PrivateIP == ip && (b == match.Balancer || EverHandedOver(b))
+		})
+	})
 	for _, b := range all {
 		if unlabelled(b) && id.isHCCMs(b) && !id.matches(ByHCCMLabel, b) && (id.hccmFinds(b) || id.publishes(b) || slices.Contains(id.Published, b.PrivateIP)) {
 			return b
