@@ -19,7 +19,9 @@ type fakeClock struct {
 
 type fakeTimer struct {
 	clock.Timer
-	owner *fakeClock
+	owner    *fakeClock
+	deadline time.Time
+	stopped  bool
 }
 
 // newFakeClock starts at a round time, because the operator reads health at round times and a test should go the same way every time.
@@ -31,14 +33,23 @@ func newFakeClock() *fakeClock {
 func (c *fakeClock) NewTimer(d time.Duration) clock.Timer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	timer := &fakeTimer{c.FakeClock.NewTimer(d), c}
-	c.timers[timer] = c.Now().Add(d)
-	return timer
+	return &fakeTimer{Timer: c.FakeClock.NewTimer(d), owner: c, deadline: c.Now().Add(d)}
+}
+
+// C is where a loop falls asleep. It may set its timer earlier, and send a request in between.
+func (t *fakeTimer) C() <-chan time.Time {
+	t.owner.mu.Lock()
+	defer t.owner.mu.Unlock()
+	if !t.stopped && t.deadline.After(t.owner.Now()) {
+		t.owner.timers[t] = t.deadline
+	}
+	return t.Timer.C()
 }
 
 func (t *fakeTimer) Stop() bool {
 	t.owner.mu.Lock()
 	defer t.owner.mu.Unlock()
+	t.stopped = true
 	delete(t.owner.timers, t)
 	return t.Timer.Stop()
 }
