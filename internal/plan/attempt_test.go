@@ -12,6 +12,7 @@ import (
 	"robotlb/internal/hetzner"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/resolve"
 	"robotlb/internal/testing/hetznersim"
@@ -156,7 +157,9 @@ func (w *world) foreseeable(step plan.Step) bool {
 		// A balancer without listeners carries no traffic, so the next plan adds the nodes on standby.
 		return len(b.Services) > 0 || !w.state.Spec.KeepsStandby
 	case plan.SetPublic:
-		return !step.On || !w.switches.AddressesHiddenWhileOff
+		// A balancer whose adoption has failed counts as live only while it has the address in the status.
+		unclaimed := b.Labels[owner.LabelClaimedUID] != b.Labels[owner.LabelServiceUID]
+		return step.On && !w.switches.AddressesHiddenWhileOff || !step.On && !unclaimed
 	case plan.Create:
 		return len(b.Targets) == len(step.Balancer.Targets)
 	}

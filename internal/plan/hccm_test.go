@@ -142,6 +142,10 @@ func (o outcome) isComparableWithHCCM() bool {
 	switch m := o.model(); {
 	case !o.asHCCM, slices.ContainsFunc(slices.Collect(maps.Keys(o.service.Annotations)), isOurs):
 	case len(o.last.Avoided) > 0, len(o.last.Deferred) > 0, o.warns(notice.TooManyPorts):
+	// A listener that has to close while the balancer turns private loses the values that nothing sets.
+	case !o.before.PrivateOnly && o.now.PrivateOnly && slices.ContainsFunc(o.before.Services, func(l hetznersim.Service) bool {
+		return slices.Contains(o.steps, fmt.Sprint("remove listener ", l.ListenPort)) && slices.Contains(o.steps, fmt.Sprint("add listener ", l.ListenPort))
+	}):
 	// robotlb does not keep the check that robotlb/graceful has left.
 	case slices.ContainsFunc(o.before.Services, checksLocalEndpoints):
 	// HCCM asks for the redirect on every port, which Hetzner refuses.
