@@ -164,7 +164,9 @@ func (w *world) explain(s serviceModel) (obstacle, bool) {
 	}
 	if b != nil {
 		w.checkHealthCondition(s, *b)
-		if s.saysPrivate() && !b.PrivateOnly && w.claimed(s, *b) && len(b.Services) > 0 {
+		// The ports of a balancer in transit are still the previous owner's.
+		inTransit := b.Labels[labelUID] != b.Labels["robotlb/claimed-uid"]
+		if s.saysPrivate() && !b.PrivateOnly && w.claimed(s, *b) && !inTransit && len(b.Services) > 0 {
 			w.failf("%s says that it is private, and balancer %d has public ports", k, b.ID)
 		}
 	}

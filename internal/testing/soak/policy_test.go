@@ -261,6 +261,10 @@ func (w *world) checkDenial(s serviceModel) {
 	k, limits, own := keyOf(s.Service), w.policy.limits, w.balancersOf(keyOf(s.Service))
 	causes, count, live := s.askedOfListeners()|s.askedOfBalancer(), w.tenantsBalancers(""), false
 	for _, b := range w.sim.Balancers() {
+		// Another tool's balancer never gets robotlb's labels, and counts for the Service that uses it.
+		if b.Labels[labelCluster] == "" && slices.ContainsFunc(w.keys, func(other key) bool { return other.Namespace == tenant && w.proves(b, w.services[other]) }) {
+			count++
+		}
 		isOwn := len(own) > 0 && own[0].ID == b.ID
 		if isOwn || isLabelledFor(b, k) || placeOf(b) == placeAskedBy(s.Service) {
 			causes |= w.keptBy(b) | otherCertificate.when(w.presentsNew(b)) | otherDomain.when(w.presentsDeniedDomain(b))
