@@ -11,9 +11,10 @@ import (
 // targets for the previous owner's nodePort, so test listeners have to show whether they work.
 type handOver struct{ replacement }
 
-// handOverTo takes the present targets of the Service's nodes for the incoming ones.
+// handOverTo takes the present targets of the Service's nodes for the incoming ones. A node whose Pods
+// are all terminating is none, because it may pass the previous owner's check and is about to fail the Service's.
 func handOverTo(d *draft) handOver {
-	return handOver{replacementBy(d, slicex.Filter(d.simulated.Targets, func(t balancer.Target) bool { return d.node(t) != nil && d.node(t).CanServe() }))}
+	return handOver{replacementBy(d, slicex.Filter(d.simulated.Targets, func(t balancer.Target) bool { return d.node(t) != nil && d.node(t).ShouldPassChecks() }))}
 }
 
 // reliesOnPreviousOwner reports whether only targets of a previous owner serve a listener that has yet to move.
