@@ -58,7 +58,7 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 	if showsClosedAddress(state, result.Plan) {
 		result.Plan.AddressLost, result.Plan.ClosedToPublic = true, true
 	}
-	result.Plan.AddressLost = result.Plan.AddressLost || isShutOut(state, result.Plan)
+	result.Plan.AddressLost = result.Plan.AddressLost && !keepsAddressForNow(result) || isShutOut(state, result.Plan)
 	s := summarizePhase(state, result)
 	if result.Plan.AddressLost && s.Condition != nil {
 		if s.SetIngress = true; !state.Listens(result.Plan.Balancer) {
@@ -83,6 +83,13 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 func showsClosedAddress(state desired.State, p resolve.Decision) bool {
 	return p.Owned && state.Role == desired.Serve && !p.Balancer.Public && !state.Listens(p.Balancer) &&
 		slices.ContainsFunc(state.Identity.Published, func(address netip.Addr) bool { return address != p.Balancer.PrivateIP })
+}
+
+// keepsAddressForNow reports whether the plan's ports have yet to close because of a pause, or the balancer has yet to
+// get its labels. Until then, the address may be all that ties it to the Service.
+func keepsAddressForNow(result lbsync.Result) bool {
+	p := result.Plan
+	return p.Balancer != nil && !p.Owned || p.ClosedToPublic && result.Phase == lbsync.Paused
 }
 
 // isShutOut reports whether a member shows the address of a shared balancer where it has no listener, and gets none until it is edited.
