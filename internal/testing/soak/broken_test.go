@@ -88,11 +88,11 @@ func (s serviceModel) withTargetKindOf(b hetznersim.Balancer) serviceModel {
 	return s
 }
 
-// gracefulAs returns the Service with the value of robotlb/graceful that the balancer's checks show.
+// gracefulAs returns the Service with the value of robotlb/graceful that the balancer's checks show. In place of HCCM, the nodes are chosen as without it.
 func (s serviceModel) gracefulAs(b hetznersim.Balancer) serviceModel {
 	s.Service = s.DeepCopy()
 	slow := slices.ContainsFunc(b.Services, func(listener hetznersim.Service) bool { return listener.HealthCheck.Interval > 3 })
-	annotate(s.Service, "graceful", strconv.FormatBool(!slow))
+	annotate(s.Service, "graceful", strconv.FormatBool(!slow && !s.asHCCM()))
 	return s
 }
 

@@ -259,10 +259,11 @@ func (g *groupWorld) giveSecondNode() {
 	}
 }
 
-// isKeptForBroken reports whether a port without a listener still has a holder, which cannot open it until it is repaired or allowed, or the balancer is private.
+// isKeptForBroken reports whether a port without a listener still has a holder, which cannot open it until it is repaired or allowed, its certificate is issued, or the balancer is private.
 func (g *groupWorld) isKeptForBroken(b hetznersim.Balancer, port int32) bool {
 	holder := g.services[portHolder(b, int(port))]
-	return wantsBalancer(holder) && (g.modelOf(holder).broken() || g.modelOf(holder).restricted() || denied(holder) || g.modelOf(holder).saysPrivate() && !b.PrivateOnly)
+	return wantsBalancer(holder) && (g.modelOf(holder).broken() || g.modelOf(holder).restricted() || denied(holder) ||
+		g.hasCause(g.modelOf(holder), "CertificateFailed") || g.modelOf(holder).saysPrivate() && !b.PrivateOnly)
 }
 
 // followAdvice makes the edit that the Service's condition asks for.

@@ -95,7 +95,8 @@ func (w *world) outageBy(leaves func(hetznersim.Target) bool, b hetznersim.Balan
 			lost = false
 			for _, target := range b.Targets {
 				switch c := (check{target, port}); {
-				case !s.canServe(target):
+				// Until it has moved, the listener of a hand-over leads to the previous owner's Pods.
+				case !s.canServe(target) && (w.handOver == nil || w.handOver.given.ID != b.ID || asksFor(s.Service, listener)):
 				case leaves(target):
 					lost = lost || now[c] && h.reads.always(c)
 				default:

@@ -118,6 +118,7 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: s.privateOnly() && w.hasSelector(b.ID), reason: "ChangeHeldBack", optional: true, fix: goPublic},
 		{holds: refused, reason: "TargetRefused", optional: true, fix: wait},
 		{holds: refused, reason: "ChangeHeldBack", optional: true, fix: wait},
+		{holds: s.handOverLacksPods(b), reason: "ChangeHeldBack", optional: true, fix: w.provideNode},
 		{holds: s.heldForHealth(b), reason: "ChangeHeldBack", optional: true, fix: w.provideHealthyNode},
 	}
 }
@@ -176,6 +177,13 @@ func (s serviceModel) heldWithoutPods(b hetznersim.Balancer) bool {
 		return placed.on(m) == readyPods && !m.down() && (hasPublicAddress || !s.moves(b))
 	}
 	return s.w.checksTakeTime && len(s.candidates().all()) > 0 && !slices.ContainsFunc(s.machines(), hasPod) && slices.ContainsFunc(b.Targets, otherKind)
+}
+
+// handOverLacksPods reports whether a listener may stay with the previous owner because no node has a ready Pod of the Service.
+func (s serviceModel) handOverLacksPods(b hetznersim.Balancer) bool {
+	placed := s.placement()
+	return b.Labels["robotlb/hand-over"] != "" && s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal &&
+		!slices.ContainsFunc(s.machines(), func(m *machine) bool { return placed.on(m) == readyPods })
 }
 
 // provideHealthyNode is for checks that fail although no firewall is in the way.
