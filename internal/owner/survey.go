@@ -32,6 +32,8 @@ type Service struct {
 	Managed, Paused bool
 	// ForbidsPublic says that it has robotlb/lb-public-interface: "false".
 	ForbidsPublic bool
+	// LooksNew says that it shows no sign of a balancer, so that a broken setting keeps its sync from looking for one.
+	LooksNew bool
 	// HCCMFinalizer says that it has no class, and the finalizer with which HCCM marks its Services.
 	HCCMFinalizer bool
 	// TakenOver says that robotlb manages it in place of HCCM.
@@ -73,7 +75,7 @@ func (s *Service) isExposedBy(b *balancer.Balancer, all []*balancer.Balancer) bo
 		return false
 	}
 	match, found := s.Find(all)
-	return !found || match.Balancer != b || match.Basis != ByUID || HandedOver(b)
+	return s.LooksNew || !found || match.Balancer != b || match.Basis != ByUID || HandedOver(b)
 }
 
 // isFoundByHCCM trusts the name in HCCM's annotation only once HCCM has accepted the Service.
