@@ -1,6 +1,9 @@
 package plan_test
 
 import (
+	"fmt"
+	"net/netip"
+	"slices"
 	"testing"
 
 	"robotlb/internal/balancer"
@@ -25,6 +28,30 @@ func TestAHandOverOnTheSameNodeWaitsForAReadyPod(t *testing.T) {
 		}}, plan.Snapshot{}, plan.Attempt{})
 		if (len(p.Steps) > 0) != moves || defers(p, balancer.PartListener, 80) == moves || (len(p.Warnings) == 0) != moves {
 			t.Errorf("with endpoints %d: steps %q, warnings %v", endpoints, keys(p.Steps), p.Warnings)
+		}
+	}
+}
+
+// A terminating Pod may be gone before the server is healthy by its other address.
+func TestADrainingNodeDoesNotCoverAServersChangeOfAddress(t *testing.T) {
+	size := balancer.Type{Name: "lb11", MaxListeners: 5, MaxTargets: 25}
+	listener := balancer.Listener{Port: 80, NodePort: 30000, Protocol: balancer.TCP, Check: balancer.HealthCheck{Protocol: balancer.TCP, Port: 30000}}
+	for endpoints, switches := range map[balancer.Endpoints]bool{balancer.ReadyEndpoints: true, balancer.TerminatingEndpoints: false} {
+		b := &balancer.Balancer{Type: size, Public: true, Network: 1, Listeners: []balancer.Listener{listener}}
+		var nodes []balancer.Node
+		var project balancer.Project
+		for i, has := range []balancer.Endpoints{balancer.ReadyEndpoints, endpoints} {
+			public, private := balancer.Target{Server: int64(i + 1)}, balancer.Target{Server: int64(i + 1), UsePrivateIP: true}
+			nodes = append(nodes, balancer.Node{Name: fmt.Sprint("node-", i+1), Availability: balancer.Availability{Endpoints: has}, External: []balancer.Target{public}, Internal: []balancer.Target{private}})
+			project.Servers = append(project.Servers, balancer.Server{ID: public.Server, PrivateIPs: map[int64][]netip.Addr{1: {addr(fmt.Sprint("10.0.0.", i+2))}}})
+			b.Targets, b.Health = append(b.Targets, public), append(b.Health, balancer.TargetHealth{Target: public, Port: 80, Health: balancer.Healthy})
+		}
+		p := plan.To(plan.Goal{Balancer: b, End: plan.Serve, Setup: plan.Setup{
+			Type: size, Public: true, Attachment: &plan.Attachment{Network: balancer.Network{ID: 1}}, Listeners: []plan.Listener{{Listener: listener, Mine: true}},
+			Targets: plan.Targets{Nodes: nodes, Known: balancer.NodesByTarget(nodes), RemovesServers: true},
+		}}, plan.Snapshot{Project: project, Loaded: plan.Servers}, plan.Attempt{})
+		if slices.Contains(p.Steps, plan.Step(plan.RemoveTarget{Target: balancer.Target{Server: 1}})) != switches {
+			t.Errorf("with endpoints %d on the other node: steps %q, warnings %v", endpoints, keys(p.Steps), p.Warnings)
 		}
 	}
 }

@@ -102,6 +102,15 @@ func (r replacement) isLast(target balancer.Target) bool {
 	})
 }
 
+// onlyDrainingBeside reports whether the target has ready Pods, and every other only terminating ones, which may be gone at any moment.
+func (r replacement) onlyDrainingBeside(target balancer.Target) bool {
+	drains := func(t balancer.Target) bool {
+		return r.node(t) != nil && r.node(t).Endpoints == balancer.TerminatingEndpoints
+	}
+	return r.node(target) != nil && r.node(target).ShouldPassChecks() &&
+		!slices.ContainsFunc(r.simulated.Targets, func(t balancer.Target) bool { return t != target && !drains(t) })
+}
+
 // removable returns those of the old targets that may go now. While any has to stay, so do all that
 // serve, since one node may not carry the load, and all of the Service's nodes, in case the change is undone.
 func (r replacement) removable(old []balancer.Target, private bool) []balancer.Target {

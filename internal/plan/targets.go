@@ -178,7 +178,7 @@ func removeForAddressSwitch(r replacement, c nodeTarget) bool {
 		return false
 	}
 	isClosed := r.forbidsPublicPorts() && len(r.simulated.Listeners) == 0
-	if (!hasOtherTargets(r.draft, old) || r.isLast(old)) && !r.goal.AllowInterruption && !isClosed {
+	if (!hasOtherTargets(r.draft, old) || r.isLast(old) || r.onlyDrainingBeside(old)) && !r.goal.AllowInterruption && !isClosed {
 		r.plan.Defer(balancer.Deferral{Part: balancer.PartTargets, Until: balancer.InterruptionAllowed}.Because(
 			"Node %s is the only target that serves, and has to be removed for some seconds to be reached by its other address. "+
 				"Add a second node, or accept that with robotlb/allow-interruption: \"true\".", c.node.Name))
