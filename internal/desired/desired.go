@@ -206,7 +206,9 @@ func (s Settings) builderFor(state *State, service *corev1.Service, topology Top
 func (s Settings) serve(state *State, service *corev1.Service, topology Topology) {
 	b := s.builderFor(state, service, topology)
 	spec := b.spec()
-	if b.problem != nil && !s.wasServed(service) {
+	// Another member's sync can open a port for a Service that has no finalizer yet.
+	holdsPort := func(shared *balancer.Balancer) bool { return owner.HasMember(shared, s.Cluster, KeyOf(service)) }
+	if b.problem != nil && !s.wasServed(service) && !slices.ContainsFunc(topology.Balancers, holdsPort) {
 		state.Report, state.Err = b.Report, b.problem
 		return
 	}

@@ -190,3 +190,14 @@ func TestTheMoreSpecificPlaceWins(t *testing.T) {
 		}
 	}
 }
+
+// Another member's sync may have opened its port before it had the finalizer.
+func TestABrokenNewServiceIsSyncedOnlyIfItHoldsAPort(t *testing.T) {
+	for holder, synced := range map[string]bool{"web": true, "other": false} {
+		in := build(annotated("shared-balancer=edge", "lb-retries=?"))
+		in.Topology.Balancers = []*balancer.Balancer{newScene([]twist{sharedIn("cluster", edgeGroup, map[int]string{22: holder})}).b}
+		if err := in.state().Err; (err == nil) != synced {
+			t.Errorf("with the port held by %s: %v", holder, err)
+		}
+	}
+}

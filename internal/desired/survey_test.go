@@ -124,6 +124,7 @@ var (
 	served     = fixtures.Finalizers(desired.Finalizer)
 	isPaused   = fixtures.Annotations("paused", "true")
 	isIgnored  = fixtures.Annotations("ignore", "true")
+	saysFalse  = fixtures.Annotations("lb-public-interface", "false")
 	ofNodePort = fixtures.Type(corev1.ServiceTypeNodePort)
 	restored   = fixtures.UID("restored")
 	ofHCCM     = fixtures.Finalizers(desired.CloudFinalizer)
@@ -169,6 +170,8 @@ func TestWhichListenersAreStrays(t *testing.T) {
 		"a paused holder":                   {[]twist{with("web", 443, 31000, served, isPaused), stranger}, "closed for web"},
 		"an ignored ClusterIP holder":       {[]twist{with("web", 80, 0, isIgnored, ofClusterIP), stranger}, "closed for web"},
 		"a restored Service":                {[]twist{with("web", 80, contested, restored)}, stays},
+		"its own, which says false":         {[]twist{with("web", 80, contested, served, saysFalse)}, stays},
+		"the same, without its finalizer":   {[]twist{with("web", 80, contested, saysFalse)}, "closed for web, left to web first"},
 		"a namesake that wants no balancer": {[]twist{with("web", 80, contested, restored, ofNodePort)}, closed},
 		"a namesake in another namespace":   {[]twist{with("web", 80, contested, restored, fixtures.Namespace("blog"))}, closed},
 
