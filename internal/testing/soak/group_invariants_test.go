@@ -206,7 +206,9 @@ func (g *groupWorld) isExcusedAsLate(change hetznersim.Change, k key, listener h
 		wasEarlier = wasEarlier || g.hasLedTo(hetznersim.Service{ListenPort: listener.ListenPort, DestinationPort: nodePort}, k)
 	}
 	return slices.ContainsFunc(g.delayed, func(d delayedWrite) bool {
-		caused := d.request.Op == change.Cause && d.request.BalancerID == change.Before.ID && change.Time.Sub(d.due).Abs() < maxReadAge
+		// A balancer is deleted only once, so a late delete is the cause however long its action was stuck.
+		inTime := change.Time.Sub(d.due).Abs() < maxReadAge || change.Cause == hetznersim.OpDeleteBalancer && change.Time.After(d.due)
+		caused := d.request.Op == change.Cause && d.request.BalancerID == change.Before.ID && inTime
 		return caused && (d.sender.key == k || wasEarlier && d.process != g.operator)
 	})
 }
