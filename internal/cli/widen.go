@@ -17,7 +17,7 @@ import (
 // balancers are missing. Whoever may read only one namespace gets a plan without that.
 func (s *session) widen(ctx context.Context, subjects []preview.Subject) error {
 	mayBeMissing := !slices.ContainsFunc(s.balancers, func(b *balancer.Balancer) bool { return owner.InCluster(b, s.settings.Cluster) })
-	mayBeHCCMs := slices.ContainsFunc(s.balancers, func(b *balancer.Balancer) bool { return owner.HasHCCMLabel(b) }) &&
+	mayBeHCCMs := slices.ContainsFunc(s.balancers, owner.HasHCCMLabel) &&
 		slices.ContainsFunc(subjects, func(subject preview.Subject) bool { return s.settings.IsUnmarked(subject.Service) })
 	if !mayBeMissing && !mayBeHCCMs {
 		return nil
