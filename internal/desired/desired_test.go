@@ -195,7 +195,7 @@ func TestTheMoreSpecificPlaceWins(t *testing.T) {
 func TestABrokenNewServiceIsSyncedOnlyIfItHoldsAPort(t *testing.T) {
 	for holder, synced := range map[string]bool{"web": true, "other": false} {
 		in := build(annotated("shared-balancer=edge", "lb-retries=?"))
-		in.Topology.Balancers = []*balancer.Balancer{newScene([]twist{sharedIn("cluster", edgeGroup, map[int]string{22: holder})}).b}
+		in.Balancers = []*balancer.Balancer{newScene([]twist{sharedIn("cluster", edgeGroup, map[int]string{22: holder})}).b}
 		if err := in.state().Err; (err == nil) != synced {
 			t.Errorf("with the port held by %s: %v", holder, err)
 		}
