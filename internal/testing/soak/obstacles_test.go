@@ -114,10 +114,12 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: w.switches.DowngradeRefused && size == "lb11" && b.Type != size, reason: "HetznerRefused", fix: fixtures.Annotations("balancer-type", b.Type)},
 		{holds: failedCertificate, reason: "CertificateFailed", optional: true, fix: fixtures.Annotations("reconcile-at", strconv.Itoa(w.tally.reconciles))},
 		{holds: s.needsInterruption(b), reason: "ChangeHeldBack", fix: fixtures.Annotations("allow-interruption", "true")},
+		{holds: s.onlyReadyServerChangesAddress(b), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")},
 		{holds: len(c.wanted) == 0 && !s.attachmentUpToDate(b), reason: "ChangeHeldBack", optional: true, fix: w.provideNode},
 		{holds: s.privateOnly() && w.hasSelector(b.ID), reason: "ChangeHeldBack", optional: true, fix: goPublic},
 		{holds: refused, reason: "TargetRefused", optional: true, fix: wait},
 		{holds: refused, reason: "ChangeHeldBack", optional: true, fix: wait},
+		{holds: s.handOverLacksRoom(b), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")},
 		{holds: s.handOverLacksPods(b), reason: "ChangeHeldBack", optional: true, fix: w.provideNode},
 		{holds: s.heldForHealth(b), reason: "ChangeHeldBack", optional: true, fix: w.provideHealthyNode},
 	}
@@ -142,6 +144,15 @@ func (s serviceModel) needsInterruption(b hetznersim.Balancer) bool {
 		return s.privateOnly() || b.PrivateOnly || slices.ContainsFunc(b.Targets, hetznersim.Target.Private) && lone(false)
 	}
 	return lone(s.privateTargets())
+}
+
+// onlyReadyServerChangesAddress reports whether the one node with ready Pods is a cloud server that has to leave
+// the balancer to join it by its other address. Nodes whose Pods are terminating do not cover that.
+func (s serviceModel) onlyReadyServerChangesAddress(b hetznersim.Balancer) bool {
+	placed := s.placement()
+	ready := slices.DeleteFunc(slices.Clone(s.machines()), func(m *machine) bool { return placed.on(m) != readyPods })
+	return !s.on("allow-interruption") && len(ready) == 1 && ready[0].server != 0 &&
+		slices.Contains(b.Targets, hetznersim.Target{Server: ready[0].server, UsePrivateIP: s.moves(b) || !s.privateTargets()})
 }
 
 // moves reports whether the balancer has to be detached and attached again.
@@ -177,6 +188,11 @@ func (s serviceModel) heldWithoutPods(b hetznersim.Balancer) bool {
 		return placed.on(m) == readyPods && !m.down() && (hasPublicAddress || !s.moves(b))
 	}
 	return s.w.checksTakeTime && len(s.candidates().all()) > 0 && !slices.ContainsFunc(s.machines(), hasPod) && slices.ContainsFunc(b.Targets, otherKind)
+}
+
+// handOverLacksRoom reports whether the balancer has no free listener with which to test the Service's nodes.
+func (s serviceModel) handOverLacksRoom(b hetznersim.Balancer) bool {
+	return b.Labels["robotlb/hand-over"] != "" && len(s.ports()) >= typeLimits[b.Type].listeners && !s.on("allow-interruption")
 }
 
 // handOverLacksPods reports whether a listener may stay with the previous owner because no node has a ready Pod of the Service.

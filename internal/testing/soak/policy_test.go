@@ -172,10 +172,12 @@ func (w *world) gainedForBalancer(r write) limited {
 		retention.when(r.Op == hetznersim.OpChangeProtection)
 }
 
-// tenantsBalancers counts retained and orphaned ones too. It leaves out the one of a name, which a create may be repeating.
+// tenantsBalancers counts retained and orphaned ones too. It leaves out the one of a name, which a create may be repeating,
+// and one whose delete was answered with 204 and is still queued, which no client can see.
 func (w *world) tenantsBalancers(except string) int {
 	return len(slices.DeleteFunc(w.sim.Balancers(), func(b hetznersim.Balancer) bool {
-		return b.Labels[labelCluster] != clusterID || b.Labels[labelNamespace] != tenant || b.Name == except
+		queued := w.switches.DeleteAnswers204 && w.own[b.ID] != nil && w.own[b.ID].deleteRequested && w.sim.RunningActions() > 0
+		return b.Labels[labelCluster] != clusterID || b.Labels[labelNamespace] != tenant || b.Name == except || queued
 	}))
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -21,13 +23,21 @@ func (w *world) vouchForLostBalancers() bool {
 			}
 			w.editService(k, "confirms that the balancers are gone", fixtures.Annotations("allow-address-change", "true"))
 			return true
-		case wantsBalancer(s) && s.Spec.LoadBalancerClass == nil && !slices.Contains(s.Finalizers, finalizer) && len(ingressOf(s)) > 0 && len(w.balancersOf(k)) == 0 &&
+		case wantsBalancer(s) && s.Spec.LoadBalancerClass == nil && !slices.Contains(s.Finalizers, finalizer) && w.showsAddressWithoutBalancer(s) &&
 			conditionOf(s) == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(s.Annotations)), func(key string) bool { return strings.HasPrefix(key, "robotlb/") }):
 			w.editService(k, "is given to robotlb", fixtures.Annotations("ignore", "false"))
 			return true
 		}
 	}
 	return false
+}
+
+// showsAddressWithoutBalancer does not count a predecessor's balancer, which has only the Service's name, beside another controller's address.
+func (w *world) showsAddressWithoutBalancer(s *corev1.Service) bool {
+	ingress := s.Status.LoadBalancer.Ingress
+	return len(ingress) > 0 && !slices.ContainsFunc(w.balancersOf(keyOf(s)), func(b hetznersim.Balancer) bool {
+		return b.Labels[labelUID] == string(s.UID) || ingress[0].IP != foreignAddress
+	})
 }
 
 // lostBalancer also holds if the operator's own delete took effect after the Service wanted the balancer again.
