@@ -90,6 +90,12 @@ func (id Identity) Had(b *balancer.Balancer) bool {
 	return id.publishes(b) || id.LastAddress.IsValid() && id.LastAddress == b.Address()
 }
 
+// HadOnly is Had, unless the Service's own balancer has that address too, as a private one in another network can.
+func (id Identity) HadOnly(b *balancer.Balancer, all []*balancer.Balancer) bool {
+	own, found := id.Find(all)
+	return id.Had(b) && (!found || own.Balancer.ID == b.ID || !id.Had(own.Balancer))
+}
+
 // Key returns the Service's namespace and name.
 func (o Owner) Key() balancer.Key { return balancer.Key{Namespace: o.Namespace, Name: o.Name} }
 

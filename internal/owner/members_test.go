@@ -2,6 +2,7 @@ package owner_test
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -96,5 +97,15 @@ func TestMembersAreForgottenOnceTheGroupLetsGo(t *testing.T) {
 		if got, want := change(labels), change(balancer.Labels{}); !maps.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", name, got, want)
 		}
+	}
+}
+
+func TestAPrivateAddressThatTwoNetworksHaveIsNotTakenForTheSharedBalancers(t *testing.T) {
+	address := netip.MustParseAddr("10.0.0.2")
+	id := owner.Identity{Owner: owner.Owner{Cluster: owner.Cluster{ID: "here"}, Namespace: "shop", Name: "web", UID: "uid"}, Published: []netip.Addr{address}}
+	shared := &balancer.Balancer{ID: 1, Network: 1, PrivateIP: address}
+	own := &balancer.Balancer{ID: 2, Network: 2, PrivateIP: address, Labels: owner.Claimed(id.Record(nil))}
+	if !id.HadOnly(shared, []*balancer.Balancer{shared}) || id.HadOnly(shared, []*balancer.Balancer{shared, own}) {
+		t.Error("the address should be the shared balancer's only while the Service has no balancer of its own with it")
 	}
 }
