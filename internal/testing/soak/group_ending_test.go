@@ -342,8 +342,9 @@ func (g *groupWorld) checkQuiet() {
 		g.run(time.Minute)
 	}
 	for _, request := range g.sim.Requests() {
-		// A downgrade that Hetzner refuses is retried like any failed step.
-		if request.Write && (request.Op != hetznersim.OpChangeType || !g.anySays("HetznerRefused")) {
+		// A downgrade that Hetzner refuses is retried like any failed step. A broken annotation takes its place in the condition.
+		refused := g.anySays("HetznerRefused") || g.switches.DowngradeRefused && g.anySays("InvalidAnnotation") && strings.Contains(request.Body, `"lb11"`)
+		if request.Write && (request.Op != hetznersim.OpChangeType || !refused) {
 			g.failf("%s was sent with nothing to do", request.Op)
 		}
 	}

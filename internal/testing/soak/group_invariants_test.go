@@ -133,6 +133,7 @@ func (g *groupWorld) checkClosing(op hetznersim.Op, b hetznersim.Balancer, liste
 // checkTargetsLeft requires that every member keeps each node that it needs, by one address or another. A switch
 // between public and private targets may go ahead without a node that could not be added, if the member has another
 // that is healthy. A cloud server is always such a node at first, since it must leave by one address before it joins by the other.
+// One that a firewall keeps from serving may leave for that without another.
 // Where checks take no time, Hetzner shows every target as healthy.
 func (g *groupWorld) checkTargetsLeft(op hetznersim.Op, b hetznersim.Balancer, leaves func(hetznersim.Target) bool) {
 	left := slices.DeleteFunc(slices.Clone(b.Targets), leaves)
@@ -143,7 +144,7 @@ func (g *groupWorld) checkTargetsLeft(op hetznersim.Op, b hetznersim.Balancer, l
 		}
 		for _, s := range g.served(b) {
 			excused := func(seen serviceModel) bool {
-				return !listensFor(b, seen.Service) || !seen.needs(m) ||
+				return !listensFor(b, seen.Service) || !seen.needs(m) || m.server != 0 && seen.changesKindOfTargets(b) && g.isCutOff(b, m) ||
 					(switching || m.server != 0 && seen.changesKindOfTargets(b)) && slices.ContainsFunc(seen.topology.machines, func(other *machine) bool {
 						return (seen.needs(other) || !g.checksTakeTime) && reaches(left, other)
 					})
@@ -154,6 +155,16 @@ func (g *groupWorld) checkTargetsLeft(op hetznersim.Op, b hetznersim.Balancer, l
 			g.note(removesTargetBesideOthers, keyOf(s) != g.operator.current.key)
 		}
 	}
+}
+
+// isCutOff reports whether a firewall is up, and Hetzner shows the node as healthy for no listener.
+func (g *groupWorld) isCutOff(b hetznersim.Balancer, m *machine) bool {
+	for c, healthy := range g.healthyChecks(b) {
+		if healthy && m.answersOn(c.target) {
+			return false
+		}
+	}
+	return g.firewall != firewall{}
 }
 
 // checkAllAsk is for a change that takes an address from every member.
