@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/slicex"
 	"robotlb/internal/spelling"
 )
 
@@ -140,8 +141,8 @@ func PrivacyWish(annotations map[string]string) (Origin, bool) {
 }
 
 func asksForPrivacy(key, text string) bool {
-	if i := slices.IndexFunc(InternalKeys, func(k InternalKey) bool { return strings.EqualFold(k.Key, key) }); i >= 0 {
-		return InternalKeys[i].Private.passes(text)
+	if internal, found := slicex.Find(InternalKeys, func(k InternalKey) bool { return strings.EqualFold(k.Key, key) }); found {
+		return internal.Private.passes(text)
 	}
 	if condition, found := conventionFor(key); found && condition.passes(text) {
 		return true

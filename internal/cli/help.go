@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"robotlb/internal/options"
+	"robotlb/internal/slicex"
 )
 
 // connectionFlags are the settings that the commands' own help repeats.
@@ -74,10 +75,8 @@ func isConnection(flag *pflag.Flag) bool { return slices.Contains(connectionFlag
 
 // settingOf returns the zero Setting for a flag that has no variable.
 func settingOf(flag *pflag.Flag) options.Setting {
-	if i := slices.IndexFunc(options.Table, func(s options.Setting) bool { return s.Flag == flag.Name }); i >= 0 {
-		return options.Table[i]
-	}
-	return options.Setting{}
+	setting, _ := slicex.Find(options.Table, func(s options.Setting) bool { return s.Flag == flag.Name })
+	return setting
 }
 
 func (h *help) flags(heading string, set *pflag.FlagSet, belongs func(*pflag.Flag) bool) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/slicex"
 )
 
 // Basis is the kind of evidence that a balancer belongs to a Service.
@@ -81,8 +82,6 @@ func (id Identity) wasRusts(b *balancer.Balancer) bool {
 
 // ShownUnlabelled returns a balancer without robotlb's labels whose address is in the Service's status, or nil.
 func (id Identity) ShownUnlabelled(all []*balancer.Balancer) *balancer.Balancer {
-	if i := slices.IndexFunc(all, func(b *balancer.Balancer) bool { return unlabelled(b) && id.publishes(b) }); i >= 0 {
-		return all[i]
-	}
-	return nil
+	found, _ := slicex.Find(all, func(b *balancer.Balancer) bool { return unlabelled(b) && id.publishes(b) })
+	return found
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/slicex"
 )
 
 // HandedOver reports whether somebody set the owner label by hand, and the new owner has not
@@ -81,10 +82,8 @@ func numberHandOver(r Record, labels balancer.Labels) balancer.Labels {
 // LostTo returns the balancer that has the Service's address and is now another Service's, or nil.
 // It is for a Service that has no balancer.
 func (id Identity) LostTo(all []*balancer.Balancer) *balancer.Balancer {
-	if i := slices.IndexFunc(all, func(b *balancer.Balancer) bool { return b.Labels.Has(LabelClusterID) && id.Had(b) }); i >= 0 {
-		return all[i]
-	}
-	return nil
+	found, _ := slicex.Find(all, func(b *balancer.Balancer) bool { return b.Labels.Has(LabelClusterID) && id.Had(b) })
+	return found
 }
 
 // handOverCommand contains only IDs and UIDs, because it gets pasted into a shell and a name is untrusted input.

@@ -1,9 +1,8 @@
 package owner
 
 import (
-	"slices"
-
 	"robotlb/internal/balancer"
+	"robotlb/internal/slicex"
 )
 
 // Survey sets the project's balancers against the whole cluster. It finds what no one Service's
@@ -97,10 +96,8 @@ func (s Survey) holderOf(b *balancer.Balancer, l balancer.Listener) *Service {
 }
 
 func (s Survey) find(matches func(*Service) bool) *Service {
-	if i := slices.IndexFunc(s.Services, matches); i >= 0 {
-		return s.Services[i]
-	}
-	return nil
+	found, _ := slicex.Find(s.Services, matches)
+	return found
 }
 
 // isRobotlbs reports whether the balancer's listeners are those of a robotlb, of this cluster or another.
