@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 
 	"robotlb/internal/balancer"
@@ -53,5 +54,25 @@ func TestADrainingNodeDoesNotCoverAServersChangeOfAddress(t *testing.T) {
 		if slices.Contains(p.Steps, plan.Step(plan.RemoveTarget{Target: balancer.Target{Server: 1}})) != switches {
 			t.Errorf("with endpoints %d on the other node: steps %q, warnings %v", endpoints, keys(p.Steps), p.Warnings)
 		}
+	}
+}
+
+func TestAHeldHandOverNamesThePortThatThePreviousOwnerServes(t *testing.T) {
+	target, size := balancer.Target{IP: addr("192.0.2.1")}, balancer.Type{Name: "lb11", MaxListeners: 5, MaxTargets: 25}
+	listener := func(port, nodePort int) balancer.Listener {
+		return balancer.Listener{Port: port, NodePort: nodePort, Protocol: balancer.TCP, Check: balancer.HealthCheck{Protocol: balancer.TCP, Port: nodePort}}
+	}
+	b := &balancer.Balancer{
+		Type: size, Public: true, Listeners: []balancer.Listener{listener(8443, 31001), listener(80, 30000)}, Targets: []balancer.Target{target},
+		Health: []balancer.TargetHealth{{Target: target, Port: 8443, Health: balancer.Unhealthy}, {Target: target, Port: 80, Health: balancer.Healthy}},
+	}
+	nodes := []balancer.Node{{Name: "node", Availability: balancer.Availability{Endpoints: balancer.TerminatingEndpoints}, External: []balancer.Target{target}}}
+	p := plan.To(plan.Goal{Balancer: b, End: plan.Serve, Setup: plan.Setup{
+		Type: size, Public: true, HandedOver: true,
+		Listeners: []plan.Listener{{Listener: listener(8443, 31001), Mine: true}, {Listener: listener(80, 31000), Mine: true}},
+		Targets:   plan.Targets{Nodes: nodes, Known: balancer.NodesByTarget(nodes)},
+	}}, plan.Snapshot{}, plan.Attempt{})
+	if len(p.Warnings) != 1 || !strings.Contains(p.Warnings[0].Message, "serve port 80 ") {
+		t.Errorf("warnings: %v", p.Warnings)
 	}
 }

@@ -141,18 +141,23 @@ func (r replacement) await() {
 	deferral := balancer.Deferral{Part: balancer.PartTargets, Port: r.withoutHealthyTarget[0].Port, Until: balancer.ChecksPass}
 	// Without a result on either side, it is too early to say that the checks fail.
 	knownToServe := func(t balancer.Target) bool { return r.results.Of(t, deferral.Port) == balancer.Healthy }
-	listener, isMine := slicex.Find(r.withoutHealthyTarget, func(l balancer.Listener) bool {
+	mine := slicex.Filter(r.withoutHealthyTarget, func(l balancer.Listener) bool {
 		wanted, _ := r.goal.listener(l.Port)
 		return wanted.Mine
 	})
 	switch {
 	case r.attempt.ChecksPending && (len(r.incoming) > 0 || !slices.ContainsFunc(r.simulated.Targets, knownToServe)):
 		deferral.Until = balancer.ChecksHaveRun
-	case isMine:
+	case len(mine) > 0:
 		// The Service of any other listener hears of it from its own plan.
-		deferral = r.explain(deferral, listener)
+		deferral = r.explain(deferral, mine[max(slices.IndexFunc(mine, r.isServed), 0)])
 	}
 	r.plan.Defer(deferral)
+}
+
+// isServed tells a listener that the old targets stay for from one that nothing serves, such as a new one.
+func (r replacement) isServed(listener balancer.Listener) bool {
+	return slices.ContainsFunc(r.simulated.Targets, func(t balancer.Target) bool { return r.serves(t, listener) })
 }
 
 func (r replacement) explain(deferral balancer.Deferral, listener balancer.Listener) balancer.Deferral {
