@@ -120,6 +120,12 @@ func create(t *testing.T, edits ...edit) *corev1.Service {
 	service := fixtures.Service("default", "web-"+utilrand.String(8), edits...)
 	status := *service.Status.DeepCopy()
 	check(t, admin.Create(t.Context(), service))
+	// A dry run numbers new nodePorts from 32769 whether they are free or not, and refuses a Service that has one twice.
+	for _, port := range service.Spec.Ports {
+		if port.NodePort >= 32769 && port.NodePort < 32800 {
+			return create(t, edits...)
+		}
+	}
 	service.Status = status
 	check(t, admin.Status().Update(t.Context(), service))
 	return service
