@@ -37,8 +37,9 @@ live-test: ## Test our assumptions in a spare Hetzner project, which costs money
 	go build -o bin/livetest ./hack/livetest
 	exec bin/livetest -endpoint $(LIVE_TEST_ENDPOINT) $(LIVE)
 
+# A cache for each checkout: cached findings name the files of the checkout that made them, which no exclusion matches in another.
 lint: ## Lint the code, its tests, the chart and the workflows
-	tool=$$(hack/tools.sh golangci-lint) && "$$tool" run ./...
+	tool=$$(hack/tools.sh golangci-lint) && GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' "$$tool" run ./...
 	tool=$$(hack/tools.sh helm) && "$$tool" lint --strict charts/robotlb --set token.existingSecret=hcloud
 	tool=$$(hack/tools.sh actionlint) && "$$tool"
 
