@@ -30,9 +30,10 @@ type Limiter struct {
 }
 
 type entry struct {
-	hash     memo.Hash
-	failedAt time.Time
-	delay    time.Duration
+	hash              memo.Hash
+	failedAt, retryAt time.Time
+	delay             time.Duration
+	outage
 }
 
 // New returns an empty Limiter.
@@ -46,8 +47,9 @@ func (l *Limiter) Fail(key types.NamespacedName, hash memo.Hash) time.Duration {
 	defer l.mu.Unlock()
 	now := l.clock.Now()
 	maps.DeleteFunc(l.entries, func(_ types.NamespacedName, e entry) bool { return now.Sub(e.failedAt) > keepFor })
-	delay := min(max(2*l.entries[key].delay, firstDelay), maxDelay)
-	l.entries[key] = entry{hash: hash, failedAt: now, delay: delay}
+	last := l.entries[key]
+	delay := min(max(2*last.delay, firstDelay), maxDelay)
+	l.entries[key] = entry{hash: hash, failedAt: now, retryAt: now.Add(delay), delay: delay, outage: outage{retriedEarly: last.retriedEarly && last.hash == hash}}
 	return delay
 }
 
@@ -60,7 +62,7 @@ func (l *Limiter) Remaining(key types.NamespacedName, hash memo.Hash) (time.Dura
 	if !ok || e.hash != hash {
 		return 0, false
 	}
-	return e.delay - l.clock.Since(e.failedAt), true
+	return e.retryAt.Sub(l.clock.Now()), true
 }
 
 // Delay returns the delay that followed the Service's last failure, or 0 if it has no entry.

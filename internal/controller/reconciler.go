@@ -66,6 +66,7 @@ type Reconciler struct {
 	services *tracker
 	// closingBackoff is for closing the listeners that lead astray, which must not delay a Service's own sync.
 	closingBackoff *backoff.Limiter
+	prober         prober
 }
 
 // New returns a Reconciler that remembers nothing yet.
@@ -87,6 +88,7 @@ func New(config Config) *Reconciler {
 // Reconcile may run for several Services at once, but not twice for one.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (next reconcile.Result, err error) {
 	key, started := request.NamespacedName, r.Hetzner.NextSeq()
+	defer func() { next = sooner(next, r.probeAPI(ctx, key), err) }()
 	// However it ends, and whoever serves the Service: no other Service's listener may lead to it.
 	defer func() { next = sooner(next, r.closeStrays(ctx, key), err) }()
 

@@ -43,6 +43,7 @@ func (r *Reconciler) record(ctx context.Context, service *liveService, state des
 	r.resyncNow(result.Unblocked)
 	r.resyncNow(summary.PreviousOwners(state, result))
 	r.wakeMembers(state, result)
+	r.retryUnansweredWrites(ctx, result)
 	if err := ctx.Err(); err != nil {
 		return reconcile.Result{}, err
 	}
@@ -66,6 +67,7 @@ func (r *Reconciler) record(ctx context.Context, service *liveService, state des
 			cause := notice.From(result.Err)
 			log.FromContext(ctx).Error(errors.New(cause.Message), "The attempt failed", "reason", cause.Reason, "retryIn", untilRetry.String())
 		}
+		r.backoff.SetCause(key, result.Unanswered, result.Priority)
 		wait = max(r.untilNextSync(state, untilRetry), time.Millisecond)
 	case result.Phase == lbsync.Pending:
 		wait = watchDelay

@@ -139,7 +139,7 @@ func do[Answer any](ctx context.Context, c *Client, r request, body io.Reader) (
 	defer cancel()
 	httpRequest, err := c.api.NewRequest(ctx, r.method, r.path, body)
 	if err != nil {
-		return answer, c.classify(r.operation, nil, err)
+		return answer, c.classify(r, nil, err)
 	}
 	var raw bytes.Buffer
 	response, err := c.api.Do(httpRequest, &raw)
@@ -151,7 +151,7 @@ func do[Answer any](ctx context.Context, c *Client, r request, body io.Reader) (
 		err = json.Unmarshal(raw.Bytes(), &answer)
 	}
 	if err != nil {
-		return answer, c.classify(r.operation, response, err)
+		return answer, c.classify(r, response, err)
 	}
 	return answer, nil
 }

@@ -52,6 +52,8 @@ type Error struct {
 	Doing   string
 	Code    string
 	Message string
+	// Write says that the request itself failed, and was no read.
+	Write bool
 	// Late says that the request was accepted, and its action is what went wrong.
 	Late bool
 	// TargetFix says what to do about a TargetRefused. It does not name the target.
@@ -182,11 +184,11 @@ var kindsByCode = map[string]Kind{
 }
 
 // classify turns whatever went wrong into an *Error or a *ratelimit.ClosedError.
-func (c *Client) classify(operation string, response *hcloud.Response, err error) error {
+func (c *Client) classify(r request, response *hcloud.Response, err error) error {
 	if closed, ok := errors.AsType[*ratelimit.ClosedError](err); ok {
 		return closed
 	}
-	failure := &Error{Kind: Unavailable, Doing: strings.ReplaceAll(operation, "_", " "), Message: transportCause(err)}
+	failure := &Error{Kind: Unavailable, Doing: strings.ReplaceAll(r.operation, "_", " "), Message: transportCause(err), Write: r.method != http.MethodGet}
 	status := 0
 	if response != nil && response.Response != nil {
 		status = response.StatusCode

@@ -76,6 +76,7 @@ func (r Result) withOther(other Result) Result {
 		r.RequeueAfter = min(r.RequeueAfter, other.RequeueAfter)
 	case r.Phase != Failed || other.Phase != Failed && other.Phase != Paused:
 		r.Phase, r.Err, r.RequeueAfter, r.Throttling = other.Phase, other.Err, other.RequeueAfter, other.Throttling
+		r.Unanswered, r.Priority = other.Unanswered, other.Priority
 	}
 	if other.allowsOther() {
 		r.Plan.Warnings = slices.Concat(r.Plan.Warnings, other.Plan.Warnings)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"robotlb/internal/backoff"
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
@@ -79,6 +80,10 @@ type Result struct {
 	// Throttling is set if the sync is RateLimited because of what the Service or its namespace has spent.
 	Throttling *ratelimit.Throttling
 
+	// Unanswered is set if the sync Failed because Hetzner gave no usable answer. Priority then says how urgent its retry is.
+	Unanswered backoff.Unanswered
+	Priority   ratelimit.Priority
+
 	// RequeueAfter is the time to the next sync. For Failed, the caller's backoff decides that.
 	RequeueAfter time.Duration
 }
@@ -128,6 +133,9 @@ func (r *run) result(ctx context.Context, phase Phase, err error) Result {
 		result.Phase, result.RequeueAfter, result.Throttling = RateLimited, wait.Wait, wait.Throttling
 	case err != nil:
 		p.checks.despiteBackoff = r.planned && r.plan.Problem != nil && errors.Is(err, r.plan.Problem) && a.failure(r.plan) == nil
+		if result.Unanswered = unansweredIn(err); result.Unanswered != backoff.None {
+			result.Priority = r.turnRequest().Priority
+		}
 		result.Err, p.attempt = err, nil
 	case phase == Synced:
 		result.RequeueAfter, p.attempt, p.force = r.scheduleResync(), nil, nil

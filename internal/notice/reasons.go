@@ -151,7 +151,7 @@ var Reference = []Entry{
 	{TokenRefused, Failure, "Hetzner does not know the token, or the token may not write.", "Give robotlb a Read & Write token of the right project."},
 	{QuotaExceeded, Failure, "The Hetzner account's quota of balancers (20 by default) or of certificates is reached, or a limit of the balancer's type.", "For a quota, delete what is unused (`robotlb status` lists such balancers) or ask Hetzner to raise it. For a limit of the type, choose a larger type."},
 	{HetznerRefused, Failure, "Hetzner refused a change. The other changes were still made.", "Follow Hetzner's reason in the message."},
-	{HetznerUnavailable, Failure, "Hetzner did not answer, answered with a server error, or kept the balancer locked.", "Usually nothing. If it lasts, check Hetzner's status page and the Pod's connectivity."},
+	{HetznerUnavailable, Failure, "Hetzner did not answer, answered with a server error, or kept the balancer locked.", "Usually nothing: after an outage of the API, robotlb tries again within about 10 s. If it lasts, check Hetzner's status page and the Pod's connectivity."},
 	{ActionFailed, Failure, "Hetzner accepted a change and then failed to carry it out.", "Usually nothing. If it repeats, look at the balancer's activity in the Hetzner Console."},
 	{KubernetesError, Failure, "The Kubernetes API refused a read or a write.", "Check robotlb's RBAC permissions and any admission webhook that covers Services."},
 	{UnexpectedError, Failure, "An error occurred that has no reason of its own.", "See robotlb's log."},
