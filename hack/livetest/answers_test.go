@@ -71,10 +71,12 @@ func TestEachSwitchOfTheAPIIsReported(t *testing.T) {
 
 func TestEachSwitchOfTheTrafficIsReported(t *testing.T) {
 	for _, address := range []string{robotIPv4, cloudIPv4} {
-		for _, behaviour := range []lbmodel.Behaviour{{}, {TrafficBeforeCheck: true}, {ChecksCarryProxyHeader: true}, {RemovalKeepsConnections: true}} {
+		for _, behaviour := range []lbmodel.Behaviour{
+			{}, {TrafficBeforeCheck: true}, {ChecksCarryProxyHeader: true}, {ChecksNameAHost: true}, {ChecksUseHTTP11: true}, {RemovalKeepsConnections: true},
+		} {
 			onFakeClock(t, slow, behaviour, func(w *world) {
-				w.succeed("-yes", "-responder", address, "-only", "proxy-header,first-check,removal,changed-listener")
-				w.wantSettings(settings(slow, behaviour), questionsOf(proxyHeader, firstCheck, removal, changedListener))
+				w.succeed("-yes", "-responder", address, "-only", "proxy-header,check-request,first-check,removal,changed-listener")
+				w.wantSettings(settings(slow, behaviour), questionsOf(proxyHeader, checkRequest, firstCheck, removal, changedListener))
 				if turnOn := w.row(askProxyHeader).turnOn; strings.Contains(turnOn, "lb-check-local-endpoints") == behaviour.ChecksCarryProxyHeader {
 					w.t.Errorf("with %+v it recommends %q", behaviour, turnOn)
 				}
@@ -139,7 +141,7 @@ func TestATokenAloneAnswersWhatItCan(t *testing.T) {
 	onFakeClock(t, slow, lbmodel.Behaviour{}, func(w *world) {
 		w.succeed(withoutOperator("-yes")...)
 		w.wantSettings(settings(slow, lbmodel.Behaviour{}), questionsOf(creation, actions, deletion, downgrade, longTimeout, labelLimit, badTarget, leaveNetwork, uploadedCertificate))
-		for _, q := range questionsOf(proxyHeader, firstCheck, removal, changedListener) {
+		for _, q := range questionsOf(proxyHeader, checkRequest, firstCheck, removal, changedListener) {
 			w.wantAnswer(q, "not run: needs -responder")
 		}
 		w.wantAnswer(askInline, "not run: needs -vswitch")
@@ -151,10 +153,10 @@ func TestATokenAloneAnswersWhatItCan(t *testing.T) {
 }
 
 func TestAClosedPortIsNotAnAnswer(t *testing.T) {
-	for port, blind := range map[uint16][]experiment{responder.Port: {firstCheck, changedListener}, responder.OtherPort: {proxyHeader}} {
+	for port, blind := range map[uint16][]experiment{responder.Port: {checkRequest, firstCheck, changedListener}, responder.OtherPort: {proxyHeader}} {
 		onFakeClock(t, slow, lbmodel.Behaviour{}, func(w *world) {
 			w.closedPort = port
-			wantError(w.t, w.run(w.t.Context(), "-yes", "-responder", robotIPv4, "-only", "proxy-header,first-check,changed-listener"), "some experiments failed")
+			wantError(w.t, w.run(w.t.Context(), "-yes", "-responder", robotIPv4, "-only", "proxy-header,check-request,first-check,changed-listener"), "some experiments failed")
 			for _, q := range questionsOf(blind...) {
 				w.wantAnswer(q, "failed")
 				wantText(w.t, w.row(q).answer, "open TCP ports 30080 and 30081")

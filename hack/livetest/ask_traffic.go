@@ -16,6 +16,10 @@ var (
 	askProxyHeader = question{"Does a check on another port carry the PROXY header?", "ChecksCarryProxyHeader"}
 	proxyHeader    = trafficExperiment("proxy-header", (*trial).proxyHeader, askProxyHeader)
 
+	askHost      = question{"Does an HTTP check without a domain send a Host header?", "ChecksNameAHost"}
+	askVersion   = question{"Which version of HTTP does a check use?", "ChecksUseHTTP11"}
+	checkRequest = trafficExperiment("check-request", (*trial).checkRequest, askHost, askVersion)
+
 	askFirstCheck = question{"Does a new target get traffic before its first check?", "TrafficBeforeCheck"}
 	firstCheck    = trafficExperiment("first-check", (*trial).firstCheck, askFirstCheck)
 
@@ -53,33 +57,64 @@ func (t *trial) awaitHealthy(ctx context.Context) error {
 	return t.explainUnreachable(err)
 }
 
-// proxyHeader uses a check that passes only without the header, and then one that passes only with it. A port that
-// is closed passes neither.
+// passesOnlySecond checks one path and, if that fails, its opposite. A port that is closed passes neither, which is an error.
+func (t *trial) passesOnlySecond(ctx context.Context, port int, first, second string) (bool, error) {
+	err := t.awaitPass(ctx, quickCheck(port, first))
+	if !errors.Is(err, errTimeout) {
+		return false, err
+	}
+	return true, t.awaitPass(ctx, quickCheck(port, second))
+}
+
+func (t *trial) awaitPass(ctx context.Context, c check) error {
+	if err := t.apply(ctx, t.setCheck(c)); err != nil {
+		return err
+	}
+	// Health is read only once the check has had time to fail, because the target may be shown as healthy until then.
+	if err := rig.Sleep(ctx, watchTime); err != nil {
+		return err
+	}
+	return t.awaitHealthy(ctx)
+}
+
 func (t *trial) proxyHeader(ctx context.Context) error {
-	listener := checkedListener(quickCheck(responder.OtherPort, responder.PathPlain))
+	listener := checkedListener(quickCheck(responder.OtherPort, responder.PathOK))
 	listener.Proxyprotocol = new(true)
 	if err := t.prepare(ctx, t.addListener(listener), t.addResponder); err != nil {
 		return err
 	}
-	// Health is read only once checks have had time to fail, in case a new target is shown as healthy.
-	if err := rig.Sleep(ctx, watchTime); err != nil {
+	switch carries, err := t.passesOnlySecond(ctx, responder.OtherPort, responder.PathPlain, responder.PathProxied); {
+	case err != nil:
 		return err
-	}
-	switch err := t.awaitHealthy(ctx); {
-	case err == nil:
+	case carries:
+		t.answer(askProxyHeader, onOff(true), "yes")
+	default:
 		t.answer(askProxyHeader, onOff(false), "no")
 		t.recommend(askProxyHeader, "robotlb/lb-check-local-endpoints with PROXY protocol")
-		return nil
-	case !errors.Is(err, errTimeout):
+	}
+	return nil
+}
+
+func (t *trial) checkRequest(ctx context.Context) error {
+	if err := t.prepare(ctx, t.addListener(checkedListener(quickCheck(responder.Port, responder.PathOK))), t.addResponder); err != nil {
 		return err
 	}
-	if err := t.apply(ctx, t.setCheck(quickCheck(responder.OtherPort, responder.PathProxied))); err != nil {
-		return err
+	for _, c := range []struct {
+		question
+		offPath, off, onPath, on string
+	}{
+		{askHost, responder.PathNoHost, "no", responder.PathHost, "yes"},
+		{askVersion, responder.PathHTTP10, "1.0", responder.PathHTTP11, "1.1"},
+	} {
+		switch on, err := t.passesOnlySecond(ctx, responder.Port, c.offPath, c.onPath); {
+		case err != nil:
+			return err
+		case on:
+			t.answer(c.question, onOff(true), "%s", c.on)
+		default:
+			t.answer(c.question, onOff(false), "%s", c.off)
+		}
 	}
-	if err := t.awaitHealthy(ctx); err != nil {
-		return err
-	}
-	t.answer(askProxyHeader, onOff(true), "yes")
 	return nil
 }
 

@@ -160,7 +160,7 @@ func tcpListener(port int) hcloud.LoadBalancerAddServiceOpts {
 	return hcloud.LoadBalancerAddServiceOpts{Protocol: hcloud.LoadBalancerServiceProtocolTCP, ListenPort: &port, DestinationPort: new(responder.Port)}
 }
 
-// check is an HTTP health check of the responder.
+// check is an HTTP health check of the responder. Its domain is sent empty, as robotlb sends one that is not set.
 type check struct {
 	port              int
 	path              string
@@ -177,7 +177,7 @@ func checkedListener(c check) hcloud.LoadBalancerAddServiceOpts {
 	opts := tcpListener(listenPort)
 	opts.HealthCheck = &hcloud.LoadBalancerAddServiceOptsHealthCheck{
 		Protocol: hcloud.LoadBalancerServiceProtocolHTTP, Port: &c.port, Interval: &c.interval, Timeout: &c.timeout, Retries: &c.retries,
-		HTTP: &hcloud.LoadBalancerAddServiceOptsHealthCheckHTTP{Path: &c.path},
+		HTTP: &hcloud.LoadBalancerAddServiceOptsHealthCheckHTTP{Path: &c.path, Domain: new("")},
 	}
 	return opts
 }
@@ -187,7 +187,7 @@ func (t *trial) setCheck(c check) change {
 		return t.once.LoadBalancer.UpdateService(ctx, t.lb, listenPort, hcloud.LoadBalancerUpdateServiceOpts{
 			HealthCheck: &hcloud.LoadBalancerUpdateServiceOptsHealthCheck{
 				Protocol: hcloud.LoadBalancerServiceProtocolHTTP, Port: &c.port, Interval: &c.interval, Timeout: &c.timeout, Retries: &c.retries,
-				HTTP: &hcloud.LoadBalancerUpdateServiceOptsHealthCheckHTTP{Path: &c.path},
+				HTTP: &hcloud.LoadBalancerUpdateServiceOptsHealthCheckHTTP{Path: &c.path, Domain: new("")},
 			},
 		})
 	}

@@ -24,7 +24,7 @@ var experiments = []experiment{
 	badTarget, inlineTargets, targetWithoutIPv4, targetWhilePrivate, targetAbroad, targetSpelling,
 	leaveNetwork, detachWithTargets, vSwitchSubnet,
 	uploadedCertificate, managedCertificate,
-	proxyHeader, firstCheck, removal, changedListener,
+	proxyHeader, checkRequest, firstCheck, removal, changedListener,
 	serviceLife, exhaustedBudget,
 }
 

@@ -113,7 +113,7 @@ func (w *world) followBalancers(behaviour lbmodel.Behaviour) func(hetznersim.Cha
 		case c.Before == nil:
 			w.created = append(w.created, *c.After)
 			// The health of changedListener is left to the simulator, which has the switch for it.
-			if slices.ContainsFunc([]string{proxyHeader.name, firstCheck.name, removal.name, ".web."}, func(part string) bool { return strings.Contains(c.After.Name, part) }) {
+			if slices.ContainsFunc([]string{proxyHeader.name, checkRequest.name, firstCheck.name, removal.name, ".web."}, func(part string) bool { return strings.Contains(c.After.Name, part) }) {
 				w.SetHealth(c.After.ID, hetznersim.IPTarget(robotIPv4), hetznersim.Health{Status: hetznersim.HealthUnknown})
 				var ctx context.Context
 				ctx, stop = context.WithCancel(w.t.Context())

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/textproto"
 	"time"
 )
 
@@ -26,6 +27,12 @@ const (
 	// PathPlain passes only on a connection without a PROXY header, and PathProxied only on one with it.
 	PathPlain   = "/plain"
 	PathProxied = "/proxied"
+	// PathHost passes only a request with a Host header, even an empty one, and PathNoHost only one without.
+	PathHost   = "/host"
+	PathNoHost = "/no-host"
+	// PathHTTP10 and PathHTTP11 each pass only that version of HTTP.
+	PathHTTP10 = "/http-1.0"
+	PathHTTP11 = "/http-1.1"
 	// PathSilent gets no answer, so that a check neither passes nor fails until it times out.
 	PathSilent = "/silent"
 	// PathStream sends a line each second.
@@ -68,16 +75,19 @@ func answer(conn net.Conn) error {
 	if err != nil {
 		return err
 	}
-	request, err := http.ReadRequest(reader)
+	path, version, hasHost, err := readRequest(reader)
 	if err != nil {
 		return err
 	}
-	path, status := request.URL.Path, http.StatusNotFound
+	status := http.StatusNotFound
 	switch {
 	case path == PathSilent:
 		_, err := io.Copy(io.Discard, reader)
 		return err
-	case path == PathOK, path == PathStream, path == PathPlain && !proxied, path == PathProxied && proxied:
+	case path == PathOK, path == PathStream,
+		path == PathPlain && !proxied, path == PathProxied && proxied,
+		path == PathNoHost && !hasHost, path == PathHost && hasHost,
+		path == PathHTTP10 && version == "HTTP/1.0", path == PathHTTP11 && version == "HTTP/1.1":
 		status = http.StatusOK
 	}
 	_, err = fmt.Fprintf(conn, "HTTP/1.0 %d %s\r\n\r\n%s", status, http.StatusText(status), Greeting)
@@ -86,6 +96,16 @@ func answer(conn net.Conn) error {
 		_, err = io.WriteString(conn, Greeting)
 	}
 	return err
+}
+
+// readRequest does without http.ReadRequest, which cannot tell an empty Host header from none.
+func readRequest(reader *bufio.Reader) (path, version string, hasHost bool, err error) {
+	var method string
+	if _, err := fmt.Fscanln(reader, &method, &path, &version); err != nil {
+		return "", "", false, err
+	}
+	header, err := textproto.NewReader(reader).ReadMIMEHeader()
+	return path, version, header["Host"] != nil, err
 }
 
 // skipProxyHeader reads a PROXY header of version 1 or 2, and reports whether there was one.

@@ -24,21 +24,24 @@ func TestAPathPassesWithOrWithoutTheHeader(t *testing.T) {
 	}
 	for name, header := range headers {
 		for path, passes := range map[string]bool{PathOK: true, PathPlain: header == "", PathProxied: header != "", "/": false} {
-			if status := get(t, listener.Addr(), header, path); (status == http.StatusOK) != passes {
+			if status := get(t, listener.Addr(), header+"GET "+path+" HTTP/1.0\r\n\r\n"); (status == http.StatusOK) != passes {
 				t.Errorf("header %s, path %s: status %d", name, path, status)
 			}
 		}
 	}
+	if status := get(t, listener.Addr(), "GET "+PathHost+" HTTP/1.1\r\nhost: \r\n\r\n"); status != http.StatusOK {
+		t.Errorf("an empty Host header: status %d", status)
+	}
 }
 
-func get(t *testing.T, address net.Addr, header, path string) int {
+func get(t *testing.T, address net.Addr, request string) int {
 	t.Helper()
 	conn, err := net.Dial("tcp", address.String())
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	if _, err := io.WriteString(conn, header+"GET "+path+" HTTP/1.0\r\n\r\n"); err != nil {
+	if _, err := io.WriteString(conn, request); err != nil {
 		t.Fatal(err)
 	}
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)

@@ -10,7 +10,7 @@
 //   - A new target is healthy with the first check that it passes.
 //   - Each listener has its own health and connection counts, and a change to one leaves the others alone.
 //
-// Three more unknowns are switches, in [Behaviour].
+// More unknowns are switches, in [Behaviour].
 package lbmodel
 
 import (
@@ -36,6 +36,10 @@ type Behaviour struct {
 	TrafficBeforeCheck bool
 	// ChecksCarryProxyHeader starts each check of a listener that has PROXY protocol with the header.
 	ChecksCarryProxyHeader bool
+	// ChecksNameAHost sends the target's address as the Host of an HTTP check that has no domain. Hetzner's specification says that it sends none.
+	ChecksNameAHost bool
+	// ChecksUseHTTP11 sends HTTP checks as HTTP/1.1. Otherwise they are HTTP/1.0.
+	ChecksUseHTTP11 bool
 	// RemovalKeepsConnections lets the open connections of a removed target go on. Otherwise they are cut.
 	RemovalKeepsConnections bool
 	// Dial replaces TCP as the way to the targets, for tests on a fake clock.

@@ -2,6 +2,7 @@ package lbmodel
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ func (b Behaviour) check(ctx context.Context, ip netip.Addr, settings hetznersim
 	if settings.Protocol == hetznersim.TCP {
 		return hetznersim.Health{Status: hetznersim.Healthy}
 	}
-	code, body, err := get(conn, settings.HTTP)
+	code, body, err := get(conn, b.request(ip, settings.HTTP), settings.HTTP)
 	matches := func(pattern string) bool {
 		ok, _ := path.Match(pattern, strconv.Itoa(code))
 		return ok
@@ -53,8 +54,19 @@ func failed(err error, onTimeout, otherwise string) hetznersim.Health {
 	return hetznersim.Health{Status: hetznersim.Unhealthy, Detail: otherwise}
 }
 
-func get(conn net.Conn, settings *hetznersim.HealthCheckHTTP) (code int, body string, err error) {
-	if _, err := fmt.Fprintf(conn, "GET %s HTTP/1.0\r\nHost: %s\r\n\r\n", settings.Path, settings.Domain); err != nil {
+func (b Behaviour) request(ip netip.Addr, settings *hetznersim.HealthCheckHTTP) string {
+	version, host := "1.0", ""
+	if b.ChecksUseHTTP11 {
+		version = "1.1"
+	}
+	if settings.Domain != "" || b.ChecksNameAHost {
+		host = "Host: " + cmp.Or(settings.Domain, ip.String()) + "\r\n"
+	}
+	return fmt.Sprintf("GET %s HTTP/%s\r\n%s\r\n", settings.Path, version, host)
+}
+
+func get(conn net.Conn, request string, settings *hetznersim.HealthCheckHTTP) (code int, body string, err error) {
+	if _, err := io.WriteString(conn, request); err != nil {
 		return 0, "", err
 	}
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
