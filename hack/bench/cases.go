@@ -36,6 +36,8 @@ var sharedCases = []benchCase{
 var simulatedCases = []benchCase{
 	{"spenders", (*world).slowedSpenders},
 	{"outage", (*world).outage},
+	{"api-outage", (*world).apiOutage},
+	{"local", (*world).local},
 	{"hour", (*world).flappingHour},
 }
 

@@ -73,16 +73,17 @@ func (s *simulation) annotate(ctx context.Context, service *corev1.Service, key,
 	return s.seen.await(ctx, service, false)
 }
 
-// workload is a Service under externalTrafficPolicy: Local, and the nodes that its Pods are on.
+// workload is a Service and the nodes that its Pods are on.
 type workload struct {
 	service *corev1.Service
 	slice   *discoveryv1.EndpointSlice
 	nodes   []int
 }
 
+// addWorkload turns graceful mode off, so that each move of a Pod needs requests.
 func (s *simulation) addWorkload(ctx context.Context, namespace, name string) (*workload, error) {
 	w := &workload{
-		service: fixtures.Service(namespace, name, fixtures.Local),
+		service: fixtures.Service(namespace, name, fixtures.Local, fixtures.Annotations("graceful", "false")),
 		slice:   fixtures.EndpointSlice(namespace, name, "pods", fixtures.Endpoint(nodeName(0))),
 		nodes:   []int{0},
 	}
@@ -139,16 +140,17 @@ func (s *simulation) untilSent(ctx context.Context, match hetznersim.Match, edit
 
 // simulateAfresh runs an act with a new operator and a new project on one clock, and leaves the cluster without Services.
 func (w *world) simulateAfresh(ctx context.Context, actionDuration time.Duration, act func(*simulation) error) error {
+	return w.withNewProject(ctx, actionDuration, func(project *rig.Project, clock *simulatedClock) error { return w.simulate(ctx, project, clock, act) })
+}
+
+func (w *world) withNewProject(ctx context.Context, actionDuration time.Duration, act func(*rig.Project, *simulatedClock) error) error {
 	clock := newSimulatedClock()
 	project, err := rig.NewProject(hetznersim.Options{Clock: clock, Quota: 100, Switches: hetznersim.Switches{ActionDuration: actionDuration}})
 	if err != nil {
 		return err
 	}
 	defer project.Close()
-	if err := w.simulate(ctx, project, clock, act); err != nil {
-		return err
-	}
-	return w.dropServices(ctx)
+	return errors.Join(act(project, clock), w.dropServices(ctx))
 }
 
 // dropServices needs no operator.

@@ -36,8 +36,8 @@ type simulation struct {
 	seen    seenObjects
 }
 
-// simulate keeps an operator running during an act.
-func (w *world) simulate(ctx context.Context, project *rig.Project, clock *simulatedClock, act func(*simulation) error) (err error) {
+// simulate keeps an operator running during an act, with settings beside the defaults.
+func (w *world) simulate(ctx context.Context, project *rig.Project, clock *simulatedClock, act func(*simulation) error, settings ...string) (err error) {
 	s := &simulation{world: w, project: project, clock: clock, queue: fakequeue.New(clock)}
 	set := pflag.NewFlagSet("robotlb", pflag.ContinueOnError)
 	flags := options.Register(set)
@@ -48,7 +48,7 @@ func (w *world) simulate(ctx context.Context, project *rig.Project, clock *simul
 		Version: "bench", Logger: logr.Discard(), Registry: prometheus.NewRegistry(), Clock: clock, OnEvent: s.seen.note,
 		NewQueue: func(string, workqueue.TypedRateLimiter[reconcile.Request]) operator.Queue { return s.queue },
 	}
-	if config.Options, err = flags.Resolve(project.Variables()); err != nil {
+	if config.Options, err = flags.Resolve(append(project.Variables(), settings...)); err != nil {
 		return err
 	}
 	if s.running, err = operator.New(ctx, config); err != nil {

@@ -42,7 +42,7 @@ var (
 	}
 	// Its other Services give it the namespaces that the spenders need.
 	simulated = size{
-		name: "simulated", title: "Spenders and outages, on a simulated clock",
+		name: "simulated", title: "Spenders, outages and health checks, on a simulated clock",
 		others: 4, nodes: poolSize, onSimulatedClock: true,
 	}
 	sizes = []size{usual, large, shared, simulated}
