@@ -45,7 +45,9 @@ func (s Survey) Strays(recipient *Service) ([]Stray, Lookups) {
 				continue
 			}
 			stray := Stray{Balancer: b, Listener: l, Recipient: recipient, Forbidden: recipient.holds(b, l), Holder: s.holderOf(b, l)}
-			if (stray.Forbidden || !s.mayBePreviousOwner(stray)) && r.leadsHere(b, l, s.hasOwnTargets(stray)) {
+			// This cluster made that listener for the recipient, and a machine may answer on an address that its Node no longer shows.
+			isOwn := stray.Forbidden && InCluster(b, s.Cluster)
+			if isOwn || (stray.Forbidden || !s.mayBePreviousOwner(stray)) && r.leadsHere(b, l, s.hasOwnTargets(stray)) {
 				stray.Keeper = s.keeperOf(stray)
 				strays = append(strays, stray)
 			}
