@@ -97,12 +97,13 @@ func (s *liveService) release(ctx context.Context, keepIngress bool) error {
 	return s.removeFinalizers(ctx, finalizers...)
 }
 
-// leave removes what robotlb put on a Service that it is not to touch. The address stays.
+// leave removes what robotlb put on a Service that it is not to touch. The address stays. The finalizer goes
+// first, because without the conditions it would pass for that of a Service which robotlb served before it replaced HCCM.
 func (s *liveService) leave(ctx context.Context) error {
-	if err := s.patchStatus(ctx, removeConditions); err != nil {
+	if err := s.removeFinalizers(ctx, desired.Finalizer); err != nil {
 		return err
 	}
-	return s.removeFinalizers(ctx, desired.Finalizer)
+	return s.patchStatus(ctx, removeConditions)
 }
 
 func (s *liveService) removeFinalizers(ctx context.Context, finalizers ...string) error {
