@@ -146,15 +146,16 @@ func Labelled(g *Group, ports []Port, record owner.Record) []Port {
 }
 
 // FreedPorts lists the ports whose labels go once they are closed: the member no longer wants them, or their holder is gone.
-// A member that forbids public access keeps those that it asks for while they are closed.
+// A member that forbids public access keeps those that it asks for while the balancer is public.
 func FreedPorts(g *Group, ports []Port, record owner.Record) []int {
 	if !g.IsShared() {
 		return nil
 	}
 	given, self := holdersOf(ports), g.Self
+	awaitsPrivacy := self.Spec.ForbidsPublic() && g.Record.Balancer != nil && g.Record.Balancer.Public
 	return slicex.Filter(slices.Sorted(maps.Keys(record.Membership().Ports)), func(port int) bool {
 		holder := g.holders[port]
-		return given[port] == "" && (holder == "" || holder == self.Holder() && (!self.Spec.ForbidsPublic() || !asksFor(self, port)))
+		return given[port] == "" && (holder == "" || holder == self.Holder() && (!awaitsPrivacy || !asksFor(self, port)))
 	})
 }
 
