@@ -38,7 +38,8 @@ var groupCases = map[string]func(g *groupWorld){
 		g.add(mail, 80, inGroup)
 		g.add(db, 22, inGroup)
 		g.delayNext(hetznersim.OpDeleteService)
-		g.crashAfterLateWrite()
+		// The operator dies before it can note in the Service's status that the write got no answer.
+		g.crashOnce(func() bool { return len(g.delayed) > 0 })
 		g.deleteService(web)
 		g.run(time.Second)
 	},
@@ -116,7 +117,7 @@ var groupCases = map[string]func(g *groupWorld){
 	"the operator is killed between closing a private member's ports and saying so": func(g *groupWorld) {
 		g.add(web, 80, inGroup, fixtures.Annotations("lb-network", "blue"))
 		g.sim.Inject(hetznersim.Fault{Kind: hetznersim.FailRequest, Times: 1, Match: hetznersim.Ops(hetznersim.OpDisablePublicInterface)})
-		g.crashOnceClosed()
+		g.crashOnce(func() bool { return len(g.sim.Balancers()[0].Services) == 0 })
 		g.edit(web, g.editSourceRanges, fixtures.Annotations("lb-public-interface", "false"))
 	},
 	"a member that asks for another group is paused while the operator is down": func(g *groupWorld) {
@@ -150,6 +151,14 @@ var groupCases = map[string]func(g *groupWorld){
 		g.start()
 		// This comes before the other Service's reconcile, which would close the listener.
 		g.reconcile(web)
+	},
+	"a private member is restored with another network, and another waits for its port": func(g *groupWorld) {
+		private := fixtures.Annotations("lb-public-interface", "false", "lb-network", "blue")
+		g.add(mail, 25, inGroup, private)
+		g.add(web, 80, inGroup, private)
+		g.add(db, 80, inGroup, private)
+		g.edit(web, fixtures.Annotations("lb-network", "green"))
+		g.restore(web)
 	},
 	"a group is left in place again and again": func(g *groupWorld) {
 		for _, k := range []key{web, mail} {
@@ -186,42 +195,6 @@ func TestRareCasesOfGroups(t *testing.T) {
 	}
 }
 
-func member(k key, port int32, options ...fixtures.ServiceOption) *corev1.Service {
-	return fixtures.Service(k.Namespace, k.Name, append(options, fixtures.ServicePorts(servicePort(port)))...)
-}
-
-// add and edit give the operator time to act, but less than a delayed write takes.
-func (g *groupWorld) add(k key, port int32, options ...fixtures.ServiceOption) {
-	g.submit(member(k, port, options...))
-	g.run(20 * time.Second)
-}
-
-func (g *groupWorld) edit(k key, edits ...fixtures.ServiceOption) {
-	g.editService(k, "is edited", func(s *corev1.Service) {
-		for _, edit := range edits {
-			edit(s)
-		}
-	})
-	g.run(3 * time.Second)
-}
-
 func (g *groupWorld) delayNext(op hetznersim.Op) {
 	g.delayBy(time.Minute, 0, 1, named[hetznersim.Match]{string(op), hetznersim.Ops(op)})
-}
-
-// crashAfterLateWrite kills the operator before it can note in the Service's status that the write got no answer.
-func (g *groupWorld) crashAfterLateWrite() {
-	if len(g.delayed) > 0 {
-		g.crash()
-	} else {
-		g.interruptions = append(g.interruptions, &interruption{0, g.crashAfterLateWrite})
-	}
-}
-
-func (g *groupWorld) crashOnceClosed() {
-	if len(g.sim.Balancers()[0].Services) == 0 {
-		g.crash()
-	} else {
-		g.interruptions = append(g.interruptions, &interruption{0, g.crashOnceClosed})
-	}
 }

@@ -162,12 +162,15 @@ func (g *groupWorld) checkTraffic(s serviceModel, b hetznersim.Balancer) {
 }
 
 // checkServers requires that the cloud servers among a ready member's targets are nodes, and are reached through the balancer's network if it has one.
+// The kind of address is kept while the member that gives the settings waits for the balancer to turn private.
 func (g *groupWorld) checkServers(s serviceModel, b hetznersim.Balancer) {
+	source := g.services[memberIn(b, labelSettingsFrom)]
+	keepsKind := wantsBalancer(source) && g.modelOf(source).saysPrivate() && !b.PrivateOnly
 	for _, target := range b.Targets {
 		if target.Server == 0 || slices.ContainsFunc(g.served(b), func(member *corev1.Service) bool { return !isReady(member) }) {
 			continue
 		}
-		if g.nodeOf(target) == nil || target.UsePrivateIP != (b.Network != 0) {
+		if g.nodeOf(target) == nil || target.UsePrivateIP != (b.Network != 0) && !keepsKind {
 			g.failf("%s is ready, and balancer %d has the target %v", keyOf(s.Service), b.ID, targetNames([]hetznersim.Target{target}))
 		}
 		g.note(endsSharedWithServer, len(g.neighbours(keyOf(s.Service))) > 0)

@@ -132,7 +132,7 @@ func (g *groupWorld) checkClosing(op hetznersim.Op, b hetznersim.Balancer, liste
 
 // checkTargetsLeft requires that every member keeps each node that it needs, by one address or another. A switch
 // between public and private targets may go ahead without a node that could not be added, if the member has another
-// that is healthy. A cloud server is always such a node at first, since it must leave by one address before it joins by the other.
+// that is healthy, even one outside its selector. A cloud server is always such a node at first, since it must leave by one address before it joins by the other.
 // One that a firewall keeps from serving may leave for that without another.
 // Where checks take no time, Hetzner shows every target as healthy.
 func (g *groupWorld) checkTargetsLeft(op hetznersim.Op, b hetznersim.Balancer, leaves func(hetznersim.Target) bool) {
@@ -146,7 +146,7 @@ func (g *groupWorld) checkTargetsLeft(op hetznersim.Op, b hetznersim.Balancer, l
 			excused := func(seen serviceModel) bool {
 				return !listensFor(b, seen.Service) || !seen.needs(m) || m.server != 0 && seen.changesKindOfTargets(b) && g.isCutOff(b, m) ||
 					(switching || m.server != 0 && seen.changesKindOfTargets(b)) && slices.ContainsFunc(seen.topology.machines, func(other *machine) bool {
-						return (seen.needs(other) || !g.checksTakeTime) && reaches(left, other)
+						return (other.joined && seen.placement().on(other) == readyPods || !g.checksTakeTime) && reaches(left, other)
 					})
 			}
 			if !g.seenAs(keyOf(s), excused) {

@@ -44,7 +44,11 @@ func placeOf(b hetznersim.Balancer) place {
 
 // portHolder returns the member that a shared balancer's labels name for a port.
 func portHolder(b hetznersim.Balancer, port int) key {
-	namespace, name, _ := strings.Cut(b.Labels["robotlb/port-"+strconv.Itoa(port)], ".")
+	return memberIn(b, "robotlb/port-"+strconv.Itoa(port))
+}
+
+func memberIn(b hetznersim.Balancer, label string) key {
+	namespace, name, _ := strings.Cut(b.Labels[label], ".")
 	return key{Namespace: namespace, Name: name}
 }
 

@@ -1,0 +1,86 @@
+package soak
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"robotlb/internal/testing/fixtures"
+)
+
+// Each of these cases comes up in only one random history in thousands, so they are written out. The invariants judge them.
+var unsharedCases = map[string]struct {
+	replacesHCCM bool
+	script       func(w *world)
+}{
+	"a Service that looks new turns private after its Node has stopped showing the target's address": {script: func(w *world) {
+		w.add(web, 80)
+		w.crash()
+		w.stripFinalizer(web)
+		w.editService(web, "loses its address", fixtures.Type(corev1.ServiceTypeNodePort))
+		w.editService(web, "is a LoadBalancer again", fixtures.Type(corev1.ServiceTypeLoadBalancer))
+		w.editService(web, "is edited", fixtures.Annotations("lb-public-interface", "false", "lb-network", "none"))
+		editMachine(func(m *machine) { m.noExternalIP = true })(w)
+	}},
+	"the operator is killed while it leaves a Service whose balancer is gone": {replacesHCCM: true, script: func(w *world) {
+		w.add(web, 80)
+		w.must(w.sim.DeleteBalancer(w.balancersOf(web)[0].ID))
+		w.crashOnce(func() bool {
+			s := w.services[web]
+			return !slices.Contains(s.Finalizers, finalizer) || meta.FindStatusCondition(s.Status.Conditions, hccmCondition) == nil
+		})
+		w.edit(web, fixtures.Annotations("ignore", "true"))
+		w.edit(web, without("ignore"), fixtures.Annotations("lb-algorithm", "round-robin"))
+	}},
+}
+
+func TestRareCases(t *testing.T) {
+	for name, c := range unsharedCases {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t.Context(), 0, newMemory(), true)
+			var environment []string
+			if w.keys, w.setup.replacesHCCM = []key{web}, c.replacesHCCM; c.replacesHCCM {
+				w.hccmKeys, environment = w.keys, w.chooseHCCMSetup()
+			}
+			w.configure(environment)
+			w.openProject(0)
+			w.addMachine(false)
+			w.start()
+			c.script(w)
+			if w.converge(); w.err != nil {
+				t.Fatalf("%v\n%s", w.err, w.trace)
+			}
+		})
+	}
+}
+
+func member(k key, port int32, options ...fixtures.ServiceOption) *corev1.Service {
+	return fixtures.Service(k.Namespace, k.Name, append(options, fixtures.ServicePorts(servicePort(port)))...)
+}
+
+// add and edit give the operator time to act, but less than a delayed write takes.
+func (w *world) add(k key, port int32, options ...fixtures.ServiceOption) {
+	w.submit(member(k, port, options...))
+	w.run(20 * time.Second)
+}
+
+func (w *world) edit(k key, edits ...fixtures.ServiceOption) {
+	w.editService(k, "is edited", func(s *corev1.Service) {
+		for _, edit := range edits {
+			edit(s)
+		}
+	})
+	w.run(3 * time.Second)
+}
+
+// crashOnce kills the operator before its first request after the state is reached.
+func (w *world) crashOnce(reached func() bool) {
+	if reached() {
+		w.crash()
+	} else {
+		w.interruptions = append(w.interruptions, &interruption{0, func() { w.crashOnce(reached) }})
+	}
+}
