@@ -222,8 +222,8 @@ var Table = []Key{
 		field:   into(selector, func(v *Values) *labels.Selector { return &v.NodeSelector }),
 	},
 	{
-		Name: Graceful, Group: GroupTargets, Part: balancer.PartStandby | balancer.PartCheckTiming | balancer.PartCheckRequest, Default: "false", Variable: "DEFAULT_GRACEFUL",
-		Meaning: "Let health checks steer traffic, so that [a rollout loses no request](rollouts.md). Checks run every 3 s. Under `externalTrafficPolicy: Local` they use the `healthCheckNodePort`, and a node stays a target when its Pods leave. It overrides the cluster-wide defaults for health checks, but not the Service's annotations.",
+		Name: Graceful, Group: GroupTargets, Part: balancer.PartStandby | balancer.PartCheckTiming | balancer.PartCheckRequest, Variable: "DEFAULT_GRACEFUL",
+		Meaning: "Let health checks steer traffic, so that [a rollout loses no request](rollouts.md). Checks run every 3 s, and ask kube-proxy where that passes a test. If unset: on under `externalTrafficPolicy: Local`, but for what the Service or the cluster-wide defaults set. `true` overrides those defaults, but not the Service's annotations.",
 		field:   into(boolean, func(v *Values) *bool { return &v.Graceful }),
 	},
 
@@ -365,8 +365,8 @@ var Table = []Key{
 		field:   into(boolean, func(v *Values) *bool { return &v.CheckTLS }),
 	},
 	{
-		Name: CheckLocalEndpoints, Group: GroupChecks, Part: balancer.PartCheckRequest, Default: "false", Variable: "DEFAULT_LB_CHECK_LOCAL_ENDPOINTS",
-		Meaning: "Under `externalTrafficPolicy: Local`, check `/healthz` on the Service's `healthCheckNodePort`, which fails as soon as the node has no ready endpoint. `robotlb/graceful` turns it on, except with PROXY protocol, with which it is unverified.",
+		Name: CheckLocalEndpoints, Group: GroupChecks, Part: balancer.PartCheckRequest, Variable: "DEFAULT_LB_CHECK_LOCAL_ENDPOINTS",
+		Meaning: "Under `externalTrafficPolicy: Local`, check `/healthz` on the Service's `healthCheckNodePort`, which fails as soon as the node has no ready endpoint. If unset, robotlb does so in graceful mode wherever that check works. `true` insists on it, and `false` checks the nodePort.",
 		field:   into(boolean, func(v *Values) *bool { return &v.CheckLocalEndpoints }),
 	},
 }

@@ -42,57 +42,6 @@ type HTTPOptions struct {
 	IdleTimeout    int
 }
 
-// HealthCheck is how a listener probes its targets. Times are in seconds.
-type HealthCheck struct {
-	Protocol Protocol
-	Port     int
-	Interval int
-	Timeout  int
-	Retries  int
-	HTTP     HTTPCheck
-}
-
-// GracefulInterval is the interval of health checks that steer traffic. It is Hetzner's minimum.
-const GracefulInterval = 3
-
-// HealthzPath is where kube-proxy answers health checks, on a healthCheckNodePort and on its own port.
-const HealthzPath = "/healthz"
-
-// AsksHealthz reports whether the check is an HTTP request for HealthzPath.
-func (c HealthCheck) AsksHealthz() bool { return c.Protocol == HTTP && c.HTTP.Path == HealthzPath }
-
-// The ports of test listeners. Hetzner checks only the targets of a listener, so these exist for their
-// health checks alone. They forward to the discard port, and so expose nothing.
-const (
-	LowestTestPort  = 65520
-	HighestTestPort = 65535
-	discardPort     = 9
-)
-
-// TestListener returns a listener on a test port that shows quickly whether the targets pass another listener's check.
-func TestListener(port int, of Listener) Listener {
-	check := of.Check
-	check.Interval, check.Timeout, check.Retries = GracefulInterval, GracefulInterval, 1
-	return Listener{Port: port, NodePort: discardPort, Protocol: TCP, ProxyProtocol: of.ProxyProtocol, Check: check}.Normalized()
-}
-
-// IsTest reports whether the listener is one that TestListener returns.
-func (l Listener) IsTest() bool { return l.Port >= LowestTestPort && l.NodePort == discardPort }
-
-// Tests reports whether the listener is the test listener of another.
-func (l Listener) Tests(other Listener) bool {
-	return l.IsTest() && len(l.Differences(TestListener(l.Port, other))) == 0
-}
-
-// HTTPCheck applies to health checks of protocol HTTP.
-type HTTPCheck struct {
-	Host        string
-	Path        string
-	Response    string
-	StatusCodes []string
-	TLS         bool
-}
-
 // Normalized drops the fields that the listener's protocols do not use and
 // sorts its lists, so that equal behaviour compares equal.
 func (l Listener) Normalized() Listener {
@@ -115,6 +64,9 @@ func sortedSet[T int64 | string](items []T) []T {
 }
 
 func (l Listener) String() string {
+	if l.IsTest() {
+		return fmt.Sprintf("%s %d, only to test the check of %s", l.Protocol, l.Port, l.Check)
+	}
 	text := fmt.Sprintf("%s %d -> %d", l.Protocol, l.Port, l.NodePort)
 	if l.ProxyProtocol {
 		text += " with PROXY protocol"

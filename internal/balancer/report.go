@@ -22,11 +22,11 @@ type Precondition int
 
 // The preconditions.
 const (
-	// ChecksHaveRun waits for the new targets to have had time to turn healthy.
+	// ChecksHaveRun waits for the new targets, or a new check, to have had time to pass.
 	ChecksHaveRun Precondition = iota
-	// ChecksPass waits for new targets that have had that time and are not healthy, or for a node that can be one.
+	// ChecksPass waits for those that have had that time and fail, or for a node that can be a target.
 	ChecksPass
-	// RoomForTest waits for a free listener with which to test the new targets of a hand-over.
+	// RoomForTest waits for a free listener with which to test a new check, or the new targets of a hand-over.
 	RoomForTest
 	// HandedOver waits for the Service's nodes to take the place of the previous owner's.
 	HandedOver

@@ -96,6 +96,9 @@ func setStatus(service *corev1.Service, s summary.Summary, writePending bool, no
 	if s.SetPrivate {
 		setWhile(service, s.Private, now, privateCondition)
 	}
+	if s.SetFailedChecks {
+		setWhile(service, len(s.FailedChecks) > 0, now, metav1.Condition{Type: desired.FailedCheckCondition, Reason: "TestFailed", Message: desired.FailedChecksNote(s.FailedChecks)})
+	}
 	setPendingWrite(service, writePending, now)
 	if s.SetIngress && !desired.ReadStored(service).Shows(s.Ingress) {
 		service.Status.LoadBalancer.Ingress = s.Ingress

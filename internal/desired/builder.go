@@ -42,12 +42,11 @@ func (s Settings) newBuilder(service *corev1.Service, topology Topology, m mode,
 	b := &builder{
 		settings: s, service: service, values: parsed.Values, portValues: parsed.Ports, unreadable: err != nil,
 		Report: balancer.Report{Warnings: parsed.Warnings}, problem: err, invalid: parsed.InvalidParts() &^ balancer.PartListener, portInvalid: map[int]balancer.Parts{},
-		endpoints: localEndpoints(service, topology.Slices),
+		group: group, endpoints: localEndpoints(service, topology.Slices),
 	}
 	for number, values := range parsed.Ports {
 		b.portInvalid[number] = values.InvalidParts() & balancer.PartListener
 	}
-	b.joinGroup(group)
 	return b
 }
 

@@ -17,15 +17,14 @@ var httpCheckKeys = []annotation.Name{
 
 var customCheckKeys = append([]annotation.Name{annotation.CheckPort, annotation.CheckProtocol}, httpCheckKeys...)
 
-func (b *builder) healthCheck(v annotation.Values, port, nodePort int) balancer.HealthCheck {
-	localEndpoints := b.checksLocalEndpoints(v, port) || b.gracefulChecksLocalEndpoints(v, port)
-	v = b.withGracefulCheck(v, localEndpoints)
-	check := balancer.HealthCheck{
-		Protocol: checkProtocol(v),
+// healthCheck returns a port's check, and its FallbackRetries.
+func (b *builder) healthCheck(v annotation.Values, port, nodePort int) (check balancer.HealthCheck, fallbackRetries int) {
+	timed := b.gracefulMode(v).withTiming(v)
+	check = balancer.HealthCheck{
+		Protocol: checkProtocol(timed),
 		Port:     cmp.Or(b.checkPort(v, port), nodePort),
-		Interval: v.CheckInterval,
-		Timeout:  b.checkTimeout(v, port),
-		Retries:  v.CheckRetries,
+		Interval: timed.CheckInterval,
+		Timeout:  b.checkTimeout(timed, port),
 		HTTP: balancer.HTTPCheck{
 			Host:        v.CheckHost,
 			Path:        v.CheckPath,
@@ -37,19 +36,13 @@ func (b *builder) healthCheck(v annotation.Values, port, nodePort int) balancer.
 	if check.Protocol == balancer.HTTPS {
 		check.Protocol, check.HTTP.TLS = balancer.HTTP, true
 	}
-	cause := annotation.CheckPort
-	if localEndpoints {
-		cause = annotation.CheckLocalEndpoints
-		check.Protocol, check.Port = balancer.HTTP, int(b.service.Spec.HealthCheckNodePort)
-		check.HTTP = balancer.HTTPCheck{Path: balancer.HealthzPath, StatusCodes: []string{"200"}}
+	if b.checksLocalEndpoints(v, port) {
+		check = check.OfKubeProxy(int(b.service.Spec.HealthCheckNodePort))
+	} else if preferred := b.preferredCheckPort(v); preferred != 0 {
+		check, fallbackRetries = check.OfKubeProxy(preferred), b.gracefulRetriesOn(nodePort, v)
 	}
-	if v.ProxyProtocol && check.Port != nodePort && v.Origin(cause).Level != annotation.HCCM && !b.portInvalid[port].Has(balancer.PartProxyProtocol|balancer.PartCheckRequest) {
-		b.Warn(notice.HealthCheckUnverified,
-			"Port %d has %s and is checked on another port because of %s. Whether Hetzner sends the PROXY header there is unverified; "+
-				"if it does, every target fails. Watch robotlb status, and remove the second setting if they do.",
-			port, v.Origin(annotation.ProxyMode), v.Origin(cause))
-	}
-	return check
+	check.Retries = b.gracefulRetriesOn(check.Port, v)
+	return check, fallbackRetries
 }
 
 // checkPort returns the port on the nodes that lb-check-port means for a listener, or 0.

@@ -87,8 +87,6 @@ var messageCases = map[string]struct {
 	"reverse DNS, private-only": {[]edit{annotated("lb-network=net", "lb-public-interface=false", "lb-reverse-dns=lb.example.com")},
 		[]string{"IneffectiveAnnotation", "lb-reverse-dns", "lb-public-interface"}},
 	"local check under Cluster": {[]edit{annotated("lb-check-local-endpoints=true")}, []string{"IneffectiveAnnotation", "Local"}},
-	"local check with PROXY protocol": {[]edit{local(on("a")), annotated("lb-check-local-endpoints=true", "lb-proxy-mode.443=true")},
-		[]string{"HealthCheckUnverified", "443", "lb-proxy-mode.443", "lb-check-local-endpoints"}},
 }
 
 func TestWhatCannotBeHonouredIsNamed(t *testing.T) {
@@ -134,8 +132,8 @@ func TestListeners(t *testing.T) {
 			ssh, "tcp 443 -> 30443; check http 8080, 15/10/3 example.com/ready [2?? 3??] tls=false"},
 		"an https check is http with TLS": {[]edit{annotated("lb-check-protocol.443=https")},
 			ssh, "tcp 443 -> 30443; check http 30443, 15/10/3 / [2?? 3??] tls=true"},
-		"Local alone changes no check": {[]edit{local(on("a"))}, ssh, https},
-		"local endpoints but for one port": {[]edit{local(on("a")), annotated("lb-check-local-endpoints=true", "lb-check-protocol.22=tcp")},
+		"Local without graceful mode": {[]edit{abrupt, local(on("a"))}, ssh, https},
+		"local endpoints but for one port": {[]edit{abrupt, local(on("a")), annotated("lb-check-local-endpoints=true", "lb-check-protocol.22=tcp")},
 			ssh, "tcp 443 -> 30443; check http 32000, 15/10/3 /healthz [200] tls=false"},
 		"one redirect, and own domains replace default certificates": {
 			[]edit{byDefault("lb-certificates=shared"), annotated("lb-protocol=https", "lb-redirect-http=true", "lb-certificate-domains.443=b.example.com,a.example.com")},

@@ -14,53 +14,89 @@ const (
 	// gracefulRetries keeps one lost check from taking a target out. A healthCheckNodePort fails
 	// while the node still forwards, so the second check costs no request.
 	gracefulRetries = 2
-	// nodePortRetries is for a check that fails only once the node's last Pod is gone, when every
+	// localRetries is for a check that fails only once the node's last Pod is gone, when every
 	// further check means more lost requests.
-	nodePortRetries = 1
+	localRetries = 1
+	// clusterRetries is for a check that kube-proxy forwards to any Pod. While it counts a dead node's Pods as
+	// ready, some checks of every node fail, and fewer retries would take all nodes out together.
+	clusterRetries = 5
 
-	// kubeProxyHealthzPort fails its check while the node is being deleted or scaled down.
-	kubeProxyHealthzPort = 10256
+	// maxSteeringTime is how long a check may take to change a target's health, for moving targets to be no quicker.
+	maxSteeringTime = 10
 )
 
-// withGracefulCheck replaces the protocol and the timing of a health check, but for what the Service sets itself.
-func (b *builder) withGracefulCheck(v annotation.Values, localEndpoints bool) annotation.Values {
-	if !v.Graceful {
+// gracefulMode says whether health checks steer a port's traffic, and which settings win over that.
+type gracefulMode int
+
+const (
+	notGraceful gracefulMode = iota
+	// gracefulByDefault yields to every setting.
+	gracefulByDefault
+	// gracefulAsAsked yields only to the Service's annotations.
+	gracefulAsAsked
+)
+
+func (b *builder) gracefulMode(v annotation.Values) gracefulMode {
+	local := IsLocal(b.service)
+	switch {
+	// Other members bring targets that have none of the Service's Pods, so its checks must tell the nodes apart.
+	case v.Graceful, local && b.shares() && !v.Annotated(annotation.Graceful):
+		return gracefulAsAsked
+	case local && !b.asHCCM() && !gracefulByDefault.yieldsTo(v, annotation.Graceful) && !hasCustomCheck(v) && !gracefulByDefault.yieldsTo(v, annotation.CheckProtocol):
+		return gracefulByDefault
+	}
+	return notGraceful
+}
+
+func (m gracefulMode) yieldsTo(v annotation.Values, name annotation.Name) bool {
+	return v.Annotated(name) || m == gracefulByDefault && v.Origin(name).Level > annotation.BuiltIn
+}
+
+// withTiming replaces the protocol and the timing of a health check, but for what the mode yields to.
+func (m gracefulMode) withTiming(v annotation.Values) annotation.Values {
+	if m == notGraceful {
 		return v
 	}
 	if !hasCustomCheck(v) {
 		v.CheckProtocol = balancer.TCP
 	}
-	if !v.Annotated(annotation.CheckTimeout) {
+	if !m.yieldsTo(v, annotation.CheckTimeout) {
 		v.CheckTimeout = gracefulTimeout
 	}
-	if !v.Annotated(annotation.CheckInterval) {
+	if !m.yieldsTo(v, annotation.CheckInterval) {
 		v.CheckInterval = max(balancer.GracefulInterval, v.CheckTimeout)
 	}
-	switch {
-	case v.Annotated(annotation.CheckRetries):
-	case b.endpoints != nil && !localEndpoints:
-		v.CheckRetries = nodePortRetries
-	default:
-		v.CheckRetries = gracefulRetries
-	}
 	return v
+}
+
+// gracefulRetriesOn returns the retries for a check of a port on the nodes.
+func (b *builder) gracefulRetriesOn(port int, v annotation.Values) int {
+	switch m := b.gracefulMode(v); {
+	case m == notGraceful || m.yieldsTo(v, annotation.CheckRetries):
+		return v.CheckRetries
+	case b.endpoints != nil && port != int(b.service.Spec.HealthCheckNodePort):
+		return localRetries
+	case !IsLocal(b.service) && slices.Contains(NodePorts(b.service), port):
+		return clusterRetries
+	}
+	return gracefulRetries
 }
 
 func hasCustomCheck(v annotation.Values) bool {
 	return slices.ContainsFunc(customCheckKeys, func(name annotation.Name) bool { return setByAnnotation(v, name) })
 }
 
-// gracefulChecksLocalEndpoints reports whether robotlb/graceful has a port checked on the
-// healthCheckNodePort. kube-proxy does not understand the PROXY header, which checks may carry.
-func (b *builder) gracefulChecksLocalEndpoints(v annotation.Values, port int) bool {
-	if !v.Graceful || b.endpoints == nil || b.service.Spec.HealthCheckNodePort == 0 || hasCustomCheck(v) || v.Annotated(annotation.CheckLocalEndpoints) {
-		return false
+// preferredCheckPort returns the port of kube-proxy that robotlb checks where it can, or 0 if that is not for robotlb to choose.
+func (b *builder) preferredCheckPort(v annotation.Values) int {
+	switch m := b.gracefulMode(v); {
+	case m == notGraceful || hasCustomCheck(v):
+		return 0
+	case !IsLocal(b.service):
+		return balancer.KubeProxyPort
+	case b.endpoints == nil || m.yieldsTo(v, annotation.CheckLocalEndpoints):
+		return 0
 	}
-	if b.portInvalid[port].Has(balancer.PartProxyProtocol) {
-		// Whether the listener sends the header is not known here.
-		b.portInvalid[port] |= balancer.PartCheckRequest | balancer.PartCheckTiming
-	}
-	return !v.ProxyProtocol
+	return int(b.service.Spec.HealthCheckNodePort)
 }
 
 // keepsStandby reports whether the health checks of all ports keep new connections away from a node
@@ -74,13 +110,19 @@ func (b *builder) keepsStandby(ports []Port) bool {
 		}
 		return true
 	}
+	doesNotSteer := func(port Port) bool {
+		m := b.gracefulMode(b.portValues[port.Port])
+		return m == notGraceful || m == gracefulByDefault && (b.settings.StaticNodes || port.Check.Interval*port.Check.Retries > maxSteeringTime)
+	}
 	// Static nodes stay targets either way, and package resolve must not take them out.
-	if broken := b.values.Broken(annotation.Graceful); broken && (b.settings.StaticNodes || b.asHCCM()) || !broken && !b.values.Graceful {
+	if broken := b.values.Broken(annotation.Graceful); broken && (b.settings.StaticNodes || b.asHCCM()) ||
+		!broken && (b.gracefulMode(b.values) == notGraceful || slices.ContainsFunc(ports, doesNotSteer)) {
 		return false
 	}
 	if b.endpoints == nil {
+		// Only from Kubernetes 1.30, and only with kube-proxy itself, does that port fail on a node that is leaving. So it takes asking for.
 		return !slices.ContainsFunc(ports, func(port Port) bool {
-			return port.Check.Port != kubeProxyHealthzPort || !port.Check.AsksHealthz()
+			return port.Check.Port != balancer.KubeProxyPort || !port.Check.AsksHealthz() || port.FallbackRetries != 0
 		})
 	}
 	if i >= 0 && !b.unreadable {

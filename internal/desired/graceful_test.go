@@ -14,27 +14,35 @@ import (
 
 var (
 	graceful        = annotated("graceful=true")
+	abrupt          = annotated("graceful=false")
 	checksKubeProxy = annotated("lb-check-port=10256", "lb-check-path=/healthz")
 	onA             = local(on("a"))
 )
 
 func terminating(node string) discoveryv1.Endpoint { return unready(node, new(true), new(true)) }
 
-func describeCheck(c balancer.HealthCheck) string {
+// describeCheck ends with the retries of the fallback, if there is one.
+func describeCheck(port desired.Port) string {
+	c, fallback := port.Check, ""
+	if port.FallbackRetries != 0 {
+		fallback = fmt.Sprint(", else ", port.FallbackRetries)
+	}
 	request := fmt.Sprint(c.Protocol, " ", c.Port)
 	if c.Protocol == balancer.HTTP {
 		request += c.HTTP.Path
 	}
-	return fmt.Sprintf("%s every %d, timeout %d, retries %d", request, c.Interval, c.Timeout, c.Retries)
+	return fmt.Sprintf("%s every %d, timeout %d, retries %d", request, c.Interval, c.Timeout, c.Retries) + fallback
 }
 
 func TestGracefulHealthChecks(t *testing.T) {
 	const (
-		usual    = "tcp 30443 every 15, timeout 10, retries 3"
-		nodePort = "tcp 30443 every 3, timeout 2, retries 2"
+		usual     = "tcp 30443 every 15, timeout 10, retries 3"
+		nodePort  = "tcp 30443 every 3, timeout 2, retries 2"
+		kubeProxy = "http 10256/healthz every 3, timeout 2, retries 2, else 5"
 		// onlyPods is for a nodePort that fails only once the node's Pods are gone.
 		onlyPods = "tcp 30443 every 3, timeout 2, retries 1"
-		healthz  = "http 32000/healthz every 3, timeout 2, retries 2"
+		insisted = "http 32000/healthz every 3, timeout 2, retries 2"
+		healthz  = insisted + ", else 1"
 	)
 	defaults := byDefault("lb-check-interval=20", "lb-timeout=8", "lb-retries=5", "lb-check-protocol=http", "lb-check-path=/ready")
 	for name, c := range map[string]struct {
@@ -42,37 +50,44 @@ func TestGracefulHealthChecks(t *testing.T) {
 		want    string
 		message []string
 	}{
-		"off unless set":       {[]edit{onA}, usual, nil},
-		"on by default":        {[]edit{byDefault("graceful=true"), onA}, healthz, nil},
-		"the Service opts out": {[]edit{byDefault("graceful=true"), annotated("graceful=false"), onA}, usual, nil},
+		"Local with nothing set":            {[]edit{onA}, healthz, nil},
+		"Cluster with nothing set":          {nil, usual, nil},
+		"the administrator opts out":        {[]edit{byDefault("graceful=false"), onA}, usual, nil},
+		"the Service's check wins":          {[]edit{onA, annotated("lb-check-path=/ready")}, "http 30443/ready every 15, timeout 10, retries 3", nil},
+		"the administrator's check wins":    {[]edit{defaults, onA}, "http 30443/ready every 20, timeout 8, retries 5", nil},
+		"the administrator's timing wins":   {[]edit{byDefault("lb-check-interval=5", "lb-retries=3"), onA}, "http 32000/healthz every 5, timeout 2, retries 3, else 3", nil},
+		"the administrator's nodePort wins": {[]edit{byDefault("lb-check-local-endpoints=false"), onA}, onlyPods, nil},
+		"on by default":                     {[]edit{byDefault("graceful=true"), onA}, healthz, nil},
+		"the Service opts out":              {[]edit{byDefault("graceful=true"), annotated("graceful=false"), onA}, usual, nil},
 
-		"Cluster":                        {[]edit{graceful}, nodePort, nil},
-		"Cluster with PROXY protocol":    {[]edit{graceful, annotated("lb-proxy-mode=true")}, nodePort, nil},
+		"Cluster":                        {[]edit{graceful}, kubeProxy, nil},
+		"Cluster with PROXY protocol":    {[]edit{graceful, annotated("lb-proxy-mode=true")}, kubeProxy, nil},
 		"Cluster checking kube-proxy":    {[]edit{graceful, checksKubeProxy}, "http 10256/healthz every 3, timeout 2, retries 2", nil},
 		"Local":                          {[]edit{graceful, onA}, healthz, nil},
 		"Local before its first Pod":     {[]edit{graceful, local()}, healthz, []string{"NoTargets"}},
 		"an endpoint names no node":      {[]edit{graceful, local(on("a"), discoveryv1.Endpoint{})}, nodePort, nil},
 		"no healthCheckNodePort":         {[]edit{graceful, onA, spec(func(s *corev1.ServiceSpec) { s.HealthCheckNodePort = 0 })}, onlyPods, nil},
-		"PROXY protocol":                 {[]edit{graceful, onA, annotated("lb-proxy-mode=true")}, onlyPods, nil},
+		"PROXY protocol":                 {[]edit{graceful, onA, annotated("lb-proxy-mode=true")}, healthz, nil},
 		"PROXY protocol on another port": {[]edit{graceful, onA, annotated("lb-proxy-mode.22=true")}, healthz, nil},
 		"PROXY protocol and lb-check-local-endpoints": {
-			[]edit{graceful, onA, annotated("lb-proxy-mode.443=true", "lb-check-local-endpoints=true")}, healthz, []string{"HealthCheckUnverified", "443"},
+			[]edit{graceful, onA, annotated("lb-proxy-mode.443=true", "lb-check-local-endpoints=true")}, insisted, nil,
 		},
 		"PROXY protocol and that as a default": {
-			[]edit{graceful, onA, annotated("lb-proxy-mode.443=true"), byDefault("lb-check-local-endpoints=true")}, healthz, []string{"HealthCheckUnverified", "443"},
+			[]edit{graceful, onA, annotated("lb-proxy-mode.443=true"), byDefault("lb-check-local-endpoints=true")}, insisted, nil,
 		},
 
 		"defaults lose under Local":         {[]edit{defaults, graceful, onA}, healthz, nil},
-		"defaults lose under Cluster":       {[]edit{defaults, graceful}, nodePort, nil},
-		"defaults lose with PROXY protocol": {[]edit{defaults, graceful, onA, annotated("lb-proxy-mode=true")}, onlyPods, nil},
+		"defaults lose under Cluster":       {[]edit{defaults, graceful}, kubeProxy, nil},
+		"defaults lose with PROXY protocol": {[]edit{defaults, graceful, onA, annotated("lb-proxy-mode=true")}, healthz, nil},
 		"defaults lose to a default":        {[]edit{defaults, byDefault("graceful=true"), onA}, healthz, nil},
 		"defaults fill in a custom check":   {[]edit{defaults, graceful, annotated("lb-check-port=8080")}, "http 8080/ready every 3, timeout 2, retries 2", nil},
 
-		"the Service's interval":           {[]edit{graceful, onA, annotated("lb-check-interval=10")}, "http 32000/healthz every 10, timeout 2, retries 2", nil},
-		"the Service's retries":            {[]edit{graceful, onA, annotated("lb-retries.443=4")}, "http 32000/healthz every 3, timeout 2, retries 4", nil},
-		"a short timeout":                  {[]edit{graceful, annotated("lb-timeout=1")}, "tcp 30443 every 3, timeout 1, retries 2", nil},
-		"a long timeout needs an interval": {[]edit{graceful, annotated("lb-timeout=5")}, "tcp 30443 every 5, timeout 5, retries 2", nil},
+		"the Service's interval":           {[]edit{graceful, onA, annotated("lb-check-interval=10")}, "http 32000/healthz every 10, timeout 2, retries 2, else 1", nil},
+		"the Service's retries":            {[]edit{graceful, onA, annotated("lb-retries.443=4")}, "http 32000/healthz every 3, timeout 2, retries 4, else 4", nil},
+		"a short timeout":                  {[]edit{graceful, annotated("lb-timeout=1")}, "http 10256/healthz every 3, timeout 1, retries 2, else 5", nil},
+		"a long timeout needs an interval": {[]edit{graceful, annotated("lb-timeout=5")}, "http 10256/healthz every 5, timeout 5, retries 2, else 5", nil},
 		"the Service's path":               {[]edit{graceful, onA, annotated("lb-check-path=/ready")}, "http 30443/ready every 3, timeout 2, retries 1", nil},
+		"the same under Cluster":           {[]edit{graceful, annotated("lb-check-path=/ready")}, "http 30443/ready every 3, timeout 2, retries 5", nil},
 		"the Service's protocol":           {[]edit{graceful, onA, annotated("lb-check-protocol=tcp")}, onlyPods, nil},
 		"another port's path":              {[]edit{graceful, onA, annotated("lb-check-path.22=/ready")}, healthz, nil},
 		"lb-check-local-endpoints is off":  {[]edit{graceful, onA, annotated("lb-check-local-endpoints=false")}, onlyPods, nil},
@@ -80,7 +95,7 @@ func TestGracefulHealthChecks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			state := build(c.edits...).state()
-			if got := describeCheck(state.Spec.Ports[1].Check); got != c.want {
+			if got := describeCheck(state.Spec.Ports[1]); got != c.want {
 				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
 			expectMessage(t, state, c.message...)
@@ -119,18 +134,20 @@ var standbyCases = map[string]struct {
 	nodes, unusable string
 	message         []string
 }{
-	"Local":                       {[]edit{local(on("a"), terminating("b"))}, "a b+terminating", "c+noPod", nil},
-	"graceful Local":              {[]edit{graceful, local(on("a"), terminating("b"))}, "a b+terminating c+noPod+standby", "", nil},
-	"a ready Pod comes first":     {[]edit{local(terminating("a"), on("a"), on("b"), terminating("b"))}, "a b", "c+noPod", nil},
-	"a Pod that is not ready":     {[]edit{graceful, local(on("a"), unready("b", new(false), nil))}, "a b+noPod+standby c+noPod+standby", "", nil},
-	"no Pod at all":               {[]edit{graceful, local()}, "a+noPod+standby b+noPod+standby c+noPod+standby", "", []string{"NoTargets", "none of 3 candidates has a ready endpoint"}},
-	"an endpoint names no node":   {[]edit{graceful, local(on("a"), discoveryv1.Endpoint{})}, "a b c", "", nil},
-	"PROXY protocol":              {[]edit{graceful, onA, annotated("lb-proxy-mode=true")}, "a b+noPod+standby c+noPod+standby", "", nil},
-	"a check of another nodePort": {[]edit{graceful, onA, annotated("lb-check-port=https")}, "a b+noPod+standby c+noPod+standby", "", nil},
-	"a check of a host port":      {[]edit{graceful, onA, annotated("lb-check-port.443=8080")}, "a", "b+noPod c+noPod", []string{"IneffectiveAnnotation", "graceful", "lb-check-port.443"}},
-	"selector and exclusion":      {[]edit{graceful, onA, annotated("node-selector=name!=b"), exclude("c", "")}, "a", "b+noPod c+noPod", nil},
-	"the only Pod is excluded":    {[]edit{graceful, onA, exclude("a", "")}, "b+noPod+standby c+noPod+standby", "", []string{"NoTargets", exclusionLabel}},
-	"standby without an address":  {[]edit{graceful, onA, nodes("b", noExternal), provider("b", "hrobot://1")}, "a c+noPod+standby", "b+noPod", nil},
+	"checks too slow to steer":     {[]edit{onA, byDefault("lb-check-interval=15")}, "a", "b+noPod c+noPod", nil},
+	"a check of the Service's own": {[]edit{onA, annotated("lb-check-port.443=8080")}, "a", "b+noPod c+noPod", nil},
+	"Local, not graceful":          {[]edit{abrupt, local(on("a"), terminating("b"))}, "a b+terminating", "c+noPod", nil},
+	"Local":                        {[]edit{local(on("a"), terminating("b"))}, "a b+terminating c+noPod+standby", "", nil},
+	"a ready Pod comes first":      {[]edit{abrupt, local(terminating("a"), on("a"), on("b"), terminating("b"))}, "a b", "c+noPod", nil},
+	"a Pod that is not ready":      {[]edit{graceful, local(on("a"), unready("b", new(false), nil))}, "a b+noPod+standby c+noPod+standby", "", nil},
+	"no Pod at all":                {[]edit{graceful, local()}, "a+noPod+standby b+noPod+standby c+noPod+standby", "", []string{"NoTargets", "none of 3 candidates has a ready endpoint"}},
+	"an endpoint names no node":    {[]edit{graceful, local(on("a"), discoveryv1.Endpoint{})}, "a b c", "", nil},
+	"PROXY protocol":               {[]edit{graceful, onA, annotated("lb-proxy-mode=true")}, "a b+noPod+standby c+noPod+standby", "", nil},
+	"a check of another nodePort":  {[]edit{graceful, onA, annotated("lb-check-port=https")}, "a b+noPod+standby c+noPod+standby", "", nil},
+	"a check of a host port":       {[]edit{graceful, onA, annotated("lb-check-port.443=8080")}, "a", "b+noPod c+noPod", []string{"IneffectiveAnnotation", "graceful", "lb-check-port.443"}},
+	"selector and exclusion":       {[]edit{graceful, onA, annotated("node-selector=name!=b"), exclude("c", "")}, "a", "b+noPod c+noPod", nil},
+	"the only Pod is excluded":     {[]edit{graceful, onA, exclude("a", "")}, "b+noPod+standby c+noPod+standby", "", []string{"NoTargets", exclusionLabel}},
+	"standby without an address":   {[]edit{graceful, onA, nodes("b", noExternal), provider("b", "hrobot://1")}, "a c+noPod+standby", "b+noPod", nil},
 
 	"NotReady":                  {[]edit{nodes("b", notReady)}, "a b+NotReady c", "", nil},
 	"out of service":            {[]edit{outOfService}, "a c", "b+noPod", nil},
@@ -171,10 +188,9 @@ func TestWhatABrokenValueHoldsUnderGraceful(t *testing.T) {
 		whole       balancer.Parts
 		of22, of443 balancer.Parts
 	}{
-		"the switch": {brokenSwitch, balancer.PartStandby, check, check},
-		"PROXY protocol decides the check under Local": {[]edit{finalized, graceful, onA, annotated("lb-proxy-mode.443=maybe")}, 0, 0, check | balancer.PartProxyProtocol},
-		"but not under Cluster":                        {[]edit{finalized, graceful, annotated("lb-proxy-mode.443=maybe")}, 0, 0, balancer.PartProxyProtocol},
-		"the retries":                                  {[]edit{finalized, graceful, onA, annotated("lb-retries.22=0")}, 0, balancer.PartCheckTiming, 0},
+		"the switch":     {brokenSwitch, balancer.PartStandby, check, check},
+		"PROXY protocol": {[]edit{finalized, graceful, onA, annotated("lb-proxy-mode.443=maybe")}, 0, 0, balancer.PartProxyProtocol},
+		"the retries":    {[]edit{finalized, graceful, onA, annotated("lb-retries.22=0")}, 0, balancer.PartCheckTiming, 0},
 	} {
 		spec := build(c.edits...).state().Spec
 		if spec.Problem == nil || spec.Kept.Invalid != c.whole || spec.Ports[0].Kept.Invalid != c.of22 || spec.Ports[1].Kept.Invalid != c.of443 {

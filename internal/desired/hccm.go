@@ -62,12 +62,12 @@ func (b *builder) hccmSettings() hccm.Settings {
 
 // unsetParts returns the parts of a listener that HCCM would leave as they are. A setting of robotlb's that
 // decides several parts, such as robotlb/graceful, sets them all.
-func (b *builder) unsetParts(v annotation.Values, check balancer.HealthCheck) balancer.Parts {
+func (b *builder) unsetParts(v annotation.Values, port Port) balancer.Parts {
 	kept := v.UnsetParts() & balancer.PartListener
-	if v.Graceful {
+	if b.gracefulMode(v) != notGraceful {
 		kept &^= balancer.PartCheckTiming
 	}
-	if check.Port == int(b.service.Spec.HealthCheckNodePort) && check.Port != v.CheckPort.Number {
+	if port.ChecksKubeProxy() && port.Check.Port != v.CheckPort.Number {
 		kept &^= balancer.PartCheckHTTP
 	}
 	if v.CheckProtocol == balancer.HTTPS || v.Origin(annotation.CheckProtocol).Level >= annotation.Service {

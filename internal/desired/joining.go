@@ -26,20 +26,6 @@ func (s Settings) refuseGroup(service *corev1.Service, group balancer.Group) err
 
 func (b *builder) shares() bool { return !b.group.IsZero() }
 
-// joinGroup changes the defaults for a Service on a shared balancer. Other members bring targets that
-// have none of its Pods, so under the Local policy its health checks must tell the nodes apart.
-func (b *builder) joinGroup(group balancer.Group) {
-	b.group = group
-	if !b.shares() || !IsLocal(b.service) || b.values.Annotated(annotation.Graceful) {
-		return
-	}
-	b.values.Graceful = true
-	for port, v := range b.portValues {
-		v.Graceful = true
-		b.portValues[port] = v
-	}
-}
-
 // checkPlacement reports what keeps the Service from the balancer that it names.
 func (b *builder) checkPlacement(wanted annotation.Sharing, p owner.Placement) {
 	for _, group := range []balancer.Group{b.group, wanted.Group} {

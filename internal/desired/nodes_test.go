@@ -10,6 +10,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/testing/fixtures"
 )
@@ -89,7 +90,7 @@ func TestWhichNodesGetTrafficAndByWhichAddress(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			state := build(c.edits...).state()
 			var got []string
-			for _, node := range state.Spec.Nodes {
+			for _, node := range balancer.Required(state.Spec.Nodes) {
 				if candidates := node.Candidates(state.Spec.Network != ""); len(candidates) > 0 {
 					got = append(got, candidates[0].String())
 				} else {

@@ -61,7 +61,8 @@ func (b *builder) wantsNoListener(port int) bool {
 func (b *builder) port(servicePort corev1.ServicePort) Port {
 	number, nodePort := int(servicePort.Port), int(servicePort.NodePort)
 	v := b.portValues[number]
-	port := Port{Listener: balancer.Listener{
+	check, fallbackRetries := b.healthCheck(v, number, nodePort)
+	port := Port{FallbackRetries: fallbackRetries, Listener: balancer.Listener{
 		Port:          number,
 		NodePort:      nodePort,
 		Protocol:      v.Protocol,
@@ -73,9 +74,9 @@ func (b *builder) port(servicePort corev1.ServicePort) Port {
 			CookieLifetime: v.CookieLifetime,
 			IdleTimeout:    v.IdleTimeout,
 		},
-		Check: b.healthCheck(v, number, nodePort),
+		Check: check,
 	}.Normalized()}
-	port.Kept.Unset = b.unsetParts(v, port.Check)
+	port.Kept.Unset = b.unsetParts(v, port)
 	if v.Protocol != balancer.HTTPS {
 		return port
 	}

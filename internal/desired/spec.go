@@ -26,6 +26,8 @@ type Spec struct {
 	KeepsStandby bool
 	// HealthCheckNodePort is 0 unless the Service's externalTrafficPolicy is Local.
 	HealthCheckNodePort int
+	// NodePorts include that, and those of ports without a listener.
+	NodePorts []int `json:"-"`
 
 	// RestrictsSources says that the Service expects a filter on client
 	// addresses, and has not acknowledged that there is none.
@@ -94,7 +96,9 @@ type Port struct {
 	Certificates []string
 	// Domains, sorted, ask for one managed certificate that covers them all.
 	Domains []string
-	Kept    balancer.Kept
+	// FallbackRetries is 0 unless robotlb chose the check. Where that fails, the nodePort is checked, with so many retries.
+	FallbackRetries int
+	Kept            balancer.Kept
 }
 
 // InvalidParts adds to the port's invalid parts those of its listener that cannot change without them.

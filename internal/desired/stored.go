@@ -21,10 +21,11 @@ const (
 	NoRetainCondition     = "robotlb/RetainForbidden"
 	ConsentCondition      = "robotlb/AwaitsConsent"
 	PrivateCondition      = "robotlb/Private"
+	FailedCheckCondition  = "robotlb/HealthCheckRejected"
 )
 
 // ConditionTypes lists all of robotlb's conditions.
-var ConditionTypes = []string{ConditionType, HealthCondition, WritePendingCondition, HCCMCondition, NoRetainCondition, ConsentCondition, PrivateCondition}
+var ConditionTypes = []string{ConditionType, HealthCondition, WritePendingCondition, HCCMCondition, NoRetainCondition, ConsentCondition, PrivateCondition, FailedCheckCondition}
 
 // Stored is all that robotlb reads back from a Service's status, and ReadStored is the only reader. The status
 // outlives a restart and an upgrade, so each field, and each reason that a method names, is part of the storage format.
@@ -50,6 +51,8 @@ type Stored struct {
 	// WasPrivate is PrivateCondition: the Service has been private, and has not asked to be public since. It outlasts
 	// what made it so: an annotation, a default, and the balancer itself.
 	WasPrivate bool
+	// failedChecks is the message of FailedCheckCondition, so that a restart repeats no test and `robotlb plan` knows of them.
+	failedChecks string
 	// HasConditions says that there is some condition of robotlb's, which it must remove when it leaves the Service.
 	HasConditions bool
 }
@@ -89,6 +92,8 @@ func ReadStored(service *corev1.Service) Stored {
 			stored.AwaitsConsent = holds
 		case PrivateCondition:
 			stored.WasPrivate = holds
+		case FailedCheckCondition:
+			stored.failedChecks = condition.Message
 		default:
 			continue
 		}

@@ -39,7 +39,7 @@ func (b *builder) spec() Spec {
 		spec.SourceRanges, spec.RestrictsSources = sourceRanges(b.service)
 	}
 	b.standby = b.keepsStandby(spec.Ports)
-	spec.KeepsStandby, spec.HealthCheckNodePort = b.standby, int(b.service.Spec.HealthCheckNodePort)
+	spec.KeepsStandby, spec.HealthCheckNodePort, spec.NodePorts = b.standby, int(b.service.Spec.HealthCheckNodePort), NodePorts(b.service)
 	b.location(&spec)
 	b.network(&spec)
 	b.targetAddresses(&spec)

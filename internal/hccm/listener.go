@@ -1,8 +1,6 @@
 package hccm
 
 import (
-	"slices"
-
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
 )
@@ -41,19 +39,11 @@ func keepableOptions(wanted, current balancer.Listener) balancer.Parts {
 }
 
 func withUnsetRequest(wanted, current balancer.Listener, unset balancer.Parts, healthCheckNodePort int) balancer.Listener {
-	onKubeProxy := func(check balancer.HealthCheck) bool { return check.Port == healthCheckNodePort && check.AsksHealthz() }
-	switch check, now := &wanted.Check, current.Check; {
-	case onKubeProxy(*check) && wanted.ProxyProtocol && unset.Has(balancer.PartProxyProtocol) && now.Port != healthCheckNodePort:
-		// The check was chosen for a listener without the PROXY header, which kube-proxy does not understand.
-		check.Protocol, check.Port, check.HTTP = balancer.TCP, wanted.NodePort, balancer.HTTPCheck{}
+	check, now := wanted.Check, current.Check
 	// A request that was meant for kube-proxy is none to keep for the application.
-	case check.Protocol == balancer.HTTP && now.Protocol == balancer.HTTP && (!onKubeProxy(now) && !looksMeantForKubeProxy(current) || check.Port == now.Port):
+	forKubeProxy := now.Port == healthCheckNodePort && now.AsksHealthz() || current.ChecksKubeProxy()
+	if check.Protocol == balancer.HTTP && now.Protocol == balancer.HTTP && (!forKubeProxy || check.Port == now.Port) {
 		return wanted.Keeping(unset&balancer.PartCheckHTTP, current)
 	}
 	return wanted
-}
-
-// looksMeantForKubeProxy recognises robotlb's check of a healthCheckNodePort that the Service no longer has.
-func looksMeantForKubeProxy(l balancer.Listener) bool {
-	return l.Check.Port != l.NodePort && l.Check.AsksHealthz() && slices.Equal(l.Check.HTTP.StatusCodes, []string{"200"})
 }

@@ -8,6 +8,8 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/owner"
 	"robotlb/internal/plan"
+	"robotlb/internal/resolve"
+	"robotlb/internal/slicex"
 )
 
 const (
@@ -33,6 +35,12 @@ type checkChanges struct {
 // checkTimes adds when to read the checks.
 type checkTimes struct {
 	checkChanges
+	// watchedSince is when this process began to follow the Service's endpoints.
+	watchedSince time.Time
+	// heldSettleTime is the settleTime of the checks that the last plan left the Service with.
+	heldSettleTime time.Duration
+	// failed is plan.Attempt.FailedChecks.
+	failed []balancer.FailedCheck
 	// waitingSince is when the wait for a healthy target began, or zero.
 	waitingSince time.Time
 	// due is when health is to be read next, or zero for the resync.
@@ -76,18 +84,38 @@ func (c *checkChanges) add(other checkChanges) {
 	}
 }
 
-// settleTime is how long the checks of a spec can take to change a target's health.
-func settleTime(spec desired.Spec) time.Duration {
+// settleTime is how long the checks of some listeners can take to change a target's health.
+func settleTime(listeners []balancer.Listener) time.Duration {
 	seconds := 0
-	for _, port := range spec.Ports {
-		seconds = max(seconds, port.Check.Interval*port.Check.Retries+port.Check.Timeout)
+	for _, l := range listeners {
+		seconds = max(seconds, l.Check.Interval*l.Check.Retries+l.Check.Timeout)
 	}
 	return min(time.Duration(seconds)*time.Second, maxSettleTime)
 }
 
+// settleTime allows for the checks that the Service wants, and for those that it has instead.
+func (r *run) settleTime() time.Duration {
+	wanted := slicex.Map(r.request.State.Spec.Ports, func(port desired.Port) balancer.Listener { return port.Listener })
+	return max(settleTime(wanted), r.service.checks.heldSettleTime)
+}
+
+func (c *checkTimes) notePlan(p resolve.Decision, key balancer.Key) {
+	c.failed, c.heldSettleTime = p.FailedChecks, 0
+	// A test does not wait for the check that it is to replace.
+	if b := owner.PartOf(p.Result, key); b != nil && !p.Result.HasTests() {
+		c.heldSettleTime = settleTime(b.Listeners)
+	}
+}
+
+// nodeSettled returns plan.Attempt.Settled for a read.
+func (r *run) nodeSettled(readAt time.Time) func(node string) bool {
+	c, before := &r.service.checks, readAt.Add(-r.settleTime())
+	return func(node string) bool { return !c.watchedSince.After(before) && !c.servingSince[node].After(before) }
+}
+
 // checksPending reports whether a read came too early to show the effect of the last change.
 func (r *run) checksPending(readAt time.Time) bool {
-	return readAt.Before(r.service.checks.changedAt.Add(settleTime(r.request.State.Spec)))
+	return readAt.Before(r.service.checks.changedAt.Add(r.settleTime()))
 }
 
 // assessHealth returns nil unless the last plan found listeners of the Service.
@@ -96,7 +124,8 @@ func (r *run) assessHealth() *balancer.HealthReport {
 	if b == nil || len(b.Listeners) == 0 {
 		return nil
 	}
-	settled := func(since time.Time) bool { return !r.readAt.Before(since.Add(settleTime(spec))) }
+	settleTime := r.settleTime()
+	settled := func(since time.Time) bool { return !r.readAt.Before(since.Add(settleTime)) }
 	maps.DeleteFunc(c.servingSince, func(_ string, since time.Time) bool { return settled(since) })
 	nodes := balancer.NodesByTarget(r.plan.Matched, spec.Nodes, spec.OtherNodes, spec.UnusableNodes)
 	return new(b.AssessHealth(nodes, func(node string) bool { return settled(c.restartedAt) && settled(c.servingSince[node]) }))
@@ -108,7 +137,7 @@ func (r *run) scheduleHealthRead(health *balancer.HealthReport, now time.Time) {
 	c := &r.service.checks
 	c.due = time.Time{}
 	if health != nil && r.checksPending(r.readAt) {
-		c.due = nextMultiple(c.changedAt.Add(settleTime(r.request.State.Spec)), settleStep)
+		c.due = nextMultiple(c.changedAt.Add(r.settleTime()), settleStep)
 	}
 	first, last := firstOutageStep, r.Resync
 	switch {

@@ -127,6 +127,7 @@ func (r *run) draftOn(snapshot hetzner.Snapshot) (resolve.Decision, error) {
 	}
 	p.checks.add(c.checks)
 	a.Filling, a.AwaitedHealth, a.ChecksPending, a.CreateRefused = c.filling, c.awaitingHealth, r.checksPending(snapshot.ReadAt), p.createRefused
+	a.Settled, a.FailedChecks = r.nodeSettled(snapshot.ReadAt), p.checks.failed
 	next, problem := r.planOn(snapshot.Snapshot, a.Attempt)
 	if next = r.preferOvertaken(snapshot.Snapshot, next); next.Missing == 0 {
 		r.draft = &next
@@ -164,6 +165,7 @@ func (r *run) notePlan() {
 		return
 	}
 	p.availability.notePlan(r.plan)
+	p.checks.notePlan(r.plan, r.request.State.Key)
 	if r.request.State.Role == desired.Release && !r.request.State.Group.IsZero() {
 		return
 	}

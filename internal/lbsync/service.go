@@ -72,7 +72,7 @@ func (f *force) noteRetry(step plan.RetryCertificate) { f.certificateRetries[pla
 func (p *serviceState) resume(request Request) {
 	state := request.State
 	if state.ReconcileAt != p.reconcileAt {
-		p.reconcileAt, p.forcedAt = state.ReconcileAt, request.Started
+		p.reconcileAt, p.forcedAt, p.checks.failed = state.ReconcileAt, request.Started, nil
 		p.force = &force{certificateRetries: map[plan.Key]int{}}
 	}
 	if p.paused && state.Pause == nil {

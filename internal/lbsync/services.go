@@ -54,6 +54,7 @@ func (s *services) stateFor(request Request) *serviceState {
 		reconcileAt: state.ReconcileAt, maxCacheAge: s.Resync / 2, inherited: !known && state.Role == desired.Serve && state.Identity.HasAddress(),
 	}
 	p.availability.update(state.Spec)
+	p.checks.watchedSince, p.checks.failed = s.Clock.Now(), state.FailedChecks()
 	if request.ShowsHealthy && state.Spec.HealthCheckNodePort != 0 {
 		// A node may have got its Pod just before this process started.
 		p.checks.restartedAt = s.Clock.Now()

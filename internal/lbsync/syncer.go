@@ -100,7 +100,7 @@ func (s *Syncer) syncOne(ctx context.Context, p *serviceState, request Request) 
 // plan sees the project as adjust leaves it. The error is one of reading; what is wrong with the
 // state itself is in the Result.
 func (s *Syncer) Preview(ctx context.Context, state desired.State, adjust func(plan.Snapshot) plan.Snapshot) (Result, error) {
-	p := &serviceState{reconcileAt: state.ReconcileAt, owner: &ownerState{balancer: newBalancerState(s.project, 0)}}
+	p := &serviceState{reconcileAt: state.ReconcileAt, checks: checkTimes{failed: state.FailedChecks()}, owner: &ownerState{balancer: newBalancerState(s.project, 0)}}
 	r := &run{project: s.project, request: Request{State: state, ReadOnly: true}, service: p, owner: p.owner, preview: true, adjust: adjust}
 	p.resume(r.request)
 	p.attempt.AssumeHealthy = true

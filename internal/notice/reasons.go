@@ -79,7 +79,7 @@ const (
 	PrivacyNotEnforced      Reason = "PrivacyNotEnforced"
 	CheckPortAmbiguous      Reason = "CheckPortAmbiguous"
 	RedirectUnverified      Reason = "RedirectUnverified"
-	HealthCheckUnverified   Reason = "HealthCheckUnverified"
+	HealthCheckFallback     Reason = "HealthCheckFallback"
 	NameTaken               Reason = "NameTaken"
 	OtherController         Reason = "OtherController"
 	SharedSettingIgnored    Reason = "SharedSettingIgnored"
@@ -127,7 +127,7 @@ var Reference = []Entry{
 	{BalancerRetained, Normal, "The balancer was emptied and kept: for the next Service of this name, or because another tool made it. It is still billed.", ""},
 
 	{BalancerReady, State, "The balancer is up to date.", ""},
-	{Progressing, State, "Hetzner is carrying out a change, has not assigned the address or checked a new target yet, or may still carry out a request that it did not answer.", "Wait a few seconds; for a health check or an unanswered request, up to 90."},
+	{Progressing, State, "Hetzner is carrying out a change, has not assigned the address or checked a new target or a new health check yet, or may still carry out a request that it did not answer.", "Wait a few seconds; for a health check or an unanswered request, up to 90."},
 	{CertificatePending, State, "Hetzner is issuing a managed certificate. Until then the port keeps its old certificate, or stays closed if it is new.", "Wait; this can take minutes."},
 	{TargetsHealthy, State, "`robotlb/TargetsHealthy` is True: every port has a healthy target, and no target fails a health check that it should pass.", ""},
 	{SomeTargetsUnhealthy, State, "`robotlb/TargetsHealthy` is True: every port has a healthy target, but the nodes in the message fail a health check that they should pass.", "`robotlb status --unhealthy` shows Hetzner's reasons."},
@@ -182,7 +182,7 @@ var Reference = []Entry{
 	{UnsupportedField, Advisory, "A field of the Service asks for something that the balancer cannot do.", "Remove the field, or use the alternative in the message."},
 	{CheckPortAmbiguous, Advisory, "`robotlb/lb-check-port` is a number that is also a port of the Service. That port of the nodes is checked, not the nodePort.", "If you mean the Service's port, give its name."},
 	{RedirectUnverified, Advisory, "Port 80 is to be redirected to an HTTPS port other than 443, which Hetzner does not document.", "Check where the redirect leads, or serve HTTPS on port 443."},
-	{HealthCheckUnverified, Advisory, "A port with PROXY protocol is checked on another port. If Hetzner sends the PROXY header there too, every target fails its check.", "Watch the targets' health in `robotlb status`; remove the check's annotation if they fail."},
+	{HealthCheckFallback, Advisory, "The health check that robotlb prefers failed [its test](rollouts.md#how-a-health-check-changes), or there is no free listener for one, so the nodePort is checked instead. The Service is served, but a rollout or a dead node loses more requests.", "Follow the message: usually, open the port that it names, then change `robotlb/reconcile-at`."},
 	{NameTaken, Advisory, "Another Service's balancer has the default name, so this one gets a suffix; or it has the name in HCCM's annotation, so this one is not renamed.", "Nothing. `ROBOTLB_CLUSTER_NAME` keeps the names of several clusters apart."},
 	{OtherController, Advisory, "The Service has no class, and [another controller serves it](services.md#which-services-robotlb-manages), so robotlb leaves it alone.", "Nothing, or `robotlb/ignore: \"true\"` to end the warning. To give the Service to robotlb, follow the message."},
 	{SharedSettingIgnored, Advisory, "A setting of this Service does not apply, because it is [common to all Services on the shared balancer](sharing.md#balancer-wide-settings).", "Remove it, or set it on the Service that the message names."},

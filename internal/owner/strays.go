@@ -90,7 +90,7 @@ func (stray Stray) mayAwaitMove() bool {
 // hasOwnTargets reports whether this cluster's robotlb chose the targets, and not another's or a previous owner.
 func (s Survey) hasOwnTargets(stray Stray) bool {
 	b := stray.Balancer
-	return (InCluster(b, s.Cluster) || unlabelled(b)) && !b.HasTests() && !stray.mayAwaitMove()
+	return (InCluster(b, s.Cluster) || unlabelled(b)) && (!b.HasTests() || !b.Labels.Has(LabelHandOver)) && !stray.mayAwaitMove()
 }
 
 func (s Survey) keeperOf(stray Stray) *Service {

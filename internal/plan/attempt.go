@@ -1,5 +1,7 @@
 package plan
 
+import "robotlb/internal/balancer"
+
 // Attempt records the steps that the current attempt has tried. The zero value is a new attempt.
 type Attempt struct {
 	// Failed steps are left out of later plans, so that one refused step does not block the others.
@@ -16,6 +18,10 @@ type Attempt struct {
 	AwaitedHealth bool
 	// ChecksPending says that the balancer was read before its health checks could reflect the last change.
 	ChecksPending bool
+	// Settled reports whether a node had its Pod for long enough before that read to pass its checks. If it is nil, all did.
+	Settled func(node string) bool
+	// FailedChecks are the Service's, from earlier plans.
+	FailedChecks []balancer.FailedCheck
 	// CreateRefused says that Hetzner has refused the last create request.
 	CreateRefused bool
 	// AssumeHealthy plans on as if every check that has no result yet passed. It is for a preview.

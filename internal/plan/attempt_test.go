@@ -15,6 +15,7 @@ import (
 	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/resolve"
+	"robotlb/internal/slicex"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -83,9 +84,15 @@ func (w *world) attempt(limit int, forced bool) run {
 		}
 		attempt.Filling, attempt.AwaitedHealth, attempt.ChecksPending = w.filling, w.awaitedHealth, readAt.Before(w.checksStarted.Add(settleTime))
 		previous := r.last
+		attempt.FailedChecks = w.failedChecks
 		r.last = w.decide(attempt, began, staleSince)
 		if r.last.Problem == nil {
 			w.filling, w.awaitedHealth = r.last.Filling, r.last.AwaitedHealth
+			// Histories leave repeated tests to the next start, so that a plan does not change with the time.
+			w.failedChecks = slicex.Map(r.last.FailedChecks, func(f balancer.FailedCheck) balancer.FailedCheck {
+				f.Retest = w.clock.Now().AddDate(1, 0, 0)
+				return f
+			})
 		}
 		if reread {
 			w.noteShown(r.last.Balancer)
@@ -149,6 +156,14 @@ func (w *world) foreseeable(step plan.Step) bool {
 		// A move that was held for the last private target goes ahead once that has made room for another.
 		spec, isPrivate := w.state.Spec, func(t hetznersim.Target) bool { return balancer.Target(t).Private() }
 		if !spec.Public && !spec.AllowInterruption && step.Target.Private() && !slices.ContainsFunc(b.Targets, isPrivate) {
+			return false
+		}
+		// A check that passed only there now fails, and need not wait for its test.
+		if slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool {
+			port, _ := w.port(l.ListenPort)
+			return w.shown[check{hetznersim.Target(step.Target), l.ListenPort}] == balancer.Healthy && !w.hasCheckOf(port, l) &&
+				!slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return w.shown[check{t, l.ListenPort}] == balancer.Healthy })
+		}) {
 			return false
 		}
 		// Servers are looked up only while a working target is at stake. After that, Hetzner is asked.
@@ -226,7 +241,7 @@ func (w *world) settle(forced bool) run {
 		w.t.Fatalf("the steps %q were taken before this came out: %v", r.steps, r.last.Problem)
 	}
 	w.checkUnusableNodesWent(r)
-	for waits, quiet := 0, false; len(r.last.Steps) > 0 || r.last.Poll != 0 || !quiet && (r.last.Awaits != plan.NoWait || r.warns(notice.ChangeHeldBack)); waits++ {
+	for waits, quiet := 0, false; len(r.last.Steps) > 0 || r.last.Poll != 0 || !quiet && (r.last.Awaits != plan.NoWait || r.warns(notice.ChangeHeldBack) || w.clock.Now().Before(w.checksStarted.Add(settleTime)) || waits == 0); waits++ {
 		if len(r.last.Steps) > 0 || waits == 2*maxWaits {
 			w.t.Fatalf("no end after %d steps and %d waits; next: %q", len(r.steps), waits, keys(r.last.Steps))
 		}
@@ -244,7 +259,7 @@ func (w *world) settle(forced bool) run {
 	}
 	w.clock.Step(settleTime)
 	now := w.client.NextSeq()
-	second := w.decide(plan.Attempt{AwaitedHealth: w.awaitedHealth}, now, now)
+	second := w.decide(plan.Attempt{AwaitedHealth: w.awaitedHealth, FailedChecks: w.failedChecks}, now, now)
 	if w.switches.DowngradeRefused {
 		second.Steps = slices.DeleteFunc(second.Steps, func(step plan.Step) bool { _, is := step.(plan.ChangeType); return is })
 	}

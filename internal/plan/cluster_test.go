@@ -58,6 +58,8 @@ type surroundings struct {
 	firewall firewall
 	// strangersDown says that machines which are no nodes, or no longer, do not answer.
 	strangersDown bool
+	// blocksKubeProxy is for both of its ports. checksCarryHeader makes them fail under PROXY protocol.
+	blocksKubeProxy, checksCarryHeader bool
 }
 
 // cluster is what runs on the machines behind the targets.
@@ -70,6 +72,7 @@ type cluster struct {
 	// machines and answers are as of the last start.
 	machines map[hetznersim.Target]nodeState
 	answers  func(target hetznersim.Target, port int) bool
+	passes   func(hetznersim.Target, hetznersim.Service) bool
 }
 
 const (
@@ -168,15 +171,20 @@ func (w *world) runHealthChecks() {
 		case c.firewall == blocksPrivate && private, c.firewall == blocksPublic && !private, state.is(down | outOfService), !isNode && c.strangersDown:
 			return false
 		case port == kubeProxyPort:
-			return !state.is(beingDeleted)
+			return !c.blocksKubeProxy && !state.is(beingDeleted)
 		case port == healthCheckNodePort:
-			return isLocal && !state.is(noPod|terminatingPod)
+			return !c.blocksKubeProxy && isLocal && !state.is(noPod|terminatingPod)
 		}
 		return slices.Contains(nodePorts, port) && !state.is(noPod)
 	}
-	w.answers = answers
+	passes := func(target hetznersim.Target, listener hetznersim.Service) bool {
+		check := listener.HealthCheck
+		garbled := c.checksCarryHeader && listener.ProxyProtocol && check.Protocol == hetznersim.HTTP && (check.Port == kubeProxyPort || check.Port == healthCheckNodePort)
+		return !garbled && answers(target, check.Port)
+	}
+	w.answers, w.passes = answers, passes
 	w.RunHealthChecks(func(_ hetznersim.Balancer, target hetznersim.Target, listener hetznersim.Service) bool {
-		return answers(target, listener.HealthCheck.Port)
+		return passes(target, listener)
 	})
 }
 
@@ -218,9 +226,12 @@ func (w *world) drawPolicy(t *rapid.T) {
 	if oneIn(t, 2, "Local") {
 		local(w)
 	}
-	w.annotate("graceful", pick(t, "graceful", "", "true"))
+	w.annotate("graceful", pick(t, "graceful", "", "true", "false"))
 }
 
 func (w *world) drawSurroundings(t *rapid.T) {
-	w.surroundings = surroundings{pick(t, "firewall", open, open, open, blocksPrivate, blocksPublic), oneIn(t, 3, "strangers are down")}
+	w.surroundings = surroundings{
+		pick(t, "firewall", open, open, open, blocksPrivate, blocksPublic), oneIn(t, 3, "strangers are down"),
+		oneIn(t, 4, "kube-proxy is blocked"), oneIn(t, 2, "checks carry the header"),
+	}
 }

@@ -27,7 +27,7 @@ func TestAHandOverOnTheSameNodeWaitsForAReadyPod(t *testing.T) {
 			Type: size, Public: true, HandedOver: true, Listeners: []plan.Listener{{Listener: listener(31000, 32000), Mine: true}},
 			Targets: plan.Targets{Nodes: nodes, Known: balancer.NodesByTarget(nodes)},
 		}}, plan.Snapshot{}, plan.Attempt{})
-		if (len(p.Steps) > 0) != moves || defers(p, balancer.PartListener, 80) == moves || (len(p.Warnings) == 0) != moves {
+		if (len(p.Steps) > 0) != moves || defers(p, balancer.PartProtocol, 80) == moves || (len(p.Warnings) == 0) != moves {
 			t.Errorf("with endpoints %d: steps %q, warnings %v", endpoints, keys(p.Steps), p.Warnings)
 		}
 	}

@@ -23,7 +23,8 @@ func defers(p plan.Plan, parts balancer.Parts, port int) bool {
 
 func (r run) defers(parts balancer.Parts) bool { return defers(r.last.Plan, parts, anyPort) }
 
-func (r run) defersPort(port int) bool { return defers(r.last.Plan, balancer.PartListener, port) }
+// defersPort is for the listener as a whole, and not only its health check.
+func (r run) defersPort(port int) bool { return defers(r.last.Plan, balancer.PartProtocol, port) }
 
 // defersTargets allows for a balancer that keeps the targets of the network that it has yet to leave.
 func (r run) defersTargets() bool { return r.defers(balancer.PartTargets | balancer.PartNetwork) }
@@ -64,6 +65,9 @@ func (o outcome) hasCauseFor(d balancer.Deferral) bool {
 		{balancer.PartListener, balancer.Confirmed}:   isWanted && !isOpen && restricted,
 		// Only certificates and the redirect can be in each other's way.
 		{balancer.PartListener, balancer.Fits}: isWanted && (port.Protocol == balancer.HTTPS || d.Port == balancer.RedirectPort) && len(certificatesOf(now)) > 0,
+
+		{balancer.PartCheckRequest, balancer.ChecksPass}:  isOpen && isWanted && (o.failsItsTest(port) || len(o.witnesses(listener)) == 0),
+		{balancer.PartCheckRequest, balancer.RoomForTest}: isOpen && isWanted && !o.hasRoomForTest(now) && !spec.AllowInterruption,
 
 		// checkWait makes sure that the checks do fail.
 		{balancer.PartTargets, balancer.ChecksPass}:          isOpen && isWanted,
@@ -112,7 +116,7 @@ func TestThePropertyCatchesAPlannerThatRefusesAChange(t *testing.T) {
 		"a bare warning": func(d *resolve.Decision) { d.Warn(notice.ChangeHeldBack, "Not now.") },
 	}
 	for until := balancer.ChecksHaveRun; until <= balancer.Confirmed; until++ {
-		for _, part := range []balancer.Parts{balancer.PartListener, balancer.PartProxyProtocol, balancer.PartTargets, balancer.PartNetwork} {
+		for _, part := range []balancer.Parts{balancer.PartListener, balancer.PartProxyProtocol, balancer.PartCheckRequest, balancer.PartTargets, balancer.PartNetwork} {
 			excuses[fmt.Sprint("part ", part, " until ", until)] = func(d *resolve.Decision) {
 				d.Defer(balancer.Deferral{Part: part, Port: 443, Until: until}.Because("Not now."))
 			}

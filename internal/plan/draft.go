@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"robotlb/internal/balancer"
@@ -17,6 +18,8 @@ type draft struct {
 	Reads
 	// simulated is the balancer as it will be after the steps so far, or nil if there will be none.
 	simulated *balancer.Balancer
+	// checkChanges are left for testChecks.
+	checkChanges []checkChange
 	// refusals counts the times that a step was needed and the attempt ruled it out.
 	refusals int
 	// ignoresHealth is for a trial that only asks whether Hetzner would take the targets.
@@ -69,10 +72,14 @@ func (d *draft) relabel(r Relabel, final bool) {
 // waitOf says which deferrals the syncer must follow up with reads of the targets' health.
 var waitOf = map[balancer.Precondition]Wait{balancer.ChecksHaveRun: PendingChecks, balancer.ChecksPass: FailingChecks, balancer.RoomForTest: FailingChecks}
 
-// awaits returns what the deferrals so far wait for.
+// awaits returns what the deferrals so far wait for, but for those of a health check, which hold up nothing else.
 func (d *draft) awaits() Wait {
+	return waitFor(slicex.Without(d.plan.Deferred, func(d balancer.Deferral) bool { return d.Part == balancer.PartCheckRequest }))
+}
+
+func waitFor(deferrals []balancer.Deferral) Wait {
 	wait := NoWait
-	for _, deferral := range d.plan.Deferred {
+	for _, deferral := range deferrals {
 		wait = max(wait, waitOf[deferral.Until])
 	}
 	return wait
@@ -112,6 +119,18 @@ func (d *draft) manages(target balancer.Target) bool { return d.goal.Targets.man
 
 // node returns the node behind a target, or nil.
 func (d *draft) node(target balancer.Target) *balancer.Node { return d.goal.Targets.Known[target] }
+
+// ownNode is node as the Service itself has it, where other members may have Pods that it has not.
+func (d *draft) ownNode(target balancer.Target) *balancer.Node {
+	node, own := d.node(target), d.goal.OwnNodes
+	if node == nil || !d.goal.Targets.Shared {
+		return node
+	}
+	if i, found := slices.BinarySearchFunc(own, node.Name, func(n balancer.Node, name string) int { return cmp.Compare(n.Name, name) }); found {
+		return &own[i]
+	}
+	return nil
+}
 
 func (d *draft) privateTargets() []balancer.Target {
 	return slicex.Filter(d.simulated.Targets, balancer.Target.Private)

@@ -41,6 +41,7 @@ func TestExamplesOfHealthAndAvailability(t *testing.T) {
 	var (
 		inMain, one   = set("lb-network", "main"), on(robots(0, 1))
 		graceful      = all(local, set("graceful", "true"))
+		abrupt        = all(local, set("graceful", "false"))
 		heldPrivate   = all(inMain, behind(blocksPrivate))
 		heldHandOver  = all(one, handedOverFrom(1, 443), behind(blocksPublic))
 		fullHandOver  = all(one, handedOverFrom(1, portNumbers[:5]...))
@@ -62,21 +63,21 @@ func TestExamplesOfHealthAndAvailability(t *testing.T) {
 			edits{set(), all(inMain, are(notReady, 1)), are(0, 1)}, []string{"add target 10.1.0.3"}, "",
 		},
 		"the only Pod moves": {
-			edits{all(local, are(noPod, 1)), all(are(0, 1), are(noPod, 0), atOnce)}, []string{"add target 100.64.0.3", "remove target 100.64.0.2"}, "",
+			edits{all(abrupt, are(noPod, 1)), all(are(0, 1), are(noPod, 0), atOnce)}, []string{"add target 100.64.0.3", "remove target 100.64.0.2"}, "",
 		},
 		"a graceful rollout":             {edits{all(graceful, are(noPod, 1)), all(are(0, 1), are(noPod, 0))}, nil, ""},
 		"a node without a Pod joins":     {edits{graceful, all(on(robots(0, 3)), are(noPod, 2))}, nil, ""},
 		"auto does not grow for standby": {edits{manyOnStandby, all(are(0, 0), are(noPod, 5))}, []string{"remove target 100.64.0.7", "add target 100.64.0.2"}, ""},
-		"graceful is turned off":         {edits{all(graceful, are(noPod, 1)), set("graceful", "")}, []string{"remove target 100.64.0.3", "change listener 443"}, ""},
+		"graceful is turned off":         {edits{all(graceful, are(noPod, 1)), set("graceful", "false")}, []string{"remove target 100.64.0.3", "add listener 65535", "change listener 443", "remove listener 65535"}, ""},
 		"graceful breaks while on":       {edits{all(graceful, are(noPod, 1)), set("graceful", invalid)}, nil, ""},
-		"graceful breaks while off":      {edits{local, all(set("graceful", invalid), are(noPod, 1))}, []string{"remove target 100.64.0.3"}, ""},
+		"graceful breaks while off":      {edits{abrupt, all(set("graceful", invalid), are(noPod, 1))}, []string{"remove target 100.64.0.3"}, ""},
 
 		"private addresses are blocked": {edits{one, heldPrivate}, []string{"add network 9001", "add target 10.1.0.2"}, "TCP port 30443 of the nodes from 10.0.0.2"},
 		"the firewall opens":            {edits{one, heldPrivate, behind(open)}, []string{"remove target 100.64.0.2"}, ""},
 		"the held change is undone":     {edits{one, heldPrivate, set("lb-network", "")}, []string{"remove target 10.1.0.2", "remove network 9001"}, ""},
 		"a node joins meanwhile":        {edits{one, heldPrivate, on(robots(0, 2))}, []string{"add target 10.1.0.3", "add target 100.64.0.3"}, "10.1.0.2, 10.1.0.3"},
-		"a Pod goes meanwhile":          {edits{local, heldPrivate, all(are(noPod, 1), atOnce)}, []string{"remove target 100.64.0.3", "remove target 10.1.0.3"}, "10.1.0.2"},
-		"the only Pod moves meanwhile": {edits{all(local, are(noPod, 1)), heldPrivate, all(are(0, 1), are(noPod, 0), atOnce)}, []string{
+		"a Pod goes meanwhile":          {edits{abrupt, heldPrivate, all(are(noPod, 1), atOnce)}, []string{"remove target 100.64.0.3", "remove target 10.1.0.3"}, "10.1.0.2"},
+		"the only Pod moves meanwhile": {edits{all(abrupt, are(noPod, 1)), heldPrivate, all(are(0, 1), are(noPod, 0), atOnce)}, []string{
 			"add target 10.1.0.3", "add target 100.64.0.3", "remove target 100.64.0.2", "remove target 10.1.0.2",
 		}, "10.1.0.3"},
 		"the only Pod moves to a node on standby meanwhile": {edits{graceful, all(are(noPod, 0), heldPrivate), all(are(0, 0), are(outOfService, 1), atOnce)}, []string{

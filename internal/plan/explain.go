@@ -13,26 +13,36 @@ import (
 
 // ExplainCheck says what a listener checks on some targets, from where, and why that may fail.
 func ExplainCheck(b *balancer.Balancer, listener balancer.Listener, targets []balancer.Target, healthCheckNodePort int) string {
-	check := listener.Check
-	what := fmt.Sprintf("TCP port %d", check.Port)
-	if check.Protocol == balancer.HTTP {
-		what = fmt.Sprintf("%s on HTTP port %d", check.HTTP.Path, check.Port)
-	}
-	causes := []string{"a firewall (the Robot firewall or the node's own) blocks that"}
+	causes := likelyCauses(listener, healthCheckNodePort)
 	if slices.ContainsFunc(targets, func(t balancer.Target) bool { return t.IP.IsValid() && t.Private() }) {
-		causes = append(causes, "the nodes have no route back through the vSwitch, or its MTU is not 1400")
+		causes += "; the nodes have no route back through the vSwitch, or its MTU is not 1400"
+	}
+	return fmt.Sprintf("Hetzner checks %s of the nodes from %s. Likely causes: %s; or no Pod is ready and listens on the targetPort.",
+		listener.Check, describeSources(b, targets), causes)
+}
+
+// likelyCauses says why a check may fail on a node that the balancer can reach.
+func likelyCauses(listener balancer.Listener, healthCheckNodePort int) string {
+	check, causes := listener.Check, []string{"a firewall (the Robot firewall or the node's own) blocks that"}
+	if listener.ProxyProtocol && check.Protocol == balancer.HTTP && check.Port != listener.NodePort {
+		causes = append(causes, "the check carries the PROXY header, which that port does not expect")
 	}
 	switch {
-	case listener.ProxyProtocol && check.Port != listener.NodePort:
-		causes = append(causes, "the check carries the PROXY header, which that port does not expect")
 	case check.Port == healthCheckNodePort:
 		causes = append(causes, "kube-proxy or its replacement does not serve the healthCheckNodePort")
+	case check.Port == balancer.KubeProxyPort:
+		causes = append(causes, "kube-proxy serves that port only on 127.0.0.1, as on k3s without --kube-proxy-arg=healthz-bind-address=0.0.0.0",
+			"Cilium has no kubeProxyReplacementHealthzBindAddr")
+	case check.Protocol == balancer.HTTP && check.HTTP.Host == "":
+		causes = append(causes, "the answer is not the one that the check expects, perhaps for want of a Host header (robotlb/lb-check-host)")
 	case check.Protocol == balancer.HTTP:
 		causes = append(causes, "the answer is not the one that the check expects")
 	}
-	sources := strings.Join(slicex.Map(CheckSources(b, targets), netip.Addr.String), " and ")
-	return fmt.Sprintf("Hetzner checks %s of the nodes from %s. Likely causes: %s; or no Pod is ready and listens on the targetPort.",
-		what, cmp.Or(sources, "the balancer's address"), strings.Join(causes, "; "))
+	return strings.Join(causes, "; ")
+}
+
+func describeSources(b *balancer.Balancer, targets []balancer.Target) string {
+	return cmp.Or(strings.Join(slicex.Map(CheckSources(b, targets), netip.Addr.String), " and "), "the balancer's address")
 }
 
 // CheckSources returns the addresses from which the balancer checks the targets, as far as it has them.

@@ -71,9 +71,14 @@ type Setup struct {
 	Listeners []Listener
 	// ListenersNetwork is 0, or else no listener opens or changes while the balancer is in another network.
 	ListenersNetwork int64
-	// HealthCheckNodePort is the Service's, or 0.
+	// NodePorts are the Service's. They include its HealthCheckNodePort, unless that is 0.
+	NodePorts           []int
 	HealthCheckNodePort int
 	Targets             Targets
+	// OwnNodes are the Service's, sorted by name. OthersChecks are listeners as other Services want them, whose tests
+	// are left alone. Both matter only if the Targets are shared.
+	OwnNodes     []balancer.Node
+	OthersChecks []balancer.Listener
 
 	// Ordered are the managed certificates that the listeners need, and Surplus those that go once none presents them.
 	Ordered []ManagedCertificate
@@ -108,6 +113,16 @@ type Listener struct {
 	MayOpen bool
 	// FixedTiming keeps a hand-over from speeding up its health check.
 	FixedTiming bool
+	// FallbackRetries is 0 unless robotlb chose the check. Where that fails, the nodePort is checked, with so many retries.
+	FallbackRetries int
+}
+
+func (l Listener) candidates() []balancer.Listener { return l.Candidates(l.FallbackRetries) }
+
+// safest returns the last of the candidates.
+func (l Listener) safest() balancer.Listener {
+	candidates := l.candidates()
+	return candidates[len(candidates)-1]
 }
 
 // ManagedCertificate is a certificate that Hetzner issues.
@@ -134,6 +149,8 @@ type Targets struct {
 	Public bool
 	// RemovesServers says that server targets are robotlb's to remove, as IP targets always are.
 	RemovesServers bool
+	// Shared says that other Services send traffic to them too.
+	Shared bool
 	// FollowsAvailability is the least value of Plan.FollowsAvailability.
 	FollowsAvailability bool
 

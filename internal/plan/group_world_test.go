@@ -209,7 +209,7 @@ func (g *groupWorld) restart() {
 	}
 	answers := g.answers
 	g.RunHealthChecks(func(_ hetznersim.Balancer, target hetznersim.Target, listener hetznersim.Service) bool {
-		return answers(target, listener.DestinationPort)
+		return listener.HealthCheck.Port == kubeProxyPort || answers(target, listener.HealthCheck.Port)
 	})
 }
 
@@ -254,7 +254,7 @@ func (g *groupWorld) decideFor(m *member) (desired.State, decision) {
 func (g *groupWorld) step(m *member) bool {
 	var state desired.State
 	state, m.last = g.decideFor(m)
-	g.filling = m.last.Filling
+	g.filling, m.attempt.FailedChecks = m.last.Filling, m.last.FailedChecks
 	if len(m.last.Steps) == 0 {
 		g.finish(m, state)
 		return false
@@ -281,6 +281,7 @@ func (g *groupWorld) finish(m *member, state desired.State) {
 		g.t.Fatalf("%s repeats %q", m.Name, keys(m.last.Avoided))
 	}
 	m.attempt = newAttempt()
+	m.attempt.FailedChecks = m.last.FailedChecks
 	switch {
 	case state.Role == desired.Release && m.last.Problem == nil && len(m.last.Avoided) == 0:
 		g.checkReleased(m)

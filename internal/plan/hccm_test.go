@@ -147,7 +147,7 @@ func (o outcome) isComparableWithHCCM() bool {
 		return slices.Contains(o.steps, fmt.Sprint("remove listener ", l.ListenPort)) && slices.Contains(o.steps, fmt.Sprint("add listener ", l.ListenPort))
 	}):
 	// robotlb does not keep the check that robotlb/graceful has left.
-	case slices.ContainsFunc(o.before.Services, checksLocalEndpoints):
+	case slices.ContainsFunc(o.before.Services, func(l hetznersim.Service) bool { return isChosen(l.HealthCheck) }):
 	// HCCM asks for the redirect on every port, which Hetzner refuses.
 	case m.is("http-redirect-http") && len(o.spec.Ports) > 1:
 	// A retained balancer comes with the certificate of the earlier Service, which HCCM would not find.

@@ -34,7 +34,10 @@ func (w *world) noteShown(b *balancer.Balancer) {
 	}
 }
 
-func (w *world) graceful() bool { return w.service.Annotations["robotlb/graceful"] != "" }
+func (w *world) graceful() bool {
+	asked := w.service.Annotations["robotlb/graceful"]
+	return asked != "false" && (asked != "" || w.isLocal() && w.state.Spec.KeepsStandby)
+}
 
 // canServe goes by Kubernetes. A node that is being deleted serves until its health check says otherwise.
 func (w *world) canServe(target hetznersim.Target) bool {
@@ -84,7 +87,7 @@ func (w *world) gaveUpLastHealthy(before, after hetznersim.Balancer) string {
 
 func (w *world) leadsToPreviousOwner(listener hetznersim.Service) bool {
 	port, _ := w.port(listener.ListenPort)
-	return w.handedOver && (listener.DestinationPort != port.NodePort || listener.HealthCheck.Port != port.Check.Port)
+	return w.handedOver && (listener.DestinationPort != port.NodePort || listener.HealthCheck.Port != port.Check.Port && (port.FallbackRetries == 0 || !checksNodePort(listener)))
 }
 
 // staysPrivateForHandOver reports whether the balancer turns public only once it no longer leads to its previous owner.
@@ -117,7 +120,9 @@ func (w *world) mayInterrupt(target hetznersim.Target, listener hetznersim.Servi
 // testPassed reports whether the balancer has test listeners for the Service's checks, and a healthy target for each.
 func (w *world) testPassed(b hetznersim.Balancer) bool {
 	tests := slices.DeleteFunc(slices.Clone(b.Services), func(l hetznersim.Service) bool {
-		return !isTest(l) || !slices.ContainsFunc(w.state.Spec.Ports, func(port desired.Port) bool { return port.Check.Port == l.HealthCheck.Port })
+		return !isTest(l) || !slices.ContainsFunc(w.state.Spec.Ports, func(port desired.Port) bool {
+			return port.Check.Port == l.HealthCheck.Port || port.FallbackRetries != 0 && port.NodePort == l.HealthCheck.Port
+		})
 	})
 	return len(tests) > 0 && !slices.ContainsFunc(tests, func(l hetznersim.Service) bool {
 		return !slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return w.shown[check{t, l.ListenPort}] == balancer.Healthy })

@@ -55,7 +55,7 @@ func (w *world) brokenBy(change hetznersim.Change) string {
 		return "changed the balancer before claiming it"
 	}
 	for _, broken := range []func(before, after hetznersim.Balancer) string{
-		w.exposure, w.brokePrivacy, w.cutTargets, w.cutListeners, w.changedHeldPart, w.changedHeldListener, w.addedUnavailable, w.gaveUpLastHealthy, w.movedUntested, w.changedKeptField,
+		w.exposure, w.brokePrivacy, w.cutTargets, w.cutListeners, w.changedHeldPart, w.changedHeldListener, w.addedUnavailable, w.gaveUpLastHealthy, w.movedUntested, w.replacedPassingCheck, w.changedKeptField,
 	} {
 		if what := broken(*before, *after); what != "" {
 			return what
@@ -77,10 +77,12 @@ func (w *world) exposure(before, after hetznersim.Balancer) string {
 	for _, listener := range after.Services {
 		old, _ := before.Service(listener.ListenPort)
 		if _, wanted := w.port(listener.ListenPort); !wanted && old.ListenPort == 0 || listener.ListenPort >= lowestTestPort {
-			if !isTest(listener) || !w.handedOver {
+			if !isTest(listener) {
 				return "opened a port that the Service does not have"
 			}
-			w.reached("tested a hand-over")
+			if slices.ContainsFunc(after.Services, func(l hetznersim.Service) bool { return !isTest(l) && w.leadsToPreviousOwner(l) }) {
+				w.reached("tested a hand-over")
+			}
 			continue
 		}
 		// A health check exposes nothing.

@@ -38,13 +38,14 @@ func ofHTTPS(field func(*hetznersim.ServiceHTTP) any) func(*hetznersim.Service) 
 	}
 }
 
-func checksLocalEndpoints(l hetznersim.Service) bool {
-	return l.HealthCheck.Port == healthCheckNodePort
+// isChosen recognises the checks that robotlb makes up.
+func isChosen(check hetznersim.HealthCheck) bool {
+	return check.Port == healthCheckNodePort || check.Port == kubeProxyPort && check.HTTP != nil && check.HTTP.Path == "/healthz" && slices.Equal(check.HTTP.StatusCodes, []string{"200"})
 }
 
 func ofCheck(field func(*hetznersim.HealthCheckHTTP) any) func(*hetznersim.Service) any {
 	return func(l *hetznersim.Service) any {
-		if l.HealthCheck.HTTP == nil || checksLocalEndpoints(*l) {
+		if l.HealthCheck.HTTP == nil || isChosen(l.HealthCheck) {
 			return nil
 		}
 		return field(l.HealthCheck.HTTP)
@@ -75,7 +76,10 @@ func (w *world) leavesUnset(theirs string, ours ...string) bool {
 	if !w.asHCCM || m.get(theirs) != "" || theirs == "http-certificates" && m.get("certificate-type") == "managed" {
 		return false
 	}
-	return !slices.ContainsFunc(ours, func(name string) bool { return w.service.Annotations["robotlb/"+name] != "" })
+	return !slices.ContainsFunc(ours, func(name string) bool {
+		value := w.service.Annotations["robotlb/"+name]
+		return value != "" && (name != "graceful" || value != "false")
+	})
 }
 
 func (w *world) keeps(field keptField, port int) bool {
@@ -130,10 +134,6 @@ func (w *world) withKeptFields(want, actual hetznersim.Service) hetznersim.Servi
 		if to, from := field.in(&want), field.in(&actual); to != nil && from != nil && w.keeps(field, want.ListenPort) {
 			reflect.ValueOf(to).Elem().Set(reflect.ValueOf(from).Elem())
 		}
-	}
-	if checksLocalEndpoints(want) && want.ProxyProtocol {
-		// kube-proxy does not understand the PROXY header.
-		want.HealthCheck.Protocol, want.HealthCheck.Port, want.HealthCheck.HTTP = hetznersim.TCP, want.DestinationPort, nil
 	}
 	return want
 }

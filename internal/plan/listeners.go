@@ -106,28 +106,10 @@ func wantedListeners(d *draft) []balancer.Listener {
 			listeners = append(listeners, l.Listener)
 		}
 	}
-	return withHandOverTests(d, listeners)
+	return withCheckTests(d, withHandOverTests(d, listeners))
 }
 
 func hasListener(listeners []balancer.Listener, port int) bool {
 	_, found := balancer.OnPort(listeners, port)
 	return found
-}
-
-// repairHealthzChecks moves checks off a healthCheckNodePort that the Service no longer has. Every
-// target is about to fail them, so this cannot wait until other targets have been added.
-func repairHealthzChecks(d *draft) {
-	for _, wanted := range d.goal.Listeners {
-		current, exists := d.simulated.Listener(wanted.Port)
-		check := current.Check
-		if !exists || !check.AsksHealthz() || current.NodePort != wanted.NodePort || slices.Contains([]int{wanted.NodePort, wanted.Check.Port, d.goal.HealthCheckNodePort}, check.Port) {
-			continue
-		}
-		if len(testListeners(d)) > 0 || handOverTo(d).needsPreviousOwner(current) || current.ProxyProtocol != wanted.ProxyProtocol {
-			continue
-		}
-		repaired := current
-		repaired.Check = wanted.Check
-		d.do(UpdateListener{current, repaired.Normalized()})
-	}
 }

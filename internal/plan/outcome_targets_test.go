@@ -132,7 +132,10 @@ func (o outcome) checkWait() {
 	o.reached("held for a healthy target")
 	o.expect(o.last.Awaits == plan.FailingChecks && o.warns(notice.ChangeHeldBack), "a held change to say why")
 	checksClosedPort := o.service.Annotations["robotlb/lb-check-port"] == closedPort
-	if o.firewall != open || checksClosedPort || !o.hasRoomForTest(o.now) && slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) {
+	onlyChecks := !slices.ContainsFunc(o.last.Deferred, func(d balancer.Deferral) bool {
+		return d.Part != balancer.PartCheckRequest && d.Until == balancer.ChecksPass
+	})
+	if o.firewall != open || checksClosedPort || onlyChecks && o.defers(balancer.PartCheckRequest) || o.asksKubeProxyInVain() || !o.hasRoomForTest(o.now) && slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) {
 		return
 	}
 	for _, node := range o.withoutSkippedNodes(o.spec.Nodes) {
@@ -152,7 +155,7 @@ func (o outcome) checkPreview(preview decision) {
 		return isNode && h.Health == balancer.Unhealthy
 	})
 	inService := slices.ContainsFunc(o.spec.Nodes, func(n balancer.Node) bool { return o.stateOf(n.Name) == 0 && slices.ContainsFunc(n.Targets(), o.has) })
-	if o.surprised || failed || !inService || preview.Poll != 0 || len(o.last.Deferred) > 0 || o.firewall != open {
+	if o.surprised || failed || !inService || preview.Poll != 0 || len(o.last.Deferred) > 0 || o.firewall != open || len(o.last.FailedChecks) > 0 {
 		return
 	}
 	if o.waited {

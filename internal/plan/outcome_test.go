@@ -237,6 +237,7 @@ func (o outcome) checkListeners() {
 			want.HTTP.RedirectHTTP = want.HTTP.RedirectHTTP && listener.HTTP.RedirectHTTP
 		}
 		want.HealthCheck.Timeout = min(want.HealthCheck.Timeout, want.HealthCheck.Interval)
+		want = o.withPossibleCheck(port, want, listener)
 		switch {
 		case !open && o.isRestrictedOn(o.now):
 			o.reached("kept a new port closed for a restriction")

@@ -27,10 +27,11 @@ type Plan struct {
 	Refused []Route
 	// Unreachable says that some node could not be made a target, for a reason that may be temporary.
 	Unreachable bool
-	// Awaits sums up the deferrals that end once a new target is healthy.
+	// Awaits sums up the deferrals that end once a new target is healthy, or a new check passes.
 	Awaits Wait
-	// Filling and AwaitedHealth are the values for the next plan's Attempt.
+	// Filling, AwaitedHealth and FailedChecks are the values for the next plan's Attempt.
 	Filling, AwaitedHealth bool
+	FailedChecks           []balancer.FailedCheck
 	// LeftOut names, in order, the nodes that will lack the target that they should have. If
 	// FollowsAvailability is set, a change in the availability of any node may call for a step, and otherwise only of these.
 	LeftOut             []string
@@ -44,13 +45,13 @@ type Plan struct {
 	Poll Lists
 }
 
-// Wait is why a plan stops short of removing the targets that it replaces.
+// Wait is why a plan stops short of removing the targets, or the health check, that it replaces.
 type Wait int
 
 // The waits.
 const (
 	NoWait Wait = iota
-	// PendingChecks means that the new targets have not had time to turn healthy.
+	// PendingChecks means that the new ones have not had time to pass.
 	PendingChecks
 	// FailingChecks means that they have, and did not.
 	FailingChecks
@@ -59,6 +60,7 @@ const (
 // To plans the steps to a goal.
 func To(goal Goal, snapshot Snapshot, attempt Attempt) Plan {
 	d := &draft{goal: goal, snapshot: snapshot, attempt: attempt, simulated: goal.Balancer}
+	d.plan.FailedChecks = attempt.FailedChecks
 	d.relabel(goal.First, false)
 	if goal.End == Serve {
 		serve(d)
@@ -66,8 +68,8 @@ func To(goal Goal, snapshot Snapshot, attempt Attempt) Plan {
 		remove(d)
 	}
 	p := d.plan
-	p.Balancer, p.Result, p.Awaits = goal.Balancer, d.simulated, d.awaits()
-	p.AwaitedHealth = p.Awaits == FailingChecks || attempt.AwaitedHealth && (p.Awaits != NoWait || hasBothKindsOfTarget(goal.Balancer))
+	p.Balancer, p.Result, p.Awaits = goal.Balancer, d.simulated, waitFor(p.Deferred)
+	p.AwaitedHealth = d.awaits() == FailingChecks || attempt.AwaitedHealth && (d.awaits() != NoWait || hasBothKindsOfTarget(goal.Balancer))
 	p.Missing, p.Refresh = d.Needed&^snapshot.Loaded, d.Fresh
 	return p
 }

@@ -74,6 +74,7 @@ func hardCases() []string {
 		"held for a healthy target", "completed once the firewall opened", "tested a hand-over", "moved a listener to other machines",
 		"removed a target of an unusable node", "filled with a node without a Pod", "kept a node on standby", "kept a NotReady node",
 		"left out a node on standby for want of a slot", "previewed a change that waits",
+		"replaced a check after its test", "held a check that was asked for", "fell back to the nodePort",
 		"turned to public targets in a network", "a reverse DNS name per family",
 		"closed the ports of a balancer that cannot turn private", "stayed private although the default is public", "kept a new port closed for a restriction",
 	}

@@ -15,6 +15,7 @@ func serve(d *draft) {
 	}
 	fillsAlready := d.attempt.Filling || len(d.simulated.Targets) == 0 || len(d.simulated.Listeners) == 0
 	d.attempt.Filling, d.plan.FollowsAvailability = fillsAlready, d.goal.Targets.FollowsAvailability
+	chooseChecks(d)
 	if d.goal.Public {
 		closePublicPorts(d)
 	}
@@ -24,7 +25,7 @@ func serve(d *draft) {
 	orderCertificates(d)
 	upgradeType(d)
 	enablePublicInterface(d)
-	repairHealthzChecks(d)
+	repairChecks(d)
 	syncNetworkAndTargets(d)
 	disablePublicInterface(d)
 	syncListeners(d)
@@ -33,6 +34,7 @@ func serve(d *draft) {
 		d.do(ChangeAlgorithm{d.simulated.Algorithm, d.goal.Algorithm})
 	}
 	syncReverseDNS(d)
+	testChecks(d)
 	if d.simulated.Name != d.goal.Name {
 		d.do(Rename{From: d.simulated.Name, To: d.goal.Name})
 	}
@@ -53,6 +55,7 @@ func create(d *draft) bool {
 	d.attempt.Filling = true
 	trial := d.trial()
 	trial.simulated = b
+	chooseChecks(trial)
 	syncListeners(trial)
 	switch {
 	case !d.goal.reachesPrivately():
@@ -80,7 +83,7 @@ func downgradeType(d *draft) {
 		d.plan.Defer(balancer.Deferral{Part: balancer.PartType, Until: balancer.HandedOver})
 	case to.Holds(load):
 		d.do(ChangeType{b.Type, to})
-	case d.awaits() == PendingChecks:
+	case waitFor(d.plan.Deferred) == PendingChecks:
 		d.plan.Defer(tooSmall)
 	default:
 		d.plan.Defer(tooSmall.Because("The balancer stays %s for now: it has %d listeners, %d targets and %d certificates, more than %s holds. See the Service's other warnings.",

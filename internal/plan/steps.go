@@ -194,7 +194,7 @@ type AddListener struct{ Listener balancer.Listener }
 func (s AddListener) Apply(b *balancer.Balancer) *balancer.Balancer {
 	after := RemoveListener(s).Apply(b)
 	after.Listeners = append(after.Listeners, s.Listener)
-	if current, exists := b.Listener(s.Listener.Port); !exists || current.NodePort != s.Listener.NodePort || current.Check.Port != s.Listener.Check.Port {
+	if current, exists := b.Listener(s.Listener.Port); !exists || current.NodePort != s.Listener.NodePort || !current.ChecksLike(s.Listener) {
 		after.Health = healthWithout(b, func(h balancer.TargetHealth) bool { return h.Port == s.Listener.Port })
 	}
 	return after

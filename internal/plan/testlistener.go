@@ -60,11 +60,8 @@ func (h handOver) missingTests() []balancer.Listener {
 			slices.ContainsFunc(tests, func(test balancer.Listener) bool { return test.Tests(wanted.Listener) }) {
 			continue
 		}
-		for number := balancer.HighestTestPort; number >= balancer.LowestTestPort; number-- {
-			if _, taken := h.goal.listener(number); !taken && !hasListener(tests, number) {
-				tests = append(tests, balancer.TestListener(number, wanted.Listener))
-				break
-			}
+		if test, found := newTest(h.draft, tests, wanted.Listener); found {
+			tests = append(tests, test)
 		}
 	}
 	return tests[present:]
@@ -79,7 +76,7 @@ func (h handOver) duringTests(wanted, tests []balancer.Listener) []balancer.List
 		}
 		h.plan.Defer(balancer.Deferral{Part: balancer.PartCheckTiming, Port: h.withoutHealthyTarget[0].Port, Until: balancer.ChecksHaveRun})
 	}
-	fast := tests[0].Check
+	fast := balancer.TestListener(0, balancer.Listener{}).Check
 	for i, listener := range wanted {
 		current, _ := h.simulated.Listener(listener.Port)
 		isFast := current.Check.Interval == fast.Interval && current.Check.Retries == fast.Retries

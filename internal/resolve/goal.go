@@ -48,7 +48,8 @@ func setGoal(in input, r *resolution, l layout) {
 	r.goal.End, r.goal.Setup = plan.Serve, plan.Setup{
 		New: r.goal.New, Name: b.Name, Type: l.size, Algorithm: l.Algorithm, Protect: l.Protect, ReverseDNS: reverseDNS(l, record, b),
 		Public: l.Public, ForbidsPublic: own.ForbidsPublic() && len(own.Ports) > 0, Attachment: l.attachment,
-		Listeners: listeners(in, l, labelled, &r.Reads), ListenersNetwork: sharing.FirstNetwork(in.Group), HealthCheckNodePort: own.HealthCheckNodePort,
+		Listeners: listeners(in, l, labelled, &r.Reads), ListenersNetwork: sharing.FirstNetwork(in.Group),
+		NodePorts: own.NodePorts, HealthCheckNodePort: own.HealthCheckNodePort, OwnNodes: sharing.OwnNodes(in.Group), OthersChecks: sharing.OthersChecks(in.Group),
 		Targets: l.targets, HandedOver: owner.EverHandedOver(b), AllowInterruption: l.AllowInterruption,
 	}
 	r.goal.Targets.RemovesServers = record.MayRemoveServers()
@@ -127,6 +128,13 @@ func listeners(in input, l layout, ports []sharing.Port, reads *plan.Reads) []pl
 		listener := plan.Listener{
 			Listener: port.Listener, Mine: port.Holder == in.Self.Holder(),
 			MayOpen: invalid == balancer.NoPart && !l.restricted, FixedTiming: invalid.Has(balancer.PartCheckTiming),
+		}
+		switch {
+		case invalid.Has(balancer.PartCheckRequest):
+		case listener.FixedTiming && port.FallbackRetries != 0:
+			listener.FallbackRetries = port.Check.Retries
+		default:
+			listener.FallbackRetries = port.FallbackRetries
 		}
 		if len(port.Domains) > 0 {
 			managed, ordered := findManaged(in, l.Settings, port.Domains, reads)

@@ -19,15 +19,20 @@ type Nodes struct {
 	Local [][]string
 }
 
+// OwnNodes returns the Service's own candidates.
+func OwnNodes(g *Group) []balancer.Node {
+	own := g.Self.Spec
+	if len(own.OtherNodes) == 0 {
+		return own.Nodes
+	}
+	return slices.SortedFunc(slices.Values(slices.Concat(own.Nodes, own.OtherNodes)), compareNames)
+}
+
 // NodesOf takes every node that some member uses, so that no member can take a node from another.
 func NodesOf(g *Group, members []desired.Member, report *balancer.Report) Nodes {
 	own := g.Self.Spec
 	if !g.IsShared() {
-		nodes := Nodes{Candidates: own.Nodes, Unusable: own.UnusableNodes}
-		if len(own.OtherNodes) > 0 {
-			nodes.Candidates = slices.SortedFunc(slices.Values(slices.Concat(own.Nodes, own.OtherNodes)), compareNames)
-		}
-		return nodes
+		return Nodes{Candidates: OwnNodes(g), Unusable: own.UnusableNodes}
 	}
 	nodes := Nodes{Candidates: union(g, members), Unusable: g.Members.Unusable}
 	for _, m := range members {

@@ -114,12 +114,41 @@ func OtherListeners(g *Group) []balancer.Listener {
 			continue
 		}
 		wanted, asks := slicex.Find(holder.Spec.Ports, func(port desired.Port) bool { return port.Port == listener.Port })
-		if owner.EverHandedOver(b) && asks && (listener.NodePort != wanted.NodePort || b.HasTests()) && acceptsCurrentAddresses(g, holder) {
-			listener = wanted.Keeping(balancer.PartProtocol, listener)
+		if owner.EverHandedOver(b) && asks && acceptsCurrentAddresses(g, holder) {
+			listener = handedOver(b, listener, wanted, holder)
 		}
 		listeners = append(listeners, listener)
 	}
 	return listeners
+}
+
+// handedOver returns another member's listener as a hand-over needs it. A check that still works is left for that member to test and replace.
+func handedOver(b *balancer.Balancer, current balancer.Listener, wanted desired.Port, holder desired.Member) balancer.Listener {
+	candidates := wanted.Candidates(wanted.FallbackRetries)
+	to, has := slicex.Find(candidates, current.ChecksLike)
+	if !has {
+		to = candidates[len(candidates)-1]
+	}
+	if current.NodePort != wanted.NodePort || b.HasTests() && (has || current.ChecksFormerPort(holder.Spec.NodePorts)) {
+		return to.Keeping(balancer.PartProtocol, current)
+	}
+	return current
+}
+
+// OthersChecks returns the other members' listeners with the health checks that they may be testing.
+func OthersChecks(g *Group) []balancer.Listener {
+	if len(g.holders) == 0 || !g.Record.Balancer.HasTests() {
+		return nil
+	}
+	var awaited []balancer.Listener
+	for _, m := range g.OnBalancer() {
+		for _, port := range m.Spec.Ports {
+			if current, open := g.Record.Balancer.Listener(port.Port); open && m.Key != g.Self.Key && g.holders[port.Port] == m.Holder() {
+				awaited = append(awaited, slicex.Without(port.Candidates(port.FallbackRetries), current.ChecksLike)...)
+			}
+		}
+	}
+	return awaited
 }
 
 // acceptsCurrentAddresses reports whether a member has nothing against being reachable where the balancer is now.

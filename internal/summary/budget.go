@@ -14,7 +14,7 @@ var rateLimited = notice.New(notice.RateLimited,
 var causes = map[ratelimit.Activity]struct{ service, namespace, fix string }{
 	ratelimit.FollowingNodes: {
 		"its targets keep changing", "the targets of its Services keep changing",
-		`Find out why Pods or nodes come and go. With robotlb/graceful: "true", a Pod that moves between targets costs no request.`,
+		`Find out why Pods or nodes come and go. In graceful mode (robotlb/graceful), a Pod that moves between targets costs no request.`,
 	},
 	ratelimit.ApplyingEdits: {
 		"its ports or annotations keep changing", "the ports or annotations of its Services keep changing",

@@ -34,6 +34,9 @@ type Summary struct {
 	AwaitsConsent, SetAwaitsConsent bool
 	// Private says whether the Service is to have desired.PrivateCondition. It applies if SetPrivate says so.
 	Private, SetPrivate bool
+	// FailedChecks are for desired.FailedCheckCondition. They apply if SetFailedChecks says so.
+	FailedChecks    []balancer.FailedCheck
+	SetFailedChecks bool
 	// Released says that the balancer is deleted or retained, so the Service's status and finalizer can go.
 	Released bool
 
@@ -49,7 +52,7 @@ var (
 	progressing = notice.New(notice.Progressing, "Hetzner is carrying out a change.")
 	held        = notice.New(notice.Progressing,
 		"Hetzner did not answer a request, which may still take effect. robotlb delays conflicting changes for up to 90 s.")
-	pendingChecks = notice.New(notice.Progressing, "The change continues once one of the new targets has passed its health check.")
+	pendingChecks = notice.New(notice.Progressing, "The change continues once a new target, or a new health check, has passed.")
 	noAddress     = notice.New(notice.Progressing, "Hetzner has not assigned the balancer's address yet.")
 )
 
@@ -66,6 +69,7 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 		}
 	}
 	s.addHealth(state, result)
+	s.FailedChecks, s.SetFailedChecks = result.Plan.FailedChecks, result.Planned
 	s.addMissing(state, result)
 	s.addPrivacy(state, result.Plan)
 	shown, shownResult := s.addMove(state, result)

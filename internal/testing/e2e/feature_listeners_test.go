@@ -184,7 +184,7 @@ func TestFeatureCheckOfLocalEndpoints(t *testing.T) {
 	w := start(t)
 	var web *service
 	w.together(func() {
-		web = w.create("web", fixtures.Local)
+		web = w.create("web", fixtures.Local, fixtures.Annotations("graceful", "false"))
 		web.runsOn(1)
 	})
 	check := func() hetznersim.HealthCheck { return web.listener(80).HealthCheck }
@@ -201,7 +201,6 @@ func TestFeatureCheckOfLocalEndpoints(t *testing.T) {
 
 	web.edit(fixtures.Annotations("lb-check-local-endpoints", "true", "lb-proxy-mode", "true"))
 	equal(t, "with PROXY protocol", check(), onKubeProxy)
-	web.wantEvent(notice.HealthCheckUnverified, "robotlb/lb-proxy-mode", "robotlb/lb-check-local-endpoints")
 	web.wantReady()
 
 	web.edit(func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyCluster })

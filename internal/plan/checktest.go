@@ -1,0 +1,193 @@
+package plan
+
+import (
+	"slices"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
+	"robotlb/internal/slicex"
+)
+
+// verdict is what is known of a health check that a listener is to get.
+type verdict int
+
+const (
+	// outstanding means that a result is on its way.
+	outstanding verdict = iota
+	// untestable means that no target passes the present check, so that a failure would show nothing.
+	untestable
+	noRoom
+	failed
+	passed
+)
+
+// testChecks gives each listener its wanted health check once that has passed on a test listener.
+func testChecks(d *draft) {
+	if hasListenersToMove(d) {
+		return
+	}
+	for _, change := range slices.Clone(d.checkChanges) {
+		interim, _ := d.goal.listener(change.wanted.Port)
+		// Otherwise an earlier step has failed or is deferred.
+		if current, open := d.simulated.Listener(interim.Port); open && current.ChecksLike(interim.Listener) && current.NodePort == interim.NodePort {
+			testCheck(d, change.wanted)
+		}
+	}
+}
+
+// testCheck tries the candidates in their order.
+func testCheck(d *draft, wanted Listener) {
+	for i, candidate := range wanted.candidates() {
+		current, _ := d.simulated.Listener(wanted.Port)
+		t := checkTest{checked{d, d.simulated.IndexHealth(), current}, candidate, wanted.FallbackRetries != 0 && i == 0}
+		verdict := t.run()
+		if verdict == passed {
+			adoptCheck(d, current, candidate, i == 0)
+			return
+		}
+		if t.report(verdict, wanted.FallbackRetries != 0); verdict == outstanding {
+			return
+		}
+		endTests(d, wantedListeners(d))
+	}
+}
+
+// adoptCheck makes a candidate the listener's goal. Its test listener goes once no other listener needs it.
+func adoptCheck(d *draft, current, candidate balancer.Listener, preferred bool) {
+	if !setCheck(d, current, candidate) {
+		return
+	}
+	d.goal.Listeners = slices.Clone(d.goal.Listeners)
+	d.goal.Listeners[slices.IndexFunc(d.goal.Listeners, func(l Listener) bool { return l.Port == current.Port })].Listener = candidate
+	if preferred {
+		d.checkChanges = slicex.Without(d.checkChanges, func(c checkChange) bool { return c.wanted.Port == current.Port })
+	}
+	endTests(d, wantedListeners(d))
+}
+
+// checkTest asks whether a listener can have a candidate's check.
+type checkTest struct {
+	checked
+	candidate balancer.Listener
+	// everywhere says that it has to pass on all witnesses. Only a check that somebody asked for may be meant to fail on some.
+	everywhere bool
+}
+
+// run adds the test listener, if that is what it takes.
+func (t checkTest) run() verdict {
+	if t.current.ChecksLike(t.candidate) {
+		return passed
+	}
+	if _, known := t.failure(t.candidate); known {
+		return failed
+	}
+	switch {
+	case !t.mayPass(t.everywhere):
+		return untestable
+	case len(t.witnesses(t.everywhere)) == 0:
+		return outstanding
+	case roomForTests(t.draft) <= 0:
+		return t.withoutTest()
+	}
+	test, exists := slicex.Find(t.simulated.Listeners, func(l balancer.Listener) bool { return l.Tests(t.candidate) })
+	if !exists {
+		// The listener that is free may be in another test.
+		if test, exists = newTest(t.draft, t.simulated.Listeners, t.candidate); !exists || !fits(t.draft, AddListener{test}) || !t.do(AddListener{test}) {
+			return outstanding
+		}
+	}
+	onTest, witnesses := checked{t.draft, t.simulated.IndexHealth(), test}, t.witnesses(t.everywhere)
+	if t.passes(func(target balancer.Target) bool { return onTest.health(target) == balancer.Healthy }) {
+		return passed
+	}
+	failing := slicex.Filter(witnesses, onTest.hasFailed)
+	if len(failing) == len(witnesses) || t.everywhere && len(failing) > 0 {
+		t.noteFailure(t.candidate, failing)
+		return failed
+	}
+	return outstanding
+}
+
+func (t checkTest) passes(isHealthy func(balancer.Target) bool) bool {
+	passing := slicex.Count(t.witnesses(t.everywhere), isHealthy)
+	return passing > 0 && (!t.everywhere || passing == len(t.witnesses(true)))
+}
+
+// withoutTest is for a balancer that has no free listener. Any listener with the same check on the same targets will do instead.
+func (t checkTest) withoutTest() verdict {
+	showsPass := func(b *balancer.Balancer) bool {
+		return b.Network == t.simulated.Network && slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool {
+			if !l.ChecksLike(t.candidate) {
+				return false
+			}
+			results := b.IndexHealth()
+			return t.passes(func(target balancer.Target) bool { return results.Of(target, l.Port) == balancer.Healthy })
+		})
+	}
+	if t.goal.AllowInterruption || t.candidate.ChecksLike(t.current.CheckingNodePort()) || slices.ContainsFunc(t.snapshot.Balancers, showsPass) {
+		return passed
+	}
+	return noRoom
+}
+
+// report says why the listener does not get the check. Chosen says that nobody has asked for it.
+func (t checkTest) report(v verdict, chosen bool) {
+	deferral, port := balancer.Deferral{Part: balancer.PartCheckRequest, Port: t.current.Port}, t.current.Port
+	var why string
+	switch v {
+	case untestable:
+		if t.plan.FollowsAvailability = true; chosen {
+			return
+		}
+		deferral.Until, why = balancer.ChecksPass, "no node with a ready Pod passes that one, so the new one cannot be tested yet. Check the Service's Pods."
+	case outstanding, passed:
+		deferral.Until = balancer.ChecksHaveRun
+		t.plan.Defer(deferral)
+		return
+	case noRoom:
+		deferral.Until = balancer.RoomForTest
+		why = "the balancer has no free listener on which to test the check of " + t.candidate.Check.String() + ". " +
+			`Set robotlb/balancer-type to a larger type, or switch untested with robotlb/allow-interruption: "true".`
+	case failed:
+		deferral.Until, why = balancer.ChecksPass, t.explainFailure(t.candidate)
+	}
+	switch {
+	case !chosen:
+		t.plan.Defer(deferral.Because("Port %d keeps its previous health check, because %s", port, why))
+	case t.everywhere && t.passesAnywhere():
+		t.plan.Warn(notice.HealthCheckFallback, "Port %d is checked on its nodePort, which notices later that a Pod or a node is going, because %s", port, why)
+	}
+}
+
+// withCheckTests adds the test listeners that this Service or another member still waits for, as far as there is room.
+func withCheckTests(d *draft, wanted []balancer.Listener) []balancer.Listener {
+	if !d.simulated.HasTests() {
+		return wanted
+	}
+	awaited := slices.Clone(d.goal.OthersChecks)
+	for _, change := range d.checkChanges {
+		current, open := d.simulated.Listener(change.wanted.Port)
+		if open && (checked{d, d.simulated.IndexHealth(), current}).mayPass(change.wanted.FallbackRetries != 0) {
+			awaited = append(awaited, slicex.Without(change.wanted.candidates(), current.ChecksLike)...)
+		}
+	}
+	for _, test := range d.simulated.Listeners {
+		if _, failed := d.failure(test); !test.IsTest() || failed || len(wanted) >= d.simulated.Type.MaxListeners || hasListener(wanted, test.Port) {
+			continue
+		}
+		if slices.ContainsFunc(awaited, test.Tests) {
+			wanted = append(wanted, test)
+		}
+	}
+	return wanted
+}
+
+// newTest returns a test listener on a port that is neither in the goal nor among the others.
+func newTest(d *draft, others []balancer.Listener, of balancer.Listener) (balancer.Listener, bool) {
+	for port := balancer.HighestTestPort; port >= balancer.LowestTestPort; port-- {
+		if _, taken := d.goal.listener(port); !taken && !hasListener(others, port) {
+			return balancer.TestListener(port, of), true
+		}
+	}
+	return balancer.Listener{}, false
+}

@@ -1,0 +1,107 @@
+package plan_test
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
+	"robotlb/internal/notice"
+	"robotlb/internal/testing/hetznersim"
+)
+
+// sameRequest reports whether two listeners' checks send the same to the same port.
+func sameRequest(a, b hetznersim.Service) bool {
+	x, y := a.HealthCheck, b.HealthCheck
+	return x.Port == y.Port && x.Protocol == y.Protocol && reflect.DeepEqual(x.HTTP, y.HTTP) && (x.Protocol == hetznersim.TCP || a.ProxyProtocol == b.ProxyProtocol)
+}
+
+func checksNodePort(l hetznersim.Service) bool {
+	return l.HealthCheck.Protocol == hetznersim.TCP && l.HealthCheck.Port == l.DestinationPort
+}
+
+// replacedPassingCheck is for a listener that keeps its nodePort. One that gets another is for movedUntested.
+func (w *world) replacedPassingCheck(before, after hetznersim.Balancer) string {
+	for _, old := range before.Services {
+		listener, open := after.Service(old.ListenPort)
+		if !open || isTest(old) || sameRequest(old, listener) || old.DestinationPort != listener.DestinationPort {
+			continue
+		}
+		// A check of the nodePort fails only where nothing could be served.
+		passed := slices.ContainsFunc(before.Targets, func(t hetznersim.Target) bool {
+			return w.shown[check{t, old.ListenPort}] == balancer.Healthy && w.passes(t, old)
+		})
+		if !passed || checksNodePort(listener) || w.maySwitchUntested(before) {
+			continue
+		}
+		hasPassed := func(other hetznersim.Service) bool {
+			return sameRequest(other, listener) && slices.ContainsFunc(before.Targets, func(t hetznersim.Target) bool { return w.shown[check{t, other.ListenPort}] == balancer.Healthy })
+		}
+		if !slices.ContainsFunc(before.Services, hasPassed) && (!w.handedOver || !w.testPassed(before)) {
+			return fmt.Sprintf("replaced the check of port %d, which passes, by one that has not passed", old.ListenPort)
+		}
+		w.reached("replaced a check after its test")
+	}
+	return ""
+}
+
+// witnesses are the targets whose nodes have a ready Pod, and that pass the listener's check.
+func (o outcome) witnesses(listener hetznersim.Service) []hetznersim.Target {
+	return slices.DeleteFunc(slices.Clone(o.now.Targets), func(t hetznersim.Target) bool {
+		return o.isNoNode(t) || o.machines[t]&^beingDeleted != 0 || o.getsNoTraffic(o.machines[t]) || !o.passes(t, listener)
+	})
+}
+
+// withPossibleCheck returns the wanted listener with the check that it should have, given what passes.
+func (o outcome) withPossibleCheck(port desired.Port, want, listener hetznersim.Service) hetznersim.Service {
+	if o.defersCheck(port.Port) {
+		o.reached("held a check that was asked for")
+		want.HealthCheck, want.ProxyProtocol = listener.HealthCheck, listener.ProxyProtocol
+		return want
+	}
+	if port.FallbackRetries == 0 || listener.ListenPort == 0 {
+		return want
+	}
+	fallback := want
+	fallback.HealthCheck.Protocol, fallback.HealthCheck.Port, fallback.HealthCheck.HTTP, fallback.HealthCheck.Retries = hetznersim.TCP, port.NodePort, nil, port.FallbackRetries
+	passesWanted, witnesses := func(t hetznersim.Target) bool { return o.passes(t, want) }, o.witnesses(fallback)
+	switch {
+	case sameRequest(listener, want):
+		o.expect(len(witnesses) == 0 || slices.ContainsFunc(o.now.Targets, passesWanted), "a fallback from a check that fails")
+		return want
+	case len(witnesses) == 0:
+		// Nothing shows what would work.
+		want.HealthCheck = listener.HealthCheck
+		return want
+	case o.defers(balancer.PartProtocol):
+		return fallback
+	case slices.ContainsFunc(witnesses, func(t hetznersim.Target) bool { return !passesWanted(t) }), !o.hasRoomForTest(o.now) && !o.spec.AllowInterruption:
+		o.reached("fell back to the nodePort")
+		o.expect(false, "kube-proxy's check", notice.HealthCheckFallback)
+		return fallback
+	}
+	return want
+}
+
+// failsItsTest reports whether the check that a port asks for passes on none of the nodes.
+func (o outcome) failsItsTest(port desired.Port) bool {
+	want, _ := o.listenerFor(port)
+	return !slices.ContainsFunc(o.now.Targets, func(t hetznersim.Target) bool { return o.canServe(t) && o.passes(t, want) })
+}
+
+// asksKubeProxyInVain reports whether the Service itself asks for a check that the surroundings make fail.
+func (o outcome) asksKubeProxyInVain() bool {
+	return slices.ContainsFunc(o.spec.Ports, func(port desired.Port) bool {
+		return port.FallbackRetries == 0 && port.Check.Port == kubeProxyPort && (o.blocksKubeProxy || o.checksCarryHeader && port.ProxyProtocol)
+	})
+}
+
+func (r run) defersCheck(port int) bool {
+	return slices.ContainsFunc(r.last.Deferred, func(d balancer.Deferral) bool { return d.Part == balancer.PartCheckRequest && d.Port == port })
+}
+
+func (w *world) hasCheckOf(port desired.Port, listener hetznersim.Service) bool {
+	want, _ := outcome{world: w}.listenerFor(port)
+	return sameRequest(want, listener) && want.HealthCheck.Interval == listener.HealthCheck.Interval
+}
