@@ -26,7 +26,6 @@ hccmSecret:
   namespace: kube-system
 
 # robotlb's settings, such as ROBOTLB_DEFAULT_NETWORK. Ports, probes and the RBAC permissions for the Lease follow what is set here.
-# ROBOTLB_DEFAULT_GRACEFUL=true suits a new installation. It is not the default, because it changes existing balancers.
 # A ROBOTLB_HCLOUD_TOKEN goes into a Secret, not into the Deployment.
 envs: {}
 # Secrets whose keys all become variables. They may hold ROBOTLB_HCLOUD_TOKEN.

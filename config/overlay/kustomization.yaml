@@ -15,6 +15,3 @@ patches:
       - op: add
         path: /spec/template/spec/containers/0/env/-
         value: {name: ROBOTLB_DEFAULT_NETWORK, value: my-network}
-      - op: add
-        path: /spec/template/spec/containers/0/env/-
-        value: {name: ROBOTLB_DEFAULT_GRACEFUL, value: "true"}

@@ -1,11 +1,8 @@
-# A balancer with the operator's defaults, and fast health checks.
+# A balancer with the operator's defaults.
 apiVersion: v1
 kind: Service
 metadata:
   name: web
-  annotations:
-    # docs/rollouts.md has the settings that the workload needs.
-    robotlb/graceful: "true"
 spec:
   type: LoadBalancer
   # Keeps other controllers away. It cannot be added later.

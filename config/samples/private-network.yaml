@@ -4,7 +4,6 @@ kind: Service
 metadata:
   name: api
   annotations:
-    robotlb/graceful: "true"
     robotlb/lb-network: my-network
     robotlb/lb-location: fsn1
     robotlb/node-selector: "!node-role.kubernetes.io/control-plane"

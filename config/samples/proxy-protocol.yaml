@@ -4,7 +4,6 @@ kind: Service
 metadata:
   name: ingress
   annotations:
-    robotlb/graceful: "true"
     robotlb/lb-proxy-mode: "true"
 spec:
   type: LoadBalancer

@@ -77,9 +77,6 @@ func TestEachSwitchOfTheTrafficIsReported(t *testing.T) {
 			onFakeClock(t, slow, behaviour, func(w *world) {
 				w.succeed("-yes", "-responder", address, "-only", "proxy-header,check-request,first-check,removal,changed-listener")
 				w.wantSettings(settings(slow, behaviour), questionsOf(proxyHeader, checkRequest, firstCheck, removal, changedListener))
-				if turnOn := w.row(askProxyHeader).turnOn; strings.Contains(turnOn, "lb-check-local-endpoints") == behaviour.ChecksCarryProxyHeader {
-					w.t.Errorf("with %+v it recommends %q", behaviour, turnOn)
-				}
 			})
 		}
 	}

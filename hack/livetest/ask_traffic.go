@@ -90,7 +90,6 @@ func (t *trial) proxyHeader(ctx context.Context) error {
 		t.answer(askProxyHeader, onOff(true), "yes")
 	default:
 		t.answer(askProxyHeader, onOff(false), "no")
-		t.recommend(askProxyHeader, "robotlb/lb-check-local-endpoints with PROXY protocol")
 	}
 	return nil
 }
@@ -187,7 +186,6 @@ func (t *trial) watchRemoved(ctx context.Context, stream *exchange) error {
 		t.answer(askSurvival, onOff(true), "yes, for at least %s", watchTime)
 	default:
 		t.answer(askSurvival, onOff(false), "no")
-		t.recommend(askSurvival, "robotlb/graceful, whose rollouts remove no target")
 	}
 	return nil
 }

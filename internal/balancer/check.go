@@ -76,8 +76,10 @@ func (l Listener) ChecksLike(other Listener) bool {
 	return l.Check.Port == other.Check.Port && l.request() == other.request()
 }
 
-// CheckID is the same for listeners that check alike. A Service's status stores it.
-func (l Listener) CheckID() string { return Digest(fmt.Sprint(l.Check.Port, l.request())) }
+// CheckID is the same for listeners whose tests are the same. A Service's status stores it.
+func (l Listener) CheckID() string {
+	return Digest(fmt.Sprintf("%d %d %s", l.Check.Port, TestListener(0, l).Check.Timeout, l.request()))
+}
 
 func (l Listener) request() string {
 	if l.Check.Protocol != HTTP {
@@ -135,5 +137,5 @@ func (l Listener) IsTest() bool { return l.Port >= LowestTestPort && l.NodePort 
 
 // Tests reports whether the listener is the test listener of another.
 func (l Listener) Tests(other Listener) bool {
-	return l.IsTest() && len(l.Differences(TestListener(l.Port, other))) == 0
+	return l.IsTest() && l.ChecksLike(other) && l.ProxyProtocol == other.ProxyProtocol
 }

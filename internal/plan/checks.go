@@ -27,14 +27,16 @@ func chooseChecks(d *draft) {
 		case wanted.Mine && open:
 			c := checked{d, results, current}
 			c.recallFailures(wanted)
-			*interim, change.urgent = c.untested(wanted)
+			if *interim, change.urgent = c.untested(wanted); interim.ChecksLike(current) && c.isRecovering() {
+				*interim = wanted.quickened(*interim)
+			}
 		case wanted.Mine:
 			d.plan.FailedChecks = withFailures(d.plan.FailedChecks, d.attempt.FailedChecks, wanted.candidates())
 			fallthrough
 		case !open:
 			*interim = firstCheck(d, wanted)
 		}
-		if wanted.Mine && (change.urgent || !interim.ChecksLike(wanted.Listener)) {
+		if wanted.Mine && (change.urgent || len(interim.Differences(wanted.Listener)) > 0) {
 			d.checkChanges = append(d.checkChanges, change)
 		}
 	}
@@ -82,7 +84,10 @@ func (c checked) untested(wanted Listener) (balancer.Listener, bool) {
 		return wanted.CheckingNodePort(), false
 	case handsOver, c.current.Check.Port == c.current.NodePort && c.current.NodePort != wanted.NodePort:
 		return wanted.safest(), false
-	case c.current.ChecksFormerPort(c.goal.NodePorts) && c.current.Check.Port != wanted.Check.Port, c.fails():
+	case c.current.ChecksFormerPort(c.goal.NodePorts) && c.current.Check.Port != wanted.Check.Port:
+		// The targets may have failed by the time that the step takes effect.
+		return wanted.quickened(wanted.safest()), true
+	case c.fails():
 		return wanted.safest(), true
 	case chosen && c.misleads():
 		return wanted.safest(), true
@@ -152,6 +157,11 @@ func (c checked) fails() bool {
 // isUnreachable reports whether the check passes nowhere, although nodes with ready Pods have had the time.
 func (c checked) isUnreachable() bool {
 	return !c.passesAnywhere() && len(c.failingNodes()) > 0 && !c.mayPass(true)
+}
+
+// isRecovering reports whether a quick check has yet to put the first target back in service.
+func (c checked) isRecovering() bool {
+	return isQuick(c.current.Check) && !c.passesAnywhere() && c.mayPass(false) && !c.attempt.AssumeHealthy
 }
 
 // mayPass reports whether some target that should pass the check does, or has yet to have the time.

@@ -76,6 +76,9 @@ type checkTest struct {
 // run adds the test listener, if that is what it takes.
 func (t checkTest) run() verdict {
 	if t.current.ChecksLike(t.candidate) {
+		if !isQuick(t.candidate.Check) && t.isRecovering() {
+			return outstanding
+		}
 		return passed
 	}
 	if _, known := t.failure(t.candidate); known {

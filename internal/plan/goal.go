@@ -111,13 +111,25 @@ type Listener struct {
 	Mine bool
 	// MayOpen is false for a listener that may be updated, but not added.
 	MayOpen bool
-	// FixedTiming keeps a hand-over from speeding up its health check.
+	// FixedTiming keeps a plan from speeding up its health check.
 	FixedTiming bool
 	// FallbackRetries is 0 unless robotlb chose the check. Where that fails, the nodePort is checked, with so many retries.
 	FallbackRetries int
 }
 
 func (l Listener) candidates() []balancer.Listener { return l.Candidates(l.FallbackRetries) }
+
+// quickened returns a version of the listener on which one passed check puts a target in service, unless its timing is fixed.
+func (l Listener) quickened(version balancer.Listener) balancer.Listener {
+	if check := &version.Check; !l.FixedTiming {
+		check.Interval, check.Timeout, check.Retries = balancer.GracefulInterval, min(check.Timeout, balancer.GracefulInterval), 1
+	}
+	return version
+}
+
+func isQuick(check balancer.HealthCheck) bool {
+	return check.Interval == balancer.GracefulInterval && check.Retries == 1
+}
 
 // safest returns the last of the candidates.
 func (l Listener) safest() balancer.Listener {

@@ -95,7 +95,7 @@ func (g *groupWorld) touchedOthers(actor *member, before, after hetznersim.Balan
 	for _, old := range before.Services {
 		now, _ := after.Service(old.ListenPort)
 		switch owner := g.member(nameBehind(old.DestinationPort)); {
-		case reflect.DeepEqual(old, now):
+		case reflect.DeepEqual(old, now) || isTest(old):
 		case now.ListenPort != 0 && nameBehind(now.DestinationPort) != nameBehind(old.DestinationPort):
 			return fmt.Sprintf("gave the open port %d to another member", old.ListenPort)
 		case owner == nil:
@@ -186,7 +186,7 @@ func (m *member) mayBePublic() bool {
 func (g *groupWorld) exposedMember(before, after hetznersim.Balancer) string {
 	for _, listener := range after.Services {
 		old, _ := before.Service(listener.ListenPort)
-		if old.DestinationPort == listener.DestinationPort && (after.PrivateOnly || !before.PrivateOnly) {
+		if isTest(listener) || old.DestinationPort == listener.DestinationPort && (after.PrivateOnly || !before.PrivateOnly) {
 			continue
 		}
 		switch m := g.member(nameBehind(listener.DestinationPort)); {

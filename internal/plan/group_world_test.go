@@ -185,7 +185,13 @@ func (g *groupWorld) nodeBehind(target hetznersim.Target) *corev1.Node {
 	return nil
 }
 
-func nameBehind(nodePort int) string { return memberNames[(nodePort-firstNodePort)/nodePortsPerName] }
+// nameBehind is "" for the port to which a test listener forwards.
+func nameBehind(nodePort int) string {
+	if nodePort < firstNodePort {
+		return ""
+	}
+	return memberNames[(nodePort-firstNodePort)/nodePortsPerName]
+}
 
 // restart has the operator start afresh, and the machines answer as the cluster is now.
 func (g *groupWorld) restart() {
@@ -334,7 +340,7 @@ func (g *groupWorld) converge(order ...string) {
 				quiet = quiet && resizes && m.attempt.Failed[plan.KeyOf(step)]
 			}
 			// The other members' plans read its status too.
-			quiet = quiet && g.member(name) != nil && reflect.DeepEqual(status, &m.Status)
+			quiet = quiet && m.last.Awaits != plan.PendingChecks && g.member(name) != nil && reflect.DeepEqual(status, &m.Status)
 		}
 	}
 	g.checkOutcome()

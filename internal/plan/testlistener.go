@@ -76,13 +76,10 @@ func (h handOver) duringTests(wanted, tests []balancer.Listener) []balancer.List
 		}
 		h.plan.Defer(balancer.Deferral{Part: balancer.PartCheckTiming, Port: h.withoutHealthyTarget[0].Port, Until: balancer.ChecksHaveRun})
 	}
-	fast := balancer.TestListener(0, balancer.Listener{}).Check
 	for i, listener := range wanted {
-		current, _ := h.simulated.Listener(listener.Port)
-		isFast := current.Check.Interval == fast.Interval && current.Check.Retries == fast.Retries
-		if goal, _ := h.goal.listener(listener.Port); !goal.FixedTiming && (isFast || movesInHandOver(h.draft, current)) {
-			check := &wanted[i].Check
-			check.Interval, check.Timeout, check.Retries = fast.Interval, min(check.Timeout, fast.Interval), fast.Retries
+		if current, _ := h.simulated.Listener(listener.Port); isQuick(current.Check) || movesInHandOver(h.draft, current) {
+			goal, _ := h.goal.listener(listener.Port)
+			wanted[i] = goal.quickened(listener)
 		}
 	}
 	return append(wanted, tests...)

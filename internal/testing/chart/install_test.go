@@ -36,7 +36,7 @@ func TestPackagedChart(t *testing.T) {
 	namespace := newNamespace(t)
 	run(t, "kubectl", "create", "secret", "generic", "hetzner", "-n", namespace, "--from-literal=ROBOTLB_HCLOUD_TOKEN="+token)
 	deployment := install(t, filepath.Join(dist, "robotlb-1.2.3.tgz"), namespace,
-		"--set=existingSecrets={hetzner},replicaCount=2,metrics.grafanaDashboard.enabled=true,envs."+gracefulVariable+"=true")
+		"--set=existingSecrets={hetzner},replicaCount=2,metrics.grafanaDashboard.enabled=true,envs."+gracefulVariable+"=false")
 	if got := deployment.Spec.Template.Spec.Containers[0].Image; got != "registry.example.com/lb:1.2.3" {
 		t.Errorf("image = %s, want the release's", got)
 	}
@@ -46,11 +46,8 @@ func TestPackagedChart(t *testing.T) {
 
 func TestInstallYAML(t *testing.T) {
 	run(t, "kubectl", "apply", "--filename", root+"/config/install.yaml")
-	if strings.Contains(onlyDeployment(t, "robotlb").String(), gracefulVariable) {
-		t.Errorf("%s is set by default, so an upgrade would change balancers", gracefulVariable)
-	}
 	// The manual says that a variable set this way survives an upgrade.
-	run(t, "kubectl", "set", "env", "deployment/robotlb", "-n", "robotlb", gracefulVariable+"=true")
+	run(t, "kubectl", "set", "env", "deployment/robotlb", "-n", "robotlb", gracefulVariable+"=false")
 	run(t, "kubectl", "apply", "--filename", root+"/config/install.yaml")
 	createToken(t, "robotlb", token)
 	deployment := onlyDeployment(t, "robotlb")
@@ -61,7 +58,7 @@ func TestInstallYAML(t *testing.T) {
 
 func TestOverlayMovesEverything(t *testing.T) {
 	rendered := run(t, "kubectl", "kustomize", root+"/config/overlay")
-	wantText(t, rendered, "image: registry.example.com/robotlb:0.1.0", "ROBOTLB_DEFAULT_NETWORK", gracefulVariable, "namespace: load-balancing")
+	wantText(t, rendered, "image: registry.example.com/robotlb:0.1.0", "ROBOTLB_DEFAULT_NETWORK", "namespace: load-balancing")
 	for _, stale := range []string{"namespace: robotlb\n", "value: robotlb\n"} {
 		if strings.Contains(rendered, stale) {
 			t.Errorf("%q is left in:\n%s", stale, rendered)
