@@ -39,13 +39,13 @@ func testChecks(d *draft) {
 func testCheck(d *draft, wanted Listener) {
 	for i, candidate := range wanted.candidates() {
 		current, _ := d.simulated.Listener(wanted.Port)
-		t := checkTest{checked{d, d.simulated.IndexHealth(), current}, candidate, wanted.FallbackRetries != 0 && i == 0}
+		t := checkTest{checkedNow(d, current), candidate, wanted.isChosen() && i == 0}
 		verdict := t.run()
 		if verdict == passed {
 			adoptCheck(d, current, candidate, i == 0)
 			return
 		}
-		if t.report(verdict, wanted.FallbackRetries != 0); verdict == outstanding {
+		if t.report(verdict, wanted.isChosen()); verdict == outstanding {
 			return
 		}
 		endTests(d, wantedListeners(d))
@@ -73,7 +73,7 @@ type checkTest struct {
 	everywhere bool
 }
 
-// run adds the test listener, if that is what it takes.
+// run adds a test listener, if that is what it takes.
 func (t checkTest) run() verdict {
 	if t.current.ChecksLike(t.candidate) {
 		if !isQuick(t.candidate.Check) && t.isRecovering() {
@@ -81,7 +81,7 @@ func (t checkTest) run() verdict {
 		}
 		return passed
 	}
-	if _, known := t.failure(t.candidate); known {
+	if _, known := failureOf(t.draft, t.candidate); known {
 		return failed
 	}
 	switch {
@@ -92,6 +92,10 @@ func (t checkTest) run() verdict {
 	case roomForTests(t.draft) <= 0:
 		return t.withoutTest()
 	}
+	return t.onTestListener()
+}
+
+func (t checkTest) onTestListener() verdict {
 	test, exists := slicex.Find(t.simulated.Listeners, func(l balancer.Listener) bool { return l.Tests(t.candidate) })
 	if !exists {
 		// The listener that is free may be in another test.
@@ -99,13 +103,13 @@ func (t checkTest) run() verdict {
 			return outstanding
 		}
 	}
-	onTest, witnesses := checked{t.draft, t.simulated.IndexHealth(), test}, t.witnesses(t.everywhere)
+	onTest, witnesses := checkedNow(t.draft, test), t.witnesses(t.everywhere)
 	if t.passes(func(target balancer.Target) bool { return onTest.health(target) == balancer.Healthy }) {
 		return passed
 	}
 	failing := slicex.Filter(witnesses, onTest.hasFailed)
 	if len(failing) == len(witnesses) || t.everywhere && len(failing) > 0 {
-		t.noteFailure(t.candidate, failing)
+		noteFailure(t.draft, t.candidate, failing)
 		return failed
 	}
 	return outstanding
@@ -152,7 +156,7 @@ func (t checkTest) report(v verdict, chosen bool) {
 		why = "the balancer has no free listener on which to test the check of " + t.candidate.Check.String() + ". " +
 			`Set robotlb/balancer-type to a larger type, or switch untested with robotlb/allow-interruption: "true".`
 	case failed:
-		deferral.Until, why = balancer.ChecksPass, t.explainFailure(t.candidate)
+		deferral.Until, why = balancer.ChecksPass, explainFailure(t.draft, t.candidate)
 	}
 	switch {
 	case !chosen:
@@ -170,12 +174,12 @@ func withCheckTests(d *draft, wanted []balancer.Listener) []balancer.Listener {
 	awaited := slices.Clone(d.goal.OthersChecks)
 	for _, change := range d.checkChanges {
 		current, open := d.simulated.Listener(change.wanted.Port)
-		if open && (checked{d, d.simulated.IndexHealth(), current}).mayPass(change.wanted.FallbackRetries != 0) {
+		if open && checkedNow(d, current).mayPass(change.wanted.isChosen()) {
 			awaited = append(awaited, slicex.Without(change.wanted.candidates(), current.ChecksLike)...)
 		}
 	}
 	for _, test := range d.simulated.Listeners {
-		if _, failed := d.failure(test); !test.IsTest() || failed || len(wanted) >= d.simulated.Type.MaxListeners || hasListener(wanted, test.Port) {
+		if _, failed := failureOf(d, test); !test.IsTest() || failed || len(wanted) >= d.simulated.Type.MaxListeners || hasListener(wanted, test.Port) {
 			continue
 		}
 		if slices.ContainsFunc(awaited, test.Tests) {

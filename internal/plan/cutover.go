@@ -60,8 +60,11 @@ func hasListenersToMove(d *draft) bool {
 // awaitsNewTargets defers a listener of a balancer that was handed over, while none of the Service's
 // nodes is a target yet or none is known to answer.
 func awaitsNewTargets(d *draft, current balancer.Listener) bool {
-	if !movesInHandOver(d, current) || len(d.simulated.Targets) == 0 || movesUntested(d) {
+	if !movesInHandOver(d, current) || len(d.simulated.Targets) == 0 {
 		return false
+	}
+	if cannotTest(d) {
+		return awaitsInterruption(d, current)
 	}
 	deferral := balancer.Deferral{Part: balancer.PartListener, Port: current.Port, Until: balancer.HandedOver}
 	if nodes := balancer.Required(d.goal.Targets.Nodes); len(nodes) > 0 && !slices.ContainsFunc(nodes, d.simulated.HasNode) {
@@ -84,9 +87,21 @@ func awaitsNewTargets(d *draft, current balancer.Listener) bool {
 	return true
 }
 
-// movesUntested reports whether the new targets of a hand-over need a public interface that is still off.
-// The previous owner must not become public, so the listeners move first and its private clients are cut off.
-func movesUntested(d *draft) bool {
+// awaitsInterruption defers a listener that can move only untested, while the previous owner still serves clients.
+func awaitsInterruption(d *draft, current balancer.Listener) bool {
+	h := handOverTo(d)
+	if d.goal.AllowInterruption || !slices.ContainsFunc(d.goal.Balancer.Listeners, h.reliesOnPreviousOwner) {
+		return false
+	}
+	d.plan.Defer(balancer.Deferral{Part: balancer.PartListener, Port: current.Port, Until: balancer.InterruptionAllowed}.Because(
+		"Port %d still forwards to its previous targets. The Service's nodes need the public interface, which must not lead to the previous owner, "+
+			"so they cannot be tested first. To switch untested, set robotlb/allow-interruption: \"true\".", current.Port))
+	return true
+}
+
+// cannotTest reports whether the new targets of a hand-over need a public interface that is still off.
+// The previous owner must not become public, so the listeners have to move first.
+func cannotTest(d *draft) bool {
 	return d.goal.Public && !d.simulated.Public && needsPublicTargets(d)
 }
 

@@ -59,10 +59,11 @@ func (o outcome) hasCauseFor(d balancer.Deferral) bool {
 	leavesNetwork := now.Network != 0 && !o.attachmentUpToDate()
 	smaller, named := capacity[spec.Type]
 	return map[kind]bool{
-		{balancer.PartListener, balancer.HandedOver}:  awaitsMove,
-		{balancer.PartListener, balancer.RoomForTest}: awaitsMove && !o.hasRoomForTest(now) && !spec.AllowInterruption,
-		{balancer.PartListener, balancer.Private}:     isWanted && !spec.Public && !now.PrivateOnly,
-		{balancer.PartListener, balancer.Confirmed}:   isWanted && !isOpen && restricted,
+		{balancer.PartListener, balancer.HandedOver}:          awaitsMove,
+		{balancer.PartListener, balancer.RoomForTest}:         awaitsMove && !o.hasRoomForTest(now) && !spec.AllowInterruption,
+		{balancer.PartListener, balancer.InterruptionAllowed}: awaitsMove && now.PrivateOnly && spec.Public && !spec.AllowInterruption,
+		{balancer.PartListener, balancer.Private}:             isWanted && !spec.Public && !now.PrivateOnly,
+		{balancer.PartListener, balancer.Confirmed}:           isWanted && !isOpen && restricted,
 		// Only certificates and the redirect can be in each other's way.
 		{balancer.PartListener, balancer.Fits}: isWanted && (port.Protocol == balancer.HTTPS || d.Port == balancer.RedirectPort) && len(certificatesOf(now)) > 0,
 

@@ -134,3 +134,20 @@ func TestAFullBalancerMovesItsListenersBeforeItLosesMoreOldTargets(t *testing.T)
 		t.Errorf("%q came first", removals)
 	}
 }
+
+func TestAHandOverThatCannotBeTestedWaitsForLeaveToInterrupt(t *testing.T) {
+	privateHandOver := all(on(robots(0, 1), "lb-public-interface", "true"), func(w *world) {
+		ip, _ := robotIPs(firstForeignRobot)
+		w.seed(handedOver, hetznersim.Balancer{
+			PrivateOnly: true, Network: mainNetwork, Targets: []hetznersim.Target{{IP: addr(ip)}},
+			Services: []hetznersim.Service{{Protocol: hetznersim.TCP, ListenPort: 443, DestinationPort: foreignNodePorts}},
+		})
+	})
+	for allowed, nodePort := range map[string]int{"": foreignNodePorts, "true": 30443} {
+		w, r := servedAfter(t, privateHandOver, set("allow-interruption", allowed))
+		b, _ := w.Balancer(w.mine)
+		if held := allowed == ""; b.Services[0].DestinationPort != nodePort || b.PrivateOnly != held || r.warns(notice.ChangeHeldBack) != held {
+			t.Errorf("with %q: got %s, nodePort %d and %v", allowed, summary(b), b.Services[0].DestinationPort, r.last.Warnings)
+		}
+	}
+}

@@ -35,7 +35,7 @@ func TestExplainCheck(t *testing.T) {
 		"a custom HTTP check":   {b, http(30443, "/ready"), false, targets{public}, "/ready on HTTP port 30443", []string{answer}},
 		"healthCheckNodePort":   {b, http(healthCheckNodePort, "/healthz"), false, targets{public}, "/healthz on HTTP port 32000", []string{kubeProxy}},
 		"PROXY on the nodePort": {b, tcp, true, targets{public}, "TCP port 30443", nil},
-		"PROXY on another port": {b, http(healthCheckNodePort, "/healthz"), true, targets{public}, "port 32000", []string{proxy}},
+		"PROXY on another port": {b, http(healthCheckNodePort, "/healthz"), true, targets{public}, "port 32000", []string{proxy, kubeProxy}},
 	} {
 		got := plan.ExplainCheck(c.b, balancer.Listener{Port: 443, NodePort: 30443, ProxyProtocol: c.proxy, Check: c.check}, c.targets, healthCheckNodePort)
 		var causes []string

@@ -16,8 +16,8 @@ const (
 	laterRetest = 24 * time.Hour
 )
 
-// failure returns the failure of a listener's check, unless it is time to try again.
-func (d *draft) failure(l balancer.Listener) (balancer.FailedCheck, bool) {
+// failureOf returns the failure of a listener's check, unless it is time to try again.
+func failureOf(d *draft, l balancer.Listener) (balancer.FailedCheck, bool) {
 	return slicex.Find(d.plan.FailedChecks, func(f balancer.FailedCheck) bool { return isOf(f, l) && d.snapshot.Now.Before(f.Retest) })
 }
 
@@ -34,33 +34,33 @@ func withFailures(failures, known []balancer.FailedCheck, candidates []balancer.
 
 // recallFailures carries over the failures that still say something: none of a check that works now, and none of
 // a preferred check where the nodePort fails too, since the nodes or the way to them are at fault then.
-func (c checked) recallFailures(wanted Listener) {
+func recallFailures(c checked, wanted Listener) {
 	works := c.current.ChecksLike(wanted.Listener) && c.passesAnywhere() && !c.attempt.ChecksPending
 	if len(c.attempt.FailedChecks) > 0 && !works && (!c.current.ChecksLike(c.current.CheckingNodePort()) || !c.isUnreachable()) {
 		c.plan.FailedChecks = withFailures(c.plan.FailedChecks, c.attempt.FailedChecks, wanted.candidates())
 	}
 }
 
-func (c checked) noteFailure(l balancer.Listener, targets []balancer.Target) {
-	if _, known := c.failure(l); known {
+func noteFailure(d *draft, l balancer.Listener, targets []balancer.Target) {
+	if _, known := failureOf(d, l); known {
 		return
 	}
-	others, wait := slicex.Without(c.plan.FailedChecks, func(f balancer.FailedCheck) bool { return isOf(f, l) }), firstRetest
-	if len(others) < len(c.plan.FailedChecks) {
+	others, wait := slicex.Without(d.plan.FailedChecks, func(f balancer.FailedCheck) bool { return isOf(f, l) }), firstRetest
+	if len(others) < len(d.plan.FailedChecks) {
 		wait = laterRetest
 	}
 	names := slicex.Map(targets, func(t balancer.Target) string {
-		if node := c.node(t); node != nil {
+		if node := d.node(t); node != nil {
 			return node.Name
 		}
 		return t.String()
 	})
 	nodes := notice.List(slices.Compact(slices.Sorted(slices.Values(names))))
-	c.plan.FailedChecks = append(others, balancer.FailedCheck{ID: l.CheckID(), Port: l.Check.Port, Nodes: nodes, Retest: c.snapshot.Now.Add(wait).Truncate(time.Second).UTC()})
+	d.plan.FailedChecks = append(others, balancer.FailedCheck{ID: l.CheckID(), Port: l.Check.Port, Nodes: nodes, Retest: d.snapshot.Now.Add(wait).Truncate(time.Second).UTC()})
 }
 
-func (c checked) explainFailure(l balancer.Listener) string {
-	failure, _ := c.failure(l)
+func explainFailure(d *draft, l balancer.Listener) string {
+	failure, _ := failureOf(d, l)
 	return fmt.Sprintf("the check of %s failed on %s. Hetzner checks from %s. Likely causes: %s. To test again now, change robotlb/reconcile-at.",
-		l.Check, failure.Nodes, describeSources(c.simulated, c.simulated.Targets), likelyCauses(l, c.goal.HealthCheckNodePort))
+		l.Check, failure.Nodes, describeSources(d.simulated, d.simulated.Targets), likelyCauses(l, d.goal.HealthCheckNodePort))
 }

@@ -117,6 +117,8 @@ type Listener struct {
 	FallbackRetries int
 }
 
+func (l Listener) isChosen() bool { return l.FallbackRetries != 0 }
+
 func (l Listener) candidates() []balancer.Listener { return l.Candidates(l.FallbackRetries) }
 
 // quickened returns a version of the listener on which one passed check puts a target in service, unless its timing is fixed.

@@ -145,7 +145,7 @@ func (w *world) movedUntested(before, after hetznersim.Balancer) string {
 			return isForeign(t) && w.shown[check{t, old.ListenPort}] == balancer.Healthy && w.answers(t, old.HealthCheck.Port) && !w.answers(t, listener.HealthCheck.Port)
 		})
 		// Public targets need the public interface, which must not lead to the previous owner.
-		needsPublicInterface := before.PrivateOnly && w.state.Spec.Public && !targetsArePrivate(w.state.Spec)
+		needsPublicInterface := before.PrivateOnly && w.state.Spec.Public && w.state.Spec.AllowInterruption
 		if !open || !served || w.maySwitchUntested(before) || needsPublicInterface {
 			continue
 		}

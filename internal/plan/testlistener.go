@@ -88,7 +88,7 @@ func (h handOver) duringTests(wanted, tests []balancer.Listener) []balancer.List
 // withHandOverTests adds test listeners to the wanted ones while a hand-over needs them.
 func withHandOverTests(d *draft, wanted []balancer.Listener) []balancer.Listener {
 	tests := testListeners(d)
-	if !d.goal.HandedOver || len(tests) == 0 && (!hasListenersToMove(d) || movesUntested(d)) {
+	if !d.goal.HandedOver || len(tests) == 0 && (!hasListenersToMove(d) || cannotTest(d)) {
 		return wanted
 	}
 	h := handOverTo(d)
