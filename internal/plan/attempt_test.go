@@ -158,10 +158,10 @@ func (w *world) foreseeable(step plan.Step) bool {
 		if !spec.Public && !spec.AllowInterruption && step.Target.Private() && !slices.ContainsFunc(b.Targets, isPrivate) {
 			return false
 		}
-		// A check that passed only there now fails, and need not wait for its test.
+		// A check that passed only there, or had yet to, now fails, and need not wait for its test.
 		if slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool {
 			port, _ := w.port(l.ListenPort)
-			return w.shown[check{hetznersim.Target(step.Target), l.ListenPort}] == balancer.Healthy && !w.hasCheckOf(port, l) &&
+			return w.shown[check{hetznersim.Target(step.Target), l.ListenPort}] != balancer.Unhealthy && !w.hasCheckOf(port, l) &&
 				!slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return w.shown[check{t, l.ListenPort}] == balancer.Healthy })
 		}) {
 			return false
@@ -169,6 +169,11 @@ func (w *world) foreseeable(step plan.Step) bool {
 		// Servers are looked up only while a working target is at stake. After that, Hetzner is asked.
 		return step.Target.Server == 0 || works(balancer.Target{Server: step.Target.Server, UsePrivateIP: !step.Target.UsePrivateIP}, b)
 	case plan.RemoveListener:
+		// Once port 80 is closed, a restricted Service's redirect would open it. And a closed port with a broken setting keeps the certificates.
+		port, _ := w.port(step.Listener.Port)
+		if step.Listener.Port == balancer.RedirectPort && w.state.Spec.RestrictsSources || port.Kept.Invalid != balancer.NoPart {
+			return false
+		}
 		// A balancer without listeners carries no traffic, so the next plan adds the nodes on standby.
 		return len(b.Services) > 0 || !w.state.Spec.KeepsStandby
 	case plan.SetPublic:

@@ -53,9 +53,9 @@ func (c checked) isUnreachable() bool {
 	return !c.passesAnywhere() && len(c.failingNodes()) > 0 && !c.mayPass(true)
 }
 
-// isRecovering reports whether a quick check has yet to put the first target back in service.
+// isRecovering reports whether a quickened check has yet to put the first target back in service.
 func (c checked) isRecovering() bool {
-	return isQuick(c.current.Check) && !c.passesAnywhere() && c.mayPass(false) && !c.attempt.AssumeHealthy
+	return isQuickened(c.current.Check) && !slices.ContainsFunc(c.simulated.Targets, func(t balancer.Target) bool { return c.health(t) == balancer.Healthy })
 }
 
 // mayPass reports whether some target that should pass the check does, or has yet to have the time.
@@ -85,7 +85,8 @@ func (c checked) misleads() bool {
 		node := c.ownNode(t)
 		return node != nil && node.Standby && c.results.Of(t, c.current.Port) == balancer.Healthy
 	}
-	return slices.ContainsFunc(c.simulated.Targets, passesWithoutPod) || c.goal.HandedOver && len(c.witnesses(true)) == 0 && len(c.witnesses(false)) > 0
+	return slices.ContainsFunc(c.simulated.Targets, passesWithoutPod) ||
+		c.goal.HandedOver && !c.current.ChecksLike(c.current.CheckingNodePort()) && len(c.witnesses(true)) == 0 && len(c.witnesses(false)) > 0
 }
 
 func checkedNow(d *draft, current balancer.Listener) checked {

@@ -121,7 +121,7 @@ func repairChecks(d *draft) {
 		if !change.urgent || !open || current.NodePort != interim.NodePort {
 			continue
 		}
-		if len(testListeners(d)) == 0 && !handOverTo(d).needsPreviousOwner(current) {
+		if !movesInHandOver(d, current) || len(testListeners(d)) == 0 && !handOverTo(d).needsPreviousOwner(current) {
 			setCheck(d, current, interim.Listener)
 		}
 	}

@@ -75,16 +75,12 @@ type checkTest struct {
 
 // run adds a test listener, if that is what it takes.
 func (t checkTest) run() verdict {
-	if t.current.ChecksLike(t.candidate) {
-		if !isQuick(t.candidate.Check) && t.isRecovering() {
-			return outstanding
-		}
+	_, known := failureOf(t.draft, t.candidate)
+	switch alike := t.current.ChecksLike(t.candidate); {
+	case alike && !t.isRecovering():
 		return passed
-	}
-	if _, known := failureOf(t.draft, t.candidate); known {
+	case known && !alike:
 		return failed
-	}
-	switch {
 	case !t.mayPass(t.everywhere):
 		return untestable
 	case len(t.witnesses(t.everywhere)) == 0:
@@ -143,7 +139,7 @@ func (t checkTest) report(v verdict, chosen bool) {
 	var why string
 	switch v {
 	case untestable:
-		if t.plan.FollowsAvailability = true; chosen {
+		if t.plan.FollowsAvailability = true; chosen || t.current.ChecksLike(t.candidate) {
 			return
 		}
 		deferral.Until, why = balancer.ChecksPass, "no node with a ready Pod passes that one, so the new one cannot be tested yet. Check the Service's Pods."

@@ -124,13 +124,14 @@ func (l Listener) candidates() []balancer.Listener { return l.Candidates(l.Fallb
 // quickened returns a version of the listener on which one passed check puts a target in service, unless its timing is fixed.
 func (l Listener) quickened(version balancer.Listener) balancer.Listener {
 	if check := &version.Check; !l.FixedTiming {
-		check.Interval, check.Timeout, check.Retries = balancer.GracefulInterval, min(check.Timeout, balancer.GracefulInterval), 1
+		check.Interval, check.Timeout, check.Retries = balancer.GracefulInterval, balancer.GracefulInterval, 1
 	}
 	return version
 }
 
-func isQuick(check balancer.HealthCheck) bool {
-	return check.Interval == balancer.GracefulInterval && check.Retries == 1
+// isQuickened goes by the timeout too, which tells the check from a graceful one.
+func isQuickened(check balancer.HealthCheck) bool {
+	return check.Interval == balancer.GracefulInterval && check.Timeout == balancer.GracefulInterval && check.Retries == 1
 }
 
 // safest returns the last of the candidates.

@@ -60,6 +60,10 @@ func (o outcome) withPossibleCheck(port desired.Port, want, listener hetznersim.
 		want.HealthCheck, want.ProxyProtocol = listener.HealthCheck, listener.ProxyProtocol
 		return want
 	}
+	if c := listener.HealthCheck; c.Interval == 3 && c.Timeout == 3 && c.Retries == 1 && !slices.ContainsFunc(o.now.Targets, func(t hetznersim.Target) bool { return o.passes(t, listener) }) {
+		// It gets its timing back once a target is healthy.
+		want.HealthCheck.Interval, want.HealthCheck.Timeout, want.HealthCheck.Retries = 3, 3, 1
+	}
 	if port.FallbackRetries == 0 || listener.ListenPort == 0 {
 		return want
 	}
@@ -87,6 +91,10 @@ func (o outcome) withPossibleCheck(port desired.Port, want, listener hetznersim.
 // failsItsTest reports whether the check that a port asks for passes on none of the nodes.
 func (o outcome) failsItsTest(port desired.Port) bool {
 	want, _ := o.listenerFor(port)
+	if listener, _ := o.now.Service(port.Port); port.Kept.Invalid.Has(balancer.PartCheckRequest) {
+		// Only the PROXY header is new.
+		want.HealthCheck = listener.HealthCheck
+	}
 	return !slices.ContainsFunc(o.now.Targets, func(t hetznersim.Target) bool { return o.canServe(t) && o.passes(t, want) })
 }
 
