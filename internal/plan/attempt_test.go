@@ -149,6 +149,9 @@ func keys(steps []plan.Step) []string {
 // foreseeable reports whether a step that succeeded did just what the plan took it to do.
 func (w *world) foreseeable(step plan.Step) bool {
 	b, _ := w.Balancer(w.mine)
+	if w.mayReplaceFailingCheck(step, b) {
+		return false
+	}
 	switch step := step.(type) {
 	case plan.OrderCertificate, plan.RetryCertificate:
 		return false
@@ -156,14 +159,6 @@ func (w *world) foreseeable(step plan.Step) bool {
 		// A move that was held for the last private target goes ahead once that has made room for another.
 		spec, isPrivate := w.state.Spec, func(t hetznersim.Target) bool { return balancer.Target(t).Private() }
 		if !spec.Public && !spec.AllowInterruption && step.Target.Private() && !slices.ContainsFunc(b.Targets, isPrivate) {
-			return false
-		}
-		// A check that passed only there, or had yet to, now fails, and need not wait for its test.
-		if slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool {
-			port, _ := w.port(l.ListenPort)
-			return w.shown[check{hetznersim.Target(step.Target), l.ListenPort}] != balancer.Unhealthy && !w.hasCheckOf(port, l) &&
-				!slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return w.shown[check{t, l.ListenPort}] == balancer.Healthy })
-		}) {
 			return false
 		}
 		// Servers are looked up only while a working target is at stake. After that, Hetzner is asked.

@@ -39,13 +39,13 @@ func testChecks(d *draft) {
 func testCheck(d *draft, wanted Listener) {
 	for i, candidate := range wanted.candidates() {
 		current, _ := d.simulated.Listener(wanted.Port)
-		t := checkTest{checkedNow(d, current), candidate, wanted.isChosen() && i == 0}
+		t := checkTest{checkedNow(d, current), candidate, wanted.isChosen(), wanted.isChosen() && i == 0}
 		verdict := t.run()
 		if verdict == passed {
 			adoptCheck(d, current, candidate, i == 0)
 			return
 		}
-		if t.report(verdict, wanted.isChosen()); verdict == outstanding {
+		if t.report(verdict); verdict == outstanding {
 			return
 		}
 		endTests(d, wantedListeners(d))
@@ -69,6 +69,8 @@ func adoptCheck(d *draft, current, candidate balancer.Listener, preferred bool) 
 type checkTest struct {
 	checked
 	candidate balancer.Listener
+	// chosen says that nobody has asked for it. Only the Service's nodes count as witnesses then.
+	chosen bool
 	// everywhere says that it has to pass on all witnesses. Only a check that somebody asked for may be meant to fail on some.
 	everywhere bool
 }
@@ -81,9 +83,9 @@ func (t checkTest) run() verdict {
 		return passed
 	case known && !alike:
 		return failed
-	case !t.mayPass(t.everywhere):
+	case !t.mayPass(t.chosen):
 		return untestable
-	case len(t.witnesses(t.everywhere)) == 0:
+	case len(t.witnesses(t.chosen)) == 0:
 		return outstanding
 	case roomForTests(t.draft) <= 0:
 		return t.withoutTest()
@@ -99,7 +101,7 @@ func (t checkTest) onTestListener() verdict {
 			return outstanding
 		}
 	}
-	onTest, witnesses := checkedNow(t.draft, test), t.witnesses(t.everywhere)
+	onTest, witnesses := checkedNow(t.draft, test), t.witnesses(t.chosen)
 	if t.passes(func(target balancer.Target) bool { return onTest.health(target) == balancer.Healthy }) {
 		return passed
 	}
@@ -112,7 +114,7 @@ func (t checkTest) onTestListener() verdict {
 }
 
 func (t checkTest) passes(isHealthy func(balancer.Target) bool) bool {
-	passing := slicex.Count(t.witnesses(t.everywhere), isHealthy)
+	passing := slicex.Count(t.witnesses(t.chosen), isHealthy)
 	return passing > 0 && (!t.everywhere || passing == len(t.witnesses(true)))
 }
 
@@ -133,13 +135,13 @@ func (t checkTest) withoutTest() verdict {
 	return noRoom
 }
 
-// report says why the listener does not get the check. Chosen says that nobody has asked for it.
-func (t checkTest) report(v verdict, chosen bool) {
+// report says why the listener does not get the check.
+func (t checkTest) report(v verdict) {
 	deferral, port := balancer.Deferral{Part: balancer.PartCheckRequest, Port: t.current.Port}, t.current.Port
 	var why string
 	switch v {
 	case untestable:
-		if t.plan.FollowsAvailability = true; chosen || t.current.ChecksLike(t.candidate) {
+		if t.plan.FollowsAvailability = true; t.chosen || t.current.ChecksLike(t.candidate) {
 			return
 		}
 		deferral.Until, why = balancer.ChecksPass, "no node with a ready Pod passes that one, so the new one cannot be tested yet. Check the Service's Pods."
@@ -155,7 +157,7 @@ func (t checkTest) report(v verdict, chosen bool) {
 		deferral.Until, why = balancer.ChecksPass, explainFailure(t.draft, t.candidate)
 	}
 	switch {
-	case !chosen:
+	case !t.chosen:
 		t.plan.Defer(deferral.Because("Port %d keeps its previous health check, because %s", port, why))
 	case t.everywhere && t.passesAnywhere():
 		t.plan.Warn(notice.HealthCheckFallback, "Port %d is checked on its nodePort, which notices later that a Pod or a node is going, because %s", port, why)

@@ -101,8 +101,14 @@ func (o outcome) checkUnavailableNode(node balancer.Node, state nodeState) {
 	stays := slices.ContainsFunc(ways, o.had) && o.before.Network == o.now.Network && o.before.PrivateIP == o.now.PrivateIP && o.attachmentUpToDate()
 	// A broken setting can keep a check that a node without a Pod would pass.
 	passesWithoutPod := o.isLocal() && slices.ContainsFunc(o.now.Services, func(l hetznersim.Service) bool { return l.HealthCheck.Port == kubeProxyPort })
+	// While a check that was asked for is tested, the old one stays, and may be too slow to keep traffic from the node.
+	wasSlow := slices.ContainsFunc(o.before.Services, func(l hetznersim.Service) bool {
+		port, wanted := o.port(l.ListenPort)
+		want, _ := o.listenerFor(port)
+		return wanted && !sameRequest(want, l) && (l.HealthCheck.Interval > port.Check.Interval || !o.isLocal() || l.HealthCheck.Port == kubeProxyPort)
+	})
 	switch {
-	case len(ways) == 0 || standby && (o.spec.Kept.Invalid.Has(balancer.PartStandby) || passesWithoutPod):
+	case len(ways) == 0 || standby && (o.spec.Kept.Invalid.Has(balancer.PartStandby) || passesWithoutPod || wasSlow):
 	case !isTarget && o.isFull():
 		if standby {
 			o.reached("left out a node on standby for want of a slot")
