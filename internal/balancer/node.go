@@ -98,6 +98,11 @@ func (n Node) Candidates(inNetwork bool) []Target {
 // MayBeServer reports whether the node has yet to be looked up among the cloud servers.
 func (n Node) MayBeServer() bool { return len(n.Addresses) > 0 }
 
+// MayHaveTarget reports whether the node has a candidate, or may get one by being found among the cloud servers.
+func (n Node) MayHaveTarget(inNetwork bool) bool {
+	return len(n.Candidates(inNetwork)) > 0 || n.MayBeServer()
+}
+
 // Required leaves out the nodes on standby.
 func Required(nodes []Node) []Node {
 	return slicex.Without(nodes, func(n Node) bool { return n.Standby })

@@ -17,9 +17,8 @@ func (b *builder) withTargets(chosen []*corev1.Node, standby map[*corev1.Node]bo
 	nodes := make([]balancer.Node, 0, len(chosen))
 	var lacking []balancer.Node
 	for _, source := range chosen {
-		// A node that may be a cloud server stays, for package resolve to look it up. On a shared balancer,
-		// only package resolve knows which kind of address is needed.
-		if node := b.node(source, standby[source]); b.shares() || len(node.Candidates(inNetwork)) > 0 || len(node.Addresses) > 0 {
+		// On a shared balancer, only package resolve knows which kind of address is needed.
+		if node := b.node(source, standby[source]); b.shares() || node.MayHaveTarget(inNetwork) {
 			nodes = append(nodes, node)
 		} else {
 			lacking = append(lacking, node)

@@ -25,6 +25,8 @@ type builder struct {
 	endpoints map[string]balancer.Endpoints
 	// standby is the spec's KeepsStandby.
 	standby bool
+	// ignoresCordons keeps cordoned nodes, whatever the Service is like.
+	ignoresCordons bool
 	// lacksAddresses says that some node was left out for want of an address.
 	lacksAddresses bool
 
@@ -94,7 +96,7 @@ func (b *builder) chooseNodes(spec *Spec, topology Topology) {
 	if !b.lacksAddresses {
 		return
 	}
-	spec.OtherNodes = b.otherNodes(spec.Nodes, topology)
+	spec.OtherNodes = b.otherNodes(topology)
 	if len(spec.OtherNodes) > 0 && b.invalid.Has(balancer.PartNetwork|balancer.PartTargetAddresses) {
 		// Which kind of address the nodes need is not known.
 		b.Warnings = b.Warnings[:before]
@@ -105,8 +107,8 @@ func (b *builder) chooseNodes(spec *Spec, topology Topology) {
 func (b *builder) privateTargets() bool { return b.values.Network != "" && b.values.PrivateTargets }
 
 // otherNodes lists the further nodes that would be chosen for the other kind of target, private or public.
-func (b *builder) otherNodes(chosen []balancer.Node, topology Topology) []balancer.Node {
+func (b *builder) otherNodes(topology Topology) []balancer.Node {
 	opposite := *b
 	opposite.Warnings, opposite.values.Network, opposite.values.PrivateTargets = nil, "any", !b.privateTargets()
-	return slices.DeleteFunc(opposite.nodes(topology), func(node balancer.Node) bool { return hasNode(chosen, node.Name) })
+	return slices.DeleteFunc(opposite.nodes(topology), func(node balancer.Node) bool { return node.MayHaveTarget(b.privateTargets()) })
 }

@@ -222,6 +222,7 @@ func (s Settings) serve(state *State, service *corev1.Service, topology Topology
 	if b.shares() {
 		b.withOthersNodes(&spec, topology)
 		state.membership.self = b.member(spec, state.ForbidsRetain)
+		state.membership.self.Cordons = b.cordons(spec.Nodes, topology)
 	}
 	state.Spec, state.Publishing = spec, b.publishing(spec)
 	state.Report = b.Report

@@ -161,6 +161,9 @@ var standbyCases = map[string]struct {
 	"the same with /livez, which never fails": {[]edit{graceful, checksKubeProxy, annotated("lb-check-path=/livez"), scaledDown}, "a c", "", nil},
 	"scaled down with a Pod":                  {[]edit{graceful, local(on("b")), scaledDown}, "a+noPod+standby b+leaving c+noPod+standby", "", nil},
 
+	"cordoned, checking kube-proxy":    {[]edit{graceful, checksKubeProxy, cordon("b")}, "a c", "", nil},
+	"the same while it is scaled down": {[]edit{graceful, checksKubeProxy, cordon("b"), scaledDown}, "a b+leaving+standby c", "", nil},
+
 	"static":                 {[]edit{static, onA}, "a b+noPod c+noPod", "", nil},
 	"static and graceful":    {[]edit{static, graceful, onA}, "a b+noPod+standby c+noPod+standby", "", nil},
 	"static, out of service": {[]edit{static, outOfService}, "a c", "b+noPod", nil},

@@ -121,7 +121,7 @@ func (m *membership) members(self State, all []*balancer.Balancer) Members {
 		}
 	}
 	members.Converted = cmp.Or(members.Converted, retained)
-	plain := &builder{settings: m.settings, service: &corev1.Service{}, group: m.group}
+	plain := &builder{settings: m.settings, service: &corev1.Service{}, group: m.group, ignoresCordons: true}
 	members.Eligible = plain.nodes(m.topology)
 	members.Unusable = plain.unusableNodes(members.Eligible, m.topology)
 	return members
@@ -175,6 +175,8 @@ type groupView struct {
 	// Holders and Rivals, the ports that the others ask for, are set while the member lacks a port.
 	Holders map[int]owner.Holder
 	Rivals  map[owner.Holder][]int32
+	// Cordons are the member's own. When its last Pod leaves a cordoned node, no other member is woken to remove that.
+	Cordons Cordons
 }
 
 func (m *membership) view(self State, all []*balancer.Balancer) groupView {
@@ -186,7 +188,7 @@ func (m *membership) view(self State, all []*balancer.Balancer) groupView {
 	labelled := owner.MembershipOf(b)
 	view := groupView{
 		ID: b.ID, Network: b.Network, Public: b.Public, Type: b.Type.Name, Source: labelled.SettingsFrom,
-		Gone: labelled.Members(), Settings: map[owner.Holder][]string{}, Rivals: map[owner.Holder][]int32{},
+		Gone: labelled.Members(), Settings: map[owner.Holder][]string{}, Rivals: map[owner.Holder][]int32{}, Cordons: m.self.Cordons,
 	}
 	lacksPort := slices.ContainsFunc(m.self.Spec.Ports, func(port Port) bool {
 		return slices.ContainsFunc(port.Occupies(), func(number int) bool { return labelled.Ports[number] != me })

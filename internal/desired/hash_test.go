@@ -37,6 +37,7 @@ func TestWhatMovesTheHash(t *testing.T) {
 		"graceful, a node drains":      {[]edit{graceful, checksKubeProxy}, taint("a", desired.AutoscalerTaint), false},
 		"an endpoint terminates":       {[]edit{local(on("a"))}, func(in *input) { in.Slices = nil; local(terminating("a"))(in) }, false},
 		"a node left out":              {[]edit{abrupt, local(on("a"))}, func(in *input) { in.Nodes = in.Nodes[:2] }, false},
+		"a cordon under Local":         {[]edit{local(on("a"))}, cordon("b"), false},
 		"a second endpoint":            {[]edit{local(on("a"))}, local(on("a")), false},
 		"nodes, while invalid and new": {[]edit{annotated("lb-retries=0")}, manyNodes, false},
 		"nodes, while released":        {[]edit{finalized, deleted}, manyNodes, false},

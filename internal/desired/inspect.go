@@ -20,6 +20,7 @@ const (
 	ExcludedByLabel
 	ExcludedOutOfService
 	ExcludedLeaving
+	ExcludedCordoned
 	ExcludedWithoutEndpoint
 )
 
@@ -45,7 +46,7 @@ func (s Settings) Inspect(service *corev1.Service, topology Topology) Inspection
 	m := input.decide(topology.Balancers)
 	b := s.builderFor(&State{Group: m.Placement.On, mode: m, modeInput: input}, service, topology)
 	spec := b.spec()
-	inspection, filters := Inspection{PrivateTargets: b.privateTargets()}, b.filters()
+	inspection, filters := Inspection{PrivateTargets: b.privateTargets()}, b.filters(topology.Nodes)
 	for _, port := range spec.Ports {
 		inspection.Ports = append(inspection.Ports, port.Port)
 	}

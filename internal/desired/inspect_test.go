@@ -27,6 +27,8 @@ func TestInspectAgreesWithTheState(t *testing.T) {
 	shares := annotated("shared-balancer=edge")
 	for name, edits := range map[string][]edit{
 		"Local":                        {local(on("a"))},
+		"cordoned":                     {cordon("a")},
+		"most are cordoned":            {cordon("ab")},
 		"graceful":                     {local(on("a")), annotated("graceful=true")},
 		"a Local member":               {local(on("a")), shares},
 		"a Local member, static nodes": {local(on("a")), shares, func(in *input) { in.StaticNodes = true }},

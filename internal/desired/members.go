@@ -20,7 +20,8 @@ type Member struct {
 	// Retains says that it wants the balancer kept after the last member.
 	Retains bool
 	// Waits says that it has been told that a port is taken.
-	Waits bool
+	Waits   bool
+	Cordons Cordons
 }
 
 // Holder returns the member's name in labels.
@@ -37,7 +38,7 @@ type Members struct {
 	All []Member
 	// Converted is a balancer that is to become theirs by its labels alone, or nil.
 	Converted *Conversion
-	// Eligible are the nodes that a member without a node selector would use, and Unusable those that are out of service.
+	// Eligible are the nodes that a member without a node selector could use, cordoned or not, and Unusable those that are out of service.
 	Eligible, Unusable []balancer.Node
 }
 

@@ -32,7 +32,7 @@ func (b *builder) nodes(topology Topology) []balancer.Node {
 		return nil
 	}
 	chosen, standby := slices.Clone(topology.Nodes), map[*corev1.Node]bool{}
-	for _, f := range b.filters() {
+	for _, f := range b.filters(topology.Nodes) {
 		before := len(chosen) - len(standby)
 		chosen = slices.DeleteFunc(chosen, func(node *corev1.Node) bool {
 			switch {
@@ -85,7 +85,16 @@ func (b *builder) noTargets(why string) {
 	b.Warnings = append(b.Warnings, balancer.NoTargets(why))
 }
 
-func (b *builder) filters() []filter {
+func (b *builder) filters(nodes []*corev1.Node) []filter {
+	filters := b.filtersByNode()
+	if b.avoidsCordoned(nodes, filters) {
+		return append(filters, cordonFilter)
+	}
+	return filters
+}
+
+// filtersByNode are those that judge a node without regard to the others.
+func (b *builder) filtersByNode() []filter {
 	var filters []filter
 	if selector := b.values.NodeSelector; selector != nil {
 		filters = append(filters, filter{
@@ -129,7 +138,7 @@ func (b *builder) policyFilter() filter {
 			standby: b.standby,
 		}
 	}
-	// Cordoned and not-ready nodes stay targets: removing a target cuts its connections, and the
+	// Not-ready nodes stay targets: removing a target cuts its connections, and the
 	// health check is a better test of whether the node can serve traffic.
 	return filter{
 		exclusion: ExcludedLeaving,

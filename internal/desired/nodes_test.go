@@ -20,6 +20,7 @@ const exclusionLabel = "node.kubernetes.io/exclude-from-external-load-balancers"
 func exclude(names, value string) edit { return nodes(names, fixtures.Label(exclusionLabel, value)) }
 func taint(names, key string) edit     { return nodes(names, fixtures.Taint(key)) }
 func provider(names, id string) edit   { return nodes(names, fixtures.ProviderID(id)) }
+func cordon(names string) edit         { return nodes(names, fixtures.Cordoned) }
 func static(in *input)                 { in.StaticNodes = true }
 
 var (
@@ -44,9 +45,7 @@ var nodeCases = map[string]struct {
 	"without a network":                {nil, everyNode, nil},
 	"with a network":                   {[]edit{annotated("lb-network=net")}, "10.1.0.1 10.1.0.2 10.1.0.3", nil},
 	"opted out of the default network": {[]edit{byDefault("lb-network=net"), annotated("lb-network=none")}, everyNode, nil},
-	"cordoned and not ready": {[]edit{
-		nodes("ab", fixtures.Cordoned), taint("ab", corev1.TaintNodeUnschedulable), nodes("bc", notReady),
-	}, everyNode, nil},
+	"not ready":                        {[]edit{nodes("bc", notReady)}, everyNode, nil},
 	"leaving": {[]edit{
 		taint("a", "ToBeDeletedByClusterAutoscaler"), nodes("b", func(n *corev1.Node) { n.DeletionTimestamp = &metav1.Time{} }),
 	}, "192.0.2.3", nil},
@@ -56,6 +55,20 @@ var nodeCases = map[string]struct {
 	"no nodes":            {[]edit{func(in *input) { in.Nodes = nil }}, "", []string{"NoTargets", "no Nodes"}},
 	"selector":            {[]edit{annotated("node-selector=name in (a,c),role!=control-plane")}, "192.0.2.1 192.0.2.3", nil},
 	"selector of nothing": {[]edit{annotated("node-selector=pool=edge")}, "", []string{"NoTargets", "0 of 3 Kubernetes Nodes", "pool=edge"}},
+
+	"cordoned":                                   {[]edit{cordon("a")}, "192.0.2.2 192.0.2.3", nil},
+	"half are cordoned":                          {[]edit{cordon("a"), exclude("c", "")}, "192.0.2.2", nil},
+	"most are cordoned":                          {[]edit{cordon("ab")}, everyNode, nil},
+	"all are cordoned":                           {[]edit{cordon("abc")}, everyNode, nil},
+	"cordoned, and another fails":                {[]edit{cordon("a"), nodes("b", notReady)}, everyNode, nil},
+	"cordoned and rebooting":                     {[]edit{cordon("a"), nodes("a", notReady)}, "192.0.2.2 192.0.2.3", nil},
+	"cordoned, and the only one selected":        {[]edit{cordon("a"), annotated("node-selector=name=a")}, "192.0.2.1", nil},
+	"cordoned, and the only one with an address": {[]edit{cordon("a"), nodes("bc", noExternal), provider("bc", "hrobot://1")}, "192.0.2.1", []string{"NodeWithoutAddress"}},
+	"cordoned, and none has an address":          {[]edit{cordon("abc"), nodes("abc", noExternal), provider("abc", "hrobot://1")}, "", []string{"NoTargets", "ExternalIP"}},
+	"cordoned under Local":                       {[]edit{cordon("a"), local(on("a"), on("b"))}, "192.0.2.1 192.0.2.2", nil},
+	"cordoned, an endpoint names no node":        {[]edit{cordon("a"), local(discoveryv1.Endpoint{})}, "192.0.2.2 192.0.2.3", nil},
+	"cordoned and static":                        {[]edit{cordon("a"), static}, everyNode, nil},
+	"cordoned in place of HCCM":                  {[]edit{cordon("a"), replacesHCCM, annotated("lb-network=none")}, everyNode, nil},
 
 	"Cluster ignores endpoints": {[]edit{local(on("a")), spec(func(s *corev1.ServiceSpec) { s.ExternalTrafficPolicy = "" })}, everyNode, nil},
 	"Local":                     {[]edit{local(on("c"), on("a"), on("gone"))}, "192.0.2.1 192.0.2.3", nil},
@@ -102,6 +115,22 @@ func TestWhichNodesGetTrafficAndByWhichAddress(t *testing.T) {
 			}
 			expectMessage(t, state, c.message...)
 		})
+	}
+}
+
+func TestACordonedNodeIsNotKeptForTheOtherKindOfAddress(t *testing.T) {
+	state := build(cordon("a"), provider("abc", "hrobot://1"), nodes("bc", fixtures.InternalIPs()), nodes("c", noExternal)).state()
+	if chosen, other := describeNodes(state.Spec.Nodes), describeNodes(state.Spec.OtherNodes); chosen != "b" || other != "" {
+		t.Errorf("got the nodes %q and the other nodes %q", chosen, other)
+	}
+}
+
+func TestAMemberAvoidsCordonedNodesOnlyIfEitherKindOfAddressAllows(t *testing.T) {
+	for lacking, want := range map[string]string{"": "b c", "bc": "a b c", "abc": "b c"} {
+		state := build(cordon("a"), annotated("shared-balancer=edge"), provider("abc", "hrobot://1"), nodes(lacking, fixtures.InternalIPs())).state()
+		if got := describeNodes(state.Spec.Nodes); got != want {
+			t.Errorf("with no InternalIP on %q: got %q, want %q", lacking, got, want)
+		}
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 func TrimNode(node *corev1.Node) *corev1.Node {
 	trimmed := &corev1.Node{ObjectMeta: identity(node.ObjectMeta)}
 	trimmed.Labels = node.Labels
-	trimmed.Spec.ProviderID = node.Spec.ProviderID
+	trimmed.Spec.ProviderID, trimmed.Spec.Unschedulable = node.Spec.ProviderID, node.Spec.Unschedulable
 	for _, key := range []string{AutoscalerTaint, corev1.TaintNodeOutOfService} {
 		if hasTaint(node, key) {
 			trimmed.Spec.Taints = append(trimmed.Spec.Taints, corev1.Taint{Key: key})

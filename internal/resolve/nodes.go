@@ -18,7 +18,7 @@ func resolveNodes(in input, l *layout) {
 	if l.attachment != nil && !l.PublicTargets {
 		network = &l.attachment.Network
 	}
-	lacksAddress := func(n balancer.Node) bool { return len(n.Candidates(network != nil)) == 0 && !n.MayBeServer() }
+	lacksAddress := func(n balancer.Node) bool { return !n.MayHaveTarget(network != nil) }
 	chosen, lacking := slicex.Without(nodes.Candidates, lacksAddress), slicex.Filter(nodes.Candidates, lacksAddress)
 	if l.Kept.All().Has(balancer.PartTargets) {
 		// A balancer keeps its targets while no node is wanted.

@@ -56,6 +56,8 @@ func union(g *Group, members []desired.Member) []balancer.Node {
 			byName[node.Name] = node
 		}
 	}
+	// A Local member can do without a cordoned node that has none of its Pods, but gains nothing by that itself.
+	avoidsCordoned := slices.ContainsFunc(members, func(m desired.Member) bool { return m.Cordons.Avoids })
 	for _, m := range members {
 		if !m.Active || m.Spec.Kept.Invalid.Has(balancer.PartTargets) {
 			// Which nodes it needs is unknown, so every target stays one, also if it is to be reached by its other address.
@@ -65,7 +67,9 @@ func union(g *Group, members []desired.Member) []balancer.Node {
 			}
 		}
 		for _, node := range m.Spec.Nodes {
-			add(node)
+			if _, unneeded := slices.BinarySearch(m.Cordons.Unneeded, node.Name); !unneeded || !avoidsCordoned {
+				add(node)
+			}
 		}
 	}
 	return slices.SortedFunc(maps.Values(byName), compareNames)

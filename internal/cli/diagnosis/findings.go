@@ -43,6 +43,7 @@ const (
 	Excluded        Code = "excluded"
 	OutOfService    Code = "out-of-service"
 	Leaving         Code = "leaving"
+	Cordoned        Code = "cordoned"
 	NoLocalEndpoint Code = "no-local-endpoint"
 	NoAddress       Code = "no-address"
 	NodeNotReady    Code = "not-ready"

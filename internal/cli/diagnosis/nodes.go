@@ -46,6 +46,7 @@ var exclusions = map[desired.Exclusion]Cause{
 	desired.ExcludedByLabel:         {Excluded, "it has the label " + corev1.LabelNodeExcludeBalancers},
 	desired.ExcludedOutOfService:    {OutOfService, "it has the taint " + corev1.TaintNodeOutOfService},
 	desired.ExcludedLeaving:         {Leaving, "it is being deleted or scaled down"},
+	desired.ExcludedCordoned:        {Cordoned, "it is cordoned"},
 	desired.ExcludedWithoutEndpoint: {NoLocalEndpoint, "it has no ready endpoint, and externalTrafficPolicy is Local"},
 }
 

@@ -268,6 +268,10 @@ func TestEachNodeSaysWhyItIsNotATarget(t *testing.T) {
 		"node-5 out-of-service", "node-6 not-ready", "node-7 no-address", "node-8 leaving", "node-9 not-added", "203.0.113.99 healthy")
 }
 
+func TestACordonExplainsAMissingTarget(t *testing.T) {
+	want(t, "nodes", rows(trace(node(3, fixtures.Cordoned)))[2:], "node-3 cordoned")
+}
+
 func TestAWarningExplainsAMissingTarget(t *testing.T) {
 	for reason, code := range map[notice.Reason]string{notice.TooManyTargets: "no-room", notice.TargetRefused: "refused"} {
 		path := trace(node(3), func(in *Input) { in.Warnings = []notice.Notice{{Reason: reason}} })

@@ -32,16 +32,61 @@ func TestClusterPolicyFollowsAllNodesWhereverThePodsAre(t *testing.T) {
 	web.wantServed(public(22, 3))
 }
 
-func TestCordonedAndNotReadyNodesStayTargets(t *testing.T) {
+func TestCordonedNodeIsDroppedWhileHalfOfTheNodesServe(t *testing.T) {
 	w := start(t)
+	w.addNode(3)
 	web := w.create("web")
+	w.editNode(1, fixtures.Cordoned)
+	web.wantServed(public(2, 3))
+
+	w.editNode(2, fixtures.NotReady)
+	web.wantServed(public(1, 2, 3))
+	w.editNode(2, fixtures.Ready)
+	web.wantServed(public(2, 3))
+
+	w.editNode(2, fixtures.Cordoned)
+	w.wantNoRequests(func() { w.editNode(3, fixtures.Cordoned) })
+	web.wantServed(public(1, 2, 3))
+}
+
+func TestCordonCostsLocalServicesNoRequest(t *testing.T) {
+	w := start(t)
+	w.growTo(4)
+	all := []*service{
+		w.create("plain", fixtures.Local, fixtures.Annotations("graceful", "false")),
+		w.create("graceful", fixtures.Local, fixtures.Annotations("graceful", "true")),
+		w.member("member", 443, fixtures.Local),
+	}
+	for _, s := range all {
+		s.runsOn(1)
+	}
 	w.wantNoRequests(func() {
-		w.editNode(1, fixtures.Cordoned, fixtures.Taint(corev1.TaintNodeUnschedulable))
-		w.editNode(2, fixtures.NotReady)
+		w.editNode(1, fixtures.Cordoned)
 		w.editNode(2, fixtures.Cordoned)
 	})
+	all[2].wantServed(public(1, 2, 3, 4))
+}
+
+func TestCordonedNodeIsSharedOnlyWhileALocalMemberHasAPodThere(t *testing.T) {
+	w := start(t)
+	w.addNode(3)
+	web, ingress := w.member("web", 80), w.member("ingress", 443, fixtures.Local)
+	ingress.runsOn(1)
+	w.wait(time.Minute) // No target is removed before the new listeners' health has been read.
+	w.wantNoRequests(func() {
+		w.editNode(1, fixtures.Cordoned)
+		ingress.setSlice("main", terminatingOn(1), endpointOn(2))
+	})
+
+	ingress.runsOn(2)
+	web.wantServed(public(2, 3))
+	ingress.runsOn(1, 2)
+	web.wantServed(public(1, 2, 3))
+
+	ingress.edit(fixtures.Annotations("ignore", "true"))
+	ingress.runsOn(2)
 	web.force()
-	web.wantServed(public(1, 2))
+	web.wantServed(public(1, 2, 3))
 }
 
 func TestLeavingNodesAreDroppedUnlessTheyServeALocalEndpoint(t *testing.T) {

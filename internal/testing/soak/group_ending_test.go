@@ -152,6 +152,9 @@ func (g *groupWorld) checkTraffic(s serviceModel, b hetznersim.Balancer) {
 			}
 			continue
 		}
+		if m.cordoned && s.placement() == nil && !g.mayKeepCordoned(b, m) {
+			g.failf("%s is ready, and balancer %d still has the cordoned %s", k, b.ID, m.name())
+		}
 		for _, listener := range b.Services {
 			passes := asksFor(s.Service, listener) && answers(b, b.Targets[i], listener)
 			if asksFor(s.Service, listener) && (s.needs(m) && !passes || passes && s.placement().on(m) == noPods) {
@@ -159,6 +162,18 @@ func (g *groupWorld) checkTraffic(s serviceModel, b hetznersim.Balancer) {
 			}
 		}
 	}
+}
+
+// mayKeepCordoned reports whether some member may need a cordoned node. It judges only a balancer whose members are all ready and have no selector.
+func (g *groupWorld) mayKeepCordoned(b hetznersim.Balancer, m *machine) bool {
+	return slices.ContainsFunc(g.keys, func(k key) bool {
+		member := g.services[k]
+		if member == nil || !g.shows(member, b) && placeAskedBy(member) != placeOf(b) {
+			return false
+		}
+		s := g.modelOf(member)
+		return !isReady(member) || s.value("ignore") != "" || s.value("node-selector") != "" || s.needs(m) || s.placement().on(m) == drainingPods
+	})
 }
 
 // checkServers requires that the cloud servers among a ready member's targets are nodes, and are reached through the balancer's network if it has one.

@@ -88,6 +88,7 @@ func (g *groupWorld) edits() []operation {
 		{3, func(*world) { g.addNode() }},
 		{3, editMachine(func(m *machine) { m.joined = !m.joined || m.number == 1 })},
 		{2, editMachine(func(m *machine) { m.pool = map[string]string{"a": "b", "b": "a"}[m.pool] })},
+		{3, editMachine(func(m *machine) { m.cordoned = !m.cordoned })},
 		{8, func(w *world) { w.movePod(pick(w, w.keys...)) }},
 	}
 }

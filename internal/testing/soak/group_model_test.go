@@ -144,7 +144,8 @@ func listenerOn(b hetznersim.Balancer, port int) (hetznersim.Service, bool) {
 // needs reports whether a node must be a target for the Service's sake.
 func (s serviceModel) needs(m *machine) bool {
 	selector := s.value("node-selector")
-	return m.joined && (selector == "" || selector == "pool="+m.pool) && s.placement().on(m) == readyPods
+	selected := func(m *machine) bool { return m.joined && (selector == "" || selector == "pool="+m.pool) }
+	return selected(m) && s.placement().on(m) == readyPods && (!m.cordoned || !s.avoidsCordoned(selected))
 }
 
 // changesKindOfTargets reports whether the balancer's way to the nodes is to change, if the Service has its say.

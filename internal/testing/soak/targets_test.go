@@ -92,14 +92,22 @@ func (s serviceModel) candidates() candidates {
 	}
 	pool := map[string]string{"pool=a": "a", "pool!=a": "b"}[s.value("node-selector")]
 	inNetwork := s.privateTargets()
+	selected := func(m *machine) bool {
+		return m.joined && !m.excluded && !m.outOfService && (pool == "" || m.pool == pool)
+	}
+	avoidsCordoned := s.avoidsCordoned(func(m *machine) bool {
+		_, reachable := m.target(inNetwork)
+		// A node without a provider ID counts, since it may be a cloud server.
+		return selected(m) && !m.leaving() && (reachable || m.node().Spec.ProviderID == "")
+	})
 	for _, m := range s.topology.machines {
 		_, reachable := m.target(inNetwork)
 		idle := placed.on(m) == noPods || placed == nil && m.leaving()
 		switch {
-		case !m.joined || m.excluded || m.outOfService || !reachable || pool != "" && m.pool != pool:
+		case !selected(m) || !reachable:
 		case idle && steers:
 			c.standby = append(c.standby, m)
-		case idle && !s.w.setup.staticNodes:
+		case idle && !s.w.setup.staticNodes, m.cordoned && avoidsCordoned:
 		case m.notReady:
 			c.notReady = append(c.notReady, m)
 		default:
@@ -107,6 +115,21 @@ func (s serviceModel) candidates() candidates {
 		}
 	}
 	return c
+}
+
+// avoidsCordoned reports whether the Service does without its cordoned nodes: half of the eligible ones must serve.
+func (s serviceModel) avoidsCordoned(eligible func(*machine) bool) bool {
+	surplus := 0
+	for _, m := range s.topology.machines {
+		switch {
+		case !eligible(m):
+		case m.cordoned || m.notReady:
+			surplus--
+		default:
+			surplus++
+		}
+	}
+	return surplus >= 0 && s.placement() == nil && !s.w.setup.staticNodes && !s.asHCCM()
 }
 
 // machines lists those that must get the Service's traffic.
