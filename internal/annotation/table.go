@@ -182,7 +182,7 @@ var Table = []Key{
 	},
 	{
 		Name: PublishIPv6, Group: GroupAddresses, Part: balancer.PartPublished, Default: "false", Variable: "IPV6_INGRESS",
-		Meaning: "Publish the public IPv6 address after the IPv4 one. The balancer answers on it either way.",
+		Meaning: "Publish the public IPv6 address after the IPv4 one. The balancer answers on it either way. If nothing sets this, it is true for a Service whose only family is IPv6.",
 		field:   into(boolean, func(v *Values) *bool { return &v.PublishIPv6 }),
 	},
 	{

@@ -37,6 +37,17 @@ func (b *builder) families() []corev1.IPFamily {
 	return b.service.Spec.IPFamilies
 }
 
+func (b *builder) onlyIPv6() bool { return !slices.Contains(b.families(), corev1.IPv4Protocol) }
+
+// reachesOverIPv6 reports whether the node's preferred target is an IPv6 address.
+func (b *builder) reachesOverIPv6(source *corev1.Node) bool {
+	if len(b.families()) == 1 {
+		return b.onlyIPv6()
+	}
+	candidates := withCandidates(balancer.Node{}, source, b.families()).Candidates(b.privateTargets())
+	return len(candidates) > 0 && candidates[0].IP.Is6()
+}
+
 func familyOf(ip netip.Addr) corev1.IPFamily {
 	if ip.Is4() {
 		return corev1.IPv4Protocol

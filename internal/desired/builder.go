@@ -22,7 +22,7 @@ type builder struct {
 	// unreadable says that some annotation could not be read.
 	unreadable bool
 	// endpoints holds the nodes that have local endpoints. It is nil if every node can serve.
-	endpoints map[string]balancer.Endpoints
+	endpoints *endpointsByFamily
 	// standby is the spec's KeepsStandby.
 	standby bool
 	// ignoresCordons keeps cordoned nodes, whatever the Service is like.

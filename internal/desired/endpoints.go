@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/slicex"
 )
 
 // IsLocal reports whether the Service's nodes forward only to their own endpoints. Only then do its EndpointSlices matter.
@@ -43,22 +44,39 @@ func ServingNodes(endpointSlices ...*discoveryv1.EndpointSlice) map[string]balan
 	return serving
 }
 
-// localEndpoints is ServingNodes, or nil if every node can serve: under the Cluster policy, and
+// endpointsByFamily holds the ServingNodes of each IP family. kube-proxy forwards only within a family.
+type endpointsByFamily struct{ ipv4, ipv6 map[string]balancer.Endpoints }
+
+// localEndpoints is nil if every node can serve: under the Cluster policy, and
 // with an endpoint that names no node, such as Cilium's placeholder.
-func localEndpoints(service *corev1.Service, endpointSlices []*discoveryv1.EndpointSlice) map[string]balancer.Endpoints {
+func localEndpoints(service *corev1.Service, endpointSlices []*discoveryv1.EndpointSlice) *endpointsByFamily {
 	if !IsLocal(service) {
 		return nil
 	}
-	serving := ServingNodes(endpointSlices...)
-	if _, anywhere := serving[""]; anywhere {
+	isIPv6 := func(slice *discoveryv1.EndpointSlice) bool { return slice.AddressType == discoveryv1.AddressTypeIPv6 }
+	serving := endpointsByFamily{ipv4: ServingNodes(slicex.Without(endpointSlices, isIPv6)...), ipv6: ServingNodes(slicex.Filter(endpointSlices, isIPv6)...)}
+	if stateOn(serving.ipv4, "") != balancer.NoEndpoints || stateOn(serving.ipv6, "") != balancer.NoEndpoints {
 		return nil
 	}
-	return serving
+	return &serving
 }
 
-func (b *builder) endpointsOn(node *corev1.Node) balancer.Endpoints {
-	if endpoints, serves := b.endpoints[node.Name]; serves || b.endpoints == nil {
+func stateOn(serving map[string]balancer.Endpoints, node string) balancer.Endpoints {
+	if endpoints, serves := serving[node]; serves {
 		return endpoints
 	}
 	return balancer.NoEndpoints
+}
+
+// endpointsOn counts the endpoints in the family of the node's target.
+func (b *builder) endpointsOn(node *corev1.Node) balancer.Endpoints {
+	if b.endpoints == nil {
+		return balancer.ReadyEndpoints
+	}
+	// The families nearly always agree, and then the node's addresses need not be parsed.
+	ipv4, ipv6 := stateOn(b.endpoints.ipv4, node.Name), stateOn(b.endpoints.ipv6, node.Name)
+	if ipv4 != ipv6 && b.reachesOverIPv6(node) {
+		return ipv6
+	}
+	return ipv4
 }

@@ -114,6 +114,15 @@ func local(endpoints ...discoveryv1.Endpoint) edit {
 	}
 }
 
+// overIPv6 adds a slice of that family, after local.
+func overIPv6(endpoints ...discoveryv1.Endpoint) edit {
+	return func(in *input) {
+		slice := fixtures.EndpointSlice("shop", "web", "ipv6", endpoints...)
+		slice.AddressType = discoveryv1.AddressTypeIPv6
+		in.Slices = append(in.Slices, slice)
+	}
+}
+
 // on is an endpoint with no conditions, which counts as ready.
 func on(node string) discoveryv1.Endpoint { return discoveryv1.Endpoint{NodeName: &node} }
 

@@ -41,7 +41,7 @@ func (b *builder) publishing(spec Spec) Publishing {
 	p := Publishing{
 		hostname: v.Hostname,
 		public:   spec.Public || spec.Kept.Invalid.Has(balancer.PartPublicInterface),
-		ipv6:     v.PublishIPv6,
+		ipv6:     v.PublishIPv6 || b.onlyIPv6() && v.Origin(annotation.PublishIPv6).Level == annotation.BuiltIn,
 		private:  v.PublishPrivateIP && (spec.Network != "" || spec.Kept.Invalid.Has(balancer.PartNetwork)),
 		mode:     v.IPMode,
 		modifiesTraffic: slices.ContainsFunc(spec.Ports, func(port Port) bool {

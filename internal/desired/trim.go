@@ -33,9 +33,9 @@ func TrimNode(node *corev1.Node) *corev1.Node {
 	return trimmed
 }
 
-// TrimSlice reduces an EndpointSlice to its Service and one endpoint for each serving node.
+// TrimSlice reduces an EndpointSlice to its Service, its family and one endpoint for each serving node.
 func TrimSlice(slice *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
-	trimmed := &discoveryv1.EndpointSlice{ObjectMeta: identity(slice.ObjectMeta)}
+	trimmed := &discoveryv1.EndpointSlice{ObjectMeta: identity(slice.ObjectMeta), AddressType: slice.AddressType}
 	trimmed.Labels = map[string]string{discoveryv1.LabelServiceName: slice.Labels[discoveryv1.LabelServiceName]}
 	serving := ServingNodes(slice)
 	trimmed.Endpoints = make([]discoveryv1.Endpoint, 0, len(serving))

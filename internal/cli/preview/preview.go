@@ -249,11 +249,13 @@ func (r *run) state(subject *Subject) desired.State {
 		return settings.For(subject.Service, topology)
 	}
 	// With an endpoint on every node, what is wrong with the nodes is still said.
-	everywhere := &discoveryv1.EndpointSlice{}
+	var everywhere []discoveryv1.Endpoint
 	for _, node := range topology.Nodes {
-		everywhere.Endpoints = append(everywhere.Endpoints, discoveryv1.Endpoint{NodeName: &node.Name})
+		everywhere = append(everywhere, discoveryv1.Endpoint{NodeName: &node.Name})
 	}
-	topology.Slices = []*discoveryv1.EndpointSlice{everywhere}
+	topology.Slices = []*discoveryv1.EndpointSlice{
+		{AddressType: discoveryv1.AddressTypeIPv4, Endpoints: everywhere}, {AddressType: discoveryv1.AddressTypeIPv6, Endpoints: everywhere},
+	}
 	state := settings.For(subject.Service, topology)
 	switch {
 	case state.Spec.KeepsStandby:

@@ -276,21 +276,47 @@ func TestSelectorThatMatchesNoNodeSaysSo(t *testing.T) {
 	web.wantTargets(public(1, 2))
 }
 
+func families(families ...corev1.IPFamily) fixtures.ServiceOption {
+	return func(s *corev1.Service) {
+		if s.Spec.IPFamilies = families; len(families) > 1 {
+			s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack)
+		}
+	}
+}
+
 func TestEachNodeGivesOneAddressOfTheServicesFamily(t *testing.T) {
 	w := start(t)
 	w.editNode(1, fixtures.ExternalIPs("2001:db8::1", public(1)[0], public(101)[0]))
 	w.editNode(2, fixtures.ExternalIPs(public(2)[0], "2001:DB8:0::2"))
-	families := func(families ...corev1.IPFamily) fixtures.ServiceOption {
-		return func(s *corev1.Service) {
-			if s.Spec.IPFamilies = families; len(families) > 1 {
-				s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack)
-			}
-		}
-	}
 	w.create("four").wantServed(public(1, 2))
 	w.create("both", families(corev1.IPv4Protocol, corev1.IPv6Protocol)).wantServed(public(1, 2))
-	w.create("six", families(corev1.IPv6Protocol)).wantServed([]string{"2001:db8::1", "2001:db8::2"})
+	w.create("six", families(corev1.IPv6Protocol)).wantTargets([]string{"2001:db8::1", "2001:db8::2"})
 	w.create("published", fixtures.Annotations("lb-ipv6", "true")).wantTargets(public(1, 2))
+}
+
+func TestIPv6EndpointMakesNoIPv4Target(t *testing.T) {
+	w := start(t)
+	web := w.create("web", fixtures.Local, fixtures.Annotations("graceful", "false"), families(corev1.IPv4Protocol, corev1.IPv6Protocol))
+	web.runsOn(1)
+	slice := web.slice("ipv6")
+	slice.AddressType, slice.Endpoints = discoveryv1.AddressTypeIPv6, []discoveryv1.Endpoint{endpointOn(2)}
+	slice.Endpoints[0].Addresses = []string{"fd00::10"}
+	w.must(w.kube.Create(w.ctx, slice))
+	w.settle()
+	web.wantTargets(public(1))
+}
+
+func TestIPv6OnlyServiceGetsItsIPv6AddressBesideTheOneItHad(t *testing.T) {
+	w := start(t)
+	w.editNode(1, fixtures.ExternalIPs("2001:db8::1"))
+	w.deleteNode(2)
+	web := w.create("web", families(corev1.IPv6Protocol), fixtures.Annotations("lb-ipv6", "false"))
+	b := web.balancer()
+	web.wantIngress(b.IPv4.Addr.String())
+
+	w.wantNoWrites(func() { web.edit(fixtures.WithoutAnnotations("lb-ipv6")) })
+	web.wantIngress(b.IPv4.Addr.String(), b.IPv6.Addr.String())
+	web.wantNoWarnings()
 }
 
 func TestNodeWithoutAnAddressAffectsNothingElse(t *testing.T) {
