@@ -64,8 +64,8 @@ var (
 		{"lb-timeout", []string{"2", "5"}},
 		{"lb-retries", []string{"1", "4"}},
 		{"lb-check-protocol", []string{"tcp", "http", "https"}},
-		{"lb-check-port", []string{"10256"}},
-		{"lb-check-path", []string{"/ready"}},
+		{"lb-check-port", []string{"10256", closedPort}},
+		{"lb-check-path", []string{"/ready", missingPath}},
 		{"lb-check-host", []string{"www.example.com"}},
 		{"lb-check-status-codes", []string{"200,204"}},
 		{"lb-check-response", []string{"ok"}},
@@ -167,6 +167,9 @@ var features = []feature{
 	oneOf("allow-interruption", both...),
 	switchGraceful,
 	switchGraceful,
+	switchCheck,
+	oneOf("graceful", both...),
+	oneOf("lb-proxy-mode", both...),
 	func(_ *world, s *corev1.Service) {
 		annotate(s, "graceful", "true")
 		annotate(s, "lb-check-port", strconv.Itoa(kubeProxyPort))
@@ -176,10 +179,15 @@ var features = []feature{
 
 // switchGraceful also makes the Service Local, where the switch matters most.
 func switchGraceful(w *world, s *corev1.Service) {
-	annotate(s, "graceful", pick(w, "true", "true", "true", "false"))
+	toggle(s, "graceful", pick(w, "true", "true", "false"))
 	if s.Spec.Type != corev1.ServiceTypeClusterIP {
 		s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
 	}
+}
+
+// switchCheck asks for a check that may fail, or takes that back.
+func switchCheck(w *world, s *corev1.Service) {
+	toggle(s, "lb-check-path", pick(w, "/ready", missingPath))
 }
 
 func (w *world) annotateFeature(s *corev1.Service) { pick(w, w.profile.features...)(w, s) }

@@ -22,8 +22,11 @@ func (w *world) breakSettingsAndAddNode() {
 	w.addMachine(false)
 }
 
-// heldViolationBy says why a request changes a part that an invalid annotation governs, or returns "".
-func (w *world) heldViolationBy(op hetznersim.Op, b hetznersim.Balancer, unseen bool) string {
+// heldViolationBy says why a request changes a part that an invalid annotation governs, or returns "". A test listener is no such part.
+func (w *world) heldViolationBy(request hetznersim.Request, b hetznersim.Balancer, unseen bool) string {
+	if testListener.MatchString(request.Body) {
+		return ""
+	}
 	governing := map[hetznersim.Op][]string{
 		hetznersim.OpChangeAlgorithm:        {"lb-algorithm"},
 		hetznersim.OpEnablePublicInterface:  {"lb-public-interface"},
@@ -32,7 +35,7 @@ func (w *world) heldViolationBy(op hetznersim.Op, b hetznersim.Balancer, unseen 
 		hetznersim.OpRemoveTarget:           {"node-selector"},
 		hetznersim.OpAddService:             {"lb-retries", when(!b.PrivateOnly && !unseen, "lb-public-interface")},
 	}
-	for _, name := range governing[op] {
+	for _, name := range governing[request.Op] {
 		if !w.allows(func(s serviceModel) bool { return released(s) || s.value(name) != invalid || s.setPerPort(name) }) {
 			return "has an invalid " + name
 		}

@@ -120,6 +120,17 @@ var situationRates = map[situation]rate{
 	movesListenerOnceTested: 9,
 	previousOwnerServed:     150,
 	retainsUnclaimed:        31,
+
+	opensTest:           480,
+	replacesPassing:     180,
+	replacesFailing:     120,
+	endsGracefulUnasked: 68,
+	endsOnKubeProxy:     150,
+	fallsBackByFirewall: 11,
+	fallsBackByHeader:   18,
+	holdsFailingCheck:   19,
+	retestsOnRequest:    15,
+	retestsInTime:       2,
 }
 
 // minimum is the count that a run of so many histories must reach.
@@ -169,7 +180,7 @@ func (c coverage) gaps(t tally) []string {
 func TestRunThatReachesNothingHasCoverageGaps(t *testing.T) {
 	gaps := strings.Join(unsharedCoverage.gaps(tally{histories: defaultHistories}), "\n")
 	for _, what := range []string{"balancers compared", "faults that struck", "restarts", "late writes", "wrong lists", "change add_target", "obstacle NoTargets", string(healthyTargetReplaced), string(endsUnhealthy), string(quietResync), string(takesOverUnchanged), string(deletedWhileIgnored),
-		string(endsPaused), string(writesUnderLimits), string(handsOver), string(opensPublicPort)} {
+		string(endsPaused), string(writesUnderLimits), string(handsOver), string(opensPublicPort), string(replacesPassing)} {
 		if !strings.Contains(gaps, what+": 0 in") {
 			t.Errorf("a default run may pass without %q; its gaps are:\n%s", what, gaps)
 		}

@@ -7,7 +7,7 @@
 // Reconciles therefore never overlap, but edits and crashes do happen during them.
 //
 // The invariants are checked at every request and at every change of a balancer.
-// In half of the histories health checks take time, and addresses get firewalled.
+// In half of the histories health checks take time, and addresses or kube-proxy's ports get firewalled.
 // In one of twelve, Services flap on a low budget. In one of four, robotlb replaces
 // Hetzner's cloud controller manager (HCCM), and finds Services and balancers as that left them.
 //

@@ -33,6 +33,7 @@ func (w *world) checkEnding() {
 	if w.checksTakeTime && w.oneIn(3) {
 		w.moveBehindFirewall()
 	}
+	w.maybeBlockKubeProxy()
 	if w.oneIn(4) {
 		w.breakSettingsAndAddNode()
 	}
@@ -75,11 +76,14 @@ func (w *world) converge() {
 	}
 }
 
-// settle also waits for the first health check of a target that a long change has only just added.
+// settle also waits for the first health check of a target that a long change has only just added, and for a test that is about to be repeated.
 func (w *world) settle() {
 	w.runUntilIdle(settling)
 	if w.checksTakeTime && w.addedTargetWithin(firstVerdict) {
 		w.runUntilIdle(firstVerdict)
+	}
+	for w.err == nil && w.retestsSoon() {
+		w.runUntilIdle(resync)
 	}
 	w.checkNoStrays()
 }
@@ -148,7 +152,7 @@ func (w *world) clearObstacles() bool {
 	if blocking {
 		w.setFirewall(firewall{})
 	}
-	return refusing || blocking || len(found) > 0
+	return refusing || blocking || len(found) > 0 || w.retestRejected()
 }
 
 // explain returns the obstacle that the Service's condition names, and fails if the oracle finds no such obstacle.
@@ -164,6 +168,7 @@ func (w *world) explain(s serviceModel) (obstacle, bool) {
 	}
 	if b != nil {
 		w.checkHealthCondition(s, *b)
+		w.checkChecksAtRest(s, *b)
 		// The ports of a balancer in transit are still the previous owner's.
 		inTransit := b.Labels[labelUID] != b.Labels["robotlb/claimed-uid"]
 		if s.saysPrivate() && !b.PrivateOnly && w.claimed(s, *b) && !inTransit && len(b.Services) > 0 {

@@ -8,20 +8,38 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-// kubeProxyPort answers on every node that is up and not leaving.
-const kubeProxyPort = 10256
+const (
+	// kubeProxyPort answers on every node that is up and not leaving.
+	kubeProxyPort = 10256
+	// Nothing listens on closedPort, and no application has missingPath.
+	closedPort  = "9999"
+	missingPath = "/missing"
+)
 
-// firewall says which of the nodes' addresses drop the balancers' packets.
-type firewall struct{ private, public bool }
+// firewall says which of the nodes' addresses, or which of their ports, drop the balancers' packets.
+type firewall struct{ private, public, healthCheckNodePorts, kubeProxyPort bool }
 
-// switchFirewall blocks one kind of address, or opens both again.
+var portFirewalls = []firewall{{healthCheckNodePorts: true}, {kubeProxyPort: true}}
+
+func (f firewall) blocksAddresses() bool { return f.private || f.public }
+
+// chooseChecks decides how Hetzner's checks behave, and whether the nodes have blocked one of kube-proxy's ports all along.
+func (w *world) chooseChecks() {
+	w.checksTakeTime = w.oneIn(2)
+	w.checksCarryHeader = w.checksTakeTime && w.oneIn(2)
+	if w.logf("checks take time: %t, and carry the PROXY header: %t", w.checksTakeTime, w.checksCarryHeader); w.checksTakeTime && w.oneIn(3) {
+		w.setFirewall(pick(w, portFirewalls...))
+	}
+}
+
+// switchFirewall blocks one kind of address or port, or opens all again.
 func (w *world) switchFirewall() {
 	if w.firewall != (firewall{}) || !w.checksTakeTime {
 		w.setFirewall(firewall{})
 		return
 	}
 	w.tally.faults++
-	w.setFirewall(pick(w, firewall{private: true}, firewall{public: true}))
+	w.setFirewall(pick(w, firewall{private: true}, firewall{public: true}, pick(w, portFirewalls...)))
 }
 
 func (w *world) setFirewall(f firewall) {
@@ -35,11 +53,19 @@ func (w *world) setFirewall(f firewall) {
 func (w *world) moveBehindFirewall() {
 	w.setFirewall(firewall{})
 	w.run(2 * time.Minute)
-	w.switchFirewall()
+	w.setFirewall(pick(w, firewall{private: true}, firewall{public: true}))
 	for _, k := range w.keys {
 		if wantsBalancer(w.services[k]) {
 			w.editService(k, "is edited", fixtures.Annotations("lb-network", pick(w, "blue", "green", "none")))
 		}
+	}
+}
+
+// maybeBlockKubeProxy closes both of its kinds of port under Services that have come to rest, which few histories end with by chance.
+func (w *world) maybeBlockKubeProxy() {
+	if w.checksTakeTime && !w.firewall.blocksAddresses() && w.oneIn(3) {
+		w.run(2 * time.Minute)
+		w.setFirewall(firewall{healthCheckNodePorts: true, kubeProxyPort: true})
 	}
 }
 
@@ -71,11 +97,19 @@ func (w *world) answers() hetznersim.Answers {
 	machines, blocked := copyMachines(w.machines), w.firewall
 	return func(_ hetznersim.Balancer, target hetznersim.Target, listener hetznersim.Service) bool {
 		i := slices.IndexFunc(machines, func(m *machine) bool { return m.answersOn(target) })
-		switch port, open := ports[listener.HealthCheck.Port]; {
+		check := listener.HealthCheck
+		port, open := ports[check.Port]
+		// kube-proxy takes a PROXY header for a malformed request.
+		garbled := w.checksCarryHeader && listener.ProxyProtocol && check.HTTP != nil
+		switch {
 		case i < 0 || machines[i].down() || target.Private() && blocked.private || !target.Private() && blocked.public:
 			return false
-		case listener.HealthCheck.Port == kubeProxyPort:
-			return !machines[i].leaving()
+		case check.HTTP != nil && check.HTTP.Path == missingPath:
+			return false
+		case check.Port == kubeProxyPort:
+			return !blocked.kubeProxyPort && !garbled && !machines[i].leaving()
+		case port.needs == readyPods && (blocked.healthCheckNodePorts || garbled):
+			return false
 		default:
 			return open && port.placement.on(machines[i]) >= port.needs
 		}

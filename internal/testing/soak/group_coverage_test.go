@@ -83,6 +83,17 @@ var groupCoverage = coverage{
 		endsWithUploaded:     74,
 		deletesOwnFromShared: 38,
 		endsSharedWithServer: 160,
+
+		opensTest:           650,
+		replacesPassing:     220,
+		replacesFailing:     160,
+		endsGracefulUnasked: 100,
+		endsOnKubeProxy:     210,
+		fallsBackByFirewall: 100,
+		fallsBackByHeader:   32,
+		holdsFailingCheck:   16,
+		retestsOnRequest:    80,
+		retestsInTime:       10,
 	},
 }
 

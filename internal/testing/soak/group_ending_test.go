@@ -2,8 +2,8 @@ package soak
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -20,13 +20,16 @@ func (g *groupWorld) checkEnding() {
 	g.pauseSome()
 	g.stopFaults()
 	g.allowTargets()
-	g.setFirewall(firewall{})
+	if g.firewall.blocksAddresses() {
+		g.setFirewall(firewall{})
+	}
 	g.restUnderRestraints(g.checkPausedNeighbours)
 	for _, k := range g.keys {
 		if ignored(g.services[k]) {
 			g.world.switchIgnore(k)
 		}
 	}
+	g.maybeBlockKubeProxy()
 	for round := 0; g.err == nil; round++ {
 		g.settle()
 		g.checkBalancers()
@@ -35,11 +38,13 @@ func (g *groupWorld) checkEnding() {
 			g.checkQuiet()
 		}
 		if len(blocked) == 0 {
-			g.checkCertificatesLeft()
-			break
+			if g.setFirewall(firewall{}); !g.retestRejected() {
+				g.checkCertificatesLeft()
+				break
+			}
 		}
 		if round == maxRounds {
-			g.failf("the obstacles never end: %s", describeService(g.services[blocked[0]]))
+			g.failf("the obstacles of %v never end", blocked)
 		}
 		for _, k := range blocked {
 			g.followAdvice(k)
@@ -95,6 +100,9 @@ func (g *groupWorld) checkListeners(b hetznersim.Balancer) {
 // checkMembers returns the Services that are not ready. Each must have a cause of its own for that.
 func (g *groupWorld) checkMembers() (blocked []key) {
 	for _, k := range g.keys {
+		if b, found := g.balancerShownBy(g.services[k]); found && wantsBalancer(g.services[k]) {
+			g.checkChecksAtRest(g.modelOf(g.services[k]), b)
+		}
 		switch s := g.services[k]; {
 		case s == nil:
 		case !wantsBalancer(s):
@@ -129,6 +137,9 @@ func (g *groupWorld) checkReady(s serviceModel) {
 			g.failf("%s is ready, and port %d of balancer %d is %+v", k, port.port.Port, b.ID, listener)
 		}
 		g.checkPresented(port, b, listener)
+		if want := port.checkAtRest(port.listener(nil), b); !reflect.DeepEqual(want, listener.HealthCheck) {
+			g.failf("%s is ready, and port %d of balancer %d has the check %+v instead of %+v", k, port.port.Port, b.ID, listener.HealthCheck, want)
+		}
 	}
 	g.checkNotPublic(s)
 	g.checkTraffic(s, b)
@@ -157,7 +168,7 @@ func (g *groupWorld) checkTraffic(s serviceModel, b hetznersim.Balancer) {
 		}
 		for _, listener := range b.Services {
 			passes := asksFor(s.Service, listener) && answers(b, b.Targets[i], listener)
-			if asksFor(s.Service, listener) && (s.needs(m) && !passes || passes && s.placement().on(m) == noPods) {
+			if asksFor(s.Service, listener) && (s.needs(m) && !passes && s.value("lb-check-path") != missingPath || passes && s.placement().on(m) == noPods) {
 				g.failf("the health check for port %d of %s is wrong about %s", listener.ListenPort, k, m.name())
 			}
 		}
@@ -256,7 +267,7 @@ func (g *groupWorld) isInTheWay(b hetznersim.Balancer, s serviceModel, reason st
 		heldMove := placeOf(b) != placeAskedBy(s.Service) && !s.on(consent)
 		g.note(moveHeld, heldMove)
 		// A private-only balancer cannot change its network without an interruption, and a type does not shrink below what is in use.
-		return heldMove || g.waitsForSecondNode(b, s) || s.staysPrivate() || b.PrivateOnly && (!s.privateOnly() || s.network() != b.Network) || len(b.Services) > typeLimits["lb11"].listeners
+		return heldMove || s.heldCheck(b).holds || g.waitsForSecondNode(b, s) || s.staysPrivate() || b.PrivateOnly && (!s.privateOnly() || s.network() != b.Network) || len(b.Services) > typeLimits["lb11"].listeners
 	}
 	return false
 }
@@ -290,6 +301,12 @@ func (g *groupWorld) followAdvice(k key) {
 	if reason == "ChangeHeldBack" && !slices.ContainsFunc(g.machines, g.modelOf(g.services[k]).needs) {
 		reason = "NoTargets"
 	}
+	if b, found := g.balancerShownBy(g.services[k]); found && reason == "ChangeHeldBack" {
+		if held := g.modelOf(g.services[k]).heldCheck(b); held.holds {
+			g.editService(k, "follows the advice for its health check", held.fix)
+			return
+		}
+	}
 	if reason == "ChangeHeldBack" {
 		g.giveSecondNode()
 	}
@@ -308,7 +325,7 @@ func (g *groupWorld) followAdvice(k key) {
 			fixtures.ServicePorts(servicePort(int32(7000 + slices.Index(g.keys, k))))(s)
 			annotate(s, "balancer-type", "auto")
 		case "CertificateFailed":
-			annotate(s, "reconcile-at", strconv.Itoa(g.tally.reconciles))
+			g.forceReconcile(s)
 		case "HetznerRefused":
 			annotate(s, "balancer-type", "lb21")
 		case "PolicyDenied":

@@ -51,7 +51,7 @@ func groupHistory(w *world, seed uint64) {
 	w.profile.all = slices.Concat(w.profile.edits, w.skew(faultOperations), w.skew(g.editsWhileDown()), []operation{{60, (*world).delayWrites}})
 	w.chooseSetup()
 	w.openProject(seed)
-	w.checksTakeTime = w.oneIn(2)
+	w.chooseChecks()
 	g.hasCloudServers = w.oneIn(2)
 	for range 1 + w.rand.IntN(4) {
 		g.addNode()
@@ -85,6 +85,7 @@ func (g *groupWorld) edits() []operation {
 		{1, g.editing(g.editSourceRanges)},
 		{5, g.editing(g.switchInvalid)},
 		{12, g.editing(g.switchSetting)},
+		{8, g.editing(g.switchHealthCheck)},
 		{3, func(*world) { g.addNode() }},
 		{3, editMachine(func(m *machine) { m.joined = !m.joined || m.number == 1 })},
 		{2, editMachine(func(m *machine) { m.pool = map[string]string{"a": "b", "b": "a"}[m.pool] })},
@@ -135,7 +136,7 @@ func (g *groupWorld) createMember(k key) {
 		annotate(s, sharedBalancer, g.anyGroup())
 	}
 	for range g.rand.IntN(3) {
-		pick(g.world, g.editPorts, g.editPolicy, g.editPolicy, g.switchSetting, g.switchSetting, g.switchPrivate, g.switchCertificates)(s)
+		pick(g.world, g.editPorts, g.editPolicy, g.editPolicy, g.switchSetting, g.switchSetting, g.switchPrivate, g.switchCertificates, g.switchHealthCheck)(s)
 	}
 	g.submit(s)
 	g.movePod(k)
@@ -191,6 +192,10 @@ var memberSettings = []choices{
 func (g *groupWorld) switchSetting(s *corev1.Service) {
 	c := pick(g.world, memberSettings...)
 	toggle(s, c.name, pick(g.world, c.value...))
+}
+
+func (g *groupWorld) switchHealthCheck(s *corev1.Service) {
+	pick(g.world, switchCheck, switchGraceful, oneOf("graceful", both...))(g.world, s)
 }
 
 // vanish deletes a Service without letting the operator clean up.

@@ -164,7 +164,7 @@ func (g *groupWorld) isCutOff(b hetznersim.Balancer, m *machine) bool {
 			return false
 		}
 	}
-	return g.firewall != firewall{}
+	return g.firewall.blocksAddresses()
 }
 
 // checkAllAsk is for a change that takes an address from every member.

@@ -88,8 +88,8 @@ func listensFor(b hetznersim.Balancer, s *corev1.Service) bool {
 }
 
 // destinationOf returns the Service that a listener leads to, or nil.
-func (g *groupWorld) destinationOf(listener hetznersim.Service) *corev1.Service {
-	for _, s := range g.services {
+func (w *world) destinationOf(listener hetznersim.Service) *corev1.Service {
+	for _, s := range w.services {
 		if asksFor(s, listener) {
 			return s
 		}

@@ -19,8 +19,6 @@ const (
 	previousOwnerServed     situation = "gives a previous owner a new balancer"
 )
 
-const discardPort = 9
-
 // handOver is the procedure of docs/addresses.md between two Services that are ready, whatever their settings have become.
 type handOver struct {
 	from, to key
@@ -194,6 +192,10 @@ func TestHandOverWaitsForATargetThatAnswers(t *testing.T) {
 	for i, network := range []string{"none", "blue"} {
 		w.placePod(w.keys[i], w.addMachine(false))
 		s := member(w.keys[i], 80, fixtures.Annotations("lb-network", network))
+		if i == 0 {
+			// On standby, the new owner's node would be a target already, by an address that answers.
+			annotate(s, "graceful", "false")
+		}
 		s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
 		w.submit(s)
 	}

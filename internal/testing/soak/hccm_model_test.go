@@ -151,13 +151,7 @@ func (p portModel) keepingUnset(want hetznersim.Service, b hetznersim.Balancer) 
 		keepUnless(p.value("lb-retries"), &check.Retries, now.Retries)
 		check.Timeout = now.Timeout
 	}
-	switch {
-	case check.Port == int(p.service.Spec.HealthCheckNodePort):
-		// kube-proxy does not understand a PROXY header that the listener has kept.
-		if has.ProxyProtocol && now.Port == has.DestinationPort {
-			check.Protocol, check.Port, check.HTTP = hetznersim.TCP, now.Port, nil
-		}
-	case check.HTTP != nil && now.HTTP != nil:
+	if check.HTTP != nil && now.HTTP != nil && !p.hasFallback() {
 		keepUnless(p.value("lb-check-path"), &check.HTTP.Path, now.HTTP.Path)
 	}
 	return want

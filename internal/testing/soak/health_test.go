@@ -54,6 +54,7 @@ func (w *world) noteHealthRead(kept bool) {
 	if !w.checksTakeTime {
 		return
 	}
+	w.noteCheckRead(kept)
 	for _, b := range w.sim.Balancers() {
 		if h := w.own[b.ID]; h != nil {
 			if kept {
@@ -171,8 +172,7 @@ func (s serviceModel) healthVerdict(b hetznersim.Balancer) string {
 	healthy, placed := s.w.healthyChecks(b), s.placement()
 	verdict := "True TargetsHealthy"
 	for _, listener := range b.Services {
-		// A hand-over's test listener has no clients.
-		if listener.DestinationPort == discardPort {
+		if isTest(listener) {
 			continue
 		}
 		served := false

@@ -148,7 +148,7 @@ func (w *world) checkRequest(request hetznersim.Request, idle bool) {
 	switchesIdle := w.allows(serviceModel.saysPrivate) && len(b.Services) == 0 && len(b.Targets) == 1 && b.Targets[0].Server != 0
 	h.mayEmpty = h.mayEmpty || h.unseen || switchesIdle || w.allows(func(s serviceModel) bool { return released(s) || s.on("allow-interruption") })
 	h.deleteRequested = h.deleteRequested || request.Op == hetznersim.OpDeleteBalancer
-	if violation := cmp.Or(w.hccmViolationBy(request, b, h), w.violationBy(request, b, h.unseen), w.heldViolationBy(request.Op, b, h.unseen), w.targetViolationBy(request, b, h)); violation != "" {
+	if violation := cmp.Or(w.hccmViolationBy(request, b, h), w.violationBy(request, b, h.unseen), w.heldViolationBy(request, b, h.unseen), w.targetViolationBy(request, b, h)); violation != "" {
 		w.failf("%s was sent to balancer %d, but %s %s", request.Op, b.ID, k, violation)
 	}
 }
@@ -162,7 +162,7 @@ func (w *world) violationBy(request hetznersim.Request, b hetznersim.Balancer, u
 	case hetznersim.OpEnablePublicInterface:
 		return when(!w.allows(func(s serviceModel) bool { return s.saysPublic() && !s.restricted() }), "must not become public")
 	case hetznersim.OpAddService:
-		// A test listener of a hand-over forwards to the discard port, and so exposes nothing.
+		// A test listener forwards to the discard port, and so exposes nothing.
 		mayOpen := func(s serviceModel) bool { return !s.restricted() && (b.PrivateOnly || unseen || !s.privateOnly()) }
 		return when(!testListener.MatchString(request.Body) && !w.allows(mayOpen), "has source ranges, or is private-only and the balancer still public")
 	case hetznersim.OpDetachFromNetwork:

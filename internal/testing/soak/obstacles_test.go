@@ -112,7 +112,7 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: isPrivate && s.network() != 0 || s.staysPrivate() && !b.PrivateOnly && !unclaimed, reason: "ChangeHeldBack", fix: goPublic},
 		{holds: isPrivate && s.network() == 0 || s.staysPrivate() && !b.PrivateOnly && unclaimed, reason: "ExposureUnconfirmed", fix: goPublic},
 		{holds: w.switches.DowngradeRefused && size == "lb11" && b.Type != size, reason: "HetznerRefused", fix: fixtures.Annotations("balancer-type", b.Type)},
-		{holds: failedCertificate, reason: "CertificateFailed", optional: true, fix: fixtures.Annotations("reconcile-at", strconv.Itoa(w.tally.reconciles))},
+		{holds: failedCertificate, reason: "CertificateFailed", optional: true, fix: w.forceReconcile},
 		{holds: s.needsInterruption(b), reason: "ChangeHeldBack", fix: fixtures.Annotations("allow-interruption", "true")},
 		{holds: s.onlyReadyServerChangesAddress(b), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")},
 		{holds: len(c.wanted) == 0 && !s.attachmentUpToDate(b), reason: "ChangeHeldBack", optional: true, fix: w.provideNode},
@@ -121,6 +121,7 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: refused, reason: "ChangeHeldBack", optional: true, fix: wait},
 		{holds: s.handOverLacksRoom(b), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")},
 		{holds: s.handOverLacksPods(b), reason: "ChangeHeldBack", optional: true, fix: w.provideNode},
+		s.heldCheck(b),
 		{holds: s.heldForHealth(b), reason: "ChangeHeldBack", optional: true, fix: w.provideHealthyNode},
 	}
 }

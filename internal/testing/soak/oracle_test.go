@@ -105,7 +105,9 @@ func (s serviceModel) expect(b hetznersim.Balancer, managed map[string]int64) vi
 		}
 	}
 	for _, port := range s.ports() {
-		want.Listeners[int(port.port.Port)] = normalized(port.keepingUnset(port.listener(managed), b))
+		listener := port.keepingUnset(port.listener(managed), b)
+		listener.HealthCheck = port.checkAtRest(listener, b)
+		want.Listeners[listener.ListenPort] = normalized(listener)
 	}
 	return want
 }

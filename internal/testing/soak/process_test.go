@@ -59,9 +59,9 @@ func (w *world) chooseSetup() {
 		{2, "lb-network", "DEFAULT_NETWORK", "blue"},
 		{8, "deletion-policy", "DEFAULT_DELETION_POLICY", "retain"},
 		{8, "balancer-type", "DEFAULT_LB_TYPE", "auto"},
-		{4, "graceful", "DEFAULT_GRACEFUL", "true"},
+		{3, "graceful", "DEFAULT_GRACEFUL", pick(w, "true", "true", "false")},
 		{8, "lb-ipv6", "IPV6_INGRESS", "true"},
-		{8, "lb-proxy-mode", "DEFAULT_LB_PROXY_MODE_ENABLED", "true"},
+		{6, "lb-proxy-mode", "DEFAULT_LB_PROXY_MODE_ENABLED", "true"},
 	} {
 		if w.oneIn(d.oneIn) {
 			w.setup.defaults[d.annotation] = d.value

@@ -30,14 +30,29 @@ type requestBody struct {
 }
 
 type requestedListener struct {
-	Port     int                `json:"listen_port"`
-	NodePort int                `json:"destination_port"`
-	Check    struct{ Port int } `json:"health_check"`
-	HTTP     struct{ Certificates []int64 }
+	Port          int `json:"listen_port"`
+	NodePort      int `json:"destination_port"`
+	ProxyProtocol bool
+	Check         requestedCheck `json:"health_check"`
+	HTTP          struct{ Certificates []int64 }
+}
+
+type requestedCheck struct {
+	Protocol hetznersim.Protocol
+	Port     int
+	HTTP     struct {
+		Domain, Path, Response string
+		StatusCodes            []string `json:"status_codes"`
+		TLS                    bool
+	}
 }
 
 func (l requestedListener) listener() hetznersim.Service {
-	return hetznersim.Service{ListenPort: l.Port, DestinationPort: l.NodePort, HealthCheck: hetznersim.HealthCheck{Port: l.Check.Port}}
+	check := hetznersim.HealthCheck{Protocol: l.Check.Protocol, Port: l.Check.Port}
+	if http := l.Check.HTTP; check.Protocol == hetznersim.HTTP {
+		check.HTTP = &hetznersim.HealthCheckHTTP{Domain: http.Domain, Path: http.Path, Response: http.Response, StatusCodes: http.StatusCodes, TLS: http.TLS}
+	}
+	return hetznersim.Service{ListenPort: l.Port, DestinationPort: l.NodePort, ProxyProtocol: l.ProxyProtocol, HealthCheck: check}
 }
 
 func (w *world) decode(request hetznersim.Request) write {
@@ -69,6 +84,7 @@ func (w *world) checkWrite(request hetznersim.Request, idle bool) {
 	w.checkNotPaused(decoded)
 	w.checkWithinLimits(decoded)
 	w.checkTakesTraffic(decoded)
+	w.checkReplacement(decoded)
 	if !w.checkForSquatter(decoded) && !w.closesPortLeftBehind(decoded) {
 		w.invariants.checkRequest(request, idle)
 	}

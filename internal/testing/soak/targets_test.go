@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
 
@@ -37,7 +36,7 @@ func (p placement) on(m *machine) pods {
 }
 
 func (s serviceModel) placement() placement {
-	if s.Spec.ExternalTrafficPolicy != corev1.ServiceExternalTrafficPolicyLocal {
+	if !s.isLocal() {
 		return nil
 	}
 	found := placement{}
@@ -58,21 +57,6 @@ func (s serviceModel) placement() placement {
 		return nil
 	}
 	return found
-}
-
-// steersByChecks reports whether every port's health check fails on a node that should get no traffic.
-func (s serviceModel) steersByChecks() bool {
-	if !s.on("graceful") {
-		return false
-	}
-	local := s.placement() != nil
-	return !slices.ContainsFunc(s.ports(), func(p portModel) bool {
-		check := p.check()
-		if local {
-			return check.Port == kubeProxyPort
-		}
-		return check.Port != kubeProxyPort || check.HTTP == nil || check.HTTP.Path != "/healthz"
-	})
 }
 
 // candidates are the machines that may be targets of a Service.
@@ -215,17 +199,14 @@ func (w *world) additionViolation(target hetznersim.Target, b hetznersim.Balance
 	return when(!h.filling || !w.allows(serviceModel.maySteerByChecks), "has no Pod on "+m.name())
 }
 
-func (s serviceModel) maySteerByChecks() bool {
-	return s.steersByChecks() || s.broken() && s.value("graceful") != ""
-}
-
 // needlessRemoval says why a target must stay although its node is not Ready or has no Pod, or returns "".
-// It excuses a balancer that is short of slots, or is to leave its network.
+// It excuses a balancer that is short of slots, or is to leave its network, and a node on standby while a port has another check than it should.
 func (w *world) needlessRemoval(target hetznersim.Target, b hetznersim.Balancer, h *ownedBalancer) string {
 	mayRemove := func(s serviceModel) bool {
 		all := s.targetsOf(s.candidates().all())
 		slots := typeLimits[cmp.Or(when(s.value("balancer-type") == "lb21", b.Type), "lb11")].targets
-		return released(s) || s.broken() || !s.attachmentUpToDate(b) || max(len(all), len(b.Targets)) >= slots || !slices.Contains(all, target)
+		return released(s) || s.broken() || !s.attachmentUpToDate(b) || max(len(all), len(b.Targets)) >= slots || !slices.Contains(all, target) ||
+			s.awaitsCheck(b) && slices.Contains(s.targetsOf(s.candidates().standby), target)
 	}
 	return when(!h.unseen && !w.allows(mayRemove), "should keep "+targetNames([]hetznersim.Target{target})[0])
 }

@@ -54,6 +54,9 @@ type world struct {
 	topology
 	// checksTakeTime is false if every target is healthy at once.
 	checksTakeTime bool
+	// checksCarryHeader says that the checks of a listener with PROXY protocol send its header too.
+	checksCarryHeader bool
+	checkReads        checkReads
 
 	// superseded holds the earlier version of a Service for each event that was sent down its watch.
 	superseded []serviceVersion
@@ -148,7 +151,7 @@ func (w *world) populate(seed uint64) {
 	w.chooseProfile()
 	w.chooseSetup()
 	w.openProject(seed)
-	w.checksTakeTime = w.oneIn(2)
+	w.chooseChecks()
 	w.addMachines()
 	w.maybeLimit()
 	for _, k := range w.keys {
