@@ -84,7 +84,7 @@ func (w *world) attempt(limit int, forced bool) run {
 		}
 		attempt.Filling, attempt.AwaitedHealth, attempt.ChecksPending = w.filling, w.awaitedHealth, readAt.Before(w.checksStarted.Add(settleTime))
 		previous := r.last
-		attempt.FailedChecks = w.failedChecks
+		attempt.FailedChecks, attempt.Settled = w.failedChecks, func(string) bool { return !readAt.Before(w.started.Add(settleTime)) }
 		r.last = w.decide(attempt, began, staleSince)
 		if r.last.Problem == nil {
 			w.filling, w.awaitedHealth = r.last.Filling, r.last.AwaitedHealth

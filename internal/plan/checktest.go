@@ -26,7 +26,11 @@ func testChecks(d *draft) {
 	if hasListenersToMove(d) {
 		return
 	}
-	for _, change := range slices.Clone(d.checkChanges) {
+	// A test that ends frees a listener for the next.
+	isRunning := func(c checkChange) bool {
+		return slices.ContainsFunc(d.simulated.Listeners, func(l balancer.Listener) bool { return slices.ContainsFunc(c.wanted.candidates(), l.Tests) })
+	}
+	for _, change := range slices.Concat(slicex.Filter(d.checkChanges, isRunning), slicex.Without(d.checkChanges, isRunning)) {
 		interim, _ := d.goal.listener(change.wanted.Port)
 		// Otherwise an earlier step has failed or is deferred.
 		if current, open := d.simulated.Listener(interim.Port); open && current.ChecksLike(interim.Listener) && current.NodePort == interim.NodePort {

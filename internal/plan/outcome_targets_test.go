@@ -161,7 +161,11 @@ func (o outcome) checkPreview(preview decision) {
 		return isNode && h.Health == balancer.Unhealthy
 	})
 	inService := slices.ContainsFunc(o.spec.Nodes, func(n balancer.Node) bool { return o.stateOf(n.Name) == 0 && slices.ContainsFunc(n.Targets(), o.has) })
-	if o.surprised || failed || !inService || preview.Poll != 0 || len(o.last.Deferred) > 0 || o.firewall != open || len(o.last.FailedChecks) > 0 {
+	// A preview takes a check to pass that has no result yet, and so holds back one that is replaced at once when it fails.
+	holdsCheck := slices.ContainsFunc(preview.Deferred, func(d balancer.Deferral) bool {
+		return d.Part == balancer.PartCheckRequest && d.Until == balancer.RoomForTest
+	})
+	if o.surprised || failed || holdsCheck || !inService || preview.Poll != 0 || len(o.last.Deferred) > 0 || o.firewall != open || len(o.last.FailedChecks) > 0 {
 		return
 	}
 	if o.waited {
