@@ -29,12 +29,12 @@ func serve(d *draft) {
 	syncNetworkAndTargets(d)
 	disablePublicInterface(d)
 	syncListeners(d)
+	testChecks(d)
 	enablePublicInterfaceAfterHandOver(d)
 	if d.simulated.Algorithm != d.goal.Algorithm {
 		d.do(ChangeAlgorithm{d.simulated.Algorithm, d.goal.Algorithm})
 	}
 	syncReverseDNS(d)
-	testChecks(d)
 	if d.simulated.Name != d.goal.Name {
 		d.do(Rename{From: d.simulated.Name, To: d.goal.Name})
 	}

@@ -127,7 +127,7 @@ func listeners(in input, l layout, ports []sharing.Port, reads *plan.Reads) []pl
 		invalid := port.Kept.Invalid
 		listener := plan.Listener{
 			Listener: port.Listener, Mine: port.Holder == in.Self.Holder(),
-			MayOpen: invalid == balancer.NoPart && !l.restricted, FixedTiming: invalid.Has(balancer.PartCheckTiming),
+			MayOpen: invalid == balancer.NoPart && !l.restricted, FixedTiming: port.Kept.All().Has(balancer.PartCheckTiming),
 		}
 		switch {
 		case invalid.Has(balancer.PartCheckRequest):
