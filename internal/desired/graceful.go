@@ -100,7 +100,7 @@ func (b *builder) preferredCheckPort(v annotation.Values) int {
 }
 
 // keepsStandby reports whether the health checks of all ports keep new connections away from a node
-// that should get none, so that it can stay a target. If robotlb/graceful is broken, package resolve decides.
+// that should get none, so that it can stay a target.
 func (b *builder) keepsStandby(ports []Port) bool {
 	own := NodePorts(b.service)
 	i := slices.IndexFunc(ports, func(port Port) bool { return !slices.Contains(own, port.Check.Port) })
@@ -110,13 +110,7 @@ func (b *builder) keepsStandby(ports []Port) bool {
 		}
 		return true
 	}
-	doesNotSteer := func(port Port) bool {
-		m := b.gracefulMode(b.portValues[port.Port])
-		return m == notGraceful || m == gracefulByDefault && (b.settings.StaticNodes || port.Check.Interval*port.Check.Retries > maxSteeringTime)
-	}
-	// Static nodes stay targets either way, and package resolve must not take them out.
-	if broken := b.values.Broken(annotation.Graceful); broken && (b.settings.StaticNodes || b.asHCCM()) ||
-		!broken && (b.gracefulMode(b.values) == notGraceful || slices.ContainsFunc(ports, doesNotSteer)) {
+	if !b.steersTraffic(ports) {
 		return false
 	}
 	if b.endpoints == nil {
@@ -131,4 +125,16 @@ func (b *builder) keepsStandby(ports []Port) bool {
 			b.values.Origin(annotation.Graceful), b.portValues[ports[i].Port].Origin(annotation.CheckPort))
 	}
 	return i < 0
+}
+
+// steersTraffic reports whether all ports are graceful, and quick enough. If robotlb/graceful is broken, package resolve decides.
+func (b *builder) steersTraffic(ports []Port) bool {
+	// Static nodes stay targets either way, and must not be taken out or held back.
+	if b.values.Broken(annotation.Graceful) {
+		return !b.settings.StaticNodes && !b.asHCCM()
+	}
+	return b.gracefulMode(b.values) != notGraceful && !slices.ContainsFunc(ports, func(port Port) bool {
+		m := b.gracefulMode(b.portValues[port.Port])
+		return m == notGraceful || m == gracefulByDefault && (b.settings.StaticNodes || port.Check.Interval*port.Check.Retries > maxSteeringTime)
+	})
 }

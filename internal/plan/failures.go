@@ -45,8 +45,8 @@ func noteFailure(d *draft, l balancer.Listener, targets []balancer.Target) {
 	if _, known := failureOf(d, l); known {
 		return
 	}
-	others, wait := slicex.Without(d.plan.FailedChecks, func(f balancer.FailedCheck) bool { return isOf(f, l) }), firstRetest
-	if len(others) < len(d.plan.FailedChecks) {
+	isEarlier, wait := func(f balancer.FailedCheck) bool { return isOf(f, l) }, firstRetest
+	if slices.ContainsFunc(d.plan.FailedChecks, isEarlier) {
 		wait = laterRetest
 	}
 	names := slicex.Map(targets, func(t balancer.Target) string {
@@ -56,7 +56,8 @@ func noteFailure(d *draft, l balancer.Listener, targets []balancer.Target) {
 		return t.String()
 	})
 	nodes := notice.List(slices.Compact(slices.Sorted(slices.Values(names))))
-	d.plan.FailedChecks = append(others, balancer.FailedCheck{ID: l.CheckID(), Port: l.Check.Port, Nodes: nodes, Retest: d.snapshot.Now.Add(wait).Truncate(time.Second).UTC()})
+	d.plan.FailedChecks = append(slicex.Without(d.plan.FailedChecks, isEarlier),
+		balancer.FailedCheck{ID: l.CheckID(), Port: l.Check.Port, Nodes: nodes, Retest: d.snapshot.Now.Add(wait).Truncate(time.Second).UTC()})
 }
 
 func explainFailure(d *draft, l balancer.Listener) string {
