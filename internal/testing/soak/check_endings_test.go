@@ -54,15 +54,20 @@ func (w *world) retestsSoon() bool {
 // checkAtRest returns the check that a ready Service's port must have. retestRejected judges whether a rejection has a cause.
 func (p portModel) checkAtRest(wanted hetznersim.Service, b hetznersim.Balancer) hetznersim.HealthCheck {
 	has, _ := listenerOn(b, wanted.ListenPort)
-	switch s := p.service; {
+	s, check := p.service, wanted.HealthCheck
+	switch {
 	case !p.hasFallback() || probeOf(has) == probeOf(wanted):
 	case len(s.witnesses(b, has)) == 0:
 		// Nothing can be tested, so the port may have any earlier check.
 		return has.HealthCheck
 	case isRejected(s.Service) || lacksRoomForTest(b) && !s.on("allow-interruption"):
-		return p.fallback()
+		check = p.fallback()
 	}
-	return wanted.HealthCheck
+	// A check that has replaced one of a port that is gone stays quick until a target is healthy.
+	if now := has.HealthCheck; now.Interval == 3 && now.Retries == 1 && !s.w.hasHealthy(b, has, b.Targets) {
+		check.Interval, check.Timeout, check.Retries = now.Interval, now.Timeout, now.Retries
+	}
+	return check
 }
 
 // wantedOn returns the port's listener as it is, and with the check that it should have.
@@ -109,10 +114,10 @@ func (w *world) forceReconcile(s *corev1.Service) {
 }
 
 // checkChecksAtRest requires that no test listener is left, and that no port lacks a healthy target which the fallback would have.
-// Only a hand-over that is held back keeps its test listeners.
+// Test listeners stay only for a hand-over that is held back, and on a balancer that the Service has yet to claim.
 func (w *world) checkChecksAtRest(s serviceModel, b hetznersim.Balancer) {
 	k := keyOf(s.Service)
-	if slices.ContainsFunc(b.Services, isTest) && (b.Labels["robotlb/hand-over"] == "" || isReady(s.Service)) {
+	if slices.ContainsFunc(b.Services, isTest) && (isReady(s.Service) || b.Labels["robotlb/hand-over"] == "" && (placeOf(b).shared || w.claimed(s, b))) {
 		w.failf("balancer %d of %s is left with a test listener", b.ID, k)
 	}
 	for _, p := range s.ports() {
