@@ -18,7 +18,8 @@ import (
 // settings writes each switch as the table should.
 func settings(switches hetznersim.Switches, behaviour lbmodel.Behaviour) map[string]string {
 	values := map[string]string{}
-	for _, set := range []reflect.Value{reflect.ValueOf(switches), reflect.ValueOf(behaviour)} {
+	// The simulator comes last, because its switch counts here where both have one.
+	for _, set := range []reflect.Value{reflect.ValueOf(behaviour), reflect.ValueOf(switches)} {
 		for field, value := range set.Fields() {
 			if value.Kind() != reflect.Func {
 				values[field.Name] = fmt.Sprint(value)

@@ -6,7 +6,7 @@
 //
 //   - A connection that fails is not tried on another target, and with no healthy target all of them fail.
 //   - An unhealthy target keeps its connections.
-//   - Checks start at a fixed interval, each target's at a random phase. Changing them keeps a target's status.
+//   - Checks start at a fixed interval, each target's at a random phase.
 //   - A new target is healthy with the first check that it passes.
 //   - Each listener has its own health and connection counts, and a change to one leaves the others alone.
 //
@@ -42,6 +42,8 @@ type Behaviour struct {
 	ChecksUseHTTP11 bool
 	// RemovalKeepsConnections lets the open connections of a removed target go on. Otherwise they are cut.
 	RemovalKeepsConnections bool
+	// ServiceChangeResetsHealth makes every target unknown again when the listener changes. Otherwise each keeps its status.
+	ServiceChangeResetsHealth bool
 	// Dial replaces TCP as the way to the targets, for tests on a fake clock.
 	Dial func(context.Context, netip.AddrPort) (net.Conn, error)
 }
@@ -147,6 +149,10 @@ func (b *Balancer) sync(ctx context.Context) {
 		b.listener = listener
 		for _, t := range b.targets {
 			t.stopChecks()
+			if b.behaviour.ServiceChangeResetsHealth {
+				t.health = unchecked()
+				b.report(t, t.health.reported)
+			}
 			b.startChecks(t)
 		}
 	}
