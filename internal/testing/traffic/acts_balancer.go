@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"strconv"
 	"time"
 
@@ -18,38 +19,40 @@ import (
 // holdTime is how long the firewall stays closed after the new targets have turned unhealthy.
 const holdTime = 20 * time.Second
 
+// annotate sets an annotation, or removes it if the value is empty.
 func (t *trial) annotate(ctx context.Context, key, value string) error {
 	t.log.Info("annotating", key, value)
-	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"robotlb/%s": %q}}}`, key, value)
+	encoded := "null"
+	if value != "" {
+		encoded = strconv.Quote(value)
+	}
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"robotlb/%s": %s}}}`, key, encoded)
 	_, err := t.world.Client.CoreV1().Services(namespace).Patch(ctx, t.name, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
 
-// flip turns the switch the other way, and waits until the balancer has the other check.
-func (t *trial) flip(ctx context.Context) error {
-	before := t.balancer.Listener().HealthCheck
-	if err := t.annotate(ctx, "graceful", strconv.FormatBool(t.run.Mode == off)); err != nil {
+func (t *trial) turnOff(ctx context.Context) error {
+	if err := t.annotate(ctx, "graceful", string(off)); err != nil {
 		return err
 	}
-	return await(ctx, func() error {
-		if now := t.balancer.Listener().HealthCheck; now.Port == before.Port || now.Interval == before.Interval {
-			return fmt.Errorf("the check is still on port %d or every %d s", before.Port, before.Interval)
-		}
-		return nil
-	})
+	return t.watchCheckChange(ctx, plainCheck)
 }
 
-// flipAndWatch waits until a wrong check would have turned every target unhealthy.
-func (t *trial) flipAndWatch(ctx context.Context) error {
-	if err := t.flip(ctx); err != nil {
+func (t *trial) awaitUpgrade(ctx context.Context) error {
+	return t.watchCheckChange(ctx, t.checkIn(t.run.Mode))
+}
+
+// watchCheckChange waits for the new health check, and then until a wrong one would have turned every target unhealthy.
+func (t *trial) watchCheckChange(ctx context.Context, want checkKind) error {
+	if err := t.awaitCheck(ctx, want); err != nil {
 		return err
 	}
 	check := t.balancer.Listener().HealthCheck
 	return rig.Sleep(ctx, time.Duration(check.Interval*check.Retries+check.Timeout)*time.Second)
 }
 
-func (t *trial) flipAndRollOut(ctx context.Context) error {
-	if err := t.flipAndWatch(ctx); err != nil {
+func (t *trial) upgradeAndRollOut(ctx context.Context) error {
+	if err := t.awaitUpgrade(ctx); err != nil {
 		return err
 	}
 	if targets := t.balancer.Targets(); len(targets) != t.workload.size() {
@@ -58,11 +61,21 @@ func (t *trial) flipAndRollOut(ctx context.Context) error {
 	return t.rollOut(ctx)
 }
 
+// createUnderLoad starts the clients with the Service, so that they fail for as long as it takes to serve.
+func (t *trial) createUnderLoad(ctx context.Context) error {
+	t.startClients(ctx)
+	if err := t.createService(ctx); err != nil {
+		return err
+	}
+	// No warm-up came before, and the verdict needs some finished downloads.
+	return rig.Sleep(ctx, warmUp)
+}
+
 // loseOneCheck drops packets to the checked port of the Pod's node until one check has failed.
 func (t *trial) loseOneCheck(ctx context.Context) error {
 	node, port := t.world.Node(t.original[0].Spec.NodeName), t.balancer.Listener().HealthCheck.Port
 	before, _ := t.target(node.PrivateIP())
-	if err := node.ClosePort(port); err != nil {
+	if err := node.ClosePort(node.PrivateIP(), port); err != nil {
 		return err
 	}
 	err := await(ctx, func() error {
@@ -71,13 +84,15 @@ func (t *trial) loseOneCheck(ctx context.Context) error {
 		}
 		return nil
 	})
-	return errors.Join(err, node.OpenPort(port))
+	return errors.Join(err, node.OpenPort(node.PrivateIP(), port))
 }
 
 // moveBehindFirewall asks for private targets that cannot be reached. The public ones must stay
 // until the firewall opens, and then go.
 func (t *trial) moveBehindFirewall(ctx context.Context) error {
-	if err := t.firewall((*cluster.Node).ClosePort); err != nil {
+	listener := t.balancer.Listener()
+	ports := []int{listener.DestinationPort, listener.HealthCheck.Port}
+	if err := t.world.firewall((*cluster.Node).ClosePort, cluster.PrivateIP, ports...); err != nil {
 		return err
 	}
 	if err := t.annotate(ctx, "lb-network", rig.Network); err != nil {
@@ -97,7 +112,7 @@ func (t *trial) moveBehindFirewall(ctx context.Context) error {
 		given = fmt.Errorf("public targets were given up while the firewall was closed; the targets are %v", t.balancer.Targets())
 	}
 	t.log.Info("opening the firewall")
-	if err := t.firewall((*cluster.Node).OpenPort); err != nil {
+	if err := t.world.firewall((*cluster.Node).OpenPort, cluster.PrivateIP, ports...); err != nil {
 		return err
 	}
 	return errors.Join(given, await(ctx, func() error {
@@ -109,14 +124,14 @@ func (t *trial) moveBehindFirewall(ctx context.Context) error {
 	}))
 }
 
-// firewall opens or closes the Service's nodePort on the private addresses of all nodes.
-func (t *trial) firewall(change func(*cluster.Node, int) error) error {
+// firewall opens or closes ports on one address of every node.
+func (w *world) firewall(change func(*cluster.Node, netip.Addr, int) error, address func(node int) netip.Addr, ports ...int) (err error) {
 	for number := 1; number <= nodes; number++ {
-		if err := change(t.world.Node(cluster.NodeName(number)), t.balancer.Listener().DestinationPort); err != nil {
-			return err
+		for _, port := range ports {
+			err = errors.Join(err, change(w.Node(cluster.NodeName(number)), address(number), port))
 		}
 	}
-	return nil
+	return err
 }
 
 // targetsByKind counts the targets that have a status.

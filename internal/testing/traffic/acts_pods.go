@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"robotlb/internal/slicex"
 	"robotlb/internal/testing/hetznersim"
 	"robotlb/internal/testing/rig"
 	"robotlb/internal/testing/traffic/cluster"
@@ -23,13 +23,6 @@ func (t *trial) rollOut(ctx context.Context) error {
 		return err
 	}
 	return t.awaitReplaced(ctx, t.original...)
-}
-
-func (t *trial) evictOne(ctx context.Context) error {
-	if err := t.evict(ctx, t.original[0].Spec.NodeName); err != nil {
-		return err
-	}
-	return t.awaitReplaced(ctx, t.original[0])
 }
 
 func (t *trial) deleteOne(ctx context.Context) error {
@@ -73,9 +66,13 @@ func (t *trial) awaitNodeLoss(ctx context.Context) error {
 	})
 }
 
-func (t *trial) awaitScaleDown(ctx context.Context) error {
+func (t *trial) awaitDrained(ctx context.Context) error {
 	evicted, _ := podOn(t.original, cluster.NodeName(leavingNode))
-	if err := t.awaitReplaced(ctx, evicted); err != nil {
+	return t.awaitReplaced(ctx, evicted)
+}
+
+func (t *trial) awaitScaleDown(ctx context.Context) error {
+	if err := t.awaitDrained(ctx); err != nil {
 		return err
 	}
 	return await(ctx, func() error {
@@ -95,25 +92,26 @@ func (t *trial) awaitJoin(ctx context.Context) error {
 }
 
 func (t *trial) awaitJoinAndTraffic(ctx context.Context) error {
+	return t.awaitTraffic(ctx, joiningNode)
+}
+
+func (t *trial) awaitReturn(ctx context.Context) error { return t.awaitTraffic(ctx, leavingNode) }
+
+// awaitTraffic waits until a node is a healthy target that gets new connections.
+func (t *trial) awaitTraffic(ctx context.Context, node int) error {
+	before, _ := t.target(cluster.PrivateIP(node))
 	return await(ctx, func() error {
-		if target, _ := t.target(cluster.PrivateIP(joiningNode)); target.Status != hetznersim.Healthy || target.Connections == 0 {
-			return fmt.Errorf("the new node is no healthy target with traffic; the targets are %v", t.balancer.Targets())
+		if target, _ := t.target(cluster.PrivateIP(node)); target.Status != hetznersim.Healthy || target.Connections == before.Connections {
+			return fmt.Errorf("%s is no healthy target with traffic; the targets are %v", cluster.NodeName(node), t.balancer.Targets())
 		}
 		return nil
 	})
 }
 
 func (t *trial) target(ip netip.Addr) (lbmodel.Target, bool) {
-	return find(t.balancer.Targets(), func(target lbmodel.Target) bool { return target.IP == ip })
+	return slicex.Find(t.balancer.Targets(), func(target lbmodel.Target) bool { return target.IP == ip })
 }
 
 func podOn(pods []corev1.Pod, node string) (corev1.Pod, bool) {
-	return find(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == node })
-}
-
-func find[T any](items []T, match func(T) bool) (item T, found bool) {
-	if i := slices.IndexFunc(items, match); i >= 0 {
-		return items[i], true
-	}
-	return item, false
+	return slicex.Find(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == node })
 }

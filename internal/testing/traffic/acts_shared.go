@@ -61,8 +61,8 @@ func (t *trial) underLoad(ctx context.Context, act func(context.Context) error) 
 	if err := errors.Join(act(ctx), t.finish(ctx)); err != nil {
 		return fmt.Errorf("%s: %w", t.name, err)
 	}
-	if tally := t.tally; tally.Requests == 0 || len(tally.Failures)+len(tally.CutOn) > 0 {
-		return fmt.Errorf("%s lost %d of %d requests and %d downloads", t.name, len(tally.Failures), tally.Requests, len(tally.CutOn))
+	if tally := t.tally; tally.Requests() == 0 || len(tally.Failures)+len(tally.CutOn) > 0 {
+		return fmt.Errorf("%s lost %d of %d requests and %d downloads", t.name, len(tally.Failures), tally.Requests(), len(tally.CutOn))
 	}
 	return nil
 }
@@ -78,34 +78,16 @@ func (t *trial) addOther(ctx context.Context) error {
 	return t.other.underLoad(ctx, t.bothShowAddress)
 }
 
-// share founds the group on a balancer of the Service's own, whose only targets are the nodes with its Pods.
-func (t *trial) share(ctx context.Context) error {
-	if err := t.annotate(ctx, "balancer", t.run.balancerName()); err != nil {
-		return err
-	}
-	if err := t.annotate(ctx, "shared-balancer", t.run.String()); err != nil {
-		return err
-	}
-	return await(ctx, t.givesSettings)
-}
-
+// shareAndAddOther founds the group on a balancer that was not graceful, so that its only targets are the nodes with Pods.
 func (t *trial) shareAndAddOther(ctx context.Context) error {
-	if err := t.share(ctx); err != nil {
+	err := errors.Join(t.annotate(ctx, "balancer", t.run.balancerName()), t.annotate(ctx, "graceful", ""), t.annotate(ctx, "shared-balancer", t.run.String()))
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(await(ctx, t.givesSettings), t.awaitCheck(ctx, kubeProxyCheck)); err != nil {
 		return err
 	}
 	return t.addOther(ctx)
-}
-
-func (t *trial) foundInPlaceWithOther(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{t.deploy, t.share, t.other.deployAsMember} {
-		if err := step(ctx); err != nil {
-			return err
-		}
-	}
-	if targets := t.balancer.Targets(); len(targets) != t.workload.size() {
-		return fmt.Errorf("nodes without a Pod are targets before the rolling update: %v", targets)
-	}
-	return nil
 }
 
 func (t *trial) bothShowAddress(ctx context.Context) error {

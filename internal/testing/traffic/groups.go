@@ -20,6 +20,8 @@ const (
 	operatorStopped groupName = "operator-stopped"
 	nodeJoins       groupName = "node-joins"
 	nodeDrains      groupName = "node-drains"
+	nodeReboots     groupName = "node-reboots"
+	upgrades        groupName = "upgrades"
 	nodeDies        groupName = "node-dies"
 	sharedBalancers groupName = "shared-balancers"
 )
@@ -34,19 +36,21 @@ type group struct {
 // The slowest groups come first, and those with the most traffic are apart.
 var groups = []group{
 	{name: changes},
-	{name: operatorStopped, before: (*world).stopOperator, after: (*world).restartOperator},
 	{name: nodeDies, before: (*world).killNode},
-	{name: nodeDrains, before: (*world).scaleDown},
+	{name: upgrades, before: (*world).upgrade},
 	{name: rollouts},
-	{name: nodeJoins, before: (*world).addNode},
+	{name: nodeReboots, before: (*world).drainAndReboot},
+	{name: operatorStopped, before: (*world).stopOperator, after: (*world).restartOperator},
 	{name: sharedBalancers},
+	{name: nodeDrains, before: (*world).scaleDown},
+	{name: nodeJoins, before: (*world).addNode},
 }
 
 const (
 	// leavingNode is the node that dies or is drained.
 	leavingNode = 1
 	joiningNode = nodes + 1
-	// bootTime is how long a joining node is NotReady, with no kube-proxy.
+	// bootTime is how long a joining node is NotReady, with no kube-proxy, and how long a rebooting one is silent.
 	bootTime = 15 * time.Second
 	// drainTime is the time from the autoscaler's taint to the end of the server.
 	drainTime       = 25 * time.Second
@@ -60,7 +64,7 @@ func (w *world) stopOperator(context.Context) error {
 
 // restartOperator is part of the case, since a stopped operator's zero writes would show nothing.
 func (w *world) restartOperator(ctx context.Context) error {
-	if err := w.startOperator(ctx); err != nil {
+	if err := w.startOperator(ctx, w.binary); err != nil {
 		return err
 	}
 	return rig.Await(ctx, time.Minute, func() error {
@@ -72,10 +76,30 @@ func (w *world) restartOperator(ctx context.Context) error {
 	})
 }
 
+func (w *world) upgrade(ctx context.Context) error {
+	if err := w.stopOperator(ctx); err != nil {
+		return err
+	}
+	return w.startOperator(ctx, w.binary)
+}
+
 func (w *world) addNode(ctx context.Context) error { return w.AddNode(ctx, joiningNode, bootTime) }
 
 func (w *world) killNode(context.Context) error {
 	return w.Node(cluster.NodeName(leavingNode)).PowerOff()
+}
+
+// drainAndReboot does what kured does: cordon, evict, reboot as soon as the Pods are gone, uncordon.
+func (w *world) drainAndReboot(ctx context.Context) error {
+	node := w.Node(cluster.NodeName(leavingNode))
+	if err := node.SetCordoned(ctx, true); err != nil {
+		return err
+	}
+	w.each(func(t *trial) error { return errors.Join(t.evict(ctx, node.Name), t.awaitDrained(ctx)) })
+	if err := node.Reboot(ctx, bootTime); err != nil {
+		return err
+	}
+	return node.SetCordoned(ctx, false)
 }
 
 // scaleDown does what the cluster autoscaler does: taint, evict, delete the server, delete the Node.

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"robotlb/internal/slicex"
 	"robotlb/internal/testing/controlplane"
 	"robotlb/internal/testing/traffic/cluster"
 	"robotlb/internal/testing/traffic/sandbox"
@@ -24,9 +25,10 @@ const jobVariable = "TRAFFIC_TEST_JOB"
 
 // job is the work of one sandbox, which prints its results as JSON.
 type job struct {
-	Group  groupName
-	Runs   []run
-	Binary string
+	Group groupName
+	Runs  []run
+	// FirstBinary runs until the change begins, and Binary is the one under test.
+	FirstBinary, Binary string
 	// Logs is a directory that outlives the sandbox, if one is wanted.
 	Logs string
 }
@@ -43,11 +45,21 @@ func (l launcher) launch(ctx context.Context, runs []run) ([]result, error) {
 	if err := l.prepare(); err != nil {
 		return nil, err
 	}
+	var previous string
+	if slices.ContainsFunc(runs, func(r run) bool { return r.group() == upgrades }) {
+		var err error
+		if previous, err = previousProgram(ctx); err != nil {
+			return nil, err
+		}
+	}
 	results, errs := make([][]result, len(groups)), make([]error, len(groups))
 	var running errgroup.Group
 	running.SetLimit(l.parallel)
 	for i, g := range groups {
-		j := job{Group: g.name, Binary: l.binary, Runs: slices.DeleteFunc(slices.Clone(runs), func(r run) bool { return r.group() != g.name })}
+		j := job{Group: g.name, FirstBinary: l.binary, Binary: l.binary, Runs: slicex.Filter(runs, func(r run) bool { return r.group() == g.name })}
+		if g.name == upgrades {
+			j.FirstBinary = previous
+		}
 		if l.logs != "" {
 			j.Logs = filepath.Join(l.logs, string(g.name))
 		}

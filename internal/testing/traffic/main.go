@@ -31,7 +31,7 @@ func main() {
 	var s selection
 	var l launcher
 	flag.StringVar(&s.cases, "case", "", "run only these cases, separated by commas: "+strings.Join(caseNames(), ", "))
-	flag.StringVar(&s.modes, "graceful", "", "run only with robotlb/graceful on, or only with it off")
+	flag.StringVar(&s.modes, "graceful", "", "run only with these values of robotlb/graceful: unset, true, false")
 	flag.StringVar(&s.retries, "retries", "", "run with each of these values of robotlb/lb-retries, such as 1,2,3")
 	flag.BoolVar(&s.roundRobin, "round-robin", false, "use that algorithm in all cases, in place of the default, least connections")
 	flag.IntVar(&s.repeat, "repeat", 1, "make each run this many times, since losses depend on when the checks fall")

@@ -6,14 +6,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"robotlb/internal/testing/traffic/lbmodel"
 )
 
 // mode is the value of robotlb/graceful with which a Service starts.
 type mode string
 
 const (
-	on  mode = "on"
-	off mode = "off"
+	unset mode = "unset"
+	on    mode = "true"
+	off   mode = "false"
 )
 
 // run is one case under one set of conditions: a Service, and a row of the table.
@@ -33,13 +36,19 @@ func (r run) testCase() testCase {
 }
 
 // String is the name of the Service and its workload.
-func (r run) String() string { return fmt.Sprintf("%s-%s-%d", r.Case, r.Mode, r.Number) }
+func (r run) String() string { return fmt.Sprintf("%s-%d", r.Case, r.Number) }
 
 func (r run) balancerName() string { return r.String() + "." + namespace }
 
+func (r run) behaviour() lbmodel.Behaviour {
+	behaviour := r.testCase().model
+	behaviour.TrafficBeforeCheck = r.TrafficBeforeCheck
+	return behaviour
+}
+
 // group keeps the baseline's many Hetzner requests out of the count of the rollouts that should need none.
 func (r run) group() groupName {
-	if group := r.testCase().group; group != rollouts || r.Mode == on {
+	if group := r.testCase().group; group != rollouts || r.Mode != off {
 		return group
 	}
 	return changes
@@ -54,7 +63,7 @@ type selection struct {
 
 func (s selection) runs() ([]run, error) {
 	names, nameErr := choose("case", s.cases, caseNames())
-	modes, modeErr := choose("graceful", s.modes, []string{string(off), string(on)})
+	modes, modeErr := choose("graceful", s.modes, []string{string(off), string(unset), string(on)})
 	retries, retriesErr := []string{"0"}, error(nil)
 	if s.retries != "" {
 		retries, retriesErr = choose("retries", s.retries, []string{"1", "2", "3", "4", "5"})
@@ -72,7 +81,7 @@ func (s selection) runs() ([]run, error) {
 		}
 	}
 	if len(runs) == 0 {
-		return nil, errors.New("nothing to run: -repeat must be at least 1, and some cases run only with -graceful on or only with off")
+		return nil, errors.New("nothing to run: -repeat must be at least 1, and most cases run only with -graceful unset")
 	}
 	return runs, nil
 }

@@ -11,12 +11,12 @@ func TestSelection(t *testing.T) {
 		flags selection
 		want  string
 	}{
-		{selection{cases: "rolling-update", repeat: 1}, "off 0 wait; off 0 at once; on 0 wait; on 0 at once"},
-		{selection{cases: "turn-off", repeat: 2}, "on 0 wait; on 0 wait; on 0 at once; on 0 at once"},
-		{selection{cases: "proxy", modes: "on", retries: "1,3", repeat: 1}, "on 1 wait; on 1 at once; on 3 wait; on 3 at once"},
+		{selection{cases: "rolling-update", repeat: 1}, "false 0 wait; false 0 at once; unset 0 wait; unset 0 at once"},
+		{selection{cases: "turn-off", repeat: 2}, "unset 0 wait; unset 0 wait; unset 0 at once; unset 0 at once"},
+		{selection{cases: "reboot-cluster", modes: "true", retries: "1,3", repeat: 1}, "true 1 wait; true 1 at once; true 3 wait; true 3 at once"},
 		{selection{cases: "rollout", repeat: 1}, `-case "rollout" is unknown: expected rolling-update, `},
 		{selection{retries: "0", repeat: 1}, `-retries "0" is unknown: expected 1, 2, 3, 4, 5`},
-		{selection{cases: "firewall", modes: "on", repeat: 1}, "nothing to run: "},
+		{selection{cases: "firewall", modes: "true", repeat: 1}, "nothing to run: "},
 	} {
 		runs, err := c.flags.runs()
 		var described []string

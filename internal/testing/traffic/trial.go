@@ -30,9 +30,10 @@ const (
 // trial carries out one run.
 type trial struct {
 	run      run
+	testCase testCase
+	workload workload
 	world    *world
 	name     string
-	workload workload
 	service  *corev1.Service
 	balancer *lbmodel.Balancer
 	log      *slog.Logger
@@ -51,50 +52,70 @@ type trial struct {
 
 func newTrial(ctx context.Context, w *world, r run) *trial {
 	c := r.testCase()
-	behaviour := lbmodel.Behaviour{TrafficBeforeCheck: r.TrafficBeforeCheck, ChecksCarryProxyHeader: c.checksCarryProxyHeader}
 	trialOf := func(service *corev1.Service) *trial {
 		log := w.log.With("run", service.Name)
 		return &trial{
-			run: r, world: w, name: service.Name, workload: c.workload, service: service, log: log,
-			balancer: lbmodel.Start(ctx, w.project.Sim, r.balancerName(), int(service.Spec.Ports[0].Port), behaviour, log),
+			run: r, testCase: c, workload: c.workload, world: w, name: service.Name, service: service, log: log,
+			balancer: lbmodel.Start(ctx, w.project.Sim, r.balancerName(), int(service.Spec.Ports[0].Port), r.behaviour(), log),
 		}
 	}
 	t := trialOf(serviceOf(r, r.String(), c.service...))
 	if c.sharing != nil {
-		t.other = trialOf(serviceOf(r, r.String()+"-other", append(slices.Clone(c.sharing.other), fixtures.Ports(otherPort))...))
+		// The mode is that of the first Service alone.
+		r.Mode = unset
+		t.other = trialOf(serviceOf(r, t.name+"-other", append(slices.Clone(c.sharing.other), fixtures.Ports(otherPort))...))
 	}
 	return t
 }
 
 func (t *trial) setUp(ctx context.Context) error {
-	if s := t.run.testCase().sharing; s != nil {
+	if s := t.testCase.sharing; s != nil {
 		return s.setUp(t, ctx)
+	}
+	if t.testCase.createsService {
+		return t.createWorkload(ctx)
 	}
 	return t.deploy(ctx)
 }
 
-// deploy creates the workload and then its Service, and waits until the balancer is at rest.
 func (t *trial) deploy(ctx context.Context) error {
+	if err := t.createWorkload(ctx); err != nil {
+		return err
+	}
+	return t.createService(ctx)
+}
+
+func (t *trial) createWorkload(ctx context.Context) error {
 	if err := t.workload.create(ctx, t.world.Client, t.name); err != nil {
 		return err
 	}
-	err := t.awaitPods(ctx, func(pods []corev1.Pod) error {
+	return t.awaitPods(ctx, func(pods []corev1.Pod) error {
 		t.original = pods
 		return allReady(pods, t.workload.size())
 	})
-	if err != nil {
+}
+
+// createService waits until the balancer is at rest.
+func (t *trial) createService(ctx context.Context) (err error) {
+	if err := t.blockCheckPort(); err != nil {
 		return err
 	}
-	service, err := t.world.Client.CoreV1().Services(namespace).Create(ctx, t.service, metav1.CreateOptions{})
-	if err != nil {
+	if t.service, err = t.world.Client.CoreV1().Services(namespace).Create(ctx, t.service, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	serving := nodes
-	if service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal {
+	if t.isLocal() {
 		serving = t.workload.size()
 	}
 	// The Pods become available meanwhile.
 	if err := rig.Sleep(ctx, delaySeconds*time.Second); err != nil {
+		return err
+	}
+	check := t.checkIn(t.run.Mode)
+	if t.testCase.group == upgrades {
+		check = plainCheck
+	}
+	if err := t.awaitCheck(ctx, check); err != nil {
 		return err
 	}
 	return await(ctx, func() error {
@@ -106,9 +127,17 @@ func (t *trial) deploy(ctx context.Context) error {
 	})
 }
 
-func (t *trial) warmUp(ctx context.Context) error {
+func (t *trial) isLocal() bool {
+	return t.service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+}
+
+func (t *trial) startClients(ctx context.Context) {
 	ctx, t.stopClients = context.WithCancel(ctx)
 	t.started, t.clients = time.Now(), web.StartClients(ctx, t.balancer.Dial, t.log)
+}
+
+func (t *trial) warmUp(ctx context.Context) error {
+	t.startClients(ctx)
 	err := rig.Sleep(ctx, warmUp)
 	if tally := t.clients.Tally(); len(tally.Failures) > 0 {
 		return fmt.Errorf("%d requests failed before the change, the first with: %w", len(tally.Failures), tally.Failures[0].Err)
@@ -118,7 +147,7 @@ func (t *trial) warmUp(ctx context.Context) error {
 
 func (t *trial) act(ctx context.Context) error {
 	defer func() { t.acted = time.Now() }()
-	return t.run.testCase().act(t, ctx)
+	return t.testCase.act(t, ctx)
 }
 
 // finish waits until every ready Pod has served a client and requests no longer fail, and stops the clients.

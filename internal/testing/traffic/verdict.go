@@ -25,7 +25,9 @@ type result struct {
 	// FailedByRemoval counts those that were under way on a target when it was removed.
 	FailedByRemoval int
 	// Failing is the time from sending the first failed request to sending the last.
-	Failing   time.Duration
+	Failing time.Duration
+	// Outage is the longest such time in which no request that was sent got an answer.
+	Outage    time.Duration
 	Downloads int
 	// CutOn names the node of the Pod of each cut download.
 	CutOn []string
@@ -38,7 +40,7 @@ type result struct {
 }
 
 func summarize(tally web.Tally, rest time.Time) result {
-	r := result{Requests: tally.Requests, Failed: len(tally.Failures), Downloads: tally.Downloads, CutOn: tally.CutOn}
+	r := result{Requests: tally.Requests(), Failed: len(tally.Failures), Downloads: tally.Downloads, CutOn: tally.CutOn}
 	var sent []time.Time
 	for _, failure := range tally.Failures {
 		sent = append(sent, failure.Sent)
@@ -50,9 +52,24 @@ func summarize(tally web.Tally, rest time.Time) result {
 		}
 	}
 	if len(sent) > 0 {
-		r.Failing = slices.MaxFunc(sent, time.Time.Compare).Sub(slices.MinFunc(sent, time.Time.Compare))
+		slices.SortFunc(sent, time.Time.Compare)
+		r.Failing = sent[len(sent)-1].Sub(sent[0])
+		r.Outage = longestOutage(sent, slices.SortedFunc(slices.Values(tally.Answered), time.Time.Compare))
 	}
 	return r
+}
+
+// longestOutage takes the sorted times at which requests were sent.
+func longestOutage(failed, answered []time.Time) (longest time.Duration) {
+	var began time.Time
+	answersBefore := -1
+	for _, sent := range failed {
+		if answers, _ := slices.BinarySearchFunc(answered, sent, time.Time.Compare); answers != answersBefore {
+			began, answersBefore = sent, answers
+		}
+		longest = max(longest, sent.Sub(began))
+	}
+	return longest
 }
 
 // goal is one demand on a result.
@@ -62,14 +79,15 @@ type goal struct {
 }
 
 var (
-	someFail         = goal{"some fail", func(r result) bool { return r.Failed > 0 }}
-	noneAtRest       = goal{"none at rest", func(r result) bool { return r.FailedAtRest == 0 }}
-	failingAtMost10s = goal{"for at most 10 s", func(r result) bool { return r.Failing <= 10*time.Second }}
-	noCuts           = goal{"0 cut", func(r result) bool { return len(r.CutOn) == 0 }}
-	noWrites         = goal{"0 writes", func(r result) bool { return r.Writes == 0 }}
-	onlyItsOwnCuts   = goal{"only its own cut", func(r result) bool {
+	someFail       = goal{"some fail", func(r result) bool { return r.Failed > 0 }}
+	noneAtRest     = goal{"none at rest", func(r result) bool { return r.FailedAtRest == 0 }}
+	noCuts         = goal{"0 cut", func(r result) bool { return len(r.CutOn) == 0 }}
+	noWrites       = goal{"0 writes", func(r result) bool { return r.Writes == 0 }}
+	onlyItsOwnCuts = goal{"only its own cut", func(r result) bool {
 		return !slices.ContainsFunc(r.CutOn, func(node string) bool { return node != cluster.NodeName(leavingNode) })
 	}}
+	// While a dead Pod gets half of the requests, a dozen fail in a row by chance, but not those of a whole second.
+	noOutage = goal{"never all for 1 s", func(r result) bool { return r.Outage < time.Second }}
 	// The change must remove targets that carry traffic, and no operator can save what is under way on them.
 	noneFailIfTargetsWait = goal{"old targets stay; if new ones wait, 0 fail but on a removed target", func(r result) bool {
 		return r.TrafficBeforeCheck || r.Failed == r.FailedByRemoval
@@ -84,6 +102,10 @@ func failedAtMost(limit int) goal {
 		text = "0 fail"
 	}
 	return goal{text, func(r result) bool { return r.Failed <= limit }}
+}
+
+func failingAtMost(limit time.Duration) goal {
+	return goal{fmt.Sprintf("for at most %.0f s", limit.Seconds()), func(r result) bool { return r.Failing <= limit }}
 }
 
 func (r result) goals() []goal { return r.testCase().goals[r.Mode] }

@@ -90,8 +90,8 @@ func serviceOf(r run, name string, options ...fixtures.ServiceOption) *corev1.Se
 	service := fixtures.Service(namespace, name, options...)
 	service.Spec.Selector = labelsOf(name)
 	service.Spec.Ports[0].TargetPort = intstr.FromInt(cluster.PodPort)
-	if r.Mode == on {
-		fixtures.Annotations("graceful", "true")(service)
+	if r.Mode != unset {
+		fixtures.Annotations("graceful", string(r.Mode))(service)
 	}
 	if r.RoundRobin {
 		roundRobin(service)

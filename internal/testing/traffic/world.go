@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"robotlb/internal/slicex"
 	"robotlb/internal/testing/hetznersim"
 	"robotlb/internal/testing/rig"
 	"robotlb/internal/testing/traffic/cluster"
@@ -93,6 +94,7 @@ func (w *world) start(ctx context.Context, j job, abort context.CancelCauseFunc)
 	for _, r := range j.Runs {
 		w.trials = append(w.trials, newTrial(ctx, w, r))
 	}
+	w.project.Observe(w.checkTestListeners(ctx))
 	var booting errgroup.Group
 	for number := 1; number <= nodes; number++ {
 		booting.Go(func() error { return w.AddNode(ctx, number, 0) })
@@ -100,13 +102,33 @@ func (w *world) start(ctx context.Context, j job, abort context.CancelCauseFunc)
 	if err := booting.Wait(); err != nil {
 		return err
 	}
-	return w.startOperator(ctx)
+	return w.startOperator(ctx, j.FirstBinary)
 }
 
-func (w *world) startOperator(ctx context.Context) (err error) {
-	w.log.Info("starting robotlb")
-	w.operator, err = w.StartOperator(ctx, w.binary, w.project.Variables()...)
+func (w *world) startOperator(ctx context.Context, binary string) (err error) {
+	w.log.Info("starting robotlb", "binary", binary)
+	w.operator, err = w.StartOperator(ctx, binary, w.project.Variables()...)
 	return err
+}
+
+// checkTestListeners starts a model for each test listener when it first opens, so that its health checks run.
+func (w *world) checkTestListeners(ctx context.Context) func(hetznersim.Change) {
+	type listener struct {
+		balancer string
+		port     int
+	}
+	var started sync.Map
+	return func(c hetznersim.Change) {
+		t, found := slicex.Find(w.trials, func(t *trial) bool { return c.After != nil && c.After.Name == t.run.balancerName() })
+		if !found {
+			return
+		}
+		for _, test := range slicex.Filter(c.After.Services, isTestListener) {
+			if _, runs := started.LoadOrStore(listener{c.After.Name, test.ListenPort}, true); !runs {
+				lbmodel.Start(ctx, w.project.Sim, c.After.Name, test.ListenPort, t.run.behaviour(), t.log.With("test", test.ListenPort))
+			}
+		}
+	}
 }
 
 // play takes all trials through their stages together. A trial that goes wrong after the set-up fails alone.
@@ -117,7 +139,12 @@ func (w *world) play(ctx context.Context, g group) ([]result, error) {
 			return nil, fmt.Errorf("set up %s: %w\n%s", t.run, t.err, w.operator.LogTail())
 		}
 	}
-	w.each(func(t *trial) error { return t.warmUp(ctx) })
+	w.each(func(t *trial) error {
+		if t.testCase.createsService {
+			return nil
+		}
+		return t.warmUp(ctx)
+	})
 
 	w.log.Info("the change begins")
 	w.project.ResetRequests()

@@ -97,19 +97,28 @@ func nodeNetwork(number int) (sandbox.Network, error) {
 	)
 }
 
-// ClosePort silently drops what arrives for a port of the node's private address, as the Robot firewall does.
-func (n *Node) ClosePort(port int) error {
-	return n.network.NFT(fmt.Sprintf("add element ip firewall closed { %s . %d }", PrivateIP(n.number), port))
+// ClosePort silently drops what arrives for a port of one of the node's addresses, as the Robot firewall does.
+func (n *Node) ClosePort(ip netip.Addr, port int) error {
+	return n.network.NFT(fmt.Sprintf("add element ip firewall closed { %s . %d }", ip, port))
 }
 
 // OpenPort undoes ClosePort.
-func (n *Node) OpenPort(port int) error {
-	return n.network.NFT(fmt.Sprintf("delete element ip firewall closed { %s . %d }", PrivateIP(n.number), port))
+func (n *Node) OpenPort(ip netip.Addr, port int) error {
+	return n.network.NFT(fmt.Sprintf("delete element ip firewall closed { %s . %d }", ip, port))
 }
 
 // disconnect drops all packets but ARP, so that a connection gets no answer rather than an error.
 func (n *Node) disconnect() error {
-	return n.network.NFT("add rule ip firewall in drop", "add rule ip firewall out drop")
+	return n.network.NFT(
+		"add table ip off",
+		"add chain ip off in { type filter hook prerouting priority raw; policy drop; }",
+		"add chain ip off out { type filter hook postrouting priority filter; policy drop; }",
+	)
+}
+
+// reconnect undoes disconnect, and removes kube-proxy's rules, which do not outlast a reboot.
+func (n *Node) reconnect() error {
+	return n.network.NFT("delete table ip off", "delete table ip kube-proxy")
 }
 
 // relay makes an address of the sandbox's own loopback available on that of a node.

@@ -11,6 +11,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
@@ -44,7 +45,6 @@ func (c *Cluster) AddNode(ctx context.Context, number int, delay time.Duration) 
 		return err
 	}
 	n := &Node{Name: NodeName(number), cluster: c, number: number, network: network, lastPodIP: podSubnet(number).Addr()}
-	n.running, n.stop = context.WithCancel(ctx)
 	c.mu.Lock()
 	c.nodes[n.Name] = n
 	c.mu.Unlock()
@@ -54,6 +54,19 @@ func (c *Cluster) AddNode(ctx context.Context, number int, delay time.Duration) 
 	if _, err := c.Client.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{}); err != nil {
 		return err
 	}
+	apiServer, err := url.Parse(c.Config.Host)
+	if err != nil {
+		return err
+	}
+	if err := relay(n.network, apiServer.Host); err != nil {
+		return err
+	}
+	return n.boot(ctx, delay)
+}
+
+func (n *Node) boot(ctx context.Context, delay time.Duration) error {
+	c := n.cluster
+	n.running, n.stop = context.WithCancel(ctx)
 	c.background(n.running, "the Lease of "+n.Name, n.renewLease)
 	if err := rig.Sleep(ctx, delay); err != nil {
 		return err
@@ -66,16 +79,8 @@ func (c *Cluster) AddNode(ctx context.Context, number int, delay time.Duration) 
 }
 
 func (n *Node) startKubeProxy() error {
-	c := n.cluster
-	apiServer, err := url.Parse(c.Config.Host)
-	if err != nil {
-		return err
-	}
-	if err := relay(n.network, apiServer.Host); err != nil {
-		return err
-	}
-	logName := "kube-proxy-" + n.Name + ".log"
-	err = c.startProgram(n.running, n.network, logName, "kube-proxy",
+	c, logName := n.cluster, "kube-proxy-"+n.Name+".log"
+	err := c.startProgram(n.running, n.network, logName, "kube-proxy",
 		"--hostname-override="+n.Name, "--proxy-mode=nftables", "--cluster-cidr="+podRange, "--nodeport-addresses=0.0.0.0/0",
 		// With their defaults, these write settings of the whole machine, or need more than a user namespace gives.
 		"--oom-score-adj=0", "--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0")
@@ -104,6 +109,9 @@ func (n *Node) startKubeProxy() error {
 func (n *Node) renewLease() error {
 	leases := n.cluster.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease)
 	lease, err := leases.Create(n.running, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: n.Name}}, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		lease, err = leases.Get(n.running, n.Name, metav1.GetOptions{})
+	}
 	for err == nil {
 		lease.Spec.RenewTime = new(metav1.NowMicro())
 		if lease, err = leases.Update(n.running, lease, metav1.UpdateOptions{}); err == nil {
@@ -117,6 +125,20 @@ func (n *Node) renewLease() error {
 func (n *Node) Taint(ctx context.Context, key string) error {
 	n.cluster.log.Info("node tainted", "node", n.Name)
 	return n.update(ctx, n.cluster.Client.CoreV1().Nodes().Update, fixtures.Taint(key))
+}
+
+// SetCordoned cordons or uncordons the node.
+func (n *Node) SetCordoned(ctx context.Context, cordoned bool) error {
+	n.cluster.log.Info("node changed", "node", n.Name, "cordoned", cordoned)
+	return n.update(ctx, n.cluster.Client.CoreV1().Nodes().Update, func(node *corev1.Node) { node.Spec.Unschedulable = cordoned })
+}
+
+// Reboot silences a node that has no Pods for a time, and returns when its kube-proxy works again.
+func (n *Node) Reboot(ctx context.Context, downtime time.Duration) error {
+	if err := errors.Join(n.PowerOff(), rig.Sleep(ctx, downtime), n.reconnect()); err != nil {
+		return err
+	}
+	return n.boot(ctx, 0)
 }
 
 // PowerOff silences the node. Kubernetes is not told.

@@ -35,9 +35,9 @@ type Failure struct {
 
 // Tally is what the clients have seen.
 type Tally struct {
-	// Requests counts those that were answered or failed, downloads included.
-	Requests int
 	Failures []Failure
+	// Answered holds the time at which each of the other requests was sent.
+	Answered []time.Time
 	// Downloads counts those that began, and then finished or were cut.
 	Downloads int
 	// CutOn names, for each download that was cut, the node of the Pod that served it.
@@ -47,6 +47,9 @@ type Tally struct {
 	// LongestStall is the most that a request was sent late. It shows whether the test itself lacked CPU time.
 	LongestStall time.Duration
 }
+
+// Requests counts those that were answered or failed, downloads included.
+func (t Tally) Requests() int { return len(t.Answered) + len(t.Failures) }
 
 // Clients send requests at a fixed rate, whatever becomes of earlier ones. Each has a new connection, and none is retried.
 type Clients struct {
@@ -70,7 +73,8 @@ func (c *Clients) Tally() (tally Tally) {
 	c.record(func(t *Tally) {
 		tally = *t
 		// The slices are only appended to, so they need no copy.
-		tally.Failures, tally.CutOn, tally.Answers = slices.Clip(t.Failures), slices.Clip(t.CutOn), maps.Clone(t.Answers)
+		tally.Failures, tally.Answered, tally.CutOn = slices.Clip(t.Failures), slices.Clip(t.Answered), slices.Clip(t.CutOn)
+		tally.Answers = maps.Clone(t.Answers)
 	})
 	return tally
 }
@@ -91,15 +95,15 @@ func (c *Clients) repeat(ctx context.Context, path string, interval time.Duratio
 
 func (c *Clients) get(path string) {
 	sent := time.Now()
-	if err := c.exchange(path, sent.Add(Timeout)); err != nil {
+	if err := c.exchange(path, sent); err != nil {
 		c.log.Info("request failed", "sent", sent, "error", err)
-		c.record(func(t *Tally) { t.Requests, t.Failures = t.Requests+1, append(t.Failures, Failure{sent, err}) })
+		c.record(func(t *Tally) { t.Failures = append(t.Failures, Failure{sent, err}) })
 	}
 }
 
 // exchange returns an error if no answer began.
-func (c *Clients) exchange(path string, deadline time.Time) error {
-	conn, err := c.dial(deadline)
+func (c *Clients) exchange(path string, sent time.Time) error {
+	conn, err := c.dial(sent.Add(Timeout))
 	if err != nil {
 		return err
 	}
@@ -115,7 +119,10 @@ func (c *Clients) exchange(path string, deadline time.Time) error {
 	if response.StatusCode != http.StatusOK {
 		return errors.New(response.Status)
 	}
-	c.record(func(t *Tally) { t.Requests++; t.Answers[response.Header.Get(podHeader)]++ })
+	c.record(func(t *Tally) {
+		t.Answered = append(t.Answered, sent)
+		t.Answers[response.Header.Get(podHeader)]++
+	})
 	if path == downloadPath {
 		err := download(conn, response.Body)
 		c.record(func(t *Tally) {
