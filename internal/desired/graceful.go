@@ -37,15 +37,28 @@ const (
 )
 
 func (b *builder) gracefulMode(v annotation.Values) gracefulMode {
-	local := IsLocal(b.service)
 	switch {
 	// Other members bring targets that have none of the Service's Pods, so its checks must tell the nodes apart.
-	case v.Graceful, local && b.shares() && !v.Annotated(annotation.Graceful):
+	case v.Graceful, IsLocal(b.service) && b.shares() && !v.Annotated(annotation.Graceful):
 		return gracefulAsAsked
-	case local && !b.asHCCM() && !gracefulByDefault.yieldsTo(v, annotation.Graceful) && !hasCustomCheck(v) && !gracefulByDefault.yieldsTo(v, annotation.CheckProtocol):
+	case b.defaultsToGraceful(v) && !hasCustomCheck(v) && !gracefulByDefault.yieldsTo(v, annotation.CheckProtocol):
 		return gracefulByDefault
 	}
 	return notGraceful
+}
+
+// defaultsToGraceful reports whether a port is graceful unless it has a check of its own.
+func (b *builder) defaultsToGraceful(v annotation.Values) bool {
+	return IsLocal(b.service) && !b.asHCCM() && !gracefulByDefault.yieldsTo(v, annotation.Graceful)
+}
+
+// keepGracefulMode keeps what a broken setting of a port's check would otherwise change by turning the default mode on or off.
+func (b *builder) keepGracefulMode(port int) {
+	invalid, v := b.portInvalid[port], b.portValues[port]
+	if invalid.Has(balancer.PartCheckRequest|balancer.PartCheckTiming) && b.defaultsToGraceful(v) && b.gracefulMode(v) != gracefulAsAsked {
+		b.portInvalid[port] |= balancer.PartCheckTiming
+		b.invalid |= balancer.PartStandby
+	}
 }
 
 func (m gracefulMode) yieldsTo(v annotation.Values, name annotation.Name) bool {

@@ -48,6 +48,7 @@ func (b *builder) ports() []Port {
 	b.keepOneRedirect(ports)
 	b.warnUnusedPortValues(ports)
 	for i := range ports {
+		b.keepGracefulMode(ports[i].Port)
 		ports[i].Kept.Invalid = b.portInvalid[ports[i].Port]
 	}
 	return ports

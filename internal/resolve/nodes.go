@@ -51,7 +51,7 @@ func resolveNodes(in input, l *layout) {
 // checksSteerTraffic reports whether the health checks that a live balancer is left with keep traffic away from nodes on standby.
 func checksSteerTraffic(in input, l *layout) bool {
 	spec := in.Self.Spec
-	// With robotlb/graceful broken, only the checks tell whether it was on.
+	// With a broken setting that decides on graceful mode, only the checks tell whether that was on.
 	isSlow := func(l balancer.Listener) bool { return l.Check.Interval > balancer.GracefulInterval }
 	if l.Kept.Invalid.Has(balancer.PartStandby) && slices.ContainsFunc(in.Record.Balancer.Listeners, isSlow) {
 		return false
