@@ -13,7 +13,7 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-var graceful = fixtures.Annotations("graceful", "true")
+var notGraceful = fixtures.Annotations("graceful", "false")
 
 // failCheck makes a target of a Service's balancer unhealthy for one port, or for all with 0.
 func (w *world) failCheck(service, ip string, port int) {
@@ -23,7 +23,7 @@ func (w *world) failCheck(service, ip string, port int) {
 
 func TestStatusCountsNodesWithoutAPodAsIdle(t *testing.T) {
 	w := newWorld(t)
-	w.addService("web", graceful, fixtures.Local)
+	w.addService("web", fixtures.Local)
 	w.addEndpoint("web", "robot-1")
 	w.operate()
 	w.failCheck("web", "198.51.100.2", 0)
@@ -43,7 +43,7 @@ func TestStatusAgreesWithTheHealthCondition(t *testing.T) {
 	for _, name := range []string{"split", "one-port-down", "undecided"} {
 		w.addService(name, fixtures.Ports(80, 443))
 	}
-	w.addService("no-pods", graceful, fixtures.Local)
+	w.addService("no-pods", fixtures.Local)
 	w.operate()
 	// No target passes every check, but each port has one that passes.
 	w.failCheck("split", "198.51.100.1", 80)
@@ -70,16 +70,16 @@ func TestStatusAgreesWithTheHealthCondition(t *testing.T) {
 
 func TestTheOperatorDoesWhatPlanPrintsForGracefulServices(t *testing.T) {
 	w := newWorld(t)
-	w.addService("new", graceful, fixtures.Local)
-	w.addService("old", fixtures.Local)
+	w.addService("new", fixtures.Local)
+	w.addService("old", fixtures.Local, notGraceful)
 	w.addEndpoint("new", "robot-1")
 	w.addEndpoint("old", "robot-1")
 	w.carryOut(map[string]serviceAction{"new": actionCreate, "old": actionCreate})
 
 	w.addNode("robot-3", "10.1.0.3", "198.51.100.3")
 	w.addEndpoint("new", "robot-2")
-	w.env = append(w.env, "ROBOTLB_DEFAULT_GRACEFUL=true")
-	w.run("plan").expect(t, exitOK, "check interval 15", "/healthz")
+	w.edit("old", fixtures.WithoutAnnotations("graceful"))
+	w.run("plan").expect(t, exitOK, "add listener 65535", "check interval 15", "/healthz", "remove listener 65535")
 	w.carryOut(map[string]serviceAction{"new": actionUnchanged, "old": actionChange})
 	w.expectBalancers("new.shop lb11 1 [198.51.100.1 198.51.100.2]", "old.shop lb11 1 [198.51.100.1]")
 }
@@ -87,7 +87,7 @@ func TestTheOperatorDoesWhatPlanPrintsForGracefulServices(t *testing.T) {
 func TestPlanOfAGracefulManifest(t *testing.T) {
 	w := newWorld(t)
 	const local = onePort + ", externalTrafficPolicy: Local"
-	w.stdin = webManifest(`robotlb/graceful: "true"`, local)
+	w.stdin = webManifest("", local)
 	w.run("plan", "-f", "-").expect(t, exitOK, "default/web: create", "target 198.51.100.1", "target 198.51.100.2").
 		lacks(t, "warning", "known once the Service is applied")
 	w.run("plan", "--offline", "-f", "-").expect(t, exitOK, "1 valid").lacks(t, "warning")
@@ -105,7 +105,7 @@ func TestPlanOfAGracefulManifest(t *testing.T) {
 	}
 
 	w.addEndpoint("web", "robot-1")
-	w.addService("web", fixtures.Local, fixtures.ServicePorts(corev1.ServicePort{Name: "http", Port: 80}))
+	w.addService("web", fixtures.Local, notGraceful, fixtures.ServicePorts(corev1.ServicePort{Name: "http", Port: 80}))
 	w.operate()
 	w.stdin = webManifest(`robotlb/graceful: "true"`, local)
 	w.run("plan", "-n", "shop", "-f", "-").expect(t, exitOK, "/healthz").lacks(t, "add target")

@@ -151,7 +151,7 @@ func TestTheOperatorDoesWhatPlanPrints(t *testing.T) {
 	w.addNetwork(hetznersim.RobotNetwork("robot"))
 	w.addService("web")
 	w.addService("api", fixtures.Annotations("lb-network", "robot", "lb-private-ip", "10.0.0.50", "deletion-policy", "retain"))
-	w.addService("local", fixtures.Local)
+	w.addService("local", fixtures.Local, notGraceful)
 	w.addEndpoint("local", "robot-2")
 	w.publish(w.addService("rust"), w.addBalancer(hetznersim.Balancer{Name: "rust", Targets: []hetznersim.Target{hetznersim.IPTarget("198.51.100.9")}}))
 

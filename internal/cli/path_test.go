@@ -28,7 +28,7 @@ func TestMistakesInNamingAService(t *testing.T) {
 // Scripts depend on these names, and on arrays that are never null.
 func TestJSONShapeOfOneService(t *testing.T) {
 	w := newWorld(t)
-	nodePort := w.addService("web", fixtures.Local).Spec.Ports[0].NodePort
+	nodePort := w.addService("web", fixtures.Local, notGraceful).Spec.Ports[0].NodePort
 	w.addEndpoint("web", "robot-1")
 	w.operate()
 	b := w.balancer("web.shop")

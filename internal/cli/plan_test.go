@@ -109,7 +109,7 @@ func TestNewManifestShowsNothingMadeUp(t *testing.T) {
 	}
 	plan(webManifest("", onePort)).expect(t, exitOK, "default/web: create", "listener tcp 80 -> <not allocated yet>", "target 198.51.100.1")
 	plan(webManifest("", onePort+", allocateLoadBalancerNodePorts: false")).expect(t, exitOK, "NoUsablePort").lacks(t, "create")
-	plan(webManifest("", onePort+", externalTrafficPolicy: Local")).expect(t, exitOK, "known once the Service is applied").lacks(t, "NoTargets", "198.51.100")
+	plan(webManifest(`robotlb/graceful: "false"`, onePort+", externalTrafficPolicy: Local")).expect(t, exitOK, "known once the Service is applied").lacks(t, "NoTargets", "198.51.100")
 	plan(webManifest("", onePort+", externalTrafficPolicy: Local, ipFamilies: [IPv6]")).lacks(t, "has a ready endpoint")
 	plan(webManifest("robotlb/node-selector: pool=none", onePort+", externalTrafficPolicy: Local")).expect(t, exitOK, "0 of 2 Kubernetes Nodes match")
 

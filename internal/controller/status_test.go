@@ -64,7 +64,7 @@ func TestWhatASyncWritesIsReadBack(t *testing.T) {
 			setStatus(service, summary.Summarize(settings.For(service, topology), result), result.WritePending, time.Time{})
 		}
 		c.want.HasConditions = true
-		if diff := cmp.Diff(c.want, desired.ReadStored(service), cmpopts.EquateComparable(netip.Addr{}),
+		if diff := cmp.Diff(c.want, desired.ReadStored(service), cmpopts.EquateComparable(netip.Addr{}), cmp.AllowUnexported(desired.Stored{}),
 			cmpopts.IgnoreFields(desired.Stored{}, "Ready.Message"), cmpopts.IgnoreFields(corev1.LoadBalancerIngress{}, "IPMode")); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}

@@ -20,7 +20,7 @@ import (
 )
 
 // removed are the names that only the changelog may still use, for their upgrade steps.
-var removed = []string{"robotlb/node-ip", "ROBOTLB_TRACING_ENABLED", "ROBOTLB_OTLP_ENDPOINT", "ROBOTLB_TRACING_SAMPLE_RATIO", "ROBOTLB_SERVICE_NAME"}
+var removed = []string{"HealthCheckUnverified", "robotlb/node-ip", "ROBOTLB_TRACING_ENABLED", "ROBOTLB_OTLP_ENDPOINT", "ROBOTLB_TRACING_SAMPLE_RATIO", "ROBOTLB_SERVICE_NAME"}
 
 // wantKnown checks the first group of every match in the manual.
 func wantKnown(t *testing.T, pattern string, known []string) {

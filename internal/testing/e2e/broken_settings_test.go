@@ -138,8 +138,9 @@ func TestEachAnnotationHoldsOnlyItsOwnPart(t *testing.T) {
 			case key == "node-selector":
 				web.wantTargets(private(3 - node))
 			case set["lb-private-targets"] == "false":
-				web.wantTargets(public(node))
-			case set["graceful"] != "", set["shared-balancer"] != "":
+				web.wantTargets(public(1, 2))
+			case set["lb-check-port"] == "" && set["lb-check-protocol"] == "":
+				// Without a check of its own, the Service is graceful.
 				web.wantTargets(private(1, 2))
 			default:
 				web.wantTargets(private(node))
@@ -225,7 +226,7 @@ func TestTargetsFollowThePodWhileTheNewNetworkCannotBeUsed(t *testing.T) {
 				Name: "other", Range: netip.MustParsePrefix("10.0.0.0/16"), Subnets: []hetznersim.Subnet{{Range: netip.MustParsePrefix("10.0.0.0/24"), Zone: "eu-central"}},
 			})
 			w.must(err)
-			web := w.create("web", fixtures.Local, fixtures.Annotations(c.before...))
+			web := w.create("web", fixtures.Local, notGraceful, fixtures.Annotations(c.before...))
 			web.runsOn(1)
 			lift := func() {}
 			if c.attachRefused {

@@ -24,12 +24,12 @@ func (w *world) startWithThreeNodes() {
 	w.start()
 }
 
-// createLocal adds a Service under externalTrafficPolicy: Local, with its Pods on the nodes.
+// createLocal adds a Service under externalTrafficPolicy: Local, with its Pods on the nodes. Its targets follow them.
 func (w *world) createLocal(namespace, name string, nodes ...int) *service {
 	w.t.Helper()
 	var s *service
 	w.together(func() {
-		s = w.create(name, fixtures.Local, fixtures.Namespace(namespace))
+		s = w.create(name, fixtures.Local, notGraceful, fixtures.Namespace(namespace))
 		s.runsOn(nodes...)
 	})
 	return s

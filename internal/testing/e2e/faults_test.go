@@ -56,7 +56,7 @@ func TestErrorIsNeverTakenForAnAbsentBalancer(t *testing.T) {
 
 func TestTransientRefusalsAreRetriedWhileTheOldTargetServes(t *testing.T) {
 	w := start(t)
-	web := w.create("web", fixtures.Local)
+	web := w.create("web", fixtures.Local, notGraceful)
 	web.runsOn(1)
 	for i, code := range []hetznersim.Code{hetznersim.CodeConflict, hetznersim.CodeLocked, hetznersim.CodeRobotUnavailable} {
 		from, to := 1+i%2, 2-i%2

@@ -66,6 +66,7 @@ func walkThrough[T any](s *service, observe func() T, stages []stage[T]) {
 	id := s.balancer().ID
 	for _, stage := range stages {
 		s.edit(stage.edit...)
+		s.awaitTest()
 		equal(s.t, stage.name, observe(), stage.want)
 		equal(s.t, stage.name+": the balancer", s.balancer().ID, id)
 		s.wantReady()

@@ -184,7 +184,7 @@ func TestFeatureCheckOfLocalEndpoints(t *testing.T) {
 	w := start(t)
 	var web *service
 	w.together(func() {
-		web = w.create("web", fixtures.Local, fixtures.Annotations("graceful", "false"))
+		web = w.create("web", fixtures.Local, notGraceful)
 		web.runsOn(1)
 	})
 	check := func() hetznersim.HealthCheck { return web.listener(80).HealthCheck }
@@ -200,10 +200,12 @@ func TestFeatureCheckOfLocalEndpoints(t *testing.T) {
 	})
 
 	web.edit(fixtures.Annotations("lb-check-local-endpoints", "true", "lb-proxy-mode", "true"))
+	w.awaitNewTargets()
 	equal(t, "with PROXY protocol", check(), onKubeProxy)
 	web.wantReady()
 
 	web.edit(func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyCluster })
+	w.wait(resync)
 	equal(t, "under policy Cluster", check(), onNodePort)
 	web.wantEvent(notice.IneffectiveAnnotation, "robotlb/lb-check-local-endpoints", "externalTrafficPolicy: Local")
 }

@@ -14,9 +14,11 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-const gracefulByDefault = "ROBOTLB_DEFAULT_GRACEFUL=true"
-
-var graceful = fixtures.Annotations("graceful", "true")
+var (
+	graceful = fixtures.Annotations("graceful", "true")
+	// notGraceful makes the targets of a Local Service follow its Pods, so that moving a Pod causes writes.
+	notGraceful = fixtures.Annotations("graceful", "false")
+)
 
 // createRunning adds a Service under the Local policy with Pods on the nodes, and waits for its first health checks.
 func (w *world) createRunning(name string, nodes []int, options ...fixtures.ServiceOption) *service {
@@ -55,38 +57,41 @@ const (
 	defaultCheck  = "tcp nodePort every 15 s, timeout 10 s, 3 retries"
 	localCheck    = "http healthCheckNodePort/healthz every 3 s, timeout 2 s, 2 retries"
 	nodePortCheck = "tcp nodePort every 3 s, timeout 2 s, 1 retries"
-	clusterCheck  = "tcp nodePort every 3 s, timeout 2 s, 2 retries"
+	clusterCheck  = "http 10256/healthz every 3 s, timeout 2 s, 2 retries"
 )
 
 func TestGracefulChoosesTheHealthCheck(t *testing.T) {
 	w := startWithChecks(t, 2)
-	web := w.createRunning("web", []int{1})
-	equal(t, "without the switch", web.check(80), defaultCheck)
+	web := w.createRunning("web", []int{1}, notGraceful)
+	equal(t, "turned off", web.check(80), defaultCheck)
 	w.guardTraffic(web.balancer().ID)
 	walkThrough(web, func() string { return web.check(80) }, []stage[string]{
-		{"turned on", edits(graceful), localCheck},
-		{"own timing", edits(fixtures.Annotations("lb-check-interval", "5", "lb-retries", "4")), "http healthCheckNodePort/healthz every 5 s, timeout 2 s, 4 retries"},
+		{"by default", edits(fixtures.WithoutAnnotations("graceful")), localCheck},
+		{"own timing", edits(graceful, fixtures.Annotations("lb-check-interval", "5", "lb-retries", "4")), "http healthCheckNodePort/healthz every 5 s, timeout 2 s, 4 retries"},
 		{"own request", edits(fixtures.WithoutAnnotations("lb-check-interval", "lb-retries"), fixtures.Annotations("lb-check-path", "/up")), "http nodePort/up every 3 s, timeout 2 s, 1 retries"},
-		{"PROXY protocol", edits(fixtures.WithoutAnnotations("lb-check-path"), fixtures.Annotations("lb-proxy-mode", "true")), nodePortCheck},
+		{"PROXY protocol", edits(fixtures.WithoutAnnotations("lb-check-path"), fixtures.Annotations("lb-proxy-mode", "true")), localCheck},
 		{"Cluster policy", edits(fixtures.WithoutAnnotations("lb-proxy-mode"), clusterPolicy), clusterCheck},
-		{"turned off", edits(fixtures.WithoutAnnotations("graceful")), defaultCheck},
+		{"by default under Cluster", edits(fixtures.WithoutAnnotations("graceful")), defaultCheck},
 	})
 
-	proxied := w.createRunning("proxied", []int{1}, graceful, fixtures.Annotations("lb-proxy-mode", "true", "lb-check-local-endpoints", "true"))
-	equal(t, "PROXY protocol with lb-check-local-endpoints", proxied.check(80), localCheck)
+	direct := w.createRunning("direct", []int{1}, fixtures.Annotations("lb-check-local-endpoints", "false"))
+	equal(t, "with lb-check-local-endpoints off", direct.check(80), nodePortCheck)
 
-	gateway := w.create("gateway", graceful, fixtures.Local)
+	gateway := w.create("gateway", fixtures.Local)
 	gateway.setSlice("main", discoveryv1.Endpoint{Addresses: []string{"192.0.2.192"}})
-	equal(t, "an endpoint that names no node", gateway.check(80), clusterCheck)
+	w.wait(time.Minute)
+	equal(t, "an endpoint that names no node", gateway.check(80), "tcp nodePort every 3 s, timeout 2 s, 2 retries")
 	gateway.wantServed(public(1, 2))
 }
 
-func TestGracefulByDefaultBeatsTheDefaultChecksButNotAnAnnotation(t *testing.T) {
+func TestGracefulSettingBeatsTheDefaultChecksButNotAnAnnotation(t *testing.T) {
 	w := startWithChecks(t, 3, "--default-lb-retries=5")
-	web, plain := w.createRunning("web", []int{1}), w.createRunning("plain", []int{1}, fixtures.Annotations("graceful", "false"))
+	web, plain := w.createRunning("web", []int{1}), w.createRunning("plain", []int{1}, notGraceful)
 	was := plain.balancer()
+	equal(t, "check without the setting", web.check(80), "http healthCheckNodePort/healthz every 3 s, timeout 2 s, 5 retries")
 
-	w.restart(gracefulByDefault)
+	w.restart("ROBOTLB_DEFAULT_GRACEFUL=true")
+	w.wait(time.Minute)
 	equal(t, "check", web.check(80), localCheck)
 	web.wantServed(public(1))
 	w.wantUntouched(was)
@@ -98,7 +103,7 @@ func TestGracefulRolloutCostsNoRequest(t *testing.T) {
 	t.Parallel()
 	for name, option := range map[string]fixtures.ServiceOption{"plain": fixtures.Annotations(), "PROXY protocol": fixtures.Annotations("lb-proxy-mode", "true")} {
 		t.Run(name, func(t *testing.T) {
-			w := startWithChecks(t, 4, gracefulByDefault)
+			w := startWithChecks(t, 4)
 			web := w.createRunning("web", []int{1}, option)
 			web.wantServed(public(1, 2, 3, 4))
 			version := web.get().ResourceVersion
@@ -120,19 +125,19 @@ func TestGracefulRolloutCostsNoRequest(t *testing.T) {
 }
 
 func TestGracefulRolloutNeedsNoOperator(t *testing.T) {
-	w := startWithChecks(t, 3, gracefulByDefault)
+	w := startWithChecks(t, 3)
 	web := w.createRunning("web", []int{1})
 	w.stop()
 	web.rollTo(1, 3)
 	equal(t, "a target answers", w.forwards(web.balancer()), true)
 
-	w.wantNoWrites(func() { w.start(gracefulByDefault) })
+	w.wantNoWrites(func() { w.start() })
 	web.wantServed(public(1, 2, 3))
 	web.wantNoWarnings()
 }
 
 func TestGracefulAddsANodeOnceItHasAPodAndThenKeepsIt(t *testing.T) {
-	w := startWithChecks(t, 2, gracefulByDefault)
+	w := startWithChecks(t, 2)
 	web := w.createRunning("web", []int{1})
 	w.wantNoWrites(func() {
 		w.addNode(3)
@@ -153,34 +158,40 @@ func TestGracefulAddsANodeOnceItHasAPodAndThenKeepsIt(t *testing.T) {
 
 func TestGracefulIsTurnedOnAndOffOnALiveService(t *testing.T) {
 	w := startWithChecks(t, 3)
-	web := w.createRunning("web", []int{1})
+	web := w.createRunning("web", []int{1}, notGraceful)
 	w.guardTraffic(web.balancer().ID)
-	w.wantWritesOf(func() { web.edit(graceful) }, hetznersim.OpUpdateService)
+	web.edit(fixtures.WithoutAnnotations("graceful"))
+	w.wait(time.Minute)
 	web.rollTo(1, 2)
 	web.wantServed(public(1, 2))
 
 	// The nodes without a Pod go first, or the slow check would send them traffic.
-	w.wantWritesOf(func() { web.edit(fixtures.WithoutAnnotations("graceful")) }, hetznersim.OpRemoveTarget, hetznersim.OpUpdateService)
+	w.atEveryStep("only the Pod's node is behind the slow check", func(b hetznersim.Balancer) bool {
+		listener, _ := b.Service(80)
+		return listener.HealthCheck.Interval == 3 || len(b.Targets) == 1
+	})
+	web.edit(notGraceful)
 	w.wait(time.Minute)
+	equal(t, "check", web.check(80), defaultCheck)
 	web.wantServed(public(2))
 	web.wantNoWarnings()
 }
 
 func TestGracefulServiceGoesFromLocalToClusterAndBack(t *testing.T) {
-	w := startWithChecks(t, 2, gracefulByDefault)
-	web := w.createRunning("web", []int{1})
+	w := startWithChecks(t, 2)
+	web := w.createRunning("web", []int{1}, graceful)
 	w.addNode(3)
 
 	// The healthCheckNodePort closes with the edit, so every target fails until the check has moved.
-	w.wantWritesOf(func() { web.edit(clusterPolicy) }, hetznersim.OpUpdateService, hetznersim.OpAddTarget)
-	equal(t, "check", web.check(80), clusterCheck)
+	w.wantWritesOf(func() { w.instantly(func() { web.edit(clusterPolicy) }) }, hetznersim.OpUpdateService)
 	w.wait(time.Minute)
+	equal(t, "check", web.check(80), clusterCheck)
 	web.wantServed(public(1, 2, 3))
 	web.wantTargetMetric(map[string]float64{"healthy": 3})
 
-	w.wantWritesOf(func() { web.edit(fixtures.Local) }, hetznersim.OpUpdateService)
-	equal(t, "check", web.check(80), localCheck)
+	web.edit(fixtures.Local)
 	w.wait(time.Minute)
+	equal(t, "check", web.check(80), localCheck)
 	web.wantTargetMetric(map[string]float64{"healthy": 1, "idle": 2})
 	web.wantNoWarnings()
 }
@@ -191,7 +202,7 @@ func TestNewGracefulBalancerGetsAllNodes(t *testing.T) {
 		"accepted": hetznersim.InlineAccepted, "refused": hetznersim.InlineRefused, "dropped": hetznersim.InlineDropped,
 	} {
 		t.Run("inline targets "+name, func(t *testing.T) {
-			w := startWithChecks(t, 5, gracefulByDefault, onNetwork)
+			w := startWithChecks(t, 5, onNetwork)
 			w.addNode(6, fixtures.NotReady)
 			w.addNode(7, fixtures.Label(exclusionLabel, ""))
 			w.sim.SetSwitches(hetznersim.Switches{ActionDuration: 5 * time.Second, InlinePrivateTargets: fate})
@@ -215,7 +226,7 @@ func TestNewGracefulBalancerGetsAllNodes(t *testing.T) {
 
 func TestShortSlotsGoToNodesWithAPod(t *testing.T) {
 	const slots = 25
-	w := startWithChecks(t, slots+2, gracefulByDefault)
+	w := startWithChecks(t, slots+2)
 	fixed, auto := w.createRunning("fixed", []int{1}), w.createRunning("auto", []int{1}, fixtures.Annotations("balancer-type", "auto"))
 	for _, s := range []*service{fixed, auto} {
 		s.wantReady()
@@ -278,7 +289,7 @@ func TestGracefulKeepsNoIdleNodeBehindACheckThatItWouldPass(t *testing.T) {
 
 func TestBrokenGracefulValueChangesNoBalancer(t *testing.T) {
 	w := startWithChecks(t, 2)
-	on, off := w.createRunning("on", []int{1}, graceful), w.createRunning("off", []int{1})
+	on, off := w.createRunning("on", []int{1}), w.createRunning("off", []int{1}, notGraceful)
 	for _, s := range []*service{on, off} {
 		w.wantNoWrites(func() { s.edit(fixtures.Annotations("graceful", "yes please")) })
 		s.wantFailure(notice.InvalidAnnotation, "robotlb/graceful")
@@ -290,7 +301,7 @@ func TestBrokenGracefulValueChangesNoBalancer(t *testing.T) {
 }
 
 func TestAfterAChangeOfNetworkAnIdleNodeIsAddedOnceItHasAPod(t *testing.T) {
-	w := startWithChecks(t, 4, gracefulByDefault)
+	w := startWithChecks(t, 4)
 	web := w.createRunning("web", []int{1})
 	web.wantServed(public(1, 2, 3, 4))
 
@@ -302,8 +313,8 @@ func TestAfterAChangeOfNetworkAnIdleNodeIsAddedOnceItHasAPod(t *testing.T) {
 }
 
 func TestGracefulKeepsNoIdleNodeBehindAHeldCheckThatItWouldPass(t *testing.T) {
-	w := startWithChecks(t, 2, gracefulByDefault)
-	web := w.createRunning("web", []int{1, 2}, fixtures.Annotations("lb-check-port", fmt.Sprint(kubeProxyPort)))
+	w := startWithChecks(t, 2)
+	web := w.createRunning("web", []int{1, 2}, graceful, fixtures.Annotations("lb-check-port", fmt.Sprint(kubeProxyPort)))
 	web.edit(fixtures.Annotations("lb-check-port", "102560"))
 	web.wantFailure(notice.InvalidAnnotation)
 	equal(t, "port of the check", web.listener(80).HealthCheck.Port, kubeProxyPort)

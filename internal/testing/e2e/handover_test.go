@@ -89,21 +89,21 @@ func TestManualsStepsMoveAnAddress(t *testing.T) {
 	for _, to := range []string{"name", "namespace", "cluster"} {
 		t.Run("to another "+to, func(t *testing.T) {
 			w := start(t)
-			old := w.create("pay", fixtures.Local)
+			old := w.create("pay", fixtures.Local, notGraceful)
 			old.runsOn(1)
 			production := old.balancer()
 			var heir *service
 			switch to {
 			case "name":
-				heir = w.create("payments", fixtures.Local)
+				heir = w.create("payments", fixtures.Local, notGraceful)
 			case "namespace":
-				heir = w.create("pay", fixtures.Local, fixtures.Namespace(w.addNamespace()))
+				heir = w.create("pay", fixtures.Local, notGraceful, fixtures.Namespace(w.addNamespace()))
 			case "cluster":
 				w.stop()
 				old.tamper(func(b *hetznersim.Balancer) { b.Labels[clusterLabel] = "another-cluster" })
 				old.vanish()
 				w.start()
-				heir = w.create("pay", fixtures.Local)
+				heir = w.create("pay", fixtures.Local, notGraceful)
 			}
 			heir.runsOn(2)
 			spare := heir.balancer()
@@ -233,7 +233,7 @@ func TestHandedOverBalancerOutlivesAServiceThatRetainsOrNeverClaimedIt(t *testin
 
 func TestOldTargetsStayUntilTheListenerHasMoved(t *testing.T) {
 	w := start(t)
-	old, heir := w.create("old", fixtures.Local), w.create("heir", fixtures.Local)
+	old, heir := w.create("old", fixtures.Local, notGraceful), w.create("heir", fixtures.Local, notGraceful)
 	old.runsOn(1)
 	heir.runsOn(2)
 	production := old.balancer()
@@ -249,7 +249,7 @@ func TestOldTargetsStayUntilTheListenerHasMoved(t *testing.T) {
 
 func TestListenerStaysUntilANewTargetIsIn(t *testing.T) {
 	w := start(t)
-	old, heir := w.create("old", fixtures.Local), w.create("heir", fixtures.Local)
+	old, heir := w.create("old", fixtures.Local, notGraceful), w.create("heir", fixtures.Local, notGraceful)
 	old.runsOn(1)
 	heir.runsOn(2)
 	production := old.balancer()

@@ -35,6 +35,8 @@ type machines struct {
 	foreign openPorts
 	open    openPorts
 	blocked func(target hetznersim.Target, port int) bool
+	// refuses says which health checks get a wrong answer from an open port.
+	refuses func(hetznersim.Service) bool
 }
 
 func (m *machines) answers(target hetznersim.Target, port int) bool {
@@ -104,7 +106,7 @@ func (w *world) updateMachines(changes ...func(*machines)) {
 	}
 	w.machines.Store(&m)
 	w.sim.RunHealthChecks(func(_ hetznersim.Balancer, target hetznersim.Target, listener hetznersim.Service) bool {
-		return m.answers(target, listener.HealthCheck.Port)
+		return m.answers(target, listener.HealthCheck.Port) && (m.refuses == nil || !m.refuses(listener))
 	})
 }
 
@@ -163,6 +165,17 @@ func (w *world) guardTraffic(id int64) {
 func (w *world) forwards(b hetznersim.Balancer) bool {
 	listener, _ := b.Service(80)
 	return slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return w.machines.Load().answers(t, listener.DestinationPort) })
+}
+
+// isTestListener knows a listener that only tries a health check by its forwarding to the discard port.
+func isTestListener(l hetznersim.Service) bool { return l.DestinationPort == 9 }
+
+// awaitTest lets the test of a new health check end, if the Service waits for one.
+func (s *service) awaitTest() {
+	s.t.Helper()
+	if s.condition().Reason == string(notice.Progressing) {
+		s.w.wait(time.Minute)
+	}
 }
 
 // health returns the zero value if the Service has no robotlb/TargetsHealthy.

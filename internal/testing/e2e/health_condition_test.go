@@ -40,9 +40,9 @@ func TestUnreachableTargetsAreReportedWithinAMinuteOfTheCreate(t *testing.T) {
 }
 
 func TestWarningNamesTheCheckAndItsLikelyCauses(t *testing.T) {
-	w := startWithChecks(t, 2, gracefulByDefault, onNetwork)
+	w := startWithChecks(t, 2, onNetwork)
 	w.firewall(everything)
-	web := w.createRunning("web", []int{1})
+	web := w.createRunning("web", []int{1}, fixtures.Annotations("lb-check-local-endpoints", "true"))
 	web.wantEvent(notice.NoHealthyTargets, fmt.Sprint("/healthz on HTTP port ", web.get().Spec.HealthCheckNodePort),
 		"from "+web.balancer().PrivateIP.String(), "firewall", "vSwitch", "kube-proxy")
 	for _, e := range web.events(notice.NoHealthyTargets) {
@@ -123,7 +123,7 @@ func TestHealthConditionSurvivesARestartAndGoesWithTheBalancer(t *testing.T) {
 }
 
 func TestPodThatMovedSinceTheLastReadRaisesNoAlarm(t *testing.T) {
-	w := startWithChecks(t, 3, gracefulByDefault)
+	w := startWithChecks(t, 3)
 	web := w.createRunning("web", []int{1})
 	was := web.health()
 
@@ -150,20 +150,20 @@ func TestPodThatMovedSinceTheLastReadRaisesNoAlarm(t *testing.T) {
 }
 
 func TestPodThatMovedJustBeforeARestartRaisesNoAlarm(t *testing.T) {
-	w := startWithChecks(t, 2, gracefulByDefault)
+	w := startWithChecks(t, 2)
 	web := w.createRunning("web", []int{1})
 	w.stop()
 	web.runsOn()
 	w.wait(time.Minute)
 	web.runsOn(2)
-	w.start(gracefulByDefault)
+	w.start()
 	w.wait(time.Minute)
 	web.wantHealth(notice.TargetsHealthy)
 	web.wantNoWarnings()
 }
 
 func TestIdleNodesAreNotUnhealthy(t *testing.T) {
-	w := startWithChecks(t, 4, gracefulByDefault)
+	w := startWithChecks(t, 4)
 	web := w.createRunning("web", []int{1, 2})
 	web.wantHealth(notice.TargetsHealthy)
 	web.wantTargetMetric(map[string]float64{"healthy": 2, "idle": 2})
@@ -210,7 +210,7 @@ func TestServicesShareTheReadsOfHealth(t *testing.T) {
 
 func TestNodesWithoutAPodAreIdleAlsoWithoutDynamicSelection(t *testing.T) {
 	w := startWithChecks(t, 3, "ROBOTLB_DYNAMIC_NODE_SELECTOR=false")
-	for _, s := range []*service{w.createRunning("plain", []int{1}), w.createRunning("graceful", []int{1}, graceful)} {
+	for _, s := range []*service{w.createRunning("plain", []int{1}, notGraceful), w.createRunning("default", []int{1}), w.createRunning("graceful", []int{1}, graceful)} {
 		s.wantServed(public(1, 2, 3))
 		s.wantHealth(notice.TargetsHealthy)
 		s.wantTargetMetric(map[string]float64{"healthy": 1, "idle": 2})
@@ -220,7 +220,7 @@ func TestNodesWithoutAPodAreIdleAlsoWithoutDynamicSelection(t *testing.T) {
 
 func TestBrokenSettingDoesNotHideAnOutage(t *testing.T) {
 	w := startWithChecks(t, 2)
-	web := w.createRunning("web", []int{1})
+	web := w.createRunning("web", []int{1}, notGraceful)
 	web.edit(fixtures.Annotations("lb-algorithm", "fastest"))
 	w.advance(11 * time.Minute)
 	w.firewall(targetsAt(public(2)))
@@ -231,7 +231,7 @@ func TestBrokenSettingDoesNotHideAnOutage(t *testing.T) {
 }
 
 func TestIdleNodesAreNotUnhealthyWhileTheNodeSelectorIsBroken(t *testing.T) {
-	w := startWithChecks(t, 3, gracefulByDefault)
+	w := startWithChecks(t, 3)
 	web := w.createRunning("web", []int{1})
 	web.edit(fixtures.Annotations("node-selector", "pool in ("))
 	w.wait(2 * resync)

@@ -60,7 +60,7 @@ func TestOldTargetsStayUntilANewOneIsHealthy(t *testing.T) {
 func TestChangeBehindAFirewallIsHeldUntilThatOpens(t *testing.T) {
 	t.Parallel()
 	for name, change := range networkChanges {
-		for mode, option := range map[string]fixtures.ServiceOption{"plain": fixtures.Annotations(), "graceful": graceful} {
+		for mode, option := range map[string]fixtures.ServiceOption{"not graceful": notGraceful, "graceful": fixtures.Annotations()} {
 			t.Run(name+", "+mode, func(t *testing.T) {
 				w := startWithChecks(t, 2)
 				w.firewall(change.blocked)
@@ -130,7 +130,7 @@ func TestNetworkChangeGivesNoNewTargetToANodeWithoutAPod(t *testing.T) {
 	t.Parallel()
 	for name, change := range networkChanges {
 		t.Run(name, func(t *testing.T) {
-			w := startWithChecks(t, 3, gracefulByDefault)
+			w := startWithChecks(t, 3)
 			web := w.createRunning("web", []int{1}, change.before)
 			w.guardTraffic(web.balancer().ID)
 			web.edit(change.edit)
@@ -250,7 +250,7 @@ func TestChangeStaysHeldThroughAnOutageAndANotReadyNode(t *testing.T) {
 
 func TestSolePodThatIsReplacedDuringAHeldChangeIsServedAgain(t *testing.T) {
 	t.Parallel()
-	for name, settings := range map[string][]string{"plain": nil, "graceful": {gracefulByDefault}} {
+	for name, settings := range map[string][]string{"not graceful": {"ROBOTLB_DEFAULT_GRACEFUL=false"}, "graceful": nil} {
 		t.Run(name, func(t *testing.T) {
 			w := startWithChecks(t, 2, settings...)
 			w.firewall(privateTargets)

@@ -38,7 +38,7 @@ func TestHandOverFromAnotherClusterMovesTheListenerOnceANodeAnswers(t *testing.T
 	w.wait(2 * time.Minute)
 	heir.wantServedBy(production, public(1))
 	heir.wantListeners(80)
-	equal(t, "check", heir.check(80), defaultCheck)
+	equal(t, "check", heir.check(80), localCheck)
 	heir.wantHealth(notice.TargetsHealthy)
 	heir.wantNoEvent(notice.ChangeHeldBack)
 	heir.wantNoEvent(notice.NoHealthyTargets)
@@ -70,16 +70,16 @@ func TestHandOverBehindAFirewallIsHeldUntilThatOpens(t *testing.T) {
 
 	w.firewall(nil)
 	w.wait(3 * time.Minute)
-	heir.wantServedBy(production, public(2))
+	heir.wantServedBy(production, public(1, 2))
 	heir.wantListeners(80)
-	equal(t, "check", heir.check(80), defaultCheck)
+	equal(t, "check", heir.check(80), localCheck)
 	heir.wantNoEvent(notice.NoHealthyTargets)
 	w.wantIdleCost()
 }
 
 func TestHandOverWithinTheClusterKeepsATargetThatAnswers(t *testing.T) {
 	t.Parallel()
-	for name, settings := range map[string][]string{"plain": nil, "graceful": {gracefulByDefault}} {
+	for name, settings := range map[string][]string{"not graceful": {"ROBOTLB_DEFAULT_GRACEFUL=false"}, "graceful": nil} {
 		t.Run(name, func(t *testing.T) {
 			w := startWithChecks(t, 2, settings...)
 			old, heir := w.createRunning("old", []int{1}), w.createRunning("heir", []int{2})
@@ -154,8 +154,8 @@ func TestHeldHandOverWithTheSameNodePortKeepsThePreviousOwnerPrivate(t *testing.
 	}
 }
 
-func TestGracefulHandOverIsHeldWhileTheHealthCheckNodePortIsBlocked(t *testing.T) {
-	w := startWithChecks(t, 2, gracefulByDefault)
+func TestHandOverFallsBackWhereTheHealthCheckNodePortIsBlocked(t *testing.T) {
+	w := startWithChecks(t, 2)
 	production, heir := w.seedOtherClustersBalancer(), w.createRunning("heir", []int{1})
 	w.must(w.sim.DeleteBalancer(heir.balancer().ID))
 	blocked := int(heir.get().Spec.HealthCheckNodePort)
@@ -163,8 +163,11 @@ func TestGracefulHandOverIsHeldWhileTheHealthCheckNodePortIsBlocked(t *testing.T
 
 	w.handOver(production, heir)
 	w.wait(2 * time.Minute)
-	heir.wantCondition(notice.ChangeHeldBack, fmt.Sprint("port ", blocked))
-	equal(t, "nodePort", heir.listener(80).DestinationPort, otherClustersPort)
+	heir.wantServedBy(production, public(1))
+	heir.wantListeners(80)
+	equal(t, "check", heir.check(80), nodePortCheck)
+	heir.wantEvent(notice.HealthCheckFallback, fmt.Sprint("port ", blocked))
+	heir.wantNoEvent(notice.NoHealthyTargets)
 }
 
 func TestHandOverMovesNoListenerWhoseNodePortIsBlocked(t *testing.T) {

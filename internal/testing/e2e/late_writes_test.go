@@ -44,7 +44,7 @@ func TestLateRemovalDoesNotEmptyABalancer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t)
-			web := w.create("web", fixtures.Local)
+			web := w.create("web", fixtures.Local, notGraceful)
 			web.runsOn(1)
 			w.delayNext(onRemoveTarget, c.delay)
 			web.runsOn(2)

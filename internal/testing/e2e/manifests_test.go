@@ -88,8 +88,8 @@ func TestIngressWithoutAnnotationsThatSwitchesToExternalIPs(t *testing.T) {
 
 func TestDatabaseFailoverMovesTheSoleTargetAtOnce(t *testing.T) {
 	w := start(t)
-	db := w.create("postgres-external-write", fixtures.Local, fixtures.Ports(5432))
-	namesake := w.create("postgres-external-write", fixtures.Local, fixtures.Ports(5432), fixtures.Namespace(w.addNamespace()))
+	db := w.create("postgres-external-write", fixtures.Local, notGraceful, fixtures.Ports(5432))
+	namesake := w.create("postgres-external-write", fixtures.Local, notGraceful, fixtures.Ports(5432), fixtures.Namespace(w.addNamespace()))
 	db.runsOn(1)
 	namesake.runsOn(1)
 
@@ -122,7 +122,7 @@ func TestVirtualMachineServices(t *testing.T) {
 
 	six.edit(fixtures.Annotations("balancer-type", "auto"))
 	six.wantListeners(22, 25, 80, 443, 587, 993)
-	six.wantServed(public(2))
+	six.wantServed(public(1, 2))
 }
 
 func TestTenantsMirrorServiceClaimsNothingAndGetsOneCompleteStatus(t *testing.T) {

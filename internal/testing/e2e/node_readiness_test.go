@@ -14,7 +14,7 @@ import (
 func TestNodeIsAddedOnceItIsReadyAndThenFlapsForFree(t *testing.T) {
 	w := startWithChecks(t, 2)
 	w.addNode(3, fixtures.NotReady)
-	web, ingress := w.create("web"), w.createRunning("ingress", []int{1, 3, 4})
+	web, ingress := w.create("web"), w.createRunning("ingress", []int{1, 3, 4}, notGraceful)
 	w.wantNoWrites(func() {
 		w.addNode(4, fixtures.Condition(corev1.NodeReady, corev1.ConditionUnknown))
 		w.restart()
@@ -52,7 +52,7 @@ func TestBalancerWhoseNodesAreNotReadySaysSo(t *testing.T) {
 }
 
 func TestNodeThatBeginsToServeCutsABackoffShortAndAFlapDoesNot(t *testing.T) {
-	w := startWithChecks(t, 2, gracefulByDefault)
+	w := startWithChecks(t, 2)
 	web := w.createRunning("web", []int{1})
 	w.addNode(3, fixtures.NotReady)
 	w.addNode(4)
@@ -78,7 +78,7 @@ func TestNodeThatBeginsToServeCutsABackoffShortAndAFlapDoesNot(t *testing.T) {
 
 func TestOutOfServiceNodeGoes(t *testing.T) {
 	w := startWithChecks(t, 3)
-	services := []*service{w.create("web"), w.createRunning("local", []int{1, 2, 3}), w.createRunning("graceful", []int{1, 2}, graceful)}
+	services := []*service{w.create("web"), w.createRunning("local", []int{1, 2, 3}, notGraceful), w.createRunning("graceful", []int{1, 2})}
 	w.editNode(1, fixtures.NotReady, fixtures.Taint(corev1.TaintNodeOutOfService))
 	wantAllServed(services, public(2, 3))
 
@@ -88,7 +88,7 @@ func TestOutOfServiceNodeGoes(t *testing.T) {
 
 func TestLocalNodeThatLostItsPodGoesBeforeTheNewOneIsHealthy(t *testing.T) {
 	w := startWithChecks(t, 2)
-	web := w.createRunning("web", []int{1})
+	web := w.createRunning("web", []int{1}, notGraceful)
 	web.runsOn(2)
 	web.wantServed(public(2))
 	w.wait(resync)

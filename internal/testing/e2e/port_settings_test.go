@@ -34,6 +34,7 @@ func TestCheckPortByNameAndByNumber(t *testing.T) {
 	gateway.wantNoWarnings()
 
 	gateway.edit(fixtures.Annotations("lb-check-port", "15021"))
+	gateway.awaitTest()
 	equal(t, "checked port", gateway.listener(443).HealthCheck.Port, 15021)
 	gateway.wantReady()
 	gateway.wantEvent(notice.CheckPortAmbiguous, "15021", "status-port")

@@ -142,6 +142,7 @@ func TestReplaceLetsAServiceBecomeGraceful(t *testing.T) {
 	wantSameStatus()
 
 	local.edit(fixtures.WithoutAnnotations("graceful"))
+	w.wait(checkTime)
 	check := local.listener(443).HealthCheck
 	equal(t, "check without it", []any{check.Protocol, check.Port}, []any{hetznersim.TCP, local.nodePort(443)})
 	local.wantAllTargets(serverTargets(false, vm0, vm1, vm2)...)

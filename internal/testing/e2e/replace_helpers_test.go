@@ -209,6 +209,7 @@ func (s *service) wantEffects(id int64, steps ...balancerEdit) {
 		step.effect(&want)
 		s.edit(step.edit...)
 		s.w.awaitNewTargets()
+		s.awaitTest()
 		s.w.wantState(step.name, want)
 		if s.wantReady(); s.t.Failed() {
 			s.t.Fatalf("at step %q", step.name)

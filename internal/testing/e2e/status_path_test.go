@@ -94,7 +94,7 @@ func (p servicePath) nodes() []string {
 const nothingBroken = "note unchecked"
 
 func TestPathThroughAFirewall(t *testing.T) {
-	w := startWithChecks(t, 3, onNetwork, "ROBOTLB_DEFAULT_GRACEFUL=true")
+	w := startWithChecks(t, 3, onNetwork)
 	web := w.create("web", fixtures.Local)
 	web.runsOn(1, 2)
 	w.wait(checkTime)

@@ -136,7 +136,7 @@ func TestIPModeIsProxyWhereverAShortCutWouldBreakSomething(t *testing.T) {
 
 func TestProxyProtocolIsOffUntilAskedForAndThenSetsIPModeEvenAsADefault(t *testing.T) {
 	w := start(t, onNetwork)
-	web := w.create("web", fixtures.Local)
+	web := w.create("web", fixtures.Local, notGraceful)
 	web.runsOn(1)
 	equal(t, "PROXY protocol", web.listener(80).ProxyProtocol, false)
 

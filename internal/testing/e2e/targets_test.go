@@ -92,7 +92,7 @@ func TestCordonedNodeIsSharedOnlyWhileALocalMemberHasAPodThere(t *testing.T) {
 func TestLeavingNodesAreDroppedUnlessTheyServeALocalEndpoint(t *testing.T) {
 	w := start(t)
 	w.addNode(3, func(node *corev1.Node) { node.Finalizers = []string{"example.com/drain"} })
-	web, ingress := w.create("web"), w.create("ingress", fixtures.Local)
+	web, ingress := w.create("web"), w.create("ingress", fixtures.Local, notGraceful)
 	ingress.runsOn(1, 2)
 
 	w.editNode(2, fixtures.Taint(autoscalerTaint))
@@ -129,7 +129,7 @@ func TestClusterOfExcludedNodesKeepsItsTargetsAndCanOverrideTheLabel(t *testing.
 
 func TestTargetsStayWhenTheLastNodeOrEndpointGoes(t *testing.T) {
 	w := start(t)
-	web, ingress := w.create("web"), w.create("ingress", fixtures.Local)
+	web, ingress := w.create("web"), w.create("ingress", fixtures.Local, notGraceful)
 	ingress.runsOn(2)
 
 	ingress.runsOn()
@@ -152,7 +152,7 @@ func TestNoReconcileRunsUntilEveryCacheIsFilled(t *testing.T) {
 	for _, resource := range []string{"nodes", "endpointslices"} {
 		t.Run(resource, func(t *testing.T) {
 			w := newWorld(t)
-			web, relay := w.create("web", fixtures.Local), w.newRelay()
+			web, relay := w.create("web", fixtures.Local, notGraceful), w.newRelay()
 			web.runsOn(2)
 			relay.delayed.Store(resource)
 			w.launch(relay.setting)
@@ -174,7 +174,7 @@ func TestNoReconcileRunsUntilEveryCacheIsFilled(t *testing.T) {
 func TestLocalPolicyTargetsTheNodesWithAReadyEndpoint(t *testing.T) {
 	w := start(t)
 	// It has no selector, and the cluster has no Pods: the slices alone tell.
-	web := w.create("web", fixtures.Local)
+	web := w.create("web", fixtures.Local, notGraceful)
 	web.runsOn(1)
 	web.wantServed(public(1))
 
@@ -198,7 +198,7 @@ func TestLocalPolicyTargetsTheNodesWithAReadyEndpoint(t *testing.T) {
 
 func TestTerminatingEndpointServesUntilItStops(t *testing.T) {
 	w := start(t)
-	web := w.create("web", fixtures.Local)
+	web := w.create("web", fixtures.Local, notGraceful)
 	web.runsOn(1)
 
 	draining := terminatingOn(1)
@@ -238,6 +238,7 @@ func TestEndpointThatNamesNoNodeMeansAllNodes(t *testing.T) {
 	w := start(t)
 	gateway := w.create("gateway", fixtures.Local)
 	gateway.setSlice("main", discoveryv1.Endpoint{Addresses: []string{"192.0.2.192"}})
+	w.awaitNewTargets()
 	gateway.wantServed(public(1, 2))
 }
 
@@ -247,7 +248,7 @@ func TestNodeSelectorNarrowsEitherPolicy(t *testing.T) {
 	w.addNode(4, fixtures.Label("pool", "dmz"))
 	w.addNode(5, fixtures.Label("pool", "edge"), fixtures.Label("spot", ""))
 	selector := fixtures.Annotations("node-selector", "pool in (edge, dmz), !spot")
-	web, ingress := w.create("web", selector), w.create("ingress", selector, fixtures.Local)
+	web, ingress := w.create("web", selector), w.create("ingress", selector, fixtures.Local, notGraceful)
 	ingress.runsOn(1, 3, 5)
 	web.wantServed(public(3, 4))
 	ingress.wantServed(public(3))

@@ -23,7 +23,7 @@ func TestActionFromBeforeARestartCannotHelpToEmptyABalancer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t, onNetwork)
-			web := w.create("web", fixtures.Local)
+			web := w.create("web", fixtures.Local, notGraceful)
 			web.runsOn(c.at...)
 			w.sim.SetSwitches(hetznersim.Switches{ActionDuration: actionTime, EffectAtEnd: true})
 			w.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickAction, Times: 1})

@@ -100,6 +100,8 @@ func (w *world) addService(name string, node int) {
 	service := fixtures.Service(namespace, name)
 	if node != anyNode {
 		fixtures.Local(service)
+		// Otherwise a Pod that moves would cause no write.
+		fixtures.Annotations("graceful", "false")(service)
 		w.check(w.admin.Create(w.Context(), fixtures.EndpointSlice(namespace, name, "pods", fixtures.Endpoint(nodeName(node)))))
 	}
 	w.check(w.admin.Create(w.Context(), service))
