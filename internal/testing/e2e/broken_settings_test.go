@@ -40,7 +40,7 @@ func TestTargetsFollowThePodWhileASettingIsBroken(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			w := start(t)
 			w.uploadCertificate("shop")
-			web := w.create("web", fixtures.Local, fixtures.Ports(443), fixtures.Annotations("lb-protocol", "https", "lb-certificates", "shop", "lb-retries", "5"))
+			web := w.create("web", fixtures.Local, fixtures.Ports(443), fixtures.Annotations("lb-protocol", "https", "lb-certificates", "shop", "lb-check-interval", "15", "lb-retries", "5"))
 			web.runsOn(1)
 			was := web.apartFromTargets()
 			wantHeld := func(node int) {
