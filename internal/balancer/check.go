@@ -48,6 +48,17 @@ const (
 // AsksHealthz reports whether the check is an HTTP request for HealthzPath.
 func (c HealthCheck) AsksHealthz() bool { return c.Protocol == HTTP && c.HTTP.Path == HealthzPath }
 
+// Quickened returns the check with the timing under which one passed check puts a target in service.
+func (c HealthCheck) Quickened() HealthCheck {
+	c.Interval, c.Timeout, c.Retries = GracefulInterval, GracefulInterval, 1
+	return c
+}
+
+// IsQuickened goes by the timeout too, which tells the check from a graceful one.
+func (c HealthCheck) IsQuickened() bool {
+	return c.Interval == GracefulInterval && c.Timeout == GracefulInterval && c.Retries == 1
+}
+
 // OfKubeProxy returns the check with robotlb's request to one of kube-proxy's ports.
 func (c HealthCheck) OfKubeProxy(port int) HealthCheck {
 	c.Protocol, c.Port, c.HTTP = HTTP, port, HTTPCheck{Path: HealthzPath, StatusCodes: []string{"200"}}
@@ -122,13 +133,11 @@ const (
 
 // TestListener returns a listener on a test port that shows quickly whether the targets pass another listener's check.
 func TestListener(port int, of Listener) Listener {
-	check := of.Check
-	check.Timeout, check.Retries = GracefulInterval, 1
-	if check.Protocol == HTTP {
+	check := of.Check.Quickened()
+	if check.Protocol == HTTP && of.Check.Timeout > check.Timeout {
 		// An application may need all the time that it is given.
-		check.Timeout = max(of.Check.Timeout, GracefulInterval)
+		check.Interval, check.Timeout = of.Check.Timeout, of.Check.Timeout
 	}
-	check.Interval = check.Timeout
 	return Listener{Port: port, NodePort: discardPort, Protocol: TCP, ProxyProtocol: of.ProxyProtocol, Check: check}.Normalized()
 }
 

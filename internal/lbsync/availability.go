@@ -16,6 +16,7 @@ type availability struct {
 	// leftOut and followsAll are from the last plan.
 	leftOut    []string
 	followsAll bool
+	proven     provenNodes
 	// generation counts the changes that may call for a step.
 	generation uint64
 }
@@ -30,12 +31,13 @@ func (a *availability) update(spec desired.Spec) (serving []string) {
 			}
 		}
 	}
+	unproven := a.proven.lacksAll(spec.Nodes)
 	for _, node := range spec.Nodes {
 		before := a.last[node.Name]
 		if before == node.Availability {
 			continue
 		}
-		if _, leftOut := slices.BinarySearch(a.leftOut, node.Name); a.followsAll || leftOut && node.Wanted() && !before.Wanted() {
+		if _, leftOut := slices.BinarySearch(a.leftOut, node.Name); a.followsAll || leftOut && node.Wanted() && !before.Wanted() || unproven {
 			a.generation++
 		}
 		if node.ShouldPassChecks() && (!before.ShouldPassChecks() || before.NotReady && !node.NotReady) {

@@ -128,6 +128,7 @@ func (r *run) assessHealth() *balancer.HealthReport {
 	settled := func(since time.Time) bool { return !r.readAt.Before(since.Add(settleTime)) }
 	maps.DeleteFunc(c.servingSince, func(_ string, since time.Time) bool { return settled(since) })
 	nodes := balancer.NodesByTarget(r.plan.Matched, spec.Nodes, spec.OtherNodes, spec.UnusableNodes)
+	r.service.availability.proven.note(b, spec, nodes)
 	return new(b.AssessHealth(nodes, func(node string) bool { return settled(c.restartedAt) && settled(c.servingSince[node]) }))
 }
 
@@ -141,8 +142,11 @@ func (r *run) scheduleHealthRead(health *balancer.HealthReport, now time.Time) {
 	}
 	first, last := firstOutageStep, r.Resync
 	switch {
-	case r.plan.Awaits != plan.NoWait:
+	case r.plan.Awaits > plan.HeldCheck:
 		first, last = firstAwaitStep, lastAwaitStep
+	case health != nil && health.Serving() && r.service.availability.proven.lacksAll(r.request.State.Spec.Nodes):
+		first = firstAwaitStep
+	case r.plan.Awaits == plan.HeldCheck:
 	// Without a target that should pass, only a change in Kubernetes can help, and that starts a sync.
 	case health == nil || health.Serving() || health.Counts.Unhealthy+health.Counts.Unknown == 0:
 		c.waitingSince = time.Time{}

@@ -231,7 +231,7 @@ func (w *world) excused(step plan.Step, failure *hetzner.Error) bool {
 }
 
 // maxWaits is more than any change needs: a hand-over that also moves the balancer waits for the
-// checks of the detour, of the test listener, of the moved listeners and of the final targets.
+// checks of the detour, of the test listener, of the moved listeners and of the final targets. Each port may add the test of its own check.
 const maxWaits = 12
 
 // settle makes attempts until nothing is waited for, and checks that a second plan is empty.
@@ -242,7 +242,7 @@ func (w *world) settle(forced bool) run {
 	}
 	w.checkUnusableNodesWent(r)
 	for waits, quiet := 0, false; len(r.last.Steps) > 0 || r.last.Poll != 0 || !quiet && (r.last.Awaits != plan.NoWait || r.warns(notice.ChangeHeldBack) || w.clock.Now().Before(w.checksStarted.Add(settleTime)) || waits == 0); waits++ {
-		if len(r.last.Steps) > 0 || waits == 2*maxWaits {
+		if len(r.last.Steps) > 0 || waits == 2*(maxWaits+len(w.service.Spec.Ports)) {
 			w.t.Fatalf("no end after %d steps and %d waits; next: %q", len(r.steps), waits, keys(r.last.Steps))
 		}
 		if r.last.Poll != 0 {

@@ -55,7 +55,7 @@ func (c checked) isUnreachable() bool {
 
 // isRecovering reports whether a quickened check has yet to put the first target back in service.
 func (c checked) isRecovering() bool {
-	return isQuickened(c.current.Check) && !slices.ContainsFunc(c.simulated.Targets, func(t balancer.Target) bool { return c.health(t) == balancer.Healthy })
+	return c.current.Check.IsQuickened() && !slices.ContainsFunc(c.simulated.Targets, func(t balancer.Target) bool { return c.health(t) == balancer.Healthy })
 }
 
 // mayPass reports whether some target that should pass the check does, or has yet to have the time.

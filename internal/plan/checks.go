@@ -52,7 +52,7 @@ func firstCheck(d *draft, wanted Listener) balancer.Listener {
 		other, _ := d.goal.listener(l.Port)
 		return other.Mine && other.isChosen() && l.Check.Port != wanted.Check.Port
 	})
-	if _, failed := failureOf(d, wanted.Listener); failed || fellBack || doubtful && roomForTests(d) > 0 {
+	if hasEverFailed(d, wanted.Listener) || fellBack || doubtful && roomForTests(d) > 0 {
 		return wanted.safest()
 	}
 	return wanted.Listener
@@ -65,23 +65,48 @@ func untested(c checked, wanted Listener) (balancer.Listener, bool) {
 	case c.current.ChecksLike(wanted.Listener):
 		return unlessUnreachable(c, wanted)
 	case c.current.NodePort != wanted.NodePort && (c.goal.HandedOver || c.current.Check.Port == c.current.NodePort):
-		if c.goal.HandedOver && !wanted.isChosen() && !old.ChecksLike(wanted.Listener) && len(c.witnesses(true)) > 0 {
-			// A hand-over tests other machines only, and the nodePort must not wait.
-			return wanted.CheckingNodePort(), false
-		}
-		return wanted.safest(), false
+		return onNewNodePort(c, wanted, old), false
 	case c.current.ChecksFormerPort(c.goal.NodePorts) && c.current.Check.Port != wanted.Check.Port:
 		// The targets may have failed by the time that the step takes effect.
 		return wanted.quickened(wanted.safest()), true
 	case c.fails():
-		return wanted.safest(), true
+		return insteadOfFailing(c, wanted, old), true
 	case wanted.isChosen():
 		return whileUntested(c, wanted, old)
-	case !old.ChecksLike(c.current):
-		// The header would change what the old check sends.
+	case old.ChecksLike(c.current):
+		return old, false
+	case wanted.Fixed.Has(balancer.PartCheckRequest):
+		// The PROXY header would change what the old check sends, so it waits too.
 		old.ProxyProtocol = c.current.ProxyProtocol
+		return old, false
 	}
-	return old, false
+	// PROXY protocol is switched together with the application, and cannot wait.
+	return wanted.CheckingNodePort(), false
+}
+
+// onNewNodePort is untested for a listener that moves, and leaves behind the port that it checks.
+func onNewNodePort(c checked, wanted Listener, old balancer.Listener) balancer.Listener {
+	// A hand-over tests other machines only, and the nodePort must not wait.
+	if c.goal.HandedOver && !wanted.isChosen() && !old.ChecksLike(wanted.Listener) && len(c.witnesses(true)) > 0 && !wanted.Fixed.Has(balancer.PartCheckRequest) {
+		return wanted.CheckingNodePort()
+	}
+	return wanted.safest()
+}
+
+// insteadOfFailing is untested for a check that passes nowhere. It may only lack Pods, so one that has failed a test does not take its place.
+func insteadOfFailing(c checked, wanted Listener, old balancer.Listener) balancer.Listener {
+	switch {
+	case wanted.isChosen() || !hasEverFailed(c.draft, wanted.Listener):
+		return wanted.safest()
+	case c.current.ChecksLike(c.current.CheckingNodePort()):
+		return old
+	}
+	// The application may have changed over to the new check meanwhile.
+	retestNow(c.draft, wanted.Listener)
+	if wanted.Fixed.Has(balancer.PartCheckRequest) {
+		return wanted.Listener
+	}
+	return wanted.quickened(wanted.CheckingNodePort())
 }
 
 // unlessUnreachable is untested for a listener that has its wanted check. One that robotlb chose gives way to the fallback if it passes nowhere.
@@ -90,24 +115,20 @@ func unlessUnreachable(c checked, wanted Listener) (balancer.Listener, bool) {
 		return wanted.Listener, false
 	}
 	// Another port may have shown it already.
-	if _, failed := failureOf(c.draft, wanted.Listener); failed || c.isUnreachable() {
+	if awaitsRetest(c.draft, wanted.Listener) || c.isUnreachable() {
 		noteFailure(c.draft, wanted.Listener, c.failingNodes())
 		return wanted.safest(), true
 	}
-	// The first Pod has to show whether the check works.
-	c.plan.FollowsAvailability = true
 	return wanted.Listener, false
 }
 
 // whileUntested is untested for a check that robotlb chose. The listener keeps the old one, unless it is better off with the fallback.
 func whileUntested(c checked, wanted Listener, old balancer.Listener) (balancer.Listener, bool) {
-	// PROXY protocol is switched together with the application, and cannot wait.
 	if misleads := c.misleads(); misleads || c.current.ProxyProtocol != wanted.ProxyProtocol {
 		return wanted.safest(), misleads
 	}
 	// Where only the timing differs, leaving that to the end of a test saves a request.
-	_, failed := failureOf(c.draft, wanted.Listener)
-	if c.current.ChecksLike(wanted.safest()) && (failed || roomForTests(c.draft) <= 0 && !c.goal.AllowInterruption) {
+	if c.current.ChecksLike(wanted.safest()) && (hasEverFailed(c.draft, wanted.Listener) || roomForTests(c.draft) <= 0 && !c.goal.AllowInterruption) {
 		return wanted.safest(), false
 	}
 	return old, false

@@ -81,11 +81,10 @@ type checkTest struct {
 
 // run adds a test listener, if that is what it takes.
 func (t checkTest) run() verdict {
-	_, known := failureOf(t.draft, t.candidate)
 	switch alike := t.current.ChecksLike(t.candidate); {
 	case alike && !t.isRecovering():
 		return passed
-	case known && !alike:
+	case !alike && awaitsRetest(t.draft, t.candidate):
 		return failed
 	case !t.mayPass(t.chosen):
 		return untestable
@@ -133,7 +132,13 @@ func (t checkTest) withoutTest() verdict {
 			return t.passes(func(target balancer.Target) bool { return results.Of(target, l.Port) == balancer.Healthy })
 		})
 	}
-	if t.goal.AllowInterruption || t.candidate.ChecksLike(t.current.CheckingNodePort()) || slices.ContainsFunc(t.snapshot.Balancers, showsPass) {
+	switch {
+	case t.candidate.ChecksLike(t.current.CheckingNodePort()) || slices.ContainsFunc(t.snapshot.Balancers, showsPass):
+		return passed
+	case hasEverFailed(t.draft, t.candidate):
+		// Each further try would be another outage, so that is left to robotlb/reconcile-at.
+		return failed
+	case t.goal.AllowInterruption:
 		return passed
 	}
 	return noRoom
@@ -148,7 +153,7 @@ func (t checkTest) report(v verdict) {
 		if t.plan.FollowsAvailability = true; t.chosen || t.current.ChecksLike(t.candidate) {
 			return
 		}
-		deferral.Until, why = balancer.ChecksPass, "no node with a ready Pod passes that one, so the new one cannot be tested yet. Check the Service's Pods."
+		deferral.Until, why = balancer.ChecksPass, "no node with a ready Pod passes the present check, so the new one cannot be tested yet. Check the Service's Pods."
 	case outstanding, passed:
 		deferral.Until = balancer.ChecksHaveRun
 		t.plan.Defer(deferral)
@@ -161,8 +166,10 @@ func (t checkTest) report(v verdict) {
 		deferral.Until, why = balancer.ChecksPass, explainFailure(t.draft, t.candidate)
 	}
 	switch {
+	case !t.chosen && t.current.ProxyProtocol != t.candidate.ProxyProtocol:
+		t.plan.Defer(deferral.Because("Port %d keeps its previous health check, and with it its setting for PROXY protocol, because %s", port, why))
 	case !t.chosen:
-		t.plan.Defer(deferral.Because("Port %d keeps its previous health check, because %s", port, why))
+		t.plan.Defer(deferral.Because("Port %d does not get its new health check, and checks %s instead, because %s", port, t.current.Check, why))
 	case t.everywhere && t.passesAnywhere():
 		t.plan.Warn(notice.HealthCheckFallback, "Port %d is checked on its nodePort, which notices later that a Pod or a node is going, because %s", port, why)
 	}
@@ -181,7 +188,7 @@ func withCheckTests(d *draft, wanted []balancer.Listener) []balancer.Listener {
 		}
 	}
 	for _, test := range d.simulated.Listeners {
-		if _, failed := failureOf(d, test); !test.IsTest() || failed || len(wanted) >= d.simulated.Type.MaxListeners || hasListener(wanted, test.Port) {
+		if !test.IsTest() || awaitsRetest(d, test) || len(wanted) >= d.simulated.Type.MaxListeners || hasListener(wanted, test.Port) {
 			continue
 		}
 		if slices.ContainsFunc(awaited, test.Tests) {

@@ -78,11 +78,15 @@ func (d *draft) awaits() Wait {
 }
 
 func waitFor(deferrals []balancer.Deferral) Wait {
-	wait := NoWait
+	longest := NoWait
 	for _, deferral := range deferrals {
-		wait = max(wait, waitOf[deferral.Until])
+		wait := waitOf[deferral.Until]
+		if deferral.Part == balancer.PartCheckRequest && wait == FailingChecks {
+			wait = HeldCheck
+		}
+		longest = max(longest, wait)
 	}
-	return wait
+	return longest
 }
 
 // stopWaiting drops the deferrals that wait for health checks, once the listeners that they were for have closed.

@@ -10,6 +10,7 @@ import (
 
 	"robotlb/internal/notice"
 	"robotlb/internal/plan"
+	"robotlb/internal/testing/hetznersim"
 )
 
 func kubeProxyBlocked(w *world) { w.blocksKubeProxy = true }
@@ -51,6 +52,9 @@ func TestExamplesOfChangingAHealthCheck(t *testing.T) {
 		"graceful under Cluster":    {edits{set(), set("graceful", "true")}, []string{add, change, remove}, kubeProxyPort, nil},
 		"a check that is asked for": {edits{set(), askedFor}, []string{add, change, remove}, kubeProxyPort, nil},
 		"the same on k3s":           {edits{kubeProxyBlocked, askedFor}, []string{add, remove}, 30443, []string{"ChangeHeldBack", "port 10256", "healthz-bind-address"}},
+		"PROXY protocol does not wait for such a check": {
+			edits{all(askedFor, headerOnChecks), proxied}, []string{change, add, remove}, 30443, []string{"ChangeHeldBack", "checks TCP port 30443 instead", "PROXY header"},
+		},
 		"only the timing":           {edits{local, set("lb-check-interval", "5")}, []string{change}, healthCheckNodePort, nil},
 		"a check that fails":        {edits{set("lb-check-port", closedPort), askedFor}, []string{change}, kubeProxyPort, nil},
 		"a port that is gone":       {edits{local, all(toCluster, atOnce)}, []string{change, change}, 30443, nil},
@@ -102,5 +106,36 @@ func TestAFailedTestIsRepeatedAfterAnHourAndThenDaily(t *testing.T) {
 	}
 	if want := []bool{true, false, true, false, true}; !slices.Equal(got, want) {
 		t.Errorf("tested: %v, want %v", got, want)
+	}
+}
+
+// resync is a new attempt of the same process, which remembers the tests that have failed.
+func (w *world) resync(edit func(*world)) hetznersim.HealthCheck {
+	failed := w.failedChecks
+	edit(w)
+	w.start()
+	w.failedChecks = failed
+	w.settle(false)
+	b, _ := w.Balancer(w.mine)
+	listener, _ := b.Service(443)
+	return listener.HealthCheck
+}
+
+func TestACheckThatHasFailedItsTestDoesNotReplaceOneThatLacksPods(t *testing.T) {
+	w, _ := servedAfter(t, all(local, set("graceful", "false")), set("lb-check-port", closedPort))
+	for _, pods := range []func(*world){are(noPod, 0, 1), are(0, 0, 1)} {
+		if check := w.resync(pods); check.Port != 30443 {
+			t.Fatalf("port %d is checked", check.Port)
+		}
+	}
+}
+
+func TestAFullBalancerTriesACheckUntestedOnlyOnce(t *testing.T) {
+	full := func(w *world) { w.service.Spec.Ports = servicePorts(30000, 443, 1001, 1002, 1003, 1004) }
+	w, _ := servedAfter(t, all(full, local, kubeProxyBlocked, set("allow-interruption", "true")))
+	w.clock.Step(2 * 365 * 24 * time.Hour)
+	now := w.client.NextSeq()
+	if p := w.decide(plan.Attempt{FailedChecks: w.failedChecks}, now, now); len(p.Steps) > 0 || len(w.failedChecks) == 0 {
+		t.Errorf("after %v, the steps %q", w.failedChecks, keys(p.Steps))
 	}
 }

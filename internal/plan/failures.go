@@ -16,9 +16,25 @@ const (
 	laterRetest = 24 * time.Hour
 )
 
-// failureOf returns the failure of a listener's check, unless it is time to try again.
 func failureOf(d *draft, l balancer.Listener) (balancer.FailedCheck, bool) {
-	return slicex.Find(d.plan.FailedChecks, func(f balancer.FailedCheck) bool { return isOf(f, l) && d.snapshot.Now.Before(f.Retest) })
+	return slicex.Find(d.plan.FailedChecks, func(f balancer.FailedCheck) bool { return isOf(f, l) })
+}
+
+// hasEverFailed reports whether a listener's check has failed, so that only a test can clear it.
+func hasEverFailed(d *draft, l balancer.Listener) bool {
+	_, failed := failureOf(d, l)
+	return failed
+}
+
+func awaitsRetest(d *draft, l balancer.Listener) bool {
+	failure, failed := failureOf(d, l)
+	return failed && d.snapshot.Now.Before(failure.Retest)
+}
+
+func retestNow(d *draft, l balancer.Listener) {
+	if failure, _ := failureOf(d, l); awaitsRetest(d, l) {
+		setFailure(d, l, failure.Nodes, 0)
+	}
 }
 
 func isOf(f balancer.FailedCheck, l balancer.Listener) bool {
@@ -33,30 +49,31 @@ func withFailures(failures, known []balancer.FailedCheck, candidates []balancer.
 }
 
 // recallFailures carries over the failures that still say something: none of a check that works now, and none of
-// a preferred check where the nodePort fails too, since the nodes or the way to them are at fault then.
+// a check that robotlb chose where the nodePort fails too, since the nodes or the way to them are at fault then.
 func recallFailures(c checked, wanted Listener) {
 	works := c.current.ChecksLike(wanted.Listener) && c.passesAnywhere() && !c.attempt.ChecksPending
-	if len(c.attempt.FailedChecks) > 0 && !works && (!c.current.ChecksLike(c.current.CheckingNodePort()) || !c.isUnreachable()) {
+	if len(c.attempt.FailedChecks) > 0 && !works && (!wanted.isChosen() || !c.current.ChecksLike(c.current.CheckingNodePort()) || !c.isUnreachable()) {
 		c.plan.FailedChecks = withFailures(c.plan.FailedChecks, c.attempt.FailedChecks, wanted.candidates())
 	}
 }
 
 func noteFailure(d *draft, l balancer.Listener, targets []balancer.Target) {
-	if _, known := failureOf(d, l); known {
-		return
-	}
-	isEarlier, wait := func(f balancer.FailedCheck) bool { return isOf(f, l) }, firstRetest
-	if slices.ContainsFunc(d.plan.FailedChecks, isEarlier) {
-		wait = laterRetest
-	}
 	names := slicex.Map(targets, func(t balancer.Target) string {
 		if node := d.node(t); node != nil {
 			return node.Name
 		}
 		return t.String()
 	})
-	nodes := notice.List(slices.Compact(slices.Sorted(slices.Values(names))))
-	d.plan.FailedChecks = append(slicex.Without(d.plan.FailedChecks, isEarlier),
+	switch nodes := notice.List(slices.Compact(slices.Sorted(slices.Values(names)))); {
+	case !hasEverFailed(d, l):
+		setFailure(d, l, nodes, firstRetest)
+	case !awaitsRetest(d, l):
+		setFailure(d, l, nodes, laterRetest)
+	}
+}
+
+func setFailure(d *draft, l balancer.Listener, nodes string, wait time.Duration) {
+	d.plan.FailedChecks = append(slicex.Without(d.plan.FailedChecks, func(f balancer.FailedCheck) bool { return isOf(f, l) }),
 		balancer.FailedCheck{ID: l.CheckID(), Port: l.Check.Port, Nodes: nodes, Retest: d.snapshot.Now.Add(wait).Truncate(time.Second).UTC()})
 }
 

@@ -111,8 +111,8 @@ type Listener struct {
 	Mine bool
 	// MayOpen is false for a listener that may be updated, but not added.
 	MayOpen bool
-	// FixedTiming keeps a plan from speeding up its health check.
-	FixedTiming bool
+	// Fixed are the parts that have their present values. A plan must not change them even for a while, or they would be lost.
+	Fixed balancer.Parts
 	// FallbackRetries is 0 unless robotlb chose the check. Where that fails, the nodePort is checked, with so many retries.
 	FallbackRetries int
 }
@@ -121,17 +121,12 @@ func (l Listener) isChosen() bool { return l.FallbackRetries != 0 }
 
 func (l Listener) candidates() []balancer.Listener { return l.Candidates(l.FallbackRetries) }
 
-// quickened returns a version of the listener on which one passed check puts a target in service, unless its timing is fixed.
+// quickened returns a version of the listener with a quick check, unless its timing is fixed.
 func (l Listener) quickened(version balancer.Listener) balancer.Listener {
-	if check := &version.Check; !l.FixedTiming {
-		check.Interval, check.Timeout, check.Retries = balancer.GracefulInterval, balancer.GracefulInterval, 1
+	if !l.Fixed.Has(balancer.PartCheckTiming) {
+		version.Check = version.Check.Quickened()
 	}
 	return version
-}
-
-// isQuickened goes by the timeout too, which tells the check from a graceful one.
-func isQuickened(check balancer.HealthCheck) bool {
-	return check.Interval == balancer.GracefulInterval && check.Timeout == balancer.GracefulInterval && check.Retries == 1
 }
 
 // safest returns the last of the candidates.

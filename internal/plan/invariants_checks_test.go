@@ -92,7 +92,8 @@ func (o outcome) withPossibleCheck(port desired.Port, want, listener hetznersim.
 // failsItsTest reports whether the check that a port asks for passes on none of the nodes.
 func (o outcome) failsItsTest(port desired.Port) bool {
 	want, _ := o.listenerFor(port)
-	if listener, _ := o.now.Service(port.Port); port.Kept.Invalid.Has(balancer.PartCheckRequest) {
+	listener, _ := o.now.Service(port.Port)
+	if want = o.withKeptFields(want, listener); port.Kept.Invalid.Has(balancer.PartCheckRequest) {
 		// Only the PROXY header is new.
 		want.HealthCheck = listener.HealthCheck
 	}

@@ -136,12 +136,9 @@ func (o outcome) checkWait() {
 		return
 	}
 	o.reached("held for a healthy target")
-	o.expect(o.last.Awaits == plan.FailingChecks && o.warns(notice.ChangeHeldBack), "a held change to say why")
+	o.expect(o.last.Awaits != plan.PendingChecks && o.warns(notice.ChangeHeldBack), "a held change to say why")
 	checksClosedPort := o.service.Annotations["robotlb/lb-check-port"] == closedPort
-	onlyChecks := !slices.ContainsFunc(o.last.Deferred, func(d balancer.Deferral) bool {
-		return d.Part != balancer.PartCheckRequest && d.Until == balancer.ChecksPass
-	})
-	if o.firewall != open || checksClosedPort || onlyChecks && o.defers(balancer.PartCheckRequest) || o.asksKubeProxyInVain() || !o.hasRoomForTest(o.now) && slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) {
+	if o.firewall != open || checksClosedPort || o.last.Awaits == plan.HeldCheck || o.asksKubeProxyInVain() || !o.hasRoomForTest(o.now) && slices.ContainsFunc(o.now.Services, o.leadsToPreviousOwner) {
 		return
 	}
 	for _, node := range o.withoutSkippedNodes(o.spec.Nodes) {

@@ -51,6 +51,8 @@ type Wait int
 // The waits.
 const (
 	NoWait Wait = iota
+	// HeldCheck means only that a health check is held back, which is replaced at once if it begins to fail.
+	HeldCheck
 	// PendingChecks means that the new ones have not had time to pass.
 	PendingChecks
 	// FailingChecks means that they have, and did not.

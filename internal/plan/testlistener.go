@@ -77,7 +77,7 @@ func (h handOver) duringTests(wanted, tests []balancer.Listener) []balancer.List
 		h.plan.Defer(balancer.Deferral{Part: balancer.PartCheckTiming, Port: h.withoutHealthyTarget[0].Port, Until: balancer.ChecksHaveRun})
 	}
 	for i, listener := range wanted {
-		if current, _ := h.simulated.Listener(listener.Port); isQuickened(current.Check) || movesInHandOver(h.draft, current) {
+		if current, _ := h.simulated.Listener(listener.Port); current.Check.IsQuickened() || movesInHandOver(h.draft, current) {
 			goal, _ := h.goal.listener(listener.Port)
 			wanted[i] = goal.quickened(listener)
 		}

@@ -127,11 +127,11 @@ func listeners(in input, l layout, ports []sharing.Port, reads *plan.Reads) []pl
 		invalid := port.Kept.Invalid
 		listener := plan.Listener{
 			Listener: port.Listener, Mine: port.Holder == in.Self.Holder(),
-			MayOpen: invalid == balancer.NoPart && !l.restricted, FixedTiming: port.Kept.All().Has(balancer.PartCheckTiming),
+			MayOpen: invalid == balancer.NoPart && !l.restricted, Fixed: port.Kept.All(),
 		}
 		switch {
 		case invalid.Has(balancer.PartCheckRequest):
-		case listener.FixedTiming && port.FallbackRetries != 0:
+		case invalid.Has(balancer.PartCheckTiming) && port.FallbackRetries != 0:
 			listener.FallbackRetries = port.Check.Retries
 		default:
 			listener.FallbackRetries = port.FallbackRetries

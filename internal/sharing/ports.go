@@ -129,7 +129,7 @@ func handedOver(b *balancer.Balancer, current balancer.Listener, wanted desired.
 	if !has {
 		to = candidates[len(candidates)-1]
 	}
-	if current.NodePort != wanted.NodePort || b.HasTests() && (has || current.ChecksFormerPort(holder.Spec.NodePorts)) {
+	if current.NodePort != wanted.NodePort || b.HasTests() && (has && current.Check.IsQuickened() || current.ChecksFormerPort(holder.Spec.NodePorts)) {
 		return to.Keeping(balancer.PartProtocol, current)
 	}
 	return current
