@@ -144,9 +144,7 @@ func (r *run) scheduleHealthRead(health *balancer.HealthReport, now time.Time) {
 	switch {
 	case r.plan.Awaits > plan.HeldCheck:
 		first, last = firstAwaitStep, lastAwaitStep
-	case health != nil && health.Serving() && r.service.availability.proven.lacksAll(r.request.State.Spec.Nodes):
-		first = firstAwaitStep
-	case r.plan.Awaits == plan.HeldCheck:
+	case r.plan.Awaits == plan.HeldCheck, health != nil && r.service.availability.proven.lacksAll(r.request.State.Spec.Nodes):
 	// Without a target that should pass, only a change in Kubernetes can help, and that starts a sync.
 	case health == nil || health.Serving() || health.Counts.Unhealthy+health.Counts.Unknown == 0:
 		c.waitingSince = time.Time{}

@@ -47,12 +47,23 @@ func TestDrainRecipeIsHeldBackWhileKubeProxysPortIsClosed(t *testing.T) {
 	web.wantCheck(defaultCheck, 80)
 	w.wantHeldCost()
 
-	// Once the old check fails, there is nothing left to protect.
-	w.blockPort(web.nodePort(80), 1, 2)
-	w.wait(checkTime + resync + time.Minute)
-	web.wantCheck(clusterCheck, 80)
-	web.wantReady()
 	w.wantTests("in all", 1)
+}
+
+func TestHeldCheckIsTestedAgainOnceTheOldOneFails(t *testing.T) {
+	w, web := startServing(t, fixtures.Annotations("lb-check-path", "/old"))
+	refusesPath := func(path string) {
+		w.refuseChecks(func(l hetznersim.Service) bool { return httpChecks(l) && l.HealthCheck.HTTP.Path == path })
+	}
+	refusesPath("/up")
+	web.editSafely(checksUp)
+	web.wantCondition(notice.ChangeHeldBack, "/up")
+
+	// A rollout brings the Pods that answer the new path only.
+	refusesPath("/old")
+	w.wait(checkTime + resync)
+	web.wantCheck(upCheck, 80)
+	web.wantReady()
 }
 
 func TestCheckThatFailsIsReplacedAtOnce(t *testing.T) {

@@ -109,6 +109,15 @@ func TestNewServiceFallsBackWhenItsFirstPodsFailTheCheck(t *testing.T) {
 	w.wantIdleCost()
 }
 
+func TestRolloutToANodeThatBlocksTheHealthCheckNodePortFallsBack(t *testing.T) {
+	w := startWithChecks(t, 2)
+	web := w.createRunning("web", []int{1})
+	w.blockPort(web.healthCheckNodePort(), 2)
+	web.rollTo(1, 2)
+	atMost(t, "time until the new Pod serves", w.downtime(web.balancer().ID, 2*time.Minute), 15*time.Second)
+	web.wantEvent(notice.HealthCheckFallback, nodeName(2))
+}
+
 func TestDeathOfTheOnlyPodsNodeLeavesNoFallback(t *testing.T) {
 	w := startWithChecks(t, 2)
 	web := w.createRunning("web", []int{1})

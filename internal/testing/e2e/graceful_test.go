@@ -108,13 +108,17 @@ func TestGracefulRolloutCostsNoRequest(t *testing.T) {
 			web.wantServed(public(1, 2, 3, 4))
 			version := web.get().ResourceVersion
 
-			w.wantNoRequests(func() {
+			rollOut := func() {
 				web.rollTo(1, 2)
 				web.rollTo(2, 3)
 				web.runsOn(3, 4)
 				web.runsOn(4)
 				w.wait(time.Minute)
-			})
+				web.rollTo(4, 1)
+			}
+			// Health is read once or twice for each node that the Pods move to for the first time.
+			w.wantNoWrites(func() { w.wantCost("the first rollouts", 2*3, rollOut) })
+			w.wantNoRequests(rollOut)
 			w.wantIdleCost()
 			web.wantServed(public(1, 2, 3, 4))
 			web.wantHealth(notice.TargetsHealthy)
