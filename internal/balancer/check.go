@@ -40,9 +40,6 @@ const (
 	HealthzPath = "/healthz"
 	// KubeProxyPort is that own port. It fails its check while the node is being deleted or scaled down.
 	KubeProxyPort = 10256
-
-	// lowestNodePort is where Kubernetes begins to allocate nodePorts by default.
-	lowestNodePort = 30000
 )
 
 // AsksHealthz reports whether the check is an HTTP request for HealthzPath.
@@ -70,10 +67,10 @@ func (l Listener) ChecksKubeProxy() bool {
 	return l.Check.Port != l.NodePort && l.Check.AsksHealthz() && slices.Equal(l.Check.HTTP.StatusCodes, []string{"200"})
 }
 
-// ChecksFormerPort reports whether the listener checks a healthCheckNodePort that is not among its Service's nodePorts any more.
+// ChecksFormerPort reports whether the listener seems to check a healthCheckNodePort that is not among its Service's nodePorts any more.
+// A check that somebody asked for can look the same.
 func (l Listener) ChecksFormerPort(nodePorts []int) bool {
-	port := l.Check.Port
-	return l.ChecksKubeProxy() && port != KubeProxyPort && port >= min(lowestNodePort, l.NodePort) && !slices.Contains(nodePorts, port)
+	return l.ChecksKubeProxy() && l.Check.Port != KubeProxyPort && !slices.Contains(nodePorts, l.Check.Port)
 }
 
 // CheckingNodePort returns the listener with a TCP check of its nodePort, which passes wherever the listener can serve.

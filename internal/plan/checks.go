@@ -67,8 +67,7 @@ func untested(c checked, wanted Listener) (balancer.Listener, bool) {
 	case c.current.NodePort != wanted.NodePort && (c.goal.HandedOver || c.current.Check.Port == c.current.NodePort):
 		return onNewNodePort(c, wanted, old), false
 	case c.current.ChecksFormerPort(c.goal.NodePorts) && c.current.Check.Port != wanted.Check.Port:
-		// The targets may have failed by the time that the step takes effect.
-		return wanted.quickened(wanted.safest()), true
+		return wanted.stopgap(), true
 	case c.fails():
 		return insteadOfFailing(c, wanted, old), true
 	case wanted.isChosen():
@@ -103,10 +102,7 @@ func insteadOfFailing(c checked, wanted Listener, old balancer.Listener) balance
 	}
 	// The application may have changed over to the new check meanwhile.
 	retestNow(c.draft, wanted.Listener)
-	if wanted.Fixed.Has(balancer.PartCheckRequest) {
-		return wanted.Listener
-	}
-	return wanted.quickened(wanted.CheckingNodePort())
+	return wanted.stopgap()
 }
 
 // unlessUnreachable is untested for a listener that has its wanted check. One that robotlb chose gives way to the fallback if it passes nowhere.

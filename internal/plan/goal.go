@@ -129,6 +129,14 @@ func (l Listener) quickened(version balancer.Listener) balancer.Listener {
 	return version
 }
 
+// stopgap returns the listener with a check that needs no test, and that quickly brings back targets which have failed.
+func (l Listener) stopgap() balancer.Listener {
+	if l.Fixed.Has(balancer.PartCheckRequest) {
+		return l.quickened(l.safest())
+	}
+	return l.quickened(l.safest().CheckingNodePort())
+}
+
 // safest returns the last of the candidates.
 func (l Listener) safest() balancer.Listener {
 	candidates := l.candidates()

@@ -173,7 +173,7 @@ func TestProxyProtocolUsesTheHealthCheckNodePortUnlessChecksCarryTheHeader(t *te
 
 func TestLocalToClusterRecoversWithinSeconds(t *testing.T) {
 	w := startWithChecks(t, 3)
-	web := w.createRunning("web", []int{1}, twoPorts, usualCheckPort)
+	web := w.createRunning("web", []int{1}, twoPorts)
 	w.sim.SetSwitches(hetznersim.Switches{ActionDuration: 5 * time.Second, EffectAtEnd: true})
 	w.instantly(func() { web.edit(clusterPolicy) })
 	atMost(t, "time without a healthy target", w.downtime(web.balancer().ID, 2*time.Minute), 10*time.Second)

@@ -184,7 +184,7 @@ func TestFeatureCheckOfLocalEndpoints(t *testing.T) {
 	w := start(t)
 	var web *service
 	w.together(func() {
-		web = w.create("web", fixtures.Local, notGraceful, usualCheckPort)
+		web = w.create("web", fixtures.Local, notGraceful)
 		web.runsOn(1)
 	})
 	check := func() hetznersim.HealthCheck { return web.listener(80).HealthCheck }
@@ -205,7 +205,7 @@ func TestFeatureCheckOfLocalEndpoints(t *testing.T) {
 	web.wantReady()
 
 	web.edit(func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyCluster })
-	web.awaitTest()
+	w.wait(resync)
 	equal(t, "under policy Cluster", check(), onNodePort)
 	web.wantEvent(notice.IneffectiveAnnotation, "robotlb/lb-check-local-endpoints", "externalTrafficPolicy: Local")
 }

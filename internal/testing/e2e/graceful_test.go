@@ -36,15 +36,6 @@ func clusterPolicy(s *corev1.Service) {
 	s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyCluster
 }
 
-// usualCheckPort is for a Service that goes on to lose its healthCheckNodePort. robotlb knows such a port
-// by Kubernetes' default range of nodePorts, and the tests' API server has a wider one.
-func usualCheckPort(s *corev1.Service) {
-	s.Spec.HealthCheckNodePort = 32000
-	for i := range s.Spec.Ports {
-		s.Spec.Ports[i].NodePort = 30000 + s.Spec.Ports[i].Port
-	}
-}
-
 // check describes a listener's health check, with names for the Service's own ports.
 func (s *service) check(port int) string {
 	s.t.Helper()
@@ -71,7 +62,7 @@ const (
 
 func TestGracefulChoosesTheHealthCheck(t *testing.T) {
 	w := startWithChecks(t, 2)
-	web := w.createRunning("web", []int{1}, notGraceful, usualCheckPort)
+	web := w.createRunning("web", []int{1}, notGraceful)
 	equal(t, "turned off", web.check(80), defaultCheck)
 	w.guardTraffic(web.balancer().ID)
 	walkThrough(web, func() string { return web.check(80) }, []stage[string]{
@@ -192,7 +183,7 @@ func TestGracefulIsTurnedOnAndOffOnALiveService(t *testing.T) {
 
 func TestGracefulServiceGoesFromLocalToClusterAndBack(t *testing.T) {
 	w := startWithChecks(t, 2)
-	web := w.createRunning("web", []int{1}, graceful, usualCheckPort)
+	web := w.createRunning("web", []int{1}, graceful)
 	w.addNode(3)
 
 	// The healthCheckNodePort closes with the edit, so every target fails until the check has moved.
