@@ -97,7 +97,7 @@ func (t checkTest) run() verdict {
 }
 
 func (t checkTest) onTestListener() verdict {
-	test, exists := slicex.Find(t.simulated.Listeners, func(l balancer.Listener) bool { return l.Tests(t.candidate) })
+	test, exists := slicex.Find(t.simulated.Listeners, func(l balancer.Listener) bool { return decides(l, t.candidate) })
 	if !exists {
 		// The listener that is free may be in another test.
 		if test, exists = newTest(t.draft, t.simulated.Listeners, t.candidate); !exists || !fits(t.draft, AddListener{test}) || !t.do(AddListener{test}) {
@@ -114,6 +114,11 @@ func (t checkTest) onTestListener() verdict {
 		return failed
 	}
 	return outstanding
+}
+
+// decides reports whether a test listener's results count for a candidate. With another timeout they say nothing of it.
+func decides(test, candidate balancer.Listener) bool {
+	return test.Tests(candidate) && test.CheckID() == candidate.CheckID()
 }
 
 func (t checkTest) passes(isHealthy func(balancer.Target) bool) bool {
@@ -191,7 +196,7 @@ func withCheckTests(d *draft, wanted []balancer.Listener) []balancer.Listener {
 		if !test.IsTest() || awaitsRetest(d, test) || len(wanted) >= d.simulated.Type.MaxListeners || hasListener(wanted, test.Port) {
 			continue
 		}
-		if slices.ContainsFunc(awaited, test.Tests) {
+		if slices.ContainsFunc(awaited, func(candidate balancer.Listener) bool { return decides(test, candidate) }) {
 			wanted = append(wanted, test)
 		}
 	}

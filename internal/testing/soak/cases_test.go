@@ -25,6 +25,13 @@ var unsharedCases = map[string]struct {
 		w.editService(web, "is edited", fixtures.Annotations("lb-public-interface", "false", "lb-network", "none"))
 		editMachine(func(m *machine) { m.noExternalIP = true })(w)
 	}},
+	"the timeout changes while a check that fails is being tested": {script: func(w *world) {
+		w.checksTakeTime = true
+		w.add(web, 80)
+		w.run(2 * time.Minute)
+		w.edit(web, fixtures.Annotations("lb-check-path", missingPath))
+		w.edit(web, fixtures.Annotations("lb-timeout", "5"))
+	}},
 	"the operator is killed while it leaves a Service whose balancer is gone": {replacesHCCM: true, script: func(w *world) {
 		w.add(web, 80)
 		w.must(w.sim.DeleteBalancer(w.balancersOf(web)[0].ID))
