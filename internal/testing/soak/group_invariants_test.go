@@ -310,9 +310,9 @@ func (g *groupWorld) checkServiceWrite(before, after *corev1.Service) {
 // balancerBehind returns the balancer that has all of the Service's addresses, and a listener that was made for it.
 func (g *groupWorld) balancerBehind(s *corev1.Service, among []hetznersim.Balancer) (hetznersim.Balancer, bool) {
 	for _, b := range among {
-		// A balancer of its own shows its address while the listeners wait for their certificates, or for an earlier step.
-		opensSoon := b.Labels[labelUID] == string(s.UID) && (b.Labels["robotlb/certificates"] != "" || reasonOf(s) == "Progressing")
-		if showsAddressOf(s, b) && (g.hasListenerFor(b, keyOf(s)) || opensSoon) {
+		// A balancer of its own shows its address while the listeners wait for their certificates, for an earlier step, or for a broken setting.
+		waits := b.Labels["robotlb/certificates"] != "" || reasonOf(s) == "Progressing" || reasonOf(s) == "InvalidAnnotation"
+		if showsAddressOf(s, b) && (g.hasListenerFor(b, keyOf(s)) || b.Labels[labelUID] == string(s.UID) && waits) {
 			return b, true
 		}
 	}
