@@ -52,6 +52,10 @@ func (g *groupWorld) seenAs(k key, reason func(serviceModel) bool) bool {
 	})
 }
 
+func (g *groupWorld) isDeleting(id int64) bool {
+	return g.underWay[id] != nil && g.underWay[id].deletes
+}
+
 func (g *groupWorld) checkRequest(request hetznersim.Request, idle bool) {
 	j := g.underWay[request.BalancerID]
 	if j == nil || idle {
@@ -249,7 +253,7 @@ func (g *groupWorld) checkUnique(before, after hetznersim.Balancer) {
 		return
 	}
 	for _, other := range g.sim.Balancers() {
-		if j := g.underWay[other.ID]; other.ID != after.ID && placeOf(other) == placeOf(after) && !retained(other) && (j == nil || !j.deletes) {
+		if other.ID != after.ID && placeOf(other) == placeOf(after) && !retained(other) && !g.isDeleting(other.ID) {
 			g.failf("balancer %d is a duplicate of balancer %d", after.ID, other.ID)
 		}
 	}

@@ -118,6 +118,8 @@ func (w *world) allows(reason func(serviceModel) bool) bool {
 	})
 }
 
+func (w *world) isDeleting(id int64) bool { return w.own[id] != nil && w.own[id].deleteRequested }
+
 func released(s serviceModel) bool { return !wantsBalancer(s.Service) }
 
 // checkRequest checks a write before Hetzner receives it. A forbidden write fails the history even if a fault stops it.

@@ -176,7 +176,7 @@ func (w *world) gainedForBalancer(r write) limited {
 // and one whose delete was answered with 204 and is still queued, which no client can see.
 func (w *world) tenantsBalancers(except string) int {
 	return len(slices.DeleteFunc(w.sim.Balancers(), func(b hetznersim.Balancer) bool {
-		queued := w.switches.DeleteAnswers204 && w.own[b.ID] != nil && w.own[b.ID].deleteRequested && w.sim.RunningActions() > 0
+		queued := w.switches.DeleteAnswers204 && w.invariants.isDeleting(b.ID) && w.sim.RunningActions() > 0
 		return b.Labels[labelCluster] != clusterID || b.Labels[labelNamespace] != tenant || b.Name == except || queued
 	}))
 }

@@ -120,6 +120,7 @@ func (w *world) checkForSquatter(request write) bool {
 type onlySquatters struct{}
 
 func (onlySquatters) checkRequest(hetznersim.Request, bool)  {}
+func (onlySquatters) isDeleting(int64) bool                  { return false }
 func (onlySquatters) checkChange(hetznersim.Change)          {}
 func (onlySquatters) checkServiceWrite(_, _ *corev1.Service) {}
 

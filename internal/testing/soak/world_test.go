@@ -83,6 +83,8 @@ type invariants interface {
 	checkRequest(request hetznersim.Request, idle bool)
 	checkChange(change hetznersim.Change)
 	checkServiceWrite(before, after *corev1.Service)
+	// isDeleting reports whether a request to delete the balancer may still take effect.
+	isDeleting(id int64) bool
 }
 
 type outcome struct {
