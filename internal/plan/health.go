@@ -141,7 +141,11 @@ func (r replacement) await() {
 	deferral := balancer.Deferral{Part: balancer.PartTargets, Port: r.withoutHealthyTarget[0].Port, Until: balancer.ChecksPass}
 	// Without a result on either side, it is too early to say that the checks fail.
 	knownToServe := func(t balancer.Target) bool { return r.results.Of(t, deferral.Port) == balancer.Healthy }
-	mine := slicex.Filter(r.withoutHealthyTarget, func(l balancer.Listener) bool {
+	causes := slicex.Filter(r.withoutHealthyTarget, r.isServed)
+	if len(causes) == 0 {
+		causes = r.withoutHealthyTarget
+	}
+	mine := slicex.Filter(causes, func(l balancer.Listener) bool {
 		wanted, _ := r.goal.listener(l.Port)
 		return wanted.Mine
 	})
@@ -150,7 +154,7 @@ func (r replacement) await() {
 		deferral.Until = balancer.ChecksHaveRun
 	case len(mine) > 0:
 		// The Service of any other listener hears of it from its own plan.
-		deferral = r.explain(deferral, mine[max(slices.IndexFunc(mine, r.isServed), 0)])
+		deferral = r.explain(deferral, mine[0])
 	}
 	r.plan.Defer(deferral)
 }

@@ -160,6 +160,16 @@ var groupCases = map[string]func(g *groupWorld){
 		g.edit(web, fixtures.Annotations("lb-network", "green"))
 		g.restore(web)
 	},
+	"an old target stays for one member, and another's check fails everywhere": func(g *groupWorld) {
+		g.checksTakeTime = true
+		leaving := g.addMachine(false)
+		g.placePod(web, leaving)
+		g.add(web, 80, inGroup, func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal })
+		g.add(mail, 25, inGroup, fixtures.Annotations("lb-check-path", missingPath))
+		g.run(2 * time.Minute)
+		leaving.joined = false
+		g.publishMachine(leaving)
+	},
 	"a group is left in place again and again": func(g *groupWorld) {
 		for _, k := range []key{web, mail} {
 			g.add(k, 80, inGroup)
