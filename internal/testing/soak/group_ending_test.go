@@ -258,7 +258,8 @@ func (g *groupWorld) isInTheWay(b hetznersim.Balancer, s serviceModel, reason st
 		// On a full balancer, the port may be kept for an older member that waits for it too.
 		return lacksRoom || slices.ContainsFunc(s.ports(), func(port portModel) bool { return lacks(port, true) || g.isKeptForBroken(b, port.port.Port) })
 	case "TooManyPorts":
-		return lacksRoom
+		// Ports that are closed for another cause need room too.
+		return lacksRoom || len(s.ports()) > typeLimits[b.Type].listeners
 	case "HetznerRefused":
 		return g.switches.DowngradeRefused && b.Type != "lb11"
 	case "SharingRefused":
