@@ -168,7 +168,7 @@ func (g *groupWorld) isCutOff(b hetznersim.Balancer, m *machine) bool {
 			return false
 		}
 	}
-	return g.firewall.blocksAddresses()
+	return g.firewall != firewall{}
 }
 
 // checkAllAsk is for a change that takes an address from every member.
