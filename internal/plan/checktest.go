@@ -86,6 +86,9 @@ func (t checkTest) run() verdict {
 		return passed
 	case !alike && awaitsRetest(t.draft, t.candidate):
 		return failed
+	case !alike && !t.chosen && t.fails() && !hasEverFailed(t.draft, t.candidate):
+		// An earlier step of this plan has left nothing to protect.
+		return passed
 	case !t.mayPass(t.chosen):
 		return untestable
 	case len(t.witnesses(t.chosen)) == 0:
