@@ -43,7 +43,8 @@ func (c checked) passesAnywhere() bool {
 // fails reports whether the check passes nowhere, and is not waiting for its first results.
 func (c checked) fails() bool {
 	lacksResult := func(t balancer.Target) bool {
-		return t.IsNode() && c.shouldPass(t, false) && c.results.Of(t, c.current.Port) != balancer.Unhealthy
+		node := c.ownNode(t)
+		return t.IsNode() && (c.node(t) == nil || node != nil && node.CanServe()) && c.results.Of(t, c.current.Port) != balancer.Unhealthy
 	}
 	return !c.passesAnywhere() && (len(c.failingNodes()) > 0 || !slices.ContainsFunc(c.simulated.Targets, lacksResult))
 }
