@@ -1,6 +1,8 @@
 package desired
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/balancer"
@@ -103,9 +105,9 @@ func (s State) Owner() owner.Owner { return s.Identity.In(s.Group).Owner }
 // Move says what Other is for.
 func (s State) Move() owner.Move { return s.mode.Placement.Move }
 
-// Listens reports whether the Service has a listener on a balancer, which may be nil.
+// Listens reports whether the Service has a listener that carries traffic on a balancer, which may be nil.
 func (s State) Listens(b *balancer.Balancer) bool {
-	return b != nil && len(owner.PartOf(b, s.Key).Listeners) > 0
+	return b != nil && slices.ContainsFunc(owner.PartOf(b, s.Key).Listeners, func(l balancer.Listener) bool { return !l.IsTest() })
 }
 
 // AsHCCM reports whether the Service is served as HCCM would.

@@ -48,7 +48,8 @@ func labelsWait(w *write, l *lateWrites) bool {
 		return true
 	// After these labels robotlb would not undo what a late write adds.
 	case step.Final:
-		return l.pendingFor(w.by) || step.Purpose == plan.ToRetain && l.pending()
+		return l.pendingFor(w.by) || step.Purpose == plan.ToRetain && l.pending() ||
+			has[plan.OrderCertificate](l) && !owner.HasOrderedCertificates(step.Apply(w.balancer))
 	}
 	// Each write replaces all labels.
 	return adopts(w) && has[plan.Create](l) || hasSuch(l, func(late plan.SetLabels) bool { return !maps.Equal(late.To, step.To) })

@@ -147,12 +147,16 @@ func (s *Syncer) Unfinished(state desired.State) (wait time.Duration, unfinished
 	return 0, unfinished
 }
 
-// UntilHealthRead returns when a balancer whose last attempt failed is to be synced ahead of its
-// retry, to read its health. It reports false if there is no such read.
+// UntilHealthRead returns when a balancer whose last attempt failed, or the second one of its move, is to be synced
+// ahead of the retry, to read its health. It reports false if there is no such read.
 func (s *Syncer) UntilHealthRead(state desired.State) (wait time.Duration, due bool) {
-	s.services.visit(state, func(p *serviceState) {
-		wait, due = p.checks.due.Sub(s.Clock.Now()), p.checks.despiteBackoff && !p.checks.due.IsZero()
-	})
+	for part := &state; part != nil; part = part.Other {
+		s.services.visit(*part, func(p *serviceState) {
+			if until := p.checks.due.Sub(s.Clock.Now()); p.checks.despiteBackoff && !p.checks.due.IsZero() && (!due || until < wait) {
+				wait, due = until, true
+			}
+		})
+	}
 	return wait, due
 }
 

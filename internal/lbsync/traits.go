@@ -56,7 +56,7 @@ var traitsByKind = map[reflect.Type]traits{
 	reflect.TypeFor[plan.ChangeType]():        {configuration, never, anyTime, noWait, never, asApplied},
 	reflect.TypeFor[plan.ChangeAlgorithm]():   {configuration, never, anyTime, noWait, never, asApplied},
 	reflect.TypeFor[plan.SetReverseDNS]():     {configuration, never, anyTime, noWait, never, asApplied},
-	reflect.TypeFor[plan.OrderCertificate]():  {configuration, always, anyTime, orderWaits, never, neverShown},
+	reflect.TypeFor[plan.OrderCertificate]():  {configuration, always, ifNew, orderWaits, never, neverShown},
 	reflect.TypeFor[plan.RetryCertificate]():  {configuration, never, anyTime, noWait, never, harmless},
 	reflect.TypeFor[plan.DeleteCertificate](): {configuration, never, anyTime, noWait, never, harmless},
 }
@@ -95,6 +95,11 @@ func ifOwnerChanges(w *write) bool {
 func adopts(w *write) bool { return w.Step.(plan.SetLabels).Purpose == plan.ToAdopt }
 
 func turnsPublic(w *write) bool { return w.Step.(plan.SetPublic).On }
+
+// ifNew is for a balancer whose create may still be running. If that fails, nothing leads to a certificate that was ordered for it.
+func ifNew(w *write, state *balancerState) bool {
+	return !state.allActionsTracked && len(w.balancer.Listeners) == 0
+}
 
 func ifFinal(w *write, _ *balancerState) bool { return w.Step.(plan.SetLabels).Final }
 

@@ -254,7 +254,7 @@ func (w *world) settle(forced bool) run {
 			w.pause = 4 * time.Second
 		}
 		later := w.attempt(enoughSteps, false)
-		quiet = !early && !slices.ContainsFunc(later.steps, func(step string) bool { return step != "change type" || !w.switches.DowngradeRefused })
+		quiet = !early && later.last.Awaits != plan.PendingChecks && !slices.ContainsFunc(later.steps, func(step string) bool { return step != "change type" || !w.switches.DowngradeRefused })
 		r = run{later.last, append(r.steps, later.steps...), r.surprised || later.surprised, r.waited || r.last.Awaits != plan.NoWait}
 	}
 	w.clock.Step(settleTime)

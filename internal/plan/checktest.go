@@ -103,7 +103,8 @@ func (t checkTest) onTestListener() verdict {
 	test, exists := slicex.Find(t.simulated.Listeners, func(l balancer.Listener) bool { return decides(l, t.candidate) })
 	if !exists {
 		// The listener that is free may be in another test.
-		if test, exists = newTest(t.draft, t.simulated.Listeners, t.candidate); !exists || !fits(t.draft, AddListener{test}) || !t.do(AddListener{test}) {
+		isFree := max(len(t.simulated.Listeners), len(wantedListeners(t.draft))) < t.simulated.Type.MaxListeners
+		if test, exists = newTest(t.draft, t.simulated.Listeners, t.candidate); !exists || !isFree || !t.do(AddListener{test}) {
 			return outstanding
 		}
 	}

@@ -55,7 +55,8 @@ func (o outcome) hasCauseFor(d balancer.Deferral) bool {
 		return slices.ContainsFunc(now.Targets, func(t hetznersim.Target) bool { return matches(balancer.Target(t)) })
 	}
 	restricted := spec.RestrictsSources || spec.PrivacyWish != "" || now.PrivateOnly && !o.saysPublic()
-	awaitsMove := isOpen && isWanted && o.leadsToPreviousOwner(listener)
+	// A switch of PROXY protocol moves a check to the nodePort at first.
+	awaitsMove := isOpen && isWanted && (o.leadsToPreviousOwner(listener) || o.handedOver && listener.ProxyProtocol != port.ProxyProtocol && listener.HealthCheck.Port != port.NodePort)
 	leavesNetwork := now.Network != 0 && !o.attachmentUpToDate()
 	smaller, named := capacity[spec.Type]
 	return map[kind]bool{

@@ -2,6 +2,7 @@ package sharing
 
 import (
 	"maps"
+	"slices"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
@@ -103,5 +104,8 @@ func Depart(g *Group, retain bool, wouldBeAdmitted func(desired.Member) bool) De
 			m.Ports[port] = ""
 		}
 	}
-	return Departure{Labels: m.WrittenTo(g.Record.Labels()), Listeners: g.listenersOf(g.Self)}
+	// The others may have no sync in which to end a test that this member began.
+	awaited := OthersChecks(g)
+	tests := slicex.Filter(g.Record.Balancer.Listeners, func(l balancer.Listener) bool { return l.IsTest() && !slices.ContainsFunc(awaited, l.Tests) })
+	return Departure{Labels: m.WrittenTo(g.Record.Labels()), Listeners: append(tests, g.listenersOf(g.Self)...)}
 }
