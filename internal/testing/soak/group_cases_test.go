@@ -13,8 +13,9 @@ import (
 var (
 	web, mail, db = memberKeys[0], memberKeys[2], memberKeys[4]
 
-	inGroup    = fixtures.Annotations(sharedBalancer, "edge")
-	consenting = fixtures.Annotations(consent, "true")
+	inGroup                = fixtures.Annotations(sharedBalancer, "edge")
+	withManagedCertificate = fixtures.Annotations("lb-protocol", "https", "lb-certificate-domains", "a.example.com")
+	consenting             = fixtures.Annotations(consent, "true")
 )
 
 // Each of these cases comes up in only one random history in hundreds, so they are written out. The invariants judge them.
@@ -169,6 +170,39 @@ var groupCases = map[string]func(g *groupWorld){
 		g.run(2 * time.Minute)
 		leaving.joined = false
 		g.publishMachine(leaving)
+	},
+	"a member gives up a certificate whose order is on its way": func(g *groupWorld) {
+		g.add(mail, 25, inGroup)
+		g.add(web, 443, inGroup)
+		g.delayNext(hetznersim.OpCreateCertificate)
+		g.edit(web, withManagedCertificate)
+		g.edit(web, without("lb-protocol", "lb-certificate-domains"))
+		g.edit(mail, fixtures.Annotations("lb-retries", "2"))
+	},
+	"a new process meets a balancer whose create is about to fail": func(g *groupWorld) {
+		g.sim.SetSwitches(hetznersim.Switches{ActionDuration: 20 * time.Second})
+		g.sim.Inject(hetznersim.Fault{Kind: hetznersim.FailAction, Times: 1, Match: hetznersim.Ops(hetznersim.OpCreateBalancer)})
+		g.submit(member(web, 443, inGroup, withManagedCertificate))
+		g.run(2 * time.Second)
+		g.crash()
+		g.run(5 * time.Second)
+		g.edit(web, without("lb-protocol", "lb-certificate-domains"))
+	},
+	"a member goes during a test, and the other's writes fail": func(g *groupWorld) {
+		g.checksTakeTime = true
+		g.add(web, 80, inGroup)
+		g.add(mail, 25, inGroup)
+		g.run(time.Minute)
+		g.editService(web, "is edited", fixtures.Annotations("lb-check-path", "/up"))
+		g.run(time.Second)
+		g.sim.Inject(hetznersim.Fault{Kind: hetznersim.FailRequest, Times: 4, Match: func(request hetznersim.Request) bool {
+			return request.Write && g.operator.current.key == mail
+		}})
+		g.deleteService(web)
+		g.run(20 * time.Second)
+		if b := g.sim.Balancers()[0]; len(b.Services) != 1 {
+			g.failf("the balancer has the listeners %v", b.Services)
+		}
 	},
 	"a group is left in place again and again": func(g *groupWorld) {
 		for _, k := range []key{web, mail} {
