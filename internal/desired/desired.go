@@ -230,7 +230,8 @@ func (s Settings) serve(state *State, service *corev1.Service, topology Topology
 
 // wasServed reports whether the Service may have a live balancer. If not, a broken setting costs no request.
 func (s Settings) wasServed(service *corev1.Service) bool {
-	return slices.Contains(service.Finalizers, Finalizer) || s.CleansUpForHCCM(service) || ReadStored(service).HasIngress()
+	stored := ReadStored(service)
+	return slices.Contains(service.Finalizers, Finalizer) || s.CleansUpForHCCM(service) || stored.HasIngress() || stored.Health != ""
 }
 
 func (s Settings) release(state *State, service *corev1.Service) {

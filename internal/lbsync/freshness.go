@@ -73,7 +73,12 @@ func (r *run) restsOnAbsence(p resolve.Decision) bool {
 	if p.AddressGone || p.Project == desired.ProjectDoubted {
 		return !r.preview
 	}
-	return p.Balancer == nil && !r.request.ReadOnly && (len(p.Steps) > 0 || !r.request.State.HasPorts())
+	state := r.request.State
+	if r.request.ReadOnly {
+		// Without a finalizer, the address may be all that ties the Service to its balancer.
+		return p.Balancer == nil && !r.preview && !state.HasPorts() && state.Identity.HasAddress()
+	}
+	return p.Balancer == nil && (len(p.Steps) > 0 || !state.HasPorts())
 }
 
 // minReadSeq returns what the read of the balancers must follow before a plan may be acted on.

@@ -25,6 +25,17 @@ var unsharedCases = map[string]struct {
 		w.editService(web, "is edited", fixtures.Annotations("lb-public-interface", "false", "lb-network", "none"))
 		editMachine(func(m *machine) { m.noExternalIP = true })(w)
 	}},
+	"a list omits the Rust robotlb's balancer while its Service has no port and no finalizer": {script: func(w *world) {
+		w.crash()
+		w.submit(member(web, 80, fixtures.Class("robotlb")))
+		b := w.addBalancer(w.defaultName(web), nil)
+		w.setIngress(web, b.IPv4.Addr.String())
+		w.own[b.ID] = newOwnedBalancer(web, b)
+		w.editService(web, "is edited", fixtures.ServicePorts(corev1.ServicePort{Name: "dns", Port: 53, Protocol: corev1.ProtocolUDP}))
+		w.omitBalancers()
+		w.run(time.Minute)
+		w.edit(web, fixtures.ServicePorts(servicePort(80)))
+	}},
 	"the timeout changes while a check that fails is being tested": {script: func(w *world) {
 		w.checksTakeTime = true
 		w.add(web, 80)

@@ -289,6 +289,8 @@ func (w *world) checkEntries(want controller.Entries) {
 func (w *world) checkIdleResync() {
 	w.logf("a resync should write nothing")
 	before := w.writes
+	// The health of the last change is read within a minute.
+	w.run(time.Minute)
 	w.sim.ResetRequests()
 	if w.run(resync + time.Minute); w.writes != before {
 		w.failf("a resync with nothing to do made %d writes", w.writes-before)

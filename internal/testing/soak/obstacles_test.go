@@ -119,7 +119,7 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: s.privateOnly() && w.hasSelector(b.ID), reason: "ChangeHeldBack", optional: true, fix: goPublic},
 		{holds: refused, reason: "TargetRefused", optional: true, fix: wait},
 		{holds: refused, reason: "ChangeHeldBack", optional: true, fix: wait},
-		{holds: s.handOverLacksRoom(b), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")},
+		{holds: s.handOverLacksRoom(b) || s.handOverTurnsPublic(b), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")},
 		{holds: s.handOverLacksPods(b), reason: "ChangeHeldBack", optional: true, fix: w.provideNode},
 		s.heldCheck(b),
 		{holds: s.heldForHealth(b), reason: "ChangeHeldBack", optional: true, fix: w.provideHealthyNode},
@@ -194,6 +194,11 @@ func (s serviceModel) heldWithoutPods(b hetznersim.Balancer) bool {
 // handOverLacksRoom reports whether the balancer has no free listener with which to test the Service's nodes.
 func (s serviceModel) handOverLacksRoom(b hetznersim.Balancer) bool {
 	return b.Labels["robotlb/hand-over"] != "" && len(s.ports()) >= typeLimits[b.Type].listeners && !s.on("allow-interruption")
+}
+
+// handOverTurnsPublic reports whether a hand-over cannot be tested, because the nodes need a public interface that is still off.
+func (s serviceModel) handOverTurnsPublic(b hetznersim.Balancer) bool {
+	return b.Labels["robotlb/hand-over"] != "" && b.PrivateOnly && !s.privateOnly() && !s.privateTargets() && !s.on("allow-interruption")
 }
 
 // handOverLacksPods reports whether a listener may stay with the previous owner because no node has a ready Pod of the Service.
