@@ -80,7 +80,8 @@ func (p portModel) wantedOn(b hetznersim.Balancer) (has, wanted hetznersim.Servi
 func (s serviceModel) awaitsCheck(b hetznersim.Balancer) bool {
 	return slices.ContainsFunc(s.ports(), func(p portModel) bool {
 		has, wanted, _ := p.wantedOn(b)
-		return has.HealthCheck.Port != wanted.HealthCheck.Port || has.HealthCheck.Interval > wanted.HealthCheck.Interval
+		// A switch of PROXY protocol has the nodePort checked at first.
+		return has.ProxyProtocol != wanted.ProxyProtocol || has.HealthCheck.Port != wanted.HealthCheck.Port || has.HealthCheck.Interval > wanted.HealthCheck.Interval
 	})
 }
 
