@@ -102,9 +102,14 @@ func (s serviceModel) gracefulAs(b hetznersim.Balancer) serviceModel {
 // networkHeld reports whether the balancer must stay in the network that it has, or in none.
 func (s serviceModel) networkHeld(b hetznersim.Balancer) bool {
 	if s.network() == 0 {
-		return s.privateOnly() || b.PrivateOnly || s.lacksNetworkOfHCCM()
+		return s.privateOnly() || b.PrivateOnly || s.lacksNetworkOfHCCM() || s.inUnnamedNetwork(b)
 	}
 	return s.addressOutsideSubnet()
+}
+
+// inUnnamedNetwork reports whether HCCM would detach the balancer because nothing names a network. robotlb keeps it there.
+func (s serviceModel) inUnnamedNetwork(b hetznersim.Balancer) bool {
+	return s.asHCCM() && s.value("lb-network") == "" && b.Network != 0
 }
 
 // inNetworkOf returns the Service as if it asked for the network that the balancer has.

@@ -99,7 +99,7 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 	c, isTarget := s.candidates(), func(m *machine) bool { return m.isTargetOf(b) }
 	wait := func(*corev1.Service) {}
 	return []obstacle{
-		{holds: s.asHCCM() && s.value("lb-network") == "" && b.Network != 0, reason: "ConflictingSettings", fix: fixtures.Annotations("lb-network", "none")},
+		{holds: s.inUnnamedNetwork(b), reason: "ConflictingSettings", fix: fixtures.Annotations("lb-network", "none")},
 		// A node that is not Ready is enough if it is a target already.
 		{holds: len(c.wanted) == 0, reason: "NoTargets", optional: slices.ContainsFunc(c.notReady, isTarget), fix: w.provideNode},
 		s.privateAddressTaken(b.ID),
