@@ -36,10 +36,10 @@ func (c *Client) Apply(ctx context.Context, b *balancer.Balancer, step plan.Step
 
 // CheckIdle fails with Busy while any action runs on the balancer, including
 // one from before a restart or one that is no longer polled.
-func (c *Client) CheckIdle(ctx context.Context, b *balancer.Balancer, next plan.Step) error {
+func (c *Client) CheckIdle(ctx context.Context, b *balancer.Balancer, doing string) error {
 	answer, err := call[schema.ActionListResponse](ctx, c, request{"list_actions", http.MethodGet, balancerPath(b) + "/actions?status=running"})
 	if err == nil && len(answer.Actions) > 0 {
-		return &Error{Kind: Busy, Doing: plan.Title(next), Message: "an earlier action is still running on the balancer"}
+		return &Error{Kind: Busy, Doing: doing, Message: "an earlier action is still running on the balancer"}
 	}
 	return err
 }

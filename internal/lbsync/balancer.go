@@ -110,7 +110,11 @@ func (c *balancerState) send(ctx context.Context, w *write, wake func()) error {
 
 // confirmIdle asks Hetzner whether an action is running. If none is, the next read shows the effect of every earlier one.
 func (c *balancerState) confirmIdle(ctx context.Context, next *write) error {
-	err := c.Hetzner.CheckIdle(ctx, next.balancer, next.Step)
+	return c.confirmIdleFor(ctx, next.balancer, plan.Title(next.Step))
+}
+
+func (c *balancerState) confirmIdleFor(ctx context.Context, b *balancer.Balancer, doing string) error {
+	err := c.Hetzner.CheckIdle(ctx, b, doing)
 	if failure, answered := errors.AsType[*hetzner.Error](err); err == nil || answered && failure.NeedsRead() {
 		c.stale.balancers, c.allActionsTracked = c.Hetzner.NextSeq(), err == nil
 	}

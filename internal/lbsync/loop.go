@@ -62,6 +62,11 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 		switch {
 		case r.retryRefusedTargets():
 			continue
+		case r.leavesUnconfirmed():
+			if err := r.confirmIdleToLeave(ctx); err != nil {
+				return Failed, err
+			}
+			continue
 		case len(r.plan.Steps) == 0:
 			return r.outcome()
 		case r.request.ReadOnly:
@@ -75,6 +80,23 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 		return Probing, nil
 	}
 	return InProgress, nil
+}
+
+// leavesUnconfirmed reports whether a release is about to end while an action may still add to another tool's
+// balancer. Such a balancer gets no last change of labels, which is what waits for the actions on any other.
+func (r *run) leavesUnconfirmed() bool {
+	leaves := r.request.State.Role == desired.Release && r.plan.External && !r.plan.Leave && !r.request.ReadOnly
+	return leaves && len(r.plan.Steps)+len(r.plan.Avoided) == 0 && !r.awaitsLateWrite() && !r.service.attempt.confirmedIdle
+}
+
+func (r *run) confirmIdleToLeave(ctx context.Context) error {
+	ctx, err := r.takeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	err = r.owner.balancer.confirmIdleFor(ctx, r.plan.Balancer, "finish emptying the balancer")
+	r.service.attempt.confirmedIdle = err == nil
+	return err
 }
 
 func (r *run) catchUp() (idle bool) {

@@ -55,7 +55,7 @@ var traitsByKind = map[reflect.Type]traits{
 	reflect.TypeFor[plan.Protect]():           {configuration, never, anyTime, noWait, never, asApplied},
 	reflect.TypeFor[plan.ChangeType]():        {configuration, never, anyTime, noWait, never, asApplied},
 	reflect.TypeFor[plan.ChangeAlgorithm]():   {configuration, never, anyTime, noWait, never, asApplied},
-	reflect.TypeFor[plan.SetReverseDNS]():     {configuration, never, anyTime, noWait, never, asApplied},
+	reflect.TypeFor[plan.SetReverseDNS]():     {configuration, ifNames, anyTime, noWait, never, asApplied},
 	reflect.TypeFor[plan.OrderCertificate]():  {configuration, always, ifNew, orderWaits, never, neverShown},
 	reflect.TypeFor[plan.RetryCertificate]():  {configuration, never, anyTime, noWait, never, harmless},
 	reflect.TypeFor[plan.DeleteCertificate](): {configuration, never, anyTime, noWait, never, harmless},
@@ -86,6 +86,9 @@ func ifShared(w *write) bool { return w.owner.shared() }
 
 // ifServing is for a write that could leave no targets, which a release wants anyway.
 func ifServing(w *write) bool { return w.serving }
+
+// ifNames is for a reverse DNS name, which nothing would reset if it arrived after its marker label had gone.
+func ifNames(w *write) bool { return w.Step.(plan.SetReverseDNS).To != "" }
 
 func ifOwnerChanges(w *write) bool {
 	return w.owner.shared() || w.Step.(plan.SetLabels).Purpose != plan.ToUpdate

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/testing/fixtures"
+	"robotlb/internal/testing/hetznersim"
 )
 
 // Each of these cases comes up in only one random history in thousands, so they are written out. The invariants judge them.
@@ -52,6 +53,36 @@ var unsharedCases = map[string]struct {
 		})
 		w.edit(web, fixtures.Annotations("ignore", "true"))
 		w.edit(web, without("ignore"), fixtures.Annotations("lb-algorithm", "round-robin"))
+	}},
+	"a reverse DNS name arrives after a restart, when the Service no longer asks for it": {script: func(w *world) {
+		w.add(web, 80)
+		w.delayBy(time.Minute, 0, 1, named[hetznersim.Match]{"reverse DNS names", hetznersim.Ops(hetznersim.OpChangeDNSPtr)})
+		w.crashOnce(func() bool { return len(w.delayed) > 0 })
+		w.edit(web, fixtures.Annotations("lb-reverse-dns-ipv4", reverseNames[0]))
+		w.edit(web, without("lb-reverse-dns-ipv4"))
+	}},
+	"a Service is deleted while a target is still being added to another tool's empty balancer": {replacesHCCM: true, script: func(w *world) {
+		s := w.modelOf(w.submitToHCCM(web, true))
+		b := s.balancerOfHCCM(nil)
+		b.Labels["provisioner"], b.Services, b.Targets = "terraform", nil, nil
+		b, err := w.sim.AddBalancer(b)
+		w.must(err)
+		h := newOwnedBalancer(web, b)
+		w.own[b.ID], h.unproven, h.foreign = h, true, true
+		w.inherited = append(w.inherited, &inheritance{service: s.Service, balancer: b, disturbed: true})
+		w.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickAction, Times: 1})
+		w.run(20 * time.Second)
+		w.crash()
+		w.deleteService(web)
+		w.run(20 * time.Second)
+		w.sim.ReleaseActions()
+	}},
+	"a balancer stays in a network that nothing names, and keeps its private targets": {replacesHCCM: true, script: func(w *world) {
+		w.checksTakeTime = true
+		w.add(web, 80, fixtures.Annotations("lb-network", "blue", "lb-private-targets", "true"))
+		// A healthy target would stay for that reason alone.
+		w.setFirewall(firewall{private: true})
+		w.edit(web, without("lb-network"))
 	}},
 }
 
