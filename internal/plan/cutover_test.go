@@ -41,9 +41,9 @@ func TestADrainingNodeDoesNotCoverAServersChangeOfAddress(t *testing.T) {
 		b := &balancer.Balancer{Type: size, Public: true, Network: 1, Listeners: []balancer.Listener{listener}}
 		var nodes []balancer.Node
 		var project balancer.Project
-		for i, has := range []balancer.Endpoints{balancer.ReadyEndpoints, endpoints} {
+		for i, has := range []balancer.Endpoints{balancer.ReadyEndpoints, endpoints, balancer.NoEndpoints} {
 			public, private := balancer.Target{Server: int64(i + 1)}, balancer.Target{Server: int64(i + 1), UsePrivateIP: true}
-			nodes = append(nodes, balancer.Node{Name: fmt.Sprint("node-", i+1), Availability: balancer.Availability{Endpoints: has}, External: []balancer.Target{public}, Internal: []balancer.Target{private}})
+			nodes = append(nodes, balancer.Node{Name: fmt.Sprint("node-", i+1), Availability: balancer.Availability{Endpoints: has, Standby: has == balancer.NoEndpoints}, External: []balancer.Target{public}, Internal: []balancer.Target{private}})
 			project.Servers = append(project.Servers, balancer.Server{ID: public.Server, PrivateIPs: map[int64][]netip.Addr{1: {addr(fmt.Sprint("10.0.0.", i+2))}}})
 			b.Targets, b.Health = append(b.Targets, public), append(b.Health, balancer.TargetHealth{Target: public, Port: 80, Health: balancer.Healthy})
 		}

@@ -102,10 +102,10 @@ func (r replacement) isLast(target balancer.Target) bool {
 	})
 }
 
-// onlyDrainingBeside reports whether the target has ready Pods, and every other only terminating ones, which may be gone at any moment.
+// onlyDrainingBeside reports whether the target has ready Pods, and every other none or only terminating ones, which may be gone at any moment.
 func (r replacement) onlyDrainingBeside(target balancer.Target) bool {
 	drains := func(t balancer.Target) bool {
-		return r.node(t) != nil && r.node(t).Endpoints == balancer.TerminatingEndpoints
+		return r.node(t) != nil && !r.node(t).ShouldPassChecks()
 	}
 	return r.node(target) != nil && r.node(target).ShouldPassChecks() &&
 		!slices.ContainsFunc(r.simulated.Targets, func(t balancer.Target) bool { return t != target && !drains(t) })

@@ -179,7 +179,7 @@ func (g *groupWorld) checkTraffic(s serviceModel, b hetznersim.Balancer) {
 func (g *groupWorld) mayKeepCordoned(b hetznersim.Balancer, m *machine) bool {
 	return slices.ContainsFunc(g.keys, func(k key) bool {
 		member := g.services[k]
-		if member == nil || !g.shows(member, b) && placeAskedBy(member) != placeOf(b) {
+		if member == nil || !g.shows(member, b) && placeAskedBy(member) != placeOf(b) && k != memberIn(b, labelSettingsFrom) {
 			return false
 		}
 		s := g.modelOf(member)
