@@ -141,12 +141,9 @@ func (r *run) scheduleHealthRead(health *balancer.HealthReport, now time.Time) {
 		c.due = nextMultiple(c.changedAt.Add(r.settleTime()), settleStep)
 	}
 	first, last := firstOutageStep, r.Resync
-	switch {
-	case r.plan.Awaits > plan.HeldCheck:
+	if r.plan.Awaits > plan.HeldCheck {
 		first, last = firstAwaitStep, lastAwaitStep
-	case r.plan.Awaits == plan.HeldCheck, health != nil && r.service.availability.proven.lacksAll(r.request.State.Spec.Nodes):
-	// Without a target that should pass, only a change in Kubernetes can help, and that starts a sync.
-	case health == nil || health.Serving() || health.Counts.Unhealthy+health.Counts.Unknown == 0:
+	} else if r.plan.Awaits == plan.NoWait && !r.awaitsHealthyTarget(health) {
 		c.waitingSince = time.Time{}
 		return
 	}
@@ -160,6 +157,12 @@ func (r *run) scheduleHealthRead(health *balancer.HealthReport, now time.Time) {
 	if next := nextMultiple(now.Add(time.Second), step); step <= last && (c.due.IsZero() || next.Before(c.due)) {
 		c.due = next
 	}
+}
+
+// awaitsHealthyTarget is false without a target that should pass. Only a change in Kubernetes can help then, and that starts a sync.
+func (r *run) awaitsHealthyTarget(health *balancer.HealthReport) bool {
+	return health != nil &&
+		(!health.Serving() && health.Counts.Unhealthy+health.Counts.Unknown > 0 || r.service.availability.proven.lacksAll(r.request.State.Spec.Nodes))
 }
 
 func nextMultiple(after time.Time, step time.Duration) time.Time {
