@@ -17,6 +17,8 @@ type availability struct {
 	leftOut    []string
 	followsAll bool
 	proven     provenNodes
+	// backsOff says that a step has failed. The retry reads health anyway, and an earlier sync would repeat the failure.
+	backsOff bool
 	// generation counts the changes that may call for a step.
 	generation uint64
 }
@@ -31,7 +33,7 @@ func (a *availability) update(spec desired.Spec) (serving []string) {
 			}
 		}
 	}
-	unproven := a.proven.lacksAll(spec.Nodes)
+	unproven := !a.backsOff && a.proven.lacksAll(spec.Nodes)
 	for _, node := range spec.Nodes {
 		before := a.last[node.Name]
 		if before == node.Availability {
@@ -49,5 +51,5 @@ func (a *availability) update(spec desired.Spec) (serving []string) {
 }
 
 func (a *availability) notePlan(p resolve.Decision) {
-	a.leftOut, a.followsAll = p.LeftOut, p.FollowsAvailability
+	a.leftOut, a.followsAll, a.backsOff = p.LeftOut, p.FollowsAvailability, false
 }

@@ -133,6 +133,7 @@ func (r *run) result(ctx context.Context, phase Phase, err error) Result {
 		result.Phase, result.RequeueAfter, result.Throttling = RateLimited, wait.Wait, wait.Throttling
 	case err != nil:
 		p.checks.despiteBackoff = r.planned && r.plan.Problem != nil && errors.Is(err, r.plan.Problem) && a.failure(r.plan) == nil
+		p.availability.backsOff = !p.checks.despiteBackoff
 		if result.Unanswered = unansweredIn(err); result.Unanswered != backoff.None {
 			result.Priority = r.turnRequest().Priority
 		}
