@@ -33,13 +33,13 @@ func (a *availability) update(spec desired.Spec) (serving []string) {
 			}
 		}
 	}
-	unproven := !a.backsOff && a.proven.lacksAll(spec.Nodes)
+	followsAll := a.followsEveryNode(spec)
 	for _, node := range spec.Nodes {
 		before := a.last[node.Name]
 		if before == node.Availability {
 			continue
 		}
-		if _, leftOut := slices.BinarySearch(a.leftOut, node.Name); a.followsAll || leftOut && node.Wanted() && !before.Wanted() || unproven {
+		if _, leftOut := slices.BinarySearch(a.leftOut, node.Name); followsAll || leftOut && node.Wanted() && !before.Wanted() {
 			a.generation++
 		}
 		if node.ShouldPassChecks() && (!before.ShouldPassChecks() || before.NotReady && !node.NotReady) {
@@ -48,6 +48,10 @@ func (a *availability) update(spec desired.Spec) (serving []string) {
 	}
 	a.last = now
 	return serving
+}
+
+func (a *availability) followsEveryNode(spec desired.Spec) bool {
+	return a.followsAll || !a.backsOff && a.proven.lacksAll(spec.Nodes)
 }
 
 func (a *availability) notePlan(p resolve.Decision) {
