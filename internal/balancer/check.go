@@ -32,6 +32,10 @@ type HTTPCheck struct {
 	TLS         bool
 }
 
+func (c HTTPCheck) equal(other HTTPCheck) bool {
+	return c.Host == other.Host && c.Path == other.Path && c.Response == other.Response && c.TLS == other.TLS && slices.Equal(c.StatusCodes, other.StatusCodes)
+}
+
 // GracefulInterval is the interval of health checks that steer traffic. It is Hetzner's minimum.
 const GracefulInterval = 3
 
@@ -79,23 +83,28 @@ func (l Listener) CheckingNodePort() Listener {
 	return l
 }
 
+// ChecksNodePort reports whether the listener's check is the one that CheckingNodePort gives it.
+func (l Listener) ChecksNodePort() bool {
+	return l.Check.Protocol != HTTP && l.Check.Port == l.NodePort
+}
+
 // ChecksLike reports whether the checks of two normalized listeners send the same to the same port, and expect the same.
 func (l Listener) ChecksLike(other Listener) bool {
-	return l.Check.Port == other.Check.Port && l.request() == other.request()
+	a, b := l.Check, other.Check
+	if a.Protocol != HTTP || b.Protocol != HTTP {
+		// A connection opens whether or not a PROXY header follows.
+		return a.Port == b.Port && a.Protocol != HTTP && b.Protocol != HTTP
+	}
+	return a.Port == b.Port && l.ProxyProtocol == other.ProxyProtocol && a.HTTP.equal(b.HTTP)
 }
 
 // CheckID is the same for listeners whose tests are the same. A Service's status stores it.
 func (l Listener) CheckID() string {
-	return Digest(fmt.Sprintf("%d %d %s", l.Check.Port, TestListener(0, l).Check.Timeout, l.request()))
-}
-
-func (l Listener) request() string {
-	if l.Check.Protocol != HTTP {
-		// A connection opens whether or not a PROXY header follows.
-		return ""
+	var request string
+	if http := l.Check.HTTP; l.Check.Protocol == HTTP {
+		request = fmt.Sprintf("%q %q %q %q %t %t", http.Host, http.Path, http.Response, http.StatusCodes, http.TLS, l.ProxyProtocol)
 	}
-	http := l.Check.HTTP
-	return fmt.Sprintf("%q %q %q %q %t %t", http.Host, http.Path, http.Response, http.StatusCodes, http.TLS, l.ProxyProtocol)
+	return Digest(fmt.Sprintf("%d %d %s", l.Check.Port, TestListener(0, l).Check.Timeout, request))
 }
 
 // Candidates returns the listener with each check that it may get, the preferred one first. There is a second

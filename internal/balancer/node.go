@@ -1,6 +1,7 @@
 package balancer
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -106,6 +107,14 @@ func (n Node) MayHaveTarget(inNetwork bool) bool {
 // Required leaves out the nodes on standby.
 func Required(nodes []Node) []Node {
 	return slicex.Without(nodes, func(n Node) bool { return n.Standby })
+}
+
+// NodeNamed returns the one of some nodes, sorted by name, that has a name, or nil.
+func NodeNamed(sorted []Node, name string) *Node {
+	if i, found := slices.BinarySearchFunc(sorted, name, func(n Node, name string) int { return cmp.Compare(n.Name, name) }); found {
+		return &sorted[i]
+	}
+	return nil
 }
 
 // Names lists the names of nodes.

@@ -77,8 +77,7 @@ func (b *builder) unusableNodes(chosen []balancer.Node, topology Topology) []bal
 }
 
 func hasNode(sorted []balancer.Node, name string) bool {
-	_, found := slices.BinarySearchFunc(sorted, name, func(n balancer.Node, name string) int { return cmp.Compare(n.Name, name) })
-	return found
+	return balancer.NodeNamed(sorted, name) != nil
 }
 
 func (b *builder) noTargets(why string) {

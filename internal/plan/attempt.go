@@ -40,3 +40,7 @@ func (a Attempt) RulesOut(step Step) bool {
 	key := KeyOf(step)
 	return a.Failed[key] || a.Done[key] >= maxRepeats
 }
+
+func (a Attempt) takesForHealthy(health balancer.Health) bool {
+	return health == balancer.Healthy || a.AssumeHealthy && health != balancer.Unhealthy
+}

@@ -14,12 +14,8 @@ type checked struct {
 	current balancer.Listener
 }
 
-func (c checked) health(target balancer.Target) balancer.Health {
-	health := c.results.Of(target, c.current.Port)
-	if c.attempt.AssumeHealthy && health != balancer.Unhealthy {
-		return balancer.Healthy
-	}
-	return health
+func (c checked) isHealthy(target balancer.Target) bool {
+	return c.attempt.takesForHealthy(c.results.Of(target, c.current.Port))
 }
 
 // shouldPass reports whether a failed check of the target would be a fault. One of no node counts unless onlyNodes is set.
@@ -33,7 +29,7 @@ func (c checked) shouldPass(target balancer.Target, onlyNodes bool) bool {
 
 // witnesses are the targets that pass the check and should go on doing so. Only they can show that another check is at fault.
 func (c checked) witnesses(onlyNodes bool) []balancer.Target {
-	return slicex.Filter(c.simulated.Targets, func(t balancer.Target) bool { return c.health(t) == balancer.Healthy && c.shouldPass(t, onlyNodes) })
+	return slicex.Filter(c.simulated.Targets, func(t balancer.Target) bool { return c.isHealthy(t) && c.shouldPass(t, onlyNodes) })
 }
 
 func (c checked) passesAnywhere() bool {
@@ -56,7 +52,7 @@ func (c checked) isUnreachable() bool {
 
 // isRecovering reports whether a quickened check has yet to put the first target back in service.
 func (c checked) isRecovering() bool {
-	return c.current.Check.IsQuickened() && !slices.ContainsFunc(c.simulated.Targets, func(t balancer.Target) bool { return c.health(t) == balancer.Healthy })
+	return c.current.Check.IsQuickened() && !slices.ContainsFunc(c.simulated.Targets, c.isHealthy)
 }
 
 // mayPass reports whether some target that should pass the check does, or has yet to have the time.
@@ -87,7 +83,7 @@ func (c checked) misleads() bool {
 		return node != nil && node.Standby && c.results.Of(t, c.current.Port) == balancer.Healthy
 	}
 	return slices.ContainsFunc(c.simulated.Targets, passesWithoutPod) ||
-		c.goal.HandedOver && !c.current.ChecksLike(c.current.CheckingNodePort()) && len(c.witnesses(true)) == 0 && len(c.witnesses(false)) > 0
+		c.goal.HandedOver && !c.current.ChecksNodePort() && len(c.witnesses(true)) == 0 && len(c.witnesses(false)) > 0
 }
 
 func checkedNow(d *draft, current balancer.Listener) checked {

@@ -97,7 +97,7 @@ func insteadOfFailing(c checked, wanted Listener, old balancer.Listener) balance
 	switch {
 	case wanted.isChosen() || !hasEverFailed(c.draft, wanted.Listener):
 		return wanted.safest()
-	case c.current.ChecksLike(c.current.CheckingNodePort()):
+	case c.current.ChecksNodePort():
 		return old
 	}
 	// The application may have changed over to the new check meanwhile.

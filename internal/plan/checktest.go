@@ -61,7 +61,6 @@ func adoptCheck(d *draft, current, candidate balancer.Listener, preferred bool) 
 	if !setCheck(d, current, candidate) {
 		return
 	}
-	d.goal.Listeners = slices.Clone(d.goal.Listeners)
 	d.goal.Listeners[slices.IndexFunc(d.goal.Listeners, func(l Listener) bool { return l.Port == current.Port })].Listener = candidate
 	if preferred {
 		d.checkChanges = slicex.Without(d.checkChanges, func(c checkChange) bool { return c.wanted.Port == current.Port })
@@ -81,6 +80,7 @@ type checkTest struct {
 
 // run adds a test listener, if that is what it takes.
 func (t checkTest) run() verdict {
+	witnesses := t.witnesses(t.chosen)
 	switch alike := t.current.ChecksLike(t.candidate); {
 	case alike && !t.isRecovering():
 		return passed
@@ -91,15 +91,15 @@ func (t checkTest) run() verdict {
 		return passed
 	case !t.mayPass(t.chosen):
 		return untestable
-	case len(t.witnesses(t.chosen)) == 0:
+	case len(witnesses) == 0:
 		return outstanding
 	case roomForTests(t.draft) <= 0:
-		return t.withoutTest()
+		return t.withoutTest(witnesses)
 	}
-	return t.onTestListener()
+	return t.onTestListener(witnesses)
 }
 
-func (t checkTest) onTestListener() verdict {
+func (t checkTest) onTestListener(witnesses []balancer.Target) verdict {
 	test, exists := slicex.Find(t.simulated.Listeners, func(l balancer.Listener) bool { return decides(l, t.candidate) })
 	if !exists {
 		// The listener that is free may be in another test.
@@ -108,8 +108,8 @@ func (t checkTest) onTestListener() verdict {
 			return outstanding
 		}
 	}
-	onTest, witnesses := checkedNow(t.draft, test), t.witnesses(t.chosen)
-	if t.passes(func(target balancer.Target) bool { return onTest.health(target) == balancer.Healthy }) {
+	onTest := checkedNow(t.draft, test)
+	if t.passes(witnesses, onTest.isHealthy) {
 		return passed
 	}
 	failing := slicex.Filter(witnesses, onTest.hasFailed)
@@ -125,24 +125,24 @@ func decides(test, candidate balancer.Listener) bool {
 	return test.Tests(candidate) && test.CheckID() == candidate.CheckID()
 }
 
-func (t checkTest) passes(isHealthy func(balancer.Target) bool) bool {
-	passing := slicex.Count(t.witnesses(t.chosen), isHealthy)
-	return passing > 0 && (!t.everywhere || passing == len(t.witnesses(true)))
+func (t checkTest) passes(witnesses []balancer.Target, isHealthy func(balancer.Target) bool) bool {
+	passing := slicex.Count(witnesses, isHealthy)
+	return passing > 0 && (!t.everywhere || passing == len(witnesses))
 }
 
 // withoutTest is for a balancer that has no free listener. Any listener with the same check on the same targets will do instead.
-func (t checkTest) withoutTest() verdict {
+func (t checkTest) withoutTest(witnesses []balancer.Target) verdict {
 	showsPass := func(b *balancer.Balancer) bool {
 		return b.Network == t.simulated.Network && slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool {
 			if !l.ChecksLike(t.candidate) {
 				return false
 			}
 			results := b.IndexHealth()
-			return t.passes(func(target balancer.Target) bool { return results.Of(target, l.Port) == balancer.Healthy })
+			return t.passes(witnesses, func(target balancer.Target) bool { return results.Of(target, l.Port) == balancer.Healthy })
 		})
 	}
 	switch {
-	case t.candidate.ChecksLike(t.current.CheckingNodePort()) || slices.ContainsFunc(t.snapshot.Balancers, showsPass):
+	case t.candidate.ChecksNodePort() || slices.ContainsFunc(t.snapshot.Balancers, showsPass):
 		return passed
 	case hasEverFailed(t.draft, t.candidate):
 		// Each further try would be another outage, so that is left to robotlb/reconcile-at.

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	"robotlb/internal/balancer"
@@ -126,14 +125,11 @@ func (d *draft) node(target balancer.Target) *balancer.Node { return d.goal.Targ
 
 // ownNode is node as the Service itself has it, where other members may have Pods that it has not.
 func (d *draft) ownNode(target balancer.Target) *balancer.Node {
-	node, own := d.node(target), d.goal.OwnNodes
+	node := d.node(target)
 	if node == nil || !d.goal.Targets.Shared {
 		return node
 	}
-	if i, found := slices.BinarySearchFunc(own, node.Name, func(n balancer.Node, name string) int { return cmp.Compare(n.Name, name) }); found {
-		return &own[i]
-	}
-	return nil
+	return balancer.NodeNamed(d.goal.OwnNodes, node.Name)
 }
 
 func (d *draft) privateTargets() []balancer.Target {

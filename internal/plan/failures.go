@@ -52,7 +52,7 @@ func withFailures(failures, known []balancer.FailedCheck, candidates []balancer.
 // a check that robotlb chose where the nodePort fails too, since the nodes or the way to them are at fault then.
 func recallFailures(c checked, wanted Listener) {
 	works := c.current.ChecksLike(wanted.Listener) && c.passesAnywhere() && !c.attempt.ChecksPending
-	if len(c.attempt.FailedChecks) > 0 && !works && (!wanted.isChosen() || !c.current.ChecksLike(c.current.CheckingNodePort()) || !c.isUnreachable()) {
+	if len(c.attempt.FailedChecks) > 0 && !works && (!wanted.isChosen() || !c.current.ChecksNodePort() || !c.isUnreachable()) {
 		c.plan.FailedChecks = withFailures(c.plan.FailedChecks, c.attempt.FailedChecks, wanted.candidates())
 	}
 }

@@ -66,8 +66,7 @@ func (r replacement) passes(port int) bool {
 }
 
 func (r replacement) isHealthy(target balancer.Target, port int) bool {
-	health := r.results.Of(target, port)
-	return health == balancer.Healthy || r.attempt.AssumeHealthy && health != balancer.Unhealthy
+	return r.attempt.takesForHealthy(r.results.Of(target, port))
 }
 
 // serves reports whether a target carries a listener's traffic and can go on doing so.
