@@ -28,7 +28,7 @@ func main() {
 		version = recordedVersion()
 	}
 	os.Exit(cli.Run(context.Background(), cli.Process{
-		Args: os.Args[1:], Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Program: os.Args[0], Args: os.Args[1:], Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Version: version, Operate: operate, IsPodsProgram: isPodsProgram,
 	}))
 }

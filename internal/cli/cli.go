@@ -26,6 +26,8 @@ const (
 
 // Process holds everything that the command line takes from its environment.
 type Process struct {
+	// Program is the path by which the process was started.
+	Program string
 	// Args does not include the program's name.
 	Args []string
 	// Env is in the form of os.Environ.
@@ -74,6 +76,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	// Never nil, which would make cobra fall back on os.Args.
 	root.SetArgs(append([]string{}, a.Args...))
+	a.actAsPlugin(root)
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
 	root.SetHelpFunc(printHelp)
@@ -84,7 +87,8 @@ func (a *app) rootCommand() *cobra.Command {
 		return fmt.Errorf("%s; see %s --help", cause, command.CommandPath())
 	})
 	a.settings = options.Register(root.PersistentFlags())
-	root.AddCommand(a.runCommand(), a.planCommand(), a.statusCommand())
+	root.AddCommand(a.runCommand(), a.planCommand(), a.statusCommand(), completionCommand())
+	a.registerCompletions(root)
 	return root
 }
 

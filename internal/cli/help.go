@@ -13,6 +13,9 @@ import (
 	"robotlb/internal/slicex"
 )
 
+// thisProgram stands in an example for the words that start the program, which differ for a kubectl plugin.
+const thisProgram = "PROGRAM"
+
 // connectionFlags are the settings that the commands' own help repeats.
 var connectionFlags = []string{"kubeconfig", "context", "hcloud-token", "hcloud-token-file"}
 
@@ -21,9 +24,11 @@ var connectionFlags = []string{"kubeconfig", "context", "hcloud-token", "hcloud-
 func printHelp(command *cobra.Command, _ []string) {
 	var h help
 	h.usage(command)
-	if !command.HasParent() || command.Name() == options.RunCommand {
+	h.examples(command)
+	switch {
+	case !command.HasParent(), command.Name() == options.RunCommand:
 		h.allSettings(command.Root())
-	} else {
+	case command.Name() != completionName:
 		h.ownFlags(command)
 	}
 	fmt.Fprint(command.OutOrStdout(), h.String())
@@ -33,7 +38,7 @@ func printHelp(command *cobra.Command, _ []string) {
 func printUsage(root *cobra.Command) {
 	var h help
 	h.usage(root)
-	h.WriteString("\nrobotlb COMMAND --help describes a command, and robotlb --help lists the settings.\n")
+	fmt.Fprintf(&h, "\n%[1]s COMMAND --help describes a command, and %[1]s --help lists the settings.\n", root.DisplayName())
 	fmt.Fprint(root.OutOrStdout(), h.String())
 }
 
@@ -45,22 +50,25 @@ func (h *help) usage(command *cobra.Command) {
 		fmt.Fprintf(h, "  %s\n", command.UseLine())
 		return
 	}
-	h.WriteString("  robotlb COMMAND [flags]\n  robotlb --version\n\nCommands:\n")
+	fmt.Fprintf(h, "  %[1]s COMMAND [flags]\n  %[1]s --version\n\nCommands:\n", command.DisplayName())
 	for _, child := range command.Commands() {
 		if child.IsAvailableCommand() {
-			fmt.Fprintf(h, "  %-8s %s\n", child.Name(), child.Short)
+			fmt.Fprintf(h, "  %-11s %s\n", child.Name(), child.Short)
 		}
 	}
 }
 
-func (h *help) ownFlags(command *cobra.Command) {
+func (h *help) examples(command *cobra.Command) {
 	if command.Example != "" {
-		fmt.Fprintf(h, "\nExamples:\n%s\n", command.Example)
+		fmt.Fprintf(h, "\nExamples:\n%s\n", strings.ReplaceAll(command.Example, thisProgram, command.Root().DisplayName()))
 	}
+}
+
+func (h *help) ownFlags(command *cobra.Command) {
 	h.flags("Flags", command.LocalFlags(), func(flag *pflag.Flag) bool { return flag.Name != "help" })
 	h.flags("Connection", command.Root().PersistentFlags(), isConnection)
-	h.WriteString("\nAll other settings of the operator apply too; robotlb --help lists them. They are\n" +
-		"taken from its Deployment, except the token and the endpoint. A flag or variable overrides them.\n")
+	fmt.Fprintf(h, "\nAll other settings of the operator apply too; %s --help lists them. They are\n"+
+		"taken from its Deployment, except the token and the endpoint. A flag or variable overrides them.\n", command.Root().DisplayName())
 }
 
 func (h *help) allSettings(root *cobra.Command) {

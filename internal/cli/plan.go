@@ -34,9 +34,9 @@ func (a *app) planCommand() *cobra.Command {
 		Short: "Show what the operator would do now, or with manifests that are not applied yet",
 		Long: "Shows, for each Service, what the operator would do now. It writes nothing to\n" +
 			"Hetzner or Kubernetes, and works with a read-only token.",
-		Example: "  robotlb plan --context production\n" +
-			"  robotlb plan -f service.yaml --detailed-exitcode\n" +
-			"  helm template ./chart | robotlb plan --offline -f -",
+		Example: "  PROGRAM plan --context production\n" +
+			"  PROGRAM plan -f service.yaml --detailed-exitcode\n" +
+			"  helm template ./chart | PROGRAM plan --offline -f -",
 		Args: noArguments("plan takes no arguments; put -f before each file, or name their directory"),
 		RunE: func(command *cobra.Command, _ []string) error { return a.plan(command.Context(), f) },
 	}

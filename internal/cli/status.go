@@ -31,9 +31,10 @@ func (a *app) statusCommand() *cobra.Command {
 			"or Kubernetes, and works with a read-only token.\n\n" +
 			"Given a Service, it follows the path from its address to its Pods, and says where\n" +
 			"that breaks and what is likely to fix it.",
-		Example: "  robotlb status --unhealthy\n" +
-			"  robotlb status shop/web\n" +
+		Example: "  PROGRAM status --unhealthy\n" +
+			"  PROGRAM status shop/web\n" +
 			"  kubectl -n robotlb exec deploy/robotlb -- robotlb status",
+		ValidArgsFunction: a.completeService,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if len(arguments) > 0 {
 				return a.statusOfService(command.Context(), f.commonFlags, arguments)

@@ -7,7 +7,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-func (f *Flags) kubernetes() clientcmd.ClientConfig {
+// Kubernetes returns the cluster that the flags select, whatever is wrong with the other settings.
+func (f *Flags) Kubernetes() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context})
@@ -18,6 +19,6 @@ func (f *Flags) HasKubeconfig() bool {
 	if f.kubeconfig != "" || f.context != "" || os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
 		return true
 	}
-	found, err := f.kubernetes().RawConfig()
+	found, err := f.Kubernetes().RawConfig()
 	return err != nil || !clientcmdapi.IsConfigEmpty(&found)
 }

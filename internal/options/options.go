@@ -125,7 +125,7 @@ func (f *Flags) resolve(variables map[string]string) (Options, error) {
 	if err := o.readHCCMVariables(variables); err != nil {
 		return Options{}, err
 	}
-	o.Kubernetes = f.kubernetes()
+	o.Kubernetes = f.Kubernetes()
 	return o, nil
 }
 
