@@ -97,6 +97,8 @@ linters:
           deny:
             - pkg: robotlb/internal/testing
               desc: test code is never linked into robotlb
+            - pkg: github.com/google/go-containerregistry
+              desc: build tools are never linked into robotlb
   exclusions:
     presets:
       - std-error-handling

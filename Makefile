@@ -1,5 +1,8 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 IMG ?= robotlb:dev
+REPOSITORY ?=
+DIST ?= dist
+RELEASE ?=
 CONTAINER_TOOL ?= docker
 FUZZTIME ?= 10s
 TRAFFIC ?=
@@ -10,8 +13,11 @@ LIVE_TEST_ENDPOINT ?= https://api.hetzner.cloud/v1
 # Static, as in the image. All targets but "test" then share one set of compiled packages.
 export CGO_ENABLED := 0
 
+# A digest depends on the version of Go, so releases use exactly that of go.mod, unless the user has set GOTOOLCHAIN.
+PINNED_GO = GOTOOLCHAIN=$(patsubst auto,$(shell sed -n 's/^toolchain //p' go.mod),$(shell go env GOTOOLCHAIN))
+
 .DEFAULT_GOAL := help
-.PHONY: help build test test-traffic live-test lint vet generate verify image demo playground bench soak fuzz
+.PHONY: help build test test-traffic live-test lint vet generate verify vulncheck push dist image image-files demo playground bench soak fuzz
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -20,7 +26,7 @@ build: ## Build bin/robotlb
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/robotlb ./cmd/robotlb
 
 # The product's code runs in one goroutine in these packages' tests, which the race detector makes several times slower.
-NO_RACE := robotlb/internal/(annotation|desired|owner|plan|resolve|testing/(admission|docs|soak))
+NO_RACE := .*/(hack/release.*|internal/(annotation|desired|owner|plan|resolve|testing/(admission|docs|soak)))
 
 # -count=1: the test cache cannot see the binary and the chart that tests hand to other programs.
 # -vet=off: "make vet" does that, and here it would analyse every dependency again.
@@ -46,18 +52,31 @@ lint: ## Lint the code, its tests, the chart and the workflows
 vet: ## Compile everything and run go vet
 	go vet ./...
 
-generate: ## Rewrite the admission policies' tables and the reference pages from the code, and config/ from the chart
-	go run ./hack/genadmission
+generate: ## Rewrite the chart's tables and the reference pages from the code, and config/ from the chart
+	go run ./hack/genchart
 	hack/manifests.sh
 	go run ./hack/gendocs
 
 verify: ## Fail if a generated file is stale
-	go run ./hack/genadmission -check
+	go run ./hack/genchart -check
 	hack/manifests.sh -check
 	go run ./hack/gendocs -check
 
-image: ## Build the container image IMG
+vulncheck: ## Look up the known vulnerabilities of the code that robotlb calls, which needs the internet
+	tool=$$(hack/tools.sh govulncheck) && $(PINNED_GO) "$$tool" ./cmd/robotlb
+
+push: ## Build the image for amd64 and arm64 and push it as IMG, with only Go
+	$(PINNED_GO) go run ./hack/release push -image '$(IMG)' -version '$(VERSION)' $(RELEASE)
+
+dist: ## Write release VERSION to DIST, for an image that will be published in REPOSITORY
+	$(PINNED_GO) go run ./hack/release dist -image '$(REPOSITORY)' -version '$(VERSION)' -out '$(DIST)' $(RELEASE)
+
+image: ## Build the image IMG for this machine, with Docker
 	$(CONTAINER_TOOL) build --build-arg VERSION=$(VERSION) --tag $(IMG) .
+
+# The Dockerfile calls this.
+image-files:
+	$(PINNED_GO) go run ./hack/release files -arch '$(ARCH)' -version '$(VERSION)' -out bin/image $(RELEASE)
 
 demo: ## Show robotlb at work, with no cluster and no Hetzner account
 	go run ./hack/demo

@@ -26,12 +26,16 @@ golangci-lint)
   module=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
   ;;
 actionlint) kit=actionlint-1.7.12 conda=(actionlint=1.7.12) module=github.com/rhysd/actionlint/cmd/actionlint@v1.7.12 ;;
+crane) kit=crane-0.21.6 conda=(crane=0.21.6) module=github.com/google/go-containerregistry/cmd/crane@v0.21.6 ;;
+cosign) kit=cosign-3.0.4 conda=(cosign=3.0.4) module=github.com/sigstore/cosign/v3/cmd/cosign@v3.0.4 ;;
+syft) kit=syft-1.44.0 conda=(syft=1.44.0) module=github.com/anchore/syft/cmd/syft@v1.44.0 ;;
+govulncheck) kit=govulncheck-1.11.0 packaged=false module=golang.org/x/vuln/cmd/govulncheck@v1.11.0 ;;
 # conda-forge's prometheus leaves promtool out, so it comes from the distribution, in whatever version that has.
 promtool) kit=promtool packaged=promtool_from_apt module=github.com/prometheus/prometheus@v0.42.0 ;;
 ip) kit=iproute2 packaged=from_apt module= ;;
 nft) kit=nftables packaged=from_apt module= ;;
 *)
-  echo "usage: $0 kube-apiserver|kube-controller-manager|kube-proxy|kubectl|etcd|helm|kustomize|golangci-lint|actionlint|promtool|ip|nft" >&2
+  echo "usage: $0 TOOL, which is one of: $(sed -nE 's/^([a-z][a-z |-]*)\)( kit=.*)?$/\1/p' "$0" | tr -d '|' | xargs)" >&2
   exit 2
   ;;
 esac
@@ -128,11 +132,12 @@ print_if_found
 case $packaged in
 from_conda) advice="put micromamba on the PATH, so that it can install ${conda[*]} from conda-forge" ;;
 from_apt) advice="install your system's $kit package" ;;
-*) advice="use a system with apt-get, which has it in the prometheus package" ;;
+promtool_from_apt) advice="use a system with apt-get, which has it in the prometheus package" ;;
+*) advice= ;;
 esac
 {
   echo "Could not find or install $name. Do one of these and try again:"
-  echo "  - $advice;"
+  [[ -z $advice ]] || echo "  - $advice;"
   if [[ -n $module ]]; then
     echo "  - let Go reach the internet, so that it can fetch $module;"
   elif [[ $kit == kubernetes-* ]]; then

@@ -19,7 +19,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v7
         with:
-          go-version: 1.26.x
+          go-version-file: go.mod
       - uses: actions/cache@v6
         with:
           path: ~/.cache/robotlb/tools

@@ -7,6 +7,10 @@ on:
 permissions:
   contents: read
 
+env:
+  # Where the image goes, with the chart beside it. Another registry needs the secrets REGISTRY_USER and REGISTRY_TOKEN.
+  REPOSITORY: ghcr.io/${{ github.repository }}
+
 jobs:
   checks:
     uses: ./.github/workflows/checks.yaml
@@ -14,45 +18,40 @@ jobs:
   publish:
     needs: checks
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 60
     permissions:
       contents: write
       packages: write
+      # For signing without a key.
+      id-token: write
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: actions/setup-go@v7
         with:
-          go-version: 1.26.x
-      - uses: docker/setup-buildx-action@v4
-      - uses: docker/login-action@v4
+          go-version-file: go.mod
+          # Nothing that an earlier run has left may get into a release.
+          cache: false
+      - name: Install micromamba, with which hack/tools.sh installs the tools
+        uses: mamba-org/setup-micromamba@v3
         with:
-          registry: ghcr.io
-          username: ${{ github.actor }}
-          password: ${{ github.token }}
-      - name: Name the release
+          init-shell: none
+      - run: make dist REPOSITORY="${REPOSITORY,,}" VERSION="$GITHUB_REF_NAME"
+      - name: Push the image and the chart, and sign them and the checksums
+        env:
+          REGISTRY_USER: ${{ secrets.REGISTRY_USER || github.actor }}
+          REGISTRY_TOKEN: ${{ secrets.REGISTRY_TOKEN || github.token }}
         run: |
-          {
-            echo "VERSION=${GITHUB_REF_NAME#v}"
-            echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}"
-            echo "CHARTS=oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
-          } >>"$GITHUB_ENV"
-      - name: Package the chart and install.yaml
-        run: hack/package.sh "$IMAGE" "$VERSION" dist
-      - name: Push the image
-        run: >-
-          docker buildx build --push --platform linux/amd64,linux/arm64
-          --build-arg "VERSION=$VERSION" --tag "$IMAGE:$VERSION"
-          --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
-      # Helm uses Docker's login.
-      - name: Push the chart
-        run: |
-          helm=$(hack/tools.sh helm)
-          "$helm" push "dist/robotlb-$VERSION.tgz" "$CHARTS"
+          crane=$(hack/tools.sh crane)
+          cosign=$(hack/tools.sh cosign)
+          "$crane" auth login "${REPOSITORY%%/*}" --username "$REGISTRY_USER" --password-stdin <<<"$REGISTRY_TOKEN"
+          hack/publish.sh dist >"$RUNNER_TEMP/pushed"
+          xargs -n 1 "$cosign" sign --yes <"$RUNNER_TEMP/pushed"
+          "$cosign" sign-blob --yes --bundle dist/checksums.txt.sigstore.json dist/checksums.txt
       - name: Create the GitHub release
         env:
           GH_TOKEN: ${{ github.token }}
         run: >-
-          gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --generate-notes
+          gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --notes-file dist/notes.md
           --prerelease=${{ contains(github.ref_name, '-') }}

@@ -19,7 +19,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v7
         with:
-          go-version: 1.26.x
+          go-version-file: go.mod
       - run: make soak
 
   properties:
@@ -31,7 +31,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v7
         with:
-          go-version: 1.26.x
+          go-version-file: go.mod
       - name: Check the planner's properties from a fresh seed
         run: |
           seed=$((SRANDOM + 1))

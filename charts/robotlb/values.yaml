@@ -1,9 +1,9 @@
 image:
-  # Where you pushed the image that "make image" built.
+  # Where you pushed the image with "make push".
   repository: robotlb
   # Empty: the chart's appVersion.
   tag: ""
-  # sha256:..., to pin the tag.
+  # sha256:..., to pin the tag. A released chart pins its own image without this.
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []

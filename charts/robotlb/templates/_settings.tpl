@@ -3,9 +3,17 @@
 {{ if kindIs "string" . }}{{ . }}{{ else if not (kindIs "invalid" .) }}{{ toJson . }}{{ end }}
 {{- end }}
 
+{{/*
+A released chart names its image and digest in an annotation. As a default of image.digest, the digest would silently
+win over a user's own tag.
+*/}}
 {{- define "robotlb.image" -}}
-{{ .Values.image.repository }}:{{ include "robotlb.text" .Values.image.tag | default .Chart.AppVersion }}
-{{- with .Values.image.digest }}@{{ . }}{{ end }}
+{{- $image := printf "%s:%s" .Values.image.repository (include "robotlb.text" .Values.image.tag | default .Chart.AppVersion) }}
+{{- $released := get (.Chart.Annotations | default dict | toJson | fromJson) "image" }}
+{{- if .Values.image.digest }}{{ $image }}@{{ .Values.image.digest }}
+{{- else if hasPrefix (print $image "@") $released }}{{ $released }}
+{{- else }}{{ $image }}
+{{- end }}
 {{- end }}
 
 {{- define "robotlb.replicas" -}}
@@ -79,4 +87,21 @@ RBAC permissions are all derived from this, so they cannot disagree with the pro
 {{/* "true" or nothing. */}}
 {{- define "robotlb.elects" -}}
 {{ if not (has ((include "robotlb.env" . | fromJson).ROBOTLB_LEADER_ELECT | trim | lower) (list "false" "f" "no" "n" "off" "0" "disabled")) }}true{{ end }}
+{{- end }}
+
+{{/* Of names, the one that shares the largest part of its pairs of letters with word. Helm has no edit distance. */}}
+{{- define "robotlb.closest" -}}
+{{- $word := upper .word }}
+{{- $closest := "" }}
+{{- $highest := -1 }}
+{{- range $name := .names }}
+{{- $shared := dict }}
+{{- range $i := until (sub (len $name) 1 | int) }}
+{{- $pair := substr $i (add $i 2 | int) $name }}
+{{- if contains $pair $word }}{{ $_ := set $shared $pair true }}{{ end }}
+{{- end }}
+{{- $score := div (mul (len $shared) 1000) (add (len $name) (len $word)) }}
+{{- if gt $score $highest }}{{ $closest = $name }}{{ $highest = $score }}{{ end }}
+{{- end }}
+{{- $closest }}
 {{- end }}

@@ -145,6 +145,10 @@ spec:
           labelSelector:
             matchLabels:
               {{- include "robotlb.selectorLabels" . | nindent 14 }}
+          {{- if semverCompare ">=1.27.0-0" .Capabilities.KubeVersion.Version }}
+          # Otherwise the old Pods count during an upgrade, and the new ones can end up on one node.
+          matchLabelKeys: [pod-template-hash]
+          {{- end }}
       {{- end }}
       {{- range $field, $value := pick .Values "affinity" "dnsConfig" "dnsPolicy" "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" "topologySpreadConstraints" }}
       {{- if $value }}

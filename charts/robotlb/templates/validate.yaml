@@ -19,6 +19,15 @@ this one fails first, before another template fails on the same values.
 {{- end }}
 
 {{- $envs := .Values.envs | default dict }}
+{{- $settings := .Files.Get "files/settings.yaml" | fromYamlArray }}
+{{- /* Saved values of the Rust robotlb's fork may hold these, and the operator only warns of them. */}}
+{{- $retired := list "ROBOTLB_TRACING_ENABLED" "ROBOTLB_TRACING_SAMPLE_RATIO" "ROBOTLB_OTLP_ENDPOINT" "ROBOTLB_SERVICE_NAME" }}
+{{- range $name, $value := $envs }}
+{{- if and (regexMatch "(?i)^\\s*robot[-_.]?lb" $name) (include "robotlb.text" $value | trim) (not (has $name (concat $settings $retired))) }}
+{{- fail (printf "envs.%s is not a setting; the closest one is %s. Rename or remove it" $name (include "robotlb.closest" (dict "word" $name "names" $settings))) }}
+{{- end }}
+{{- end }}
+
 {{- with include "robotlb.hccmSecret" . }}
 {{- $namespace := $.Values.hccmSecret.namespace | default "kube-system" }}
 {{- if ne $namespace $.Release.Namespace }}

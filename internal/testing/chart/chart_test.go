@@ -15,6 +15,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
+
+	"robotlb/internal/options"
 )
 
 const withToken = "--set=token.existingSecret=hcloud"
@@ -91,21 +93,25 @@ func TestWhichObjectsAreMade(t *testing.T) {
 
 func TestWrongValuesAreRefusedByName(t *testing.T) {
 	for set, want := range map[string]string{
-		"replicaCont=2":                                 "replicaCont",
-		"tracing.enabled=false":                         "tracing",
-		"image.repo=x":                                  "repo",
-		"metrics.serviceMonitor.enable=true":            "enable",
-		"resources.limit.memory=1Gi":                    "limit",
-		"serviceAccount.permissions[0].verb={get}":      "verb",
-		"existingSecrets=hcloud":                        "existingSecrets",
-		"dnsPolicy=default":                             "dnsPolicy",
-		"dnsPolicy=None":                                "dnsConfig.nameservers",
-		"dnsConfig.nameserver={192.0.2.53}":             "nameserver",
-		"replicas=-1":                                   "replicas",
-		"token.existingSecret=":                         "no Hetzner token is given",
-		"envs.ROBOTLB_HCLOUD_TOKEN=do-not-print":        "token.existingSecret and envs.ROBOTLB_HCLOUD_TOKEN",
-		"replicas=2,envs.ROBOTLB_LEADER_ELECT=False":    "without leader election",
-		"replicas=2,envs.ROBOTLB_LEADER_ELECT=disabled": "without leader election",
+		"replicaCont=2":                                                     "replicaCont",
+		"tracing.enabled=false":                                             "tracing",
+		"image.repo=x":                                                      "repo",
+		"metrics.serviceMonitor.enable=true":                                "enable",
+		"resources.limit.memory=1Gi":                                        "limit",
+		"serviceAccount.permissions[0].verb={get}":                          "verb",
+		"existingSecrets=hcloud":                                            "existingSecrets",
+		"dnsPolicy=default":                                                 "dnsPolicy",
+		"dnsPolicy=None":                                                    "dnsConfig.nameservers",
+		"dnsConfig.nameserver={192.0.2.53}":                                 "nameserver",
+		"replicas=-1":                                                       "replicas",
+		"envs.ROBOTLB_DEFAULT_NETWROK=do-not-print":                         "envs.ROBOTLB_DEFAULT_NETWROK is not a setting; the closest one is ROBOTLB_DEFAULT_NETWORK.",
+		"envs.ROBOTLB_LEADER_ELECTION=true":                                 "the closest one is ROBOTLB_LEADER_ELECT.",
+		"envs.robot_lb_log_level=debug":                                     "the closest one is ROBOTLB_LOG_LEVEL.",
+		"envs.ROBOTLB_IPV6_INGRES=false":                                    "the closest one is ROBOTLB_IPV6_INGRESS.",
+		"token.existingSecret=":                                             "no Hetzner token is given",
+		"envs.ROBOTLB_HCLOUD_TOKEN=do-not-print":                            "token.existingSecret and envs.ROBOTLB_HCLOUD_TOKEN",
+		"replicas=2,envs.ROBOTLB_LEADER_ELECT=False":                        "without leader election",
+		"replicas=2,envs.ROBOTLB_LEADER_ELECT=disabled":                     "without leader election",
 		"metrics.serviceMonitor.enabled=true,metrics.service.enabled=false": "no Service to scrape",
 	} {
 		t.Run(set, func(t *testing.T) {
@@ -115,6 +121,16 @@ func TestWrongValuesAreRefusedByName(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestVariablesThatTheOperatorAcceptsPass(t *testing.T) {
+	args := []string{withToken, "--set=envs.ROBOTLB_TRACING_ENABLED=true,envs.ROBOTLB_DEFAULT_NETWROK=,envs.ROBOT_USER=a,envs.HTTPS_PROXY=b"}
+	for _, setting := range options.Table {
+		if !strings.Contains(setting.Variable, "TOKEN") {
+			args = append(args, "--set=envs."+setting.Variable+"=1")
+		}
+	}
+	render(t, args...)
 }
 
 func TestReplicasAreSpreadAndProtected(t *testing.T) {
@@ -130,6 +146,12 @@ func TestReplicasAreSpreadAndProtected(t *testing.T) {
 	spread := deployment.Template.Spec.TopologySpreadConstraints
 	if len(spread) != 1 || spread[0].TopologyKey != corev1.LabelHostname || !cmp.Equal(spread[0].LabelSelector, deployment.Selector) {
 		t.Errorf("spreading = %v, want the Deployment's Pods by node", spread)
+	}
+	for version, want := range map[string]int{"1.26.9": 0, "1.27.0-gke.1": 1} {
+		keys := podSpec(t, render(t, withToken, "--set=replicas=2", "--kube-version="+version)).TopologySpreadConstraints[0].MatchLabelKeys
+		if len(keys) != want {
+			t.Errorf("on Kubernetes %s, matchLabelKeys = %v", version, keys)
+		}
 	}
 
 	spread = podSpec(t, render(t, "--values=testdata/values/fork.yaml")).TopologySpreadConstraints

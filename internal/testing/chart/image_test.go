@@ -27,7 +27,7 @@ func TestImageFitsTheChart(t *testing.T) {
 	pod := podSpec(t, render(t, withToken))
 	command := pod.Containers[0].Command[0]
 	for _, want := range []string{
-		"COPY --from=build /src/robotlb " + command,
+		"COPY --from=build /src/bin/image /",
 		`ENTRYPOINT ["` + command + `"]`,
 		"ENV PATH=" + filepath.Dir(command),
 		fmt.Sprintf("USER %d:%d", *pod.SecurityContext.RunAsUser, *pod.SecurityContext.RunAsGroup),
@@ -41,29 +41,27 @@ func TestImageFitsTheChart(t *testing.T) {
 // The build stage is replayed with the local compiler, on only the files that reach a builder.
 func TestDockerfileBuildsAStaticBinary(t *testing.T) {
 	build, _ := stages(t)
-	allowed := strings.Fields(read(t, root+"/.dockerignore"))
 	src := t.TempDir()
+	for _, pattern := range strings.Fields(read(t, root+"/.dockerignore")) {
+		name, allowed := strings.CutPrefix(pattern, "!")
+		if _, err := os.Stat(filepath.Join(root, name)); allowed && err == nil {
+			check(t, os.MkdirAll(filepath.Dir(filepath.Join(src, name)), 0o755))
+			check(t, exec.Command("cp", "-R", filepath.Join(root, name), filepath.Join(src, name)).Run())
+		}
+	}
 	for _, line := range build {
-		switch words := strings.Fields(line); {
-		case strings.HasPrefix(line, "COPY "):
-			for _, name := range words[1 : len(words)-1] {
-				if !slices.Contains(allowed, "!"+name) {
-					t.Fatalf(".dockerignore hides %s", name)
-				}
-				check(t, exec.Command("cp", "-R", filepath.Join(root, name), filepath.Join(src, words[len(words)-1])).Run())
-			}
 		// The build fetches by itself what it needs; "go mod download" would fetch more.
-		case strings.HasPrefix(line, "RUN ") && line != "RUN go mod download":
+		if strings.HasPrefix(line, "RUN ") && line != "RUN go mod download" {
 			cmd := exec.Command("sh", "-c", strings.TrimPrefix(line, "RUN "))
 			cmd.Dir = src
-			cmd.Env = append(os.Environ(), "TARGETARCH="+runtime.GOARCH, "VERSION=1.2.3-test")
+			cmd.Env = append(os.Environ(), "TARGETARCH="+runtime.GOARCH, "VERSION=1.2.3-test", "RELEASE=-quick")
 			if output, err := cmd.CombinedOutput(); err != nil {
 				t.Fatalf("%s: %v\n%s", line, err, output)
 			}
 		}
 	}
 
-	binary := filepath.Join(src, "robotlb")
+	binary := filepath.Join(src, "bin/image", podSpec(t, render(t, withToken)).Containers[0].Command[0])
 	file, err := elf.Open(binary)
 	check(t, err)
 	defer file.Close()

@@ -25,19 +25,23 @@ const (
 )
 
 func TestPackagedChart(t *testing.T) {
-	dist := t.TempDir()
-	if output, err := exec.Command("bash", root+"/hack/package.sh", "registry.example.com/lb", "1.2.3", dist).CombinedOutput(); err != nil {
+	dist, image := t.TempDir(), "registry.example.com:5000/lb:1.2.3@sha256:"+strings.Repeat("a", 64)
+	if output, err := exec.Command("bash", root+"/hack/package.sh", image, dist).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	for _, name := range []string{"install.yaml", "install-before-1.30.yaml"} {
-		wantText(t, read(t, filepath.Join(dist, name)), "image: registry.example.com/lb:1.2.3\n")
+		wantText(t, read(t, filepath.Join(dist, name)), "image: "+image+"\n")
+	}
+	// The release's digest must not win over another image that the user names.
+	for set, want := range map[string]string{"image.tag=9": "registry.example.com:5000/lb:9", "image.repository=mine": "mine:1.2.3"} {
+		wantText(t, run(t, "helm", "template", filepath.Join(dist, "robotlb-1.2.3.tgz"), withToken, "--set="+set), `image: "`+want+`"`)
 	}
 
 	namespace := newNamespace(t)
 	run(t, "kubectl", "create", "secret", "generic", "hetzner", "-n", namespace, "--from-literal=ROBOTLB_HCLOUD_TOKEN="+token)
 	deployment := install(t, filepath.Join(dist, "robotlb-1.2.3.tgz"), namespace,
 		"--set=existingSecrets={hetzner},replicaCount=2,metrics.grafanaDashboard.enabled=true,envs."+gracefulVariable+"=false")
-	if got := deployment.Spec.Template.Spec.Containers[0].Image; got != "registry.example.com/lb:1.2.3" {
+	if got := deployment.Spec.Template.Spec.Containers[0].Image; got != image {
 		t.Errorf("image = %s, want the release's", got)
 	}
 	wantLeastPrivilege(t, deployment)

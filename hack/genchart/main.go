@@ -1,5 +1,5 @@
-// Command genadmission writes the annotation tables as CEL variables, for the chart's admission
-// policies. With -check it writes nothing, and fails if a file is stale.
+// Command genchart writes the tables that the chart needs from the code: the annotations as CEL variables for its
+// admission policies, and the names of the settings. With -check it writes nothing, and fails if a file is stale.
 package main
 
 import (
@@ -14,18 +14,23 @@ import (
 	"strings"
 
 	"robotlb/internal/annotation"
+	"robotlb/internal/options"
 )
 
 const (
-	dir    = "charts/robotlb/files/admission/"
-	header = "# Generated from internal/annotation by \"make generate\". Do not edit.\n"
+	dir    = "charts/robotlb/files/"
+	header = "# Generated from internal/%s by \"make generate\". Do not edit.\n"
 )
 
 func main() {
 	check := flag.Bool("check", false, "write nothing, and fail if a file is stale")
 	flag.Parse()
 	log.SetFlags(0)
-	for path, text := range map[string]string{dir + "deny.yaml": header + denyVariables(), dir + "warn.yaml": header + warnVariables()} {
+	for path, text := range map[string]string{
+		dir + "admission/deny.yaml": fmt.Sprintf(header, "annotation") + denyVariables(),
+		dir + "admission/warn.yaml": fmt.Sprintf(header, "annotation") + warnVariables(),
+		dir + "settings.yaml":       fmt.Sprintf(header, "options") + settingNames(),
+	} {
 		if !*check {
 			if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
 				log.Fatal(err)
@@ -34,6 +39,14 @@ func main() {
 			log.Fatalf("%s is out of date; run make generate", path)
 		}
 	}
+}
+
+func settingNames() string {
+	var names strings.Builder
+	for _, setting := range options.Table {
+		fmt.Fprintln(&names, "-", setting.Variable)
+	}
+	return names.String()
 }
 
 func denyVariables() string {
