@@ -8,6 +8,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -137,6 +138,7 @@ func (s *session) predict(ctx context.Context, subjects []preview.Subject) (pred
 		return prediction{}, err
 	}
 	f := prediction{settings: s.origin, nodes: topology.Nodes, applied: preview.Settings{Cluster: s.settings, Policy: s.policy, NamespaceLabels: namespaces}}
+	f.applied.Cluster.Now = time.Now()
 	syncer := lbsync.New(lbsync.Config{Hetzner: s.hetzner, Clock: clock.RealClock{}})
 	f.outcomes, f.after, err = preview.Run(ctx, syncer, f.applied, topology, subjects)
 	if err == nil && !slices.ContainsFunc(f.outcomes, func(o preview.Outcome) bool { return o.Role == desired.Serve || o.Source != "" }) {

@@ -25,11 +25,12 @@ type Policy interface {
 var errRuleUnknown = fmt.Errorf("the Service's namespace is not cached yet: %w", errSuperseded)
 
 func (r *Reconciler) settingsFor(namespace string) (desired.Settings, bool) {
-	if r.Policy == nil {
-		return r.Settings, true
+	settings := r.Settings
+	if settings.Now = r.Clock.Now(); r.Policy == nil {
+		return settings, true
 	}
 	rule, known := r.Policy.RuleFor(namespace)
-	return r.Settings.Under(rule), known
+	return settings.Under(rule), known
 }
 
 // retryDenied lets the Services of a namespace that the policy has refused try again now, because one of its balancers is gone.

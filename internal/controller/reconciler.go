@@ -100,6 +100,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 	// 1. Work out the desired state, and its hash, from the informers' cache.
 	state := r.desiredState(key, cached)
+	defer func() { next = sooner(next, r.untilExpiry(state), err) }()
 	if wait := r.staysAway(ctx, cached, state); wait > 0 {
 		return lookAgain(wait), nil
 	}
@@ -194,6 +195,14 @@ func (r *Reconciler) untilNextSync(state desired.State, untilRetry time.Duration
 		return min(untilRetry, untilRead)
 	}
 	return untilRetry
+}
+
+// untilExpiry returns when time alone changes the state's hash, or 0.
+func (r *Reconciler) untilExpiry(state desired.State) time.Duration {
+	if expires := state.Expires(); !expires.IsZero() {
+		return max(expires.Sub(r.Clock.Now()), time.Millisecond)
+	}
+	return 0
 }
 
 func (r *Reconciler) trigger(key types.NamespacedName, uid types.UID, hash memo.Hash) lbsync.Trigger {

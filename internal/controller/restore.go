@@ -41,8 +41,13 @@ func (r *Reconciler) mayRestore(written *writtenStatus, state desired.State) boo
 		return false
 	}
 	all, _ := r.Hetzner.Balancers()
-	claim, found := state.Find(all)
-	return found && claim.Balancer.ID == written.balancerID && state.Listens(claim.Balancer)
+	// Without its status, a Service that has just moved seems to be on its former balancer.
+	for part := &state; part != nil; part = part.Other {
+		if claim, found := part.Find(all); found && claim.Balancer.ID == written.balancerID {
+			return part.Listens(claim.Balancer)
+		}
+	}
+	return false
 }
 
 func (r *Reconciler) fillStatus(ctx context.Context, seen *corev1.Service, written *writtenStatus) (restored bool, err error) {
@@ -55,6 +60,7 @@ func (r *Reconciler) fillStatus(ctx context.Context, seen *corev1.Service, writt
 			service.Status.LoadBalancer.Ingress = written.ingress
 			meta.SetStatusCondition(&service.Status.Conditions, written.condition)
 			setHealth(service, written.health, r.Clock.Now())
+			setFormers(service, written.formers, r.Clock.Now())
 		}
 	})
 	return restored && err == nil, err

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"robotlb/internal/annotation"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
 )
@@ -64,7 +65,9 @@ func hasFinalizer(service *corev1.Service) bool {
 
 func removeConditions(service *corev1.Service) {
 	for _, conditionType := range desired.ConditionTypes {
-		meta.RemoveStatusCondition(&service.Status.Conditions, conditionType)
+		if conditionType != desired.FormerCondition || !annotation.Ignores(service.Annotations) {
+			meta.RemoveStatusCondition(&service.Status.Conditions, conditionType)
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/summary"
 )
 
@@ -20,6 +21,7 @@ import (
 type writtenStatus struct {
 	condition    metav1.Condition
 	health       *notice.Notice
+	formers      []owner.Former
 	writePending bool
 	ingress      []corev1.LoadBalancerIngress
 	// balancerID is that of the balancer which the ingress shows.
@@ -50,6 +52,9 @@ func (r *Reconciler) writeStatus(ctx context.Context, tracked *trackedService, s
 	if s.SetHealth {
 		written.health = s.Health
 		tracked.health.Store(result.Health)
+	}
+	if s.SetFormers {
+		written.formers = s.Formers
 	}
 	if s.SetIngress {
 		mayRestore := result.Trigger == lbsync.Resync && !result.Early || result.Forced || !now.Before(written.restoreAfter)
@@ -99,10 +104,17 @@ func setStatus(service *corev1.Service, s summary.Summary, writePending bool, no
 	if s.SetFailedChecks {
 		setWhile(service, len(s.FailedChecks) > 0, now, metav1.Condition{Type: desired.FailedCheckCondition, Reason: "TestFailed", Message: desired.FailedChecksNote(s.FailedChecks)})
 	}
+	if s.SetFormers {
+		setFormers(service, s.Formers, now)
+	}
 	setPendingWrite(service, writePending, now)
 	if s.SetIngress && !desired.ReadStored(service).Shows(s.Ingress) {
 		service.Status.LoadBalancer.Ingress = s.Ingress
 	}
+}
+
+func setFormers(service *corev1.Service, formers []owner.Former, now time.Time) {
+	setWhile(service, len(formers) > 0, now, metav1.Condition{Type: desired.FormerCondition, Reason: "Moved", Message: desired.FormersNote(formers)})
 }
 
 func readyCondition(report notice.Notice, now time.Time) metav1.Condition {

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -36,6 +37,9 @@ type Settings struct {
 	// ReplaceHCCM has Services without a class served as HCCM would, with HCCMDefaults.
 	ReplaceHCCM  bool
 	HCCMDefaults annotation.Values
+
+	// Now is the time for which states are worked out.
+	Now time.Time
 
 	// limits are set by Under.
 	limits policy.Limits
@@ -122,7 +126,7 @@ func (s Settings) For(service *corev1.Service, topology Topology) State {
 	}
 	input := s.modeInput(service)
 	state := s.stateFor(service, topology, input)
-	state.Title = title
+	state.Title, state.Formers = title, input.FormersLeft(state.Identity, topology.Balancers)
 	if state.Move() != owner.NoMove && state.Err == nil {
 		input.forOther = true
 		other := s.stateFor(service, topology, input)
@@ -213,7 +217,7 @@ func (s Settings) serve(state *State, service *corev1.Service, topology Topology
 		return
 	}
 	if state.modeInput.forOther {
-		spec.Identity = withoutAddress(spec.Identity)
+		spec.Identity, spec.Lingers = withoutAddress(spec.Identity), state.Move() == owner.Lingering
 	}
 	b.chooseNodes(&spec, topology)
 	if s.limits.MaxBalancers != nil {

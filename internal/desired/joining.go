@@ -29,7 +29,7 @@ func (b *builder) shares() bool { return !b.group.IsZero() }
 // checkPlacement reports what keeps the Service from the balancer that it names.
 func (b *builder) checkPlacement(wanted annotation.Sharing, p owner.Placement) {
 	for _, group := range []balancer.Group{b.group, wanted.Group} {
-		if refusal := b.settings.refuseGroup(b.service, group); refusal != nil && (group == b.group || p.Move == owner.NoMove && !p.MoveBlocked) {
+		if refusal := b.settings.refuseGroup(b.service, group); refusal != nil && (group == b.group || (p.Move == owner.NoMove || p.Move == owner.Lingering) && !p.MoveBlocked) {
 			b.invalidate(balancer.PartCreation, refusal)
 		}
 	}

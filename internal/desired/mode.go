@@ -52,6 +52,8 @@ func (s Settings) modeInput(service *corev1.Service) modeInput {
 	}
 	in.Sharing, in.Releasing, in.NodePorts = annotation.SharingOf(service.Namespace, service.Annotations), s.Role(service) == Release, NodePorts(service)
 	in.Refused, in.MaxBalancers = s.refuseGroup(service, in.Group) != nil, s.limits.MaxBalancers
+	in.Ports, in.Now = tcpPorts(service), s.Now
+	s.addFormers(&in, service, stored)
 	// A Service that got another class must still release a balancer that only HCCM's label leads to.
 	in.classless = in.classless || in.takenOver && s.Role(service) == Release
 	in.served = slices.Contains(service.Finalizers, Finalizer) && !in.takenOver && (in.identity.HasAddress() || in.identity.LastAddress.IsValid()) && !stored.InConflict()
@@ -62,7 +64,7 @@ func (in modeInput) decide(all []*balancer.Balancer) mode {
 	m := mode{AsHCCM: in.classless && in.asHCCM(all)}
 	identity := in.identityAs(m.AsHCCM)
 	m.Placement = in.Place(identity, all)
-	if in.forOther && m.Placement.Move != owner.Leaving {
+	if in.forOther && m.Placement.Joins() {
 		b := in.Present(identity, m.Placement, m.Placement.On, all)
 		m.LeavesPrivate = b != nil && !b.Public
 	}

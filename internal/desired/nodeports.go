@@ -16,6 +16,16 @@ func NodePorts(service *corev1.Service) []int {
 	return numbers
 }
 
+func tcpPorts(service *corev1.Service) []int {
+	var numbers []int
+	for _, port := range service.Spec.Ports {
+		if isTCP(port) {
+			numbers = append(numbers, int(port.Port))
+		}
+	}
+	return numbers
+}
+
 // onlyNodePorts returns a spec that has only what a Survey reads: the nodePorts, and the kind of Service that they are for.
 func onlyNodePorts(service *corev1.Service) corev1.ServiceSpec {
 	spec := corev1.ServiceSpec{Type: service.Spec.Type, LoadBalancerClass: service.Spec.LoadBalancerClass, HealthCheckNodePort: service.Spec.HealthCheckNodePort}

@@ -39,6 +39,9 @@ type Spec struct {
 	// WasPrivate says that the Service has had a private balancer, or closed public ports, and has not asked to be public since.
 	WasPrivate bool `json:"-"`
 
+	// Lingers says that the Service has moved away from the balancer. Its open ports and its nodes still apply there, and nothing else.
+	Lingers bool
+
 	// Limits are the namespace's. Retains says that the balancer is to outlive the Service, if they forbid that.
 	Limits  policy.Limits
 	Retains bool

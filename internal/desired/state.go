@@ -25,6 +25,8 @@ type State struct {
 	Group balancer.Group
 	// Other is the state of the second balancer of a Move, or nil.
 	Other *State
+	// Formers are the balancers that the Service has moved away from, and has yet to leave.
+	Formers []owner.Former
 	// ReconcileAt is the value of robotlb/reconcile-at.
 	ReconcileAt string
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"robotlb/internal/annotation"
 	"robotlb/internal/notice"
 )
 
@@ -22,10 +23,13 @@ const (
 	ConsentCondition      = "robotlb/AwaitsConsent"
 	PrivateCondition      = "robotlb/Private"
 	FailedCheckCondition  = "robotlb/HealthCheckRejected"
+	FormerCondition       = "robotlb/FormerAddress"
 )
 
 // ConditionTypes lists all of robotlb's conditions.
-var ConditionTypes = []string{ConditionType, HealthCondition, WritePendingCondition, HCCMCondition, NoRetainCondition, ConsentCondition, PrivateCondition, FailedCheckCondition}
+var ConditionTypes = []string{
+	ConditionType, HealthCondition, WritePendingCondition, HCCMCondition, NoRetainCondition, ConsentCondition, PrivateCondition, FailedCheckCondition, FormerCondition,
+}
 
 // Stored is all that robotlb reads back from a Service's status, and ReadStored is the only reader. The status
 // outlives a restart and an upgrade, so each field, and each reason that a method names, is part of the storage format.
@@ -53,6 +57,8 @@ type Stored struct {
 	WasPrivate bool
 	// failedChecks is the message of FailedCheckCondition, so that a restart repeats no test and `robotlb plan` knows of them.
 	failedChecks string
+	// formers is the message of FormerCondition. It outlasts robotlb/ignore, which must not cut an old address's hour short.
+	formers string
 	// HasConditions says that there is some condition of robotlb's, which it must remove when it leaves the Service.
 	HasConditions bool
 }
@@ -94,6 +100,10 @@ func ReadStored(service *corev1.Service) Stored {
 			stored.WasPrivate = holds
 		case FailedCheckCondition:
 			stored.failedChecks = condition.Message
+		case FormerCondition:
+			if stored.formers = condition.Message; annotation.Ignores(service.Annotations) {
+				continue
+			}
 		default:
 			continue
 		}

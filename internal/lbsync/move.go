@@ -66,6 +66,17 @@ func (p *serviceState) takeFirstResult(state desired.State) (Result, bool) {
 // allowsOther reports whether the second balancer of a move is next. A Service may be moving because of a failure.
 func (r Result) allowsOther() bool { return r.Phase == Synced || r.Phase == Failed }
 
+// AsOther leaves out of a result for State.Other what is no news of the Service: the warnings and the pause of a balancer that it has moved away from.
+func (r Result) AsOther(other desired.State) Result {
+	if !other.Spec.Lingers {
+		return r
+	}
+	if r.Plan.Warnings = nil; r.Phase == Paused {
+		r.Phase, r.Err = Synced, nil
+	}
+	return r
+}
+
 // withOther adds the result for the second balancer of a move. The sync is finished only if both are.
 func (r Result) withOther(other Result) Result {
 	r.Other = &other

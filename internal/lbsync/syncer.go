@@ -74,7 +74,7 @@ func (s *Syncer) Sync(ctx context.Context, request Request) Result {
 		if otherResult.Phase == RateLimited {
 			p.keepFirstResult(hash, result)
 		}
-		result = result.withOther(otherResult)
+		result = result.withOther(otherResult.AsOther(*other))
 	}
 	if result.Phase != RateLimited {
 		s.Withdraw(request.State.Key)

@@ -2,6 +2,7 @@ package owner
 
 import (
 	"slices"
+	"time"
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
@@ -11,24 +12,28 @@ import (
 // Move is what is to happen on a second balancer, while a Service moves from one to another.
 type Move int
 
-// A move opens the ports on the new balancer, then changes the Service's address, and then leaves the old balancer.
+// A move opens the ports on the new balancer, then changes the Service's address, lingers on the old balancer, and then leaves it.
 const (
 	NoMove Move = iota
 	// Joining means that the Service's ports are opened there, and that it gets that address once they work.
 	Joining
 	// JoiningBlocked is Joining for a Service that no longer allows its address to change.
 	JoiningBlocked
+	// Lingering means that the Service has its new address, and that the ports which are open there still serve it.
+	Lingering
 	// Leaving means that the Service's ports are closed there.
 	Leaving
 )
 
 // Placement says which balancer a Service is on. The zero Group stands for one of its own. It follows
-// from the Service and the balancers' labels alone, so a move goes on after a restart.
+// from the Service, the balancers' labels and the time alone, so a move goes on after a restart.
 type Placement struct {
 	On balancer.Group
 	// Other is the second balancer of the Move.
 	Other balancer.Group
 	Move  Move
+	// From is the balancer that the Service is on while it is Joining another. It has no Until yet.
+	From Former `json:",omitzero"`
 	// Retain says that the balancer that is left must not be deleted, because nobody has agreed to lose its address.
 	Retain bool
 	// MoveBlocked says that the Service asks for another balancer, and has not allowed its address to change.
@@ -45,9 +50,15 @@ type Placing struct {
 	// Refused says that the Service may not join the group that it names.
 	Refused   bool
 	Releasing bool
-	NodePorts []int
+	// Ports and NodePorts are those of TCP.
+	Ports, NodePorts []int
 	// MaxBalancers is the limit of the Service's namespace, or nil.
 	MaxBalancers *int
+
+	Now     time.Time
+	Formers []Former
+	// RestrictsSources closes every former balancer, and ShunsPublic the public ones.
+	RestrictsSources, ShunsPublic bool
 }
 
 // currentBalancer is a balancer that carries the Service's name, as its owner or as a member.
@@ -60,11 +71,13 @@ type currentBalancer struct {
 	published bool
 	// inUse says that leaving it could cost an address that clients know.
 	inUse bool
+	// holdsPort says that a label gives its name one of its ports. After a restore, nothing else shows that it was served there.
+	holdsPort bool
 	// convertible says that a change of labels can give it to another group, or to the Service.
 	convertible bool
 }
 
-// current lists the Service's balancers, those whose address it shows first.
+// current lists the Service's balancers, those whose address it shows first, and the former ones last.
 func (in Placing) current(id Identity, all []*balancer.Balancer) []currentBalancer {
 	var found []currentBalancer
 	if match, has := id.Find(all); has && !Retained(match.Balancer) {
@@ -83,7 +96,7 @@ func (in Placing) current(id Identity, all []*balancer.Balancer) []currentBalanc
 		found[i].published, found[i].inUse = true, true
 		found[0], found[i] = found[i], found[0]
 	}
-	return found
+	return append(slicex.Without(found, in.isFormer), slicex.Filter(found, in.isFormer)...)
 }
 
 // shown returns the index of the balancer whose address the Service shows, or -1.
@@ -110,6 +123,7 @@ func (in Placing) membership(id Identity, b *balancer.Balancer) currentBalancer 
 	// Labels go by name, so they also fit a later Service that has nothing to do with the group.
 	forwards := slices.ContainsFunc(PartOf(b, key).Listeners, func(l balancer.Listener) bool { return slices.Contains(in.NodePorts, l.NodePort) })
 	t.inUse = t.alone || t.published || forwards
+	t.holdsPort = slices.ContainsFunc(in.Ports, func(port int) bool { return holderOf(b, port) == HolderFor(key) })
 	retainFor := MembershipOf(b).RetainFor
 	t.convertible = t.alone && (retainFor == "" || retainFor == HolderFor(key))
 	return t
@@ -118,6 +132,15 @@ func (in Placing) membership(id Identity, b *balancer.Balancer) currentBalancer 
 // Place says which balancer the Service is on, and which move is under way.
 func (in Placing) Place(id Identity, all []*balancer.Balancer) Placement {
 	has := in.current(id, all)
+	// To ask for a former balancer again is to begin a move back.
+	isLeft := func(t currentBalancer) bool {
+		return !in.Releasing && in.isFormer(t) && (t.group != in.Group || in.Unreadable)
+	}
+	has, formers := slicex.Without(has, isLeft), slicex.Filter(has, isLeft)
+	return in.withFormers(in.placeAmong(id, has, all), id.Owner.Key(), has, formers)
+}
+
+func (in Placing) placeAmong(id Identity, has []currentBalancer, all []*balancer.Balancer) Placement {
 	isWanted := func(t currentBalancer) bool { return t.group == in.Group }
 	arrived := slices.ContainsFunc(has, isWanted)
 	if in.Releasing || in.Unreadable || in.Refused && !arrived {
@@ -129,7 +152,7 @@ func (in Placing) Place(id Identity, all []*balancer.Balancer) Placement {
 	}
 	// Only the first can be the one that clients are sent to. A status that shows neither, as after
 	// another controller has overwritten it, does not prove that the ports work on the new one.
-	if old := has[i]; i > 0 && has[0].published || !old.inUse {
+	if old := has[i]; i > 0 && has[0].published || !old.inUse && !old.holdsPort {
 		return in.leave(old)
 	}
 	// A move that was sent elsewhere has left ports open in a third place. They close first, since the new move may never end.
@@ -158,7 +181,8 @@ func (in Placing) leave(old currentBalancer) Placement {
 		// Its listeners still serve the previous owner's clients.
 		return Placement{On: in.Group, Unclaimed: b.ID}
 	}
-	return Placement{On: in.Group, Other: old.group, Move: Leaving, Retain: old.alone && (!in.AllowAddressChange || EverHandedOver(old.match.Balancer))}
+	agreed := in.AllowAddressChange || in.isFormer(old)
+	return Placement{On: in.Group, Other: old.group, Move: Leaving, Retain: old.alone && (!agreed || EverHandedOver(old.match.Balancer))}
 }
 
 // move is for a Service whose clients use another balancer than the one that it asks for.
@@ -173,7 +197,7 @@ func (in Placing) move(id Identity, old currentBalancer, arrived bool, all []*ba
 	case !exists && old.awaitsClaim(id):
 		return Placement{On: old.group}
 	case in.AllowAddressChange:
-		return Placement{On: old.group, Other: in.Group, Move: Joining}
+		return Placement{On: old.group, Other: in.Group, Move: Joining, From: Former{ID: old.match.Balancer.ID, Address: old.match.Balancer.Address()}}
 	case arrived:
 		return Placement{On: old.group, Other: in.Group, Move: JoiningBlocked, MoveBlocked: true}
 	}
@@ -211,8 +235,11 @@ func (in Placing) Converted(id Identity, p Placement, all []*balancer.Balancer) 
 
 // Serves reports whether the Service is to have its ports open on a group's balancer.
 func (p Placement) Serves(group balancer.Group) bool {
-	return p.On == group || p.Other == group && (p.Move == Joining || p.Move == JoiningBlocked)
+	return p.On == group || p.Other == group && (p.Joins() || p.Move == Lingering)
 }
+
+// Joins reports whether Other is the balancer that the Service asks for.
+func (p Placement) Joins() bool { return p.Move == Joining || p.Move == JoiningBlocked }
 
 // InUse lists the balancers that carry the Service's name, and whose addresses its clients may know.
 func (in Placing) InUse(id Identity, all []*balancer.Balancer) []*balancer.Balancer {

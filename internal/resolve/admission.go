@@ -35,13 +35,12 @@ func admit(in input, m desired.Member, s sharing.Settings) admission {
 		}
 	}
 	a.ports = slicex.Map(m.Spec.Ports, func(port desired.Port) sharing.Port { return sharing.Port{Asked: port, Holder: m.Holder()} })
-	terms := sharing.TermsFor(in.Group, s, m, &a.Reads)
-	if a.public = terms.Public; terms.Refusal != nil {
-		a.refuse(terms.Refusal)
+	if m.Spec.Lingers {
+		// The placement has judged who can reach a former balancer.
+		a.public = a.has.Public
+		a.ports, _ = splitByOpen(a.ports, a.has)
 	} else {
-		a.guardExposure()
-		a.ports, _ = guardNetwork(&a.findings, a.spec, a.has, terms.Network, a.ports)
-		a.judgeSwitches(in)
+		a.accept(in, sharing.TermsFor(in.Group, s, m, &a.Reads))
 	}
 	for i := range a.ports {
 		port := &a.ports[i].Asked
@@ -60,6 +59,17 @@ func admit(in input, m desired.Member, s sharing.Settings) admission {
 		a.ports = nil
 	}
 	return a
+}
+
+// accept leaves the ports that the member may have on these terms.
+func (a *admission) accept(in input, terms sharing.Terms) {
+	if a.public = terms.Public; terms.Refusal != nil {
+		a.refuse(terms.Refusal)
+		return
+	}
+	a.guardExposure()
+	a.ports, _ = guardNetwork(&a.findings, a.spec, a.has, terms.Network, a.ports)
+	a.judgeSwitches(in)
 }
 
 func (a *admission) invalidate(parts balancer.Parts, problem error) {

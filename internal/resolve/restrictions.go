@@ -90,25 +90,30 @@ func guardNetwork(f *findings, spec desired.Spec, has sharing.Holding, network *
 
 // keepOpenPorts opens no further port. It closes none either, because that would be an outage that nobody asked for.
 func keepOpenPorts(f *findings, r restriction, who string, has sharing.Holding, ports []sharing.Port) []sharing.Port {
-	var open []sharing.Port
-	var closed []int
-	for _, port := range ports {
-		if _, isOpen := balancer.OnPort(has.Listeners, port.Port); isOpen {
-			port.HTTP.Redirect = port.HTTP.Redirect && balancer.Occupying(has.Listeners, balancer.RedirectPort) > 0
-			open = append(open, port)
-		} else {
-			closed, f.keepsCertificates = append(closed, port.Port), f.keepsCertificates || len(port.Domains) > 0
-		}
-	}
+	open, closed := splitByOpen(ports, has)
 	effect := who + " can connect to its open ports, so no new port opens"
 	if len(open) == 0 {
 		effect, f.addressLost = who+" could connect, so its ports stay closed", true
 	}
 	f.Defer(balancer.Deferral{Part: balancer.PartPublicInterface, Until: balancer.Confirmed, Notice: notice.New(r.exposed, "%s: %s. %s %s.", r.cause, effect, r.fix, r.accept)})
 	for _, port := range closed {
-		f.Defer(balancer.Deferral{Part: balancer.PartListener, Port: port, Until: balancer.Confirmed})
+		f.Defer(balancer.Deferral{Part: balancer.PartListener, Port: port.Port, Until: balancer.Confirmed})
+		f.keepsCertificates = f.keepsCertificates || len(port.Domains) > 0
 	}
 	return open
+}
+
+// splitByOpen also takes from the open ports a redirect that would open another.
+func splitByOpen(ports []sharing.Port, has sharing.Holding) (open, closed []sharing.Port) {
+	for _, port := range ports {
+		if _, isOpen := balancer.OnPort(has.Listeners, port.Port); isOpen {
+			port.HTTP.Redirect = port.HTTP.Redirect && balancer.Occupying(has.Listeners, balancer.RedirectPort) > 0
+			open = append(open, port)
+		} else {
+			closed = append(closed, port)
+		}
+	}
+	return open, closed
 }
 
 // covers reports whether the ranges together hold every address of an IPv4 network.

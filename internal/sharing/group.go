@@ -151,7 +151,7 @@ func nameFor(reader, other desired.Member) string {
 
 // MayJoin reports whether a member asks for a port and has no broken setting.
 func MayJoin(m desired.Member) bool {
-	return m.Active && m.Spec.Problem == nil && len(m.Spec.Ports) > 0
+	return m.Active && m.Spec.Problem == nil && !m.Spec.Lingers && len(m.Spec.Ports) > 0
 }
 
 // isRestricted reports whether something keeps a member from becoming reachable by everyone.

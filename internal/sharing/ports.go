@@ -69,7 +69,7 @@ func rivalFor(g *Group, m desired.Member, port int, holders map[int]owner.Holder
 		if older.Key == m.Key {
 			break
 		}
-		if older.Active && older.Waits && older.Spec.Problem == nil && couldTake(older, port, holders) {
+		if older.Active && older.Waits && !older.Spec.Lingers && older.Spec.Problem == nil && couldTake(older, port, holders) {
 			return older.Holder()
 		}
 	}

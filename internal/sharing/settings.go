@@ -24,11 +24,18 @@ func SourceOf(g *Group) Source {
 	if !g.IsShared() {
 		return Source{Member: g.Self}
 	}
-	if named, exists := g.member(g.labelled.SettingsFrom); exists {
+	named, exists := g.member(g.labelled.SettingsFrom)
+	if exists && !named.Spec.Lingers {
 		return Source{named, g.labelled.Inherited}
 	}
 	inherited := g.labelled.SettingsFrom != ""
-	if holders := g.holdersBeside(balancer.Key{}); len(holders) > 0 {
+	holders := g.holdersBeside(balancer.Key{})
+	switch staying := slicex.Without(holders, func(m desired.Member) bool { return m.Spec.Lingers }); {
+	case len(staying) > 0:
+		return Source{staying[0], inherited}
+	case exists:
+		return Source{named, g.labelled.Inherited}
+	case len(holders) > 0:
 		return Source{holders[0], inherited}
 	}
 	if first, found := slicex.Find(g.Members.All, MayJoin); found && !inherited {
@@ -55,6 +62,9 @@ func SettingsOf(g *Group, source Source, reads *plan.Reads) Settings {
 	from := source.Spec
 	s := Settings{Wide: from.Wide, Kept: from.Kept, Source: source, Identity: g.Identity, HCCM: from.HCCM, Limits: from.Limits, Neighbours: g.Self.Spec.Neighbours}
 	s.Identity.RequestedName, s.Limits.MaxBalancers = from.RequestedName, g.Self.Spec.Limits.MaxBalancers
+	if from.Lingers {
+		s.Kept.Shared = balancer.SharedParts
+	}
 	if !g.IsShared() {
 		return s
 	}
@@ -83,7 +93,7 @@ func SettingsOf(g *Group, source Source, reads *plan.Reads) Settings {
 
 // keptBySource returns the balancer-wide parts that stay as they are, whatever the source's spec says.
 func keptBySource(g *Group, source Source) balancer.Parts {
-	if !source.Active || source.Denial != nil {
+	if !source.Active || source.Denial != nil || source.Spec.Lingers {
 		return balancer.SharedParts
 	}
 	kept := source.Spec.Kept.All() & balancer.SharedParts
@@ -151,7 +161,7 @@ func (s Settings) GrowingFor(members []desired.Member) Settings {
 	source := s.Source.Member
 	asks := func(m desired.Member) bool {
 		mayGrow := m.Key.Namespace == source.Key.Namespace || !m.Spec.Limits.Types.Limited
-		return m.Active && m.Denial == nil && mayGrow && m.Spec.Type == balancer.AutoType && !m.Spec.Kept.Invalid.Has(balancer.PartType)
+		return m.Active && m.Denial == nil && !m.Spec.Lingers && mayGrow && m.Spec.Type == balancer.AutoType && !m.Spec.Kept.Invalid.Has(balancer.PartType)
 	}
 	if asks(source) || source.Active && !source.Annotated.Has(balancer.PartType) && slices.ContainsFunc(members, asks) {
 		s.Type, s.Kept.Shared = balancer.AutoType, s.Kept.Shared&^balancer.PartType

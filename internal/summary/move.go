@@ -15,6 +15,7 @@ var moving = notice.New(notice.Progressing, "The Service is moving to another ba
 
 // addMove reports on the second balancer of a move, and returns the balancer whose address the Service is to show.
 func (s *Summary) addMove(state desired.State, result lbsync.Result) (desired.State, lbsync.Result) {
+	s.Formers, s.SetFormers = state.Formers, result.Planned
 	if result.Other == nil {
 		return state, result
 	}
@@ -27,7 +28,8 @@ func (s *Summary) addMove(state desired.State, result lbsync.Result) (desired.St
 	ingress, known := state.Other.Ingress(other.Plan.Balancer)
 	obstacle := obstacleToMove(state, result, other)
 	if obstacle == nil && known {
-		// The next sync finds the Service on the new balancer, and leaves the old one.
+		// The next sync finds the Service on the new balancer, and lingers on the old one.
+		s.Formers, s.SetFormers = state.FormersAfterMove(other.Plan.Balancer), true
 		s.Ingress, s.SetIngress, s.Condition, s.Failure = ingress, true, new(progressing), nil
 		return *state.Other, other
 	}
@@ -91,7 +93,12 @@ func (s *Summary) warnOfNewAddress(state desired.State, b *balancer.Balancer) {
 	if len(id.Published) > 0 {
 		old = id.Published[0]
 	}
-	if old.IsValid() {
-		s.Warnings = append(s.Warnings, notice.New(notice.AddressChanged, "The Service's address changes from %s to %s. Point DNS at the new one.", old, b.Address()))
+	if !old.IsValid() {
+		return
 	}
+	warning := notice.New(notice.AddressChanged, "The Service's address changes from %s to %s. Point DNS at the new one.", old, b.Address())
+	if state.Move() == owner.Joining {
+		warning.Message += " The old one keeps working for an hour, unless the Service is restricted."
+	}
+	s.Warnings = append(s.Warnings, warning)
 }

@@ -37,6 +37,9 @@ type Summary struct {
 	// FailedChecks are for desired.FailedCheckCondition. They apply if SetFailedChecks says so.
 	FailedChecks    []balancer.FailedCheck
 	SetFailedChecks bool
+	// Formers are for desired.FormerCondition. They apply if SetFormers says so.
+	Formers    []owner.Former
+	SetFormers bool
 	// Released says that the balancer is deleted or retained, so the Service's status and finalizer can go.
 	Released bool
 

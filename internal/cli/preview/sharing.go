@@ -35,6 +35,9 @@ func (f *future) joinPlanned(subject *Subject, state desired.State, p resolve.De
 
 // addMove adds the steps on the second balancer of a Service that moves.
 func (r *run) addMove(ctx context.Context, subject *Subject, state desired.State, result *lbsync.Result) error {
+	if len(state.Formers) > 0 {
+		subject.Notes = append(slices.Clip(subject.Notes), desired.FormersNote(state.Formers))
+	}
 	if state.Other == nil {
 		return nil
 	}
@@ -42,6 +45,7 @@ func (r *run) addMove(ctx context.Context, subject *Subject, state desired.State
 	if result.Phase == lbsync.Failed || err != nil {
 		return err
 	}
+	other = other.AsOther(*state.Other)
 	result.Other = &other
 	if other.Phase != lbsync.Failed {
 		result.Plan.Steps = slices.Concat(result.Plan.Steps, other.Plan.Steps)
@@ -51,7 +55,7 @@ func (r *run) addMove(ctx context.Context, subject *Subject, state desired.State
 		result.Phase, result.Err = other.Phase, other.Err
 	}
 	if state.Move() == owner.Joining {
-		subject.Notes = append(slices.Clip(subject.Notes), "It is moving: once its ports work on the new balancer, it gets that address and leaves this one.")
+		subject.Notes = append(slices.Clip(subject.Notes), "It is moving: once its ports work on the new balancer, it gets that address, and leaves this one an hour later.")
 	}
 	return nil
 }

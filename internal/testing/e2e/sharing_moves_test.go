@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"robotlb/internal/notice"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hccmclusters"
@@ -100,11 +102,11 @@ func TestMoveNeedsConsentAndOpensBeforeItCloses(t *testing.T) {
 			web.staysReachable(80, 2*checkTime)
 			w.settle()
 
-			now := web.balancer()
+			now := web.shownBalancer()
 			web.wantReadyAt(now, 80)
 			web.wantEvent(notice.AddressChanged, addressOf(old), addressOf(now))
-			left, _ := w.sim.Balancer(old.ID)
-			equal(t, "ports left on the old balancer", web.portsOn(left), nil)
+			w.wait(time.Hour)
+			web.wantPortsOn(old)
 			w.wantBalancers(c.balancers)
 			stays.wantNoWarnings()
 			other.wantNoWarnings()
@@ -125,7 +127,6 @@ func TestMoveWaitsForAContestedPort(t *testing.T) {
 	holder.edit(fixtures.Ports(81))
 	w.wait(time.Minute)
 	web.wantReadyAt(shared, 80)
-	w.wantBalancers(1)
 }
 
 func TestMoveWaitsForAHealthyTargetAndCanBeTakenBack(t *testing.T) {
@@ -167,7 +168,7 @@ func TestServiceWithoutPortsCanMove(t *testing.T) {
 	web.wantCondition(notice.NoUsablePort)
 
 	web.edit(fixtures.WithoutAnnotations("lb-protocol"))
-	w.wait(time.Minute)
+	w.wait(time.Hour + time.Minute)
 	web.wantReadyAt(shared, 80)
 	w.wantBalancers(1)
 }
@@ -211,6 +212,7 @@ func TestBalancerThatIsHandedToAMemberKeepsForwarding(t *testing.T) {
 	heir.edit(unshared, mayMove)
 	w.wait(2 * time.Minute)
 	heir.wantReadyAt(given, 80)
+	w.wait(time.Hour)
 	w.wantOpenPorts(shared, 81)
 }
 
@@ -252,8 +254,40 @@ func TestFounderThatMovesOutIsNotToldToTakeTheGroupsBalancer(t *testing.T) {
 	web.edit(sharing("edge"))
 	shared := w.member("a", 22).balancer()
 	web.edit(unshared, mayMove)
-	w.wait(time.Minute)
+	w.wait(time.Hour + time.Minute)
 	web.wantReady()
 	w.wantOpenPorts(shared, 22)
 	web.wantUnsaid("add-label")
+}
+
+// restore creates the Service again as a backup has it: with another UID, other nodePorts and no status.
+func (s *service) restore(was *corev1.Service) *service {
+	s.t.Helper()
+	return s.w.create(s.key.Name, func(next *corev1.Service) {
+		next.Namespace, next.Annotations, next.Spec.LoadBalancerClass, next.Spec.Ports = was.Namespace, was.Annotations, was.Spec.LoadBalancerClass, nil
+		for _, port := range was.Spec.Ports {
+			port.NodePort = 0
+			next.Spec.Ports = append(next.Spec.Ports, port)
+		}
+	})
+}
+
+func TestMoveIsStillHeldBackAfterARestore(t *testing.T) {
+	t.Parallel()
+	for name, to := range map[string]fixtures.ServiceOption{"out of the group": unshared, "to another group": sharing("other")} {
+		t.Run(name, func(t *testing.T) {
+			w := start(t)
+			shared, web := w.member("a", 22).balancer(), w.member("web", 80)
+			w.member("b", 23, sharing("other"))
+			web.edit(to)
+			was := web.get()
+			w.stop()
+			web.vanish()
+			web = web.restore(was)
+			w.restart()
+			web.wantCondition(notice.ChangeHeldBack, "robotlb/allow-address-change")
+			web.wantReachedAt(shared, 80)
+			w.wantBalancers(2)
+		})
+	}
 }

@@ -53,6 +53,7 @@ var groupCoverage = coverage{
 		leavesWhileDown:           90,
 		movesIntoGroup:            180,
 		movesOutOfGroup:           130,
+		restsWithOldAddress:       130,
 		moveHeld:                  110,
 		removesTargetBesideOthers: 20,
 		endsShared:                390,

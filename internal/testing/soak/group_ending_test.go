@@ -32,6 +32,7 @@ func (g *groupWorld) checkEnding() {
 	g.maybeBlockKubeProxy()
 	for round := 0; g.err == nil; round++ {
 		g.settle()
+		g.outlastFormers()
 		g.checkBalancers()
 		blocked := g.checkMembers()
 		if round == 0 || len(blocked) == 0 {

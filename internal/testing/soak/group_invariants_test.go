@@ -22,6 +22,9 @@ type groupRecords struct {
 	unreleased map[key]bool
 	// orderedWhileDeleting holds the balancers whose delete was still under way when a certificate was ordered.
 	orderedWhileDeleting map[int64]bool
+	// formers holds until when each old address must work.
+	formers  map[formerAddress]time.Time
+	lastMove time.Time
 }
 
 type formerState struct {
@@ -33,7 +36,9 @@ type formerState struct {
 const maxReadAge = 15 * time.Second
 
 func newGroupRecords() groupRecords {
-	return groupRecords{published: map[types.UID]int64{}, underWay: map[int64]*justification{}, unreleased: map[key]bool{}, orderedWhileDeleting: map[int64]bool{}}
+	return groupRecords{
+		formers: map[formerAddress]time.Time{}, published: map[types.UID]int64{}, underWay: map[int64]*justification{}, unreleased: map[key]bool{}, orderedWhileDeleting: map[int64]bool{},
+	}
 }
 
 // justification is judged when a write is sent, because an edit cannot stop one that is in flight. Its effect is judged when it arrives.
@@ -116,7 +121,7 @@ func (g *groupWorld) isUnneeded(b hetznersim.Balancer, listener hetznersim.Servi
 	isTwin := func(other hetznersim.Balancer) bool {
 		return other.ID != b.ID && showsAddressOf(s, other) && slices.ContainsFunc(other.Services, func(l hetznersim.Service) bool { return l.DestinationPort == listener.DestinationPort })
 	}
-	return !g.shows(s, b) || slices.ContainsFunc(g.sim.Balancers(), isTwin) || g.seenAs(keyOf(s), func(seen serviceModel) bool {
+	return !g.shows(s, b) && !g.mustLinger(s, b) || slices.ContainsFunc(g.sim.Balancers(), isTwin) || g.seenAs(keyOf(s), func(seen serviceModel) bool {
 		return !asksFor(seen.Service, listener) || seen.saysPrivate() && !b.PrivateOnly
 	})
 }
@@ -306,6 +311,7 @@ func (g *groupWorld) checkServiceWrite(before, after *corev1.Service) {
 	}
 	if had && old.ID != b.ID {
 		g.checkMove(k, old, b)
+		g.noteMove(after, old, b)
 	}
 	g.published[after.UID] = b.ID
 	g.note(joinsOthers, !had && len(g.neighbours(k)) > 0)
