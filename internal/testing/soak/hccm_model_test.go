@@ -153,6 +153,10 @@ func (p portModel) keepingUnset(want hetznersim.Service, b hetznersim.Balancer) 
 	}
 	if check.HTTP != nil && now.HTTP != nil && !p.hasFallback() {
 		keepUnless(p.value("lb-check-path"), &check.HTTP.Path, now.HTTP.Path)
+		// docs/from-hccm.md marks the status codes as kept. Only a graceful check has had others, and those stay only on its port.
+		if check.Port == kubeProxyPort {
+			check.HTTP.StatusCodes = now.HTTP.StatusCodes
+		}
 	}
 	return want
 }

@@ -148,10 +148,11 @@ func (s serviceModel) needsInterruption(b hetznersim.Balancer) bool {
 }
 
 // onlyReadyServerChangesAddress reports whether the one node with ready Pods is a cloud server that has to leave
-// the balancer to join it by its other address. Nodes whose Pods are terminating do not cover that.
+// the balancer to join it by its other address. Nodes whose Pods are terminating do not cover that, and neither
+// do those that the type has no slot for: docs/services.md promises a stable subset, whichever nodes have the Pods.
 func (s serviceModel) onlyReadyServerChangesAddress(b hetznersim.Balancer) bool {
-	placed := s.placement()
-	ready := slices.DeleteFunc(slices.Clone(s.machines()), func(m *machine) bool { return placed.on(m) != readyPods })
+	placed, lacksSlots := s.placement(), len(s.machines()) > typeLimits[b.Type].targets
+	ready := slices.DeleteFunc(s.machines(), func(m *machine) bool { return placed.on(m) != readyPods || lacksSlots && !m.isTargetOf(b) })
 	return !s.on("allow-interruption") && len(ready) == 1 && ready[0].server != 0 &&
 		slices.Contains(b.Targets, hetznersim.Target{Server: ready[0].server, UsePrivateIP: s.moves(b) || !s.privateTargets()})
 }
