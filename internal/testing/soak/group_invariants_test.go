@@ -76,7 +76,7 @@ func (g *groupWorld) checkRequest(request hetznersim.Request, idle bool) {
 	if !exists {
 		return
 	}
-	g.checkNeighboursNotPaused(request.Op, b)
+	g.checkNeighboursNotPaused(g.decode(request))
 	switch request.Op {
 	case hetznersim.OpDeleteBalancer:
 		j.deletes = true

@@ -48,20 +48,29 @@ func (w *world) knownPaused(k key) bool {
 
 // checkNotPaused lets a squatter close a listener, which checkForSquatter judges.
 func (w *world) checkNotPaused(r write) {
-	if k := w.operator.current.key; w.knownPaused(k) && (r.Op != hetznersim.OpDeleteService || !slices.Contains(w.squatters, k)) {
+	if k := w.operator.current.key; w.knownPaused(k) && (r.Op != hetznersim.OpDeleteService || !slices.Contains(w.squatters, k)) && !w.closesPortOfFormerMember(r) {
 		w.failf("%s was sent for %s, which is paused", r.Op, k)
 	}
 }
 
+// closesPortOfFormerMember goes through a pause, as docs/safety.md says: the listener of a shared
+// balancer leads to a Service that is no LoadBalancer any more and has no finalizer.
+func (w *world) closesPortOfFormerMember(r write) bool {
+	listener, _ := listenerOn(r.balancer, r.body.Port)
+	return r.Op == hetznersim.OpDeleteService && placeOf(r.balancer).shared && slices.ContainsFunc(w.operator.current.versions, func(s *corev1.Service) bool {
+		return hasNodePort(s, listener.DestinationPort) && s.Spec.Type != corev1.ServiceTypeLoadBalancer && !slices.Contains(s.Finalizers, finalizer)
+	})
+}
+
 // checkNeighboursNotPaused is for a write to a shared balancer, which a pause closes to one namespace.
-func (g *groupWorld) checkNeighboursNotPaused(op hetznersim.Op, b hetznersim.Balancer) {
-	k := g.operator.current.key
+func (g *groupWorld) checkNeighboursNotPaused(r write) {
+	k, b := g.operator.current.key, r.balancer
 	for _, s := range g.served(b) {
 		if !g.knownPaused(keyOf(s)) {
 			continue
 		}
-		if g.note(writesBesideAPause, true); s.Namespace == k.Namespace {
-			g.failf("%s was sent for %s to balancer %d, which %s has paused", op, k, b.ID, keyOf(s))
+		if g.note(writesBesideAPause, true); s.Namespace == k.Namespace && !g.closesPortOfFormerMember(r) {
+			g.failf("%s was sent for %s to balancer %d, which %s has paused", r.Op, k, b.ID, keyOf(s))
 		}
 	}
 }
