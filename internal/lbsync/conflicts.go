@@ -44,7 +44,7 @@ func labelsWait(w *write, l *lateWrites) bool {
 	step := w.Step.(plan.SetLabels)
 	switch {
 	// A balancer or a port changes hands only by the labels, so until then a late write can hit only its sender.
-	case l.inherited() && w.touchesGroup(), slices.ContainsFunc(l.unanswered, func(late lateWrite) bool { return late.owner != w.owner }):
+	case l.inherited() && w.touchesGroup(), slices.ContainsFunc(l.unanswered, func(late lateWrite) bool { return late.owner != w.owner }), givesPortAtRisk(w, l):
 		return true
 	// After these labels robotlb would not undo what a late write adds.
 	case step.Final:
@@ -53,6 +53,17 @@ func labelsWait(w *write, l *lateWrites) bool {
 	}
 	// Each write replaces all labels.
 	return adopts(w) && has[plan.Create](l) || hasSuch(l, func(late plan.SetLabels) bool { return !maps.Equal(late.To, step.To) })
+}
+
+// givesPortAtRisk reports whether labels give a member a port that has to wait. The next process would take the label as leave to open it.
+func givesPortAtRisk(w *write, l *lateWrites) bool {
+	before := owner.MembershipOf(w.balancer).Ports
+	for port, holder := range owner.MembershipIn(w.Step.(plan.SetLabels).To).Ports {
+		if holder != before[port] && l.only(func(late *write) bool { return owner.HolderFor(late.by) != holder }).mayAffect(port) {
+			return true
+		}
+	}
+	return false
 }
 
 // attachWaits is for a detach that would undo the attach, and take the new private targets with it.
@@ -80,10 +91,13 @@ func newListenerWaits(w *write, l *lateWrites) bool {
 // applies to an update too, because a restored Service opens its port by giving the old listener its new nodePort.
 func portWaits(w *write, l *lateWrites) bool {
 	opened, _ := listenerOf(w.Step)
-	others := l.only(func(late *write) bool { return late.by != w.by })
-	return has[plan.Delete](others) || has[plan.SetPublic](others) || has[plan.Detach](others) ||
-		hasSuch(others, func(late plan.RemoveListener) bool { return late.Listener.Port == opened.Port }) ||
-		hasSuch(others, func(late plan.UpdateListener) bool { return late.To.Port == opened.Port })
+	return l.only(func(late *write) bool { return late.by != w.by }).mayAffect(opened.Port)
+}
+
+func (l *lateWrites) mayAffect(port int) bool {
+	return has[plan.Delete](l) || has[plan.SetPublic](l) || has[plan.Detach](l) ||
+		hasSuch(l, func(late plan.RemoveListener) bool { return late.Listener.Port == port }) ||
+		hasSuch(l, func(late plan.UpdateListener) bool { return late.To.Port == port })
 }
 
 // removalWaits reports whether the late writes could take all the targets that a removal leaves.

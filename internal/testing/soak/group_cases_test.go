@@ -27,6 +27,15 @@ var groupCases = map[string]func(g *groupWorld){
 		g.run(time.Second)
 		g.edit(web, inGroup)
 	},
+	"a port changes hands, and the operator restarts, while another member's closing is on its way": func(g *groupWorld) {
+		g.add(web, 80, inGroup)
+		g.add(mail, 25, inGroup)
+		g.delayNext(hetznersim.OpDeleteService)
+		g.vanish(mail)
+		g.run(20 * time.Second)
+		g.crashOnce(func() bool { return portHolder(g.sim.Balancers()[0], 25) == db })
+		g.add(db, 25, inGroup)
+	},
 	"a member joins while the last one's delete is on its way": func(g *groupWorld) {
 		g.add(web, 80, inGroup)
 		g.delayNext(hetznersim.OpDeleteBalancer)
