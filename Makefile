@@ -6,6 +6,7 @@ RELEASE ?=
 CONTAINER_TOOL ?= docker
 FUZZTIME ?= 10s
 TRAFFIC ?=
+CLUSTER ?=
 LIVE ?=
 SOAK ?=
 LIVE_TEST_ENDPOINT ?= https://api.hetzner.cloud/v1
@@ -17,7 +18,7 @@ export CGO_ENABLED := 0
 PINNED_GO = GOTOOLCHAIN=$(patsubst auto,$(shell sed -n 's/^toolchain //p' go.mod),$(shell go env GOTOOLCHAIN))
 
 .DEFAULT_GOAL := help
-.PHONY: help build test test-traffic live-test lint vet generate verify vulncheck push dist image image-files demo playground bench soak fuzz
+.PHONY: help build test test-traffic test-cluster live-test lint vet generate verify vulncheck push dist image image-files demo playground bench soak fuzz
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -26,7 +27,7 @@ build: ## Build bin/robotlb
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/robotlb ./cmd/robotlb
 
 # The product's code runs in one goroutine in these packages' tests, which the race detector makes several times slower.
-NO_RACE := .*/(hack/release.*|internal/(annotation|desired|owner|plan|resolve|testing/(admission|docs|soak)))
+NO_RACE := .*/(hack/release.*|internal/(annotation|desired|owner|plan|resolve|testing/(admission|docs|soak|traffic/install)))
 
 # -count=1: the test cache cannot see the binary and the chart that tests hand to other programs.
 # -vet=off: "make vet" does that, and here it would analyse every dependency again.
@@ -37,6 +38,11 @@ test: ## Run all tests, against a real API server and the simulator
 
 test-traffic: ## Count lost requests with real packets, on Linux; TRAFFIC=-h lists the flags
 	go run ./internal/testing/traffic $(TRAFFIC)
+
+# Not "go run", which leaves its directory behind when it is killed.
+test-cluster: ## Follow the manual on two real kubelets, as root on Linux; CLUSTER=-h lists the flags
+	go build -o bin/test-cluster ./internal/testing/traffic/install
+	exec bin/test-cluster $(CLUSTER)
 
 # Not "go run", which would not pass SIGTERM on, so the experiments would continue.
 live-test: ## Test our assumptions in a spare Hetzner project, which costs money; LIVE=-h lists the flags

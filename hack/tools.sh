@@ -5,19 +5,19 @@
 #
 # It looks, in order, in $KUBEBUILDER_ASSETS, at a copy kept from an earlier run, on conda-forge (when micromamba
 # is on the PATH), and at the tool's upstream source through Go. A tool that is merely on the PATH
-# is not used, because the checks' results would depend on its version. The exceptions are ip and nft,
-# which go with the system.
+# is not used, because the checks' results would depend on its version. The exceptions are ip, nft,
+# containerd and runc, which go with the system.
 set -euo pipefail
 
 name=${1:-}
 packaged=from_conda
 case $name in
-kube-apiserver | kube-controller-manager | kube-proxy | kubectl | etcd)
+kube-apiserver | kube-controller-manager | kube-scheduler | kube-proxy | kubelet | kubectl | etcd)
   kit=kubernetes-1.34.3
   conda=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16)
   module=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
-  # envtest's archive lacks these two.
-  [[ $name != kube-controller-manager && $name != kube-proxy ]] || module=
+  # envtest's archive has only these three.
+  [[ $name =~ ^(kube-apiserver|kubectl|etcd)$ ]] || module=
   ;;
 helm) kit=helm-4.2.0 conda=(kubernetes-helm=4.2.0) module=helm.sh/helm/v4/cmd/helm@v4.2.0 ;;
 kustomize) kit=kustomize-5.8.1 conda=(kustomize=5.8.1) module=sigs.k8s.io/kustomize/kustomize/v5@v5.8.1 ;;
@@ -32,6 +32,10 @@ syft) kit=syft-1.44.0 conda=(syft=1.44.0) module=github.com/anchore/syft/cmd/syf
 govulncheck) kit=govulncheck-1.11.0 packaged=false module=golang.org/x/vuln/cmd/govulncheck@v1.11.0 ;;
 # conda-forge's prometheus leaves promtool out, so it comes from the distribution, in whatever version that has.
 promtool) kit=promtool packaged=promtool_from_apt module=github.com/prometheus/prometheus@v0.42.0 ;;
+traefik) kit=traefik-3.7.1 conda=(traefik=3.7.1) module= ;;
+# The other CNI plugins are in the same directory.
+host-local) kit=cni-plugins-1.3.0 conda=(cni-plugins=1.3.0) packaged=cni_from_conda module= ;;
+containerd | runc) kit=$name packaged=from_apt module= ;;
 ip) kit=iproute2 packaged=from_apt module= ;;
 nft) kit=nftables packaged=from_apt module= ;;
 *)
@@ -55,6 +59,10 @@ print_if_found() {
 from_conda() {
   command -v micromamba >/dev/null &&
     micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${conda[@]}"
+}
+
+cni_from_conda() {
+  from_conda "$1" && ln -s "$1"/lib/cni/* "$1/bin"
 }
 
 # Changes to a directory with private package lists, so that apt needs no root and leaves the system as it was.
@@ -130,7 +138,7 @@ install_kit
 print_if_found
 
 case $packaged in
-from_conda) advice="put micromamba on the PATH, so that it can install ${conda[*]} from conda-forge" ;;
+*from_conda) advice="put micromamba on the PATH, so that it can install ${conda[*]} from conda-forge" ;;
 from_apt) advice="install your system's $kit package" ;;
 promtool_from_apt) advice="use a system with apt-get, which has it in the prometheus package" ;;
 *) advice= ;;

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -32,8 +33,9 @@ type ControlPlane struct {
 }
 
 // Start returns once the API server answers. The servers outlive this process unless Stop is called.
-func Start() (*ControlPlane, error) {
-	env, err := environment()
+// Each NAME=VALUE sets a flag of the API server.
+func Start(flags ...string) (*ControlPlane, error) {
+	env, err := environment(flags)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +84,7 @@ func (c *ControlPlane) writeKubeconfig(content []byte) (string, error) {
 	return file.Name(), errors.Join(err, file.Close())
 }
 
-func environment() (*envtest.Environment, error) {
+func environment(flags []string) (*envtest.Environment, error) {
 	apiServerPath, err := Tool("kube-apiserver")
 	if err != nil {
 		return nil, err
@@ -104,6 +106,10 @@ func environment() (*envtest.Environment, error) {
 		Set("service-node-port-range", "20000-50000").
 		// Without it the server waits a minute for open watches before it stops.
 		Set("shutdown-send-retry-after", "true")
+	for _, flag := range flags {
+		name, value, _ := strings.Cut(flag, "=")
+		apiServer.Configure().Set(name, value)
+	}
 
 	etcd := &envtest.Etcd{Path: etcdPath}
 	// envtest sets this only if etcd's help lists it, which that of 3.4 does not.

@@ -59,7 +59,7 @@ func (t *trial) awaitReplaced(ctx context.Context, old ...corev1.Pod) error {
 // awaitNodeLoss waits until Kubernetes has noticed the dead node, since that is when robotlb may react.
 func (t *trial) awaitNodeLoss(ctx context.Context) error {
 	return t.awaitPods(ctx, func(pods []corev1.Pod) error {
-		if pod, found := podOn(pods, cluster.NodeName(leavingNode)); !found || ready(pod) {
+		if pod, found := podOn(pods, cluster.NodeName(leavingNode)); !found || cluster.IsReady(pod) {
 			return errors.New("the dead node has no Pod that is marked as not ready")
 		}
 		return nil

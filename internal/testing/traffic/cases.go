@@ -6,6 +6,7 @@ import (
 
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/traffic/lbmodel"
+	"robotlb/internal/testing/traffic/previous"
 	"robotlb/internal/testing/traffic/web"
 )
 
@@ -110,7 +111,7 @@ var cases = []testCase{
 		goals: map[mode][]goal{unset: {failedAtMost(oneIntervalPerPod), noneAtRest, noCuts, noWrites}},
 	},
 	{
-		name: "upgrade", title: "Upgrade from " + previousCommit,
+		name: "upgrade", title: "Upgrade from " + previous.Commit,
 		group: upgrades, workload: twoReplicas, service: local, act: (*trial).awaitUpgrade,
 		goals: map[mode][]goal{unset: lossless},
 	},

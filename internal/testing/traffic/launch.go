@@ -17,11 +17,9 @@ import (
 	"robotlb/internal/slicex"
 	"robotlb/internal/testing/controlplane"
 	"robotlb/internal/testing/traffic/cluster"
-	"robotlb/internal/testing/traffic/sandbox"
+	"robotlb/internal/testing/traffic/launch"
+	"robotlb/internal/testing/traffic/previous"
 )
-
-// jobVariable holds a job, in the copy of this program that runs in a sandbox.
-const jobVariable = "TRAFFIC_TEST_JOB"
 
 // job is the work of one sandbox, which prints its results as JSON.
 type job struct {
@@ -37,7 +35,7 @@ type job struct {
 type launcher struct {
 	binary, logs string
 	parallel     int
-	tools        string
+	tools        launch.Tools
 }
 
 // launch returns the results of the groups that ran to their end, even if others did not.
@@ -45,10 +43,10 @@ func (l launcher) launch(ctx context.Context, runs []run) ([]result, error) {
 	if err := l.prepare(); err != nil {
 		return nil, err
 	}
-	var previous string
+	var earlier string
 	if slices.ContainsFunc(runs, func(r run) bool { return r.group() == upgrades }) {
 		var err error
-		if previous, err = previousProgram(ctx); err != nil {
+		if earlier, err = previous.Program(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -58,7 +56,7 @@ func (l launcher) launch(ctx context.Context, runs []run) ([]result, error) {
 	for i, g := range groups {
 		j := job{Group: g.name, FirstBinary: l.binary, Binary: l.binary, Runs: slicex.Filter(runs, func(r run) bool { return r.group() == g.name })}
 		if g.name == upgrades {
-			j.FirstBinary = previous
+			j.FirstBinary = earlier
 		}
 		if l.logs != "" {
 			j.Logs = filepath.Join(l.logs, string(g.name))
@@ -83,17 +81,8 @@ func (l *launcher) prepare() (err error) {
 	if l.parallel < 1 {
 		return errors.New("-parallel must be at least 1")
 	}
-	if l.tools, err = os.MkdirTemp("", "tools-"); err != nil {
+	if l.tools, err = launch.Install(cluster.Programs...); err != nil {
 		return err
-	}
-	for _, name := range cluster.Programs {
-		path, err := controlplane.Tool(name)
-		if err != nil {
-			return err
-		}
-		if err := os.Symlink(path, filepath.Join(l.tools, name)); err != nil {
-			return err
-		}
 	}
 	if l.logs != "" {
 		if l.logs, err = filepath.Abs(l.logs); err != nil {
@@ -113,20 +102,8 @@ func (l launcher) runInSandbox(ctx context.Context, j job) ([]result, error) {
 		return nil, ctx.Err()
 	}
 	fmt.Fprintf(os.Stderr, "Starting the group %s, with %d runs\n", j.Group, len(j.Runs))
-	self, selfErr := os.Executable()
-	encoded, encodeErr := json.Marshal(j)
-	dir, dirErr := os.MkdirTemp("", "sandbox-")
-	if err := errors.Join(selfErr, encodeErr, dirErr); err != nil {
-		return nil, err
-	}
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, self)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	cmd.Env = append(os.Environ(), jobVariable+"="+string(encoded), "TMPDIR="+dir,
-		"PATH="+l.tools+string(os.PathListSeparator)+os.Getenv("PATH"), "KUBEBUILDER_ASSETS="+l.tools,
-		// envtest leaves a file for each port in the user's cache.
-		"XDG_CACHE_HOME="+os.TempDir())
-	if err := sandbox.Run(cmd); err != nil {
+	if err := l.tools.Run(ctx, j, &stdout, &stderr); err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	var results []result

@@ -16,18 +16,12 @@ import (
 	"time"
 
 	"robotlb/internal/testing/rig"
+	"robotlb/internal/testing/traffic/launch"
 	"robotlb/internal/testing/traffic/sandbox"
 )
 
 func main() {
-	if encoded, inside := os.LookupEnv(jobVariable); inside {
-		// There is no signal handler, because the sandbox is ended by killing this process.
-		if err := runJob(encoded); err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			os.Exit(1)
-		}
-		return
-	}
+	launch.Work(runJob)
 	var s selection
 	var l launcher
 	flag.StringVar(&s.cases, "case", "", "run only these cases, separated by commas: "+strings.Join(caseNames(), ", "))

@@ -14,6 +14,7 @@ import (
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 	"robotlb/internal/testing/rig"
+	"robotlb/internal/testing/traffic/cluster"
 	"robotlb/internal/testing/traffic/lbmodel"
 	"robotlb/internal/testing/traffic/web"
 )
@@ -162,7 +163,7 @@ func (t *trial) finish(ctx context.Context) error {
 			return fmt.Errorf("requests still fail: %w", t.tally.Failures[n-1].Err)
 		}
 		for _, pod := range pods {
-			if ready(pod) && t.tally.Answers[pod.Name] == 0 {
+			if cluster.IsReady(pod) && t.tally.Answers[pod.Name] == 0 {
 				return fmt.Errorf("no request has reached %s on %s", pod.Name, pod.Spec.NodeName)
 			}
 		}
@@ -202,16 +203,10 @@ func allReady(pods []corev1.Pod, want int) error {
 	if len(pods) != want {
 		return fmt.Errorf("there are %d Pods, not %d", len(pods), want)
 	}
-	if slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !ready(pod) }) {
+	if slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !cluster.IsReady(pod) }) {
 		return errors.New("a Pod is not ready")
 	}
 	return nil
-}
-
-func ready(pod corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 func count(targets []lbmodel.Target, status hetznersim.HealthStatus) int {

@@ -7,21 +7,18 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"robotlb/internal/slicex"
 	"robotlb/internal/testing/hetznersim"
 	"robotlb/internal/testing/rig"
 	"robotlb/internal/testing/traffic/cluster"
+	"robotlb/internal/testing/traffic/launch"
 	"robotlb/internal/testing/traffic/lbmodel"
-	"robotlb/internal/testing/traffic/sandbox"
 )
 
 const (
@@ -41,24 +38,12 @@ type world struct {
 	trials   []*trial
 }
 
-// runJob cleans nothing up, because all of it ends with the sandbox.
-func runJob(encoded string) error {
-	ctrllog.SetLogger(logr.Discard())
-	var j job
-	if err := errors.Join(json.Unmarshal([]byte(encoded), &j), sandbox.Enter(os.TempDir())); err != nil {
+func runJob(ctx context.Context, j job, abort context.CancelCauseFunc) error {
+	w := &world{binary: j.Binary}
+	if err := w.start(ctx, j, abort); err != nil {
 		return err
 	}
-	ctx, abort := context.WithCancelCause(context.Background())
-	defer abort(nil)
-	w := &world{binary: j.Binary}
-	err := w.start(ctx, j, abort)
-	var results []result
-	if err == nil {
-		results, err = w.play(ctx, groups[slices.IndexFunc(groups, func(g group) bool { return g.name == j.Group })])
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
+	results, err := w.play(ctx, groups[slices.IndexFunc(groups, func(g group) bool { return g.name == j.Group })])
 	if err != nil {
 		return err
 	}
@@ -66,18 +51,11 @@ func runJob(encoded string) error {
 }
 
 func (w *world) start(ctx context.Context, j job, abort context.CancelCauseFunc) error {
-	dir := j.Logs
-	if dir == "" {
-		dir = os.TempDir()
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	timeline, err := os.Create(filepath.Join(dir, "timeline.log"))
+	dir, log, err := launch.Timeline(j.Logs)
 	if err != nil {
 		return err
 	}
-	w.log = slog.New(slog.NewTextHandler(timeline, nil))
+	w.log = log
 	if w.Cluster, err = cluster.Start(ctx, dir, w.log, abort); err != nil {
 		return err
 	}

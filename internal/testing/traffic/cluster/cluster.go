@@ -1,7 +1,8 @@
 // Package cluster runs a Kubernetes cluster that carries packets, inside a sandbox.
 //
 // kube-apiserver, etcd, kube-controller-manager and each node's kube-proxy are real. A node is a network namespace.
-// The scheduler and the kubelet are stand-ins, and a Pod is a socket in its node's namespace.
+// With Start, the scheduler and the kubelet are stand-ins, and a Pod is a socket in its node's namespace.
+// With StartReal they are real too, and a Pod is a container.
 package cluster
 
 import (
@@ -42,10 +43,18 @@ type Cluster struct {
 
 // Start starts a cluster with no nodes, whose programs write their logs to dir.
 func Start(ctx context.Context, dir string, log *slog.Logger, abort context.CancelCauseFunc) (*Cluster, error) {
+	c, err := start(dir, log, abort)
+	if err != nil {
+		return nil, err
+	}
+	return c, errors.Join(c.startControllers(ctx, "daemonset"), c.watchPods(ctx))
+}
+
+func start(dir string, log *slog.Logger, abort context.CancelCauseFunc, apiServerFlags ...string) (*Cluster, error) {
 	if err := setUpBridge(); err != nil {
 		return nil, err
 	}
-	plane, err := controlplane.Start()
+	plane, err := controlplane.Start(apiServerFlags...)
 	if err != nil {
 		return nil, err
 	}
@@ -55,15 +64,15 @@ func Start(ctx context.Context, dir string, log *slog.Logger, abort context.Canc
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Rig: &rig.Rig{ControlPlane: plane, Dir: dir}, Client: client, log: log, abort: abort, nodes: map[string]*Node{}}
-	err = c.startProgram(ctx, sandbox.Network{}, "kube-controller-manager.log", "kube-controller-manager",
-		"--controllers=deployment,replicaset,daemonset,endpointslice,nodelifecycle", "--leader-elect=false", "--secure-port=0",
+	return &Cluster{Rig: &rig.Rig{ControlPlane: plane, Dir: dir}, Client: client, log: log, abort: abort, nodes: map[string]*Node{}}, nil
+}
+
+// startControllers starts kube-controller-manager, with the controllers that every cluster needs and some more.
+func (c *Cluster) startControllers(ctx context.Context, more string, flags ...string) error {
+	return c.startProgram(ctx, sandbox.Network{}, "kube-controller-manager.log", "kube-controller-manager", append(flags,
+		"--controllers=deployment,replicaset,endpointslice,nodelifecycle,"+more, "--leader-elect=false", "--secure-port=0",
 		// Many rollouts run at once, and the default limit would stretch them.
-		"--kube-api-qps=500", "--kube-api-burst=500")
-	if err != nil {
-		return nil, err
-	}
-	return c, c.watchPods(ctx)
+		"--kube-api-qps=500", "--kube-api-burst=500")...)
 }
 
 // startProgram runs a Kubernetes component until the context ends.
@@ -78,7 +87,7 @@ func (c *Cluster) startProgram(ctx context.Context, network sandbox.Network, log
 	if err := network.Start(cmd); err != nil {
 		return err
 	}
-	c.background(ctx, program, func() error { return errors.Join(errors.New("it exited"), cmd.Wait(), c.logTail(logName)) })
+	c.background(ctx, strings.TrimSuffix(logName, ".log"), func() error { return errors.Join(errors.New("it exited"), cmd.Wait(), c.logTail(logName)) })
 	return nil
 }
 

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"net/netip"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -69,6 +70,13 @@ func (n *Node) runPod(pod *corev1.Pod, ip netip.Addr, deleted <-chan struct{}) e
 	}
 	// The DaemonSet controller may delete a finished Pod first.
 	return client.IgnoreNotFound(n.cluster.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0)))
+}
+
+// IsReady reports whether a Pod is Ready and not being deleted.
+func IsReady(pod corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
 }
 
 func preStopSleep(pod *corev1.Pod) time.Duration {

@@ -13,6 +13,9 @@ import (
 // MaxNodes is the highest number that a node may have.
 const MaxNodes = 5
 
+// BridgeIP is where nodes and Pods reach the sandbox's own network namespace.
+const BridgeIP = "10.1.0.1"
+
 const podRange = "10.244.0.0/16"
 
 // NodeName is the name of the node with a number from 1 to MaxNodes.
@@ -36,7 +39,7 @@ func setUpBridge() error {
 	return errors.Join(tunePorts(own), own.IP(
 		"link set lo up",
 		"link add bridge0 type bridge",
-		"address add 10.1.0.1/24 dev bridge0",
+		"address add "+BridgeIP+"/24 dev bridge0",
 		"address add 198.51.100.1/24 dev bridge0",
 		// A bridge otherwise takes the lowest address of its ports, which changes when a node joins.
 		"link set bridge0 address 02:00:00:00:00:01 up",
@@ -50,7 +53,7 @@ func tunePorts(network sandbox.Network) error {
 }
 
 // nodeNetwork makes a node's namespace and plugs it into the bridge.
-func nodeNetwork(number int) (sandbox.Network, error) {
+func nodeNetwork(number int, route string) (sandbox.Network, error) {
 	network, err := sandbox.NewNetwork()
 	if err != nil {
 		return network, err
@@ -61,7 +64,7 @@ func nodeNetwork(number int) (sandbox.Network, error) {
 		fmt.Sprintf("address add %s/24 dev eth0", PrivateIP(number)),
 		fmt.Sprintf("address add %s/24 dev eth0", PublicIP(number)),
 		"link set eth0 up",
-		fmt.Sprintf("route add local %s dev lo", podSubnet(number)),
+		route,
 	}
 	for other := 1; other <= MaxNodes; other++ {
 		if other != number {

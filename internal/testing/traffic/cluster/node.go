@@ -40,28 +40,33 @@ type Node struct {
 // AddNode boots a node, and returns when it is Ready. It registers as NotReady, starts kube-proxy after the delay,
 // and turns Ready once that works, like a node whose network plugin needs kube-proxy.
 func (c *Cluster) AddNode(ctx context.Context, number int, delay time.Duration) error {
-	network, err := nodeNetwork(number)
+	n, err := c.newNode(number, fmt.Sprintf("route add local %s dev lo", podSubnet(number)))
 	if err != nil {
 		return err
 	}
-	n := &Node{Name: NodeName(number), cluster: c, number: number, network: network, lastPodIP: podSubnet(number).Addr()}
-	c.mu.Lock()
-	c.nodes[n.Name] = n
-	c.mu.Unlock()
-
 	object := fixtures.Node(n.Name, fixtures.ProviderID(fmt.Sprint("hrobot://", number)), fixtures.NotReady,
 		fixtures.InternalIPs(PrivateIP(number).String()), fixtures.ExternalIPs(PublicIP(number).String()))
 	if _, err := c.Client.CoreV1().Nodes().Create(ctx, object, metav1.CreateOptions{}); err != nil {
 		return err
 	}
+	return n.boot(ctx, delay)
+}
+
+// newNode makes a node's network, with one route of its own. The cluster's kubeconfig works in it.
+func (c *Cluster) newNode(number int, route string) (*Node, error) {
+	network, err := nodeNetwork(number, route)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{Name: NodeName(number), cluster: c, number: number, network: network, lastPodIP: podSubnet(number).Addr()}
+	c.mu.Lock()
+	c.nodes[n.Name] = n
+	c.mu.Unlock()
 	apiServer, err := url.Parse(c.Config.Host)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := relay(n.network, apiServer.Host); err != nil {
-		return err
-	}
-	return n.boot(ctx, delay)
+	return n, relay(network, apiServer.Host)
 }
 
 func (n *Node) boot(ctx context.Context, delay time.Duration) error {

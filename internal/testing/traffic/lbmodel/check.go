@@ -81,6 +81,9 @@ func get(conn net.Conn, request string, settings *hetznersim.HealthCheckHTTP) (c
 	return response.StatusCode, string(content), err
 }
 
+// ClientIP is the address that every PROXY header names.
+const ClientIP = "192.0.2.1"
+
 // connect returns a connection that has the deadline set.
 func (b Behaviour) connect(ctx context.Context, to netip.AddrPort, deadline time.Time, proxyHeader bool) (net.Conn, error) {
 	conn, err := b.dial(ctx, to, deadline)
@@ -89,7 +92,7 @@ func (b Behaviour) connect(ctx context.Context, to netip.AddrPort, deadline time
 	}
 	err = conn.SetDeadline(deadline)
 	if err == nil && proxyHeader {
-		_, err = fmt.Fprintf(conn, "PROXY TCP4 192.0.2.1 %s 40000 %d\r\n", to.Addr(), to.Port())
+		_, err = fmt.Fprintf(conn, "PROXY TCP4 %s %s 40000 %d\r\n", ClientIP, to.Addr(), to.Port())
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())

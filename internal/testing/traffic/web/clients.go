@@ -44,6 +44,8 @@ type Tally struct {
 	CutOn []string
 	// Answers counts them by Pod.
 	Answers map[string]int
+	// SeenAs counts them by the client's address that a proxy passed on to the server.
+	SeenAs map[string]int
 	// LongestStall is the most that a request was sent late. It shows whether the test itself lacked CPU time.
 	LongestStall time.Duration
 }
@@ -60,9 +62,16 @@ type Clients struct {
 	tally Tally
 }
 
+func newClients(dial Dialer, log *slog.Logger) *Clients {
+	return &Clients{dial: dial, log: log, tally: Tally{Answers: map[string]int{}, SeenAs: map[string]int{}}}
+}
+
+// Probe sends one short request.
+func Probe(dial Dialer) error { return newClients(dial, nil).exchange("/", time.Now()) }
+
 // StartClients sends requests until the context ends.
 func StartClients(ctx context.Context, dial Dialer, log *slog.Logger) *Clients {
-	c := &Clients{dial: dial, log: log, tally: Tally{Answers: map[string]int{}}}
+	c := newClients(dial, log)
 	go c.repeat(ctx, "/", time.Second/RequestsPerSecond)
 	go c.repeat(ctx, downloadPath, DownloadTime/Downloads)
 	return c
@@ -74,7 +83,7 @@ func (c *Clients) Tally() (tally Tally) {
 		tally = *t
 		// The slices are only appended to, so they need no copy.
 		tally.Failures, tally.Answered, tally.CutOn = slices.Clip(t.Failures), slices.Clip(t.Answered), slices.Clip(t.CutOn)
-		tally.Answers = maps.Clone(t.Answers)
+		tally.Answers, tally.SeenAs = maps.Clone(t.Answers), maps.Clone(t.SeenAs)
 	})
 	return tally
 }
@@ -122,6 +131,7 @@ func (c *Clients) exchange(path string, sent time.Time) error {
 	c.record(func(t *Tally) {
 		t.Answered = append(t.Answered, sent)
 		t.Answers[response.Header.Get(podHeader)]++
+		t.SeenAs[response.Header.Get(clientHeader)]++
 	})
 	if path == downloadPath {
 		err := download(conn, response.Body)

@@ -22,6 +22,8 @@ const (
 	downloadPath  = "/download"
 	podHeader     = "Pod"
 	nodeHeader    = "Node"
+	// clientHeader is how a proxy tells the server the client's address. The server sends it back.
+	clientHeader = "X-Real-Ip"
 )
 
 // Server answers one request on each connection.
@@ -66,7 +68,8 @@ func (s Server) answer(conn net.Conn) error {
 	if request.URL.Path == downloadPath {
 		count = chunks
 	}
-	_, err = fmt.Fprintf(conn, "HTTP/1.0 200 OK\r\n%s: %s\r\n%s: %s\r\nContent-Length: %d\r\n\r\n", podHeader, s.Pod, nodeHeader, s.Node, count*chunkSize)
+	_, err = fmt.Fprintf(conn, "HTTP/1.0 200 OK\r\n%s: %s\r\n%s: %s\r\n%s: %s\r\nContent-Length: %d\r\n\r\n",
+		podHeader, s.Pod, nodeHeader, s.Node, clientHeader, request.Header.Get(clientHeader), count*chunkSize)
 	for ; err == nil && count > 0; count-- {
 		time.Sleep(chunkInterval)
 		_, err = io.WriteString(conn, strings.Repeat("x", chunkSize))
