@@ -89,12 +89,16 @@ func (p *parser) dropPortKeys(keys []string) []string {
 func Keys(annotations map[string]string) []string {
 	var keys []string
 	for key := range annotations {
-		if len(key) >= len(Prefix) && strings.EqualFold(key[:len(Prefix)], Prefix) {
+		if isOurs(key) {
 			keys = append(keys, key)
 		}
 	}
 	slices.Sort(keys)
 	return keys
+}
+
+func isOurs(key string) bool {
+	return len(key) >= len(Prefix) && strings.EqualFold(key[:len(Prefix)], Prefix)
 }
 
 type entry struct {

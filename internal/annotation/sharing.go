@@ -35,6 +35,17 @@ func SharingOf(namespace string, annotations map[string]string) Sharing {
 	return sharing
 }
 
+// MayName is a quick test that is true whenever the annotations name the group.
+func MayName(annotations map[string]string, group balancer.Group) bool {
+	name := strings.ToLower(group.Name)
+	for key, text := range annotations {
+		if isOurs(key) && strings.Contains(strings.ToLower(text), name) {
+			return true
+		}
+	}
+	return false
+}
+
 // BalancerWide returns, in order, the keys and values of the annotations that are not about one listener.
 func BalancerWide(annotations map[string]string) []string {
 	var entries []string

@@ -119,22 +119,22 @@ func (b *Balancer) AssessHealth(nodes map[Target]*Node, settled func(node string
 // checkResults has at least one result for each target and each listener that carries traffic. A
 // label selector has one for each of its servers.
 func (b *Balancer) checkResults() []TargetHealth {
-	type check struct {
-		target Target
-		port   int
-	}
-	reported := make(map[check][]TargetHealth, len(b.Health))
-	for _, h := range b.Health {
-		reported[check{h.Target, h.Port}] = append(reported[check{h.Target, h.Port}], h)
-	}
-	var results []TargetHealth
+	// On a shared balancer, most results are for the listeners of other members.
+	index := b.IndexHealth()
+	results := make([]TargetHealth, 0, len(b.Targets)*len(b.Listeners))
 	for _, target := range b.Targets {
+		reported := index[target]
 		for _, listener := range b.Listeners {
-			switch known := reported[check{target, listener.Port}]; {
-			case listener.IsTest():
-			case len(known) > 0:
-				results = append(results, known...)
-			case target.Selector == "":
+			if listener.IsTest() {
+				continue
+			}
+			before := len(results)
+			for i := range reported {
+				if reported[i].Port == listener.Port {
+					results = append(results, reported[i])
+				}
+			}
+			if len(results) == before && target.Selector == "" {
 				results = append(results, TargetHealth{Target: target, Port: listener.Port, Health: UnknownHealth})
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
@@ -30,7 +29,7 @@ func (p peers) SettingsFor(namespace string) (desired.Settings, bool) {
 	return p.r.settingsFor(namespace)
 }
 
-// membersOf lists the Services of some groups, which may be zero. The hash tells which of them have anything to do.
+// membersOf lists the Services that a change in some groups, which may be zero, concerns. The hash tells which of them have anything to do.
 func (r *Reconciler) membersOf(groups ...balancer.Group) []types.NamespacedName {
 	all, _ := r.Hetzner.Balancers()
 	var keys []types.NamespacedName
@@ -38,11 +37,21 @@ func (r *Reconciler) membersOf(groups ...balancer.Group) []types.NamespacedName 
 		if group.IsZero() || slices.Contains(groups[:i], group) {
 			continue
 		}
-		for _, service := range desired.InGroup(group, r.Settings.Cluster, r.Cache.Services(), all) {
-			keys = append(keys, client.ObjectKeyFromObject(service))
+		for _, key := range r.Settings.Concerned(group, desired.Topology{Balancers: all, Peers: peers{r}}, r.seenBy) {
+			// One that waits for its turn will look at the group then.
+			if tracked := r.services.get(types.NamespacedName(key)); tracked == nil || !tracked.queued.Load() {
+				keys = append(keys, types.NamespacedName(key))
+			}
 		}
 	}
 	return keys
+}
+
+func (r *Reconciler) seenBy(key balancer.Key) *desired.Seen {
+	if tracked := r.services.get(types.NamespacedName(key)); tracked != nil {
+		return tracked.seen.Load()
+	}
+	return nil
 }
 
 // concernedMembers lists the Services that share a balancer with one that has changed or is gone. After may be nil.

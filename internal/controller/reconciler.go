@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"robotlb/internal/backoff"
+	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/lbsync"
@@ -88,6 +89,7 @@ func New(config Config) *Reconciler {
 // Reconcile may run for several Services at once, but not twice for one.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (next reconcile.Result, err error) {
 	key, started := request.NamespacedName, r.Hetzner.NextSeq()
+	defer r.Syncer.EndReconcile(balancer.Key(key))
 	defer func() { next = sooner(next, r.probeAPI(ctx, key), err) }()
 	// However it ends, and whoever serves the Service: no other Service's listener may lead to it.
 	defer func() { next = sooner(next, r.closeStrays(ctx, key), err) }()
@@ -216,14 +218,19 @@ func (r *Reconciler) trigger(key types.NamespacedName, uid types.UID, hash memo.
 }
 
 // desiredState has the role Ignore for a Service that is nil.
-func (r *Reconciler) desiredState(key types.NamespacedName, service *corev1.Service) desired.State {
+func (r *Reconciler) desiredState(key types.NamespacedName, service *corev1.Service) (state desired.State) {
+	if tracked := r.services.get(key); tracked != nil {
+		tracked.seen.Store(nil)
+		tracked.queued.Store(false)
+		defer func() { tracked.seen.Store(state.Seen()) }()
+	}
 	if service == nil {
 		return desired.State{}
 	}
 	settings, known := r.settingsFor(key.Namespace)
 	all, listed := r.Hetzner.Balancers()
 	topology := desired.Topology{Nodes: r.Cache.Nodes(), Slices: r.Cache.Slices(key), Balancers: all, Unlisted: !listed, Peers: peers{r}}
-	state := r.Syncer.Observe(settings.For(service, topology))
+	state = r.Syncer.Observe(settings.For(service, topology))
 	if !known && !state.Title.LeftAlone() {
 		state.Warnings, state.Err = nil, errRuleUnknown
 	}

@@ -42,6 +42,7 @@ func (r *Reconciler) record(ctx context.Context, service *liveService, state des
 	}
 	r.resyncNow(result.Unblocked)
 	r.resyncNow(summary.PreviousOwners(state, result))
+	r.services.get(key).queued.Store(result.Phase == lbsync.Queued && state.Other == nil)
 	r.wakeMembers(state, result)
 	r.retryUnansweredWrites(ctx, result)
 	if err := ctx.Err(); err != nil {

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 )
 
@@ -25,6 +26,10 @@ type trackedService struct {
 	ready  atomic.Bool
 	paused atomic.Bool
 	health atomic.Pointer[balancer.HealthReport]
+	// seen is from the last desired state, and queued says that its sync waits for another member's action.
+	// Both are unset while the next state is worked out, because that may have missed a change.
+	seen   atomic.Pointer[desired.Seen]
+	queued atomic.Bool
 	// nodeChange is the hetzner.Seq of a node change that no reconcile has followed yet, or 0.
 	nodeChange atomic.Uint64
 }

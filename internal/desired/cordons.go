@@ -16,6 +16,11 @@ type Cordons struct {
 	Unneeded []string
 }
 
+// Spares reports whether the member can do without one of its nodes.
+func (c Cordons) Spares(node balancer.Node) bool {
+	return node.Standby && slices.Contains(c.Unneeded, node.Name)
+}
+
 // cordonFilter needs no explanation, because it applies only if it leaves a node.
 var cordonFilter = filter{
 	exclusion: ExcludedCordoned,

@@ -106,6 +106,9 @@ type Topology struct {
 	Unlisted bool
 	// Peers is nil if there are no other Services.
 	Peers Peers
+
+	// peerNodes stands in for Nodes while the Service is looked at for another member's plan.
+	peerNodes *peerNodes
 }
 
 func (t Topology) services() []*corev1.Service {
@@ -130,10 +133,10 @@ func (s Settings) For(service *corev1.Service, topology Topology) State {
 	if state.Move() != owner.NoMove && state.Err == nil {
 		input.forOther = true
 		other := s.stateFor(service, topology, input)
-		other.Hash = hash(service, other, topology.Balancers)
+		other.seal(topology.Balancers)
 		state.Other = &other
 	}
-	state.Hash = hash(service, state, topology.Balancers)
+	state.seal(topology.Balancers)
 	return state
 }
 
@@ -218,6 +221,12 @@ func (s Settings) serve(state *State, service *corev1.Service, topology Topology
 	}
 	if state.modeInput.forOther {
 		spec.Identity, spec.Lingers = withoutAddress(spec.Identity), state.Move() == owner.Lingering
+	}
+	if topology.peerNodes != nil {
+		if state.Spec = spec; b.shares() {
+			state.membership.self = topology.peerNodes.addTo(b.member(spec, state.ForbidsRetain), b)
+		}
+		return
 	}
 	b.chooseNodes(&spec, topology)
 	if s.limits.MaxBalancers != nil {

@@ -57,7 +57,7 @@ func InGroup(group balancer.Group, cluster owner.Cluster, services []*corev1.Ser
 	}
 	var found []*corev1.Service
 	for _, service := range services {
-		if (group.IsClusterWide() || service.Namespace == group.Namespace) && (named[owner.HolderFor(KeyOf(service))] || GroupOf(service) == group) {
+		if (group.IsClusterWide() || service.Namespace == group.Namespace) && (named[owner.HolderFor(KeyOf(service))] || annotation.MayName(service.Annotations, group) && GroupOf(service) == group) {
 			found = append(found, service)
 		}
 	}
@@ -87,18 +87,22 @@ type membership struct {
 	self Member
 }
 
+// inGroup leaves out a later Service that another controller serves. Labels go by name, so they fit that too.
+func (s Settings) inGroup(group balancer.Group, topology Topology) []*corev1.Service {
+	return slices.DeleteFunc(InGroup(group, s.Cluster, topology.services(), topology.Balancers), func(service *corev1.Service) bool {
+		return s.TitleTo(service, topology).LeftAlone()
+	})
+}
+
 // services lists the group's Services, with this one as the reconcile has it.
 func (m *membership) services(all []*balancer.Balancer) []*corev1.Service {
-	services := InGroup(m.group, m.settings.Cluster, m.topology.services(), all)
-	// Labels go by name, so they also fit a later Service that another controller serves.
-	services = append(slices.DeleteFunc(services, func(other *corev1.Service) bool {
-		return KeyOf(other) == m.self.Key || m.settings.TitleTo(other, Topology{Balancers: all, Peers: m.topology.Peers}).LeftAlone()
-	}), m.service)
+	services := m.settings.inGroup(m.group, Topology{Balancers: all, Peers: m.topology.Peers})
+	services = append(slices.DeleteFunc(services, func(other *corev1.Service) bool { return KeyOf(other) == m.self.Key }), m.service)
 	slices.SortFunc(services, ByAge)
 	return services
 }
 
-// members works out what all members ask for. That takes as long as a reconcile of each, so it is done only for a plan.
+// members works out what all members ask for. That reads the annotations of each, so it is done only for a plan.
 func (m *membership) members(self State, all []*balancer.Balancer) Members {
 	members := Members{Group: m.group, Identity: self.Identity, Self: m.self.Key}
 	match, exists := self.Find(all)
@@ -107,10 +111,11 @@ func (m *membership) members(self State, all []*balancer.Balancer) Members {
 		named = owner.MembershipOf(match.Balancer).Members()
 	}
 	var retained *Conversion
+	nodes := newPeerNodes(m.topology.Nodes)
 	for _, service := range m.services(all) {
 		state, member := self, m.self
 		if service != m.service {
-			state, member = m.peer(service, all)
+			state, member = m.peer(service, all, nodes)
 		}
 		if member.Active || service == m.service || slices.Contains(named, member.Holder()) {
 			members.All = append(members.All, member)
@@ -128,20 +133,22 @@ func (m *membership) members(self State, all []*balancer.Balancer) Members {
 }
 
 // peer returns what another Service asks of the group's balancer.
-func (m *membership) peer(service *corev1.Service, all []*balancer.Balancer) (State, Member) {
+func (m *membership) peer(service *corev1.Service, all []*balancer.Balancer, nodes *peerNodes) (State, Member) {
 	inactive := Member{Key: KeyOf(service)}
 	settings, known := m.topology.Peers.SettingsFor(service.Namespace)
 	if !known || settings.Role(service) != Serve {
 		return State{}, inactive
 	}
-	topology := Topology{Nodes: m.topology.Nodes, Slices: m.topology.Peers.Slices(inactive.Key), Balancers: all}
+	topology := Topology{Slices: m.topology.Peers.Slices(inactive.Key), Balancers: all, peerNodes: nodes}
 	input := settings.modeInput(service)
-	p := input.decide(all).Placement
+	state := settings.stateFor(service, topology, input)
+	p := state.mode.Placement
 	if !p.Serves(m.group) || m.isPausedElsewhere(service) {
 		return State{}, inactive
 	}
-	input.forOther = p.On != m.group
-	state := settings.stateFor(service, topology, input)
+	if input.forOther = p.On != m.group; input.forOther {
+		state = settings.stateFor(service, topology, input)
+	}
 	if state.Err != nil || state.membership == nil {
 		return State{}, inactive
 	}
@@ -159,55 +166,4 @@ func (s State) retainedBalancer(all []*balancer.Balancer) *Conversion {
 		return &Conversion{User: s.Key, Match: match}
 	}
 	return nil
-}
-
-// groupView is what a member's hash covers of the others. It leaves out their listeners and nodes,
-// so that their changes cost this one nothing.
-type groupView struct {
-	ID, Network int64
-	Public      bool
-	Type        string
-	Source      owner.Holder
-	// Gone are the members that the balancer names, and that no longer exist.
-	Gone []owner.Holder
-	// Settings are the balancer-wide annotations that bear on the member.
-	Settings map[owner.Holder][]string
-	// Holders and Rivals, the ports that the others ask for, are set while the member lacks a port.
-	Holders map[int]owner.Holder
-	Rivals  map[owner.Holder][]int32
-	// Cordons are the member's own. When its last Pod leaves a cordoned node, no other member is woken to remove that.
-	Cordons Cordons
-}
-
-func (m *membership) view(self State, all []*balancer.Balancer) groupView {
-	match, exists := self.Find(all)
-	if !exists {
-		return groupView{}
-	}
-	b, me := match.Balancer, m.self.Holder()
-	labelled := owner.MembershipOf(b)
-	view := groupView{
-		ID: b.ID, Network: b.Network, Public: b.Public, Type: b.Type.Name, Source: labelled.SettingsFrom,
-		Gone: labelled.Members(), Settings: map[owner.Holder][]string{}, Rivals: map[owner.Holder][]int32{}, Cordons: m.self.Cordons,
-	}
-	lacksPort := slices.ContainsFunc(m.self.Spec.Ports, func(port Port) bool {
-		return slices.ContainsFunc(port.Occupies(), func(number int) bool { return labelled.Ports[number] != me })
-	})
-	if lacksPort {
-		view.Holders = labelled.Ports
-	}
-	for _, service := range m.services(all) {
-		holder, named := owner.HolderFor(KeyOf(service)), len(view.Gone)
-		view.Gone = slices.DeleteFunc(view.Gone, func(other owner.Holder) bool { return other == holder })
-		// A change of the network or the public interface needs the annotations of all members, and the source makes it.
-		if holder == view.Source || view.Source == me && len(view.Gone) < named {
-			view.Settings[holder] = annotation.BalancerWide(service.Annotations)
-		}
-		if lacksPort && service.DeletionTimestamp == nil {
-			for _, port := range service.Spec.Ports {
-				view.Rivals[holder] = append(view.Rivals[holder], port.Port)
-			}
-		}
-	}
-	return view
 }

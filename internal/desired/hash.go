@@ -15,10 +15,22 @@ import (
 	"robotlb/internal/notice"
 )
 
+// seal completes a state with its view of the group, and its hash.
+func (s *State) seal(all []*balancer.Balancer) {
+	if s.membership != nil && s.Role == Serve {
+		s.view = new(s.membership.view(*s, all))
+	}
+	if s.membership == nil {
+		s.Hash = hash(s.service, *s, hashNodes(s.Spec))
+	} else {
+		s.Hash, s.NodesHash = hash(s.service, *s, memo.Hash{}), hashNodes(s.Spec)
+	}
+}
+
 // hash covers everything that a reconcile acts on, and nothing that robotlb or another controller
 // writes: not the status, the resourceVersion, the finalizers or annotations that have no effect.
 // Whether a change in a node's availability calls for a step depends on the balancer, so the syncer adds that.
-func hash(service *corev1.Service, state State, all []*balancer.Balancer) memo.Hash {
+func hash(service *corev1.Service, state State, nodes memo.Hash) memo.Hash {
 	input := struct {
 		Role Role
 		UID  string
@@ -34,13 +46,10 @@ func hash(service *corev1.Service, state State, all []*balancer.Balancer) memo.H
 		Pause     string     `json:",omitempty"`
 		Group     *groupView `json:",omitempty"`
 		Other     *memo.Hash `json:",omitempty"`
-	}{Role: state.Role, UID: string(service.UID), Mode: state.mode, HCCMRuns: errors.Is(state.Err, ErrHCCMRuns), Service: service.Spec, Spec: state.Spec, Release: state.Release}
+	}{Role: state.Role, UID: string(service.UID), Mode: state.mode, HCCMRuns: errors.Is(state.Err, ErrHCCMRuns), Service: service.Spec, Spec: state.Spec, Release: state.Release, Group: state.view}
 	input.Degrading, _ = notice.FirstDegrading(state.Warnings)
 	if state.Pause != nil {
 		input.Pause = state.Pause.Error()
-	}
-	if state.membership != nil && state.Role == Serve {
-		input.Group = new(state.membership.view(state, all))
 	}
 	if state.Other != nil {
 		input.Other = &state.Other.Hash
@@ -57,9 +66,15 @@ func hash(service *corev1.Service, state State, all []*balancer.Balancer) memo.H
 	if err := json.NewEncoder(sum).Encode(input); err != nil {
 		panic("plain data did not encode: " + err.Error())
 	}
-	// Nodes are encoded without JSON for speed: there may be thousands, in every reconcile of every Service.
+	sum.Write(nodes[:])
+	return memo.Hash(sum.Sum(nil))
+}
+
+// hashNodes does without JSON for speed: there may be thousands, in every reconcile of every Service.
+func hashNodes(spec Spec) memo.Hash {
+	sum := sha256.New()
 	var line []byte
-	for _, node := range slices.Concat(state.Spec.Nodes, state.Spec.OtherNodes) {
+	for _, node := range slices.Concat(spec.Nodes, spec.OtherNodes) {
 		line = append(append(line[:0], node.Name...), 0)
 		line = appendTargets(appendTargets(line, node.Internal), node.External)
 		for _, ip := range node.Addresses {

@@ -22,6 +22,9 @@ type Member struct {
 	// Waits says that it has been told that a port is taken.
 	Waits   bool
 	Cordons Cordons
+	// Standby is set for a member with the Local policy, unless the plan is for it. Spec.Nodes then has only the nodes with
+	// its Pods, and these are all that it chooses, as if it had no Pod. Members that choose alike have the same slice, here and in Spec.Nodes.
+	Standby []balancer.Node
 }
 
 // Holder returns the member's name in labels.

@@ -45,6 +45,8 @@ type State struct {
 	// Pause says why nothing may be written to the balancer, although it can be planned.
 	Pause error
 	Hash  memo.Hash
+	// NodesHash is set for a member, whose Hash leaves its nodes out. The syncer knows whether another member has followed them already.
+	NodesHash memo.Hash
 
 	// settings, service and peers are for what is decided again on each list of the balancers.
 	settings *Settings
@@ -53,8 +55,9 @@ type State struct {
 
 	mode      mode
 	modeInput modeInput
-	// membership is nil unless Group is set.
+	// membership is nil unless Group is set, and view also unless the Role is Serve.
 	membership *membership
+	view       *groupView
 	// switchedOff says that the Service was served as HCCM would, and that the setting is off now.
 	switchedOff bool
 }

@@ -5,6 +5,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/memo"
 	"robotlb/internal/resolve"
 )
 
@@ -19,6 +20,9 @@ type availability struct {
 	proven     provenNodes
 	// backsOff says that a step has failed. The retry reads health anyway, and an earlier sync would repeat the failure.
 	backsOff bool
+	// nodes is desired.State.NodesHash, and found is from the last sync, if that succeeded.
+	nodes memo.Hash
+	found *finding
 	// generation counts the changes that may call for a step.
 	generation uint64
 }

@@ -53,7 +53,6 @@ type balancerState struct {
 	id int64
 	// running is the last write that Hetzner accepted, until its outcome has been noted.
 	running *write
-	waiters waiters
 	// allActionsTracked says that every action on the balancer is one that this process polls.
 	allActionsTracked bool
 	// unconfirmed are the writes whose end was not seen. Unlike a late write, whose request is lost
@@ -90,7 +89,7 @@ func (s *staleness) add(other staleness) {
 func (c *balancerState) send(ctx context.Context, w *write, wake func()) error {
 	action, err := c.Hetzner.Apply(ctx, w.balancer, w.Step, func() {
 		// The others go first, so that a member with many steps does not hold them up.
-		c.waiters.wakeAll()
+		c.lines.wakeFirst(c)
 		wake()
 	})
 	if failure, answered := errors.AsType[*hetzner.Error](err); answered {
@@ -122,11 +121,11 @@ func (c *balancerState) confirmIdleFor(ctx context.Context, b *balancer.Balancer
 }
 
 // catchUp notes what has ended since the balancer was last locked. It reports false while an action
-// runs, and has the Service woken at its end.
-func (c *balancerState) catchUp(service balancer.Key, wake func()) (idle bool) {
+// runs, and has the Service woken when its turn has come.
+func (c *balancerState) catchUp(w waiter) (idle bool) {
 	if c.isBusy() {
 		// The action may end just before the Service is added.
-		if c.waiters.add(service, wake); c.isBusy() {
+		if c.lines.join(c, w); c.isBusy() {
 			return false
 		}
 	}
@@ -199,28 +198,4 @@ func (c *balancerState) confirm(all []*balancer.Balancer) (shown []*write) {
 // mayStillRun reports whether the action of a matching write may be running.
 func (c *balancerState) mayStillRun(matches func(*write) bool) bool {
 	return !c.allActionsTracked && slices.ContainsFunc(slices.Collect(maps.Values(c.unconfirmed)), matches)
-}
-
-// waiters are the Services that wait for the action of another. The poller wakes them, so they have a lock of their own.
-type waiters struct {
-	mu   sync.Mutex
-	wake map[balancer.Key]func()
-}
-
-func (w *waiters) add(key balancer.Key, wake func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.wake == nil {
-		w.wake = map[balancer.Key]func(){}
-	}
-	w.wake[key] = wake
-}
-
-func (w *waiters) wakeAll() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, wake := range w.wake {
-		wake()
-	}
-	w.wake = nil
 }

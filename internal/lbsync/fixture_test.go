@@ -7,11 +7,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"robotlb/internal/annotation"
+	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/lbsync"
@@ -35,6 +37,8 @@ type fixture struct {
 	// nodes are the numbers of the cluster's nodes.
 	nodes []int
 	woken int
+	// members are the Services that share balancers.
+	members []*corev1.Service
 }
 
 func newFixture(t *testing.T, switches hetznersim.Switches) *fixture {
@@ -60,13 +64,17 @@ func deleted(s *corev1.Service) { s.DeletionTimestamp = &metav1.Time{} }
 func nodeIP(number int) string { return fmt.Sprint("203.0.113.", number) }
 
 func (f *fixture) request(s *corev1.Service, trigger lbsync.Trigger) lbsync.Request {
-	var topology desired.Topology
+	topology := desired.Topology{Peers: f}
 	topology.Balancers, _ = f.syncer.Hetzner.Balancers()
 	for _, n := range f.nodes {
 		topology.Nodes = append(topology.Nodes, fixtures.Node(fmt.Sprint("node-", n), fixtures.ExternalIPs(nodeIP(n)), fixtures.InternalIPs(fmt.Sprint("10.1.0.", 10+n))))
 	}
 	return lbsync.Request{State: f.settings.For(s, topology), Trigger: trigger, Started: f.syncer.Hetzner.NextSeq(), Wake: func() { f.woken++ }, Announce: func() error { return nil }}
 }
+
+func (f *fixture) Services() []*corev1.Service                      { return f.members }
+func (f *fixture) Slices(balancer.Key) []*discoveryv1.EndpointSlice { return nil }
+func (f *fixture) SettingsFor(string) (desired.Settings, bool)      { return f.settings, true }
 
 // sync is one call of Sync after an edit.
 func (f *fixture) sync(s *corev1.Service) lbsync.Result {

@@ -100,7 +100,7 @@ func (r *run) confirmIdleToLeave(ctx context.Context) error {
 }
 
 func (r *run) catchUp() (idle bool) {
-	return r.owner.balancer.catchUp(r.request.State.Key, r.request.Wake)
+	return r.owner.balancer.catchUp(waiter{service: r.request.State.Key, wake: r.request.Wake})
 }
 
 // makePlan reads and plans until the plan rests on lists that are fresh enough, under the lock of

@@ -34,7 +34,7 @@ func awaitWrites(request Request, o *ownerState) (Result, bool) {
 	o.lock()
 	defer o.unlock()
 	c, key := o.balancer, request.State.Key
-	if c.running != nil && c.running.by == key && !c.catchUp(key, request.Wake) {
+	if c.running != nil && c.running.by == key && !c.catchUp(waiter{service: key, wake: request.Wake}) {
 		return Result{Phase: InProgress, Trigger: request.Trigger, WritePending: request.WritePending, RequeueAfter: hetzner.ActionDeadline}, true
 	}
 	if c.settle(); c.late.sentFor(o.key).pendingFor(key) {

@@ -13,6 +13,7 @@ import (
 // project is what all syncs share: the way to Hetzner, and what Hetzner's answers have shown for every balancer alike.
 type project struct {
 	Config
+	lines lines
 	// Scheduler says who may spend requests.
 	Scheduler *ratelimit.Scheduler
 

@@ -3,6 +3,7 @@ package lbsync
 import (
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"robotlb/internal/balancer"
@@ -33,6 +34,9 @@ type ownerState struct {
 	key ownerKey
 	// users counts the serviceStates that point here. registry.mu guards it.
 	users int
+
+	// found is from the last sync of any member, if that succeeded.
+	found atomic.Pointer[finding]
 
 	// mu lets one member sync at a time.
 	mu  sync.Mutex
@@ -153,7 +157,7 @@ func (r *registry) prune() {
 			r.creations.cancel(o.uid)
 		}
 	}
-	maps.DeleteFunc(r.byID, func(_ int64, c *balancerState) bool { return c.users == 0 && r.isQuiet(c) })
+	maps.DeleteFunc(r.byID, func(_ int64, c *balancerState) bool { return c.users == 0 && !r.lines.waitFor(c) && r.isQuiet(c) })
 }
 
 // isQuiet reports whether nothing more can happen on a balancer. One that is locked is looked at another time.

@@ -53,6 +53,7 @@ func (s *services) stateFor(request Request) *serviceState {
 		uid: state.Identity.Owner.UID, owner: s.balancers.join(ownerKeyOf(state.Key, state.Group), s.inheritedUntil(request)),
 		reconcileAt: state.ReconcileAt, maxCacheAge: s.Resync / 2, inherited: !known && state.Role == desired.Serve && state.Identity.HasAddress(),
 	}
+	p.availability.nodes = state.NodesHash
 	p.availability.update(state.Spec)
 	p.checks.watchedSince, p.checks.failed = s.Clock.Now(), state.FailedChecks()
 	if request.ShowsHealthy && state.Spec.HealthCheckNodePort != 0 {

@@ -132,7 +132,7 @@ func (c *closer) closeNext(ctx context.Context) bool {
 		// The lock keeps a sync from moving the listener between the read and the removal.
 		state = c.balancers.lock(next.Balancer.ID)
 		defer c.balancers.unlock(state)
-		if !state.catchUp(c.recipient, c.wake) {
+		if !state.catchUp(waiter{service: c.recipient, wake: c.wake, urgent: true}) {
 			c.result.RequeueAfter = hetzner.ActionDeadline
 			return false
 		}

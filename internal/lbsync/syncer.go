@@ -93,7 +93,12 @@ func (s *Syncer) syncOne(ctx context.Context, p *serviceState, request Request) 
 	// After a panic, the turn would otherwise stay reserved for good.
 	defer r.endTurn()
 	phase, err := r.loop(ctx)
-	return r.result(ctx, phase, err)
+	result := r.result(ctx, phase, err)
+	if p.availability.found = nil; result.Phase == Synced && request.State.Role == desired.Serve && !request.State.Group.IsZero() {
+		p.availability.found = findingOf(&p.availability, result.Plan)
+	}
+	p.owner.found.Store(p.availability.found)
+	return result
 }
 
 // Preview is Sync without writes, on lists that are read only once, and without State.Other. Each
@@ -118,7 +123,7 @@ func (s *Syncer) Preview(ctx context.Context, state desired.State, adjust func(p
 }
 
 // Observe must see every desired state, also those that are not synced. It returns the state with
-// a hash that also covers the changes in the nodes' availability that the balancer has to follow.
+// a hash that also covers the changes in the nodes' availability, and in a member's nodes, that the balancer has to follow.
 func (s *Syncer) Observe(state desired.State) desired.State {
 	var generation uint64
 	for part := &state; part != nil; part = part.Other {
@@ -126,6 +131,7 @@ func (s *Syncer) Observe(state desired.State) desired.State {
 			for _, node := range p.availability.update(part.Spec) {
 				p.checks.noteServing(node, s.Clock.Now())
 			}
+			p.availability.followNodes(part.NodesHash, p.owner.found.Load())
 			generation += p.availability.generation
 		})
 	}
@@ -180,6 +186,10 @@ func (s *Syncer) Withdraw(key balancer.Key) {
 		p.first.Store(nil)
 	}
 }
+
+// EndReconcile must follow every reconcile, with or without a sync. Unless the Service
+// has just found its balancer busy, the next one that waits for that gets its turn.
+func (s *Syncer) EndReconcile(key balancer.Key) { s.lines.leave(key) }
 
 // Forget drops what is remembered of a Service, but for its late writes. No sync of it may be running.
 func (s *Syncer) Forget(key balancer.Key) {

@@ -140,7 +140,17 @@ func GroupOf(b *balancer.Balancer) balancer.Group {
 
 // HasMember reports whether the balancer is shared in the cluster, and its labels name the Service.
 func HasMember(b *balancer.Balancer, cluster Cluster, service balancer.Key) bool {
-	return b.Labels.Has(LabelShared) && InCluster(b, cluster) && !HandedOver(b) && MembershipOf(b).Names(service)
+	if !b.Labels.Has(LabelShared) || !InCluster(b, cluster) || HandedOver(b) {
+		return false
+	}
+	// This runs for every balancer in every reconcile, so it reads only the labels that have the name.
+	holder := string(HolderFor(service))
+	for key, value := range b.Labels {
+		if value == holder && MembershipIn(balancer.Labels{key: value}).Names(service) {
+			return true
+		}
+	}
+	return false
 }
 
 // PartOf returns a shared balancer with only the listeners that a member holds. Any other is returned whole.

@@ -118,13 +118,15 @@ func (in Placing) shown(id Identity, has []currentBalancer) int {
 }
 
 func (in Placing) membership(id Identity, b *balancer.Balancer) currentBalancer {
-	key := id.Owner.Key()
-	t := currentBalancer{group: GroupOf(b), match: Match{Balancer: b}, alone: len(MembershipOf(b).Members()) == 1, published: id.Had(b)}
+	key, labelled := id.Owner.Key(), MembershipOf(b)
+	t := currentBalancer{group: GroupOf(b), match: Match{Balancer: b}, alone: len(labelled.Members()) == 1, published: id.Had(b)}
 	// Labels go by name, so they also fit a later Service that has nothing to do with the group.
-	forwards := slices.ContainsFunc(PartOf(b, key).Listeners, func(l balancer.Listener) bool { return slices.Contains(in.NodePorts, l.NodePort) })
+	forwards := slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool {
+		return slices.Contains(in.NodePorts, l.NodePort) && labelled.Ports[l.Port] == HolderFor(key)
+	})
 	t.inUse = t.alone || t.published || forwards
 	t.holdsPort = slices.ContainsFunc(in.Ports, func(port int) bool { return holderOf(b, port) == HolderFor(key) })
-	retainFor := MembershipOf(b).RetainFor
+	retainFor := labelled.RetainFor
 	t.convertible = t.alone && (retainFor == "" || retainFor == HolderFor(key))
 	return t
 }

@@ -58,6 +58,8 @@ func union(g *Group, members []desired.Member) []balancer.Node {
 	}
 	// A Local member can do without a cordoned node that has none of its Pods, but gains nothing by that itself.
 	avoidsCordoned := slices.ContainsFunc(members, func(m desired.Member) bool { return m.Cordons.Avoids })
+	// Members that choose alike share one slice.
+	added := map[*balancer.Node]bool{}
 	for _, m := range members {
 		if !m.Active || m.Spec.Kept.Invalid.Has(balancer.PartTargets) {
 			// Which nodes it needs is unknown, so every target stays one, also if it is to be reached by its other address.
@@ -66,9 +68,15 @@ func union(g *Group, members []desired.Member) []balancer.Node {
 				add(node)
 			}
 		}
-		for _, node := range m.Spec.Nodes {
-			if _, unneeded := slices.BinarySearch(m.Cordons.Unneeded, node.Name); !unneeded || !avoidsCordoned {
-				add(node)
+		for _, nodes := range [][]balancer.Node{m.Spec.Nodes, m.Standby} {
+			if len(nodes) == 0 || added[&nodes[0]] {
+				continue
+			}
+			added[&nodes[0]] = true
+			for _, node := range nodes {
+				if !avoidsCordoned || !m.Cordons.Spares(node) {
+					add(node)
+				}
 			}
 		}
 	}
