@@ -29,8 +29,13 @@ var sharedCases = []benchCase{
 	{"shared-start", (*world).sharedStart},
 	{"shared-node", (*world).sharedJoinAndLeave},
 	{"shared-restart", (*world).restart},
+	{"shared-edits", (*world).sharedEdits},
 	{"shared-delete", (*world).sharedDeleteAll},
 	{"shared-arrivals", (*world).sharedArrivals},
+}
+
+var groupCases = []benchCase{
+	{"groups-node", (*world).groupsJoin},
 }
 
 var simulatedCases = []benchCase{

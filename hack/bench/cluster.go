@@ -105,6 +105,9 @@ func (w *world) service(i int) (*corev1.Service, error) {
 	if w.size.shared {
 		return newMember(i)
 	}
+	if w.size.grouped {
+		return w.newOfMany(i)
+	}
 	service, err := newService(namespace, serviceNamed(i).Name, corev1.ServiceTypeLoadBalancer)
 	if w.size.nodes > poolSize && !w.crowded {
 		service.Annotations[annotation.NodeSelector.Key()] = poolLabel + "=" + edgePool

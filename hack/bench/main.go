@@ -20,7 +20,7 @@ import (
 )
 
 func main() {
-	allCases := slices.Concat(cases, sharedCases, simulatedCases)
+	allCases := slices.Concat(cases, sharedCases, groupCases, simulatedCases)
 	sizeName := flag.String("size", "", "run only these sizes, separated by commas: "+strings.Join(names(sizes), ", "))
 	caseNames := flag.String("case", "", "run only these cases, separated by commas: "+strings.Join(names(allCases), ", "))
 	binary := flag.String("binary", "", "measure this robotlb binary instead of building one")

@@ -123,7 +123,7 @@ func (w *world) inOrder(ctx context.Context) error {
 	if len(services) != w.services {
 		return fmt.Errorf("there are %d Services, not %d", len(services), w.services)
 	}
-	if w.size.shared && w.services > 0 {
+	if w.groupSize > 0 {
 		return w.allShare(balancers, services)
 	}
 	if len(balancers) != w.services {
@@ -150,7 +150,11 @@ func (w *world) serves(b hetznersim.Balancer, service *corev1.Service) error {
 			return fmt.Errorf("no listener leads from port %d to its node port", port.Port)
 		}
 	}
-	if w.crowded && len(b.Targets) != targetLimit || !w.crowded && !slices.Equal(b.TargetIPs(), nodeIPs(w.pool)) {
+	full := targetLimit
+	if w.groupSize > 0 {
+		full = largestTargetLimit
+	}
+	if w.crowded && len(b.Targets) != full || !w.crowded && !slices.Equal(b.TargetIPs(), nodeIPs(w.pool)) {
 		return fmt.Errorf("its targets are %v", b.TargetIPs())
 	}
 	if ready := meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType); ready == nil || ready.Status != metav1.ConditionTrue {

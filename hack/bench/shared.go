@@ -30,22 +30,29 @@ func newMember(i int) (*corev1.Service, error) {
 }
 
 func (w *world) allowSharing() error {
+	w.groupSize = w.size.services
 	path := filepath.Join(w.rig.Dir, "policy.yaml")
 	w.policySetting = []string{options.PolicyFileVariable + "=" + path}
 	return os.WriteFile(path, []byte(sharingPolicy), 0o600)
 }
 
-// allShare checks that one balancer serves every Service, and has no other listener.
+// allShare checks that each group has one balancer, with no other listeners than those of its members. No two have the same port.
 func (w *world) allShare(balancers []hetznersim.Balancer, services []corev1.Service) error {
-	if len(balancers) != 1 {
-		return fmt.Errorf("there are %d balancers, not one", len(balancers))
+	if groups := (len(services) + w.groupSize - 1) / w.groupSize; len(balancers) != groups {
+		return fmt.Errorf("there are %d balancers, not %d", len(balancers), groups)
 	}
-	if listeners := len(balancers[0].Services); listeners != len(services) {
-		return fmt.Errorf("the balancer has %d listeners for %d Services", listeners, len(services))
+	byPort := map[int]hetznersim.Balancer{}
+	for _, b := range balancers {
+		for _, listener := range b.Services {
+			byPort[listener.ListenPort] = b
+		}
+	}
+	if len(byPort) != len(services) {
+		return fmt.Errorf("there are %d listeners for %d Services", len(byPort), len(services))
 	}
 	for _, service := range services {
-		if err := w.serves(balancers[0], &service); err != nil {
-			return fmt.Errorf("%s: %w", service.Namespace, err)
+		if err := w.serves(byPort[int(service.Spec.Ports[0].Port)], &service); err != nil {
+			return fmt.Errorf("%s/%s: %w", service.Namespace, service.Name, err)
 		}
 	}
 	return nil

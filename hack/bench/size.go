@@ -10,8 +10,8 @@ const (
 	poolSize = 10
 	// pageSize is how many balancers Hetzner lists in one answer.
 	pageSize = 50
-	// targetLimit is how many targets an lb11 takes.
-	targetLimit = 25
+	// targetLimit is how many targets an lb11 takes, and largestTargetLimit an lb31.
+	targetLimit, largestTargetLimit = 25, 150
 )
 
 // size is a cluster to measure on.
@@ -21,10 +21,12 @@ type size struct {
 	services, others, nodes int
 	// memoryGoal is in MiB.
 	memoryGoal float64
-	// onSimulatedClock says that the size has cases of its own, whose times do not depend on the machine.
+	// onSimulatedClock says that the size's times do not depend on the machine.
 	onSimulatedClock bool
-	// shared Services have a namespace and a port each, and all name one balancer. They too have cases of their own.
+	// shared Services have a namespace and a port each, and all name one balancer.
 	shared bool
+	// grouped Services have a port each, and share as the case says.
+	grouped bool
 }
 
 var (
@@ -40,20 +42,27 @@ var (
 		name: "shared", title: "30 Services in 30 namespaces on one shared balancer, on 10 nodes",
 		services: 30, nodes: poolSize, memoryGoal: 50, shared: true,
 	}
+	groups = size{
+		name: "groups", title: "500 Services on 300 nodes, with and without groups",
+		services: 500, nodes: 300, memoryGoal: 150, grouped: true,
+	}
 	// Its other Services give it the namespaces that the spenders need.
 	simulated = size{
 		name: "simulated", title: "Spenders, outages and health checks, on a simulated clock",
 		others: 4, nodes: poolSize, onSimulatedClock: true,
 	}
-	sizes = []size{usual, large, shared, simulated}
+	sizes = []size{usual, large, shared, groups, simulated}
 )
 
 func (s size) casesAmong(chosen []benchCase) []benchCase {
 	own := cases
-	if s.onSimulatedClock {
+	switch {
+	case s.onSimulatedClock:
 		own = simulatedCases
-	} else if s.shared {
+	case s.shared:
 		own = sharedCases
+	case s.grouped:
+		own = groupCases
 	}
 	return slices.DeleteFunc(slices.Clone(chosen), func(c benchCase) bool { return !slices.Contains(names(own), c.name) })
 }

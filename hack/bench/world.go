@@ -46,15 +46,15 @@ type world struct {
 	nextNode int
 	// crowded Services select no pool, so that every node qualifies.
 	crowded bool
+	// groupSize is how many Services share a balancer, or 0.
+	groupSize int
 }
 
 func (w *world) open(ctx context.Context) (err error) {
 	if w.rig, err = rig.Start(); err != nil {
 		return err
 	}
-	options := rig.Usual()
-	options.Quota = w.size.services
-	if w.project, err = rig.NewProject(options); err != nil {
+	if err := w.replaceProject(); err != nil {
 		return err
 	}
 	config := rest.CopyConfig(w.rig.Config)
@@ -82,6 +82,17 @@ func (w *world) open(ctx context.Context) (err error) {
 	// It fails only if started twice.
 	go func() { _ = w.watched.Start(ctx) }()
 	return rig.Await(ctx, waitTimeout, func() error { _, err := w.list(ctx); return err })
+}
+
+// replaceProject gives the world a project without balancers.
+func (w *world) replaceProject() (err error) {
+	if w.project != nil {
+		w.project.Close()
+	}
+	options := rig.Usual()
+	options.Quota = w.size.services
+	w.project, err = rig.NewProject(options)
+	return err
 }
 
 // close undoes as much as open did.

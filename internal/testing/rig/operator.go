@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
@@ -114,8 +115,7 @@ func (p Passes) Total() int {
 	return total
 }
 
-// Reconciles reads robotlb_passes_total.
-func (o *Operator) Reconciles(ctx context.Context) (Passes, error) {
+func (o *Operator) scrape(ctx context.Context) (map[string]*dto.MetricFamily, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, o.metrics, nil)
 	if err != nil {
 		return nil, err
@@ -129,6 +129,39 @@ func (o *Operator) Reconciles(ctx context.Context) (Passes, error) {
 	families, err := parser.TextToMetricFamilies(response.Body)
 	if err != nil {
 		return nil, fmt.Errorf("read robotlb's metrics: %w", err)
+	}
+	return families, nil
+}
+
+// Work is what a process has done so far, beside its requests to Hetzner.
+type Work struct {
+	// Reads are the GET requests to the API server.
+	Reads, Reconciles int
+}
+
+// Work reads the metrics of client-go and controller-runtime.
+func (o *Operator) Work(ctx context.Context) (Work, error) {
+	families, err := o.scrape(ctx)
+	var work Work
+	for _, series := range families["rest_client_requests_total"].GetMetric() {
+		if slices.ContainsFunc(series.GetLabel(), func(label *dto.LabelPair) bool { return label.GetValue() == http.MethodGet }) {
+			work.Reads += int(series.GetCounter().GetValue())
+		}
+	}
+	for _, series := range families["controller_runtime_reconcile_total"].GetMetric() {
+		work.Reconciles += int(series.GetCounter().GetValue())
+	}
+	if err == nil && work.Reads == 0 {
+		err = errors.New("robotlb's metrics lack rest_client_requests_total")
+	}
+	return work, err
+}
+
+// Reconciles reads robotlb_passes_total.
+func (o *Operator) Reconciles(ctx context.Context) (Passes, error) {
+	families, err := o.scrape(ctx)
+	if err != nil {
+		return nil, err
 	}
 	passes := Passes{}
 	for _, series := range families["robotlb_passes_total"].GetMetric() {
