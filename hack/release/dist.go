@@ -21,7 +21,10 @@ import (
 	"robotlb/hack/release/image"
 )
 
-const checksumsFile = "checksums.txt"
+const (
+	checksumsFile = "checksums.txt"
+	imageNameFile = "image.txt"
+)
 
 // commitPattern matches what "git describe" prints in a repository without tags.
 var commitPattern = regexp.MustCompile(`^[0-9a-f]{7,40}(-dirty)?$`)
@@ -77,15 +80,16 @@ func (b *builder) checkRelease(repository string) (string, error) {
 
 // checkReplaceable allows only a directory that is empty or holds an earlier release.
 func checkReplaceable(out string) error {
-	entries, _ := os.ReadDir(out)
+	entries, err := os.ReadDir(out)
+	if out == "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w; name a directory in DIST", err)
+	}
 	isRelease := func(entry fs.DirEntry) bool { return entry.Name() == imageNameFile }
 	if len(entries) > 0 && !slices.ContainsFunc(entries, isRelease) {
 		return fmt.Errorf("%s holds files that are not a release; remove it, or name another directory in DIST", out)
 	}
 	return nil
 }
-
-const imageNameFile = "image.txt"
 
 // addImage adds the image as an archive in OCI's layout, and returns its name with its digest.
 func (b *builder) addImage(ctx context.Context, files image.Files, repository string) (string, error) {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -66,6 +67,7 @@ func startRegistry(t *testing.T, password string) (host string) {
 	login := fmt.Appendf(nil, `{"auths": {%q: {"auth": %q}}}`, host, base64.StdEncoding.EncodeToString([]byte("user:"+password)))
 	check(t, os.WriteFile(filepath.Join(dir, "config.json"), login, 0o600))
 	t.Setenv("DOCKER_CONFIG", dir)
+	t.Setenv("HELM_CONFIG_HOME", t.TempDir())
 	return host
 }
 
@@ -147,7 +149,7 @@ func wantDockerfilesSettings(t *testing.T, packed v1.Image) {
 func unpack(t *testing.T, packed v1.Image) map[string][]byte {
 	t.Helper()
 	files, archive := map[string][]byte{}, tar.NewReader(mutate.Extract(packed))
-	for header, err := archive.Next(); err != io.EOF; header, err = archive.Next() {
+	for header, err := archive.Next(); !errors.Is(err, io.EOF); header, err = archive.Next() {
 		check(t, err)
 		files[header.Name], err = io.ReadAll(archive)
 		check(t, err)
@@ -160,14 +162,15 @@ func TestMistakesNameTheirFix(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(occupied, "thesis.txt"), nil, 0o600))
 	dist := "dist -out=" + t.TempDir() + " -image=" + host + "/robotlb"
 	for args, want := range map[string]string{
-		"push -image=robotlb:dev":                   "must name a registry and a tag",
-		"push -image=" + host + "/robotlb":          "must name a registry and a tag",
-		"push -image=" + host + "/robotlb:1":        "auth login " + host,
-		"push -version=":                            "VERSION is",
-		dist + ":1 -version=1.2.3-rc.1":             "must name a registry and no tag",
-		dist + " -version=1.2":                      "needs one like 1.2.3",
-		dist + " -version=99.0.0":                   `rename "## Unreleased" to "## 99.0.0"`,
-		dist + " -version=0123abc -out=" + occupied: "holds files that are not a release",
+		"push -image=robotlb:dev":                                   "must name a registry and a tag",
+		"push -image=" + host + "/robotlb":                          "must name a registry and a tag",
+		"push -image=" + host + "/robotlb:1":                        "auth login " + host,
+		"push -version=":                                            "VERSION is",
+		dist + ":1 -version=1.2.3-rc.1":                             "must name a registry and no tag",
+		dist + " -version=1.2":                                      "needs one like 1.2.3",
+		dist + " -version=99.0.0":                                   `rename "## Unreleased" to "## 99.0.0"`,
+		dist + " -version=0123abc -out=" + occupied:                 "holds files that are not a release",
+		dist + " -version=0123abc -out=" + occupied + "/thesis.txt": "name a directory in DIST",
 		"publish": "want push, dist or files",
 	} {
 		if err := run(t.Context(), append(strings.Fields(args), "-quick")); err == nil || !strings.Contains(err.Error(), want) {

@@ -54,7 +54,7 @@ func TestDockerfileBuildsAStaticBinary(t *testing.T) {
 		if strings.HasPrefix(line, "RUN ") && line != "RUN go mod download" {
 			cmd := exec.Command("sh", "-c", strings.TrimPrefix(line, "RUN "))
 			cmd.Dir = src
-			cmd.Env = append(os.Environ(), "TARGETARCH="+runtime.GOARCH, "VERSION=1.2.3-test", "RELEASE=-quick")
+			cmd.Env = append(os.Environ(), "TARGETARCH="+runtime.GOARCH, "VERSION=1.2.3-test", "RELEASE=-quick", "GOTOOLCHAIN=local")
 			if output, err := cmd.CombinedOutput(); err != nil {
 				t.Fatalf("%s: %v\n%s", line, err, output)
 			}

@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -45,7 +46,7 @@ func main() {
 		if flag.NArg() > 0 {
 			return fmt.Errorf("unexpected argument %q; -h lists the flags", flag.Arg(0))
 		}
-		err := errors.Join(sandbox.SupportsContainers(), previous.Available(ctx))
+		err := cmp.Or(sandbox.SupportsContainers(), previous.Available(ctx))
 		if err == nil {
 			return test(ctx, *logs)
 		}
