@@ -138,7 +138,7 @@ func (w *world) checkNoSeries() {
 
 // search returns the fields that lead to a string. It stays out of the test's own types.
 func search(v reflect.Value, text string, visited map[uintptr]bool) (path string, found bool) {
-	if !v.IsValid() || strings.HasPrefix(v.Type().PkgPath(), "robotlb/internal/testing") {
+	if !v.IsValid() || strings.Contains(v.Type().PkgPath(), "/internal/testing") {
 		return "", false
 	}
 	var parts []named[reflect.Value]
