@@ -148,7 +148,8 @@ var selector = kind[labels.Selector]{"a label selector such as pool=edge,zone in
 // Each extra label needs a second label as its marker, and both must fit beside robotlb's own labels.
 const maxExtraLabels = 16
 
-var reservedLabelPrefixes = []string{balancer.LabelPrefix, "hetzner.cloud/"}
+// reservedLabelPrefixes include those by which Hetzner's cloud controller manager and Cluster API claim a balancer.
+var reservedLabelPrefixes = []string{balancer.LabelPrefix, "hetzner.cloud/", "hcloud-ccm/", "caph-cluster-"}
 
 var extraLabels = kind[balancer.Labels]{
 	fmt.Sprintf("up to %d labels such as team=web,env=prod", maxExtraLabels),
@@ -166,7 +167,7 @@ var extraLabels = kind[balancer.Labels]{
 				return nil, fmt.Errorf("%s is not a valid label: names and values may have up to 63 letters, digits and inner dots, hyphens or underscores", notice.Quote(pair))
 			}
 			if slices.ContainsFunc(reservedLabelPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
-				return nil, fmt.Errorf("the prefix of %s is reserved", notice.Quote(key))
+				return nil, fmt.Errorf("the prefix of %s is reserved for Hetzner, or for a controller that marks its balancers with it", notice.Quote(key))
 			}
 			parsed[key] = value
 		}

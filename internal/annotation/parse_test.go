@@ -50,7 +50,7 @@ var keys = []struct {
 		"round_robin": "round_robin", "round-robin": "round_robin", "Round-Robin": "round_robin",
 	}, []string{"random"}},
 	{"lb-labels", "ExtraLabels", "map[]", map[string]string{"a=b, example.com/c = d,e": "map[a:b e: example.com/c:d]", "none": "map[]"},
-		[]string{"robotlb/service-uid=x", "hetzner.cloud/a=b", "a=b/c", "=b", "a=" + strings.Repeat("b", 64), items(17, "k%d=v")}},
+		[]string{"robotlb/service-uid=x", "hetzner.cloud/a=b", "a=b,hcloud-ccm/service-uid=x", "caph-cluster-prod=owned", "a=b/c", "=b", "a=" + strings.Repeat("b", 64), items(17, "k%d=v")}},
 	{"lb-network", "Network", "", map[string]string{"My Net": "My Net", "4711": "4711", "None": ""}, []string{"a\tb"}},
 	{"lb-subnet", "Subnet", "invalid Prefix", map[string]string{"10.0.1.7/24": "10.0.1.0/24"}, []string{"10.0.1.0", "fd00::/64"}},
 	{"lb-private-ip", "PrivateIP", "invalid IP", map[string]string{"10.0.0.5": "10.0.0.5"}, []string{"192.0.2.1", "10.0.0.5/24", "fd00::1"}},

@@ -146,7 +146,7 @@ var Table = []Key{
 	},
 	{
 		Name: ExtraLabels, Group: GroupBalancer, Part: balancer.PartLabels, Variable: "DEFAULT_LB_LABELS",
-		Meaning: "Extra Hetzner labels. The annotation replaces the default's list. Labels that others set are kept.",
+		Meaning: "Extra Hetzner labels. The annotation replaces the default's list. Labels that others set are kept. Keys that start with `robotlb/`, `hetzner.cloud/`, `hcloud-ccm/` or `caph-cluster-` are refused.",
 		field:   into(orNone(extraLabels), func(v *Values) *balancer.Labels { return &v.ExtraLabels }),
 	},
 
