@@ -11,12 +11,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"robotlb/internal/desired"
+	"robotlb/internal/lbsync"
 )
 
 // mayBeHCCMs reports whether a Service is to get the finalizer only once a plan has steps. On a
 // Service that HCCM serves, the finalizer would block the deletion after robotlb is uninstalled.
 func mayBeHCCMs(service *corev1.Service) bool {
 	return desired.HasCloudFinalizer(service) && !desired.ReadStored(service).WasPlanned()
+}
+
+// yieldsToHCCM reports whether robotlb's finalizer guards nothing, because a sync has found the Service to be HCCM's
+// and robotlb has never had a balancer for it.
+func (r *Reconciler) yieldsToHCCM(service *corev1.Service, state desired.State, result lbsync.Result) bool {
+	all, listed := r.Hetzner.Balancers()
+	stored := desired.ReadStored(service)
+	return result.Phase == lbsync.Failed && stored.InConflict() && desired.HasCloudFinalizer(service) && service.Spec.LoadBalancerClass == nil &&
+		stored.Health == "" && !stored.WritePending && listed && state.Role == desired.Serve && !state.HasLabelledBalancer(all)
 }
 
 // takeOver puts robotlb's finalizer in the place of HCCM's, so that the Service is never without one.
@@ -61,6 +71,9 @@ func (r *Reconciler) settleWithHCCM(ctx context.Context, service *liveService, c
 	tracked.leftToHCCMAt = nil
 	switch runs := errors.Is(state.Err, desired.ErrHCCMRuns); {
 	case runs && leftAt != nil && *leftAt != state.ReconcileAt:
+		if err := service.addFinalizer(ctx); err != nil {
+			return false, err
+		}
 		return true, service.removeFinalizers(ctx, desired.CloudFinalizer)
 	case runs:
 		tracked.leftToHCCMAt = &state.ReconcileAt

@@ -122,7 +122,9 @@ func (r *Reconciler) report(ctx context.Context, service *liveService, state des
 		// The finalizer was held back until it was known that there is something to change in Hetzner.
 		err = r.ensureFinalizer(ctx, service, state)
 	case s.Condition != nil:
-		err = r.writeStatus(ctx, tracked, service, result, s)
+		if err = r.writeStatus(ctx, tracked, service, result, s); err == nil && r.yieldsToHCCM(service.Service, state, result) {
+			err = service.removeFinalizers(ctx, desired.Finalizer)
+		}
 	}
 	if err != nil && slices.Contains([]lbsync.Phase{lbsync.Synced, lbsync.Pending, lbsync.Paused}, result.Phase) {
 		failed := lbsync.Result{Phase: lbsync.Failed, Err: err, Trigger: result.Trigger, Forced: result.Forced, Plan: result.Plan, Planned: true, WritePending: result.WritePending}

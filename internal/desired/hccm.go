@@ -24,6 +24,11 @@ func (s Settings) CleansUpForHCCM(service *corev1.Service) bool {
 	return s.ReplaceHCCM && service.Spec.LoadBalancerClass == nil && HasCloudFinalizer(service)
 }
 
+// HasLabelledBalancer reports whether a balancer is the Service's by more than HCCM's label.
+func (s State) HasLabelledBalancer(all []*balancer.Balancer) bool {
+	return s.modeInput.IsOnAny(s.modeInput.identityAs(false), all)
+}
+
 // ErrHCCMRuns is the State.Err of a Service on which HCCM has put its finalizer while robotlb serves in its place.
 var ErrHCCMRuns = notice.Stop(notice.BalancerConflict,
 	"Hetzner's cloud controller manager has put its finalizer on this Service, so it still manages balancers, and robotlb leaves this one to it. "+
