@@ -96,7 +96,7 @@ func TestAMistakeGivesOneLineWithoutTheToken(t *testing.T) {
 	}{
 		"bad variable":              {invocation{args: run, env: append(withToken, "ROBOTLB_DEFAULT_LB_RETRIES=many")}, "ROBOTLB_DEFAULT_LB_RETRIES"},
 		"bad flag":                  {invocation{args: []string{"status", "--resync-interval=soon"}, env: withToken}, "ROBOTLB_RESYNC_INTERVAL (--resync-interval)"},
-		"unusable policy":           {invocation{args: run, env: append(withToken, "ROBOTLB_POLICY_FILE=.env"), dotEnv: "# No rules yet\n"}, "ROBOTLB_POLICY_FILE .env: line 1"},
+		"unusable policy":           {invocation{args: []string{"plan"}, env: append(withToken, "ROBOTLB_POLICY_FILE=.env"), dotEnv: "# No rules yet\n"}, "ROBOTLB_POLICY_FILE .env: line 1"},
 		"no token":                  {invocation{args: run}, "ROBOTLB_HCLOUD_TOKEN (--hcloud-token) is not set"},
 		"no cluster":                {invocation{args: run, env: withToken}, "set KUBECONFIG or --kubeconfig"},
 		"no cluster for plan":       {invocation{args: []string{"plan"}, env: withToken}, "set KUBECONFIG or --kubeconfig"},

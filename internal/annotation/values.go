@@ -219,6 +219,16 @@ func (v *Values) SetNamespaceDefault(key Key, text string) error {
 	return err
 }
 
+// BreakNamespaceDefaults makes every key that a policy can give a default Broken, unless the Service sets it.
+func (v *Values) BreakNamespaceDefaults() {
+	v.broken = map[Name]Level{}
+	for _, key := range Table {
+		if key.Variable != "" {
+			v.broken[key.Name] = Namespace
+		}
+	}
+}
+
 // CheckPlace returns an error if cluster-wide defaults give both a location and a network zone.
 func (v Values) CheckPlace() error {
 	if location, zone := v.Origin(Location), v.Origin(NetworkZone); min(location.Level, zone.Level) > BuiltIn {

@@ -139,6 +139,10 @@ func (s *session) predict(ctx context.Context, subjects []preview.Subject) (pred
 	}
 	f := prediction{settings: s.origin, nodes: topology.Nodes, applied: preview.Settings{Cluster: s.settings, Policy: s.policy, NamespaceLabels: namespaces}}
 	f.applied.Cluster.Now = time.Now()
+	// Only the Services tell whether an operator whose policy is invalid has an older one.
+	if s.policy == nil && slices.ContainsFunc(s.services, func(service *corev1.Service) bool { return desired.ReadStored(service).LacksPolicy() }) {
+		f.applied.Policy = policy.Unusable
+	}
 	syncer := lbsync.New(lbsync.Config{Hetzner: s.hetzner, Clock: clock.RealClock{}})
 	f.outcomes, f.after, err = preview.Run(ctx, syncer, f.applied, topology, subjects)
 	if err == nil && !slices.ContainsFunc(f.outcomes, func(o preview.Outcome) bool { return o.Role == desired.Serve || o.Source != "" }) {

@@ -198,7 +198,7 @@ func (e *effective) inheritPolicy(file *deployment.PolicyFile, given map[string]
 	default:
 		parsed, err := policy.Parse(file.Text)
 		if err != nil {
-			e.report.warn("Its policy in ConfigMap %s is invalid, so a running operator keeps the last good one: %v. %s", file.ConfigMap, err, consequence)
+			e.report.warn("Its policy in ConfigMap %s is invalid, so the operator keeps the last good one or, since a restart, only follows the nodes: %v. %s", file.ConfigMap, err, consequence)
 			return
 		}
 		e.policy, e.report.PolicyConfigMap = parsed, file.ConfigMap

@@ -17,7 +17,7 @@ import (
 type Policy interface {
 	// RuleFor returns nil for no rule. It reports false while the namespace's labels are needed and not known.
 	RuleFor(namespace string) (rule *policy.Rule, known bool)
-	// Failing reports whether the file cannot be loaded, so that an older policy is in force.
+	// Failing reports whether the file cannot be loaded, so that an older policy or policy.Unusable is in force.
 	Failing() bool
 }
 

@@ -106,7 +106,11 @@ func (r *Reconciler) report(ctx context.Context, service *liveService, state des
 		s.Warnings = nil
 	}
 	tracked := r.services.get(client.ObjectKeyFromObject(service))
-	tracked.paused.Store(state.Pause != nil || result.Phase == lbsync.Paused)
+	pause := state.Pause
+	if result.Phase == lbsync.Paused {
+		pause = result.Err
+	}
+	tracked.paused.Store(pause != nil && notice.From(pause).Reason == notice.Paused)
 	if len(tracked.status.ingress) > 0 {
 		s = s.After(state, tracked.status.balancerID)
 	}

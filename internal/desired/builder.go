@@ -49,6 +49,9 @@ func (s Settings) newBuilder(service *corev1.Service, topology Topology, m mode,
 	for number, values := range parsed.Ports {
 		b.portInvalid[number] = values.InvalidParts() & balancer.PartListener
 	}
+	if s.limits.Unknown {
+		b.keepAllSettings()
+	}
 	return b
 }
 

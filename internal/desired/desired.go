@@ -248,6 +248,10 @@ func (s Settings) wasServed(service *corev1.Service) bool {
 }
 
 func (s Settings) release(state *State, service *corev1.Service) {
+	if s.limits.Unknown && state.Pause == nil {
+		// The rule may say to retain the balancer, or forbid that.
+		state.Pause = errPolicyUnusable
+	}
 	_, deletion, ordersCertificates := annotation.ForRelease(service.Annotations, s.defaultsFor(state.mode))
 	if deletion == annotation.Retain && state.ForbidsRetain {
 		deletion, state.Warnings = annotation.Delete, []notice.Notice{notRetained}

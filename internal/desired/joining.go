@@ -96,7 +96,7 @@ func (b *builder) publishAsMember(p *Publishing) {
 func (b *builder) member(spec Spec, forbidsRetain bool) Member {
 	return Member{
 		Key: spec.Owner.Key(), Active: true, Spec: spec, Annotated: b.values.AnnotatedParts(), Denial: b.settings.refuseGroup(b.service, b.group),
-		Retains: !forbidsRetain && (spec.Protect || asksToRetain(b.service, b.settings.Defaults)),
+		Retains: !forbidsRetain && !spec.Limits.Unknown && (spec.Protect || asksToRetain(b.service, b.settings.Defaults)),
 		Waits:   ReadStored(b.service).WaitsForPort(),
 	}
 }

@@ -51,7 +51,7 @@ func (s Settings) modeInput(service *corev1.Service) modeInput {
 		takenOver: stored.Takeover != NoTakeover,
 	}
 	in.Sharing, in.Releasing, in.NodePorts = annotation.SharingOf(service.Namespace, service.Annotations), s.Role(service) == Release, NodePorts(service)
-	in.Refused, in.MaxBalancers = s.refuseGroup(service, in.Group) != nil, s.limits.MaxBalancers
+	in.Refused, in.MaxBalancers = s.limits.Unknown || s.refuseGroup(service, in.Group) != nil, s.limits.MaxBalancers
 	in.Ports, in.Now = tcpPorts(service), s.Now
 	s.addFormers(&in, service, stored)
 	// A Service that got another class must still release a balancer that only HCCM's label leads to.

@@ -15,7 +15,10 @@ func (s Settings) Under(rule *policy.Rule) Settings {
 	if rule == nil {
 		return s
 	}
-	s.limits = rule.Limits
+	if s.limits = rule.Limits; s.limits.Unknown {
+		s.Defaults.BreakNamespaceDefaults()
+		s.HCCMDefaults.BreakNamespaceDefaults()
+	}
 	for _, d := range rule.Defaults {
 		// The policy's reader has checked the text.
 		_ = s.Defaults.SetNamespaceDefault(d.Key, d.Text)
@@ -24,8 +27,25 @@ func (s Settings) Under(rule *policy.Rule) Settings {
 	return s
 }
 
+// errPolicyUnusable does not give the cause, which may quote the rules of other namespaces.
+var errPolicyUnusable = notice.Stop(notice.PolicyUnusable,
+	"robotlb cannot use its policy file, so it only keeps the targets in step with the nodes. Every setting stays as it is, no balancer is created, no port opens, and a deletion waits. "+
+		"Ask an administrator to correct the file; robotlb's log names the cause.")
+
+// keepAllSettings is for a rule that is not known, and may deny anything. No rule has a say in the targets.
+func (b *builder) keepAllSettings() {
+	b.problem, b.unreadable = errPolicyUnusable, true
+	b.invalid |= balancer.SharedParts | balancer.PartPublished | balancer.PartIPMode
+	for port := range b.portInvalid {
+		b.portInvalid[port] = balancer.PartListener
+	}
+}
+
 // forbidsRetain returns whether the Service is to have NoRetainCondition.
 func (s Settings) forbidsRetain(service *corev1.Service, m mode) bool {
+	if s.limits.Unknown {
+		return ReadStored(service).ForbidsRetain
+	}
 	return s.limits.NoRetain && (ReadStored(service).ForbidsRetain || !asksToRetain(service, s.defaultsFor(m)))
 }
 

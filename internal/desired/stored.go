@@ -130,6 +130,9 @@ func (s Stored) InConflict() bool { return s.Ready.Reason == notice.BalancerConf
 // DeniedByPolicy reports whether the Service may succeed once another balancer of its namespace is gone.
 func (s Stored) DeniedByPolicy() bool { return s.Ready.Reason == notice.PolicyDenied }
 
+// LacksPolicy reports whether the operator had no usable policy when it last looked at the Service.
+func (s Stored) LacksPolicy() bool { return s.Ready.Reason == notice.PolicyUnusable }
+
 // ReportsMissing reports whether the Service shows that the cluster's balancers are missing. One with StaleConsent has only the reason.
 func (s Stored) ReportsMissing() bool {
 	return s.AwaitsConsent || s.Ready.Reason == notice.BalancersMissing

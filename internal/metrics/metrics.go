@@ -63,7 +63,7 @@ var (
 	retained = Definition{"robotlb_retained_balancers", prometheus.GaugeValue, nil,
 		"This cluster's balancers that are kept for a later Service. They are still billed."}
 	policyFailing = Definition{"robotlb_policy_reload_failing", prometheus.GaugeValue, nil,
-		"1 while the policy file cannot be loaded, so that the last good policy is in force; the log has the cause. Absent without `ROBOTLB_POLICY_FILE`."}
+		"1 while the policy file cannot be loaded. The last good policy is then in force or, if there has been none since the start, robotlb only follows the nodes. The log has the cause. Absent without `ROBOTLB_POLICY_FILE`."}
 )
 
 // Reference lists every metric. The manual's table is generated from it.

@@ -33,6 +33,7 @@ const (
 	SourceRangesUnsupported Reason = "SourceRangesUnsupported"
 	ExposureUnconfirmed     Reason = "ExposureUnconfirmed"
 	PolicyDenied            Reason = "PolicyDenied"
+	PolicyUnusable          Reason = "PolicyUnusable"
 	BalancerConflict        Reason = "BalancerConflict"
 	BalancersMissing        Reason = "BalancersMissing"
 	SharingRefused          Reason = "SharingRefused"
@@ -139,6 +140,7 @@ var Reference = []Entry{
 	{SourceRangesUnsupported, Failure, "The Service restricts its sources, which a Hetzner balancer cannot enforce, so it gets no public balancer, nor a private one in a network that the ranges do not cover.", "Make it private with `robotlb/lb-public-interface: \"false\"` and allow the whole network, or accept the exposure with `robotlb/ignore-source-ranges: \"true\"`."},
 	{ExposureUnconfirmed, Failure, "The Service [asks for a private balancer](annotations.md#other-words-for-private) in words that robotlb does not read, or [has been private so far](safety.md#nothing-is-exposed-by-surprise), so it gets no public one.", "Set `robotlb/lb-public-interface` to `false` or to `true`."},
 	{PolicyDenied, Failure, "The Service asks for something that [its namespace's rule](multi-tenancy.md) does not allow. A new Service gets no balancer; a live balancer keeps what it has, and follows the nodes. The Warning event has this reason too.", "Use a value that the message allows, or ask the administrator."},
+	{PolicyUnusable, Failure, "robotlb has had [no usable policy](multi-tenancy.md#without-a-usable-policy) since it started. The targets follow the nodes, every setting stays as it is, nothing is created or opened, and a deletion waits.", "Correct the policy file. robotlb's log names the cause."},
 	{BalancerConflict, Failure, "A balancer that is not this Service's has the name or the address that the Service asks for; Hetzner's cloud controller manager serves the Service; or `ROBOTLB_REPLACE_HCCM` was turned off after robotlb took the Service over.", "Follow the message: choose another name with `robotlb/balancer`, hand the balancer over, or leave the Service to one controller."},
 	{BalancersMissing, Failure, "The balancers of several Services are missing from the token's project, and it has none of this cluster's. The token may be another project's, so no balancer is created and the Services keep their addresses.", "Give robotlb the right project's token. If the balancers are really gone, set `robotlb/allow-address-change: \"true\"` on one Service that reports this. One that was set earlier does not count."},
 	{SharingRefused, Failure, "The Service would be exposed on [the shared balancer](sharing.md#balancer-wide-settings), or could not be reached through it: it asks for a private balancer or another network, or has no IPv4 nodePorts. It gets no new listener, and with `robotlb/lb-public-interface: \"false\"` its public ones close.", "Give it the settings in the message, or another balancer."},

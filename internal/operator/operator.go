@@ -31,6 +31,8 @@ import (
 	"robotlb/internal/hetzner"
 	"robotlb/internal/metrics"
 	"robotlb/internal/options"
+	"robotlb/internal/policy"
+	"robotlb/internal/policyfile"
 )
 
 const (
@@ -73,10 +75,6 @@ func New(ctx context.Context, config Config) (*Operator, error) {
 	if err != nil {
 		return nil, err
 	}
-	policyFile, err := o.Policy()
-	if err != nil {
-		return nil, err
-	}
 	restConfig, kubernetes, err := connect(ctx, o)
 	if err != nil {
 		return nil, err
@@ -93,9 +91,10 @@ func New(ctx context.Context, config Config) (*Operator, error) {
 	config.Clock = cmp.Or[clock.Clock](config.Clock, clock.RealClock{})
 	counters, enqueuer := metrics.NewCounters(), &enqueuer{}
 	var rules controller.Policy
-	if policyFile != nil {
-		live := &livePolicy{Source: policyFile, config: config, kubernetes: kubernetes, shared: mgr.GetCache(), services: cached, enqueuer: enqueuer}
-		if err := errors.Join(live.prepare(ctx, live.Policy()), mgr.Add(live)); err != nil {
+	if o.PolicyFile != "" {
+		live := &livePolicy{Source: policyfile.New(o.PolicyFile), config: config, kubernetes: kubernetes, shared: mgr.GetCache(), services: cached, enqueuer: enqueuer}
+		live.Refresh(log.IntoContext(ctx, config.Logger), func(rules *policy.Policy) error { return live.prepare(ctx, rules) })
+		if err := mgr.Add(live); err != nil {
 			return nil, err
 		}
 		rules = live

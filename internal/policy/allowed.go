@@ -11,6 +11,8 @@ import (
 type Limits struct {
 	// Applies says that a rule matched the namespace, even if that rule limits nothing.
 	Applies bool
+	// Unknown says that there is no usable policy, so that any rule may apply, with any defaults.
+	Unknown bool
 
 	Types, Locations, Networks, Certificates Allowed
 	// CertificateDomains holds patterns; see AllowsDomain.

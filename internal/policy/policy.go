@@ -16,6 +16,9 @@ type Policy struct {
 	rules []scopedRule
 }
 
+// Unusable stands in for a policy that has never been loaded. It gives every namespace a rule that is Unknown.
+var Unusable = &Policy{rules: []scopedRule{{Rule: Rule{Limits: Limits{Applies: true, Unknown: true}}}}}
+
 // Rule is what holds in the namespaces that it matches. Callers share it and must not change it.
 type Rule struct {
 	Limits Limits

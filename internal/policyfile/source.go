@@ -15,6 +15,8 @@ type Source struct {
 	path    string
 	current atomic.Pointer[version]
 	failing atomic.Bool
+	// logged holds the errors since the last good read.
+	logged map[string]bool
 }
 
 // version is a policy with the text that it was parsed from.
@@ -23,9 +25,12 @@ type version struct {
 	policy *policy.Policy
 }
 
-// Load reads the file for the first time.
+// New returns a Source that has policy.Unusable until Refresh has loaded the file.
+func New(path string) *Source { return &Source{path: path, logged: map[string]bool{}} }
+
+// Load reads the file, and fails if it cannot be used.
 func Load(path string) (*Source, error) {
-	s := &Source{path: path}
+	s := New(path)
 	if _, err := s.reload(func(*policy.Policy) error { return nil }); err != nil {
 		return nil, s.explain(err)
 	}
@@ -37,7 +42,10 @@ func (s *Source) Policy() *policy.Policy {
 	if s == nil {
 		return nil
 	}
-	return s.current.Load().policy
+	if last := s.current.Load(); last != nil {
+		return last.policy
+	}
+	return policy.Unusable
 }
 
 // Failing reports whether the latest reload failed, so that the policy in force is not the file's.

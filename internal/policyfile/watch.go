@@ -14,35 +14,37 @@ import (
 // ConfigMap by swapping a symlink above it, which a watch on the file would miss.
 const Interval = 10 * time.Second
 
-// Watch reloads the file until ctx ends, and logs to the logger of ctx. Run at most one per Source.
-//
-// A new policy takes effect only if accept returns nil. A refused one is offered again at each read,
-// since the cause may lie outside the file. changed is called once Policy returns the new one.
+// Watch calls Refresh until ctx ends, with the logger of ctx, and then changed if there is a new policy. Run at most one per Source.
 func (s *Source) Watch(ctx context.Context, clock clock.Clock, accept func(*policy.Policy) error, changed func()) {
-	if s == nil {
-		return
-	}
-	log := logr.FromContextOrDiscard(ctx)
-	logged := map[string]bool{}
-	for wait(ctx, clock) {
-		replaced, err := s.reload(accept)
-		wasFailing := s.failing.Swap(err != nil)
-		if err != nil {
-			if !logged[err.Error()] && ctx.Err() == nil {
-				log.Error(s.explain(err), "Could not reload the policy; the last good one stays in force")
-			}
-			logged[err.Error()] = true
-			continue
-		}
-		// An error that comes back after a good read is news again.
-		clear(logged)
-		if replaced || wasFailing {
-			log.Info("Reloaded the policy", "path", s.path, "rules", s.Policy().Len())
-		}
-		if replaced {
+	for s != nil && wait(ctx, clock) {
+		if s.Refresh(ctx, accept) {
 			changed()
 		}
 	}
+}
+
+// Refresh reads the file, logs the outcome to the logger of ctx, and reports whether there is a new policy. That takes effect only
+// if accept returns nil. A refused one is offered again at each read, since the cause may lie outside the file. Calls must not overlap.
+func (s *Source) Refresh(ctx context.Context, accept func(*policy.Policy) error) (replaced bool) {
+	log := logr.FromContextOrDiscard(ctx)
+	replaced, err := s.reload(accept)
+	wasFailing := s.failing.Swap(err != nil)
+	if err == nil {
+		// An error that comes back after a good read is news again.
+		if clear(s.logged); replaced || wasFailing {
+			log.Info("Loaded the policy", "path", s.path, "rules", s.Policy().Len())
+		}
+		return replaced
+	}
+	consequence := "the last good one stays in force"
+	if s.Policy() == policy.Unusable {
+		consequence = "until it is corrected, robotlb only follows the nodes"
+	}
+	if !s.logged[err.Error()] && ctx.Err() == nil {
+		log.Error(s.explain(err), "Could not load the policy; "+consequence)
+	}
+	s.logged[err.Error()] = true
+	return false
 }
 
 // wait reports whether an interval passed before ctx ended.

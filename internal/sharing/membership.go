@@ -26,7 +26,7 @@ func WithMembers(g *Group, labels balancer.Labels, s Settings, members []desired
 
 // retainFor returns the member for whose sake the balancer is to outlive the group, or "". The wish of one that has left stands.
 func retainFor(g *Group, members []desired.Member) owner.Holder {
-	if m, _ := g.member(g.labelled.RetainFor); g.labelled.RetainFor != "" && (!m.Active || m.Retains) {
+	if m, _ := g.member(g.labelled.RetainFor); g.labelled.RetainFor != "" && (!m.Active || m.Retains || m.Spec.Limits.Unknown) {
 		return g.labelled.RetainFor
 	}
 	if m, found := slicex.Find(members, func(m desired.Member) bool { return m.Retains }); found {

@@ -136,7 +136,7 @@ groups:
           severity: warning
         annotations:
           summary: The policy file cannot be loaded.
-          description: The last good policy is in force, but a restarted Pod would not start. robotlb's logs name the cause.
+          description: The last good policy is in force. After a restart there is none, and robotlb only follows the nodes. robotlb's logs name the cause.
 
       - alert: RobotlbOrphanedBalancers
         expr: |

@@ -115,7 +115,7 @@ func TestInstalledPolicyLimitsAService(t *testing.T) {
 	wantText(t, fmt.Sprint(service.Status.Conditions), "PolicyDenied", "Allowed: 0")
 }
 
-func TestASelectorWithoutItsPermissionStopsTheStart(t *testing.T) {
+func TestASelectorWithoutItsPermissionMakesThePolicyUnusable(t *testing.T) {
 	deployment := install(t, chartDir, newNamespace(t), "--set=envs.ROBOTLB_HCLOUD_TOKEN="+token, policyValues(t, "{rules: [{namespaceSelector: {matchLabels: {a: b}}}]}"))
 	role, err := admin.RbacV1().ClusterRoles().Get(t.Context(), deployment.Name+"-cr", metav1.GetOptions{})
 	check(t, err)
@@ -123,10 +123,9 @@ func TestASelectorWithoutItsPermissionStopsTheStart(t *testing.T) {
 	_, err = admin.RbacV1().ClusterRoles().Update(t.Context(), role, metav1.UpdateOptions{})
 	check(t, err)
 
-	robotlb := startPod(t, deployment, newProject(t, token))
-	if code := robotlb.exitCode(); code != 1 {
-		t.Errorf("exit code = %d, want 1", code)
-	}
+	robotlb := startPod(t, deployment, newProject(t, token)).waitReady()
+	service := waitForCondition(t, addService(t), metav1.ConditionFalse)
+	wantText(t, fmt.Sprint(service.Status.Conditions), "PolicyUnusable")
 	wantText(t, robotlb.logs(), "namespaceSelector", "watch namespaces")
 }
 
