@@ -122,6 +122,7 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: s.handOverLacksRoom(b) || s.handOverTurnsPublic(b), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")},
 		{holds: s.handOverLacksPods(b), reason: "ChangeHeldBack", optional: true, fix: w.provideNode},
 		s.heldCheck(b),
+		{holds: s.handOverFailsOwnCheck(b), reason: "ChangeHeldBack", optional: true, fix: without("lb-check-port", "lb-check-path")},
 		{holds: s.heldForHealth(b), reason: "ChangeHeldBack", optional: true, fix: w.provideHealthyNode},
 	}
 }
@@ -207,6 +208,13 @@ func (s serviceModel) handOverLacksPods(b hetznersim.Balancer) bool {
 	placed := s.placement()
 	return b.Labels["robotlb/hand-over"] != "" && s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal &&
 		!slices.ContainsFunc(s.machines(), func(m *machine) bool { return placed.on(m) == readyPods })
+}
+
+// handOverFailsOwnCheck reports whether a hand-over waits for the test of a check that no node can pass, as docs/addresses.md says it does.
+func (s serviceModel) handOverFailsOwnCheck(b hetznersim.Balancer) bool {
+	return b.Labels["robotlb/hand-over"] != "" && s.heldForHealth(b) && slices.ContainsFunc(s.ports(), func(p portModel) bool {
+		return p.value("lb-check-path") == missingPath || p.value("lb-check-port") == closedPort
+	})
 }
 
 // provideHealthyNode is for checks that fail although no firewall is in the way.
