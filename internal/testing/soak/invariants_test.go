@@ -48,6 +48,8 @@ type ownedBalancer struct {
 	lost bool
 	// An action takes effect later than its request, so these keep what was true at the request.
 	mayEmpty, deleteRequested bool
+	// detachesEmpty says that a detach was sent while it had no targets. docs/safety.md lets that take along those that come meanwhile.
+	detachesEmpty bool
 	// empty says that it lacks targets or listeners. filling says that it has since the operator last came to rest.
 	empty, filling          bool
 	lastWrite, lastAddition time.Time
@@ -144,8 +146,9 @@ func (w *world) checkRequest(request hetznersim.Request, idle bool) {
 	}
 	b, h.lastWrite = withoutSelectors(b), request.Time
 	if idle {
-		h.mayEmpty, h.deleteRequested = false, false
+		h.mayEmpty, h.deleteRequested, h.detachesEmpty = false, false, false
 	}
+	h.detachesEmpty = h.detachesEmpty || request.Op == hetznersim.OpDetachFromNetwork && len(b.Targets) == 0
 	// A server that is the only target changes to its private address once the public ports are closed.
 	switchesIdle := w.allows(serviceModel.saysPrivate) && len(b.Services) == 0 && len(b.Targets) == 1 && b.Targets[0].Server != 0
 	h.mayEmpty = h.mayEmpty || h.unseen || switchesIdle || w.allows(func(s serviceModel) bool { return released(s) || s.on("allow-interruption") })
@@ -271,7 +274,7 @@ func (w *world) checkEdit(h *ownedBalancer, before, after *hetznersim.Balancer) 
 		h.unproven = false
 	}
 	switch {
-	case len(before.Targets) > 0 && len(after.Targets) == 0 && !h.mayEmpty:
+	case h.isWronglyEmptied(before, after):
 		w.failf("balancer %d of %s was left without targets", after.ID, h.owner)
 	case before.Protected && !after.Protected:
 		w.failf("balancer %d lost its delete protection", after.ID)
@@ -282,6 +285,10 @@ func (w *world) checkEdit(h *ownedBalancer, before, after *hetznersim.Balancer) 
 	case !retained(*before) && retained(*after) && !w.mayRetain(h, *after):
 		w.failf("balancer %d was retained, which %s does not ask for", after.ID, h.owner)
 	}
+}
+
+func (h *ownedBalancer) isWronglyEmptied(before, after *hetznersim.Balancer) bool {
+	return len(before.Targets) > 0 && len(after.Targets) == 0 && !h.mayEmpty && (!h.detachesEmpty || before.Network == after.Network)
 }
 
 func (w *world) mayRetain(h *ownedBalancer, b hetznersim.Balancer) bool {
