@@ -146,7 +146,8 @@ func (b *builder) steersTraffic(ports []Port) bool {
 	if b.values.Broken(annotation.Graceful) {
 		return !b.settings.StaticNodes && !b.asHCCM()
 	}
-	return b.gracefulMode(b.values) != notGraceful && !slices.ContainsFunc(ports, func(port Port) bool {
+	// The ports decide, because each may turn off what the Service's annotations ask of the check.
+	return (len(ports) > 0 || b.gracefulMode(b.values) != notGraceful) && !slices.ContainsFunc(ports, func(port Port) bool {
 		m := b.gracefulMode(b.portValues[port.Port])
 		return m == notGraceful || m == gracefulByDefault && (b.settings.StaticNodes || port.Check.Interval*port.Check.Retries > maxSteeringTime)
 	})

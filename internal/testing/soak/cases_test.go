@@ -17,6 +17,11 @@ var unsharedCases = map[string]struct {
 	replacesHCCM bool
 	script       func(w *world)
 }{
+	"the only port turns off what would end graceful mode": {script: func(w *world) {
+		w.placePod(web, w.addMachine(false))
+		w.add(web, 80, func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal })
+		w.edit(web, fixtures.Annotations("lb-check-tls", "true", "lb-check-tls"+portSuffix(servicePort(80)), "false"))
+	}},
 	"a Service that looks new turns private after its Node has stopped showing the target's address": {script: func(w *world) {
 		w.add(web, 80)
 		w.crash()
