@@ -10,10 +10,12 @@ import (
 type Sharing struct {
 	// Group is zero for a balancer of its own.
 	Group balancer.Group
-	// Unreadable says that robotlb/shared-balancer is invalid, so that Group means nothing.
+	// Unreadable says that robotlb/shared-balancer or robotlb/guest-of is invalid, or that both are set, so that Group means nothing.
 	Unreadable         bool
 	AllowAddressChange bool
 }
+
+func (n Name) picksBalancer() bool { return n == SharedBalancer || n == GuestOf }
 
 // SharingOf reads only those annotations, and cannot fail.
 func SharingOf(namespace string, annotations map[string]string) Sharing {
@@ -21,15 +23,19 @@ func SharingOf(namespace string, annotations map[string]string) Sharing {
 	var values Values
 	for _, written := range Keys(annotations) {
 		key, suffix, _ := lookUp(written)
-		if suffix == "" && (key.Name == SharedBalancer || key.Name == AllowAddressChange) {
+		if suffix == "" && (key.Name.picksBalancer() || key.Name == AllowAddressChange) {
 			err := values.set(key, Origin{Level: Service, Key: written, Text: annotations[written]})
-			sharing.Unreadable = sharing.Unreadable || err != nil && key.Name == SharedBalancer
+			sharing.Unreadable = sharing.Unreadable || err != nil && key.Name.picksBalancer()
 		}
 	}
 	if name, clusterWide := strings.CutPrefix(values.SharedBalancer, balancer.ClusterGroupPrefix); clusterWide {
 		sharing.Group.Name = name
 	} else if name != "" {
 		sharing.Group = balancer.Group{Namespace: namespace, Name: name}
+	}
+	if values.GuestOf != "" {
+		sharing.Unreadable = sharing.Unreadable || !sharing.Group.IsZero()
+		sharing.Group = balancer.Group{Name: values.GuestOf, Guests: true}
 	}
 	sharing.AllowAddressChange = values.AllowAddressChange
 	return sharing

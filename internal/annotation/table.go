@@ -22,6 +22,7 @@ const (
 	BalancerName       Name = "balancer"
 	BalancerType       Name = "balancer-type"
 	SharedBalancer     Name = "shared-balancer"
+	GuestOf            Name = "guest-of"
 	Location           Name = "lb-location"
 	NetworkZone        Name = "lb-network-zone"
 	Algorithm          Name = "lb-algorithm"
@@ -123,6 +124,11 @@ var Table = []Key{
 		Name: SharedBalancer, Group: GroupBalancer, Part: balancer.PartCreation,
 		Meaning: "[Share one balancer](sharing.md) and its addresses with the Services of this namespace that give the same name. `cluster:<name>` shares it across the namespaces that the policy allows.",
 		field:   into(groupName, func(v *Values) *string { return &v.SharedBalancer }),
+	},
+	{
+		Name: GuestOf, Group: GroupBalancer, Part: balancer.PartCreation,
+		Meaning: "The name or ID of another tool's balancer, on which the Service is to be a [guest](guests.md). It gets the ports that the balancer's labels grant to it.",
+		field:   into(balancerName, func(v *Values) *string { return &v.GuestOf }),
 	},
 	{
 		Name: BalancerType, Group: GroupBalancer, Part: balancer.PartType, Default: "lb11", Variable: "DEFAULT_LB_TYPE", Flag: "default-balancer-type",

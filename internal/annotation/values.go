@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -52,6 +53,7 @@ type Values struct {
 	ExtraLabels balancer.Labels
 	// SharedBalancer is the group's name as written, in lower case.
 	SharedBalancer string
+	GuestOf        string
 
 	Network          string
 	PrivateIP        netip.Addr
@@ -172,11 +174,22 @@ func (v Values) InvalidParts() balancer.Parts {
 func (v Values) AnnotatedParts() balancer.Parts {
 	var parts balancer.Parts
 	for name := range v.origins {
-		if v.Annotated(name) && name != SharedBalancer {
+		if v.Annotated(name) && !name.picksBalancer() {
 			parts |= byName[name].Part
 		}
 	}
 	return parts
+}
+
+// AnnotatedKeys lists, sorted, the Service's annotations that decide any of the parts.
+func (v Values) AnnotatedKeys(parts balancer.Parts) []string {
+	var keys []string
+	for name, origin := range v.origins {
+		if v.Annotated(name) && !name.picksBalancer() && byName[name].Part.Has(parts) {
+			keys = append(keys, origin.Key)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(keys)))
 }
 
 func (v *Values) markBroken(name Name, level Level) { v.broken = with(v.broken, name, level) }

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"robotlb/internal/slicex"
 )
 
 // Algorithm is how a balancer picks a target, in the API's spelling.
@@ -40,6 +42,8 @@ type Balancer struct {
 
 	Listeners []Listener
 	Targets   []Target
+	// Selected are the cloud servers that the label selectors among the Targets pick.
+	Selected []Target
 	// ExtraSlots counts the target slots that label selectors take beyond the
 	// one each that they have in Targets.
 	ExtraSlots int
@@ -74,6 +78,11 @@ func (b *Balancer) Listener(port int) (Listener, bool) { return OnPort(b.Listene
 
 // HasTarget reports whether the balancer has exactly this target.
 func (b *Balancer) HasTarget(target Target) bool { return slices.Contains(b.Targets, target) }
+
+// Reached lists the machines that get traffic: the targets, with the servers of a label selector in its place.
+func (b *Balancer) Reached() []Target {
+	return append(slicex.Filter(b.Targets, Target.IsNode), slicex.Without(b.Selected, b.HasTarget)...)
+}
 
 // UsedSlots counts the targets as Hetzner counts them towards the type's limit.
 func (b *Balancer) UsedSlots() int { return len(b.Targets) + b.ExtraSlots }

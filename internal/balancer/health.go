@@ -1,6 +1,9 @@
 package balancer
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Health is the result of a health check.
 type Health string
@@ -18,14 +21,16 @@ const (
 // TargetHealth is the health of one target for one listener.
 type TargetHealth struct {
 	Target Target
-	Port   int
-	Health Health
+	// Selected is the server that was checked, if the Target is a label selector.
+	Selected Target
+	Port     int
+	Health   Health
 	// Detail is Hetzner's reason, such as layer4_timeout; it may be empty.
 	Detail     string
 	HTTPStatus int
 }
 
-// HealthIndex holds a balancer's health check results by target.
+// HealthIndex holds a balancer's health check results by target, and also by each server of a label selector.
 type HealthIndex map[Target][]TargetHealth
 
 // IndexHealth indexes the results. Hetzner lists those of a target together, so they are rarely copied.
@@ -42,6 +47,11 @@ func (b *Balancer) IndexHealth() HealthIndex {
 			index[target] = rest[:n:n]
 		}
 		rest = rest[n:]
+	}
+	for _, h := range b.Health {
+		if h.Selected.Server != 0 && !b.HasTarget(h.Selected) {
+			index[h.Selected] = append(index[h.Selected], h)
+		}
 	}
 	return index
 }
@@ -87,7 +97,7 @@ func (b *Balancer) AssessHealth(nodes map[Target]*Node, settled func(node string
 	byTarget, byPort := map[Target][]Health{}, map[int][]Health{}
 	for _, h := range b.checkResults() {
 		var node Node
-		if known := nodes[h.Target]; known != nil {
+		if known := nodes[cmp.Or(h.Selected, h.Target)]; known != nil {
 			node = *known
 		}
 		switch {

@@ -1,5 +1,7 @@
 package balancer
 
+import "strconv"
+
 // Key is a Service's namespace and name. One that is re-created has the same key.
 type Key struct{ Namespace, Name string }
 
@@ -12,13 +14,21 @@ const ClusterGroupPrefix = "cluster:"
 type Group struct {
 	// Namespace is empty for a cluster-wide group.
 	Namespace, Name string
+	// Guests says that the balancer is another tool's. Host is its ID once it is found, and until then Name is as in robotlb/guest-of.
+	Guests bool  `json:",omitempty"`
+	Host   int64 `json:",omitempty"`
+}
+
+// GuestsOf returns the group of the guests on a balancer.
+func GuestsOf(host int64) Group {
+	return Group{Name: strconv.FormatInt(host, 10), Guests: true, Host: host}
 }
 
 // IsZero reports whether this is no group.
 func (g Group) IsZero() bool { return g.Name == "" }
 
 // IsClusterWide reports whether the members may be in different namespaces.
-func (g Group) IsClusterWide() bool { return g.Name != "" && g.Namespace == "" }
+func (g Group) IsClusterWide() bool { return g.Name != "" && g.Namespace == "" && !g.Guests }
 
 // String returns the name as it is written in robotlb/shared-balancer.
 func (g Group) String() string {

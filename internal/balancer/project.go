@@ -21,6 +21,11 @@ type Project struct {
 	Servers    []Server
 }
 
+// Balancer finds a balancer.
+func (p Project) Balancer(reference string) (*Balancer, bool) {
+	return find(p.Balancers, reference, func(b *Balancer) (string, int64) { return b.Name, b.ID })
+}
+
 // Network finds a network.
 func (p Project) Network(reference string) (Network, bool) {
 	return find(p.Networks, reference, func(n Network) (string, int64) { return n.Name, n.ID })
@@ -67,6 +72,12 @@ func (p Project) PrimaryIP(reference string) (PrimaryIP, bool) {
 // Named returns the balancer of a name, or nil.
 func Named(all []*Balancer, name string) *Balancer {
 	b, _ := slicex.Find(all, func(b *Balancer) bool { return b.Name == name })
+	return b
+}
+
+// WithID returns the balancer of an ID, or nil.
+func WithID(all []*Balancer, id int64) *Balancer {
+	b, _ := slicex.Find(all, func(b *Balancer) bool { return b.ID == id })
 	return b
 }
 

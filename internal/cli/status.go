@@ -88,7 +88,10 @@ func (s *session) leftovers(ctx context.Context, f prediction, namespace string)
 	isElsewhere := func(l owner.Leftover) bool {
 		return namespace != "" && owner.LabelledFor(l.Balancer).Namespace != namespace
 	}
-	return owner.Leftovers{Retained: slices.DeleteFunc(leftovers.Retained, isElsewhere), Orphans: slices.DeleteFunc(leftovers.Orphans, isElsewhere)}, nil
+	for _, list := range []*[]owner.Leftover{&leftovers.Retained, &leftovers.Orphans, &leftovers.External} {
+		*list = slices.DeleteFunc(*list, isElsewhere)
+	}
+	return leftovers, nil
 }
 
 // statusReport is the output of status. Scripts read its JSON, so fields are
@@ -98,6 +101,7 @@ type statusReport struct {
 	Services []serviceStatus   `json:"services"`
 	Retained []leftoverReport  `json:"retained"`
 	Orphans  []leftoverReport  `json:"orphans"`
+	External []leftoverReport  `json:"external"`
 	Budget   *ratelimit.Budget `json:"budget"`
 	Settings settingsReport    `json:"settings"`
 
@@ -148,7 +152,7 @@ type leftoverReport struct {
 	Namespace string          `json:"namespace"`
 	Name      string          `json:"name"`
 	Balancer  *balancerReport `json:"balancer"`
-	// DeleteCommand is empty if another cluster may still want the balancer.
+	// DeleteCommand is empty if another cluster or tool may still want the balancer.
 	DeleteCommand  string `json:"deleteCommand"`
 	EarlierCluster bool   `json:"earlierCluster"`
 }
@@ -156,7 +160,7 @@ type leftoverReport struct {
 func newStatusReport(f prediction, leftovers owner.Leftovers) statusReport {
 	report := statusReport{
 		Setup: newSetupReport(f.setup), Settings: f.settings, Services: []serviceStatus{},
-		Retained: newLeftoverReports(leftovers.Retained), Orphans: newLeftoverReports(leftovers.Orphans),
+		Retained: newLeftoverReports(leftovers.Retained), Orphans: newLeftoverReports(leftovers.Orphans), External: newLeftoverReports(leftovers.External),
 	}
 	priced := pricedBalancers{}
 	for _, outcome := range f.outcomes {

@@ -173,7 +173,7 @@ func TestJSONShape(t *testing.T) {
 	compact("plan").expect(t, exitOK, `{"offline": false,`+setup+`,"services": [],"closings": [],"summary": {"create": 0,"adopt": 0,"change": 0,"delete": 0,`+
 		`"retain": 0,"unchanged": 0,"valid": 0,"ignored": 0,"close": 0,"errors": 0,"warnings": 0},`+
 		`"settings": {"source": "local","deployment": "","policyConfigMap": "","taken": [],"overridden": [],"warnings": []}}`)
-	compact("status").expect(t, exitOK, `{`+setup+`,"services": [],"retained": [],"orphans": [],"budget": {"limit": 3600,"remaining": `)
+	compact("status").expect(t, exitOK, `{`+setup+`,"services": [],"retained": [],"orphans": [],"external": [],"budget": {"limit": 3600,"remaining": `)
 
 	service := w.addService("web")
 	b := w.addBalancer(hetznersim.Balancer{

@@ -20,6 +20,7 @@ func (r statusReport) render(p *printer) {
 	r.renderUnhealthy(p)
 	renderLeftovers(p, "Retained", "kept for the next Service of that name, still billed", r.Retained)
 	renderLeftovers(p, "Orphans", "no Service uses them, still billed", r.Orphans)
+	renderLeftovers(p, "Left to another tool", "their Services are gone, still billed", r.External)
 	if r.Budget != nil {
 		p.gap()
 		p.line(plain(fmt.Sprintf("Request budget: %d of %d left.", r.Budget.Remaining, r.Budget.Limit)))
@@ -126,6 +127,9 @@ func renderLeftovers(p *printer, heading, meaning string, leftovers []leftoverRe
 			last += " (earlier cluster)"
 		}
 		remove := cmp.Or(l.DeleteCommand, "check first that its cluster is gone")
+		if last == "/" {
+			last, remove = "unknown", "use the tool that made it"
+		}
 		rows[i] = []span{plain(last), plain(b.Name), plain(b.address()), plain(b.MonthlyPrice), plain(remove)}
 	}
 	p.gap()

@@ -44,7 +44,7 @@ func (r *Reconciler) Snapshot() metrics.Snapshot {
 		service := metrics.Service{Namespace: key.Namespace, Name: key.Name, Ready: tracked.ready.Load(), Paused: tracked.paused.Load()}
 		// A series that starts at zero lets Prometheus see its first increase.
 		snapshot.Requests[key] += 0
-		if b := cmp.Or(byUID[string(tracked.uid)], owner.PartOf(byMember[owner.HolderFor(balancer.Key(key))], balancer.Key(key))); b != nil {
+		if b := cmp.Or(byUID[string(tracked.uid)], owner.PartOf(byMember[owner.HolderFor(balancer.Key(key))], balancer.Key(key)), r.external(key, balancers)); b != nil {
 			service.SharedBalancer = owner.GroupOf(b).String()
 			service.Health, service.Expiries = &balancer.HealthCounts{Unknown: len(b.Targets)}, expiries(b.Presented(certificates))
 			if report := tracked.health.Load(); report != nil {

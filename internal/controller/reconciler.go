@@ -151,6 +151,7 @@ func (r *Reconciler) sync(ctx context.Context, service *liveService, state desir
 		State: state, Trigger: r.trigger(key, service.UID, state.Hash), RetryDelay: r.backoff.Delay(key), Started: started, NodeChange: nodeChange,
 		ReadOnly: !isReadyForWrites(service.Service, state), WritePending: hasPendingWrite(service.Service), ShowsHealthy: desired.ReadStored(service.Service).WasHealthy(),
 		Announce: func() error { return service.announceWrite(ctx, r.Clock.Now()) }, Wake: func() { r.Wake(key) },
+		Remember:       func(external owner.External) error { return service.remember(ctx, external, r.Clock.Now()) },
 		AnnounceDelete: func() { service.announceDelete(ctx, r.Clock.Now()) },
 		ConfirmMember:  func(member owner.Holder, named bool) (bool, error) { return r.confirmMember(ctx, member, named) },
 	})

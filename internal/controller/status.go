@@ -66,6 +66,8 @@ func (r *Reconciler) writeStatus(ctx context.Context, tracked *trackedService, s
 			written.warnedOverwritten, written.restoredEmptied = false, false
 		}
 	}
+	all, _ := r.Hetzner.Balancers()
+	s.Externals, s.SetExternals = summary.Externals(desired.ReadStored(service.Service).Externals(), result, all), true
 	err := r.patchStatus(ctx, tracked, service, s)
 	if s.SetIngress {
 		// After an error it is unknown what the status holds, so a difference is not blamed on another controller.
@@ -106,6 +108,9 @@ func setStatus(service *corev1.Service, s summary.Summary, writePending bool, no
 	}
 	if s.SetFormers {
 		setFormers(service, s.Formers, now)
+	}
+	if s.SetExternals {
+		setExternals(service, s.Externals, now)
 	}
 	setPendingWrite(service, writePending, now)
 	if s.SetIngress && !desired.ReadStored(service).Shows(s.Ingress) {

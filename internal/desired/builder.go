@@ -52,6 +52,12 @@ func (s Settings) newBuilder(service *corev1.Service, topology Topology, m mode,
 	if s.limits.Unknown {
 		b.keepAllSettings()
 	}
+	if b.values.GuestOf != "" && b.values.SharedBalancer != "" {
+		b.invalidate(balancer.PartCreation, contradiction("%s and %s both choose the balancer. Remove one of them.", b.values.Origin(annotation.GuestOf), b.values.Origin(annotation.SharedBalancer)))
+	}
+	if group.Guests {
+		b.asGuest(m.OwnersTargets)
+	}
 	return b
 }
 

@@ -280,6 +280,9 @@ func (s Settings) Identity(service *corev1.Service, requestedName string) owner.
 		Owner:         owner.Owner{Cluster: s.Cluster, Namespace: service.Namespace, Name: service.Name, UID: string(service.UID)},
 		RequestedName: requestedName,
 		Tenant:        s.limits.Applies,
+		NodePorts:     NodePorts(service),
+		Externals:     stored.Externals(),
+		GuestOf:       service.Annotations[annotation.GuestOf.Key()],
 		Created:       service.CreationTimestamp.Time,
 
 		Published: stored.Published(), PublishesHostname: stored.HasHostname(), LastAddress: stored.LastAddress,

@@ -9,6 +9,7 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/hccm"
 	"robotlb/internal/notice"
+	"robotlb/internal/slicex"
 )
 
 // CloudFinalizer is the finalizer of every cloud controller manager, Hetzner's included.
@@ -109,4 +110,12 @@ func (b *builder) publishAsHCCM(p *Publishing, ports []Port) {
 			p.mode = annotation.IPModeProxy
 		}
 	}
+}
+
+// CheckOthers returns an error if HCCM uses the state's balancer, which may be nil, for another Service.
+func (s State) CheckOthers(b *balancer.Balancer) error {
+	if b == nil || !s.Identity.MayServeAnother(b) {
+		return nil
+	}
+	return s.Identity.CheckOthers(b, slicex.Map(acceptedByCloud(Topology{Peers: s.peers}.services(), s.service), s.settings.Surveyed))
 }

@@ -19,7 +19,7 @@ func (s Settings) refuseGroup(service *corev1.Service, group balancer.Group) err
 	}
 	if families := service.Spec.IPFamilies; len(families) > 0 && !slices.Contains(families, corev1.IPv4Protocol) {
 		return notice.Stop(notice.SharingRefused,
-			"A shared balancer reaches the nodes over IPv4, and this Service has only IPv6 nodePorts. Add IPv4 to its ipFamilies, or remove robotlb/shared-balancer.")
+			"A shared balancer reaches the nodes over IPv4, and this Service has only IPv6 nodePorts. Add IPv4 to its ipFamilies, or give it a balancer of its own.")
 	}
 	return nil
 }
@@ -57,8 +57,11 @@ func (b *builder) checkExposureByMove(m mode) {
 }
 
 func describePlace(group balancer.Group) string {
-	if group.IsZero() {
+	switch {
+	case group.IsZero():
 		return "a balancer of its own"
+	case group.Guests:
+		return "another tool's balancer " + notice.Quote(group.Name)
 	}
 	return "shared balancer " + group.String()
 }

@@ -25,6 +25,8 @@ type Member struct {
 	// Standby is set for a member with the Local policy, unless the plan is for it. Spec.Nodes then has only the nodes with
 	// its Pods, and these are all that it chooses, as if it had no Pod. Members that choose alike have the same slice, here and in Spec.Nodes.
 	Standby []balancer.Node
+	// External is what a guest has on its host, whether or not it is active.
+	External owner.External
 }
 
 // Holder returns the member's name in labels.

@@ -77,7 +77,7 @@ func (s Settings) hasTraceIn(service *corev1.Service, all []*balancer.Balancer) 
 			_, open := b.Listener(int(port.Port))
 			return open
 		})
-		return (b.Public || wasHandedAway) && id.Had(b) || id.Owner.UID != "" && owner.ServiceUID(b) == id.Owner.UID
+		return (b.Public || wasHandedAway) && id.Had(b) || !id.Externals.Of(b.ID).IsEmpty() || id.Owner.UID != "" && owner.ServiceUID(b) == id.Owner.UID
 	})
 }
 

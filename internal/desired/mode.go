@@ -24,6 +24,8 @@ type mode struct {
 	Public bool
 	// LeavesPrivate says, for the balancer that the Service moves to, that its present one is private.
 	LeavesPrivate bool
+	// OwnersTargets says that the Service is a guest, and that robotlb may add no target for it.
+	OwnersTargets bool
 	Placement     owner.Placement
 }
 
@@ -50,7 +52,7 @@ func (s Settings) modeInput(service *corev1.Service) modeInput {
 		identity: s.IdentityOf(service), classless: service.Spec.LoadBalancerClass == nil, replacesHCCM: s.ReplaceHCCM,
 		takenOver: stored.Takeover != NoTakeover,
 	}
-	in.Sharing, in.Releasing, in.NodePorts = annotation.SharingOf(service.Namespace, service.Annotations), s.Role(service) == Release, NodePorts(service)
+	in.Sharing, in.Releasing = annotation.SharingOf(service.Namespace, service.Annotations), s.Role(service) == Release
 	in.Refused, in.MaxBalancers = s.limits.Unknown || s.refuseGroup(service, in.Group) != nil, s.limits.MaxBalancers
 	in.Ports, in.Now = tcpPorts(service), s.Now
 	s.addFormers(&in, service, stored)
@@ -64,6 +66,9 @@ func (in modeInput) decide(all []*balancer.Balancer) mode {
 	m := mode{AsHCCM: in.classless && in.asHCCM(all)}
 	identity := in.identityAs(m.AsHCCM)
 	m.Placement = in.Place(identity, all)
+	if group := in.groupIn(m.Placement); group.Guests {
+		m.OwnersTargets = !owner.GrantOf(balancer.WithID(all, group.Host), identity.Owner.Cluster).Targets
+	}
 	if in.forOther && m.Placement.Joins() {
 		b := in.Present(identity, m.Placement, m.Placement.On, all)
 		m.LeavesPrivate = b != nil && !b.Public

@@ -67,7 +67,7 @@ func (s Settings) neighbours(service *corev1.Service, all []*corev1.Service) []o
 		// Only this condition tells of a create that an earlier process sent.
 		creating, group := ReadStored(other).WritePending, GroupOf(other)
 		found = append(found, owner.Neighbour{UID: string(other.UID), Creating: creating && group.IsZero()})
-		if creating && !group.IsZero() && !group.IsClusterWide() {
+		if creating && !group.IsZero() && !group.IsClusterWide() && !group.Guests {
 			found = append(found, owner.Neighbour{UID: owner.OfGroup(group, s.Cluster).UID, Creating: true})
 		}
 	}

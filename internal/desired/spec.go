@@ -26,8 +26,6 @@ type Spec struct {
 	KeepsStandby bool
 	// HealthCheckNodePort is 0 unless the Service's externalTrafficPolicy is Local.
 	HealthCheckNodePort int
-	// NodePorts include that, and those of ports without a listener.
-	NodePorts []int `json:"-"`
 
 	// RestrictsSources says that the Service expects a filter on client
 	// addresses, and has not acknowledged that there is none.

@@ -110,9 +110,17 @@ func (s State) Owner() owner.Owner { return s.Identity.In(s.Group).Owner }
 // Move says what Other is for.
 func (s State) Move() owner.Move { return s.mode.Placement.Move }
 
+// PartOf returns the state's balancer, which may be nil, with only the Service's listeners.
+func (s State) PartOf(b *balancer.Balancer) *balancer.Balancer {
+	if b != nil && s.Group.Guests {
+		return s.Identity.GuestOn(b).PartOf(b)
+	}
+	return owner.PartOf(b, s.Key)
+}
+
 // Listens reports whether the Service has a listener that carries traffic on a balancer, which may be nil.
 func (s State) Listens(b *balancer.Balancer) bool {
-	return b != nil && slices.ContainsFunc(owner.PartOf(b, s.Key).Listeners, func(l balancer.Listener) bool { return !l.IsTest() })
+	return b != nil && slices.ContainsFunc(s.PartOf(b).Listeners, func(l balancer.Listener) bool { return !l.IsTest() })
 }
 
 // AsHCCM reports whether the Service is served as HCCM would.

@@ -24,11 +24,13 @@ const (
 	PrivateCondition      = "robotlb/Private"
 	FailedCheckCondition  = "robotlb/HealthCheckRejected"
 	FormerCondition       = "robotlb/FormerAddress"
+	ExternalCondition     = "robotlb/ExternalBalancer"
 )
 
 // ConditionTypes lists all of robotlb's conditions.
 var ConditionTypes = []string{
 	ConditionType, HealthCondition, WritePendingCondition, HCCMCondition, NoRetainCondition, ConsentCondition, PrivateCondition, FailedCheckCondition, FormerCondition,
+	ExternalCondition,
 }
 
 // Stored is all that robotlb reads back from a Service's status, and ReadStored is the only reader. The status
@@ -59,6 +61,8 @@ type Stored struct {
 	failedChecks string
 	// formers is the message of FormerCondition. It outlasts robotlb/ignore, which must not cut an old address's hour short.
 	formers string
+	// externals is the message of ExternalCondition, which stands in for the labels that another tool's balancer cannot have.
+	externals string
 	// HasConditions says that there is some condition of robotlb's, which it must remove when it leaves the Service.
 	HasConditions bool
 }
@@ -104,6 +108,8 @@ func ReadStored(service *corev1.Service) Stored {
 			if stored.formers = condition.Message; annotation.Ignores(service.Annotations) {
 				continue
 			}
+		case ExternalCondition:
+			stored.externals = condition.Message
 		default:
 			continue
 		}

@@ -43,7 +43,7 @@ func (s Settings) IsSurveyed(service *corev1.Service) bool {
 // Surveyed returns what a Survey knows of the Service.
 func (s Settings) Surveyed(service *corev1.Service) *owner.Service {
 	surveyed := &owner.Service{
-		Identity: s.Identity(service, ""), NodePorts: NodePorts(service), LoadBalancer: service.Spec.Type == corev1.ServiceTypeLoadBalancer,
+		Identity: s.Identity(service, ""), LoadBalancer: service.Spec.Type == corev1.ServiceTypeLoadBalancer,
 		Adopts: s.Matches(service) && service.DeletionTimestamp == nil, Managed: s.Role(service) != Ignore, Paused: hasPause(service),
 		ForbidsPublic: annotation.ForbidsPublic(service.Annotations), LooksNew: !s.wasServed(service),
 		HCCMFinalizer: service.Spec.LoadBalancerClass == nil && HasCloudFinalizer(service),

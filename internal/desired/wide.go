@@ -39,11 +39,15 @@ func (b *builder) spec() Spec {
 		spec.SourceRanges, spec.RestrictsSources = sourceRanges(b.service)
 	}
 	b.standby = b.keepsStandby(spec.Ports)
-	spec.KeepsStandby, spec.HealthCheckNodePort, spec.NodePorts = b.standby, int(b.service.Spec.HealthCheckNodePort), NodePorts(b.service)
-	b.location(&spec)
-	b.network(&spec)
-	b.targetAddresses(&spec)
-	b.publicAddresses(&spec)
+	spec.KeepsStandby, spec.HealthCheckNodePort = b.standby, int(b.service.Spec.HealthCheckNodePort)
+	if b.group.Guests {
+		spec.Wide, spec.Retains = Wide{Public: v.Public, PublicAnnotated: spec.PublicAnnotated, AllowInterruption: v.AllowInterruption}, false
+	} else {
+		b.location(&spec)
+		b.network(&spec)
+		b.targetAddresses(&spec)
+		b.publicAddresses(&spec)
+	}
 	b.warnUnsupported()
 	b.warnSingleStack()
 	// An unset public interface has its value already.

@@ -51,7 +51,11 @@ func toBalancer(raw schema.LoadBalancer) (int64, *balancer.Balancer) {
 		target := toTarget(rawTarget)
 		b.Targets = append(b.Targets, target)
 		b.ExtraSlots += max(len(rawTarget.Targets)-1, 0)
-		b.Health = appendHealth(b.Health, target, rawTarget)
+		b.Health = appendHealth(b.Health, target, balancer.Target{}, rawTarget)
+		for _, rawServer := range rawTarget.Targets {
+			server := balancer.Target{Server: toTarget(rawServer).Server, UsePrivateIP: target.UsePrivateIP}
+			b.Selected, b.Health = append(b.Selected, server), appendHealth(b.Health, target, server, rawServer)
+		}
 	}
 	return b.ID, b
 }
@@ -102,19 +106,16 @@ func toTarget(raw schema.LoadBalancerTarget) balancer.Target {
 	}
 }
 
-// appendHealth counts the servers behind a label selector as that one target.
-func appendHealth(health []balancer.TargetHealth, target balancer.Target, raw schema.LoadBalancerTarget) []balancer.TargetHealth {
+func appendHealth(health []balancer.TargetHealth, target, selected balancer.Target, raw schema.LoadBalancerTarget) []balancer.TargetHealth {
 	for _, status := range raw.HealthStatus {
 		health = append(health, balancer.TargetHealth{
 			Target:     target,
+			Selected:   selected,
 			Port:       status.ListenPort,
 			Health:     balancer.Health(status.Status),
 			Detail:     ptr.Deref(status.Detail, ""),
 			HTTPStatus: ptr.Deref(status.HTTPStatusCode, 0),
 		})
-	}
-	for _, selected := range raw.Targets {
-		health = appendHealth(health, target, selected)
 	}
 	return health
 }

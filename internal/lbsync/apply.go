@@ -17,7 +17,7 @@ import (
 func (r *run) apply(ctx context.Context) error {
 	a, c, state := r.service.attempt, r.owner.balancer, r.request.State
 	w := newWrite(r.plan.Steps[0], r.plan.Balancer, state.Key, r.owner.key)
-	w.Warnings, w.serving, w.probe = r.plan.Warnings, state.Role == desired.Serve, a.isProbe(r.plan)
+	w.Warnings, w.serving, w.probe, w.external = r.plan.Warnings, state.Role == desired.Serve, a.isProbe(r.plan), r.plan.External
 	if w.waits(w, &c.late) {
 		a.postpone(w.Step)
 		return nil
@@ -48,13 +48,8 @@ func (r *run) announceAndSend(ctx context.Context, w *write) error {
 		return nil
 	}
 	defer done()
-	if w.announced(w) {
-		if err := r.request.Announce(); err != nil {
-			return err
-		}
-	}
-	if _, deletes := w.Step.(plan.Delete); deletes && r.request.AnnounceDelete != nil {
-		r.request.AnnounceDelete()
+	if err := r.announce(w); err != nil {
+		return err
 	}
 	endTrial, stillValid := r.awaitTrial(ctx, w)
 	defer endTrial()
@@ -79,6 +74,24 @@ func (r *run) announceAndSend(ctx context.Context, w *write) error {
 	}
 	a.sent = w
 	return r.collect(ctx)
+}
+
+// announce stores in the Service's status what the next process has to know of a write.
+func (r *run) announce(w *write) error {
+	if external := r.plan.Remember; !external.IsEmpty() && r.request.State.Role == desired.Serve {
+		if err := r.request.Remember(external); err != nil {
+			return err
+		}
+	}
+	if w.announced(w) {
+		if err := r.request.Announce(); err != nil {
+			return err
+		}
+	}
+	if _, deletes := w.Step.(plan.Delete); deletes && r.request.AnnounceDelete != nil {
+		r.request.AnnounceDelete()
+	}
+	return nil
 }
 
 // collect takes the outcome of the sent step, if its action has finished. An error ends the sync.

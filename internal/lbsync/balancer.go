@@ -24,6 +24,8 @@ type write struct {
 	// serving says that the sender wants the balancer to carry traffic.
 	serving bool
 	probe   bool
+	// external says that another tool made the balancer.
+	external bool
 	// action is set once Hetzner has accepted the step.
 	action *hetzner.Action
 }

@@ -6,7 +6,6 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
-	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/resolve"
 	"robotlb/internal/slicex"
@@ -99,10 +98,10 @@ func (r *run) settleTime() time.Duration {
 	return max(settleTime(wanted), r.service.checks.heldSettleTime)
 }
 
-func (c *checkTimes) notePlan(p resolve.Decision, key balancer.Key) {
+func (c *checkTimes) notePlan(p resolve.Decision, state desired.State) {
 	c.failed, c.heldSettleTime = p.FailedChecks, 0
 	// A test does not wait for the check that it is to replace.
-	if b := owner.PartOf(p.Result, key); b != nil && !p.Result.HasTests() {
+	if b := state.PartOf(p.Result); b != nil && !p.Result.HasTests() {
 		c.heldSettleTime = settleTime(b.Listeners)
 	}
 }
@@ -120,7 +119,7 @@ func (r *run) checksPending(readAt time.Time) bool {
 
 // assessHealth returns nil unless the last plan found listeners of the Service.
 func (r *run) assessHealth() *balancer.HealthReport {
-	b, spec, c := owner.PartOf(r.plan.Balancer, r.request.State.Key), r.request.State.Spec, &r.service.checks
+	b, spec, c := r.request.State.PartOf(r.plan.Balancer), r.request.State.Spec, &r.service.checks
 	if b == nil || len(b.Listeners) == 0 {
 		return nil
 	}

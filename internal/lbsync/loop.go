@@ -187,7 +187,7 @@ func (r *run) notePlan() {
 		return
 	}
 	p.availability.notePlan(r.plan)
-	p.checks.notePlan(r.plan, r.request.State.Key)
+	p.checks.notePlan(r.plan, r.request.State)
 	if r.request.State.Role == desired.Release && !r.request.State.Group.IsZero() {
 		return
 	}

@@ -22,7 +22,7 @@ func (p *provenNodes) note(b *balancer.Balancer, spec desired.Spec, nodes map[ba
 		return
 	}
 	results, proven := b.IndexHealth(), provenNodes{}
-	for _, target := range b.Targets {
+	for _, target := range b.Reached() {
 		if node := nodes[target]; node != nil {
 			proven[node.Name] = (*p)[node.Name] || results.Of(target, spec.Ports[i].Port) == balancer.Healthy
 		}

@@ -36,6 +36,8 @@ type Request struct {
 	// Announce is called before a write that could leave a duplicate, an orphan or no targets
 	// if it arrived after a crash. It stores a sign for the next process. An error stops the write.
 	Announce func() error
+	// Remember stores what a write to another tool's balancer is about to make the Service's. An error stops the write.
+	Remember func(owner.External) error
 	// AnnounceDelete is called before the balancer is deleted. It may be nil.
 	AnnounceDelete func()
 	// ConfirmMember asks the API server whether another member of the group is still what the State took it for. One that the

@@ -43,7 +43,7 @@ var traitsByKind = map[reflect.Type]traits{
 	reflect.TypeFor[plan.Create]():            {ownership, always, anyTime, createWaits, always, nameTaken},
 	reflect.TypeFor[plan.Delete]():            {ownership, ifShared, anyTime, deleteWaits, never, balancerGone},
 	reflect.TypeFor[plan.SetLabels]():         {ownership, ifOwnerChanges, ifFinal, labelsWait, adopts, asApplied},
-	reflect.TypeFor[plan.AddTarget]():         {targets, never, anyTime, refillWaits, never, asApplied},
+	reflect.TypeFor[plan.AddTarget]():         {targets, ifExternal, anyTime, refillWaits, never, asApplied},
 	reflect.TypeFor[plan.RemoveTarget]():      {targets, ifServing, ifCouldEmpty, removalWaits, never, asApplied},
 	reflect.TypeFor[plan.AddListener]():       {configuration, ifShared, anyTime, newListenerWaits, never, listenerSet},
 	reflect.TypeFor[plan.UpdateListener]():    {configuration, ifShared, anyTime, portWaits, never, listenerSet},
@@ -83,6 +83,9 @@ func noWait(*write, *lateWrites) bool     { return false }
 
 // ifShared is for a write that could hit another member by the time that it arrives.
 func ifShared(w *write) bool { return w.owner.shared() }
+
+// ifExternal is for a write that nothing would undo if it arrived after the Service has left another tool's balancer.
+func ifExternal(w *write) bool { return w.external }
 
 // ifServing is for a write that could leave no targets, which a release wants anyway.
 func ifServing(w *write) bool { return w.serving }

@@ -58,6 +58,7 @@ const (
 	NoUsablePort       Reason = "NoUsablePort"
 	TooManyPorts       Reason = "TooManyPorts"
 	PortTaken          Reason = "PortTaken"
+	PortNotGranted     Reason = "PortNotGranted"
 	NoTargets          Reason = "NoTargets"
 	TargetRefused      Reason = "TargetRefused"
 	ImmutableSetting   Reason = "ImmutableSetting"
@@ -143,7 +144,7 @@ var Reference = []Entry{
 	{PolicyUnusable, Failure, "robotlb has had [no usable policy](multi-tenancy.md#without-a-usable-policy) since it started. The targets follow the nodes, every setting stays as it is, nothing is created or opened, and a deletion waits.", "Correct the policy file. robotlb's log names the cause."},
 	{BalancerConflict, Failure, "A balancer that is not this Service's has the name or the address that the Service asks for; Hetzner's cloud controller manager serves the Service; or `ROBOTLB_REPLACE_HCCM` was turned off after robotlb took the Service over.", "Follow the message: choose another name with `robotlb/balancer`, hand the balancer over, or leave the Service to one controller."},
 	{BalancersMissing, Failure, "The balancers of several Services are missing from the token's project, and it has none of this cluster's. The token may be another project's, so no balancer is created and the Services keep their addresses.", "Give robotlb the right project's token. If the balancers are really gone, set `robotlb/allow-address-change: \"true\"` on one Service that reports this. One that was set earlier does not count."},
-	{SharingRefused, Failure, "The Service would be exposed on [the shared balancer](sharing.md#balancer-wide-settings), or could not be reached through it: it asks for a private balancer or another network, or has no IPv4 nodePorts. It gets no new listener, and with `robotlb/lb-public-interface: \"false\"` its public ones close.", "Give it the settings in the message, or another balancer."},
+	{SharingRefused, Failure, "The Service would be exposed on [the shared balancer](sharing.md#balancer-wide-settings), or could not be reached through it: it asks for a private balancer or another network, or has no IPv4 nodePorts. It gets no new listener, and with `robotlb/lb-public-interface: \"false\"` its public ones close. Or the balancer in `robotlb/guest-of` does not exist, or [cannot take guests](guests.md#limits).", "Give it the settings in the message, or another balancer."},
 	{NetworkNotFound, Failure, "The project has no such network.", "Correct `robotlb/lb-network` or `ROBOTLB_DEFAULT_NETWORK`, or create the network."},
 	{NetworkUnusable, Failure, "The balancer cannot join the network: it is in another zone, has no cloud subnet, or the private address or subnet asked for is not available.", "Correct the location, the subnet or the address that the message names."},
 	{UnknownType, Failure, "Hetzner offers no such balancer type.", "Use one of the types in the message, or `auto`."},
@@ -162,6 +163,7 @@ var Reference = []Entry{
 	{NoUsablePort, Degrading, "No port is TCP with a nodePort and a protocol other than `none`. No balancer is created; an existing one keeps its address but loses its listeners, and the status is cleared.", "Add a TCP port, or let Kubernetes allocate nodePorts."},
 	{TooManyPorts, Degrading, "The balancer's type holds fewer listeners than the Service has ports. Those that fit are served.", "Set `robotlb/balancer-type` to a larger type or to `auto`. Past the largest type, move ports to a second Service, or set `robotlb/lb-protocol.<port>: none`."},
 	{PortTaken, Degrading, "Another Service holds a port on the shared balancer. The other ports are served, and the Service gets this one when it is free.", "Use another port, or another balancer."},
+	{PortNotGranted, Degrading, "The balancer in `robotlb/guest-of` has not [granted](guests.md) a port to the Service. The other ports are served.", "Have its owner add the labels in the message."},
 	{NoTargets, Degrading, "No node qualifies as a target. The balancer keeps the targets that it has.", "Follow the message: it says what ruled the nodes out."},
 	{TargetRefused, Degrading, "Hetzner refuses some nodes as targets. The others are used, and robotlb keeps retrying.", "Follow the message. Usually the node is outside the vSwitch subnet, or its server belongs to another account."},
 	{ImmutableSetting, Degrading, "The Service asks for a location, zone or address that the balancer does not have. Hetzner cannot change these, and robotlb never re-creates a balancer.", "Change the setting back, or delete and re-create the Service if a new address is acceptable."},

@@ -14,9 +14,12 @@ type Basis int
 const (
 	// ByUID means that it carries the Service's UID.
 	ByUID Basis = iota
-	// ByHCCMLabel means that it carries the Service's UID in HCCM's label, and no label of robotlb's.
+	// ByHCCMLabel means that it carries the Service's UID in HCCM's label, and no label of robotlb's. Once another
+	// tool has erased that label, the Service's Externals stand in for it.
 	// It counts only for a Service that is served as HCCM would.
 	ByHCCMLabel
+	// ByGrant means that the Service is a guest there.
+	ByGrant
 	// ByServiceName means that it was, in this cluster, the balancer of an
 	// earlier Service of the same namespace and name.
 	ByServiceName
@@ -28,7 +31,7 @@ const (
 )
 
 // Owns reports whether the evidence names this very Service, and not just one of its name.
-func (basis Basis) Owns() bool { return basis <= ByHCCMLabel }
+func (basis Basis) Owns() bool { return basis <= ByGrant }
 
 // Match is a balancer that a Service may use.
 type Match struct {
@@ -62,11 +65,15 @@ func (id Identity) Find(all []*balancer.Balancer) (Match, bool) {
 
 func (id Identity) matches(basis Basis, b *balancer.Balancer) bool {
 	owner := id.Owner
+	if owner.Guests || basis == ByGrant {
+		return basis == ByGrant && owner.Guests && b.ID == owner.Host
+	}
 	switch basis {
 	case ByUID:
-		return owner.UID != "" && b.Labels[LabelServiceUID] == owner.UID
+		// Where the listeners still lead to the Service, HCCM has not passed the balancer on, whatever its label suggests.
+		return owner.UID != "" && b.Labels[LabelServiceUID] == owner.UID && (!passedOnByHCCM(b) || id.forwardedBy(b))
 	case ByHCCMLabel:
-		return owner.AsHCCM && unlabelled(b) && b.Labels[LabelHCCM] == owner.UID
+		return owner.AsHCCM && unlabelled(b) && (b.Labels[LabelHCCM] == owner.UID || !HasHCCMLabel(b) && id.Externals.Of(b.ID).Whole && !id.becomesGuestOn(b))
 	case ByServiceName:
 		return InCluster(b, owner.Cluster) && owner.namedIn(b.Labels) && !HandedOver(b)
 	case ByClusterName:
@@ -80,8 +87,8 @@ func (id Identity) wasRusts(b *balancer.Balancer) bool {
 	return !id.Owner.AsHCCM && !id.Owner.Shared && unlabelled(b) && id.publishes(b) && !id.isHCCMs(b) && slices.Contains(id.rustNames(), b.Name)
 }
 
-// ShownUnlabelled returns a balancer without robotlb's labels whose address is in the Service's status, or nil.
+// ShownUnlabelled returns a balancer without robotlb's labels whose address is in the Service's status, or nil. It leaves out a host.
 func (id Identity) ShownUnlabelled(all []*balancer.Balancer) *balancer.Balancer {
-	found, _ := slicex.Find(all, func(b *balancer.Balancer) bool { return unlabelled(b) && id.publishes(b) })
+	found, _ := slicex.Find(all, func(b *balancer.Balancer) bool { return unlabelled(b) && id.publishes(b) && !id.mayHaveBeenGuestOn(b) })
 	return found
 }

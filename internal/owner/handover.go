@@ -82,7 +82,7 @@ func numberHandOver(r Record, labels balancer.Labels) balancer.Labels {
 // LostTo returns the balancer that has the Service's address and is now another Service's, or nil.
 // It is for a Service that has no balancer.
 func (id Identity) LostTo(all []*balancer.Balancer) *balancer.Balancer {
-	found, _ := slicex.Find(all, func(b *balancer.Balancer) bool { return b.Labels.Has(LabelClusterID) && id.Had(b) })
+	found, _ := slicex.Find(all, func(b *balancer.Balancer) bool { return b.Labels.Has(LabelClusterID) && !unlabelled(b) && id.Had(b) })
 	return found
 }
 

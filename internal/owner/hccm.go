@@ -36,14 +36,54 @@ var anyHCCMName = regexp.MustCompile(`^a[0-9a-f]{31}$`)
 // clockSkew is how far Hetzner's clock may be behind the cluster's.
 const clockSkew = 5 * time.Second
 
-// IsExternal reports whether a balancer that HCCM used for the Service was made by another tool. HCCM
-// adds no other label and no label selector, and creates no balancer ahead of its Service.
+// IsExternal reports whether a balancer that HCCM used for the Service was made by another tool. HCCM adds no other
+// label and no label selector, and creates no balancer ahead of its Service. Those signs can go, so the finding is stored.
 func (id Identity) IsExternal(b *balancer.Balancer) bool {
-	if !id.matches(ByHCCMLabel, b) || anyHCCMName.MatchString(b.Name) {
+	switch {
+	case !id.matches(ByHCCMLabel, b) || passedOnByHCCM(b):
 		return false
+	case id.Externals.Of(b.ID).Whole:
+		return true
 	}
-	return len(b.Labels) > 1 || slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return t.Selector != "" }) ||
-		b.Created.Add(clockSkew).Before(id.Created)
+	return !anyHCCMName.MatchString(b.Name) && (len(b.Labels) > 1 || b.Created.Add(clockSkew).Before(id.Created) ||
+		slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return !t.IsNode() }))
+}
+
+// passedOnByHCCM reports whether HCCM has given the balancer to another Service since robotlb labelled it. robotlb
+// leaves no other UID than the owner's in HCCM's label, and no listener on a balancer that it retains.
+func passedOnByHCCM(b *balancer.Balancer) bool {
+	labels := b.Labels
+	switch {
+	case !labels.Has(LabelHCCM) || !labels.Has(LabelClusterID) || HandedOver(b) || labels.Has(markerLabel(LabelHCCM)):
+		return false
+	case !labels.Has(LabelServiceUID):
+		return len(b.Listeners) > 0
+	}
+	// In format version 2, a hand-over left the previous owner's UID there.
+	return labels[LabelHCCM] != labels[LabelServiceUID] && (labels.Has(LabelAsHCCM) || !labels.Has(LabelHandOver))
+}
+
+// MayServeAnother reports whether HCCM may be using the Service's balancer for another Service. Its label does
+// not show that, because versions up to 1.35 leave it as it is on a balancer that they find by name.
+func (id Identity) MayServeAnother(b *balancer.Balancer) bool {
+	return HasHCCMLabel(b) && !HandedOver(b) && !id.forwardedBy(b)
+}
+
+// CheckOthers returns a *notice.Problem if HCCM uses the Service's balancer for one of the other Services.
+func (id Identity) CheckOthers(b *balancer.Balancer, others []*Service) error {
+	user, found := slicex.Find(others, func(other *Service) bool {
+		return other.HCCMFinalizer && other.isFoundByHCCM(b) && slices.ContainsFunc(b.Listeners, other.wouldHave)
+	})
+	if !found {
+		return nil
+	}
+	name := "Service " + user.Key().String()
+	if id.Tenant && user.Owner.Namespace != id.Owner.Namespace {
+		name = "another Service"
+	}
+	return notice.Stop(notice.BalancerConflict,
+		"Hetzner's cloud controller manager uses this Service's balancer for %s, so robotlb leaves it alone. "+
+			"Hand the balancer over to that Service, or give that one another balancer.", name)
 }
 
 // isHCCMs reports whether HCCM made or took the balancer, for any Service.
@@ -95,7 +135,7 @@ func (id Identity) CheckHCCM(all []*balancer.Balancer) error {
 	if found {
 		return nil
 	}
-	if b := balancer.Named(all, id.HCCM.Name); id.HCCM.Name != "" && b != nil && unlabelled(b) {
+	if b := balancer.Named(all, id.HCCM.Name); id.HCCM.Name != "" && b != nil && (unlabelled(b) || id.sharedUnderHCCM(b)) {
 		return id.hccmConflict(b)
 	}
 	if id.HCCM.Accepted && !id.Owner.AsHCCM {
@@ -104,6 +144,11 @@ func (id Identity) CheckHCCM(all []*balancer.Balancer) error {
 				"If robotlb is to serve it, set ROBOTLB_REPLACE_HCCM=true, or remove its load-balancer.hetzner.cloud/ annotations and change robotlb/reconcile-at.")
 	}
 	return nil
+}
+
+// sharedUnderHCCM reports whether HCCM gave the Service a balancer that robotlb has since labelled for another.
+func (id Identity) sharedUnderHCCM(b *balancer.Balancer) bool {
+	return id.HCCM.Accepted && ServedAsHCCM(b) && !EverHandedOver(b) && id.HasAddress()
 }
 
 func (id Identity) hccmConflict(b *balancer.Balancer) error {

@@ -28,6 +28,9 @@ type Owner struct {
 	AsHCCM bool
 	// Shared says that the owner is a Group.
 	Shared bool
+	// Guests and Host are those of the Group.
+	Guests bool  `json:",omitempty"`
+	Host   int64 `json:",omitempty"`
 }
 
 // Identity holds everything that decides which balancer belongs to a Service.
@@ -43,6 +46,11 @@ type Identity struct {
 	// evidence that a balancer is the Service's.
 	LastAddress netip.Addr `json:"-"`
 	HCCM        HCCMSigns  `json:"-"`
+	// NodePorts are the TCP ports that the nodes open for it.
+	NodePorts []int     `json:"-"`
+	Externals Externals `json:"-"`
+	// GuestOf is the value of robotlb/guest-of.
+	GuestOf string `json:"-"`
 	// Tenant says that a rule of the policy covers the namespace, so messages must show nothing of other namespaces.
 	Tenant bool
 	// Created is when the Service was.
@@ -62,6 +70,11 @@ func (id Identity) Addresses() []netip.Addr {
 
 func (id Identity) publishes(b *balancer.Balancer) bool {
 	return slices.Contains(id.Published, b.Address()) || b.Public && slices.Contains(id.Published, b.IPv6.IP)
+}
+
+// forwardedBy reports whether one of the balancer's listeners leads to a nodePort of the Service.
+func (id Identity) forwardedBy(b *balancer.Balancer) bool {
+	return slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool { return slices.Contains(id.NodePorts, l.NodePort) })
 }
 
 // MustNotSee reports whether a message for the Service has to leave the balancer out, because it may be another tenant's.

@@ -12,6 +12,8 @@ type Leftovers struct {
 	Retained []Leftover
 	// Orphans lost their Service without robotlb's clean-up, in this cluster or in an earlier one on its nodes.
 	Orphans []Leftover
+	// External were made by another tool, and are empty since the Service that HCCM used them for has gone.
+	External []Leftover
 }
 
 // Leftover is one of the Leftovers.
@@ -30,6 +32,10 @@ func (s Survey) Leftovers() (Leftovers, Lookups) {
 	r, wanted := &reach{Survey: s}, s.wanted()
 	for _, b := range s.Balancers {
 		switch {
+		case unlabelled(b):
+			if HasHCCMLabel(b) && len(b.Listeners) == 0 && !s.isInUse(b) {
+				leftovers.External = append(leftovers.External, Leftover{Balancer: b, Doubtful: true})
+			}
 		// One that was handed over may belong to a Service of any cluster.
 		case wanted[b.ID] || !b.Labels.Has(LabelClusterID) || HandedOver(b) || s.isInUse(b):
 		case Retained(b):
@@ -40,7 +46,7 @@ func (s Survey) Leftovers() (Leftovers, Lookups) {
 			leftovers.Orphans = append(leftovers.Orphans, Leftover{Balancer: b})
 		default:
 			others := r.otherTargets(b, false)
-			if len(others) < len(b.Targets) && !slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool { return !r.leadsHere(b, l, false) }) {
+			if len(others) < len(b.Reached()) && !slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool { return !r.leadsHere(b, l, false) }) {
 				leftovers.Orphans = append(leftovers.Orphans, Leftover{Balancer: b, OfEarlierCluster: true, Doubtful: len(others) > 0 || EverHandedOver(b)})
 			}
 		}

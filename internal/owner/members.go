@@ -14,7 +14,7 @@ import (
 
 // OfGroup returns the owner of a group's balancer. Its UID is derived, so it is the same whichever members exist.
 func OfGroup(g balancer.Group, cluster Cluster) Owner {
-	return Owner{Cluster: cluster, Namespace: g.Namespace, Name: g.Name, UID: "shared-" + longDigest(cluster.ID+"/"+g.Namespace+"/"+g.Name), Shared: true}
+	return Owner{Cluster: cluster, Namespace: g.Namespace, Name: g.Name, UID: "shared-" + longDigest(cluster.ID+"/"+g.Namespace+"/"+g.Name), Shared: true, Guests: g.Guests, Host: g.Host}
 }
 
 // longDigest is long enough that no tenant can find another text with the same hash.

@@ -50,8 +50,8 @@ type Placing struct {
 	// Refused says that the Service may not join the group that it names.
 	Refused   bool
 	Releasing bool
-	// Ports and NodePorts are those of TCP.
-	Ports, NodePorts []int
+	// Ports are those of TCP.
+	Ports []int
 	// MaxBalancers is the limit of the Service's namespace, or nil.
 	MaxBalancers *int
 
@@ -61,10 +61,12 @@ type Placing struct {
 	RestrictsSources, ShunsPublic bool
 }
 
-// currentBalancer is a balancer that carries the Service's name, as its owner or as a member.
+// currentBalancer is a balancer that carries the Service's name, as its owner, a member or a guest.
 type currentBalancer struct {
 	group balancer.Group
 	match Match
+	// part has only the Service's listeners.
+	part *balancer.Balancer
 	// alone says that the balancer would go with the Service.
 	alone bool
 	// published says that the Service shows its address.
@@ -83,15 +85,18 @@ func (in Placing) current(id Identity, all []*balancer.Balancer) []currentBalanc
 	if match, has := id.Find(all); has && !Retained(match.Balancer) {
 		b := match.Balancer
 		found = append(found, currentBalancer{
-			match: match, alone: true, published: id.Had(b), inUse: true,
+			match: match, part: b, alone: true, published: id.Had(b), inUse: true,
 			convertible: match.Basis != ByHCCMLabel && !InTransit(b) && len(match.Duplicates) == 0,
 		})
 	}
 	for _, b := range all {
 		if HasMember(b, id.Owner.Cluster, id.Owner.Key()) {
 			found = append(found, in.membership(id, b))
+		} else if id.isGuestOn(b) {
+			found = append(found, currentBalancer{group: balancer.GuestsOf(b.ID), match: Match{Balancer: b}, part: id.GuestOn(b).PartOf(b), published: id.Had(b), inUse: true})
 		}
 	}
+	in.Group = id.FindHost(in.Group, all)
 	if i := in.shown(id, found); i >= 0 {
 		found[i].published, found[i].inUse = true, true
 		found[0], found[i] = found[i], found[0]
@@ -108,11 +113,10 @@ func (in Placing) shown(id Identity, has []currentBalancer) int {
 	}
 	// Balancers in two networks can have the same private address. The status then cannot show that a move is
 	// done, so it is done once the ports are open.
-	key := id.Owner.Key()
 	return max(i, slices.IndexFunc(has, func(t currentBalancer) bool {
-		return t.published && t.group == in.Group && in.AllowAddressChange && !slices.ContainsFunc(PartOf(has[i].match.Balancer, key).Listeners, func(old balancer.Listener) bool {
-			_, open := PartOf(t.match.Balancer, key).Listener(old.Port)
-			return !open && slices.Contains(in.NodePorts, old.NodePort)
+		return t.published && t.group == in.Group && in.AllowAddressChange && !slices.ContainsFunc(has[i].part.Listeners, func(old balancer.Listener) bool {
+			_, open := t.part.Listener(old.Port)
+			return !open && slices.Contains(id.NodePorts, old.NodePort)
 		})
 	}))
 }
@@ -133,6 +137,7 @@ func (in Placing) membership(id Identity, b *balancer.Balancer) currentBalancer 
 
 // Place says which balancer the Service is on, and which move is under way.
 func (in Placing) Place(id Identity, all []*balancer.Balancer) Placement {
+	in.Group = id.FindHost(in.Group, all)
 	has := in.current(id, all)
 	// To ask for a former balancer again is to begin a move back.
 	isLeft := func(t currentBalancer) bool {
@@ -193,6 +198,8 @@ func (in Placing) move(id Identity, old currentBalancer, arrived bool, all []*ba
 	if !in.Group.IsZero() {
 		_, exists = id.In(in.Group).Find(all)
 	}
+	// No balancer becomes a host by labels of robotlb's.
+	exists = exists || in.Group.Guests
 	switch {
 	case !exists && old.convertible:
 		return in.convert(id, old, all)

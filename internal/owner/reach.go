@@ -42,12 +42,12 @@ func (r *reach) leadsHere(b *balancer.Balancer, l balancer.Listener, ownTargets 
 	others := r.otherTargets(b, ownTargets)
 	health := b.IndexHealth()
 	mayWork := func(t balancer.Target) bool { return health.Of(t, l.Port) != balancer.Unhealthy }
-	return len(others) < len(b.Targets) && (ownTargets || !slices.ContainsFunc(others, mayWork))
+	return len(others) < len(b.Reached()) && (ownTargets || !slices.ContainsFunc(others, mayWork))
 }
 
 // otherTargets lists those that are not known to be nodes.
 func (r *reach) otherTargets(b *balancer.Balancer, ownTargets bool) []balancer.Target {
-	return slicex.Without(b.Targets, func(t balancer.Target) bool {
+	return slicex.Without(b.Reached(), func(t balancer.Target) bool {
 		if t.Server != 0 {
 			return r.isNodesServer(t.Server, ownTargets)
 		}

@@ -8,16 +8,17 @@ import (
 
 // InCluster reports whether robotlb labelled the balancer in this cluster.
 func InCluster(b *balancer.Balancer, cluster Cluster) bool {
-	return cluster.ID != "" && b.Labels[LabelClusterID] == cluster.ID
+	return cluster.ID != "" && b.Labels[LabelClusterID] == cluster.ID && !passedOnByHCCM(b)
 }
 
 // Retained reports whether the balancer was kept after its Service was deleted, and has no new owner yet.
 func Retained(b *balancer.Balancer) bool {
-	return b.Labels.Has(LabelRetained) && !b.Labels.Has(LabelServiceUID)
+	return b.Labels.Has(LabelRetained) && !b.Labels.Has(LabelServiceUID) && !passedOnByHCCM(b)
 }
 
+// unlabelled reports whether the balancer has no labels of robotlb's that still count.
 func unlabelled(b *balancer.Balancer) bool {
-	return !b.Labels.Has(LabelServiceUID) && !b.Labels.Has(LabelClusterID)
+	return !b.Labels.Has(LabelServiceUID) && !b.Labels.Has(LabelClusterID) || passedOnByHCCM(b)
 }
 
 // ServedUnder reports whether the balancer was last reconciled for a Service of this class. The

@@ -30,6 +30,8 @@ type Record struct {
 	// MayLabel is false for a balancer that another tool made, which would erase the labels.
 	// MayDelete is false for that too, and where the evidence is only enough to adopt a balancer.
 	MayLabel, MayDelete bool
+	// Grant is all that robotlb may do for guests.
+	Grant Grant
 
 	// labels are the balancer's, or those that it is to get.
 	labels balancer.Labels
@@ -45,6 +47,10 @@ func (id Identity) Record(all []*balancer.Balancer) Record {
 func (id Identity) RecordOf(match Match) Record {
 	r, b := Record{Match: match, Owner: id.Owner, MayLabel: true}, match.Balancer
 	if b == nil {
+		return r
+	}
+	if match.Basis == ByGrant {
+		r.MayLabel, r.Use, r.Grant = false, Live, GrantOf(b, id.Owner.Cluster)
 		return r
 	}
 	r.labels, r.MayLabel = b.Labels, !id.IsExternal(b)
@@ -83,6 +89,9 @@ func (r Record) Owned() bool { return r.Balancer != nil && r.Basis.Owns() }
 // MayChange reports whether the labels let robotlb write listeners and targets.
 func (r Record) MayChange() bool { return !r.MayLabel || r.labels[LabelServiceUID] == r.Owner.UID }
 
+// MayAddTargets is false for guests, unless the balancer's owner has granted that.
+func (r Record) MayAddTargets() bool { return r.Basis != ByGrant || r.Grant.Targets }
+
 // MayRemoveServers reports whether robotlb is in charge of the server targets. Otherwise they were added by hand.
 func (r Record) MayRemoveServers() bool { return r.marks(MarkerServerTargets) }
 
@@ -92,8 +101,11 @@ func (r Record) MayOrderCertificates() bool { return r.marks(MarkerCertificates)
 // MayChangeReverseDNS reports whether robotlb is in charge of a reverse DNS name, so that it may set or reset it.
 func (r Record) MayChangeReverseDNS(name string) bool { return r.labels.Has(MarkerReverseDNS(name)) }
 
-// marks is always true of another tool's balancer. That can have no marker, and there robotlb is in charge of what HCCM was.
-func (r Record) marks(marker string) bool { return !r.MayLabel || r.labels.Has(marker) }
+// marks is always true of another tool's balancer that HCCM used. That can have no marker, and there robotlb is in charge of what HCCM was.
+func (r Record) marks(marker string) bool { return r.Whole() || r.labels.Has(marker) }
+
+// Whole reports whether the balancer is another tool's, and all its ports and nodes are the Service's.
+func (r Record) Whole() bool { return !r.MayLabel && r.Basis != ByGrant }
 
 // Membership returns who holds what on a shared balancer.
 func (r Record) Membership() Membership { return MembershipIn(r.labels) }

@@ -30,8 +30,7 @@ func MayLeadAstray(all []*balancer.Balancer, recipient *Service) bool {
 
 // isSuspect leaves out a retained balancer, because robotlb has removed its own listeners from that.
 func isSuspect(b *balancer.Balancer, l balancer.Listener, recipient *Service, all []*balancer.Balancer) bool {
-	return slices.Contains(recipient.NodePorts, l.NodePort) && (b.Labels.Has(LabelClusterID) || b.Labels.Has(LabelHCCM)) &&
-		!Retained(b) && (!recipient.holds(b, l) || recipient.isExposedBy(b, all))
+	return slices.Contains(recipient.NodePorts, l.NodePort) && !Retained(b) && (!recipient.holds(b, l) || recipient.isExposedBy(b, all))
 }
 
 // Strays returns the listeners that must be closed because they lead to the recipient. This is the
@@ -41,7 +40,7 @@ func (s Survey) Strays(recipient *Service) ([]Stray, Lookups) {
 	r := &reach{Survey: s}
 	for _, b := range s.Balancers {
 		for _, l := range b.Listeners {
-			if !isSuspect(b, l, recipient, s.Balancers) || !s.isRobotlbs(b) {
+			if !isSuspect(b, l, recipient, s.Balancers) || !s.isRobotlbs(b, l) {
 				continue
 			}
 			stray := Stray{Balancer: b, Listener: l, Recipient: recipient, Forbidden: recipient.holds(b, l), Holder: s.holderOf(b, l)}

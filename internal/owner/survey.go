@@ -18,8 +18,6 @@ type Survey struct {
 // Service is what a Survey knows of a Service of any type or class.
 type Service struct {
 	Identity
-	// NodePorts are the TCP ports that the nodes open for it.
-	NodePorts []int
 	// LoadBalancer says that this is its type. Then Ports holds the nodePort of each TCP port.
 	LoadBalancer bool
 	Ports        map[int]int
@@ -48,8 +46,11 @@ func (s *Service) wouldHave(l balancer.Listener) bool { return s.Ports[l.Port] =
 // holds reports whether a listener is meant for the Service. Its annotations have no say in that.
 func (s *Service) holds(b *balancer.Balancer, l balancer.Listener) bool {
 	owner := s.Owner
-	if owner.UID != "" && ServiceUID(b) == owner.UID || s.isFoundByHCCM(b) {
+	if owner.UID != "" && ServiceUID(b) == owner.UID || s.isFoundByHCCM(b) || s.remembers(b, l) {
 		return true
+	}
+	if granted := GrantOf(b, owner.Cluster).Ports[l.Port]; granted != "" {
+		return granted == HolderFor(s.Key())
 	}
 	if !b.Labels.Has(LabelShared) {
 		isPrevious := owner.UID != "" && b.Labels[LabelClaimedUID] == owner.UID
@@ -57,6 +58,12 @@ func (s *Service) holds(b *balancer.Balancer, l balancer.Listener) bool {
 		return isPrevious || owner.namedIn(b.Labels) && (!InCluster(b, owner.Cluster) || s.Adopts || s.LoadBalancer && ServedUnder(b, owner.Class))
 	}
 	return s.holdsAsMember(b, l)
+}
+
+// remembers reports whether the Service's status has the listener, on a balancer that has not passed to a controller since.
+func (s *Service) remembers(b *balancer.Balancer, l balancer.Listener) bool {
+	stored := s.Externals.Of(b.ID)
+	return unlabelled(b) && stored.Has(l) && (!stored.Whole || !HasHCCMLabel(b) && !b.Labels.Has(LabelGuestCluster))
 }
 
 func (s *Service) holdsAsMember(b *balancer.Balancer, l balancer.Listener) bool {
@@ -100,11 +107,13 @@ func (s Survey) find(matches func(*Service) bool) *Service {
 	return found
 }
 
-// isRobotlbs reports whether the balancer's listeners are those of a robotlb, of this cluster or another.
-func (s Survey) isRobotlbs(b *balancer.Balancer) bool {
+// isRobotlbs reports whether a listener is that of a robotlb, of this cluster or another.
+func (s Survey) isRobotlbs(b *balancer.Balancer, l balancer.Listener) bool {
 	if unlabelled(b) {
-		// Another tool's balancer never gets robotlb's labels, so only its Service shows that robotlb writes the listeners.
-		return s.find(func(service *Service) bool { return service.TakenOver && b.Labels[LabelHCCM] == service.Owner.UID }) != nil
+		// Another tool's balancer never gets robotlb's labels, so only a grant or a Service shows that robotlb writes the listeners.
+		return GrantOf(b, s.Cluster).Ports[l.Port] != "" || s.find(func(service *Service) bool {
+			return service.TakenOver && b.Labels[LabelHCCM] == service.Owner.UID || service.remembers(b, l)
+		}) != nil
 	}
 	// Going back to HCCM leaves robotlb's labels in place.
 	return b.Labels.Has(LabelClusterID) && s.find(func(service *Service) bool {

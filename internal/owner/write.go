@@ -143,7 +143,8 @@ func claimed(l balancer.Labels, owner Owner) balancer.Labels {
 	switch {
 	case owner.AsHCCM:
 		labels[LabelHCCM] = owner.UID
-	case labels.Has(LabelAsHCCM):
+	case labels.Has(LabelAsHCCM) || labels[LabelHCCM] != owner.UID:
+		// HCCM would delete the balancer with the Service that its label names.
 		delete(labels, LabelHCCM)
 	}
 	mark(labels, LabelAsHCCM, owner.AsHCCM)

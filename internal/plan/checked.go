@@ -14,6 +14,12 @@ type checked struct {
 	current balancer.Listener
 }
 
+// targets includes the nodes that a label selector picks, since Hetzner checks each of them.
+func (c checked) targets() []balancer.Target {
+	b := c.simulated
+	return append(slices.Clip(b.Targets), slicex.Filter(b.Selected, func(t balancer.Target) bool { return c.node(t) != nil && !b.HasTarget(t) })...)
+}
+
 func (c checked) isHealthy(target balancer.Target) bool {
 	return c.attempt.takesForHealthy(c.results.Of(target, c.current.Port))
 }
@@ -29,11 +35,11 @@ func (c checked) shouldPass(target balancer.Target, onlyNodes bool) bool {
 
 // witnesses are the targets that pass the check and should go on doing so. Only they can show that another check is at fault.
 func (c checked) witnesses(onlyNodes bool) []balancer.Target {
-	return slicex.Filter(c.simulated.Targets, func(t balancer.Target) bool { return c.isHealthy(t) && c.shouldPass(t, onlyNodes) })
+	return slicex.Filter(c.targets(), func(t balancer.Target) bool { return c.isHealthy(t) && c.shouldPass(t, onlyNodes) })
 }
 
 func (c checked) passesAnywhere() bool {
-	return slices.ContainsFunc(c.simulated.Targets, func(t balancer.Target) bool { return c.results.Of(t, c.current.Port) == balancer.Healthy })
+	return slices.ContainsFunc(c.targets(), func(t balancer.Target) bool { return c.results.Of(t, c.current.Port) == balancer.Healthy })
 }
 
 // fails reports whether the check passes nowhere, and is not waiting for its first results.
@@ -42,7 +48,7 @@ func (c checked) fails() bool {
 		node := c.ownNode(t)
 		return t.IsNode() && (c.node(t) == nil || node != nil && node.CanServe()) && c.results.Of(t, c.current.Port) != balancer.Unhealthy
 	}
-	return !c.passesAnywhere() && (len(c.failingNodes()) > 0 || !slices.ContainsFunc(c.simulated.Targets, lacksResult))
+	return !c.passesAnywhere() && (len(c.failingNodes()) > 0 || !slices.ContainsFunc(c.targets(), lacksResult))
 }
 
 // isUnreachable reports whether the check passes nowhere, although nodes with ready Pods have had the time.
@@ -52,12 +58,12 @@ func (c checked) isUnreachable() bool {
 
 // isRecovering reports whether a quickened check has yet to put the first target back in service.
 func (c checked) isRecovering() bool {
-	return c.current.Check.IsQuickened() && !slices.ContainsFunc(c.simulated.Targets, c.isHealthy)
+	return c.current.Check.IsQuickened() && !slices.ContainsFunc(c.targets(), c.isHealthy)
 }
 
 // mayPass reports whether some target that should pass the check does, or has yet to have the time.
 func (c checked) mayPass(onlyNodes bool) bool {
-	return slices.ContainsFunc(c.simulated.Targets, func(t balancer.Target) bool {
+	return slices.ContainsFunc(c.targets(), func(t balancer.Target) bool {
 		return c.shouldPass(t, onlyNodes) && !c.hasFailed(t) && (t.IsNode() || c.results.Of(t, c.current.Port) != "")
 	})
 }
@@ -71,7 +77,7 @@ func (c checked) hasFailed(target balancer.Target) bool {
 
 // failingNodes returns the unhealthy targets of the nodes that should pass.
 func (c checked) failingNodes() []balancer.Target {
-	return slicex.Filter(c.simulated.Targets, func(t balancer.Target) bool {
+	return slicex.Filter(c.targets(), func(t balancer.Target) bool {
 		return c.results.Of(t, c.current.Port) == balancer.Unhealthy && c.shouldPass(t, true)
 	})
 }
@@ -82,7 +88,7 @@ func (c checked) misleads() bool {
 		node := c.ownNode(t)
 		return node != nil && node.Standby && c.results.Of(t, c.current.Port) == balancer.Healthy
 	}
-	return slices.ContainsFunc(c.simulated.Targets, passesWithoutPod) ||
+	return slices.ContainsFunc(c.targets(), passesWithoutPod) ||
 		c.goal.HandedOver && !c.current.ChecksNodePort() && len(c.witnesses(true)) == 0 && len(c.witnesses(false)) > 0
 }
 

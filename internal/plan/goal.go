@@ -18,7 +18,7 @@ type Goal struct {
 	// Confidential are the keys of the labels that a step's description leaves out.
 	Confidential []string
 
-	// Setup is for Serve, and Removal for the other ends.
+	// Setup is for Serve. The Removal comes first, whatever the end.
 	Setup
 	Removal Removal
 }
@@ -167,6 +167,8 @@ type Targets struct {
 	Public bool
 	// RemovesServers says that server targets are robotlb's to remove, as IP targets always are.
 	RemovesServers bool
+	// Fixed are targets that stay whatever their kind.
+	Fixed []balancer.Target
 	// Shared says that other Services send traffic to them too.
 	Shared bool
 	// FollowsAvailability is the least value of Plan.FollowsAvailability.
@@ -186,7 +188,7 @@ type Targets struct {
 
 // manages reports whether robotlb may remove the target. Label selectors always stay.
 func (t Targets) manages(target balancer.Target) bool {
-	return target.IP.IsValid() || target.Server != 0 && t.RemovesServers
+	return (target.IP.IsValid() || target.Server != 0 && t.RemovesServers) && !slices.Contains(t.Fixed, target)
 }
 
 // HasServers reports whether any of the nodes is a cloud server.

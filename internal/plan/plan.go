@@ -64,10 +64,8 @@ func To(goal Goal, snapshot Snapshot, attempt Attempt) Plan {
 	d := &draft{goal: goal, snapshot: snapshot, attempt: attempt, simulated: goal.Balancer}
 	d.plan.FailedChecks = attempt.FailedChecks
 	d.relabel(goal.First, false)
-	if goal.End == Serve {
+	if remove(d); goal.End == Serve {
 		serve(d)
-	} else {
-		remove(d)
 	}
 	p := d.plan
 	p.Balancer, p.Result, p.Awaits = goal.Balancer, d.simulated, waitFor(p.Deferred)

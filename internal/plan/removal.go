@@ -6,7 +6,7 @@ import (
 	"robotlb/internal/balancer"
 )
 
-// remove plans the ends other than Serve. Labels and the balancer itself go last, because they are
+// remove plans the Removal, and the ends other than Serve. Labels and the balancer itself go last, because they are
 // all that tells a later reconcile that something is left to clean up.
 func remove(d *draft) {
 	for _, listener := range d.goal.Removal.Listeners {

@@ -7,6 +7,7 @@ import (
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/sharing"
 )
@@ -18,6 +19,8 @@ type Decision struct {
 	Owned bool
 	// External says that another tool made the Balancer, so that it gets no label and is never deleted.
 	External bool
+	// Remember is what the Service's status must store of such a balancer before any step is made.
+	Remember owner.External
 	// Problem is a setting that cannot be applied. The steps leave that part of the
 	// balancer as it is, and the attempt fails with this once they are done.
 	Problem error
@@ -85,15 +88,21 @@ type resolution struct {
 func decide(state desired.State, members desired.Members, snapshot plan.Snapshot, attempt plan.Attempt) (Decision, error) {
 	in := input{sharing.Find(members, snapshot.Project), snapshot, attempt}
 	var r resolution
-	if state.Role == desired.Release {
+	switch conflict := state.CheckOthers(in.Record.Balancer); {
+	case conflict != nil && state.Role == desired.Release:
+		// The Service goes, and the balancer stays with the one that uses it.
+	case conflict != nil:
+		r = refused(conflict)
+	case state.Role == desired.Release:
 		r = release(in, state.Release)
-	} else {
+	default:
 		r = serve(in)
 	}
 	d := Decision{Plan: plan.Plan{Balancer: r.goal.Balancer}, Owned: r.owned, AddressLost: r.addressLost}
 	if r.fatal == nil && r.Needed&^snapshot.Loaded == 0 {
 		d.Plan = plan.To(r.goal, snapshot, attempt)
 		d.External, d.Problem, d.Leave, d.AddressLost = r.external, r.problem, r.leave, r.addressLost || d.ClosedToPublic
+		d.Remember = toRemember(in, d.Steps)
 		if r.Add(d.Report); r.served != nil {
 			d.Matched = r.served.matched
 			remark(in, &r, d.Plan)
@@ -111,7 +120,7 @@ func decide(state desired.State, members desired.Members, snapshot plan.Snapshot
 	rest, err := decide(state, members, snapshot, attempt)
 	// If the Service would be refused then, the steps to the interim goal are not made either.
 	if err == nil && rest.Balancer != nil {
-		rest.Balancer, rest.Owned, rest.Steps = d.Balancer, d.Owned, slices.Concat(d.Steps, rest.Steps)
+		rest.Balancer, rest.Owned, rest.Steps, rest.Remember = d.Balancer, d.Owned, slices.Concat(d.Steps, rest.Steps), d.Remember
 	}
 	return rest, err
 }

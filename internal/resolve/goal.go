@@ -47,12 +47,12 @@ func setGoal(in input, r *resolution, l layout) {
 	own := in.Self.Spec
 	r.goal.End, r.goal.Setup = plan.Serve, plan.Setup{
 		New: r.goal.New, Name: b.Name, Type: l.size, Algorithm: l.Algorithm, Protect: l.Protect, ReverseDNS: reverseDNS(l, record, b),
-		Public: l.Public, ForbidsPublic: own.ForbidsPublic() && len(own.Ports) > 0, Attachment: l.attachment,
+		Public: l.Public, ForbidsPublic: sharing.ForbidsPublic(in.Group, in.Self) && len(own.Ports) > 0, Attachment: l.attachment,
 		Listeners: listeners(in, l, labelled, &r.Reads), ListenersNetwork: sharing.FirstNetwork(in.Group),
 		NodePorts: own.NodePorts, HealthCheckNodePort: own.HealthCheckNodePort, OwnNodes: sharing.OwnNodes(in.Group), OthersChecks: sharing.OthersChecks(in.Group),
 		Targets: l.targets, HandedOver: owner.EverHandedOver(b), AllowInterruption: l.AllowInterruption,
 	}
-	r.goal.Targets.RemovesServers = record.MayRemoveServers()
+	r.goal.Targets.RemovesServers, r.goal.Removal.Targets = record.MayRemoveServers(), l.surplus
 	if record.MayLabel {
 		r.goal.Name = l.HCCM.NameFor(b, in.Project.Balancers, &r.Report)
 	}

@@ -25,6 +25,8 @@ type layout struct {
 
 	targets plan.Targets
 	matched []balancer.Node
+	// surplus are targets that robotlb has added to a host, and that go whatever the nodes are.
+	surplus []balancer.Target
 	size    balancer.Type
 	// tooManyCertificates says that the problem may be that.
 	tooManyCertificates bool
@@ -53,7 +55,7 @@ func layOut(in input, s sharing.Settings, members []desired.Member, ports []shar
 }
 
 func layOutAsAsked(in input, s sharing.Settings, members []desired.Member, ports []sharing.Port) layout {
-	l, b := layout{Settings: s, members: members, ports: ports, others: sharing.OtherListeners(in.Group)}, in.Record.Balancer
+	l, b := layout{Settings: s, members: members, ports: ports, others: sharing.OtherListeners(in.Group, ports)}, in.Record.Balancer
 	if resolveNetwork(in, &l); l.problem != nil && in.Record.Use != owner.Live {
 		return l
 	}
@@ -67,7 +69,9 @@ func layOutAsAsked(in input, s sharing.Settings, members []desired.Member, ports
 	if !l.Public && l.attachment != nil && !in.IsShared() {
 		l.ports, l.restricted = guardNetwork(&l.findings, in.Self.Spec, has, &l.attachment.Network, l.ports)
 	}
-	resolveNodes(in, &l)
+	if resolveNodes(in, &l); in.AreGuests() {
+		limitTargets(in, &l)
+	}
 	resolveType(in, &l)
 	return l
 }

@@ -23,7 +23,7 @@ func resolveNodes(in input, l *layout) {
 	if l.Kept.All().Has(balancer.PartTargets) {
 		// A balancer keeps its targets while no node is wanted.
 		chosen = nil
-	} else if in.IsShared() {
+	} else if in.IsShared() && in.Record.MayAddTargets() {
 		// A member cannot know the kind of address, so it has not been warned yet.
 		l.Note(balancer.NoAddress(lacking, chosen, network != nil, "[IPv4]")...)
 	}
@@ -36,7 +36,9 @@ func resolveNodes(in input, l *layout) {
 		// Those that are no servers either have no address to use.
 		hasNone := func(n balancer.Node) bool { return len(n.Candidates(network != nil)) == 0 }
 		left := slicex.Without(chosen, hasNone)
-		l.Note(balancer.NoAddress(slicex.Filter(chosen, hasNone), left, network != nil, "[IPv4]")...)
+		if in.Record.MayAddTargets() {
+			l.Note(balancer.NoAddress(slicex.Filter(chosen, hasNone), left, network != nil, "[IPv4]")...)
+		}
 		chosen = left
 	}
 	chosen = l.HCCM.Nodes(chosen, l.matched, b, &l.Report)
@@ -71,7 +73,7 @@ func findServers(in input, l *layout, nodes, unusable []balancer.Node, network *
 		through = *network
 	}
 	b, isUnreachable := in.Record.Balancer, unreachableIn(in, through, l.Public)
-	if !slices.ContainsFunc(nodes, isUnreachable) && !hasUnexplainedServerTargets(in, nodes) {
+	if (!in.Record.MayAddTargets() || !slices.ContainsFunc(nodes, isUnreachable)) && !hasUnexplainedServerTargets(in, nodes) {
 		return nodes, nil
 	}
 	l.Needs(plan.Servers)
@@ -87,7 +89,7 @@ func findServers(in input, l *layout, nodes, unusable []balancer.Node, network *
 	// An unreachable node may be a server that is newer than the list. A cluster whose cloud servers
 	// all have their ID as the provider ID, or that has none, does not pay for that doubt at every resync.
 	inCloudSubnet := func(node balancer.Node) bool { return hasAddressIn(node, through.CloudRanges()) }
-	if slices.ContainsFunc(all, isUnreachable) && (len(matched) > 0 || slices.ContainsFunc(all, inCloudSubnet)) {
+	if in.Record.MayAddTargets() && slices.ContainsFunc(all, isUnreachable) && (len(matched) > 0 || slices.ContainsFunc(all, inCloudSubnet)) {
 		l.NeedsFresh(plan.Servers)
 	}
 	// These are matched only to tell whose a present target is.
@@ -125,11 +127,12 @@ func hasUnexplainedServerTargets(in input, nodes []balancer.Node) bool {
 	for _, node := range nodes {
 		named[node.Server()] = true
 	}
+	isUnexplained := func(t balancer.Target) bool { return t.Server != 0 && !named[t.Server] }
 	hasAny := func(b *balancer.Balancer) bool {
-		return slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return t.Server != 0 && !named[t.Server] })
+		return slices.ContainsFunc(b.Targets, isUnexplained)
 	}
 	if b := in.Record.Balancer; b != nil {
-		return in.Record.MayRemoveServers() && hasAny(b)
+		return in.Record.MayRemoveServers() && hasAny(b) || in.AreGuests() && slices.ContainsFunc(b.Reached(), isUnexplained)
 	}
 	return slices.ContainsFunc(in.Project.Balancers, func(b *balancer.Balancer) bool {
 		return owner.InCluster(b, in.Record.Owner.Cluster) && owner.HasAddedServers(b) && hasAny(b)

@@ -7,7 +7,6 @@ import (
 	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/sharing"
-	"robotlb/internal/slicex"
 )
 
 // release resolves the goal of a Service that no longer needs its balancer. It works with invalid annotations, and finds
@@ -38,8 +37,7 @@ func release(in input, departure desired.Departure) (r resolution) {
 	case rest.Labels != nil:
 		r.goal.Removal.Listeners, r.goal.Last.To, r.goal.Confidential = rest.Listeners, rest.Labels, owner.Confidential(record, rest.Labels)
 	case !record.MayDelete:
-		r.goal.Removal = plan.Removal{Listeners: b.Listeners, Targets: slicex.Filter(b.Targets, balancer.Target.IsNode)}
-		removeCertificates(in, &r, record)
+		return leave(in, record, r)
 	// A balancer in transit is retained, not deleted: the hand-over was never completed.
 	case rest.Retain || b.Protected || owner.InTransit(b):
 		r.goal.Removal, r.goal.Last = empty, plan.Relabel{To: owner.Released(record), Purpose: plan.ToRetain}
@@ -52,7 +50,7 @@ func release(in input, departure desired.Departure) (r resolution) {
 }
 
 func leftBehind(in input, departure desired.Departure, reads *plan.Reads) sharing.Departure {
-	if !in.IsShared() {
+	if !in.IsShared() || in.AreGuests() {
 		return sharing.Departure{Retain: departure.Retain}
 	}
 	return sharing.Depart(in.Group, departure.Retain, func(m desired.Member) bool {

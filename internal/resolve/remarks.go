@@ -38,6 +38,9 @@ func remark(in input, r *resolution, p plan.Plan) {
 		warnOfCreation(in, l, &r.findings)
 		warnExpiring(in, after, own, len(p.Steps) > 0, &r.findings)
 	}
+	if in.AreGuests() {
+		warnOfUselessTargets(in, l, after, own, &r.Report)
+	}
 	if r.problem == nil {
 		reportViolation(in, l, p, own, &r.findings)
 	}
@@ -108,7 +111,7 @@ func hasPrimaryIP(in input, b *balancer.Balancer, reference string, reads *plan.
 // warnExpiring warns of what the Service uses and Hetzner or clients will soon stop accepting.
 // The messages give dates and not the time left, so that each is raised once.
 func warnExpiring(in input, b *balancer.Balancer, own []balancer.Listener, hasSteps bool, f *findings) {
-	if t := b.Type; t.Deprecated {
+	if t := b.Type; t.Deprecated && !in.AreGuests() {
 		f.Warn(notice.TypeDeprecated, "Hetzner has deprecated balancer type %s, and does not offer it after %s. Set robotlb/balancer-type to a current type.",
 			t.Name, t.UnavailableAfter.UTC().Format(time.DateOnly))
 	}

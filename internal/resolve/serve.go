@@ -24,6 +24,8 @@ func serve(in input) resolution {
 	}
 	b := in.Record.Balancer
 	switch {
+	case b == nil && in.AreGuests():
+		return withoutHost(in)
 	case b == nil:
 		r := create(in)
 		r.addressLost = !in.IsShared() && in.Identity.LostTo(in.Project.Balancers) != nil
@@ -65,6 +67,8 @@ func update(in input) resolution {
 		r.addressLost = len(own.ports) == 0 && !in.HoldsPort(in.Self) && in.Self.Spec.HadOnly(in.Record.Balancer, in.Project.Balancers)
 	}
 	switch {
+	case in.AreGuests() && len(own.ports) == 0 && !in.HoldsPort(in.Self):
+		return withoutPorts(in, r)
 	case in.IsOutside() && len(own.ports) == 0:
 		return outside(r, own)
 	case own.problem != nil && in.Record.Use != owner.Live:

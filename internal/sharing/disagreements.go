@@ -12,7 +12,7 @@ import (
 // of the goal, and the balancer is as the plan leaves it. HasProblem says that the plan reports a broken setting.
 func Disagreements(g *Group, s Settings, b *balancer.Balancer, hasProblem bool) balancer.Report {
 	var report balancer.Report
-	if !g.IsShared() {
+	if !g.IsShared() || g.AreGuests() {
 		return report
 	}
 	if keys := overruled(g, s, b); len(keys) > 0 {

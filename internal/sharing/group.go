@@ -37,7 +37,9 @@ func Find(members desired.Members, project balancer.Project) *Group {
 	g.Self, _ = slicex.Find(members.All, func(m desired.Member) bool { return m.Key == members.Self })
 	match, _ := g.Identity.FindFor(members.Self, project.Balancers)
 	g.Record = g.Identity.RecordOf(match)
-	if g.labelled = g.Record.Membership(); g.IsShared() && match.Balancer != nil {
+	if g.labelled = g.Record.Membership(); g.AreGuests() {
+		g.holders = g.Record.Grant.Ports
+	} else if g.IsShared() && match.Balancer != nil {
 		g.holders = g.findHolders()
 	}
 	return g
@@ -80,11 +82,14 @@ func (g *Group) IsShared() bool { return !g.Name.IsZero() }
 // IsOutside reports whether the balancer is shared, and its labels do not name the Service.
 func (g *Group) IsOutside() bool {
 	b := g.Record.Balancer
-	return g.IsShared() && b != nil && !owner.HasMember(b, g.Identity.Owner.Cluster, g.Self.Key)
+	return g.IsShared() && !g.AreGuests() && b != nil && !owner.HasMember(b, g.Identity.Owner.Cluster, g.Self.Key)
 }
 
-// HoldsPort reports whether a member has a port of a shared balancer, open or not.
+// HoldsPort reports whether a member has a port of a shared balancer, open or not. A guest has only open ones.
 func (g *Group) HoldsPort(m desired.Member) bool {
+	if g.AreGuests() {
+		return len(g.listenersOf(m)) > 0
+	}
 	member := m.Holder()
 	for _, holder := range g.holders {
 		if holder == member {
@@ -120,7 +125,9 @@ func (g *Group) listenersOf(m desired.Member) []balancer.Listener {
 		return nil
 	}
 	member := m.Holder()
-	return slicex.Filter(g.Record.Balancer.Listeners, func(l balancer.Listener) bool { return g.holders[l.Port] == member })
+	return slicex.Filter(g.Record.Balancer.Listeners, func(l balancer.Listener) bool {
+		return g.holders[l.Port] == member && (!g.AreGuests() || m.External.Has(l))
+	})
 }
 
 // OnBalancer lists the members that the labels name, and the one that the plan is for. Only a plan

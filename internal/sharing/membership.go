@@ -104,8 +104,11 @@ func Depart(g *Group, retain bool, wouldBeAdmitted func(desired.Member) bool) De
 			m.Ports[port] = ""
 		}
 	}
-	// The others may have no sync in which to end a test that this member began.
+	return Departure{Labels: m.WrittenTo(g.Record.Labels()), Listeners: append(unawaitedTests(g), g.listenersOf(g.Self)...)}
+}
+
+// unawaitedTests go with a member that leaves, because the others may have no sync in which to end a test that it began.
+func unawaitedTests(g *Group) []balancer.Listener {
 	awaited := OthersChecks(g)
-	tests := slicex.Filter(g.Record.Balancer.Listeners, func(l balancer.Listener) bool { return l.IsTest() && !slices.ContainsFunc(awaited, l.Tests) })
-	return Departure{Labels: m.WrittenTo(g.Record.Labels()), Listeners: append(tests, g.listenersOf(g.Self)...)}
+	return slicex.Filter(g.Record.Balancer.Listeners, func(l balancer.Listener) bool { return l.IsTest() && !slices.ContainsFunc(awaited, l.Tests) })
 }

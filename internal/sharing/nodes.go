@@ -40,7 +40,7 @@ func NodesOf(g *Group, members []desired.Member, report *balancer.Report) Nodes 
 			nodes.Local = append(nodes.Local, balancer.Names(balancer.Required(m.Spec.Nodes)))
 		}
 	}
-	if g.Self.Annotated.Has(balancer.PartTargets) && !own.Kept.Invalid.Has(balancer.PartTargets) && own.HealthCheckNodePort == 0 &&
+	if g.Self.Annotated.Has(balancer.PartTargets) && !g.AreGuests() && !own.Kept.Invalid.Has(balancer.PartTargets) && own.HealthCheckNodePort == 0 &&
 		len(balancer.Required(nodes.Candidates)) > len(balancer.Required(own.Nodes)) {
 		report.Warn(notice.SharedSettingIgnored,
 			"The targets of shared balancer %s are common to its Services, so this one also gets traffic on nodes outside its robotlb/node-selector. "+

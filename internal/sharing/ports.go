@@ -36,6 +36,9 @@ func Take(g *Group, m desired.Member, asked, given []Port, report *balancer.Repo
 	if !g.IsShared() {
 		return asked
 	}
+	if g.AreGuests() {
+		return takeGranted(g, m, asked, report)
+	}
 	holders := holdersOf(given)
 	maps.Copy(holders, g.holders)
 	isFree := func(port int) bool {
@@ -97,12 +100,20 @@ func warnPortTaken(g *Group, m desired.Member, port int, rival owner.Holder, rep
 
 // Abandoned lists the listeners of a shared balancer that no member holds.
 func Abandoned(g *Group) []balancer.Listener {
+	if g.AreGuests() {
+		return slicex.Filter(g.Record.Balancer.Listeners, func(l balancer.Listener) bool { return isAbandonedByGuest(g, l) })
+	}
 	return slicex.Filter(g.Record.Balancer.Listeners, func(l balancer.Listener) bool { return g.IsShared() && g.holders[l.Port] == "" && !l.IsTest() })
 }
 
 // OtherListeners returns the listeners of the other members as they are. After a hand-over they get
 // their new nodePorts too, because the old targets can go only once every listener has moved.
-func OtherListeners(g *Group) []balancer.Listener {
+func OtherListeners(g *Group, own []Port) []balancer.Listener {
+	if g.AreGuests() {
+		return slicex.Without(g.Record.Balancer.Listeners, func(l balancer.Listener) bool {
+			return l.IsTest() || g.Self.External.Has(l) || slices.ContainsFunc(own, func(port Port) bool { return port.Port == l.Port })
+		})
+	}
 	if len(g.holders) == 0 {
 		return nil
 	}
@@ -163,6 +174,10 @@ func Labelled(g *Group, ports []Port, record owner.Record) []Port {
 	if !g.IsShared() {
 		return ports
 	}
+	if g.AreGuests() {
+		// A broken setting may have kept a redirect whose port is no longer granted.
+		return takeGranted(g, g.Self, ports, &balancer.Report{})
+	}
 	labelled := record.Membership().Ports
 	var kept []Port
 	for _, port := range ports {
@@ -208,6 +223,8 @@ func HeldDomains(g *Group) (sets [][]string, complete bool) {
 // AdviceOnPorts says what to do about ports that have no room. Fits says that some type holds all.
 func AdviceOnPorts(g *Group, source Source, fits bool) string {
 	switch {
+	case g.AreGuests():
+		return "Ask the balancer's owner for a larger type."
 	case fits && source.Key != g.Self.Key:
 		return fmt.Sprintf("The balancer is shared: set robotlb/balancer-type to a larger type or to auto on %s, whose settings it has.", nameFor(g.Self, source.Member))
 	case fits:

@@ -59,6 +59,9 @@ type Settings struct {
 
 // SettingsOf returns the source's settings, and keeps the parts that are not for this plan to change.
 func SettingsOf(g *Group, source Source, reads *plan.Reads) Settings {
+	if g.AreGuests() {
+		return guestSettings(g)
+	}
 	from := source.Spec
 	s := Settings{Wide: from.Wide, Kept: from.Kept, Source: source, Identity: g.Identity, HCCM: from.HCCM, Limits: from.Limits, Neighbours: g.Self.Spec.Neighbours}
 	s.Identity.RequestedName, s.Limits.MaxBalancers = from.RequestedName, g.Self.Spec.Limits.MaxBalancers

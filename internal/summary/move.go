@@ -51,8 +51,8 @@ func obstacleToMove(state desired.State, old, next lbsync.Result) *notice.Notice
 	for _, port := range state.Other.Spec.Ports {
 		switch {
 		// If the old balancer could not be read, any port may be open there.
-		case old.Plan.Balancer != nil && !isOpen(old, state.Key, port.Port):
-		case !isOpen(next, state.Key, port.Port):
+		case old.Plan.Balancer != nil && !isOpen(state, old, port.Port):
+		case !isOpen(*state.Other, next, port.Port):
 			return &moving
 		case old.Health != nil && hasPort(old.Health.Down, port.Port):
 		case hasPort(next.Health.Down, port.Port):
@@ -66,8 +66,8 @@ func obstacleToMove(state desired.State, old, next lbsync.Result) *notice.Notice
 	return obstacle
 }
 
-func isOpen(result lbsync.Result, service balancer.Key, port int) bool {
-	return result.Plan.Balancer != nil && hasPort(owner.PartOf(result.Plan.Balancer, service).Listeners, port)
+func isOpen(state desired.State, result lbsync.Result, port int) bool {
+	return result.Plan.Balancer != nil && hasPort(state.PartOf(result.Plan.Balancer).Listeners, port)
 }
 
 func hasPort(listeners []balancer.Listener, port int) bool {

@@ -28,7 +28,7 @@ func origin(s owner.Stray) string {
 		return "The port was another Service's."
 	case s.Holder != nil:
 		return fmt.Sprintf("The port was that of Service %s.", s.Holder.Key())
-	case owner.InCluster(b, reader.Owner.Cluster) && !owner.GroupOf(b).IsZero():
+	case owner.InCluster(b, reader.Owner.Cluster) && !owner.GroupOf(b).IsZero(), len(owner.GrantOf(b, reader.Owner.Cluster).Ports) > 0:
 		return "The Service that had that port no longer exists."
 	case reader.Tenant && owner.LabelledFor(b).Namespace != reader.Owner.Namespace:
 		return "The port was another Service's."

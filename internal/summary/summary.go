@@ -40,6 +40,9 @@ type Summary struct {
 	// Formers are for desired.FormerCondition. They apply if SetFormers says so.
 	Formers    []owner.Former
 	SetFormers bool
+	// Externals are for desired.ExternalCondition. They apply if SetExternals says so.
+	Externals    owner.Externals
+	SetExternals bool
 	// Released says that the balancer is deleted or retained, so the Service's status and finalizer can go.
 	Released bool
 
@@ -176,7 +179,7 @@ func PreviousOwners(state desired.State, result lbsync.Result) []balancer.Key {
 
 func (s *Summary) summarizeSuccess(state desired.State, result lbsync.Result, warnings []notice.Notice) {
 	if state.Role == desired.Release && !result.Plan.Leave {
-		if s.Released = true; result.Plan.External {
+		if s.Released = true; result.Plan.Remember.Whole {
 			s.Events = append(s.Events, emptied(result.Plan.Balancer))
 		}
 		return

@@ -57,7 +57,7 @@ func (t tally) count(service *corev1.Service, state desired.State) error {
 	if !state.Group.IsZero() {
 		next = owner.Owner{Name: state.Group.Name, Shared: true}
 	}
-	if !state.HasPorts() || state.Group.IsClusterWide() || slices.Contains(owners, next) {
+	if !state.HasPorts() || state.Group.IsClusterWide() || state.Group.Guests || slices.Contains(owners, next) {
 		return nil
 	}
 	if err := state.Spec.Limits.Judge(policy.Ask{Kind: policy.Count, Number: len(owners) + 1}, balancer.Project{}); err != nil {

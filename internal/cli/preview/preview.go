@@ -17,7 +17,6 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
-	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/resolve"
 	"robotlb/internal/summary"
@@ -203,7 +202,7 @@ func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
 		result.Phase, result.Err = lbsync.Failed, result.Plan.Problem
 	}
 	outcome := Outcome{
-		Subject: subject, Role: state.Role, Group: state.Group, Balancer: owner.PartOf(result.Plan.Balancer, state.Key),
+		Subject: subject, Role: state.Role, Group: state.Group, Balancer: state.PartOf(result.Plan.Balancer),
 		Summary: summary.Summarize(state, result), Checks: result.Health,
 	}
 	outcome.describe(steps, state.Spec)

@@ -28,7 +28,7 @@ func (o *Outcome) noteTakeOver(state desired.State, p resolve.Decision) {
 		note += fmt.Sprintf(", and status.loadBalancer changes from %s to %s.", describeIngress(stored.Ingress), describeIngress(ingress))
 	}
 	o.Notes = append(slices.Clip(o.Notes), note)
-	if p.External {
+	if p.Remember.Whole {
 		o.Notes = append(o.Notes, "Another tool seems to have made its balancer, which gets no label and is never deleted.")
 	}
 }

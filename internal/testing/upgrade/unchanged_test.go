@@ -11,7 +11,7 @@ import (
 )
 
 // These conditions are all that an upgrade may add to a Service.
-const healthCondition, privateCondition = "robotlb/TargetsHealthy", "robotlb/Private"
+const healthCondition, privateCondition, externalCondition = "robotlb/TargetsHealthy", "robotlb/Private", "robotlb/ExternalBalancer"
 
 func TestUpgradeChangesNothing(t *testing.T) {
 	t.Parallel()
@@ -73,6 +73,7 @@ func (w *world) serviceStates() []serviceState {
 	for _, service := range w.services() {
 		meta.RemoveStatusCondition(&service.Status.Conditions, healthCondition)
 		meta.RemoveStatusCondition(&service.Status.Conditions, privateCondition)
+		meta.RemoveStatusCondition(&service.Status.Conditions, externalCondition)
 		// A release may reword a message. The transition time stays in, to show a condition that was briefly false.
 		for i := range service.Status.Conditions {
 			service.Status.Conditions[i].Message = ""
