@@ -31,6 +31,10 @@ func (s *session) withMembers(ctx context.Context, subjects []preview.Subject) (
 			return nil, fmt.Errorf("shared balancer %s may have Services in any namespace, so planning for it needs the RBAC permission to list Services in all of them: %w", groups[i], err)
 		}
 	}
+	if slices.ContainsFunc(groups, func(group balancer.Group) bool { return group.Guests }) && s.listed != metav1.NamespaceAll {
+		// A guest's listeners do not depend on the other guests, so a user who may not list those gets a plan all the same.
+		_ = s.eachService(ctx, metav1.NamespaceAll, func(*corev1.Service) {})
+	}
 	for _, group := range groups {
 		services = append(services, desired.InGroup(group, s.settings.Cluster, s.services, s.balancers)...)
 	}

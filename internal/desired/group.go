@@ -33,8 +33,8 @@ func GroupOf(service *corev1.Service) balancer.Group {
 
 // GroupsOf returns the group that a Service names, and those whose balancers name it.
 func GroupsOf(service *corev1.Service, cluster owner.Cluster, all []*balancer.Balancer) []balancer.Group {
-	var groups []balancer.Group
-	if group := GroupOf(service); !group.IsZero() {
+	groups := hostsOf(service, cluster, all)
+	if group := GroupOf(service); !group.IsZero() && !group.Guests {
 		groups = append(groups, group)
 	}
 	for _, b := range all {
@@ -47,6 +47,9 @@ func GroupsOf(service *corev1.Service, cluster owner.Cluster, all []*balancer.Ba
 
 // InGroup returns, the oldest first, the Services that name a group or that its balancer still names.
 func InGroup(group balancer.Group, cluster owner.Cluster, services []*corev1.Service, all []*balancer.Balancer) []*corev1.Service {
+	if group.Guests {
+		return guestsOf(group, cluster, services, all)
+	}
 	named := map[owner.Holder]bool{}
 	for _, b := range all {
 		if owner.GroupOf(b) == group && (owner.InCluster(b, cluster) || owner.ServiceUID(b) == owner.OfGroup(group, cluster).UID) {
@@ -117,11 +120,14 @@ func (m *membership) members(self State, all []*balancer.Balancer) Members {
 		if service != m.service {
 			state, member = m.peer(service, all, nodes)
 		}
-		if member.Active || service == m.service || slices.Contains(named, member.Holder()) {
+		if exists && m.group.Guests {
+			member.External = m.settings.Identity(service, "").GuestOn(match.Balancer)
+		}
+		if member.Active || service == m.service || slices.Contains(named, member.Holder()) || !member.External.IsEmpty() {
 			members.All = append(members.All, member)
 		}
 		// A group is founded with a balancer that a member uses, or else with one that was retained for a member.
-		if !exists && member.Active && state.mode.Placement.On == m.group {
+		if !exists && !m.group.Guests && member.Active && state.mode.Placement.On == m.group {
 			members.Converted, retained = cmp.Or(members.Converted, state.conversion(all)), cmp.Or(retained, state.retainedBalancer(all))
 		}
 	}

@@ -45,9 +45,9 @@ func hostsOf(service *corev1.Service, cluster owner.Cluster, all []*balancer.Bal
 // guestsOf returns the Services to which a host grants a port, or that remember having something there.
 func guestsOf(group balancer.Group, cluster owner.Cluster, services []*corev1.Service, all []*balancer.Balancer) []*corev1.Service {
 	grant := owner.GrantOf(balancer.WithID(all, group.Host), cluster)
-	return slicex.Filter(services, func(service *corev1.Service) bool {
+	return slices.SortedFunc(slices.Values(slicex.Filter(services, func(service *corev1.Service) bool {
 		return grant.Names(KeyOf(service)) || !ReadStored(service).Externals().Of(group.Host).IsEmpty()
-	})
+	})), ByAge)
 }
 
 func guestIdentity(service *corev1.Service, cluster owner.Cluster) owner.Identity {
@@ -58,6 +58,8 @@ func guestIdentity(service *corev1.Service, cluster owner.Cluster) owner.Identit
 type hostView struct {
 	Public bool
 	Grant  owner.Grant
+	// Cordons are the guest's own, if robotlb adds its targets.
+	Cordons Cordons
 	// Added are the targets that this guest has to remember too.
 	Added []netip.Addr
 	// Guests change when a Service vanishes, whose listener another then closes.
@@ -67,7 +69,7 @@ type hostView struct {
 func (m *membership) viewOfHost(b *balancer.Balancer, all []*balancer.Balancer) *hostView {
 	services := m.services(all)
 	return &hostView{
-		Public: b.Public, Grant: owner.GrantOf(b, m.settings.Cluster), Guests: slicex.Map(services, KeyOf),
+		Public: b.Public, Grant: owner.GrantOf(b, m.settings.Cluster), Guests: slicex.Map(services, KeyOf), Cordons: m.self.Cordons,
 		Added: owner.AddedTargets(slicex.Map(services, func(service *corev1.Service) owner.External { return ReadStored(service).Externals().Of(b.ID) })),
 	}
 }

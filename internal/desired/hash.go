@@ -20,9 +20,13 @@ func (s *State) seal(all []*balancer.Balancer) {
 	if s.membership != nil && s.Role == Serve {
 		s.view = new(s.membership.view(*s, all))
 	}
-	if s.membership == nil {
+	switch {
+	case s.membership == nil:
 		s.Hash = hash(s.service, *s, hashNodes(s.Spec))
-	} else {
+	case s.mode.OwnersTargets:
+		// A change of the nodes calls for no step there.
+		s.Hash = hash(s.service, *s, memo.Hash{})
+	default:
 		s.Hash, s.NodesHash = hash(s.service, *s, memo.Hash{}), hashNodes(s.Spec)
 	}
 }

@@ -57,6 +57,8 @@ func (s Settings) pause(service *corev1.Service, state State, topology Topology)
 	switch {
 	case state.Role == Release:
 		effect = "the Service is not removed from its balancer, and a deletion waits"
+	case state.Group.Guests:
+		effect = "robotlb does not change this namespace's listeners, even if their grant is withdrawn"
 	case state.Group.IsClusterWide():
 		effect = "robotlb does not change this namespace's listeners. The targets and other settings still follow the balancer's Services in other namespaces"
 	}

@@ -46,12 +46,17 @@ type groupView struct {
 	Rivals  map[owner.Holder][]int32
 	// Cordons are the member's own. When its last Pod leaves a cordoned node, no other member is woken to remove that.
 	Cordons Cordons
+	// Host is set for a guest, in place of the others.
+	Host *hostView
 }
 
 func (m *membership) view(self State, all []*balancer.Balancer) groupView {
 	match, exists := self.Find(all)
 	if !exists {
 		return groupView{}
+	}
+	if m.group.Guests {
+		return groupView{Host: m.viewOfHost(match.Balancer, all)}
 	}
 	labelled, services, me := owner.MembershipOf(match.Balancer), m.services(all), m.self.Holder()
 	view := groupView{commonView: commonViewOf(match.Balancer, labelled, services), Cordons: m.self.Cordons}

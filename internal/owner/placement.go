@@ -126,7 +126,7 @@ func (in Placing) membership(id Identity, b *balancer.Balancer) currentBalancer 
 	t := currentBalancer{group: GroupOf(b), match: Match{Balancer: b}, alone: len(labelled.Members()) == 1, published: id.Had(b)}
 	// Labels go by name, so they also fit a later Service that has nothing to do with the group.
 	forwards := slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool {
-		return slices.Contains(in.NodePorts, l.NodePort) && labelled.Ports[l.Port] == HolderFor(key)
+		return slices.Contains(id.NodePorts, l.NodePort) && labelled.Ports[l.Port] == HolderFor(key)
 	})
 	t.inUse = t.alone || t.published || forwards
 	t.holdsPort = slices.ContainsFunc(in.Ports, func(port int) bool { return holderOf(b, port) == HolderFor(key) })
@@ -144,7 +144,7 @@ func (in Placing) Place(id Identity, all []*balancer.Balancer) Placement {
 		return !in.Releasing && in.isFormer(t) && (t.group != in.Group || in.Unreadable)
 	}
 	has, formers := slicex.Without(has, isLeft), slicex.Filter(has, isLeft)
-	return in.withFormers(in.placeAmong(id, has, all), id.Owner.Key(), has, formers)
+	return in.withFormers(in.placeAmong(id, has, all), has, formers)
 }
 
 func (in Placing) placeAmong(id Identity, has []currentBalancer, all []*balancer.Balancer) Placement {
