@@ -73,3 +73,17 @@ func (m *membership) viewOfHost(b *balancer.Balancer, all []*balancer.Balancer) 
 		Added: owner.AddedTargets(slicex.Map(services, func(service *corev1.Service) owner.External { return ReadStored(service).Externals().Of(b.ID) })),
 	}
 }
+
+// identityOf takes the Service's own from the state, which knows what the sync has stored so far.
+func (m *membership) identityOf(service *corev1.Service, self State) owner.Identity {
+	if service == m.service {
+		return self.Identity
+	}
+	return m.settings.Identity(service, "")
+}
+
+// Remembering returns the state as it is once the Service's status has stored more of another tool's balancer.
+func (s State) Remembering(external owner.External) State {
+	s.Identity.Externals = s.Identity.Externals.With(external)
+	return s
+}

@@ -82,6 +82,7 @@ func (r *run) announce(w *write) error {
 		if err := r.request.Remember(external); err != nil {
 			return err
 		}
+		r.request.State = r.request.State.Remembering(external)
 	}
 	if w.announced(w) {
 		if err := r.request.Announce(); err != nil {

@@ -86,7 +86,7 @@ func (id Identity) FindHost(group balancer.Group, all []*balancer.Balancer) bala
 		return group
 	}
 	b, found := balancer.Project{Balancers: all}.Balancer(group.Name)
-	if found && (GrantOf(b, id.Owner.Cluster).Names(id.Owner.Key()) || !id.GuestOn(b).IsEmpty()) {
+	if found && (GrantOf(b, id.Owner.Cluster).Names(id.Owner.Key()) || id.isGuestOn(b)) {
 		return balancer.GuestsOf(b.ID)
 	}
 	return group
@@ -109,10 +109,12 @@ func (id Identity) becomesGuestOn(b *balancer.Balancer) bool {
 	return named && GrantOf(b, id.Owner.Cluster).Names(id.Owner.Key())
 }
 
-// isGuestOn reports whether robotlb has served the Service on a host. A listener alone may be the owner's, made by hand.
+// isGuestOn reports whether robotlb has served the Service on a host, and has not cleaned up there. A listener alone may be the owner's, made by hand.
 func (id Identity) isGuestOn(b *balancer.Balancer) bool {
-	stored := id.Externals.Of(b.ID)
-	return id.mayHaveBeenGuestOn(b) && !stored.Whole && (!stored.IsEmpty() || id.Had(b)) && len(id.GuestOn(b).Listeners) > 0
+	if stored := id.Externals.Of(b.ID); !stored.IsEmpty() {
+		return !stored.Whole && unlabelled(b)
+	}
+	return id.mayHaveBeenGuestOn(b) && id.Had(b) && len(id.GuestOn(b).Listeners) > 0
 }
 
 func (id Identity) mayHaveBeenGuestOn(b *balancer.Balancer) bool {

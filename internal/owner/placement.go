@@ -93,7 +93,8 @@ func (in Placing) current(id Identity, all []*balancer.Balancer) []currentBalanc
 		if HasMember(b, id.Owner.Cluster, id.Owner.Key()) {
 			found = append(found, in.membership(id, b))
 		} else if id.isGuestOn(b) {
-			found = append(found, currentBalancer{group: balancer.GuestsOf(b.ID), match: Match{Balancer: b}, part: id.GuestOn(b).PartOf(b), published: id.Had(b), inUse: true})
+			part := id.GuestOn(b).PartOf(b)
+			found = append(found, currentBalancer{group: balancer.GuestsOf(b.ID), match: Match{Balancer: b}, part: part, published: id.Had(b), inUse: len(part.Listeners) > 0})
 		}
 	}
 	in.Group = id.FindHost(in.Group, all)
@@ -173,7 +174,9 @@ func (in Placing) placeAmong(id Identity, has []currentBalancer, all []*balancer
 
 // stay is for a Service that goes nowhere else. One that is being released leaves its balancers one after the other.
 func (in Placing) stay(has []currentBalancer) Placement {
-	switch {
+	// Only a write of the status takes a host off that list, so one without listeners must not keep the others waiting.
+	isDone := func(t currentBalancer) bool { return in.Releasing && t.group.Guests && len(t.part.Listeners) == 0 }
+	switch has = append(slicex.Without(has, isDone), slicex.Filter(has, isDone)...); {
 	case len(has) > 0:
 		return Placement{On: has[0].group}
 	case in.Releasing:

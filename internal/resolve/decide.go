@@ -102,7 +102,7 @@ func decide(state desired.State, members desired.Members, snapshot plan.Snapshot
 	if r.fatal == nil && r.Needed&^snapshot.Loaded == 0 {
 		d.Plan = plan.To(r.goal, snapshot, attempt)
 		d.External, d.Problem, d.Leave, d.AddressLost = r.external, r.problem, r.leave, r.addressLost || d.ClosedToPublic
-		d.Remember = toRemember(in, d.Steps)
+		d.Remember = toRemember(in, r.goal.End, d.Steps)
 		if r.Add(d.Report); r.served != nil {
 			d.Matched = r.served.matched
 			remark(in, &r, d.Plan)

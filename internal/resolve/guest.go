@@ -31,15 +31,12 @@ func withoutPorts(in input, r resolution) resolution {
 	return r
 }
 
-// leave takes the Service's part off another tool's balancer. A guest's targets go first, because only its
-// listeners keep it on the host.
+// leave takes the Service's part off another tool's balancer.
 func leave(in input, record owner.Record, r resolution) resolution {
 	group := *in.Group
 	group.Record = record
 	if r.goal.Removal.Listeners, r.goal.Removal.Targets = sharing.OwnPart(&group); record.Whole() {
 		removeCertificates(in, &r, record)
-	} else if len(r.goal.Removal.Targets) > 0 {
-		r.goal.Removal.Listeners, r.interim = nil, true
 	}
 	return r
 }
@@ -88,7 +85,7 @@ func warnOfUselessTargets(in input, l layout, after *balancer.Balancer, own []ba
 }
 
 // toRemember returns what is the Service's on another tool's balancer, before and after the steps.
-func toRemember(in input, steps []plan.Step) owner.External {
+func toRemember(in input, end plan.End, steps []plan.Step) owner.External {
 	if !in.AreGuests() || in.Record.Balancer == nil {
 		return owner.External{BalancerID: in.Record.BalancerID(), Whole: in.Record.Whole()}
 	}
@@ -105,7 +102,7 @@ func toRemember(in input, steps []plan.Step) owner.External {
 			e.Targets = append(e.Targets, step.Target.IP)
 		}
 	}
-	if len(e.Listeners) > 0 {
+	if len(e.Listeners) > 0 || end == plan.Serve {
 		e.Targets = append(e.Targets, slicex.Map(sharing.TargetsToRemember(in.Group), func(t balancer.Target) netip.Addr { return t.IP })...)
 	}
 	return e

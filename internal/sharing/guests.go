@@ -133,13 +133,15 @@ func RemovableTargets(g *Group) []balancer.Target {
 	return slicex.Without(slicex.Filter(b.Targets, isAdded(g)), servesOwner(g))
 }
 
-// TargetsToRemember lists the host's targets that a guest with listeners stores, so that whichever leaves last can remove
+// TargetsToRemember lists the host's targets that a guest stores while it is served, so that whichever leaves last can remove
 // them. One that finds a listener on its port, and has nothing stored, was restored without its status. It takes
 // its nodes' targets for those that robotlb added.
 func TargetsToRemember(g *Group) []balancer.Target {
 	b, isAdded, servesOwner := g.Record.Balancer, isAdded(g), servesOwner(g)
 	restored := g.Record.Grant.Targets && g.Members.Identity.Externals.Of(b.ID).IsEmpty() &&
-		slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool { return g.holders[l.Port] == g.Self.Holder() })
+		slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool {
+			return g.holders[l.Port] == g.Self.Holder() && (g.Self.External.Has(l) || !isGuests(g, l))
+		})
 	own := balancer.NodesByTarget(g.Self.Spec.Nodes)
 	return slicex.Filter(b.Targets, func(t balancer.Target) bool {
 		return isAdded(t) || restored && t.IP.IsValid() && own[t] != nil && !servesOwner(t)

@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	histories = flag.Int("histories", defaultHistories, "how many histories without groups to run; those with groups come on top")
+	histories = flag.Int("histories", defaultHistories, "how many histories without groups to run; those with groups and with guests come on top")
 	firstSeed = flag.Uint64("first-seed", 1, "the seed of the first history; 0 draws a fresh one")
 	onlySeed  = flag.Uint64("seed", 0, "run only this history, and print its trace")
 	onServer  = flag.Int("server-histories", 6, "how many histories to repeat on a real API server")
@@ -42,6 +42,9 @@ func TestHistories(t *testing.T) {
 	})
 	t.Run("groups", func(t *testing.T) {
 		playAll(t, groupHistory, max(*histories/historiesPerGroupHistory, min(*histories, defaultHistories)), groupCoverage)
+	})
+	t.Run("guests", func(t *testing.T) {
+		playAll(t, guestHistory, max(*histories/historiesPerGroupHistory, min(*histories, defaultHistories)), guestCoverage)
 	})
 }
 
