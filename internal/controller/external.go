@@ -30,7 +30,7 @@ func (r *Reconciler) external(key types.NamespacedName, all []*balancer.Balancer
 	if !cached {
 		return nil
 	}
-	for _, external := range desired.ReadStored(service).Externals().Within(all) {
+	for _, external := range desired.ReadStored(service).Externals().Among(all) {
 		return external.PartOf(balancer.WithID(all, external.BalancerID))
 	}
 	return nil

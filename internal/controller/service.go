@@ -65,7 +65,7 @@ func hasFinalizer(service *corev1.Service) bool {
 
 func removeConditions(service *corev1.Service) {
 	for _, conditionType := range desired.ConditionTypes {
-		if conditionType != desired.FormerCondition || !annotation.Ignores(service.Annotations) {
+		if !desired.OutlastsIgnore(conditionType) || !annotation.Ignores(service.Annotations) {
 			meta.RemoveStatusCondition(&service.Status.Conditions, conditionType)
 		}
 	}

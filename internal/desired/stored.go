@@ -33,6 +33,11 @@ var ConditionTypes = []string{
 	ExternalCondition,
 }
 
+// OutlastsIgnore reports whether a condition stays under robotlb/ignore, because nothing in Hetzner could bring it back.
+func OutlastsIgnore(conditionType string) bool {
+	return conditionType == FormerCondition || conditionType == ExternalCondition
+}
+
 // Stored is all that robotlb reads back from a Service's status, and ReadStored is the only reader. The status
 // outlives a restart and an upgrade, so each field, and each reason that a method names, is part of the storage format.
 type Stored struct {
@@ -59,7 +64,7 @@ type Stored struct {
 	WasPrivate bool
 	// failedChecks is the message of FailedCheckCondition, so that a restart repeats no test and `robotlb plan` knows of them.
 	failedChecks string
-	// formers is the message of FormerCondition. It outlasts robotlb/ignore, which must not cut an old address's hour short.
+	// formers is the message of FormerCondition.
 	formers string
 	// externals is the message of ExternalCondition, which stands in for the labels that another tool's balancer cannot have.
 	externals string
@@ -105,15 +110,13 @@ func ReadStored(service *corev1.Service) Stored {
 		case FailedCheckCondition:
 			stored.failedChecks = condition.Message
 		case FormerCondition:
-			if stored.formers = condition.Message; annotation.Ignores(service.Annotations) {
-				continue
-			}
+			stored.formers = condition.Message
 		case ExternalCondition:
 			stored.externals = condition.Message
 		default:
 			continue
 		}
-		stored.HasConditions = true
+		stored.HasConditions = stored.HasConditions || !OutlastsIgnore(condition.Type) || !annotation.Ignores(service.Annotations)
 	}
 	return stored
 }

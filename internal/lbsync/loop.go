@@ -82,11 +82,17 @@ func (r *run) loop(ctx context.Context) (Phase, error) {
 	return InProgress, nil
 }
 
-// leavesUnconfirmed reports whether a release is about to end while an action may still add to another tool's
-// balancer. Such a balancer gets no last change of labels, which is what waits for the actions on any other.
+// leavesUnconfirmed reports whether the Service is about to leave another tool's balancer, or to forget something of it, while an action
+// may still add to it. Such a balancer gets no last change of labels, which is what waits for the actions on any other.
 func (r *run) leavesUnconfirmed() bool {
-	leaves := r.request.State.Role == desired.Release && r.plan.External && !r.plan.Leave && !r.request.ReadOnly
-	return leaves && len(r.plan.Steps)+len(r.plan.Avoided) == 0 && !r.awaitsLateWrite() && !r.service.attempt.confirmedIdle
+	p, state := r.plan, r.request.State
+	forgets := state.Identity.Externals.Of(p.Remember.BalancerID).Exceeds(p.Remember) && !r.owner.balancer.allActionsTracked
+	leaves := p.External && (state.Role == desired.Release || forgets) && !p.Leave && !r.request.ReadOnly
+	return leaves && r.hasNothingLeft() && !r.service.attempt.confirmedIdle
+}
+
+func (r *run) hasNothingLeft() bool {
+	return r.planned && len(r.plan.Steps)+len(r.plan.Avoided) == 0 && !r.awaitsLateWrite()
 }
 
 func (r *run) confirmIdleToLeave(ctx context.Context) error {
@@ -94,7 +100,7 @@ func (r *run) confirmIdleToLeave(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = r.owner.balancer.confirmIdleFor(ctx, r.plan.Balancer, "finish emptying the balancer")
+	err = r.owner.balancer.confirmIdleFor(ctx, r.plan.Balancer, "finish cleaning up on the balancer")
 	r.service.attempt.confirmedIdle = err == nil
 	return err
 }

@@ -59,6 +59,8 @@ type Result struct {
 	Plan resolve.Decision
 	// Planned says that Plan is whole, and so has all the warnings that apply.
 	Planned bool
+	// Settled says that the balancer is as the Plan leaves it, and that no earlier write can still change that.
+	Settled bool
 	// Health is that of the plan's balancer. It is nil if there is none that listens, or the attempt is still making steps.
 	Health *balancer.HealthReport
 
@@ -114,6 +116,7 @@ func (r *run) result(ctx context.Context, phase Phase, err error) Result {
 	result := Result{
 		Phase: phase, Trigger: a.trigger, Forced: a.Forced, Early: !p.checks.due.IsZero(), Plan: r.plan, Planned: r.planned,
 		Wrote: a.wrote, WritePending: p.watchesLateWrite, Stuck: r.stuck, Unblocked: r.unblocked,
+		Settled: a.sent == nil && r.hasNothingLeft() && r.owner.balancer.allActionsTracked && !r.plan.Leave,
 	}
 	if slices.Contains([]Phase{Synced, Failed, Pending, Paused}, phase) {
 		result.Health = r.assessHealth()

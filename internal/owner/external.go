@@ -41,15 +41,20 @@ func (e External) PartOf(b *balancer.Balancer) *balancer.Balancer {
 	return &part
 }
 
-// on leaves out what the balancer does not have.
+// on leaves out the listeners and targets that the balancer does not have.
 func (e External) on(b *balancer.Balancer) External {
-	e.Whole = e.Whole && unlabelled(b)
 	e.Listeners = slicex.Filter(e.Listeners, func(route Route) bool {
 		l, open := b.Listener(route.Port)
-		return open && RouteOf(l) == route && unlabelled(b)
+		return open && RouteOf(l) == route
 	})
-	e.Targets = slicex.Filter(e.Targets, func(ip netip.Addr) bool { return b.HasTarget(balancer.Target{IP: ip}) && unlabelled(b) })
+	e.Targets = slicex.Filter(e.Targets, func(ip netip.Addr) bool { return b.HasTarget(balancer.Target{IP: ip}) })
 	return e
+}
+
+// Exceeds reports whether it has a listener or a target that another lacks.
+func (e External) Exceeds(other External) bool {
+	both, other := e.with(other), other.with(other)
+	return len(both.Listeners)+len(both.Targets) > len(other.Listeners)+len(other.Targets)
 }
 
 // with adds the listeners and targets of a newer one, which decides whether the balancer is used whole.
@@ -74,20 +79,21 @@ func (all Externals) Of(id int64) External {
 // With returns the entries with more added.
 func (all Externals) With(more ...External) Externals {
 	for _, e := range slicex.Without(more, External.IsEmpty) {
-		others := slicex.Without(all, func(other External) bool { return other.BalancerID == e.BalancerID })
-		all = append(others, all.Of(e.BalancerID).with(e))
+		all = append(all.Without(e.BalancerID), all.Of(e.BalancerID).with(e))
 		slices.SortFunc(all, func(a, b External) int { return cmp.Compare(a.BalancerID, b.BalancerID) })
 	}
 	return all
 }
 
-// Within leaves out what the project's balancers do not have.
-func (all Externals) Within(balancers []*balancer.Balancer) Externals {
-	var left Externals
-	for _, e := range all {
-		if b := balancer.WithID(balancers, e.BalancerID); b != nil {
-			left = left.With(e.on(b))
-		}
-	}
-	return left
+// Without leaves out the entry of a balancer.
+func (all Externals) Without(id int64) Externals {
+	return slicex.Without(all, func(e External) bool { return e.BalancerID == id })
+}
+
+// Among leaves out the balancers that are gone, or have become robotlb's.
+func (all Externals) Among(balancers []*balancer.Balancer) Externals {
+	return slicex.Filter(all, func(e External) bool {
+		b := balancer.WithID(balancers, e.BalancerID)
+		return b != nil && unlabelled(b)
+	})
 }

@@ -27,6 +27,8 @@ func withoutHost(in input) resolution {
 func withoutPorts(in input, r resolution) resolution {
 	r.goal.Removal.Listeners, r.goal.Removal.Targets = sharing.OwnPart(in.Group)
 	r.problem = cmp.Or(sharing.RefuseHost(in.Group), r.problem)
+	// The host may have another address by now than the one in the status.
+	r.addressLost = r.addressLost || !in.Members.Identity.Externals.Of(in.Record.BalancerID()).IsEmpty()
 	r.NeedsFresh(plan.Balancers)
 	return r
 }

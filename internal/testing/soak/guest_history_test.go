@@ -39,12 +39,15 @@ type guestWorld struct {
 	grants
 	// unread are the earlier grants that the operator may still go by, and everGranted all that there have been.
 	unread, everGranted []grants
+	// losesStatus says that Services may go without robotlb's clean-up. Once the grant is withdrawn too, nothing
+	// tells their listeners from the owner's, so these histories have no squatters.
+	losesStatus bool
 	// promoted are the targets that have come to serve the owner's port.
 	promoted []hetznersim.Target
 }
 
 func guestHistory(w *world, seed uint64) {
-	g := &guestWorld{groupWorld: newGroupWorld(w), grants: grants{invited: true, targets: w.oneIn(2), ports: map[int]key{}}}
+	g := &guestWorld{groupWorld: newGroupWorld(w), grants: grants{invited: true, targets: w.oneIn(2), ports: map[int]key{}}, losesStatus: w.oneIn(2)}
 	w.invariants, w.keys, w.writeFaultOdds = g, memberKeys[:1+w.rand.IntN(3)], pick(w, 0, 0, 3, 6)
 	w.profile.edits = w.skew(g.edits())
 	w.profile.all = slices.Concat(w.profile.edits, w.skew(faultOperations), []operation{{60, (*world).delayWrites}})
@@ -95,8 +98,7 @@ func (g *guestWorld) edits() []operation {
 		{3, g.applying(func() { g.targets = !g.targets })},
 		{4, g.applying(g.changeSettings)},
 	}
-	// What such a Service leaves behind is excused, so half of the histories have none.
-	if g.oneIn(2) {
+	if g.losesStatus {
 		edits = append(edits, operation{2, g.onGuest(g.vanish)}, operation{3, g.onGuest(g.restore)}, operation{2, g.onGuest(g.switchIgnore)})
 	}
 	return edits
@@ -254,7 +256,7 @@ func (g *guestWorld) addedTargets() []hetznersim.Target {
 // maybeSquat gives a freed nodePort of a granted port to another Service.
 func (g *guestWorld) maybeSquat() {
 	for _, l := range g.host().Services {
-		if !isOwners(l.ListenPort) && g.isFreed(l) && len(g.unreleased) == 0 && g.oneIn(3) {
+		if !isOwners(l.ListenPort) && g.isFreed(l) && !g.losesStatus && !g.oneIn(3) {
 			g.squat(l.DestinationPort, pick(g.world, unservedKinds...))
 			return
 		}
