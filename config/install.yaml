@@ -287,11 +287,11 @@ spec:
       robotlb/lb-public-interface: "false", or keep it public with "true"'''
     reason: Forbidden
   variables:
-  - expression: '["robotlb/balancer", "robotlb/shared-balancer", "robotlb/balancer-type",
-      "robotlb/lb-location", "robotlb/lb-network-zone", "robotlb/lb-algorithm", "robotlb/lb-labels",
-      "robotlb/lb-network", "robotlb/lb-subnet", "robotlb/lb-private-ip", "robotlb/lb-private-targets",
-      "robotlb/lb-public-interface", "robotlb/lb-publish-private-ip", "robotlb/lb-ipv6",
-      "robotlb/lb-hostname", "robotlb/lb-reverse-dns", "robotlb/lb-reverse-dns-ipv4",
+  - expression: '["robotlb/balancer", "robotlb/shared-balancer", "robotlb/guest-of",
+      "robotlb/balancer-type", "robotlb/lb-location", "robotlb/lb-network-zone", "robotlb/lb-algorithm",
+      "robotlb/lb-labels", "robotlb/lb-network", "robotlb/lb-subnet", "robotlb/lb-private-ip",
+      "robotlb/lb-private-targets", "robotlb/lb-public-interface", "robotlb/lb-publish-private-ip",
+      "robotlb/lb-ipv6", "robotlb/lb-hostname", "robotlb/lb-reverse-dns", "robotlb/lb-reverse-dns-ipv4",
       "robotlb/lb-reverse-dns-ipv6", "robotlb/lb-primary-ip", "robotlb/ip-mode", "robotlb/node-selector",
       "robotlb/graceful", "robotlb/deletion-policy", "robotlb/lb-delete-protection",
       "robotlb/ignore-source-ranges", "robotlb/allow-interruption", "robotlb/allow-address-change",
@@ -476,6 +476,7 @@ spec:
         "robotlb/balancer-type": ["a type such as lb11, lb21 or lb31, or auto", "^([a-z0-9][a-z0-9-]{0,62})$"],
         "robotlb/deletion-policy": ["delete or retain", "^([-_ ]*d[-_ ]*e[-_ ]*l[-_ ]*e[-_ ]*t[-_ ]*e[-_ ]*|[-_ ]*r[-_ ]*e[-_ ]*t[-_ ]*a[-_ ]*i[-_ ]*n[-_ ]*)$"],
         "robotlb/graceful": ["true or false", "^(true|t|yes|y|on|1|enabled|false|f|no|n|off|0|disabled)$"],
+        "robotlb/guest-of": ["one line of at most 128 characters", "^([^\\n]+)$"],
         "robotlb/ignore": ["true or false", "^(true|t|yes|y|on|1|enabled|false|f|no|n|off|0|disabled)$"],
         "robotlb/ignore-source-ranges": ["true or false", "^(true|t|yes|y|on|1|enabled|false|f|no|n|off|0|disabled)$"],
         "robotlb/ip-mode": ["auto, VIP or Proxy", "^([-_ ]*a[-_ ]*u[-_ ]*t[-_ ]*o[-_ ]*|[-_ ]*p[-_ ]*r[-_ ]*o[-_ ]*x[-_ ]*y[-_ ]*|[-_ ]*v[-_ ]*i[-_ ]*p[-_ ]*)$"],

@@ -81,8 +81,8 @@ func (s *demoEnv) servesAll(keys ...client.ObjectKey) step {
 			if err != nil {
 				return err
 			}
-			if ingress := service.Status.LoadBalancer.Ingress; len(ingress) != 1 || ingress[0].IP != balancer.IPv4.Addr.String() {
-				return fmt.Errorf("%s publishes %v, but the balancer is at %s", key.Name, ingress, balancer.IPv4.Addr)
+			if err := s.publishes(ctx, key, balancer); err != nil {
+				return err
 			}
 			ports, listeners = ports+len(service.Spec.Ports), len(balancer.Services)
 		}

@@ -23,6 +23,7 @@ func (s *demoEnv) tour(ctx context.Context) error {
 		{"A bad annotation changes nothing", s.badAnnotation()},
 		{"Hetzner answers 429", s.rateLimit()},
 		{"Two Services share a balancer", s.share()},
+		{"A guest on Terraform's balancer", s.guest()},
 		{"Clean-up", s.cleanUp()},
 	}
 	for i, scene := range scenes {

@@ -117,6 +117,10 @@ func decide(state desired.State, members desired.Members, snapshot plan.Snapshot
 	}
 	snapshot.Balancers = slices.Clone(snapshot.Balancers)
 	snapshot.Balancers[slices.Index(snapshot.Balancers, d.Balancer)] = d.Result
+	if in.AreGuests() {
+		// Which listeners are a guest's depends on the balancer.
+		members = state.Remembering(d.Remember).Members(snapshot.Balancers)
+	}
 	rest, err := decide(state, members, snapshot, attempt)
 	// If the Service would be refused then, the steps to the interim goal are not made either.
 	if err == nil && rest.Balancer != nil {

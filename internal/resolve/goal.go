@@ -15,7 +15,7 @@ import (
 // setGoal turns a layout into the goal. What robotlb may do follows from the labels, so it goes by
 // the old ones if the attempt cannot write the new.
 func setGoal(in input, r *resolution, l layout) {
-	r.served = &l
+	r.served, r.interim = &l, l.interim
 	b := in.Record.Balancer
 	ports, left := splitByRoom(b, l)
 	warnTooManyPorts(in, l, left, &r.findings)

@@ -51,6 +51,11 @@ func limitTargets(in input, l *layout) {
 		t.Nodes, l.surplus = nil, removable
 		return
 	}
+	if l.interim = !in.HoldsPort(in.Self); l.interim {
+		// The other guests count its nodes only once it has a listener, and would remove them again.
+		t.Nodes = nil
+		return
+	}
 	// The planner removes no target unless one of its own takes over, but here the owner's may.
 	wanted, results := balancer.NodesByTarget(t.Nodes), b.IndexHealth()
 	l.surplus = slicex.Filter(removable, func(target balancer.Target) bool {

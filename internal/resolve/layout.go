@@ -27,6 +27,8 @@ type layout struct {
 	matched []balancer.Node
 	// surplus are targets that robotlb has added to a host, and that go whatever the nodes are.
 	surplus []balancer.Target
+	// interim says that a guest's targets follow in another goal.
+	interim bool
 	size    balancer.Type
 	// tooManyCertificates says that the problem may be that.
 	tooManyCertificates bool

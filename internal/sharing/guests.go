@@ -22,7 +22,7 @@ func guestSettings(g *Group) Settings {
 	b, s := g.Record.Balancer, Settings{Identity: g.Identity}
 	s.Kept.Shared, s.Public, s.AllowInterruption = balancer.SharedParts&^balancer.PartTargetAddresses, b.Public, g.Self.Spec.AllowInterruption
 	// The nodes are reached in the way that the owner has found to work.
-	s.PublicTargets = slices.ContainsFunc(slicex.Without(b.Targets, isAdded(g)), func(t balancer.Target) bool { return !t.Private() })
+	s.PublicTargets = slices.ContainsFunc(slicex.Without(b.Targets, isStoredBy(g.Members.All)), func(t balancer.Target) bool { return !t.Private() })
 	return s
 }
 
@@ -109,8 +109,9 @@ func isGuests(g *Group, l balancer.Listener) bool {
 	return slices.ContainsFunc(g.Members.All, func(m desired.Member) bool { return m.External.Has(l) })
 }
 
-func isAdded(g *Group) func(balancer.Target) bool {
-	added := owner.AddedTargets(slicex.Map(g.Members.All, func(m desired.Member) owner.External { return m.External }))
+// isStoredBy reports whether any of some guests has stored that robotlb added a target.
+func isStoredBy(guests []desired.Member) func(balancer.Target) bool {
+	added := owner.AddedTargets(slicex.Map(guests, func(m desired.Member) owner.External { return m.External }))
 	return func(t balancer.Target) bool { return slices.Contains(added, t.IP) }
 }
 
@@ -130,14 +131,14 @@ func RemovableTargets(g *Group) []balancer.Target {
 	if !g.AreGuests() {
 		return slicex.Filter(b.Targets, balancer.Target.IsNode)
 	}
-	return slicex.Without(slicex.Filter(b.Targets, isAdded(g)), servesOwner(g))
+	return slicex.Without(slicex.Filter(b.Targets, isStoredBy(g.Members.All)), servesOwner(g))
 }
 
 // TargetsToRemember lists the host's targets that a guest stores while it is served, so that whichever leaves last can remove
 // them. One that finds a listener on its port, and has nothing stored, was restored without its status. It takes
 // its nodes' targets for those that robotlb added.
 func TargetsToRemember(g *Group) []balancer.Target {
-	b, isAdded, servesOwner := g.Record.Balancer, isAdded(g), servesOwner(g)
+	b, isAdded, servesOwner := g.Record.Balancer, isStoredBy(g.Members.All), servesOwner(g)
 	restored := g.Record.Grant.Targets && g.Members.Identity.Externals.Of(b.ID).IsEmpty() &&
 		slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool {
 			return g.holders[l.Port] == g.Self.Holder() && (g.Self.External.Has(l) || !isGuests(g, l))
@@ -148,14 +149,11 @@ func TargetsToRemember(g *Group) []balancer.Target {
 	})
 }
 
-// OwnPart returns what a Service that leaves another tool's balancer takes along. The targets go with the last guest.
+// OwnPart returns what a Service that leaves another tool's balancer takes along. It leaves the targets that a guest
+// which stays has stored. Nothing would ever remove the others, and that guest adds them again if it needs them.
 func OwnPart(g *Group) ([]balancer.Listener, []balancer.Target) {
 	if !g.AreGuests() {
 		return g.Record.Balancer.Listeners, RemovableTargets(g)
 	}
-	listeners := slices.Concat(unawaitedTests(g), Abandoned(g), g.listenersOf(g.Self))
-	if len(g.holdersBeside(g.Self.Key)) > 0 {
-		return listeners, nil
-	}
-	return listeners, RemovableTargets(g)
+	return slices.Concat(unawaitedTests(g), Abandoned(g), g.listenersOf(g.Self)), slicex.Without(RemovableTargets(g), isStoredBy(g.holdersBeside(g.Self.Key)))
 }

@@ -23,10 +23,10 @@ const (
 )
 
 var guestCoverage = coverage{
-	faults: 5000, restarts: 2000, lateWrites: 1000, wrongLists: 400,
+	faults: 6200, restarts: 1900, lateWrites: 1100, wrongLists: 660,
 	situations: map[situation]rate{
-		closesWithdrawn: 400, addsGuestTarget: 400, removesGuestTarget: 400, restsNotGranted: 300, endsAsGuest: 800, endsWithTwoGuests: 300, leavesNoTrace: 600,
-		closesStrayListener: 50, opensTest: 200,
+		closesWithdrawn: 610, addsGuestTarget: 630, removesGuestTarget: 620, restsNotGranted: 490, endsAsGuest: 880, endsWithTwoGuests: 570, leavesNoTrace: 780,
+		closesStrayListener: 18, opensTest: 510,
 	},
 }
 

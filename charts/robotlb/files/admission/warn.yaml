@@ -8,6 +8,7 @@
       "robotlb/balancer-type": ["a type such as lb11, lb21 or lb31, or auto", "^([a-z0-9][a-z0-9-]{0,62})$"],
       "robotlb/deletion-policy": ["delete or retain", "^([-_ ]*d[-_ ]*e[-_ ]*l[-_ ]*e[-_ ]*t[-_ ]*e[-_ ]*|[-_ ]*r[-_ ]*e[-_ ]*t[-_ ]*a[-_ ]*i[-_ ]*n[-_ ]*)$"],
       "robotlb/graceful": ["true or false", "^(true|t|yes|y|on|1|enabled|false|f|no|n|off|0|disabled)$"],
+      "robotlb/guest-of": ["one line of at most 128 characters", "^([^\\n]+)$"],
       "robotlb/ignore": ["true or false", "^(true|t|yes|y|on|1|enabled|false|f|no|n|off|0|disabled)$"],
       "robotlb/ignore-source-ranges": ["true or false", "^(true|t|yes|y|on|1|enabled|false|f|no|n|off|0|disabled)$"],
       "robotlb/ip-mode": ["auto, VIP or Proxy", "^([-_ ]*a[-_ ]*u[-_ ]*t[-_ ]*o[-_ ]*|[-_ ]*p[-_ ]*r[-_ ]*o[-_ ]*x[-_ ]*y[-_ ]*|[-_ ]*v[-_ ]*i[-_ ]*p[-_ ]*)$"],
