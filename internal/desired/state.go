@@ -111,12 +111,7 @@ func (s State) Owner() owner.Owner { return s.Identity.In(s.Group).Owner }
 func (s State) Move() owner.Move { return s.mode.Placement.Move }
 
 // PartOf returns the state's balancer, which may be nil, with only the Service's listeners.
-func (s State) PartOf(b *balancer.Balancer) *balancer.Balancer {
-	if b != nil && s.Group.Guests {
-		return s.Identity.GuestOn(b).PartOf(b)
-	}
-	return owner.PartOf(b, s.Key)
-}
+func (s State) PartOf(b *balancer.Balancer) *balancer.Balancer { return s.Identity.PartOf(s.Group, b) }
 
 // Listens reports whether the Service has a listener that carries traffic on a balancer, which may be nil.
 func (s State) Listens(b *balancer.Balancer) bool {

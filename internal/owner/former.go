@@ -41,12 +41,12 @@ func (in Placing) FormersLeft(id Identity, all []*balancer.Balancer) []Former {
 
 // withFormers adds the former balancers to the placement among the others, which are in has. There is room for only one second
 // balancer: one that must close comes first, and then a new move. The other former ones stay as they are meanwhile.
-func (in Placing) withFormers(p Placement, has, formers []currentBalancer) Placement {
+func (in Placing) withFormers(p Placement, id Identity, has, formers []currentBalancer) Placement {
 	formers = slicex.Without(formers, func(t currentBalancer) bool { return t.group == p.On })
 	if converts := len(has) > 0 && has[0].group != p.On && p.Move == NoMove; converts || len(formers) == 0 {
 		return p
 	}
-	if due, found := slicex.Find(formers, func(t currentBalancer) bool { return !in.lingersOn(t, has) }); found {
+	if due, found := slicex.Find(formers, func(t currentBalancer) bool { return !in.lingersOn(t, id, has) }); found {
 		leaving := in.leave(due)
 		leaving.On, leaving.MoveBlocked = p.On, p.MoveBlocked
 		return leaving
@@ -58,9 +58,9 @@ func (in Placing) withFormers(p Placement, has, formers []currentBalancer) Place
 }
 
 // lingersOn reports whether a former balancer still has time left and a port to serve, and lets in nobody whom the Service now keeps out.
-func (in Placing) lingersOn(former currentBalancer, has []currentBalancer) bool {
+func (in Placing) lingersOn(former currentBalancer, id Identity, has []currentBalancer) bool {
 	b := former.match.Balancer
 	turnedPrivate := in.ShunsPublic || len(has) > 0 && !has[0].match.Balancer.Public
 	return in.Now.Before(in.formerOf(former).Until) && !in.RestrictsSources && (!b.Public || !turnedPrivate) &&
-		slices.ContainsFunc(former.part.Listeners, func(l balancer.Listener) bool { return slices.Contains(in.Ports, l.Port) })
+		slices.ContainsFunc(former.partOf(id).Listeners, func(l balancer.Listener) bool { return slices.Contains(in.Ports, l.Port) })
 }

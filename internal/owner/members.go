@@ -163,6 +163,14 @@ func PartOf(b *balancer.Balancer, service balancer.Key) *balancer.Balancer {
 	return &part
 }
 
+// PartOf returns a group's balancer, which may be nil, with only the Service's listeners.
+func (id Identity) PartOf(group balancer.Group, b *balancer.Balancer) *balancer.Balancer {
+	if b != nil && group.Guests {
+		return id.GuestOn(b).PartOf(b)
+	}
+	return PartOf(b, id.Owner.Key())
+}
+
 // FindFor returns the balancer of the group that the identity stands for. Of several, a member stays with the one that names it.
 func (id Identity) FindFor(member balancer.Key, all []*balancer.Balancer) (Match, bool) {
 	match, found := id.Find(all)

@@ -65,8 +65,6 @@ type Placing struct {
 type currentBalancer struct {
 	group balancer.Group
 	match Match
-	// part has only the Service's listeners.
-	part *balancer.Balancer
 	// alone says that the balancer would go with the Service.
 	alone bool
 	// published says that the Service shows its address.
@@ -79,13 +77,15 @@ type currentBalancer struct {
 	convertible bool
 }
 
+func (t currentBalancer) partOf(id Identity) *balancer.Balancer { return id.PartOf(t.group, t.match.Balancer) }
+
 // current lists the Service's balancers, those whose address it shows first, and the former ones last.
 func (in Placing) current(id Identity, all []*balancer.Balancer) []currentBalancer {
 	var found []currentBalancer
 	if match, has := id.Find(all); has && !Retained(match.Balancer) {
 		b := match.Balancer
 		found = append(found, currentBalancer{
-			match: match, part: b, alone: true, published: id.Had(b), inUse: true,
+			match: match, alone: true, published: id.Had(b), inUse: true,
 			convertible: match.Basis != ByHCCMLabel && !InTransit(b) && len(match.Duplicates) == 0,
 		})
 	}
@@ -93,8 +93,7 @@ func (in Placing) current(id Identity, all []*balancer.Balancer) []currentBalanc
 		if HasMember(b, id.Owner.Cluster, id.Owner.Key()) {
 			found = append(found, in.membership(id, b))
 		} else if id.isGuestOn(b) {
-			part := id.GuestOn(b).PartOf(b)
-			found = append(found, currentBalancer{group: balancer.GuestsOf(b.ID), match: Match{Balancer: b}, part: part, published: id.Had(b), inUse: len(part.Listeners) > 0})
+			found = append(found, currentBalancer{group: balancer.GuestsOf(b.ID), match: Match{Balancer: b}, published: id.Had(b), inUse: len(id.GuestOn(b).Listeners) > 0})
 		}
 	}
 	in.Group = id.FindHost(in.Group, all)
@@ -115,8 +114,8 @@ func (in Placing) shown(id Identity, has []currentBalancer) int {
 	// Balancers in two networks can have the same private address. The status then cannot show that a move is
 	// done, so it is done once the ports are open.
 	return max(i, slices.IndexFunc(has, func(t currentBalancer) bool {
-		return t.published && t.group == in.Group && in.AllowAddressChange && !slices.ContainsFunc(has[i].part.Listeners, func(old balancer.Listener) bool {
-			_, open := t.part.Listener(old.Port)
+		return t.published && t.group == in.Group && in.AllowAddressChange && !slices.ContainsFunc(has[i].partOf(id).Listeners, func(old balancer.Listener) bool {
+			_, open := t.partOf(id).Listener(old.Port)
 			return !open && slices.Contains(id.NodePorts, old.NodePort)
 		})
 	}))
@@ -145,14 +144,14 @@ func (in Placing) Place(id Identity, all []*balancer.Balancer) Placement {
 		return !in.Releasing && in.isFormer(t) && (t.group != in.Group || in.Unreadable)
 	}
 	has, formers := slicex.Without(has, isLeft), slicex.Filter(has, isLeft)
-	return in.withFormers(in.placeAmong(id, has, all), has, formers)
+	return in.withFormers(in.placeAmong(id, has, all), id, has, formers)
 }
 
 func (in Placing) placeAmong(id Identity, has []currentBalancer, all []*balancer.Balancer) Placement {
 	isWanted := func(t currentBalancer) bool { return t.group == in.Group }
 	arrived := slices.ContainsFunc(has, isWanted)
 	if in.Releasing || in.Unreadable || in.Refused && !arrived {
-		return in.stay(has)
+		return in.stay(id, has)
 	}
 	i := slices.IndexFunc(has, func(t currentBalancer) bool { return !isWanted(t) })
 	if i < 0 {
@@ -173,9 +172,9 @@ func (in Placing) placeAmong(id Identity, has []currentBalancer, all []*balancer
 }
 
 // stay is for a Service that goes nowhere else. One that is being released leaves its balancers one after the other.
-func (in Placing) stay(has []currentBalancer) Placement {
+func (in Placing) stay(id Identity, has []currentBalancer) Placement {
 	// Only a write of the status takes a host off that list, so one without listeners must not keep the others waiting.
-	isDone := func(t currentBalancer) bool { return in.Releasing && t.group.Guests && len(t.part.Listeners) == 0 }
+	isDone := func(t currentBalancer) bool { return in.Releasing && t.group.Guests && len(t.partOf(id).Listeners) == 0 }
 	switch has = append(slicex.Without(has, isDone), slicex.Filter(has, isDone)...); {
 	case len(has) > 0:
 		return Placement{On: has[0].group}
