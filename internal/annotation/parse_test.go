@@ -77,6 +77,7 @@ var keys = []struct {
 	{"allow-interruption", "AllowInterruption", "false", map[string]string{"true": "true"}, nil},
 	{"allow-address-change", "AllowAddressChange", "false", map[string]string{"true": "true"}, nil},
 	{"paused", "Paused", "false", map[string]string{"true": "true", "No": "false"}, []string{"later"}},
+	{"guest-of", "GuestOf", "", map[string]string{"API server": "API server", "4711": "4711"}, []string{strings.Repeat("x", 129)}},
 	{"shared-balancer", "SharedBalancer", "", map[string]string{"Edge": "edge", "Cluster:Edge-1": "cluster:edge-1"}, []string{"cluster:", "shop/edge", "-edge", "team:edge"}},
 
 	{"lb-protocol", "Protocol", "tcp", map[string]string{"HTTP": "http", "https": "https", "None": ""}, []string{"udp"}},

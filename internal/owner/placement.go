@@ -77,7 +77,9 @@ type currentBalancer struct {
 	convertible bool
 }
 
-func (t currentBalancer) partOf(id Identity) *balancer.Balancer { return id.PartOf(t.group, t.match.Balancer) }
+func (t currentBalancer) partOf(id Identity) *balancer.Balancer {
+	return id.PartOf(t.group, t.match.Balancer)
+}
 
 // current lists the Service's balancers, those whose address it shows first, and the former ones last.
 func (in Placing) current(id Identity, all []*balancer.Balancer) []currentBalancer {
@@ -174,7 +176,9 @@ func (in Placing) placeAmong(id Identity, has []currentBalancer, all []*balancer
 // stay is for a Service that goes nowhere else. One that is being released leaves its balancers one after the other.
 func (in Placing) stay(id Identity, has []currentBalancer) Placement {
 	// Only a write of the status takes a host off that list, so one without listeners must not keep the others waiting.
-	isDone := func(t currentBalancer) bool { return in.Releasing && t.group.Guests && len(t.partOf(id).Listeners) == 0 }
+	isDone := func(t currentBalancer) bool {
+		return in.Releasing && t.group.Guests && len(t.partOf(id).Listeners) == 0
+	}
 	switch has = append(slicex.Without(has, isDone), slicex.Filter(has, isDone)...); {
 	case len(has) > 0:
 		return Placement{On: has[0].group}

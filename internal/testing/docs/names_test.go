@@ -45,7 +45,7 @@ func wantKnown(t *testing.T, pattern string, known []string) {
 	}
 }
 
-// storedLabels lists the labels that robotlb writes, with <hash> for a digest and <port> for a number.
+// storedLabels lists the labels that robotlb writes or reads, with <hash> for a digest and <port> for a number.
 func storedLabels() []string {
 	const text = "example"
 	o := owner.Owner{Cluster: owner.Cluster{Name: text}, Namespace: text, Class: text, AsHCCM: true}
@@ -55,7 +55,7 @@ func storedLabels() []string {
 	delete(labels, text)
 	labels = owner.Membership{Ports: map[int]owner.Holder{80: text}}.WrittenTo(labels)
 	keys := append(slices.Sorted(maps.Keys(labels)), owner.LabelHandOver, owner.LabelReplaces, owner.MarkerServerTargets, owner.MarkerCertificates, owner.MarkerPrivateByDefault, owner.MarkerReverseDNS(text),
-		owner.LabelShared, owner.LabelSettingsFrom, owner.MarkerSettingsInherited, owner.MarkerPublicTargets, owner.LabelRetainFor)
+		owner.LabelShared, owner.LabelSettingsFrom, owner.MarkerSettingsInherited, owner.MarkerPublicTargets, owner.LabelRetainFor, owner.LabelGuestCluster, owner.LabelGuestTargets)
 	for i, key := range keys {
 		keys[i] = strings.NewReplacer(balancer.Digest(text), "<hash>", "80", "<port>").Replace(key)
 	}
@@ -63,7 +63,7 @@ func storedLabels() []string {
 }
 
 func TestEveryKeyExists(t *testing.T) {
-	known := slices.Concat(storedLabels(), []string{desired.Finalizer}, desired.ConditionTypes)
+	known := slices.Concat(storedLabels(), []string{desired.Finalizer, "robotlb/port-80", "robotlb/port-443"}, desired.ConditionTypes)
 	for _, key := range annotation.Table {
 		known = append(known, key.Name.Key())
 	}

@@ -45,7 +45,7 @@ func (t *trial) joinOther(ctx context.Context) error      { return deployGroup(c
 
 func (t *trial) givesSettings() error {
 	b, _ := t.world.project.Balancer(t.balancer.ID())
-	if source, want := owner.MembershipIn(b.Labels).SettingsFrom, owner.HolderFor(balancer.Key{Namespace: namespace, Name: t.name}); source != want {
+	if source, want := owner.MembershipIn(b.Labels).SettingsFrom, owner.HolderFor(t.key()); source != want {
 		return fmt.Errorf("the balancer has its settings from %q, not from %s", source, want)
 	}
 	return nil
@@ -107,20 +107,26 @@ func (t *trial) showsAddress(ctx context.Context) error {
 	return nil
 }
 
-// deleteOther waits until the other member and its listener are gone, and this one has the balancer-wide settings.
+// deleteOther waits until the other member is gone, and this one has the balancer-wide settings.
 func (t *trial) deleteOther(ctx context.Context) error {
+	return errors.Join(t.other.deleteService(ctx), t.givesSettings(), t.showsAddress(ctx))
+}
+
+// deleteService waits until the Service and its listener are gone.
+func (t *trial) deleteService(ctx context.Context) error {
 	services := t.world.Client.CoreV1().Services(namespace)
-	if err := services.Delete(ctx, t.other.name, metav1.DeleteOptions{}); err != nil {
+	if err := services.Delete(ctx, t.name, metav1.DeleteOptions{}); err != nil {
 		return err
 	}
-	err := await(ctx, func() error {
-		if t.other.balancer.Listener().ListenPort != 0 {
+	return await(ctx, func() error {
+		if t.balancer.Listener().ListenPort != 0 {
 			return errors.New("the listener of the deleted Service is still open")
 		}
-		if _, err := services.Get(ctx, t.other.name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		if _, err := services.Get(ctx, t.name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 			return errors.Join(errors.New("the deleted Service is still there"), err)
 		}
-		return t.givesSettings()
+		return nil
 	})
-	return errors.Join(err, t.showsAddress(ctx))
 }
+
+func (t *trial) key() balancer.Key { return balancer.Key{Namespace: namespace, Name: t.name} }

@@ -247,6 +247,12 @@ var cases = []testCase{
 		goals:   map[mode][]goal{unset: lossless},
 	},
 	{
+		name: "guest", title: "The owner's port, while a Local guest arrives, rolls out and leaves",
+		group: sharedBalancers, workload: twoReplicas, act: (*trial).hostGuest,
+		sharing: &sharing{other: local, setUp: (*trial).deployAsOwner},
+		goals:   map[mode][]goal{unset: lossless},
+	},
+	{
 		name: "shared-in-place", title: "A live Local Service founds a group, and a Cluster member brings new targets",
 		group: sharedBalancers, workload: twoReplicas, service: local, act: (*trial).shareAndAddOther,
 		sharing: &sharing{setUp: (*trial).deploy},

@@ -119,6 +119,10 @@ func (t *trial) createService(ctx context.Context) (err error) {
 	if err := t.awaitCheck(ctx, check); err != nil {
 		return err
 	}
+	return t.awaitHealthy(ctx, serving)
+}
+
+func (t *trial) awaitHealthy(ctx context.Context, serving int) error {
 	return await(ctx, func() error {
 		targets := t.balancer.Targets()
 		if count(targets, hetznersim.Healthy) != serving || count(targets, hetznersim.HealthUnknown) > 0 || t.world.project.RunningActions() > 0 {
