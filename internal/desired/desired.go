@@ -264,6 +264,7 @@ func (s Settings) release(state *State, service *corev1.Service) {
 		Retain:             deletion == annotation.Retain || state.mode.Placement.Retain,
 		StillLoadBalancer:  service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.DeletionTimestamp == nil && !state.modeInput.forOther,
 		MayOwnCertificates: ordersCertificates,
+		Deleted:            service.DeletionTimestamp != nil,
 	}
 }
 

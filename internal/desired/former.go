@@ -52,14 +52,3 @@ func (s State) FormersAfterMove(joined *balancer.Balancer) []owner.Former {
 	left.Until = s.settings.Now.Add(owner.LingerTime).Truncate(time.Second)
 	return append(slicex.Without(s.Formers, func(f owner.Former) bool { return f.ID == joined.ID || f.ID == left.ID }), left)
 }
-
-// Expires returns when the state changes although nothing else does, or the zero Time.
-func (s State) Expires() time.Time {
-	var first time.Time
-	for _, f := range s.Formers {
-		if f.Until.After(s.settings.Now) && (first.IsZero() || f.Until.Before(first)) {
-			first = f.Until
-		}
-	}
-	return first
-}

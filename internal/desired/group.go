@@ -140,31 +140,30 @@ func (m *membership) members(self State, all []*balancer.Balancer) Members {
 
 // peer returns what another Service asks of the group's balancer.
 func (m *membership) peer(service *corev1.Service, all []*balancer.Balancer, nodes *peerNodes) (State, Member) {
-	inactive := Member{Key: KeyOf(service)}
 	settings, known := m.topology.Peers.SettingsFor(service.Namespace)
 	if !known || settings.Role(service) != Serve {
-		return State{}, inactive
+		return State{}, m.settings.inactiveMember(service)
 	}
-	topology := Topology{Slices: m.topology.Peers.Slices(inactive.Key), Balancers: all, peerNodes: nodes}
+	topology := Topology{Slices: m.topology.Peers.Slices(KeyOf(service)), Balancers: all, peerNodes: nodes}
 	input := settings.modeInput(service)
 	state := settings.stateFor(service, topology, input)
 	p := state.mode.Placement
-	if !p.Serves(m.group) || m.isPausedElsewhere(service) {
-		return State{}, inactive
+	if !p.Serves(m.group) || m.isPausedElsewhere(service, settings) {
+		return State{}, m.settings.inactiveMember(service)
 	}
 	if input.forOther = p.On != m.group; input.forOther {
 		state = settings.stateFor(service, topology, input)
 	}
 	if state.Err != nil || state.membership == nil {
-		return State{}, inactive
+		return State{}, m.settings.inactiveMember(service)
 	}
 	return state, state.membership.self
 }
 
 // isPausedElsewhere reports whether a Service of another namespace is paused. The own namespace's pause
 // stops the writes anyway, and the plan should then show what resuming would do.
-func (m *membership) isPausedElsewhere(service *corev1.Service) bool {
-	return service.Namespace != m.service.Namespace && m.settings.pausedBy(service, m.group, m.topology) != nil
+func (m *membership) isPausedElsewhere(service *corev1.Service, its Settings) bool {
+	return service.Namespace != m.service.Namespace && its.pausedBy(service, m.group, m.topology) != nil
 }
 
 func (s State) retainedBalancer(all []*balancer.Balancer) *Conversion {

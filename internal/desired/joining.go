@@ -100,6 +100,26 @@ func (b *builder) member(spec Spec, forbidsRetain bool) Member {
 	return Member{
 		Key: spec.Owner.Key(), Active: true, Spec: spec, Annotated: b.values.AnnotatedParts(), Denial: b.settings.refuseGroup(b.service, b.group),
 		Retains: !forbidsRetain && !spec.Limits.Unknown && (spec.Protect || asksToRetain(b.service, b.settings.Defaults)),
-		Waits:   ReadStored(b.service).WaitsForPort(),
+		Waits:   ReadStored(b.service).WaitsForPort(), Domains: b.domains(),
 	}
+}
+
+// inactiveMember is for a Service whose listeners stay as they are. It may still be waiting for a certificate.
+func (s Settings) inactiveMember(service *corev1.Service) Member {
+	member := Member{Key: KeyOf(service)}
+	if s.Role(service) != Release {
+		member.Domains = s.newBuilder(service, Topology{}, mode{AsHCCM: ReadStored(service).Takeover != NoTakeover}, balancer.Group{}).domains()
+	}
+	return member
+}
+
+// domains includes those of a port whose protocol cannot be read.
+func (b *builder) domains() [][]string {
+	var sets [][]string
+	for _, port := range tcpPorts(b.service) {
+		if v := b.portValues[port]; len(v.Domains) > 0 && (v.Protocol == balancer.HTTPS || v.Broken(annotation.Protocol)) {
+			sets = append(sets, slices.Sorted(slices.Values(v.Domains)))
+		}
+	}
+	return sets
 }

@@ -1,6 +1,8 @@
 package desired
 
 import (
+	"time"
+
 	"robotlb/internal/balancer"
 	"robotlb/internal/owner"
 )
@@ -8,6 +10,8 @@ import (
 // Member is a Service that asks for a balancer, or that the labels of a shared one still name.
 type Member struct {
 	Key balancer.Key
+	// Domains are those of the managed certificates that it asks for, as far as they can be read.
+	Domains [][]string
 	// Active says that it is to be served on this balancer. If not, its listeners stay as they are:
 	// it is ignored, or has yet to remove them itself. The fields below are set only for an active one.
 	Active bool
@@ -41,6 +45,8 @@ type Members struct {
 	Identity owner.Identity
 	// All include Self, and are sorted by age, the oldest first.
 	All []Member
+	// Now is the time for which they were worked out.
+	Now time.Time
 	// Converted is a balancer that is to become theirs by its labels alone, or nil.
 	Converted *Conversion
 	// Eligible are the nodes that a member without a node selector could use, cordoned or not, and Unusable those that are out of service.

@@ -3,6 +3,7 @@ package desired
 import (
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,7 +17,7 @@ import (
 var ErrOutdated = errors.New("the project's balancers have changed")
 
 // mode is what a State takes from the project's balancers: whether it is served as HCCM would, whether it is
-// public now, whether it leaves a private balancer, and which balancer it is on.
+// public now, whether it leaves a private balancer, which balancer it is on, and how long a port there is reserved.
 type mode struct {
 	// AsHCCM says that the Service is served as hcloud-cloud-controller-manager (HCCM) would.
 	AsHCCM bool
@@ -27,6 +28,8 @@ type mode struct {
 	// OwnersTargets says that the Service is a guest, and that robotlb may add no target for it.
 	OwnersTargets bool
 	Placement     owner.Placement
+	// ExcludedUntil is the end of a reservation that may keep the Service from a port.
+	ExcludedUntil time.Time `json:",omitzero"`
 }
 
 // modeInput is what decides the mode on the side of Kubernetes.
@@ -69,6 +72,7 @@ func (in modeInput) decide(all []*balancer.Balancer) mode {
 	if group := in.groupIn(m.Placement); group.Guests {
 		m.OwnersTargets = !owner.GrantOf(balancer.WithID(all, group.Host), identity.Owner.Cluster).Targets
 	}
+	m.ExcludedUntil = in.ExcludedUntil(identity, in.groupIn(m.Placement), all)
 	if in.forOther && m.Placement.Joins() {
 		b := in.Present(identity, m.Placement, m.Placement.On, all)
 		m.LeavesPrivate = b != nil && !b.Public

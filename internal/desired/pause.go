@@ -8,6 +8,7 @@ import (
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
+	"robotlb/internal/slicex"
 )
 
 // pausedBy returns the Service whose robotlb/paused applies to this one, or nil. On a shared balancer
@@ -29,10 +30,16 @@ func (s Settings) pausedBy(service *corev1.Service, group balancer.Group, topolo
 	if len(paused) == 0 {
 		return nil
 	}
-	if members := InGroup(group, s.Cluster, paused, topology.Balancers); len(members) > 0 {
-		return members[0]
-	}
-	return nil
+	first, _ := slicex.Find(InGroup(group, s.Cluster, paused, topology.Balancers), func(other *corev1.Service) bool {
+		return !s.staysOutOf(group, other, topology.Balancers)
+	})
+	return first
+}
+
+// staysOutOf reports whether a Service is neither on a group's balancer nor going there, as when its move is held back.
+func (s Settings) staysOutOf(group balancer.Group, service *corev1.Service, all []*balancer.Balancer) bool {
+	in := s.modeInput(service)
+	return !in.decide(all).Placement.Serves(group) && !in.IsOn(in.identity, group, all)
 }
 
 func hasPause(service *corev1.Service) bool {

@@ -114,6 +114,8 @@ func (p Port) InvalidParts(current balancer.Listener) balancer.Parts {
 // Departure describes a Service that no longer wants its balancer.
 type Departure struct {
 	Retain bool
+	// Deleted says that the Service may be created again.
+	Deleted bool
 	// StillLoadBalancer says that the Service still exists with type LoadBalancer, which means that
 	// either its class changed or the operator's settings did.
 	StillLoadBalancer bool

@@ -2,12 +2,14 @@ package desired
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/memo"
 	"robotlb/internal/owner"
+	"robotlb/internal/slicex"
 )
 
 // State is what one Service asks for.
@@ -65,9 +67,21 @@ type State struct {
 // IsOutdated reports whether a newer list of the balancers would give another state.
 func (s State) IsOutdated(all []*balancer.Balancer) bool {
 	topology := Topology{Balancers: all, Peers: s.peers}
-	// Only a balancer's labels show a paused member that names another group, and a new process had not read them.
+	// Only the balancers' labels show where a paused Service is, and a new process had not read them.
 	return s.modeInput.decide(all) != s.mode || s.Title != Certain && s.settings.TitleTo(s.service, topology) != s.Title ||
-		s.Pause == nil && s.settings.pausedBy(s.service, s.Group, topology) != nil
+		(s.Pause == nil) != (s.settings.pausedBy(s.service, s.Group, topology) == nil)
+}
+
+// Expires returns when the state changes although nothing else does, or the zero Time.
+func (s State) Expires() time.Time {
+	times := append(slicex.Map(s.Formers, func(f owner.Former) time.Time { return f.Until }), s.mode.ExcludedUntil)
+	if s.Other != nil {
+		times = append(times, s.Other.mode.ExcludedUntil)
+	}
+	if times = slicex.Filter(times, s.modeInput.Now.Before); len(times) == 0 {
+		return time.Time{}
+	}
+	return slices.MinFunc(times, time.Time.Compare)
 }
 
 // SwitchedOff returns an error, with the balancer or nil, for a Service that was served as HCCM would, once that setting is off.
@@ -82,7 +96,9 @@ func (s State) SwitchedOff(all []*balancer.Balancer) (*balancer.Balancer, error)
 // Members returns the Services on the balancer that the state is about.
 func (s State) Members(all []*balancer.Balancer) Members {
 	if s.membership != nil {
-		return s.membership.members(s, all)
+		members := s.membership.members(s, all)
+		members.Now = s.modeInput.Now
+		return members
 	}
 	members := Members{Self: s.Key, Identity: s.Identity, All: []Member{{Key: s.Key}}}
 	if s.Role == Serve {

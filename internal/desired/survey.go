@@ -24,6 +24,7 @@ func (s Settings) Survey(project balancer.Project, services []*corev1.Service, n
 		if s.TitleTo(service, Topology{Balancers: project.Balancers}).LeftAlone() {
 			surveyed.Adopts, surveyed.Managed = false, false
 		}
+		surveyed.StaysOut = surveyed.Paused && settingsFor(service.Namespace).staysOutOf(surveyed.Group, service, project.Balancers)
 		survey.Services = append(survey.Services, surveyed)
 	}
 	for _, node := range nodes {

@@ -119,9 +119,9 @@ func portLabel(port int) string { return labelPortPrefix + strconv.Itoa(port) }
 
 func holderOf(b *balancer.Balancer, port int) Holder { return Holder(b.Labels[portLabel(port)]) }
 
-// namesMember reports whether a label's value is a Holder.
+// namesMember reports whether a label's value is a Holder, or a member's namespace.
 func namesMember(key string) bool {
-	return strings.HasPrefix(key, labelPortPrefix) || key == LabelSettingsFrom || key == LabelRetainFor
+	return strings.HasPrefix(key, labelPortPrefix) || key == LabelSettingsFrom || key == LabelRetainFor || isReservation(key)
 }
 
 func dropMembers(l balancer.Labels) {

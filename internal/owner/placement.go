@@ -141,6 +141,9 @@ func (in Placing) membership(id Identity, b *balancer.Balancer) currentBalancer 
 func (in Placing) Place(id Identity, all []*balancer.Balancer) Placement {
 	in.Group = id.FindHost(in.Group, all)
 	has := in.current(id, all)
+	if len(has) == 0 && !in.Releasing {
+		has = in.awaitedOn(id, all)
+	}
 	// To ask for a former balancer again is to begin a move back.
 	isLeft := func(t currentBalancer) bool {
 		return !in.Releasing && in.isFormer(t) && (t.group != in.Group || in.Unreadable)
@@ -265,6 +268,11 @@ func (in Placing) InUse(id Identity, all []*balancer.Balancer) []*balancer.Balan
 // IsOnAny reports whether any balancer carries the Service's name, as its owner or as a member.
 func (in Placing) IsOnAny(id Identity, all []*balancer.Balancer) bool {
 	return len(in.current(id, all)) > 0
+}
+
+// IsOn reports whether a group's balancer carries the Service's name.
+func (in Placing) IsOn(id Identity, group balancer.Group, all []*balancer.Balancer) bool {
+	return slices.ContainsFunc(in.current(id, all), func(t currentBalancer) bool { return t.group == group })
 }
 
 // Present returns the balancer of a group, or for the zero Group the Service's own, if the Service is on it already. Otherwise it returns nil.

@@ -27,6 +27,8 @@ type Service struct {
 	Group balancer.Group
 	// Managed says that robotlb serves or releases it, or would without the pause.
 	Managed, Paused bool
+	// StaysOut says that it is paused, and is not on its Group's balancer or going there.
+	StaysOut bool
 	// ForbidsPublic says that it has robotlb/lb-public-interface: "false".
 	ForbidsPublic bool
 	// LooksNew says that it shows no sign of a balancer, so that a broken setting keeps its sync from looking for one.
@@ -126,6 +128,6 @@ func (s Survey) isRobotlbs(b *balancer.Balancer, l balancer.Listener) bool {
 func (s Survey) syncs(service *Service, b *balancer.Balancer) bool {
 	return service.Managed && !service.Paused && (GroupOf(b).IsZero() || s.find(func(other *Service) bool {
 		return other.Managed && other.Paused && other.Owner.Namespace == service.Owner.Namespace &&
-			(other.Group == GroupOf(b) || HasMember(b, s.Cluster, other.Key()))
+			(other.Group == GroupOf(b) && !other.StaysOut || HasMember(b, s.Cluster, other.Key()))
 	}) == nil)
 }

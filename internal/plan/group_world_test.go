@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -16,6 +17,7 @@ import (
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/notice"
+	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/policy"
 	"robotlb/internal/resolve"
@@ -79,6 +81,8 @@ func (m *member) problem() error { return cmp.Or(m.last.Problem, m.last.Decision
 
 // groupWorld is the Services that share one balancer. Of the world, it uses the project and the nodes.
 type groupWorld struct {
+	// reservationClock runs so fast that the reservation of a port ends by the next plan.
+	reservationClock time.Time
 	*world
 	clusterWide bool
 	// members are those that exist, the oldest first.
@@ -238,12 +242,14 @@ func (g *groupWorld) wait() {
 }
 
 func (g *groupWorld) decideFor(m *member) (desired.State, decision) {
+	g.reservationClock = cmp.Or(g.reservationClock, g.clock.Now()).Add(owner.ReservationTime)
 	m.attempt.Filling, m.attempt.ChecksPending = g.filling, g.clock.Now().Before(g.checksStarted.Add(settleTime))
 	for lists := plan.Balancers; ; {
 		snapshot, err := g.client.Read(context.Background(), lists, hetzner.Freshness{Lists: plan.Balancers | plan.Certificates, After: g.staleSince})
 		g.must(nil, err)
 		snapshot.CreateWithoutTargets = g.inlineRefused
 		settings, _ := g.SettingsFor(m.Namespace)
+		settings.Now = g.reservationClock
 		state := settings.For(m.Service, desired.Topology{Nodes: g.nodes, Slices: g.Slices(m.key()), Balancers: snapshot.Balancers, Peers: g})
 		if state.Role == desired.Ignore || state.Err != nil {
 			return state, decision{Problem: state.Err}

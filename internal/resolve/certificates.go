@@ -57,11 +57,10 @@ func setCertificates(in input, r *resolution, s sharing.Settings, record owner.R
 			r.goal.Ordered = append(r.goal.Ordered, managed)
 		}
 	}
-	held, complete := sharing.HeldDomains(in.Group)
-	if r.keepsCertificates || !complete {
+	if r.keepsCertificates {
 		return false
 	}
-	wanted := slices.Concat(domains, held)
+	wanted := slices.Concat(domains, sharing.AskedDomains(in.Group))
 	if r.Needs(plan.Certificates); len(wanted) == 0 && record.MayLabel {
 		// The marker label is about to be removed, after which the certificates are never listed
 		// again. One that a stale list misses would be leaked.

@@ -1,12 +1,15 @@
 package resolve
 
 import (
+	"slices"
+
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
 	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/sharing"
+	"robotlb/internal/slicex"
 )
 
 // release resolves the goal of a Service that no longer needs its balancer. It works with invalid annotations, and finds
@@ -36,11 +39,12 @@ func release(in input, departure desired.Departure) (r resolution) {
 				"Restore ROBOTLB_LOAD_BALANCER_CLASS and ROBOTLB_REQUIRE_CLASS, or re-create the Service with the class (robotlb/deletion-policy: retain keeps the address).", b)
 	case rest.Labels != nil:
 		r.goal.Removal.Listeners, r.goal.Last.To, r.goal.Confidential = rest.Listeners, rest.Labels, owner.Confidential(record, rest.Labels)
+		removeMembersCertificates(in, &r, rest.Listeners)
 	case !record.MayDelete:
 		return leave(in, record, r)
 	// A balancer in transit is retained, not deleted: the hand-over was never completed.
 	case rest.Retain || b.Protected || owner.InTransit(b):
-		r.goal.Removal, r.goal.Last = empty, plan.Relabel{To: owner.Released(record), Purpose: plan.ToRetain}
+		r.goal.Removal, r.goal.Last = empty, plan.Relabel{To: rest.Reserved.WrittenTo(owner.Released(record)), Purpose: plan.ToRetain}
 	default:
 		if r.goal.End = plan.Discard; record.MayOrderCertificates() {
 			removeCertificates(in, &r, record)
@@ -53,7 +57,7 @@ func leftBehind(in input, departure desired.Departure, reads *plan.Reads) sharin
 	if !in.IsShared() || in.AreGuests() {
 		return sharing.Departure{Retain: departure.Retain}
 	}
-	return sharing.Depart(in.Group, departure.Retain, func(m desired.Member) bool {
+	return sharing.Depart(in.Group, departure, func(m desired.Member) bool {
 		// Without a source, the settings are those that the balancer has.
 		a := admit(in, m, sharing.SettingsOf(in.Group, sharing.Source{Inherited: true}, reads))
 		reads.Needs(a.Needed)
@@ -72,4 +76,19 @@ func keptItsClass(in input, b *balancer.Balancer) bool {
 func removeCertificates(in input, r *resolution, record owner.Record) {
 	r.NeedsFresh(plan.Certificates)
 	r.goal.Removal.Certificates, _ = removableCertificates(record, in.Project)
+}
+
+// removeMembersCertificates is for a member that leaves others behind. Those may be ignored, and so have no sync in which to clean up.
+func removeMembersCertificates(in input, r *resolution, closed []balancer.Listener) {
+	if !in.Record.MayOrderCertificates() {
+		return
+	}
+	removeCertificates(in, r, in.Record)
+	open := slicex.Without(in.Record.Balancer.Listeners, func(l balancer.Listener) bool {
+		return slices.ContainsFunc(closed, func(other balancer.Listener) bool { return other.Port == l.Port })
+	})
+	asked := sharing.AskedDomains(in.Group)
+	r.goal.Removal.Certificates = slicex.Without(r.goal.Removal.Certificates, func(c balancer.Certificate) bool {
+		return balancer.Presents(open, c.ID) || containsSet(asked, c.Domains)
+	})
 }

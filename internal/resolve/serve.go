@@ -35,11 +35,23 @@ func serve(in input) resolution {
 	case in.IsShared() && (!in.Record.Owned() || owner.HandedOver(b)):
 		return adopt(in)
 	}
-	// A port goes to another member only once it is closed, or that member would get this listener's settings.
-	if listener, found := slicex.Find(sharing.Abandoned(in.Group), func(l balancer.Listener) bool { return !in.attempt.RulesOut(plan.RemoveListener{Listener: l}) }); found {
-		return resolution{goal: plan.Goal{Balancer: b, Removal: plan.Removal{Listeners: []balancer.Listener{listener}}}, owned: true, interim: true}
+	if goal, needed := clearVanished(in); needed {
+		return resolution{goal: goal, owned: true, interim: true}
 	}
 	return update(in)
+}
+
+// clearVanished returns the next goal that closes a listener without a member, or reserves its port.
+func clearVanished(in input) (goal plan.Goal, needed bool) {
+	b := in.Record.Balancer
+	// A port goes to another member only once it is closed, or that member would get this listener's settings.
+	if listener, found := slicex.Find(sharing.Abandoned(in.Group), func(l balancer.Listener) bool { return !in.attempt.RulesOut(plan.RemoveListener{Listener: l}) }); found {
+		return plan.Goal{Balancer: b, Removal: plan.Removal{Listeners: []balancer.Listener{listener}}}, true
+	}
+	if labels := sharing.WithVanished(in.Group); labels != nil && !in.attempt.RulesOut(plan.SetLabels{Balancer: b}) {
+		return plan.Goal{Balancer: b, First: plan.Relabel{To: labels}, Confidential: owner.Confidential(in.Record, labels)}, true
+	}
+	return plan.Goal{}, false
 }
 
 // refused is for a cause that a newer list of the balancers may not have.
@@ -75,10 +87,7 @@ func update(in input) resolution {
 		r.fatal = own.problem
 		return r
 	}
-	if in.IsShared() {
-		// A member that is refused may have lost ports whose certificates it still wants.
-		r.keepsCertificates = r.keepsCertificates || own.problem != nil
-	} else {
+	if !in.IsShared() {
 		// On a shared balancer, what one member has against being public is part of the consensus already.
 		s.Public, s.Kept.Invalid = own.public, own.invalid
 	}

@@ -29,6 +29,8 @@ type Group struct {
 	// labelled is what the labels say. holders has who holds each port in fact, without the members that no longer exist.
 	labelled owner.Membership
 	holders  map[int]owner.Holder
+	// reserved includes the ports of members that have vanished, also before the labels say so.
+	reserved owner.Reservations
 }
 
 // Find looks the members' balancer up.
@@ -40,18 +42,31 @@ func Find(members desired.Members, project balancer.Project) *Group {
 	if g.labelled = g.Record.Membership(); g.AreGuests() {
 		g.holders = g.Record.Grant.Ports
 	} else if g.IsShared() && match.Balancer != nil {
+		g.reserved = g.findReservations()
 		g.holders = g.findHolders()
 	}
 	return g
+}
+
+func (g *Group) findReservations() owner.Reservations {
+	reserved := owner.ReservationsIn(g.Record.Labels(), g.Members.Now)
+	for port, holder := range g.labelled.Ports {
+		if _, exists := g.member(holder); exists {
+			delete(reserved, port)
+		} else {
+			reserved[port] = owner.Reservation{Holder: holder, Until: owner.ReservationEnd(g.Members.Now)}
+		}
+	}
+	return reserved
 }
 
 // findHolders goes by the labels. If somebody has removed one, a listener that forwards to a
 // member's nodePort is still that member's.
 func (g *Group) findHolders() map[int]owner.Holder {
 	holders := maps.Clone(g.labelled.Ports)
-	maps.DeleteFunc(holders, func(_ int, holder owner.Holder) bool {
-		_, exists := g.member(holder)
-		return !exists
+	maps.DeleteFunc(holders, func(port int, _ owner.Holder) bool {
+		_, vanished := g.reserved[port]
+		return vanished
 	})
 	for _, listener := range g.Record.Balancer.Listeners {
 		holder := holders[listener.Port]
@@ -69,7 +84,8 @@ func (g *Group) findHolders() map[int]owner.Holder {
 
 func (g *Group) forwardsTo(listener balancer.Listener) owner.Holder {
 	for _, m := range g.Members.All {
-		if slices.ContainsFunc(m.Spec.Ports, func(port desired.Port) bool { return port.Port == listener.Port && port.NodePort == listener.NodePort }) {
+		if slices.ContainsFunc(m.Spec.Ports, func(port desired.Port) bool { return port.Port == listener.Port && port.NodePort == listener.NodePort }) &&
+			!g.reserved.Excludes(m.Key, listener.Port) {
 			return m.Holder()
 		}
 	}

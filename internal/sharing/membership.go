@@ -21,7 +21,31 @@ func WithMembers(g *Group, labels balancer.Labels, s Settings, members []desired
 	}
 	maps.Copy(m.Ports, g.holders)
 	balancer.Keep(s.Kept.All(), balancer.PartTargetAddresses, &m.PublicTargets, g.labelled.PublicTargets)
-	return m.WrittenTo(labels)
+	if labels = m.WrittenTo(labels); maps.Equal(labels, g.Record.Labels()) {
+		// A reservation that has ended is not worth a request of its own.
+		return labels
+	}
+	return g.reserved.WrittenTo(labels)
+}
+
+// WithVanished returns the labels that reserve the ports of members that have vanished, or nil if there are none.
+func WithVanished(g *Group) balancer.Labels {
+	if len(g.reserved) == 0 {
+		return nil
+	}
+	labels := g.reserved.WrittenTo(withoutVanished(g).WrittenTo(g.Record.Labels()))
+	if len(owner.MembershipIn(labels).Ports) == len(g.labelled.Ports) {
+		return nil
+	}
+	return labels
+}
+
+func withoutVanished(g *Group) owner.Membership {
+	m := g.Record.Membership()
+	for port := range g.reserved {
+		m.Ports[port] = ""
+	}
+	return m
 }
 
 // retainFor returns the member for whose sake the balancer is to outlive the group, or "". The wish of one that has left stands.
@@ -61,7 +85,7 @@ func Adopted(g *Group) balancer.Labels {
 		heir, found := slicex.Find(g.Members.All, func(m desired.Member) bool {
 			return MayJoin(m) && m.Spec.Public == b.Public && !isRestricted(m) && asksFor(m, listener.Port)
 		})
-		if _, exists := g.member(m.Ports[listener.Port]); found && !exists {
+		if found && m.Ports[listener.Port] == "" {
 			m.Ports[listener.Port] = heir.Holder()
 		}
 	}
@@ -77,15 +101,17 @@ type Departure struct {
 	// Labels are nil if it is the last member. Otherwise it takes only its Listeners along.
 	Labels    balancer.Labels
 	Listeners []balancer.Listener
+	// Reserved are the ports that wait for a member to come back, also if the balancer is retained.
+	Reserved owner.Reservations
 	// Retain says that some member, present or past, wants the balancer kept.
 	Retain bool
 }
 
 // Depart works out the departure of the Service that the plan is for. A Service that holds no port counts
 // as a successor too if it would be admitted, because it is about to get one.
-func Depart(g *Group, retain bool, wouldBeAdmitted func(desired.Member) bool) Departure {
-	me, m := g.Self.Holder(), g.Record.Membership()
-	if retain {
+func Depart(g *Group, departure desired.Departure, wouldBeAdmitted func(desired.Member) bool) Departure {
+	me, m, reserved := g.Self.Holder(), withoutVanished(g), reservedAfter(g, departure)
+	if departure.Retain {
 		m.RetainFor = me
 	} else if m.RetainFor == me {
 		m.RetainFor = ""
@@ -97,18 +123,29 @@ func Depart(g *Group, retain bool, wouldBeAdmitted func(desired.Member) bool) De
 		m.SettingsFrom, m.Inherited = successor.Holder(), true
 	}
 	if !found {
-		return Departure{Retain: m.RetainFor != ""}
+		return Departure{Retain: m.RetainFor != "", Reserved: reserved}
 	}
 	for port, holder := range g.holders {
 		if m.Ports[port] = holder; holder == me {
 			m.Ports[port] = ""
 		}
 	}
-	return Departure{Labels: m.WrittenTo(g.Record.Labels()), Listeners: append(unawaitedTests(g), g.listenersOf(g.Self)...)}
+	return Departure{Labels: reserved.WrittenTo(m.WrittenTo(g.Record.Labels())), Listeners: append(unawaitedTests(g), g.listenersOf(g.Self)...)}
 }
 
 // unawaitedTests go with a member that leaves, because the others may have no sync in which to end a test that it began.
 func unawaitedTests(g *Group) []balancer.Listener {
 	awaited := OthersChecks(g)
 	return slicex.Filter(g.Record.Balancer.Listeners, func(l balancer.Listener) bool { return l.IsTest() && !slices.ContainsFunc(awaited, l.Tests) })
+}
+
+// reservedAfter keeps the ports of a deleted member from other namespaces, which would get its clients.
+func reservedAfter(g *Group, departure desired.Departure) owner.Reservations {
+	reserved := maps.Clone(g.reserved)
+	for port, holder := range g.holders {
+		if holder == g.Self.Holder() && departure.Deleted && g.Name.IsClusterWide() {
+			reserved[port] = owner.Reservation{Namespace: g.Self.Key.Namespace, Until: owner.ReservationEnd(g.Members.Now)}
+		}
+	}
+	return reserved
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
@@ -42,9 +43,14 @@ func Take(g *Group, m desired.Member, asked, given []Port, report *balancer.Repo
 	holders := holdersOf(given)
 	maps.Copy(holders, g.holders)
 	isFree := func(port int) bool {
+		if holders[port] == "" && g.reserved.Excludes(m.Key, port) {
+			warnPortTaken(g, m, port, "reserved until "+g.reserved[port].Until.Format(time.RFC3339)+", in case its last Service is created again", report)
+			return false
+		}
 		rival := rivalFor(g, m, port, holders)
 		if rival != "" {
-			warnPortTaken(g, m, port, rival, report)
+			holder, _ := g.member(rival)
+			warnPortTaken(g, m, port, "taken by "+nameFor(m, holder), report)
 		}
 		return rival == ""
 	}
@@ -72,7 +78,7 @@ func rivalFor(g *Group, m desired.Member, port int, holders map[int]owner.Holder
 		if older.Key == m.Key {
 			break
 		}
-		if older.Active && older.Waits && !older.Spec.Lingers && older.Spec.Problem == nil && couldTake(older, port, holders) {
+		if older.Waits && MayJoin(older) && !g.reserved.Excludes(older.Key, port) && couldTake(older, port, holders) {
 			return older.Holder()
 		}
 	}
@@ -88,14 +94,13 @@ func couldTake(m desired.Member, number int, holders map[int]owner.Holder) bool 
 
 func asksFor(m desired.Member, number int) bool { return couldTake(m, number, nil) }
 
-func warnPortTaken(g *Group, m desired.Member, port int, rival owner.Holder, report *balancer.Report) {
-	holder, _ := g.member(rival)
+func warnPortTaken(g *Group, m desired.Member, port int, why string, report *balancer.Report) {
 	what := fmt.Sprintf("Port %d", port)
 	if !slices.ContainsFunc(m.Spec.Ports, func(own desired.Port) bool { return own.Port == port }) {
 		what += ", which the redirect to HTTPS needs,"
 	}
-	report.Warn(notice.PortTaken, "%s of shared balancer %s is taken by %s. This Service gets it as soon as it is free. To be served now, use another port or another balancer.",
-		what, g.Name, nameFor(m, holder))
+	report.Warn(notice.PortTaken, "%s of shared balancer %s is %s. This Service gets it as soon as it is free. To be served now, use another port or another balancer.",
+		what, g.Name, why)
 }
 
 // Abandoned lists the listeners of a shared balancer that no member holds.
@@ -189,7 +194,7 @@ func Labelled(g *Group, ports []Port, record owner.Record) []Port {
 	return kept
 }
 
-// FreedPorts lists the ports whose labels go once they are closed: the member no longer wants them, or their holder is gone.
+// FreedPorts lists the ports whose labels go once they are closed: the member no longer wants them.
 // A member that forbids public access keeps those that it asks for while the balancer is public.
 func FreedPorts(g *Group, ports []Port, record owner.Record) []int {
 	if !g.IsShared() {
@@ -198,26 +203,18 @@ func FreedPorts(g *Group, ports []Port, record owner.Record) []int {
 	given, self := holdersOf(ports), g.Self
 	awaitsPrivacy := self.Spec.ForbidsPublic() && g.Record.Balancer != nil && g.Record.Balancer.Public
 	return slicex.Filter(slices.Sorted(maps.Keys(record.Membership().Ports)), func(port int) bool {
-		holder := g.holders[port]
-		return given[port] == "" && (holder == "" || holder == self.Holder() && (!awaitsPrivacy || !asksFor(self, port)))
+		return given[port] == "" && g.holders[port] == self.Holder() && (!awaitsPrivacy || !asksFor(self, port))
 	})
 }
 
-// HeldDomains lists the domains of the managed certificates for the ports that members hold. It reports false if some are unknown.
-func HeldDomains(g *Group) (sets [][]string, complete bool) {
-	if !g.IsShared() {
-		return nil, true
+// AskedDomains lists the domains of the managed certificates that the members of a shared balancer ask for. Nothing
+// orders those of a member that is broken or ignored, but what was ordered for it stays.
+func AskedDomains(g *Group) [][]string {
+	var sets [][]string
+	for _, m := range g.Members.All {
+		sets = append(sets, m.Domains...)
 	}
-	complete = true
-	for _, m := range g.OnBalancer() {
-		complete = complete && m.Active && m.Spec.Problem == nil
-		for _, port := range m.Spec.Ports {
-			if len(port.Domains) > 0 && g.holders[port.Port] == m.Holder() {
-				sets = append(sets, port.Domains)
-			}
-		}
-	}
-	return sets, complete
+	return sets
 }
 
 // AdviceOnPorts says what to do about ports that have no room. Fits says that some type holds all.

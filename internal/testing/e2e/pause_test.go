@@ -136,12 +136,8 @@ func TestPauseCoversTheNamespacesSharedBalancer(t *testing.T) {
 }
 
 func TestPauseDoesNotStopOtherNamespaces(t *testing.T) {
-	w := newTenantWorld(t)
-	second := w.addNamespace()
-	w.writePolicy("rules:\n  - namespaces: [" + w.namespace + ", " + second + "]\n    sharedBalancers: [edge]\n")
-	w.startWithPolicy()
-	wide := sharing("cluster:edge")
-	a, b := w.member("a", 80, wide), w.member("b", 81, wide, fixtures.Namespace(second))
+	w, elsewhere := startWithTwoTenants(t)
+	a, b := w.member("a", 80, clusterWide), w.member("b", 81, clusterWide, elsewhere)
 	a.keepsListener(80)
 	a.edit(paused, fixtures.Ports(90))
 	a.wantCondition(notice.Paused, "other namespaces")
@@ -166,4 +162,32 @@ func TestMoveWaitsForAPausedBalancer(t *testing.T) {
 	a.edit(resumed)
 	w.wait(time.Minute)
 	web.wantReadyAt(shared, 80)
+}
+
+func TestPauseOfAServiceThatMayNotJoinLeavesTheGroupAlone(t *testing.T) {
+	t.Parallel()
+	for name, from := range map[string]fixtures.ServiceOption{"on its own": unshared, "in another group": sharing("other")} {
+		t.Run(name, func(t *testing.T) {
+			w := start(t)
+			a, web := w.member("a", 22), w.create("web", from)
+			own := web.balancer()
+			web.edit(sharing("edge"), paused)
+			w.addNode(3)
+			a.wantServed(public(1, 2, 3))
+			w.restart()
+			a.wantReady()
+			equal(t, "state of the member", w.reportOf("status").Services[0].State, "Ready")
+			web.wantCondition(notice.Paused)
+			w.wantUntouched(own)
+		})
+	}
+}
+
+func TestPausedBalancerDoesNotBecomeAGroups(t *testing.T) {
+	w := start(t)
+	web := w.create("web")
+	own := web.balancer()
+	web.edit(sharing("edge"), paused)
+	w.member("a", 22).wantCondition(notice.Paused, "on Service web")
+	w.wantUntouched(own)
 }

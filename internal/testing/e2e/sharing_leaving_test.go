@@ -144,3 +144,49 @@ func TestAllMembersFollowAReplacedBalancer(t *testing.T) {
 		member.wantEvent(notice.AddressChanged, addressOf(old))
 	}
 }
+
+func TestMemberTakesItsManagedCertificatesAlong(t *testing.T) {
+	t.Parallel()
+	broken, ignored := fixtures.Annotations("lb-retries", "many"), fixtures.Annotations("ignore", "true")
+	for name, c := range map[string]struct {
+		other fixtures.ServiceOption
+		leave func(*service)
+	}{
+		"beside a broken member":           {broken, (*service).delete},
+		"beside an ignored member":         {ignored, (*service).delete},
+		"beside unreadable domains":        {managedFor("not a domain"), (*service).delete},
+		"vanished, beside a broken member": {broken, vanishAtOnce},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := startWithDNS(t)
+			other := w.member("a", 443, managedFor("a.example.com"))
+			web := w.member("web", 8443, fixtures.Annotations("lb-protocol", "https", "lb-certificate-domains", "old.example.com"))
+			w.wait(issuedAndSeen)
+			other.keepsListener(443)
+			other.edit(c.other)
+			web.edit(fixtures.Annotations("lb-certificate-domains", "new.example.com"))
+			w.wait(issuedAndSeen)
+			c.leave(web)
+			web.wantGone()
+			equal(t, "certificates", w.certificateDomains(), []string{"a.example.com"})
+		})
+	}
+}
+
+func TestCertificateThatAnotherMemberWaitsForStays(t *testing.T) {
+	t.Parallel()
+	for name, edit := range map[string]fixtures.ServiceOption{
+		"broken": fixtures.Annotations("lb-retries", "many"), "broken protocol": fixtures.Annotations("lb-protocol.443", "htps"), "ignored": fixtures.Annotations("ignore", "true"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := startWithDNS(t)
+			w.member("a", 22)
+			web, waits := w.member("web", 80), w.member("waits", 443, managedFor("example.com"))
+			waits.wantCondition(notice.CertificatePending)
+			waits.edit(edit)
+			web.delete()
+			w.wait(resync)
+			equal(t, "certificates", w.certificateDomains(), []string{"example.com"})
+		})
+	}
+}

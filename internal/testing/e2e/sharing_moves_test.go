@@ -274,15 +274,26 @@ func (s *service) restore(was *corev1.Service) *service {
 
 func TestMoveIsStillHeldBackAfterARestore(t *testing.T) {
 	t.Parallel()
-	for name, to := range map[string]fixtures.ServiceOption{"out of the group": unshared, "to another group": sharing("other")} {
+	for name, c := range map[string]struct {
+		to   fixtures.ServiceOption
+		stop bool
+	}{
+		"out of the group":        {unshared, true},
+		"to another group":        {sharing("other"), true},
+		"while the operator runs": {unshared, false},
+	} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t)
 			shared, web := w.member("a", 22).balancer(), w.member("web", 80)
 			w.member("b", 23, sharing("other"))
-			web.edit(to)
+			web.edit(c.to)
 			was := web.get()
-			w.stop()
-			web.vanish()
+			if c.stop {
+				w.stop()
+				web.vanish()
+			} else {
+				vanishAtOnce(web)
+			}
 			web = web.restore(was)
 			w.restart()
 			web.wantCondition(notice.ChangeHeldBack, "robotlb/allow-address-change")

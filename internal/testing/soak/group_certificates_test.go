@@ -85,3 +85,15 @@ func (g *groupWorld) checkCertificatesLeft() {
 		}
 	}
 }
+
+// checkSurplusCertificates is for a balancer with a member that is ready. What is wrong with the others keeps no certificate that nobody asks for.
+func (g *groupWorld) checkSurplusCertificates(b hetznersim.Balancer) {
+	for _, certificate := range g.sim.Certificates() {
+		asks := func(k key) bool {
+			return g.services[k] != nil && g.services[k].Annotations[prefix+"lb-certificate-domains"] == strings.Join(certificate.Domains, ",")
+		}
+		if certificate.Managed && balancerIDOf(certificate) == b.ID && len(certificate.UsedBy) == 0 && !slices.ContainsFunc(g.keys, asks) {
+			g.failf("certificate %d for %v of balancer %d is nobody's", certificate.ID, certificate.Domains, b.ID)
+		}
+	}
+}

@@ -73,6 +73,7 @@ func (g *groupWorld) checkBalancers() {
 			g.failf("balancer %d is an orphan: %v", b.ID, b.Labels)
 		case slices.ContainsFunc(g.served(b), isReady):
 			g.checkListeners(b)
+			g.checkSurplusCertificates(b)
 		}
 	}
 }
@@ -180,7 +181,7 @@ func (g *groupWorld) checkTraffic(s serviceModel, b hetznersim.Balancer) {
 func (g *groupWorld) mayKeepCordoned(b hetznersim.Balancer, m *machine) bool {
 	return slices.ContainsFunc(g.keys, func(k key) bool {
 		member := g.services[k]
-		if member == nil || !g.shows(member, b) && placeAskedBy(member) != placeOf(b) && k != memberIn(b, labelSettingsFrom) {
+		if member == nil || !g.shows(member, b) && placeAskedBy(member) != placeOf(b) && !isLabelledFor(b, k) {
 			return false
 		}
 		s := g.modelOf(member)

@@ -23,8 +23,9 @@ type groupRecords struct {
 	// orderedWhileDeleting holds the balancers whose delete was still under way when a certificate was ordered.
 	orderedWhileDeleting map[int64]bool
 	// formers holds until when each old address must work.
-	formers  map[formerAddress]time.Time
-	lastMove time.Time
+	formers      map[formerAddress]time.Time
+	lastMove     time.Time
+	reservations map[portOf]reservation
 }
 
 type formerState struct {
@@ -37,7 +38,8 @@ const maxReadAge = 15 * time.Second
 
 func newGroupRecords() groupRecords {
 	return groupRecords{
-		formers: map[formerAddress]time.Time{}, published: map[types.UID]int64{}, underWay: map[int64]*justification{}, unreleased: map[key]bool{}, orderedWhileDeleting: map[int64]bool{},
+		formers: map[formerAddress]time.Time{}, reservations: map[portOf]reservation{},
+		published: map[types.UID]int64{}, underWay: map[int64]*justification{}, unreleased: map[key]bool{}, orderedWhileDeleting: map[int64]bool{},
 	}
 }
 
@@ -48,6 +50,7 @@ type justification struct {
 	// mayBePublic are the Services that were not private-only. Those in mayBecomePublic had no source ranges either.
 	mayBePublic, mayBecomePublic map[key]bool
 	deletes                      bool
+	reserves                     map[int]reservation
 }
 
 // seenAs reports whether the running reconcile may have seen the Service in a version that satisfies the predicate, or not at all.
@@ -85,6 +88,8 @@ func (g *groupWorld) checkRequest(request hetznersim.Request, idle bool) {
 		}
 	case hetznersim.OpDeleteService, hetznersim.OpUpdateService:
 		g.checkListenerRequest(request, b, j)
+	case hetznersim.OpUpdateBalancer:
+		j.reserves = g.dueReservations(b)
 	case hetznersim.OpRemoveTarget:
 		target := g.targetIn(request, b)
 		g.checkTargetsLeft(request.Op, b, func(t hetznersim.Target) bool { return t == target })
@@ -213,6 +218,7 @@ func (g *groupWorld) checkChange(change hetznersim.Change) {
 	if change.After != nil {
 		g.checkOpened(before, after, j)
 		g.checkUnique(before, after)
+		g.checkReservations(before, after, j)
 		g.noteChange(before, after)
 	}
 }

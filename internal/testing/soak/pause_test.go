@@ -121,8 +121,25 @@ func (w *world) checkDeletionWaits(before, after *corev1.Service) {
 	}
 }
 
+// mayPause reports whether one Service's pause may cover another. That of a Service whose move is held back covers only the balancers that it is on.
+func (g *groupWorld) mayPause(by, s *corev1.Service) bool {
+	if !paused(by) || by.Namespace != s.Namespace {
+		return false
+	}
+	balancers := slices.DeleteFunc(g.sim.Balancers(), retained)
+	b, served := g.balancerShownBy(by)
+	heldBack := served && listensFor(b, by) && placeOf(b) != placeAskedBy(by) && !g.modelOf(by).on(consent) &&
+		slices.ContainsFunc(balancers, func(b hetznersim.Balancer) bool { return placeOf(b) == placeAskedBy(by) })
+	return !heldBack || by == s || slices.ContainsFunc(balancers, func(b hetznersim.Balancer) bool {
+		return isLabelledFor(b, keyOf(by)) && (isLabelledFor(b, keyOf(s)) || placeOf(b) == placeAskedBy(s))
+	})
+}
+
 func (g *groupWorld) checkPausedNeighbours() {
 	for _, k := range g.keys {
+		if s := g.services[k]; reasonOf(s) == "Paused" && !slices.ContainsFunc(g.keys, func(by key) bool { return g.mayPause(g.services[by], s) }) {
+			g.failf("%s is paused by a Service that is not on its balancer: %s", k, conditionOf(s).Message)
+		}
 		for _, other := range g.neighbours(k) {
 			if paused(g.services[k]) && other.Namespace == k.Namespace && !paused(other) && !ignored(other) {
 				if g.note(pausedByNeighbour, true); reasonOf(other) != "Paused" {

@@ -1,0 +1,91 @@
+package owner_test
+
+import (
+	"maps"
+	"net/netip"
+	"testing"
+	"time"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/owner"
+)
+
+var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+
+func webIdentity() owner.Identity {
+	return owner.Identity{Owner: owner.Owner{Cluster: home, Namespace: webKey.Namespace, Name: webKey.Name, UID: "uid"}}
+}
+
+func TestFormerBalancerLingersUntilItMustClose(t *testing.T) {
+	type world struct {
+		owner.Placing
+		own, shared *balancer.Balancer
+	}
+	for name, c := range map[string]struct {
+		change func(*world)
+		want   owner.Move
+		retain bool
+	}{
+		"within the hour":           {func(*world) {}, owner.Lingering, false},
+		"at its end":                {func(w *world) { w.Now = w.Formers[0].Until }, owner.Leaving, false},
+		"with source ranges":        {func(w *world) { w.RestrictsSources = true }, owner.Leaving, false},
+		"asking to be private":      {func(w *world) { w.ShunsPublic = true }, owner.Leaving, false},
+		"private there too":         {func(w *world) { w.ShunsPublic, w.own.Public = true, false }, owner.Lingering, false},
+		"on a private balancer":     {func(w *world) { w.shared.Public = false }, owner.Leaving, false},
+		"with other ports":          {func(w *world) { w.Ports = []int{80} }, owner.Leaving, false},
+		"with an unreadable group":  {func(w *world) { w.Group, w.Unreadable = balancer.Group{}, true }, owner.Lingering, false},
+		"asking for it again":       {func(w *world) { w.Group = balancer.Group{} }, owner.JoiningBlocked, false},
+		"never having moved for it": {func(w *world) { w.Formers[0].ID = 9 }, owner.Leaving, true},
+	} {
+		id := webIdentity()
+		w := world{shared: sharedBalancer(), own: &balancer.Balancer{ID: 1, Public: true, Labels: claimed(id.Owner), Listeners: []balancer.Listener{{Port: 443}}}}
+		w.shared.ID, w.shared.Public, w.shared.PrivateIP, w.shared.IPv4.IP = 2, true, netip.MustParseAddr("10.0.0.2"), netip.MustParseAddr("192.0.2.2")
+		w.Group, w.Ports, w.Now, w.Formers = edgeGroup, []int{443}, noon, []owner.Former{{ID: 1, Until: noon.Add(time.Second)}}
+		c.change(&w)
+		id.Published = []netip.Addr{w.shared.Address()}
+		if got := w.Place(id, []*balancer.Balancer{w.own, w.shared}); got.On != edgeGroup || !got.Other.IsZero() || got.Move != c.want || got.Retain != c.retain {
+			t.Errorf("%s: %+v, want move %v and retain %v", name, got, c.want, c.retain)
+		}
+	}
+}
+
+func TestNamesakeOfAMemberStaysOnlyForItsPort(t *testing.T) {
+	reserved := sharedBalancer()
+	delete(reserved.Labels, "robotlb/port-443")
+	reserved.Labels["robotlb/vanished-443-1893499201"] = "shop.web"
+	for name, c := range map[string]struct {
+		b     *balancer.Balancer
+		port  int
+		now   time.Time
+		stays bool
+	}{
+		"it holds the port":        {sharedBalancer(), 443, noon, true},
+		"it asks for another":      {sharedBalancer(), 25, noon, false},
+		"the port is reserved":     {reserved, 443, noon, true},
+		"another port is reserved": {reserved, 25, noon, false},
+		"the reservation is over":  {reserved, 443, noon.Add(time.Second), false},
+	} {
+		got := owner.Placing{Ports: []int{c.port}, Now: c.now}.Place(webIdentity(), []*balancer.Balancer{c.b})
+		if (got.On == edgeGroup) != c.stays || got.MoveBlocked != c.stays {
+			t.Errorf("%s: %+v, want it to stay: %v", name, got, c.stays)
+		}
+	}
+}
+
+func TestReservationsInLabels(t *testing.T) {
+	current := balancer.Labels{"robotlb/vanished-443-1893499500": "shop.web", "robotlb/deleted-80-1893499500": "shop"}
+	labels := balancer.Labels{"robotlb/deleted-22-1893499200": "shop", "robotlb/vanished-25-soon": "shop.web"}
+	maps.Copy(labels, current)
+	reservations := owner.ReservationsIn(labels, noon)
+	if got := reservations.WrittenTo(labels); !maps.Equal(got, current) {
+		t.Errorf("written back: %v, want %v", got, current)
+	}
+	if got := reservations.WrittenTo(balancer.Labels{"robotlb/port-443": "shop.web", "robotlb/port-80": "shop.api"}); len(got) != 2 {
+		t.Errorf("ports that have a holder are still reserved: %v", got)
+	}
+	for service, want := range map[balancer.Key][2]bool{webKey: {false, false}, {Namespace: "shop", Name: "api"}: {true, false}, {Namespace: "blog", Name: "web"}: {true, true}} {
+		if got := [2]bool{reservations.Excludes(service, 443), reservations.Excludes(service, 80)}; got != want || reservations.Excludes(service, 22) {
+			t.Errorf("%s is kept from the vanished and the deleted member's port: %v, want %v", service, got, want)
+		}
+	}
+}
