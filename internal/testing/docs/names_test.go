@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
@@ -45,7 +46,7 @@ func wantKnown(t *testing.T, pattern string, known []string) {
 	}
 }
 
-// storedLabels lists the labels that robotlb writes or reads, with <hash> for a digest and <port> for a number.
+// storedLabels lists the labels that robotlb writes or reads, with <hash> for a digest, and <port> and <time> for numbers.
 func storedLabels() []string {
 	const text = "example"
 	o := owner.Owner{Cluster: owner.Cluster{Name: text}, Namespace: text, Class: text, AsHCCM: true}
@@ -53,11 +54,15 @@ func storedLabels() []string {
 	maps.Copy(labels, owner.Released(owner.Record{Owner: o}.With(labels)))
 	maps.Copy(labels, owner.CertificateLabels(owner.Record{Owner: o}))
 	delete(labels, text)
+	for _, reservation := range []owner.Reservation{{Holder: text}, {Namespace: text}} {
+		reservation.Until = time.Unix(1234, 0)
+		maps.Copy(labels, owner.Reservations{80: reservation}.WrittenTo(balancer.Labels{}))
+	}
 	labels = owner.Membership{Ports: map[int]owner.Holder{80: text}}.WrittenTo(labels)
 	keys := append(slices.Sorted(maps.Keys(labels)), owner.LabelHandOver, owner.LabelReplaces, owner.MarkerServerTargets, owner.MarkerCertificates, owner.MarkerPrivateByDefault, owner.MarkerReverseDNS(text),
 		owner.LabelShared, owner.LabelSettingsFrom, owner.MarkerSettingsInherited, owner.MarkerPublicTargets, owner.LabelRetainFor, owner.LabelGuestCluster, owner.LabelGuestTargets)
 	for i, key := range keys {
-		keys[i] = strings.NewReplacer(balancer.Digest(text), "<hash>", "80", "<port>").Replace(key)
+		keys[i] = strings.NewReplacer(balancer.Digest(text), "<hash>", "80", "<port>", "1234", "<time>").Replace(key)
 	}
 	return keys
 }
@@ -68,7 +73,7 @@ func TestEveryKeyExists(t *testing.T) {
 		known = append(known, key.Name.Key())
 	}
 	// After a slash it is a path, as in charts/robotlb/files.
-	wantKnown(t, `(?:^|[^/\w])(robotlb/[\w-]*\w(?:-<hash>|-<port>)?)`, known)
+	wantKnown(t, `(?:^|[^/\w])(robotlb/[\w-]*\w(?:-<hash>|-<port>)?(?:-<time>)?)`, known)
 }
 
 func TestEveryStoredLabelIsExplained(t *testing.T) {

@@ -74,7 +74,8 @@ func TestMovesFinishOnceAllowed(t *testing.T) {
 		w.await(func() error {
 			return errors.Join(
 				w.leadsTo(edge, "stays"), w.leadsTo(edge, "held"), w.leadsTo(edge, "moving"),
-				same("balancers", w.balancerNames(), []string{edge.Name}),
+				// The old addresses work for another hour.
+				same("balancers", w.balancerNames(), []string{edge.Name, "held.shop", "moving.shop"}),
 			)
 		})
 		w.awaitAllReady()
