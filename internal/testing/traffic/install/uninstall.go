@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
@@ -82,8 +83,8 @@ func (w *world) awaitLeftovers(ctx context.Context, expected []string) error {
 	})
 }
 
-// objects lists all objects of all kinds, as "RESOURCE NAMESPACE/NAME". It leaves out events, which expire, and the
-// test's own workloads and their cluster IPs.
+// objects lists all objects of all kinds, as "RESOURCE NAMESPACE/NAME". It leaves out events, which expire, the test's
+// own workloads and their cluster IPs, and the nodes' Leases, which can appear some seconds after a node is Ready.
 func (w *world) objects(ctx context.Context) (objects []string, err error) {
 	lists, err := w.Client.Discovery().ServerPreferredResources()
 	if err != nil {
@@ -108,7 +109,7 @@ func (w *world) objects(ctx context.Context) (objects []string, err error) {
 			return nil, err
 		}
 		for _, item := range list.Items {
-			if item.Namespace != metav1.NamespaceDefault {
+			if item.Namespace != metav1.NamespaceDefault && item.Namespace != corev1.NamespaceNodeLease {
 				objects = append(objects, fmt.Sprintf("%s %s/%s", resource.Resource, item.Namespace, item.Name))
 			}
 		}
