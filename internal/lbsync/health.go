@@ -128,7 +128,20 @@ func (r *run) assessHealth() *balancer.HealthReport {
 	maps.DeleteFunc(c.servingSince, func(_ string, since time.Time) bool { return settled(since) })
 	nodes := balancer.NodesByTarget(r.plan.Matched, spec.Nodes, spec.OtherNodes, spec.UnusableNodes)
 	r.service.availability.proven.note(b, spec, nodes)
+	if r.request.State.Group.Guests {
+		excuseOthers(b, nodes)
+	}
 	return new(b.AssessHealth(nodes, func(node string) bool { return settled(c.restartedAt) && settled(c.servingSince[node]) }))
+}
+
+// excuseOthers counts a host's targets that are no nodes as on standby, since they are there for its owner's ports. If none is a node, their failures may tell why.
+func excuseOthers(host *balancer.Balancer, nodes map[balancer.Target]*balancer.Node) {
+	all := host.Reached()
+	if others := slicex.Filter(all, func(t balancer.Target) bool { return nodes[t] == nil }); len(others) < len(all) {
+		for _, target := range others {
+			nodes[target] = &balancer.Node{Availability: balancer.Availability{Standby: true}}
+		}
+	}
 }
 
 // scheduleHealthRead sets when to read the health checks ahead of the resync: once after a change,

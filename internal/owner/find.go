@@ -84,7 +84,7 @@ func (id Identity) matches(basis Basis, b *balancer.Balancer) bool {
 }
 
 func (id Identity) wasRusts(b *balancer.Balancer) bool {
-	return !id.Owner.AsHCCM && !id.Owner.Shared && unlabelled(b) && id.publishes(b) && !id.isHCCMs(b) && slices.Contains(id.rustNames(), b.Name)
+	return !id.Owner.AsHCCM && !id.Owner.Shared && unlabelled(b) && id.publishes(b) && !id.isHCCMs(b) && slices.Contains(id.rustNames(), b.Name) && !id.mayBeHost(b)
 }
 
 // ShownUnlabelled returns a balancer without robotlb's labels whose address is in the Service's status, or nil. It leaves out a host.

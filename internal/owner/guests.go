@@ -105,8 +105,18 @@ func (id Identity) GuestOn(b *balancer.Balancer) External {
 
 // becomesGuestOn reports whether a balancer that the Service has had whole is to be its host, which keeps the address.
 func (id Identity) becomesGuestOn(b *balancer.Balancer) bool {
+	return id.asksToBeGuestOn(b) && GrantOf(b, id.Owner.Cluster).Names(id.Owner.Key())
+}
+
+func (id Identity) asksToBeGuestOn(b *balancer.Balancer) bool {
 	_, named := balancer.Project{Balancers: []*balancer.Balancer{b}}.Balancer(id.GuestOf)
-	return named && GrantOf(b, id.Owner.Cluster).Names(id.Owner.Key())
+	return named
+}
+
+// mayBeHost reports whether anything says that the balancer is another tool's. A guest shows its address and may
+// have its name, so those must not make it the Service's own.
+func (id Identity) mayBeHost(b *balancer.Balancer) bool {
+	return b.Labels.Has(LabelGuestCluster) || id.asksToBeGuestOn(b) || id.isGuestOn(b)
 }
 
 // isGuestOn reports whether robotlb has served the Service on a host, and has not cleaned up there. A listener alone may be the owner's, made by hand.

@@ -135,7 +135,7 @@ func (id Identity) CheckHCCM(all []*balancer.Balancer) error {
 	if found {
 		return nil
 	}
-	if b := balancer.Named(all, id.HCCM.Name); id.HCCM.Name != "" && b != nil && (unlabelled(b) || id.sharedUnderHCCM(b)) {
+	if b := balancer.Named(all, id.HCCM.Name); id.HCCM.Name != "" && b != nil && !id.asksToBeGuestOn(b) && (unlabelled(b) || id.sharedUnderHCCM(b)) {
 		return id.hccmConflict(b)
 	}
 	if id.HCCM.Accepted && !id.Owner.AsHCCM {

@@ -116,7 +116,7 @@ func Abandoned(g *Group) []balancer.Listener {
 func OtherListeners(g *Group, own []Port) []balancer.Listener {
 	if g.AreGuests() {
 		return slicex.Without(g.Record.Balancer.Listeners, func(l balancer.Listener) bool {
-			return l.IsTest() || g.Self.External.Has(l) || slices.ContainsFunc(own, func(port Port) bool { return port.Port == l.Port })
+			return l.IsTest() || g.Self.External.Has(l) || slices.ContainsFunc(own, func(port Port) bool { return slices.Contains(port.Occupies(), l.Port) })
 		})
 	}
 	if len(g.holders) == 0 {

@@ -83,6 +83,7 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 		s.BalancerID = b.ID
 		s.warnOfNewAddress(state, b)
 	}
+	s.referToOwner(state)
 	s.noteAddress(shown, shownResult.Plan)
 	s.hideUndecided(state)
 	return s

@@ -19,7 +19,8 @@ func TestAGuestComesAndGoesWithoutATrace(t *testing.T) {
 	web := w.create("web", guestOfAPI, fixtures.Ports(80, 443), fixtures.Annotations("lb-proxy-mode.443", "true"))
 	w.wait(time.Minute)
 	h.wantServed(web, 80, 443)
-	web.wantHealth(notice.SomeTargetsUnhealthy)
+	web.wantHealth(notice.TargetsHealthy)
+	web.wantTargetMetric(map[string]float64{"healthy": 2, "idle": 1})
 	web.wantNoWarnings()
 	listener, _ := h.now().Service(443)
 	equal(t, "PROXY protocol", listener.ProxyProtocol, true)
@@ -300,4 +301,61 @@ func TestPauseAndIgnoreLeaveAGuestsListenerAlone(t *testing.T) {
 	}
 	web.edit(fixtures.Type(corev1.ServiceTypeClusterIP))
 	h.wantAsItsOwnerMadeIt()
+}
+
+func TestAGuestNeverTakesItsHostForABalancerOfTheRustRobotlb(t *testing.T) {
+	t.Parallel()
+	for name, options := range map[string][]fixtures.ServiceOption{"api": nil, "web": {fixtures.Annotations("balancer", "api")}} {
+		t.Run(name, func(t *testing.T) {
+			w, h := startWithHost(t, 2, 1, 2)
+			guest := h.guest(name, 443, options...)
+			w.wait(2 * resync)
+			h.wantServed(guest, 443)
+
+			w.stop()
+			h.apply(func(b *hetznersim.Balancer) { clear(b.Labels) })
+			guest.edit(fixtures.WithoutAnnotations("guest-of"))
+			w.start(namedProd)
+			w.wait(2 * resync)
+			guest.delete()
+			h.wantAsItsOwnerMadeIt()
+		})
+	}
+}
+
+func TestAGuestMayStillNameItsHostInHCCMsAnnotation(t *testing.T) {
+	w, h := startWithHost(t, 2, 1, 2)
+	w.restart(namedProd, "ROBOTLB_REPLACE_HCCM=true")
+	web := w.create("web", guestOfAPI, hccm("name", "api"), func(s *corev1.Service) { s.Spec.LoadBalancerClass = nil })
+	web.wantCondition(notice.PortNotGranted)
+	h.grant("web", 80)
+	w.wait(resync + time.Minute)
+	web.wantReady()
+	h.wantPorts(80)
+	web.delete()
+	h.wantAsItsOwnerMadeIt()
+}
+
+func TestAGuestsRedirectReplacesTheListenerOnItsGrantedPort(t *testing.T) {
+	w, h := startWithHost(t, 2, 1, 2)
+	w.uploadCertificate("shop")
+	w.must(w.sim.EditBalancer(h.owned.ID, func(b *hetznersim.Balancer) {
+		b.Services = append(b.Services, hetznersim.Service{Protocol: hetznersim.TCP, ListenPort: 80, DestinationPort: 6443})
+	}))
+	web := h.guest("web", 443, fixtures.Annotations("lb-protocol", "https", "lb-certificates", "shop", "lb-redirect-http", "true"))
+	web.wantCondition(notice.PortNotGranted, "port 80")
+	h.wantPorts(80, 443)
+
+	h.grant("web", 80)
+	w.wait(resync + time.Minute)
+	h.wantServed(web, 443)
+	h.wantPorts(443)
+}
+
+func TestAGuestIsReferredToTheOwnerForALargerType(t *testing.T) {
+	w, h := startWithHost(t, 26)
+	h.label(guestTargetsLabel, "true")
+	web := h.guest("web", 443)
+	w.wait(2 * time.Minute)
+	web.wantEvent(notice.TooManyTargets, "ask the balancer's owner")
 }
