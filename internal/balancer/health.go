@@ -68,7 +68,7 @@ func (index HealthIndex) Of(target Target, port int) Health {
 	return health
 }
 
-// HealthCounts counts targets by their worst health over all listeners.
+// HealthCounts counts targets, and each server of a label selector, by their worst health over all listeners.
 type HealthCounts struct{ Healthy, Unhealthy, Unknown, Idle int }
 
 // HealthReport is Hetzner's health checks, judged by what Kubernetes knows of the nodes.
@@ -97,7 +97,8 @@ func (b *Balancer) AssessHealth(nodes map[Target]*Node, settled func(node string
 	byTarget, byPort := map[Target][]Health{}, map[int][]Health{}
 	for _, h := range b.checkResults() {
 		var node Node
-		if known := nodes[cmp.Or(h.Selected, h.Target)]; known != nil {
+		h.Target = cmp.Or(h.Selected, h.Target)
+		if known := nodes[h.Target]; known != nil {
 			node = *known
 		}
 		switch {
@@ -111,7 +112,7 @@ func (b *Balancer) AssessHealth(nodes map[Target]*Node, settled func(node string
 		}
 		byTarget[h.Target], byPort[h.Port] = append(byTarget[h.Target], h.Health), append(byPort[h.Port], h.Health)
 	}
-	for _, target := range b.Targets {
+	for _, target := range b.Reached() {
 		report.Counts.add(byTarget[target])
 	}
 	for _, listener := range b.Listeners {

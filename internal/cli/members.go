@@ -44,11 +44,11 @@ func (s *session) withMembers(ctx context.Context, subjects []preview.Subject) (
 // sharedPrice stands in the report of every member but the first, so that adding up the prices gives the bill.
 const sharedPrice = "0.00"
 
-// pricedBalancers holds the IDs of the shared balancers whose price has been given.
+// pricedBalancers holds the IDs of the shared balancers and hosts whose price has been given.
 type pricedBalancers map[int64]bool
 
-func (p pricedBalancers) countOnce(b *balancerReport) {
-	if b == nil || b.SharedBalancer == "" {
+func (p pricedBalancers) countOnce(b *balancerReport, group balancer.Group) {
+	if b == nil || b.SharedBalancer == "" && !group.Guests {
 		return
 	}
 	if p[b.ID] {

@@ -99,7 +99,7 @@ func newPlanReport(f prediction, offline bool) planReport {
 	priced := pricedBalancers{}
 	for _, outcome := range f.outcomes {
 		service := newServicePlan(outcome, offline)
-		priced.countOnce(service.Balancer)
+		priced.countOnce(service.Balancer, outcome.Group)
 		report.Services = append(report.Services, service)
 		report.Summary.count(service.Action)
 		report.Summary.Warnings += len(service.Warnings)

@@ -166,7 +166,7 @@ func newStatusReport(f prediction, leftovers owner.Leftovers) statusReport {
 	for _, outcome := range f.outcomes {
 		if outcome.Role != desired.Ignore || outcome.Title.LeftAlone() {
 			service := newServiceStatus(outcome)
-			priced.countOnce(service.Balancer)
+			priced.countOnce(service.Balancer, outcome.Group)
 			report.Services = append(report.Services, service)
 		}
 	}
@@ -190,7 +190,7 @@ func newServiceStatus(o preview.Outcome) serviceStatus {
 		Unhealthy: []unhealthyTarget{}, Error: o.Failure, Warnings: orEmpty(o.Warnings),
 	}
 	if b := o.Balancer; b != nil {
-		status.Targets = targetCounts{Unknown: len(b.Targets), Total: len(b.Targets)}
+		status.Targets = targetCounts{Unknown: len(b.Reached()), Total: len(b.Reached())}
 	}
 	if report := o.Checks; report != nil {
 		counts := report.Counts

@@ -44,7 +44,7 @@ func (r statusReport) renderServices(p *printer) {
 			health.style = red
 		}
 		price := b.MonthlyPrice
-		if b.SharedBalancer != "" && price == sharedPrice {
+		if price == sharedPrice {
 			price = "shared"
 		}
 		rows[i] = []span{plain(s.key()), plain(b.Name), plain(b.address()), plain(b.Type), health, plain(price), styled(s.style(), string(s.State))}

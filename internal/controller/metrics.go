@@ -46,7 +46,7 @@ func (r *Reconciler) Snapshot() metrics.Snapshot {
 		snapshot.Requests[key] += 0
 		if b := cmp.Or(byUID[string(tracked.uid)], owner.PartOf(byMember[owner.HolderFor(balancer.Key(key))], balancer.Key(key)), r.external(key, balancers)); b != nil {
 			service.SharedBalancer = owner.GroupOf(b).String()
-			service.Health, service.Expiries = &balancer.HealthCounts{Unknown: len(b.Targets)}, expiries(b.Presented(certificates))
+			service.Health, service.Expiries = &balancer.HealthCounts{Unknown: len(b.Reached())}, expiries(b.Presented(certificates))
 			if report := tracked.health.Load(); report != nil {
 				service.Health = &report.Counts
 			}

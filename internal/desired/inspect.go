@@ -38,6 +38,8 @@ type Inspection struct {
 	Ports, UnwantedPorts []int
 	// PrivateTargets says that the balancer is to reach the nodes through a network.
 	PrivateTargets bool
+	// OwnersTargets says that the Service is a guest, and that robotlb may add no target for it.
+	OwnersTargets bool
 }
 
 // Inspect applies the rules of For to each node by itself.
@@ -46,7 +48,7 @@ func (s Settings) Inspect(service *corev1.Service, topology Topology) Inspection
 	m := input.decide(topology.Balancers)
 	b := s.builderFor(&State{Group: m.Placement.On, mode: m, modeInput: input}, service, topology)
 	spec := b.spec()
-	inspection, filters := Inspection{PrivateTargets: b.privateTargets()}, b.filters(topology.Nodes)
+	inspection, filters := Inspection{PrivateTargets: b.privateTargets(), OwnersTargets: m.OwnersTargets}, b.filters(topology.Nodes)
 	for _, port := range spec.Ports {
 		inspection.Ports = append(inspection.Ports, port.Port)
 	}

@@ -39,13 +39,13 @@ func (b *builder) checkPlacement(wanted annotation.Sharing, p owner.Placement) {
 	move := balancer.Deferral{Part: balancer.PartCreation, Until: balancer.Confirmed}
 	if p.Unclaimed != 0 {
 		b.Defer(move.Because("The balancer with ID %d was handed over to this Service, which is on %s, so it is left as it is. "+
-			`To move the Service there, remove robotlb/shared-balancer and set robotlb/allow-address-change: "true".`, p.Unclaimed, describePlace(p.On)))
+			`To move the Service there, remove robotlb/shared-balancer and set robotlb/allow-address-change: "true".`, p.Unclaimed, DescribePlace(p.On)))
 	}
 	if !p.MoveBlocked || b.group != p.On {
 		return
 	}
 	b.Defer(move.Because("Moving from %s to %s would change the Service's address, so it stays where it is. "+
-		`To move it, set robotlb/allow-address-change: "true", and point DNS at the new address.`, describePlace(p.On), describePlace(wanted.Group)))
+		`To move it, set robotlb/allow-address-change: "true", and point DNS at the new address.`, DescribePlace(p.On), DescribePlace(wanted.Group)))
 }
 
 // checkExposureByMove keeps a move from making public a Service that would stay private where it is.
@@ -56,7 +56,8 @@ func (b *builder) checkExposureByMove(m mode) {
 	}
 }
 
-func describePlace(group balancer.Group) string {
+// DescribePlace names a group's balancer in a message.
+func DescribePlace(group balancer.Group) string {
 	switch {
 	case group.IsZero():
 		return "a balancer of its own"
@@ -69,8 +70,8 @@ func describePlace(group balancer.Group) string {
 // warnOfBlindCheck is for a member with the Local policy whose check may pass on a node without its Pods.
 func (b *builder) warnOfBlindCheck(port int) {
 	b.Warn(notice.SharedSettingIgnored,
-		"The targets of shared balancer %s include nodes without a Pod of this Service. Unless the check from %s fails on those, requests sent there are lost. "+
-			"Without that annotation, robotlb picks a check that does.", b.group, b.portValues[port].Origin(annotation.CheckPort))
+		"The targets of %s include nodes without a Pod of this Service. Unless the check from %s fails on those, requests sent there are lost. "+
+			"Without that annotation, robotlb picks a check that does.", DescribePlace(b.group), b.portValues[port].Origin(annotation.CheckPort))
 }
 
 // withOthersNodes adds, on standby, the nodes that only other members use, so that their failing checks do not count for this one.

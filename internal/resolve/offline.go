@@ -15,6 +15,8 @@ func Offline(state desired.State) desired.State {
 	if state.Role != desired.Serve {
 		return state
 	}
+	// Whether a guest is public depends on its host.
+	spec.Public = spec.Public && !state.Group.Guests
 	if spec.PrivacyWish != "" && spec.Public {
 		state.Err = cmp.Or(state.Err, privacyWish(spec.PrivacyWish).refusal())
 	}

@@ -94,6 +94,8 @@ func (f *failing) describe() string {
 func (t *tracer) fixes(f *failing) []string {
 	var fixes []string
 	switch {
+	case f.noNode && t.Group.Guests:
+		fixes = []string{"Owner's target: it is no node of this cluster. Ask the balancer's owner to add nodes as targets."}
 	case f.noNode:
 		fixes = []string{"Stray target: it is no node of this cluster. If robotlb plan does not remove it, remove it in Hetzner."}
 	case f.nodeDown:

@@ -86,7 +86,7 @@ func (in Input) NeedsServers() bool {
 		return false
 	}
 	nodes := in.Settings.Inspect(in.Service, in.Topology).Nodes
-	return slices.ContainsFunc(in.Balancer.Targets, func(target balancer.Target) bool {
+	return slices.ContainsFunc(in.Balancer.Reached(), func(target balancer.Target) bool {
 		return target.Server != 0 && !slices.ContainsFunc(nodes, func(node desired.InspectedNode) bool { return node.Server() == target.Server })
 	})
 }

@@ -164,7 +164,7 @@ func (t *tracer) findInListeners() {
 }
 
 func (t *tracer) findInTargets() {
-	if len(t.Balancer.Targets) == 0 {
+	if len(t.targets()) == 0 {
 		t.add(Broken, NoTargets, "The balancer has no target.", "Remove the cause that keeps a node from being a target; each node's is listed.")
 		return
 	}

@@ -77,7 +77,7 @@ func (t *tracer) targets() []balancer.Target {
 	if t.Balancer == nil {
 		return nil
 	}
-	return t.Balancer.Targets
+	return t.Balancer.Reached()
 }
 
 func (t *tracer) targetsOf(node balancer.Node) []balancer.Target {
@@ -111,7 +111,7 @@ func (t *tracer) judgeHealth(nodes []balancer.Node) map[balancer.Target][]Result
 	}
 	t.failures = slicex.Filter(checks.Failures, func(f balancer.CheckFailure) bool { return HasPort(t.Service, f.Port) })
 	index, results := t.Balancer.IndexHealth(), map[balancer.Target][]Result{}
-	for _, target := range t.Balancer.Targets {
+	for _, target := range t.targets() {
 		results[target] = []Result{}
 		for _, listener := range t.listeners {
 			results[target] = append(results[target], t.result(target, listener.Port, index.Of(target, listener.Port)))
@@ -135,6 +135,8 @@ func (t *tracer) result(target balancer.Target, port int, reported balancer.Heal
 
 func (t *tracer) whyNotTarget(node balancer.Node, exclusion desired.Exclusion) Cause {
 	switch hasAddress := len(node.Candidates(t.inspection.PrivateTargets)) > 0; {
+	case t.Group.Guests && t.Balancer != nil && (t.inspection.OwnersTargets || node.Server() != 0):
+		return Cause{NotAdded, "the balancer's owner has not added it"}
 	case exclusion != desired.NotExcluded:
 		return exclusions[exclusion]
 	case !hasAddress && t.inspection.PrivateTargets:

@@ -29,7 +29,7 @@ func (s sharedPorts) take(service types.NamespacedName, state desired.State) []n
 				s[key] = service
 			} else if first != service {
 				warnings = append(warnings, notice.New(notice.PortTaken,
-					"Service %s asks for port %d of shared balancer %s too, and only one of them gets it. Use another port, or another balancer.", first, number, state.Group))
+					"Service %s asks for port %d of %s too, and only one of them gets it. Use another port, or another balancer.", first, number, desired.DescribePlace(state.Group)))
 			}
 		}
 	}
