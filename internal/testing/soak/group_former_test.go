@@ -4,6 +4,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 
 	"robotlb/internal/testing/hetznersim"
@@ -23,10 +24,18 @@ type formerAddress struct {
 
 // noteMove starts the hour of the old address. The operator counts from the start of its reconcile, in whole seconds.
 func (g *groupWorld) noteMove(s *corev1.Service, from, to hetznersim.Balancer) {
-	g.lastMove = g.clock.Now()
 	delete(g.formers, formerAddress{s.UID, to.ID})
 	if listensFor(from, s) && (from.PrivateOnly || !to.PrivateOnly) {
 		g.formers[formerAddress{s.UID, from.ID}] = g.clock.Now().Add(lingerTime - time.Minute)
+	}
+}
+
+// noteFormers goes by the condition, because a Service can also move while its status shows no address.
+func (g *groupWorld) noteFormers(before, after *corev1.Service) {
+	const condition = "robotlb/FormerAddress"
+	was, is := meta.FindStatusCondition(before.Status.Conditions, condition), meta.FindStatusCondition(after.Status.Conditions, condition)
+	if is != nil && (was == nil || was.Message != is.Message) {
+		g.lastMove = g.clock.Now()
 	}
 }
 

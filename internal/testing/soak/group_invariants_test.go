@@ -289,6 +289,7 @@ func (g *groupWorld) checkServiceWrite(before, after *corev1.Service) {
 		return
 	}
 	k := keyOf(before)
+	g.noteFormers(before, after)
 	old, had := g.balancerShownBy(before)
 	if slices.Equal(ingressOf(before), ingressOf(after)) {
 		// Another balancer may have the same private address: in another network, or once the first is gone.
