@@ -121,7 +121,7 @@ func (m *membership) members(self State, all []*balancer.Balancer) Members {
 			state, member = m.peer(service, all, nodes)
 		}
 		if exists && m.group.Guests {
-			member.External = m.identityOf(service, self).GuestOn(match.Balancer)
+			members.noteGuest(&member, m.identityOf(service, self), match.Balancer)
 		}
 		if member.Active || service == m.service || slices.Contains(named, member.Holder()) || !member.External.IsEmpty() {
 			members.All = append(members.All, member)

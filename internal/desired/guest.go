@@ -74,6 +74,11 @@ func (m *membership) viewOfHost(b *balancer.Balancer, all []*balancer.Balancer) 
 	}
 }
 
+// noteGuest notes what a Service has on the host.
+func (members *Members) noteGuest(member *Member, id owner.Identity, host *balancer.Balancer) {
+	member.External, members.HostTaken = id.GuestOn(host), members.HostTaken || id.HasWhole(host)
+}
+
 // identityOf takes the Service's own from the state, which knows what the sync has stored so far.
 func (m *membership) identityOf(service *corev1.Service, self State) owner.Identity {
 	if service == m.service {

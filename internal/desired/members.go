@@ -47,6 +47,8 @@ type Members struct {
 	All []Member
 	// Now is the time for which they were worked out.
 	Now time.Time
+	// HostTaken says that the host of guests is, whole, that of a Service which was taken over from HCCM.
+	HostTaken bool
 	// Converted is a balancer that is to become theirs by its labels alone, or nil.
 	Converted *Conversion
 	// Eligible are the nodes that a member without a node selector could use, cordoned or not, and Unusable those that are out of service.

@@ -74,6 +74,9 @@ func (id Identity) GrantLabels(ports []int) string {
 	return strings.Join(labels, ", ")
 }
 
+// TargetsGrant is the label that lets robotlb add IP targets, for a message.
+const TargetsGrant = LabelGuestTargets + "=true"
+
 // IsInvitedTo reports whether the balancer's labels name the Service, so that it may be told why they have no effect.
 func (id Identity) IsInvitedTo(b *balancer.Balancer) bool {
 	return invites(b, id.Owner.Cluster) && MembershipOf(b).Names(id.Owner.Key())
@@ -106,6 +109,11 @@ func (id Identity) GuestOn(b *balancer.Balancer) External {
 // becomesGuestOn reports whether a balancer that the Service has had whole is to be its host, which keeps the address.
 func (id Identity) becomesGuestOn(b *balancer.Balancer) bool {
 	return id.asksToBeGuestOn(b) && GrantOf(b, id.Owner.Cluster).Names(id.Owner.Key())
+}
+
+// HasWhole reports whether the Service's status has another tool's balancer as its alone, and it is not to be a guest there.
+func (id Identity) HasWhole(b *balancer.Balancer) bool {
+	return id.Externals.Of(b.ID).Whole && !id.becomesGuestOn(b)
 }
 
 func (id Identity) asksToBeGuestOn(b *balancer.Balancer) bool {

@@ -35,6 +35,9 @@ func ForbidsPublic(g *Group, m desired.Member) bool {
 func refuseGuest(g *Group, m desired.Member) error {
 	effect := "it gets no new listener there"
 	switch {
+	case g.Members.HostTaken:
+		return notice.Stop(notice.SharingRefused,
+			"The balancer in robotlb/guest-of takes no guests yet, because another Service has had all its ports since it was taken over from Hetzner's cloud controller manager. Make that Service a guest first.")
 	case !g.Record.Balancer.Public:
 		return nil
 	case ForbidsPublic(g, m):

@@ -134,3 +134,23 @@ func TestABalancerFromHCCMBecomesAHostWithItsAddress(t *testing.T) {
 	equal(t, "the owner's port", now.Services[1].ListenPort, 6443)
 	equal(t, "targets", now.Targets, theirs.Targets)
 }
+
+func TestABalancerThatOneServiceHasWholeTakesNoGuests(t *testing.T) {
+	w, traefik := takenOver(t, hccmclusters.TerraformMade, "traefik")
+	theirs := traefik.hccmBalancer()
+	w.replace(namedProd)
+	w.must(w.sim.EditBalancer(theirs.ID, func(b *hetznersim.Balancer) {
+		b.Labels = map[string]string{guestClusterLabel: "prod", "robotlb/port-22": w.namespace + ".git"}
+	}))
+	var git *service
+	w.wantNoWrites(func() {
+		git = w.create("git", fixtures.Annotations("guest-of", theirs.Name), fixtures.Ports(22))
+		w.wait(2 * resync)
+	})
+	git.wantCondition(notice.SharingRefused, "all its ports")
+
+	w.must(w.sim.EditBalancer(theirs.ID, func(b *hetznersim.Balancer) { b.Labels["robotlb/port-443"] = w.namespace + ".traefik" }))
+	traefik.edit(fixtures.Annotations("guest-of", theirs.Name))
+	w.wait(2 * resync)
+	equal(t, "address", git.ingress()[0], theirs.IPv4.Addr.String())
+}
