@@ -109,6 +109,10 @@ func (s AppliedStep) FormerGroup() balancer.Group {
 	return balancer.Group{}
 }
 
+func (r *run) isSettled() bool {
+	return r.service.attempt.sent == nil && r.hasNothingLeft() && r.owner.balancer.allActionsTracked && !r.plan.Leave
+}
+
 // result turns the end of the loop into a Result, and ends the attempt if it is over.
 func (r *run) result(ctx context.Context, phase Phase, err error) Result {
 	p, a := r.service, r.service.attempt
@@ -116,7 +120,7 @@ func (r *run) result(ctx context.Context, phase Phase, err error) Result {
 	result := Result{
 		Phase: phase, Trigger: a.trigger, Forced: a.Forced, Early: !p.checks.due.IsZero(), Plan: r.plan, Planned: r.planned,
 		Wrote: a.wrote, WritePending: p.watchesLateWrite, Stuck: r.stuck, Unblocked: r.unblocked,
-		Settled: a.sent == nil && r.hasNothingLeft() && r.owner.balancer.allActionsTracked && !r.plan.Leave,
+		Settled: r.isSettled(),
 	}
 	if slices.Contains([]Phase{Synced, Failed, Pending, Paused}, phase) {
 		result.Health = r.assessHealth()

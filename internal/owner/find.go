@@ -70,10 +70,9 @@ func (id Identity) matches(basis Basis, b *balancer.Balancer) bool {
 	}
 	switch basis {
 	case ByUID:
-		// Where the listeners still lead to the Service, HCCM has not passed the balancer on, whatever its label suggests.
-		return owner.UID != "" && b.Labels[LabelServiceUID] == owner.UID && (!passedOnByHCCM(b) || id.forwardedBy(b))
+		return id.isLabelledOn(b)
 	case ByHCCMLabel:
-		return owner.AsHCCM && unlabelled(b) && (b.Labels[LabelHCCM] == owner.UID || !HasHCCMLabel(b) && id.Externals.Of(b.ID).Whole && !id.becomesGuestOn(b))
+		return id.hasFromHCCM(b)
 	case ByServiceName:
 		return InCluster(b, owner.Cluster) && owner.namedIn(b.Labels) && !HandedOver(b)
 	case ByClusterName:
@@ -81,6 +80,15 @@ func (id Identity) matches(basis Basis, b *balancer.Balancer) bool {
 	default:
 		return id.wasRusts(b)
 	}
+}
+
+func (id Identity) isLabelledOn(b *balancer.Balancer) bool {
+	// Where the listeners still lead to the Service, HCCM has not passed the balancer on, whatever its label suggests.
+	return id.Owner.UID != "" && b.Labels[LabelServiceUID] == id.Owner.UID && (!passedOnByHCCM(b) || id.forwardedBy(b))
+}
+
+func (id Identity) hasFromHCCM(b *balancer.Balancer) bool {
+	return id.Owner.AsHCCM && unlabelled(b) && (b.Labels[LabelHCCM] == id.Owner.UID || !HasHCCMLabel(b) && id.HasWhole(b))
 }
 
 func (id Identity) wasRusts(b *balancer.Balancer) bool {

@@ -33,7 +33,7 @@ func (s Survey) Leftovers() (Leftovers, Lookups) {
 	for _, b := range s.Balancers {
 		switch {
 		case unlabelled(b):
-			if HasHCCMLabel(b) && len(b.Listeners) == 0 && !s.isInUse(b) {
+			if s.wasEmptied(b) {
 				leftovers.External = append(leftovers.External, Leftover{Balancer: b, Doubtful: true})
 			}
 		// One that was handed over may belong to a Service of any cluster.
@@ -52,6 +52,10 @@ func (s Survey) Leftovers() (Leftovers, Lookups) {
 		}
 	}
 	return leftovers, r.lookups
+}
+
+func (s Survey) wasEmptied(b *balancer.Balancer) bool {
+	return HasHCCMLabel(b) && len(b.Listeners) == 0 && !s.isInUse(b)
 }
 
 // wanted holds the IDs of the balancers that Services have or will adopt.

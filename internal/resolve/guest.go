@@ -86,7 +86,7 @@ func warnOfUselessTargets(in input, l layout, after *balancer.Balancer, own []ba
 	}
 	fix := "Its owner has to add some as targets"
 	if !in.Record.Grant.Targets && slices.ContainsFunc(serving, func(node balancer.Node) bool { return node.Server() == 0 }) {
-		fix += ", or let robotlb add Robot nodes with the label " + owner.LabelGuestTargets + "=true"
+		fix += ", or let robotlb add Robot nodes with the label " + owner.TargetsGrant
 	}
 	report.Warn(notice.NoTargets, "None of the targets of the balancer in robotlb/guest-of is a node that can serve this Service (%s). %s.", notice.List(balancer.Names(serving)), fix)
 }

@@ -30,11 +30,12 @@ func TermsFor(g *Group, s Settings, m desired.Member, reads *plan.Reads) Terms {
 	// While the addresses change, only the members that they change for are on the balancer.
 	mustAcceptCurrentAddresses := b != nil && m.Key != s.Source.Key && len(g.listenersOf(m)) == 0
 	terms.Public = s.Public || mustAcceptCurrentAddresses && b.Public
-	if g.AreGuests() {
+	switch {
+	case g.AreGuests():
 		terms.Refusal = refuseGuest(g, m)
-	} else if terms.Public && !m.Spec.Public {
+	case terms.Public && !m.Spec.Public:
 		terms.Refusal = refusal(g, m, "is private-only", "public", `set robotlb/lb-public-interface: "true"`, `robotlb/lb-public-interface: "false"`)
-	} else {
+	default:
 		terms.Refusal = refuseNetwork(g, s, m, mustAcceptCurrentAddresses, reads)
 	}
 	if terms.Refusal = cmp.Or(m.Denial, terms.Refusal); terms.Refusal == nil && !terms.Public && m.Spec.RestrictsSources {
