@@ -52,7 +52,7 @@ func NodesOf(g *Group, members []desired.Member, report *balancer.Report) Nodes 
 func union(g *Group, members []desired.Member) []balancer.Node {
 	byName := map[string]balancer.Node{}
 	add := func(node balancer.Node) {
-		if other, known := byName[node.Name]; !known || other.Standby && !node.Standby || !node.Standby && node.Endpoints < other.Endpoints {
+		if other, known := byName[node.Name]; !known || !node.Standby && (other.Standby || node.Endpoints < other.Endpoints) {
 			byName[node.Name] = node
 		}
 	}
@@ -60,6 +60,17 @@ func union(g *Group, members []desired.Member) []balancer.Node {
 	avoidsCordoned := slices.ContainsFunc(members, func(m desired.Member) bool { return m.Cordons.Avoids })
 	// Members that choose alike share one slice.
 	added := map[*balancer.Node]bool{}
+	addAll := func(m desired.Member, nodes []balancer.Node) {
+		if len(nodes) == 0 || added[&nodes[0]] {
+			return
+		}
+		added[&nodes[0]] = true
+		for _, node := range nodes {
+			if !avoidsCordoned || !m.Cordons.Spares(node) {
+				add(node)
+			}
+		}
+	}
 	for _, m := range members {
 		if !m.Active || m.Spec.Kept.Invalid.Has(balancer.PartTargets) {
 			// Which nodes it needs is unknown, so every target stays one, also if it is to be reached by its other address.
@@ -68,17 +79,8 @@ func union(g *Group, members []desired.Member) []balancer.Node {
 				add(node)
 			}
 		}
-		for _, nodes := range [][]balancer.Node{m.Spec.Nodes, m.Standby} {
-			if len(nodes) == 0 || added[&nodes[0]] {
-				continue
-			}
-			added[&nodes[0]] = true
-			for _, node := range nodes {
-				if !avoidsCordoned || !m.Cordons.Spares(node) {
-					add(node)
-				}
-			}
-		}
+		addAll(m, m.Spec.Nodes)
+		addAll(m, m.Standby)
 	}
 	return slices.SortedFunc(maps.Values(byName), compareNames)
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"robotlb/internal/notice"
 	"robotlb/internal/testing/fixtures"
@@ -173,4 +174,25 @@ func TestNoDefaultIsUndoneWithoutAUsablePolicy(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWithoutAUsablePolicyAGuestKeepsItsPortsAndGetsNone(t *testing.T) {
+	w, h := startWithHost(t, 2, 1, 2)
+	web := h.guest("web", 80)
+	w.wait(time.Minute)
+	w.policyFile = t.TempDir() + "/missing.yaml"
+	h.grant("db", 5432)
+	var db *service
+	w.wantNoWrites(func() {
+		w.restart("ROBOTLB_POLICY_FILE=" + w.policyFile)
+		db = w.create("db", guestOfAPI, fixtures.Ports(5432))
+		w.wait(resync)
+	})
+	web.wantCondition(notice.PolicyUnusable)
+	web.wantIngress(addressOf(h.owned))
+	db.wantCondition(notice.PolicyUnusable)
+
+	w.setRule()
+	web.wantReady()
+	db.wantReady()
 }
