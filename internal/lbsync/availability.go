@@ -20,7 +20,7 @@ type availability struct {
 	proven     provenNodes
 	// backsOff says that a step has failed. The retry reads health anyway, and an earlier sync would repeat the failure.
 	backsOff bool
-	// nodes is desired.State.NodesHash, and found is from the last sync, if that succeeded.
+	// nodes is the last desired.State.NodesHash that was followed, and found is from the last sync, if that succeeded.
 	nodes memo.Hash
 	found *finding
 	// generation counts the changes that may call for a step.

@@ -31,16 +31,24 @@ func findingOf(a *availability, p resolve.Decision) *finding {
 	return &finding{nodes: a.nodes, availability: a.last, targets: p.Balancer.Targets, warnings: p.Warnings, leftOut: p.LeftOut, followsAll: p.FollowsAvailability}
 }
 
-// followNodes takes the hash of a member's nodes, after update. The latest finding of its group may be nil.
-func (a *availability) followNodes(nodes memo.Hash, latest *finding) {
-	if nodes == a.nodes {
-		return
-	}
-	a.nodes = nodes
-	if own := a.found; own != nil && latest != nil && latest.nodes == nodes && maps.Equal(latest.availability, a.last) &&
+// hasFollowed reports whether a member's nodes need no sync. Call it after update. The latest finding of the group may be nil.
+func (a *availability) hasFollowed(nodes memo.Hash, latest *finding) bool {
+	if own := a.found; nodes != a.nodes && own != nil && latest != nil && latest.nodes == nodes && maps.Equal(latest.availability, a.last) &&
 		slices.Equal(latest.targets, own.targets) && slices.Equal(latest.warnings, own.warnings) {
-		a.leftOut, a.followsAll = latest.leftOut, latest.followsAll
-		return
+		a.nodes, a.leftOut, a.followsAll = nodes, latest.leftOut, latest.followsAll
 	}
-	a.generation++
+	return nodes == a.nodes
+}
+
+// beginSync counts the change of the nodes that Observe has foreseen. It reports false if another member has followed that since.
+func (a *availability) beginSync(nodes memo.Hash, latest *finding) bool {
+	switch {
+	case nodes == a.nodes:
+	case a.hasFollowed(nodes, latest):
+		return false
+	default:
+		a.nodes = nodes
+		a.generation++
+	}
+	return true
 }

@@ -36,9 +36,16 @@ func TestAChangeOfTheNodesThatChangesNothingTakesOneSyncForAGroup(t *testing.T) 
 			f.settle(second)
 			before := hashOf(second)
 
-			if f.nodes = c.after; c.firstSyncs {
+			f.nodes = c.after
+			// The workers take up several members at once.
+			begun := f.request(second, lbsync.Changed)
+			begun.State = f.syncer.Observe(begun.State)
+			if c.firstSyncs {
 				hashOf(first)
 				f.settle(first)
+			}
+			if planned := f.syncer.Sync(t.Context(), begun).Planned; planned != c.wantSync {
+				t.Errorf("the second member plans: %v", planned)
 			}
 			if syncs := hashOf(second) != before; syncs != c.wantSync {
 				t.Errorf("the second member syncs: %v", syncs)

@@ -87,6 +87,9 @@ func (s *Syncer) syncOne(ctx context.Context, p *serviceState, request Request) 
 	defer p.owner.unlock()
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if !p.availability.beginSync(request.State.NodesHash, p.owner.found.Load()) {
+		return Result{Phase: Outdated, Trigger: request.Trigger, WritePending: request.WritePending}
+	}
 	p.owner.setUID(request.State.Owner().UID)
 	p.resume(request)
 	r := &run{project: s.project, services: s.services, request: request, service: p, owner: p.owner}
@@ -131,7 +134,9 @@ func (s *Syncer) Observe(state desired.State) desired.State {
 			for _, node := range p.availability.update(part.Spec) {
 				p.checks.noteServing(node, s.Clock.Now())
 			}
-			p.availability.followNodes(part.NodesHash, p.owner.found.Load())
+			if !p.availability.hasFollowed(part.NodesHash, p.owner.found.Load()) {
+				generation++
+			}
 			generation += p.availability.generation
 		})
 	}
