@@ -50,8 +50,6 @@ type guestHistory struct {
 	invited, targets bool
 	// promoted are the targets that have come to serve the owner's port.
 	promoted []hetznersim.Target
-	// writer is the guest that sent the last request.
-	writer *member
 }
 
 func (h *guestHistory) drawHost() {
@@ -147,8 +145,6 @@ func (h *guestHistory) sync() {
 			h.Fatalf("the guests' plans do not converge")
 		}
 		h.wait()
-		// An action whose answer was lost may have taken effect only now.
-		h.checkChanges()
 		quiet = true
 		for _, m := range h.members {
 			before, failed := m.Status.DeepCopy(), len(m.attempt.Failed) > 0
@@ -195,16 +191,13 @@ func (h *guestHistory) step(m *member) bool {
 	if h.staleSince = h.client.NextSeq(); plan.StartsChecks(step) {
 		h.checksStarted = h.clock.Now()
 	}
-	h.writer = m
-	h.checkChanges()
-	return true
-}
-
-func (h *guestHistory) checkChanges() {
+	// An action whose answer was lost takes effect at the next look, and must be judged as this guest's, under these labels.
+	h.shared()
 	for _, change := range h.changes {
-		h.checkChange(h.writer, change)
+		h.checkChange(m, change)
 	}
 	h.changes = nil
+	return true
 }
 
 func store(m *member, externals owner.Externals) {
