@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"text/template"
 
@@ -24,7 +25,8 @@ type traefikValues struct {
 		Enabled        bool
 		MaxUnavailable int
 	}
-	Service struct {
+	TopologySpreadConstraints []corev1.TopologySpreadConstraint
+	Service                   struct {
 		Annotations map[string]string
 		Spec        struct{ LoadBalancerClass, ExternalTrafficPolicy string }
 	}
@@ -51,12 +53,13 @@ spec:
   replicas: {{.Deployment.Replicas}}
   minReadySeconds: {{.Deployment.MinReadySeconds}}
   strategy: {rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}
-  selector: {matchLabels: {app: traefik}}
+  selector: {matchLabels: {app.kubernetes.io/name: traefik}}
   template:
-    metadata: {labels: {app: traefik}}
+    metadata: {labels: {app.kubernetes.io/name: traefik}}
     spec:
       terminationGracePeriodSeconds: 60
-      nodeSelector: {kubernetes.io/hostname: {{.Node}}}
+      nodeSelector: {{json .NodeSelector}}
+      topologySpreadConstraints: {{json .TopologySpreadConstraints}}
       containers:
         - name: traefik
           image: ` + traefikImage + `
@@ -80,7 +83,7 @@ spec:
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata: {name: traefik}
-spec: {maxUnavailable: {{.PodDisruptionBudget.MaxUnavailable}}, selector: {matchLabels: {app: traefik}}}
+spec: {maxUnavailable: {{.PodDisruptionBudget.MaxUnavailable}}, selector: {matchLabels: {app.kubernetes.io/name: traefik}}}
 {{- end}}
 ---
 apiVersion: v1
@@ -90,7 +93,7 @@ spec:
   type: LoadBalancer
   loadBalancerClass: {{.Service.Spec.LoadBalancerClass}}
   externalTrafficPolicy: {{.Service.Spec.ExternalTrafficPolicy}}
-  selector: {app: traefik}
+  selector: {app.kubernetes.io/name: traefik}
   ports: [{name: web, port: 80, targetPort: 8000}, {name: websecure, port: 443, targetPort: 8443}]
 `))
 
@@ -99,35 +102,39 @@ func toJSON(value any) (string, error) {
 	return string(encoded), err
 }
 
-// deployTraefik applies the manual's values with all Pods on one node, and waits until they run there and nowhere else.
-func (w *world) deployTraefik(ctx context.Context, node int) error {
+// deployTraefik applies the manual's values, and returns the Pods once only those with this nodeSelector are left.
+func (w *world) deployTraefik(ctx context.Context, nodeSelector map[string]string) ([]corev1.Pod, error) {
 	backend, err := w.awaitPods(ctx, metav1.NamespaceDefault, "app=web", 1, func(corev1.Pod) bool { return true })
 	if err != nil {
-		return err
+		return nil, err
 	}
 	data := struct {
 		traefikValues
-		Backend, Node string
-	}{Backend: backend[0].Status.PodIP, Node: cluster.NodeName(node)}
+		Backend      string
+		NodeSelector map[string]string
+	}{Backend: backend[0].Status.PodIP, NodeSelector: nodeSelector}
 	for _, heading := range []string{"PROXY protocol", "Rollouts"} {
 		values, err := w.example("docs/ingress.md", heading, "# Values for the traefik chart")
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if err := yaml.UnmarshalStrict([]byte(values), &data.traefikValues); err != nil {
-			return fmt.Errorf("docs/ingress.md has values for Traefik that this test does not apply: %w", err)
+			return nil, fmt.Errorf("docs/ingress.md has values for Traefik that this test does not apply: %w", err)
 		}
 	}
 	var manifests strings.Builder
 	if err := traefikManifests.Execute(&manifests, data); err != nil {
-		return err
+		return nil, err
 	}
 	if err := w.apply(ctx, manifests.String()); err != nil {
-		return err
+		return nil, err
 	}
-	_, err = w.awaitPods(ctx, metav1.NamespaceDefault, "app=traefik", data.Deployment.Replicas, func(pod corev1.Pod) bool { return pod.Spec.NodeName == data.Node })
-	return err
+	return w.awaitPods(ctx, metav1.NamespaceDefault, "app.kubernetes.io/name=traefik", data.Deployment.Replicas,
+		func(pod corev1.Pod) bool { return maps.Equal(pod.Spec.NodeSelector, nodeSelector) })
 }
 
-// moveTraefik is the hardest rolling update, because all traffic has to change nodes.
-func (w *world) moveTraefik(ctx context.Context) error { return w.deployTraefik(ctx, 2) }
+// moveTraefik makes a rolling update that empties a node. If each node kept a Pod, the balancer would have nothing to do.
+func (w *world) moveTraefik(ctx context.Context) error {
+	_, err := w.deployTraefik(ctx, map[string]string{corev1.LabelHostname: cluster.NodeName(2)})
+	return err
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"robotlb/internal/testing/hetznersim"
@@ -30,7 +31,7 @@ func (w *world) serveTraefik(ctx context.Context) error {
 	if err := w.release(ctx, filepath.Join(w.job.PreviousSource, "charts/robotlb"), "--set=image.repository="+repository+",image.tag="+previous.Commit); err != nil {
 		return err
 	}
-	if err := w.deployTraefik(ctx, 1); err != nil {
+	if err := checkApart(w.deployTraefik(ctx, nil)); err != nil {
 		return err
 	}
 	if _, err := w.awaitOperators(ctx, replicas, repository+":"+previous.Commit); err != nil {
@@ -48,14 +49,17 @@ func (w *world) upgrade(ctx context.Context) error {
 	if err := w.release(ctx, w.chart); err != nil {
 		return err
 	}
-	pods, err := w.awaitOperators(ctx, replicas, w.image)
-	if err != nil {
+	if err := checkApart(w.awaitOperators(ctx, replicas, w.image)); err != nil {
 		return err
 	}
-	if pods[0].Spec.NodeName == pods[1].Spec.NodeName {
-		return fmt.Errorf("both replicas are on %s", pods[0].Spec.NodeName)
-	}
 	return await(ctx, func() error { return w.checkGraceful(ctx) })
+}
+
+func checkApart(pods []corev1.Pod, err error) error {
+	if err == nil && len(pods) > 1 && pods[0].Spec.NodeName == pods[1].Spec.NodeName {
+		return fmt.Errorf("%s and %s are both on %s", pods[0].Name, pods[1].Name, pods[0].Spec.NodeName)
+	}
+	return err
 }
 
 // checkGraceful passes once the new version has moved the health checks of the previous one's balancer, and removed its test listener.

@@ -71,7 +71,7 @@ func play(ctx context.Context, j job, abort context.CancelCauseFunc) error {
 		{"under the previous version, Traefik sees the client's address", w.serveTraefik},
 		{"helm upgrade loses no request, and keeps the replicas apart", w.losingNothing(w.upgrade)},
 		{"a change of leader loses no request", w.losingNothing(w.changeLeader)},
-		{"Traefik's rolling update to the other node loses no request", w.losingNothing(w.moveTraefik)},
+		{"a rolling update that takes Traefik off a node loses no request", w.losingNothing(w.moveTraefik)},
 		{"an ignored Service goes on serving after the uninstall", w.losingNothing(w.uninstallKeepingBalancer)},
 	} {
 		started := time.Now()
