@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"robotlb/internal/controller"
 	"robotlb/internal/testing/fixtures"
@@ -398,7 +399,8 @@ func (g *groupWorld) checkRestore() {
 	had := map[key]int64{}
 	for _, k := range g.keys {
 		if s := g.services[k]; wantsBalancer(s) {
-			if !g.hasOrphanOfItsName(s) {
+			// docs/sharing.md says that a restore within the hour after a move brings the old address back.
+			if !g.hasOrphanOfItsName(s) && meta.FindStatusCondition(s.Status.Conditions, "robotlb/FormerAddress") == nil {
 				had[k] = g.published[s.UID]
 			}
 			g.note(restoresGroup, len(g.neighbours(k)) > 0)
