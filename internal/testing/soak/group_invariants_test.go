@@ -223,9 +223,10 @@ func (g *groupWorld) checkChange(change hetznersim.Change) {
 	}
 }
 
-// isExcusedAsLate excuses two kinds of late write that close a Service's listener. docs/safety.md states both limits.
+// isExcusedAsLate excuses three kinds of late write that close a Service's listener. docs/safety.md states these limits.
 //   - The Service's own, for an edit that was taken back since.
 //   - One from a previous process, that was meant for the listener of an earlier Service of the same name.
+//   - The closing of a listener that led to a squatter, sent while the Service's own move of it had not arrived.
 func (g *groupWorld) isExcusedAsLate(change hetznersim.Change, k key, listener hetznersim.Service) bool {
 	wasEarlier := false
 	for nodePort := range g.underWay[change.Before.ID].mayClose {
@@ -235,7 +236,15 @@ func (g *groupWorld) isExcusedAsLate(change hetznersim.Change, k key, listener h
 		// A balancer is deleted only once, so a late delete is the cause however long its action was stuck.
 		inTime := change.Time.Sub(d.due).Abs() < maxReadAge || change.Cause == hetznersim.OpDeleteBalancer && change.Time.After(d.due)
 		caused := d.request.Op == change.Cause && d.request.BalancerID == change.Before.ID && inTime
-		return caused && (d.sender.key == k || wasEarlier && d.process != g.operator)
+		return caused && (d.sender.key == k || wasEarlier && d.process != g.operator || g.closesAheadOfMove(d, k))
+	})
+}
+
+func (g *groupWorld) closesAheadOfMove(closing delayedWrite, k key) bool {
+	sent := closing.request
+	return slices.Contains(g.squatters, closing.sender.key) && slices.ContainsFunc(g.delayed, func(move delayedWrite) bool {
+		return move.sender.key == k && move.request.Op == hetznersim.OpUpdateService && move.request.BalancerID == sent.BalancerID &&
+			move.request.Time.Before(sent.Time) && move.due.After(sent.Time)
 	})
 }
 
