@@ -140,6 +140,10 @@ func (g *groupWorld) checkPausedNeighbours() {
 		if s := g.services[k]; reasonOf(s) == "Paused" && !slices.ContainsFunc(g.keys, func(by key) bool { return g.mayPause(g.services[by], s) }) {
 			g.failf("%s is paused by a Service that is not on its balancer: %s", k, conditionOf(s).Message)
 		}
+		// A member that was restored while the operator ran may have lost its ports (docs/sharing.md). It then pauses nobody.
+		if b, _ := g.balancerShownBy(g.services[k]); !isLabelledFor(b, k) {
+			continue
+		}
 		for _, other := range g.neighbours(k) {
 			if paused(g.services[k]) && other.Namespace == k.Namespace && !paused(other) && !ignored(other) {
 				if g.note(pausedByNeighbour, true); reasonOf(other) != "Paused" {
