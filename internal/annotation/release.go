@@ -44,6 +44,11 @@ func Protects(annotations map[string]string, defaults Values) bool {
 // Ignores reports whether the annotations tell robotlb to leave the Service alone.
 func Ignores(annotations map[string]string) bool { return says(annotations, Ignore, isTrue) }
 
+// AllowsInterruption reports whether the annotations accept a change that drops traffic.
+func AllowsInterruption(annotations map[string]string) bool {
+	return says(annotations, AllowInterruption, isTrue)
+}
+
 // says reads one annotation without the others, which may be invalid.
 func says(annotations map[string]string, name Name, condition Condition) bool {
 	for key, text := range annotations {

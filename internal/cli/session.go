@@ -32,6 +32,7 @@ import (
 	"robotlb/internal/plan"
 	"robotlb/internal/policy"
 	"robotlb/internal/ratelimit"
+	"robotlb/internal/slicex"
 )
 
 // pageSize keeps few untrimmed objects in memory: in the Pod, a command shares the operator's limit.
@@ -40,11 +41,13 @@ const pageSize = 100
 // session reads one cluster and one Hetzner project.
 type session struct {
 	settings   desired.Settings
-	kubernetes client.Reader
+	kubernetes client.Client
 	hetzner    *hetzner.Client
 	balancers  []*balancer.Balancer
-	policy     *policy.Policy
-	origin     settingsReport
+	// assumed are balancers as a prediction is to take them.
+	assumed []*balancer.Balancer
+	policy  *policy.Policy
+	origin  settingsReport
 	// services are those that eachService has met and that may own a balancer, trimmed.
 	services []*corev1.Service
 	// surveyed are those, and the others that have a nodePort.
@@ -205,7 +208,7 @@ func (s *session) namespaceLabels(ctx context.Context, services []*corev1.Servic
 }
 
 func (s *session) topology(ctx context.Context, services []*corev1.Service) (preview.Cluster, error) {
-	topology := preview.Cluster{Services: s.services, Slices: map[types.NamespacedName][]*discoveryv1.EndpointSlice{}}
+	topology := preview.Cluster{Services: s.services, Others: slicex.Without(s.surveyed, s.settings.MayOwnBalancer), Assumed: s.assumed, Slices: map[types.NamespacedName][]*discoveryv1.EndpointSlice{}}
 	err := eachObject(ctx, s.kubernetes, &corev1.NodeList{}, "Nodes", "", func(node *corev1.Node) {
 		topology.Nodes = append(topology.Nodes, desired.TrimNode(node))
 	})

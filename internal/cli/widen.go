@@ -13,13 +13,13 @@ import (
 	"robotlb/internal/owner"
 )
 
-// widen lists the Services of all namespaces where they may show that HCCM serves the cluster, or that its
-// balancers are missing. Whoever may read only one namespace gets a plan without that.
+// widen lists the Services of all namespaces where they may show that HCCM serves the cluster, that its
+// balancers are missing, or that a hand-over has to wait. Whoever may read only one namespace gets a plan without that.
 func (s *session) widen(ctx context.Context, subjects []preview.Subject) error {
 	mayBeMissing := !slices.ContainsFunc(s.balancers, func(b *balancer.Balancer) bool { return owner.InCluster(b, s.settings.Cluster) })
 	mayBeHCCMs := slices.ContainsFunc(s.balancers, owner.HasHCCMLabel) &&
 		slices.ContainsFunc(subjects, func(subject preview.Subject) bool { return s.settings.IsUnmarked(subject.Service) })
-	if !mayBeMissing && !mayBeHCCMs {
+	if !mayBeMissing && !mayBeHCCMs && !slices.ContainsFunc(s.balancers, owner.EverHandedOver) {
 		return nil
 	}
 	all, _, err := s.inAllNamespaces(ctx)

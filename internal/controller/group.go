@@ -21,6 +21,8 @@ type peers struct{ r *Reconciler }
 
 func (p peers) Services() []*corev1.Service { return p.r.Cache.Services() }
 
+func (p peers) AllServices() []*corev1.Service { return p.r.Cache.AllServices() }
+
 func (p peers) Slices(service balancer.Key) []*discoveryv1.EndpointSlice {
 	return p.r.Cache.Slices(types.NamespacedName(service))
 }

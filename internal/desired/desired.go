@@ -143,7 +143,7 @@ func (s Settings) For(service *corev1.Service, topology Topology) State {
 // stateFor works out the state of one balancer, but for its hash.
 func (s Settings) stateFor(service *corev1.Service, topology Topology, input modeInput) State {
 	state := State{Role: s.Role(service), Key: KeyOf(service), ReconcileAt: service.Annotations[annotation.ReconcileAt.Key()], modeInput: input}
-	state.settings, state.service, state.peers = &s, service, topology.Peers
+	state.settings, state.service, state.peers, state.nodes = &s, service, topology.Peers, topology.Nodes
 	state.Served, state.Consent = s.ServedSign(service), consentOf(service, input.AllowAddressChange)
 	state.mode = input.decide(topology.Balancers)
 	state.Identity, state.Group = input.identityAs(state.mode.AsHCCM), input.groupIn(state.mode.Placement)
@@ -278,13 +278,15 @@ func (s Settings) IdentityOf(service *corev1.Service) owner.Identity {
 func (s Settings) Identity(service *corev1.Service, requestedName string) owner.Identity {
 	stored := ReadStored(service)
 	identity := owner.Identity{
-		Owner:         owner.Owner{Cluster: s.Cluster, Namespace: service.Namespace, Name: service.Name, UID: string(service.UID)},
-		RequestedName: requestedName,
-		Tenant:        s.limits.Applies,
-		NodePorts:     NodePorts(service),
-		Externals:     stored.Externals(),
-		GuestOf:       service.Annotations[annotation.GuestOf.Key()],
-		Created:       service.CreationTimestamp.Time,
+		Owner:              owner.Owner{Cluster: s.Cluster, Namespace: service.Namespace, Name: service.Name, UID: string(service.UID)},
+		RequestedName:      requestedName,
+		Tenant:             s.limits.Applies,
+		Ports:              tcpPorts(service),
+		AllowsInterruption: annotation.AllowsInterruption(service.Annotations),
+		NodePorts:          NodePorts(service),
+		Externals:          stored.Externals(),
+		GuestOf:            service.Annotations[annotation.GuestOf.Key()],
+		Created:            service.CreationTimestamp.Time,
 
 		Published: stored.Published(), PublishesHostname: stored.HasHostname(), LastAddress: stored.LastAddress,
 	}

@@ -16,6 +16,8 @@ import (
 type Peers interface {
 	// Services lists those that may own a balancer.
 	Services() []*corev1.Service
+	// AllServices lists those of every type and class.
+	AllServices() []*corev1.Service
 	Slices(service balancer.Key) []*discoveryv1.EndpointSlice
 	// SettingsFor reports false if the namespace's rule is not known.
 	SettingsFor(namespace string) (Settings, bool)

@@ -51,6 +51,10 @@ type Members struct {
 	HostTaken bool
 	// Converted is a balancer that is to become theirs by its labels alone, or nil.
 	Converted *Conversion
+	// AllowAddressChange is Self's.
+	AllowAddressChange bool
+	// Survey sets a project against the whole cluster, which takes a while.
+	Survey func(balancer.Project) owner.Survey
 	// Eligible are the nodes that a member without a node selector could use, cordoned or not, and Unusable those that are out of service.
 	Eligible, Unusable []balancer.Node
 }

@@ -57,7 +57,7 @@ func (s Settings) modeInput(service *corev1.Service) modeInput {
 	}
 	in.Sharing, in.Releasing = annotation.SharingOf(service.Namespace, service.Annotations), s.Role(service) == Release
 	in.Refused, in.MaxBalancers = s.limits.Unknown || s.refuseGroup(service, in.Group) != nil, s.limits.MaxBalancers
-	in.Ports, in.Now = tcpPorts(service), s.Now
+	in.Now = s.Now
 	s.addFormers(&in, service, stored)
 	// A Service that got another class must still release a balancer that only HCCM's label leads to.
 	in.classless = in.classless || in.takenOver && s.Role(service) == Release

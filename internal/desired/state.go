@@ -54,6 +54,7 @@ type State struct {
 	settings *Settings
 	service  *corev1.Service
 	peers    Peers
+	nodes    []*corev1.Node
 
 	mode      mode
 	modeInput modeInput
@@ -95,15 +96,15 @@ func (s State) SwitchedOff(all []*balancer.Balancer) (*balancer.Balancer, error)
 
 // Members returns the Services on the balancer that the state is about.
 func (s State) Members(all []*balancer.Balancer) Members {
-	if s.membership != nil {
-		members := s.membership.members(s, all)
-		members.Now = s.modeInput.Now
-		return members
-	}
 	members := Members{Self: s.Key, Identity: s.Identity, All: []Member{{Key: s.Key}}}
-	if s.Role == Serve {
+	switch {
+	case s.membership != nil:
+		members = s.membership.members(s, all)
+	case s.Role == Serve:
 		members.Identity, members.All[0], members.Converted = s.Spec.Identity, Member{Key: s.Key, Active: true, Spec: s.Spec}, s.conversion(all)
 	}
+	members.Now = s.modeInput.Now
+	members.AllowAddressChange, members.Survey, members.Identity.InUseByOther = s.modeInput.AllowAddressChange, s.survey, s.isInUseByOther
 	return members
 }
 

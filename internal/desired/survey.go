@@ -2,6 +2,7 @@ package desired
 
 import (
 	"cmp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -53,13 +54,26 @@ func (s Settings) Surveyed(service *corev1.Service) *owner.Service {
 	if group := GroupOf(service); s.refuseGroup(service, group) == nil {
 		surveyed.Group = group
 	}
-	if surveyed.LoadBalancer {
-		surveyed.Ports = map[int]int{}
-		for _, port := range service.Spec.Ports {
-			if isTCP(port) {
-				surveyed.Ports[int(port.Port)] = int(port.NodePort)
-			}
+	surveyed.Routes = map[int]int{}
+	for _, port := range service.Spec.Ports {
+		if isTCP(port) {
+			surveyed.Routes[int(port.Port)] = int(port.NodePort)
 		}
 	}
 	return surveyed
+}
+
+func (s State) survey(project balancer.Project) owner.Survey {
+	var services []*corev1.Service
+	if s.peers != nil {
+		services = s.peers.AllServices()
+	}
+	return s.settings.Survey(project, services, s.nodes, func(string) Settings { return *s.settings })
+}
+
+// isInUseByOther reports whether a balancer is labelled for another Service that exists.
+func (s State) isInUseByOther(b *balancer.Balancer) bool {
+	return slices.ContainsFunc(Topology{Peers: s.peers}.services(), func(other *corev1.Service) bool {
+		return KeyOf(other) != s.Key && (owner.ServiceUID(b) == string(other.UID) && other.UID != "" || owner.HasMember(b, s.settings.Cluster, KeyOf(other)))
+	})
 }

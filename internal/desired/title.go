@@ -83,7 +83,7 @@ func (in modeInput) hasBalancer(id owner.Identity, all []*balancer.Balancer) boo
 		return true
 	}
 	// Another cluster's network can have the same private address.
-	lost := id.LostTo(all)
+	lost := id.LostTo(all, owner.Match{})
 	return lost != nil && (lost.Public || owner.InCluster(lost, id.Owner.Cluster))
 }
 

@@ -25,6 +25,7 @@ type peerList struct {
 
 func (p peerList) Services() []*corev1.Service                      { return p.services }
 func (p peerList) Slices(balancer.Key) []*discoveryv1.EndpointSlice { return nil }
+func (p peerList) AllServices() []*corev1.Service                   { return p.Services() }
 func (p peerList) SettingsFor(string) (desired.Settings, bool)      { return *p.settings, true }
 
 // beside adds another Service, whose UID is its name.

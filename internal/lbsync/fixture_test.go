@@ -73,6 +73,7 @@ func (f *fixture) request(s *corev1.Service, trigger lbsync.Trigger) lbsync.Requ
 }
 
 func (f *fixture) Services() []*corev1.Service                      { return f.members }
+func (f *fixture) AllServices() []*corev1.Service                   { return f.members }
 func (f *fixture) Slices(balancer.Key) []*discoveryv1.EndpointSlice { return nil }
 func (f *fixture) SettingsFor(string) (desired.Settings, bool)      { return f.settings, true }
 

@@ -35,6 +35,7 @@ const (
 	PolicyDenied            Reason = "PolicyDenied"
 	PolicyUnusable          Reason = "PolicyUnusable"
 	BalancerConflict        Reason = "BalancerConflict"
+	BalancerHandedOver      Reason = "BalancerHandedOver"
 	BalancersMissing        Reason = "BalancersMissing"
 	SharingRefused          Reason = "SharingRefused"
 	NetworkNotFound         Reason = "NetworkNotFound"
@@ -143,6 +144,7 @@ var Reference = []Entry{
 	{PolicyDenied, Failure, "The Service asks for something that [its namespace's rule](multi-tenancy.md) does not allow. A new Service gets no balancer; a live balancer keeps what it has, and follows the nodes. The Warning event has this reason too.", "Use a value that the message allows, or ask the administrator."},
 	{PolicyUnusable, Failure, "robotlb has had [no usable policy](multi-tenancy.md#without-a-usable-policy) since it started. The targets follow the nodes, every setting stays as it is, nothing is created or opened, and a deletion waits.", "Correct the policy file. robotlb's log names the cause."},
 	{BalancerConflict, Failure, "A balancer that is not this Service's has the name or the address that the Service asks for; Hetzner's cloud controller manager serves the Service; or `ROBOTLB_REPLACE_HCCM` was turned off after robotlb took the Service over.", "Follow the message: choose another name with `robotlb/balancer`, hand the balancer over, or leave the Service to one controller."},
+	{BalancerHandedOver, Failure, "The Service's balancer was [handed over](addresses.md#the-previous-owner) to another Service, and it gets no new one.", "Delete the Service, take the balancer back with `robotlb adopt`, or set `robotlb/allow-address-change`."},
 	{BalancersMissing, Failure, "The balancers of several Services are missing from the token's project, and it has none of this cluster's. The token may be another project's, so no balancer is created and the Services keep their addresses.", "Give robotlb the right project's token. If the balancers are really gone, set `robotlb/allow-address-change: \"true\"` on one Service that reports this. One that was set earlier does not count."},
 	{SharingRefused, Failure, "The Service would be exposed on [the shared balancer](sharing.md#balancer-wide-settings), or could not be reached through it: it asks for a private balancer or another network, or has no IPv4 nodePorts. It gets no new listener, and with `robotlb/lb-public-interface: \"false\"` its public ones close. Or the balancer in `robotlb/guest-of` does not exist, or [cannot take guests](guests.md#limits).", "Give it the settings in the message, or another balancer."},
 	{NetworkNotFound, Failure, "The project has no such network.", "Correct `robotlb/lb-network` or `ROBOTLB_DEFAULT_NETWORK`, or create the network."},

@@ -51,7 +51,7 @@ func (id Identity) Find(all []*balancer.Balancer) (Match, bool) {
 	for basis := ByUID; basis <= ByRustName; basis++ {
 		var found []*balancer.Balancer
 		for _, b := range all {
-			if id.matches(basis, b) {
+			if id.matches(basis, b) && (id.Owner.Shared || len(id.strips(b, id.Ports)) == 0) {
 				found = append(found, b)
 			}
 		}

@@ -62,5 +62,5 @@ func (in Placing) lingersOn(former currentBalancer, id Identity, has []currentBa
 	b := former.match.Balancer
 	turnedPrivate := in.ShunsPublic || len(has) > 0 && !has[0].match.Balancer.Public
 	return in.Now.Before(in.formerOf(former).Until) && !in.RestrictsSources && (!b.Public || !turnedPrivate) &&
-		slices.ContainsFunc(former.partOf(id).Listeners, func(l balancer.Listener) bool { return slices.Contains(in.Ports, l.Port) })
+		slices.ContainsFunc(former.partOf(id).Listeners, func(l balancer.Listener) bool { return slices.Contains(id.Ports, l.Port) })
 }

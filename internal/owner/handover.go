@@ -3,10 +3,12 @@ package owner
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
 	"robotlb/internal/slicex"
 )
 
@@ -79,19 +81,101 @@ func numberHandOver(r Record, labels balancer.Labels) balancer.Labels {
 	return labels
 }
 
-// LostTo returns the balancer that has the Service's address and is now another Service's, or nil.
-// It is for a Service that has no balancer.
-func (id Identity) LostTo(all []*balancer.Balancer) *balancer.Balancer {
-	found, _ := slicex.Find(all, func(b *balancer.Balancer) bool { return b.Labels.Has(LabelClusterID) && !unlabelled(b) && id.Had(b) })
+// LostTo returns the balancer that has the Service's address and is now another Service's, or nil. The match is what the Service has.
+func (id Identity) LostTo(all []*balancer.Balancer, own Match) *balancer.Balancer {
+	if own.Balancer != nil && slices.ContainsFunc(own.All(), id.Had) {
+		return nil
+	}
+	found, _ := slicex.Find(all, func(b *balancer.Balancer) bool {
+		return b.Labels.Has(LabelClusterID) && !unlabelled(b) && id.Had(b) && (!InCluster(b, id.Owner.Cluster) || HandedOver(b) || !HasMember(b, id.Owner.Cluster, id.Owner.Key()))
+	})
 	return found
 }
 
-// handOverCommand contains only IDs and UIDs, because it gets pasted into a shell and a name is untrusted input.
-func (id Identity) handOverCommand(b *balancer.Balancer) string {
-	label := LabelServiceUID
+// HandedAway is the problem of a Service whose balancer is now another's.
+func (id Identity) HandedAway(b *balancer.Balancer) error {
+	back := ""
+	if !id.MustNotSee(b) && !id.isInUseByOther(b) {
+		back = ", or take it back: " + id.adoptCommand(b)
+	}
+	return notice.Stop(notice.BalancerHandedOver,
+		`The Service's balancer was handed over to another Service, so it gets no new one. Delete the Service, get a new address with robotlb/allow-address-change: "true"%s`, cmp.Or(back, "."))
+}
+
+// strips lists the open ports that the Service would close on a balancer which is labelled for it, and which no
+// controller made or has used for it. It lists none if the Service has accepted that.
+func (id Identity) strips(b *balancer.Balancer, keeps []int) (ports []int) {
+	if ServiceUID(b) != id.Owner.UID || b.Labels.Has(LabelClusterID) || id.AllowsInterruption {
+		return nil
+	}
+	served := id.Had(b) || id.PublishesHostname && id.forwardedBy(b)
+	if unlabelled(b) && (served || id.Externals.Of(b.ID).Whole || anyHCCMName.MatchString(b.Name)) || !unlabelled(b) && (HasHCCMLabel(b) || served && slices.Contains(id.rustNames(), b.Name)) {
+		return nil
+	}
+	for _, l := range b.Listeners {
+		if !slices.Contains(keeps, l.Port) {
+			ports = append(ports, l.Port)
+		}
+	}
+	return ports
+}
+
+// HeldHandOver returns a balancer that is labelled for the owner and must be left as it is, with the reason. The owner would keep only the given ports.
+func (id Identity) HeldHandOver(all []*balancer.Balancer, keeps []int) (*balancer.Balancer, error) {
+	for _, b := range all {
+		if ports := id.strips(b, keeps); len(ports) > 0 && (id.Owner.AsHCCM || !unlabelled(b)) {
+			return b, notice.Stop(notice.ChangeHeldBack,
+				"Balancer %s was handed over to the Service, but no controller made it, and robotlb would close its port %s and replace its targets. "+
+					`To serve the Service beside what is there, remove its label %s and use robotlb/guest-of. To take it over all the same, set robotlb/allow-interruption: "true".`,
+				b, notice.List(slicex.Map(ports, strconv.Itoa)), id.handOverLabel(b))
+		}
+	}
+	return nil, nil
+}
+
+// HandOverLabels returns the labels that give a balancer to the owner.
+func (id Identity) HandOverLabels(b *balancer.Balancer) balancer.Labels {
+	labels := balancer.Labels{}
+	maps.Copy(labels, b.Labels)
+	labels[id.handOverLabel(b)] = id.Owner.UID
+	return labels
+}
+
+func (id Identity) handOverLabel(b *balancer.Balancer) string {
 	if id.Owner.AsHCCM && unlabelled(b) {
 		// Another tool may have made the balancer, and expects no label but this one.
-		label = LabelHCCM
+		return LabelHCCM
 	}
-	return fmt.Sprintf("hcloud load-balancer add-label --overwrite %d %s=%s", b.ID, label, id.Owner.UID)
+	return LabelServiceUID
+}
+
+// Other is a listener whose nodePort belongs to another Service than the balancer's.
+type Other struct {
+	Listener balancer.Listener
+	Service  *Service
+	// Previous says that the listener was made for that Service, and reaches it already.
+	Previous bool
+}
+
+// OthersOn lists the listeners of a balancer that was handed over whose nodePorts are not its new owner's.
+func (s Survey) OthersOn(b *balancer.Balancer, heir balancer.Key) []Other {
+	onNodes := len((&reach{Survey: s}).otherTargets(b, true)) < len(b.Reached())
+	var others []Other
+	for _, l := range b.Listeners {
+		if service := s.find(func(service *Service) bool {
+			return service.Key() != heir && slices.Contains(service.NodePorts, l.NodePort)
+		}); service != nil {
+			others = append(others, Other{l, service, service.Routes[l.Port] == l.NodePort && onNodes})
+		}
+	}
+	return others
+}
+
+func (id Identity) isInUseByOther(b *balancer.Balancer) bool {
+	return id.InUseByOther != nil && id.InUseByOther(b)
+}
+
+// adoptCommand gives the balancer by its ID, because it gets pasted into a shell and a name is untrusted input.
+func (id Identity) adoptCommand(b *balancer.Balancer) string {
+	return fmt.Sprintf("robotlb adopt %s --balancer %d", cmp.Or(id.Member, id.Owner.Key()), b.ID)
 }

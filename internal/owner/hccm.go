@@ -77,13 +77,9 @@ func (id Identity) CheckOthers(b *balancer.Balancer, others []*Service) error {
 	if !found {
 		return nil
 	}
-	name := "Service " + user.Key().String()
-	if id.Tenant && user.Owner.Namespace != id.Owner.Namespace {
-		name = "another Service"
-	}
 	return notice.Stop(notice.BalancerConflict,
 		"Hetzner's cloud controller manager uses this Service's balancer for %s, so robotlb leaves it alone. "+
-			"Hand the balancer over to that Service, or give that one another balancer.", name)
+			"Hand the balancer over to that Service, or give that one another balancer.", id.NameOf(user))
 }
 
 // isHCCMs reports whether HCCM made or took the balancer, for any Service.
@@ -155,12 +151,16 @@ func (id Identity) hccmConflict(b *balancer.Balancer) error {
 	if id.MustNotSee(b) {
 		return nameTaken(cmp.Or(id.HCCM.Name, hccmName(id.Owner)))
 	}
+	if id.Owner.AsHCCM && id.isInUseByOther(b) {
+		return notice.Stop(notice.BalancerConflict,
+			"Balancer %s has the name or the address that the Service asks for, and another Service uses it too, so robotlb leaves it alone. Give one of them another name.", b)
+	}
 	if id.Owner.AsHCCM {
 		return notice.Stop(notice.BalancerConflict,
 			"Balancer %s has the name or the address that the Service asks for, but its label %s is not the Service's UID, so robotlb leaves it alone. "+
-				"If no other Service uses it, hand it over (its listeners and its IP and server targets are then replaced by the Service's): %s", b, LabelHCCM, id.handOverCommand(b))
+				"If no other cluster uses it, hand it over (its listeners and its IP and server targets are then replaced by the Service's): %s", b, LabelHCCM, id.adoptCommand(b))
 	}
-	other := ", or hand the balancer over (its listeners and IP targets are then replaced by the Service's): " + id.handOverCommand(b)
+	other := ", or hand the balancer over (its listeners and IP targets are then replaced by the Service's): " + id.adoptCommand(b)
 	if id.Owner.AsHCCM = true; id.IsExternal(b) {
 		other = ". Do not hand the balancer over: another tool seems to have made it, and robotlb would then delete it with the Service."
 	}

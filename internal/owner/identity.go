@@ -47,8 +47,15 @@ type Identity struct {
 	LastAddress netip.Addr `json:"-"`
 	HCCM        HCCMSigns  `json:"-"`
 	// NodePorts are the TCP ports that the nodes open for it.
-	NodePorts []int     `json:"-"`
-	Externals Externals `json:"-"`
+	NodePorts []int `json:"-"`
+	// Ports are its ports of TCP.
+	Ports              []int `json:"-"`
+	AllowsInterruption bool  `json:"-"`
+	// Member is the Service that acts for a group, and otherwise zero.
+	Member balancer.Key `json:"-"`
+	// InUseByOther reports whether another Service that exists has a balancer. It may be nil.
+	InUseByOther func(*balancer.Balancer) bool `json:"-"`
+	Externals    Externals                     `json:"-"`
 	// GuestOf is the value of robotlb/guest-of.
 	GuestOf string `json:"-"`
 	// Tenant says that a rule of the policy covers the namespace, so messages must show nothing of other namespaces.
@@ -75,6 +82,14 @@ func (id Identity) publishes(b *balancer.Balancer) bool {
 // forwardedBy reports whether one of the balancer's listeners leads to a nodePort of the Service.
 func (id Identity) forwardedBy(b *balancer.Balancer) bool {
 	return slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool { return slices.Contains(id.NodePorts, l.NodePort) })
+}
+
+// NameOf names another Service in a message. A tenant is told nothing of other namespaces.
+func (id Identity) NameOf(other *Service) string {
+	if id.Tenant && other.Owner.Namespace != id.Owner.Namespace {
+		return "another Service"
+	}
+	return "Service " + other.Key().String()
 }
 
 // MustNotSee reports whether a message for the Service has to leave the balancer out, because it may be another tenant's.
@@ -115,7 +130,7 @@ func (o Owner) Key() balancer.Key { return balancer.Key{Namespace: o.Namespace, 
 // In returns the identity by which a member finds the balancer of a group. For no group, that is its own.
 func (id Identity) In(group balancer.Group) Identity {
 	if !group.IsZero() {
-		id.Owner, id.HCCM = OfGroup(group, id.Owner.Cluster), HCCMSigns{}
+		id.Member, id.Owner, id.HCCM = id.Owner.Key(), OfGroup(group, id.Owner.Cluster), HCCMSigns{}
 	}
 	return id
 }

@@ -71,7 +71,7 @@ func (id Identity) NewName(all []*balancer.Balancer) (string, []notice.Notice, e
 		return "", nil, notice.Stop(notice.BalancerConflict,
 			"The Service's address belongs to balancer %s, but that balancer lacks the labels that would make it this Service's. "+
 				"To keep the address, hand the balancer over (its listeners and IP targets are then replaced by the Service's): %s. "+
-				"For a new balancer with a new address, re-create the Service.", b, id.handOverCommand(b))
+				"For a new balancer with a new address, re-create the Service.", b, id.adoptCommand(b))
 	}
 	name := cmp.Or(id.RequestedName, DefaultName(id.Owner))
 	holder := balancer.Named(all, name)
@@ -82,20 +82,24 @@ func (id Identity) NewName(all []*balancer.Balancer) (string, []notice.Notice, e
 	fallsBack := id.RequestedName == "" && id.unrelatedTo(holder) && free
 	switch {
 	// A group keeps its founder's name for the balancer, and handing that over would cut off the other members.
-	case fallsBack && (id.MustNotSee(holder) || InCluster(holder, id.Owner.Cluster) && len(MembershipOf(holder).Members()) > 0):
+	case fallsBack && (id.MustNotSee(holder) || id.isInUseByOther(holder) || InCluster(holder, id.Owner.Cluster) && len(MembershipOf(holder).Members()) > 0):
 		return fallback, []notice.Notice{notice.New(notice.NameTaken, "The default name is taken, so this Service's balancer is named %q.", fallback)}, nil
 	case id.MustNotSee(holder):
 		return "", nil, nameTaken(name)
+	case id.isInUseByOther(holder):
+		return "", nil, notice.Stop(notice.BalancerConflict,
+			"The name is taken by balancer %s, which %s. Choose another name with robotlb/balancer or, to have one balancer for both, give both Services the same robotlb/shared-balancer.",
+			holder, describeOwner(holder, id.Owner.Cluster))
 	case !fallsBack:
 		return "", nil, notice.Stop(notice.BalancerConflict,
 			"The name is taken by balancer %s, which %s. Choose another name with robotlb/balancer, "+
 				"or hand that balancer over (its %d listeners and its IP targets are then replaced by the Service's): %s",
-			holder, describeOwner(holder, id.Owner.Cluster), len(holder.Listeners), id.handOverCommand(holder))
+			holder, describeOwner(holder, id.Owner.Cluster), len(holder.Listeners), id.adoptCommand(holder))
 	}
 	return fallback, []notice.Notice{notice.New(notice.NameTaken,
 		"The default name is taken by balancer %s, which %s, so this Service's is named %q. "+
 			"If the Service was meant to have that balancer, hand it over, and it takes the place of the new one: %s",
-		holder, describeOwner(holder, id.Owner.Cluster), fallback, id.handOverCommand(holder))}, nil
+		holder, describeOwner(holder, id.Owner.Cluster), fallback, id.adoptCommand(holder))}, nil
 }
 
 func nameTaken(name string) error {

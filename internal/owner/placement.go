@@ -50,8 +50,6 @@ type Placing struct {
 	// Refused says that the Service may not join the group that it names.
 	Refused   bool
 	Releasing bool
-	// Ports are those of TCP.
-	Ports []int
 	// MaxBalancers is the limit of the Service's namespace, or nil.
 	MaxBalancers *int
 
@@ -131,7 +129,7 @@ func (in Placing) membership(id Identity, b *balancer.Balancer) currentBalancer 
 		return slices.Contains(id.NodePorts, l.NodePort) && labelled.Ports[l.Port] == HolderFor(key)
 	})
 	t.inUse = t.alone || t.published || forwards
-	t.holdsPort = slices.ContainsFunc(in.Ports, func(port int) bool { return holderOf(b, port) == HolderFor(key) })
+	t.holdsPort = slices.ContainsFunc(id.Ports, func(port int) bool { return holderOf(b, port) == HolderFor(key) })
 	retainFor := labelled.RetainFor
 	t.convertible = t.alone && (retainFor == "" || retainFor == HolderFor(key))
 	return t

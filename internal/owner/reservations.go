@@ -95,7 +95,7 @@ func (in Placing) ExcludedUntil(id Identity, group balancer.Group, all []*balanc
 		}
 		reservations := ReservationsIn(b.Labels, in.Now)
 		for port, r := range reservations {
-			mayNeed := port == balancer.RedirectPort || slices.Contains(in.Ports, port)
+			mayNeed := port == balancer.RedirectPort || slices.Contains(id.Ports, port)
 			if mayNeed && reservations.Excludes(id.Owner.Key(), port) && (first.IsZero() || r.Until.Before(first)) {
 				first = r.Until
 			}
@@ -111,7 +111,7 @@ func (in Placing) awaitedOn(id Identity, all []*balancer.Balancer) []currentBala
 			continue
 		}
 		for port, r := range ReservationsIn(b.Labels, in.Now) {
-			if r.Holder == HolderFor(id.Owner.Key()) && slices.Contains(in.Ports, port) {
+			if r.Holder == HolderFor(id.Owner.Key()) && slices.Contains(id.Ports, port) {
 				return []currentBalancer{{group: GroupOf(b), match: Match{Balancer: b}, holdsPort: true}}
 			}
 		}

@@ -83,7 +83,7 @@ func (s Survey) mayBePreviousOwner(stray Stray) bool {
 
 // mayAwaitMove reports whether the balancer was handed over, and the holder wants the port on another nodePort.
 func (stray Stray) mayAwaitMove() bool {
-	return stray.Balancer.Labels.Has(LabelHandOver) && stray.Holder != nil && stray.Holder.Ports[stray.Listener.Port] != 0
+	return stray.Balancer.Labels.Has(LabelHandOver) && stray.Holder != nil && stray.Holder.LoadBalancer && stray.Holder.Routes[stray.Listener.Port] != 0
 }
 
 // hasOwnTargets reports whether this cluster's robotlb chose the targets, and not another's or a previous owner.

@@ -18,9 +18,9 @@ type Survey struct {
 // Service is what a Survey knows of a Service of any type or class.
 type Service struct {
 	Identity
-	// LoadBalancer says that this is its type. Then Ports holds the nodePort of each TCP port.
+	// LoadBalancer says that this is its type. Routes holds the nodePort of each TCP port, whatever the type.
 	LoadBalancer bool
-	Ports        map[int]int
+	Routes       map[int]int
 	// Adopts says that it takes a balancer that it finds, now or once it is no longer ignored or paused.
 	Adopts bool
 	// Group is the one that it names, if it may join that.
@@ -43,7 +43,9 @@ type Service struct {
 func (s *Service) Key() balancer.Key { return s.Owner.Key() }
 
 // wouldHave reports whether the listener is the one that a load balancer of the Service has for that port.
-func (s *Service) wouldHave(l balancer.Listener) bool { return s.Ports[l.Port] == l.NodePort }
+func (s *Service) wouldHave(l balancer.Listener) bool {
+	return s.LoadBalancer && s.Routes[l.Port] == l.NodePort
+}
 
 // holds reports whether a listener is meant for the Service. Its annotations have no say in that.
 func (s *Service) holds(b *balancer.Balancer, l balancer.Listener) bool {

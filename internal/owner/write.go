@@ -140,6 +140,8 @@ func claimed(l balancer.Labels, owner Owner) balancer.Labels {
 	if owner.Class != "" {
 		labels[LabelClass] = classLabel(owner.Class)
 	}
+	// HCCM's server targets would go on leading to the previous owner.
+	mark(labels, MarkerServerTargets, labels.Has(MarkerServerTargets) || labels.Has(LabelHCCM) && labels[LabelHCCM] != owner.UID && l.Has(LabelServiceUID) && !l.Has(LabelClusterID))
 	switch {
 	case owner.AsHCCM:
 		labels[LabelHCCM] = owner.UID

@@ -23,7 +23,8 @@ const (
 
 // testChecks gives each listener its wanted health check once that has passed on a test listener.
 func testChecks(d *draft) {
-	if hasListenersToMove(d) {
+	// A previous owner's machines say nothing of the Service's checks.
+	if hasListenersToMove(d) || d.goal.HandedOver && d.awaits() != NoWait {
 		return
 	}
 	// A test that ends frees a listener for the next.

@@ -78,7 +78,7 @@ func awaitsNewTargets(d *draft, current balancer.Listener) bool {
 		deferral.Until, d.plan.FollowsAvailability = balancer.RoomForTest, true
 		deferral = deferral.Because(
 			"Port %d still forwards to its previous targets, because the balancer has no free listener with which to test the Service's nodes. "+
-				"Set robotlb/balancer-type to a larger type, give the Service the previous nodePorts, or switch untested with robotlb/allow-interruption: \"true\".", current.Port)
+				"Set robotlb/balancer-type to a larger type, give the Service the previous nodePorts as robotlb adopt does, or switch untested with robotlb/allow-interruption: \"true\".", current.Port)
 		d.plan.Defer(balancer.Deferral{Part: balancer.PartTargets, Port: current.Port, Until: balancer.RoomForTest})
 	default:
 		h.await()

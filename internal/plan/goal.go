@@ -87,7 +87,12 @@ type Setup struct {
 	Markers []balancer.Marker
 
 	// HandedOver says that listeners and targets may be a previous owner's, and serve until the Service's are known to work.
-	HandedOver        bool
+	HandedOver bool
+	// The next three are set only then. MembersNodePorts are those of all Services that the balancer is for. PreviousNodePorts are those of a
+	// previous owner on the same nodes. OtherServices names any further Service that has a listener's nodePort, by that nodePort.
+	MembersNodePorts, PreviousNodePorts []int
+	OtherServices                       map[int]string
+
 	AllowInterruption bool
 }
 

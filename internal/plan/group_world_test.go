@@ -160,6 +160,9 @@ func (g *groupWorld) Services() []*corev1.Service {
 	return services
 }
 
+// AllServices implements desired.Peers.
+func (g *groupWorld) AllServices() []*corev1.Service { return g.Services() }
+
 // Slices implements desired.Peers.
 func (g *groupWorld) Slices(key balancer.Key) []*discoveryv1.EndpointSlice {
 	var endpoints []discoveryv1.Endpoint

@@ -49,7 +49,7 @@ func replacementBy(d *draft, incoming []balancer.Target) replacement {
 		current, open := d.simulated.Listener(wanted.Port)
 		healthy := func(t balancer.Target) bool { return r.results.Of(t, wanted.Port) == balancer.Healthy }
 		// Until a listener has moved, a target that robotlb leaves alone is healthy for the previous owner's nodePort.
-		if !open || r.passes(wanted.Port) || !movesInHandOver(d, current) && slices.ContainsFunc(unmanaged, healthy) {
+		if !open || r.passesOwn(current) || !movesInHandOver(d, current) && slices.ContainsFunc(unmanaged, healthy) {
 			continue
 		}
 		// The listeners of a balancer that turns private move only after its public targets are gone.

@@ -15,6 +15,10 @@ func serve(d *draft) {
 	}
 	fillsAlready := d.attempt.Filling || len(d.simulated.Targets) == 0 || len(d.simulated.Listeners) == 0
 	d.attempt.Filling, d.plan.FollowsAvailability = fillsAlready, d.goal.Targets.FollowsAvailability
+	if !prepareHandOver(d) {
+		closePublicPorts(d)
+		return
+	}
 	chooseChecks(d)
 	if d.goal.Public {
 		closePublicPorts(d)

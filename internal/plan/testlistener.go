@@ -19,8 +19,10 @@ func handOverTo(d *draft) handOver {
 
 // reliesOnPreviousOwner reports whether only targets of a previous owner serve a listener that has yet to move.
 func (h handOver) reliesOnPreviousOwner(current balancer.Listener) bool {
-	return !h.ignoresHealth && movesInHandOver(h.draft, current) && !h.passes(current.Port) &&
-		slices.ContainsFunc(h.simulated.Targets, func(t balancer.Target) bool { return !slices.Contains(h.incoming, t) && h.serves(t, current) })
+	return !h.ignoresHealth && movesInHandOver(h.draft, current) && !h.passesOwn(current) &&
+		slices.ContainsFunc(h.simulated.Targets, func(t balancer.Target) bool {
+			return (!slices.Contains(h.incoming, t) || h.answeredByPreviousOwner(current)) && h.serves(t, current)
+		})
 }
 
 // needsPreviousOwner is reliesOnPreviousOwner, until the Service's nodes are known to answer.

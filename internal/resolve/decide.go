@@ -34,6 +34,8 @@ type Decision struct {
 	// AddressLost says that the address in the Service's status is not to lead to it any more: the balancer
 	// is now another Service's, or must keep this one's ports closed.
 	AddressLost bool
+	// HandedAway says that the Service has no balancer any more, because that was handed over.
+	HandedAway bool
 	// AddressGone says that the balancer which served the Service no longer exists.
 	AddressGone bool
 	Project     desired.Project
@@ -76,7 +78,7 @@ type input struct {
 type resolution struct {
 	goal plan.Goal
 	findings
-	owned, external, leave bool
+	owned, external, leave, handedAway bool
 	// fatal is a problem that leaves no goal.
 	fatal error
 	// interim says that another goal follows once this one is reached.
@@ -98,7 +100,7 @@ func decide(state desired.State, members desired.Members, snapshot plan.Snapshot
 	default:
 		r = serve(in)
 	}
-	d := Decision{Plan: plan.Plan{Balancer: r.goal.Balancer}, Owned: r.owned, AddressLost: r.addressLost}
+	d := Decision{Plan: plan.Plan{Balancer: r.goal.Balancer}, Owned: r.owned, AddressLost: r.addressLost, HandedAway: r.handedAway}
 	if r.fatal == nil && r.Needed&^snapshot.Loaded == 0 {
 		d.Plan = plan.To(r.goal, snapshot, attempt)
 		d.External, d.Problem, d.Leave, d.AddressLost = r.external, r.problem, r.leave, r.addressLost || d.ClosedToPublic

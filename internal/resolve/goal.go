@@ -52,6 +52,7 @@ func setGoal(in input, r *resolution, l layout) {
 		NodePorts: own.NodePorts, HealthCheckNodePort: own.HealthCheckNodePort, OwnNodes: sharing.OwnNodes(in.Group), OthersChecks: sharing.OthersChecks(in.Group),
 		Targets: l.targets, HandedOver: owner.EverHandedOver(b), AllowInterruption: l.AllowInterruption,
 	}
+	setOtherServices(in, &r.goal.Setup)
 	r.goal.Targets.RemovesServers, r.goal.Removal.Targets = record.MayRemoveServers(), l.surplus
 	if record.MayLabel {
 		r.goal.Name = l.HCCM.NameFor(b, in.Project.Balancers, &r.Report)

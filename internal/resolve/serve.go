@@ -13,6 +13,17 @@ import (
 
 // serve resolves the goal of a Service that needs a balancer.
 func serve(in input) resolution {
+	handOvers := checkHandOvers(in)
+	if handOvers.fatal != nil {
+		return handOvers
+	}
+	r := serveOn(in)
+	r.merge(handOvers.findings)
+	return r
+}
+
+// serveOn goes by the kind of balancer that the Service has.
+func serveOn(in input) resolution {
 	if c := in.Members.Converted; c != nil && (!in.IsShared() || in.Record.Balancer == nil) {
 		return convert(in, *c)
 	}
@@ -27,9 +38,7 @@ func serve(in input) resolution {
 	case b == nil && in.AreGuests():
 		return withoutHost(in)
 	case b == nil:
-		r := create(in)
-		r.addressLost = !in.IsShared() && in.Identity.LostTo(in.Project.Balancers) != nil
-		return r
+		return create(in)
 	case !in.IsShared() && len(in.Self.Spec.Ports) == 0:
 		return closePorts(in)
 	case in.IsShared() && (!in.Record.Owned() || owner.HandedOver(b)):

@@ -14,7 +14,7 @@ import (
 
 // addHealth sets robotlb/TargetsHealthy, and warns if a port has no healthy target.
 func (s *Summary) addHealth(state desired.State, result lbsync.Result) {
-	s.SetHealth = result.Health != nil || result.Planned && (result.Phase == lbsync.Synced || result.Phase == lbsync.Failed)
+	s.SetHealth = result.Health != nil || result.Plan.HandedAway || result.Plan.AddressLost && result.Plan.Balancer == nil || result.Planned && (result.Phase == lbsync.Synced || result.Phase == lbsync.Failed)
 	if result.Health == nil || !result.Plan.Owned || state.Role != desired.Serve {
 		return
 	}

@@ -33,6 +33,8 @@ func newPeers(settings Settings, cluster Cluster, subjects []Subject) *peers {
 
 func (p *peers) Services() []*corev1.Service { return p.services }
 
+func (p *peers) AllServices() []*corev1.Service { return slices.Concat(p.services, p.cluster.Others) }
+
 func (p *peers) Slices(service balancer.Key) []*discoveryv1.EndpointSlice {
 	return p.cluster.Slices[types.NamespacedName(service)]
 }

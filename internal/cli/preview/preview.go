@@ -29,6 +29,10 @@ type Cluster struct {
 	Slices map[types.NamespacedName][]*discoveryv1.EndpointSlice
 	// Services are those that may own a balancer, in at least the subjects' namespaces and groups.
 	Services []*corev1.Service
+	// Others have a nodePort, and can own no balancer.
+	Others []*corev1.Service
+	// Assumed are balancers as they are to be taken, in place of those in the project.
+	Assumed []*balancer.Balancer
 }
 
 // Subject is a Service to plan for.
@@ -158,6 +162,9 @@ func Run(ctx context.Context, syncer *lbsync.Syncer, settings Settings, cluster 
 	})
 
 	r := run{syncer: syncer, settings: settings, cluster: cluster, future: newFuture(), peers: newPeers(settings, cluster, subjects)}
+	for _, b := range cluster.Assumed {
+		r.future.changed[b.ID] = b
+	}
 	outcomes := make([]Outcome, len(subjects))
 	for _, i := range order {
 		var err error

@@ -1,0 +1,65 @@
+package resolve
+
+import (
+	"slices"
+
+	"robotlb/internal/balancer"
+	"robotlb/internal/desired"
+	"robotlb/internal/notice"
+	"robotlb/internal/owner"
+	"robotlb/internal/plan"
+)
+
+// checkHandOvers returns a refusal if the Service has given its balancer away, or if the one that it is given may not be taken yet.
+// A hand-over that is held back beside a balancer that serves is only a deferral.
+func checkHandOvers(in input) (r resolution) {
+	own, all := in.Members.Identity, in.Project.Balancers
+	var ports []int
+	for _, m := range in.Members.All {
+		for _, port := range m.Spec.Ports {
+			ports = append(ports, port.Port)
+		}
+	}
+	switch held, why := in.Identity.HeldHandOver(all, ports); {
+	case held == nil:
+	case in.Record.Balancer == nil || in.Record.Balancer == held:
+		return refused(why)
+	default:
+		r.Defer(balancer.Deferral{Part: balancer.PartCreation, Until: balancer.InterruptionAllowed, Notice: notice.From(why)})
+	}
+	lost := own.LostTo(all, in.Record.Match)
+	if lost != nil && owner.EverHandedOver(lost) && !in.Members.AllowAddressChange {
+		r = refused(own.HandedAway(lost))
+		// If it went to another cluster, the address stays, or external-dns here would delete the records that lead there.
+		r.handedAway, r.addressLost = true, owner.InCluster(lost, own.Owner.Cluster) && !owner.HandedOver(lost)
+		return r
+	}
+	r.addressLost = lost != nil && !in.IsShared() && in.Record.Balancer == nil
+	return r
+}
+
+// setOtherServices tells the goal which listeners of a balancer that was handed over have the nodePort of another Service.
+func setOtherServices(in input, setup *plan.Setup) {
+	if !setup.HandedOver {
+		return
+	}
+	for _, m := range in.Members.All {
+		setup.MembersNodePorts = append(setup.MembersNodePorts, m.Spec.NodePorts...)
+	}
+	b := in.Record.Balancer
+	setup.OtherServices = map[int]string{}
+	if !slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool {
+		return !l.IsTest() && !slices.Contains(setup.MembersNodePorts, l.NodePort)
+	}) {
+		return
+	}
+	for _, other := range in.Members.Survey(in.Project).OthersOn(b, in.Self.Key) {
+		switch nodePort := other.Listener.NodePort; {
+		case slices.ContainsFunc(in.Members.All, func(m desired.Member) bool { return m.Key == other.Service.Key() }):
+		case other.Previous:
+			setup.PreviousNodePorts = append(setup.PreviousNodePorts, nodePort)
+		default:
+			setup.OtherServices[nodePort] = in.Self.Spec.NameOf(other.Service)
+		}
+	}
+}
