@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime/debug"
 
+	"golang.org/x/term"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
@@ -29,7 +30,7 @@ func main() {
 	}
 	os.Exit(cli.Run(context.Background(), cli.Process{
 		Program: os.Args[0], Args: os.Args[1:], Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-		Version: version, Operate: operate, IsPodsProgram: isPodsProgram,
+		StdinIsTerminal: term.IsTerminal(int(os.Stdin.Fd())), Version: version, Operate: operate, IsPodsProgram: isPodsProgram,
 	}))
 }
 

@@ -1,5 +1,5 @@
-// Package cli is robotlb's command line: run, which starts the operator, and
-// plan and status, which read Kubernetes and Hetzner and write to neither.
+// Package cli is robotlb's command line: run, which starts the operator; plan and status,
+// which read Kubernetes and Hetzner and write to neither; and adopt, which hands balancers over.
 package cli
 
 import (
@@ -34,7 +34,9 @@ type Process struct {
 	Env            []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	Version        string
+	// StdinIsTerminal says that somebody can answer a question.
+	StdinIsTerminal bool
+	Version         string
 	// Operate runs the operator.
 	Operate func(options.Options) error
 	// IsPodsProgram reports whether the process is what a Pod was made to run, and has that Pod's credentials.
@@ -87,7 +89,7 @@ func (a *app) rootCommand() *cobra.Command {
 		return fmt.Errorf("%s; see %s --help", cause, command.CommandPath())
 	})
 	a.settings = options.Register(root.PersistentFlags())
-	root.AddCommand(a.runCommand(), a.planCommand(), a.statusCommand(), completionCommand())
+	root.AddCommand(a.runCommand(), a.planCommand(), a.statusCommand(), a.adoptCommand(), completionCommand())
 	a.registerCompletions(root)
 	return root
 }
@@ -103,7 +105,7 @@ func noArguments(message string) cobra.PositionalArgs {
 	}
 }
 
-// commonFlags are the flags that plan and status share.
+// commonFlags are the flags that plan, status and adopt share.
 type commonFlags struct {
 	namespace     string
 	output        string
@@ -119,6 +121,10 @@ const (
 func (f *commonFlags) register(command *cobra.Command, namespaceUsage string) {
 	command.Flags().StringVarP(&f.namespace, "namespace", "n", "", namespaceUsage)
 	command.Flags().StringVarP(&f.output, "output", "o", outputText, "The `format`: text or json.")
+	f.registerSettings(command)
+}
+
+func (f *commonFlags) registerSettings(command *cobra.Command) {
 	command.Flags().StringVar(&f.settingsFrom, "settings-from", "", "Take the operator's settings from the Deployment `namespace/name`, instead of looking for it.")
 	command.Flags().BoolVar(&f.localSettings, "local-settings", false, "Take no settings from the operator's Deployment.")
 }

@@ -90,12 +90,16 @@ func (a *app) connect(ctx context.Context, o options.Options, f commonFlags) (*s
 	s.hetzner = hetzner.New(hetzner.Config{
 		Endpoint: o.Endpoint, Token: token, Version: a.Version, PrimaryIPSelector: e.PrimaryIPSelector, Clock: clock.RealClock{},
 	})
-	snapshot, err := s.hetzner.Read(ctx, plan.Balancers)
+	return s, s.readBalancers(ctx)
+}
+
+func (s *session) readBalancers(ctx context.Context) error {
+	snapshot, err := s.hetzner.Read(ctx, plan.Balancers, hetzner.Freshness{Lists: plan.Balancers, After: s.hetzner.NextSeq()})
 	if err != nil {
-		return nil, explainRead(err)
+		return explainRead(err)
 	}
 	s.balancers = snapshot.Balancers
-	return s, nil
+	return nil
 }
 
 // explainRead gives advice for someone at a terminal. The operator's own message only says that it tries again.
