@@ -118,7 +118,7 @@ func TestDefaultNamesAreTheRustRobotlbs(t *testing.T) {
 }
 
 func TestATakenNameBlocksOrGetsASuffix(t *testing.T) {
-	const handOver = "hcloud load-balancer add-label --overwrite 7 robotlb/service-uid=uid-web"
+	const handOver = "robotlb adopt shop/web --balancer 7"
 	for name, c := range map[string]struct {
 		holder            *balancer.Balancer
 		asked             string

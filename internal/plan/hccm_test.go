@@ -83,7 +83,7 @@ func (w *world) expectIngress(r run, want []corev1.LoadBalancerIngress) {
 
 // handOverAsAdvised runs the command that the warning gives for a balancer with a stale label.
 func (w *world) handOverAsAdvised(r run) {
-	command := fmt.Sprintf("add-label --overwrite %d %s=%s", w.foreign, owner.LabelHCCM, w.service.UID)
+	command := fmt.Sprintf("robotlb adopt %s --balancer %d", desired.KeyOf(w.service), w.foreign)
 	if r.last.Problem == nil || !strings.Contains(r.last.Problem.Error(), command) {
 		w.t.Fatalf("no advice to hand the balancer over: %v", r.last.Problem)
 	}

@@ -29,7 +29,7 @@ func TestWhatCannotWorkIsNotTried(t *testing.T) {
 		reason  notice.Reason
 		says    string
 	}{
-		"the name is a stranger's": {set("balancer", "api-server"), notice.BalancerConflict, "add-label"},
+		"the name is a stranger's": {set("balancer", "api-server"), notice.BalancerConflict, "robotlb adopt"},
 		"two Primary IPs of one family": {func(w *world) {
 			w.must(w.AddPrimaryIP(hetznersim.PrimaryIP{Name: "second", Labels: map[string]string{"pool": "services"}}))
 			w.annotate("lb-primary-ip", "spare,second")

@@ -3,8 +3,6 @@ package e2e
 import (
 	"bytes"
 	"fmt"
-	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,39 +15,13 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-var (
-	manualsHandOver = regexp.MustCompile("(?s)### Handing a balancer over.*?```sh\n(.*?)```")
-	deleteCommand   = regexp.MustCompile(`hcloud load-balancer delete (\d+)`)
-)
+var deleteCommand = regexp.MustCompile(`hcloud load-balancer delete (\d+)`)
 
-// handOver runs the manual's commands in a shell whose kubectl and hcloud print their arguments, and carries those out.
+// handOver sets the owner label by hand, and has the operator look.
 func (w *world) handOver(b hetznersim.Balancer, to *service) {
 	w.t.Helper()
-	manual, err := os.ReadFile("../../../docs/addresses.md")
-	w.must(err)
-	const tools = `set -eu; exec 3>&1
-		hcloud() { echo hcloud "$@" >&3; }
-		kubectl() { case "$*" in "-n $NAMESPACE get service $SERVICE -o jsonpath={.metadata.uid}") echo "$STORED_UID";; *) echo kubectl "$@" >&3;; esac; }
-	`
-	shell := exec.Command("sh", "-c", tools+string(manualsHandOver.FindSubmatch(manual)[1]))
-	shell.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "NAMESPACE=" + to.key.Namespace, "SERVICE=" + to.key.Name, "STORED_UID=" + string(to.uid), "BALANCER_ID=" + idText(b.ID),
-	}
-	commands, err := shell.Output()
-	w.must(err)
-	for command := range strings.Lines(string(commands)) {
-		at := strings.LastIndex(command, " ")
-		key, value, _ := strings.Cut(strings.TrimSpace(command[at:]), "=")
-		switch command[:at] {
-		case "hcloud load-balancer add-label --overwrite " + idText(b.ID):
-			w.must(w.sim.EditBalancer(b.ID, func(b *hetznersim.Balancer) { b.Labels[key] = value }))
-		case fmt.Sprintf("kubectl -n %s annotate service %s --overwrite", to.key.Namespace, to.key.Name):
-			// Real time hardly moves during a test, so the fake clock keeps two hand-overs apart.
-			to.edit(fixtures.Annotations(key, fmt.Sprint(value, w.now().Unix())))
-		default:
-			w.t.Fatalf("the manual has a command that this test does not know: %s", command)
-		}
-	}
+	w.must(w.sim.EditBalancer(b.ID, func(b *hetznersim.Balancer) { b.Labels[ownerLabel] = string(to.uid) }))
+	to.force()
 }
 
 // suggestedDeletions returns the IDs that the Services' events and conditions, plan and status give a delete command for.
@@ -84,7 +56,7 @@ func (s *service) wantServedBy(was hetznersim.Balancer, targets []string) {
 	equal(s.t, "targets behind the address", slices.Sorted(slices.Values(now.TargetIPs())), targets)
 }
 
-func TestManualsStepsMoveAnAddress(t *testing.T) {
+func TestLabelSetByHandMovesAnAddress(t *testing.T) {
 	t.Parallel()
 	for _, to := range []string{"name", "namespace", "cluster"} {
 		t.Run("to another "+to, func(t *testing.T) {

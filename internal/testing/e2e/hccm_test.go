@@ -72,7 +72,7 @@ func TestServiceThatHCCMServesIsLeftAlone(t *testing.T) {
 			w.wantNoWrites(func() {
 				w.start()
 				w.wait(resync)
-				db.wantFailure(notice.BalancerConflict, fmt.Sprintf("add-label --overwrite %d", theirs.ID))
+				db.wantFailure(notice.BalancerConflict, fmt.Sprintf("--balancer %d", theirs.ID))
 				equal(t, "finalizers", db.get().Finalizers, []string{cloudFinalizer})
 				db.delete()
 			})

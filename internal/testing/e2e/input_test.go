@@ -119,9 +119,10 @@ func TestNamesStayTextInRequestsAndSuggestedCommands(t *testing.T) {
 	first := w.create("first", fixtures.Annotations("balancer", name))
 	equal(t, "name", first.balancer().Name, name)
 
-	second := w.create("second", fixtures.Annotations("balancer", name))
-	_, command, _ := strings.Cut(second.condition().Message, "hcloud ")
-	equal(t, "command", command, fmt.Sprintf("load-balancer add-label --overwrite %d %s=%s", first.balancer().ID, ownerLabel, second.uid))
+	theirs := w.seed(handMade(name + "2"))
+	second := w.create("second", fixtures.Annotations("balancer", theirs.Name))
+	_, command, _ := strings.Cut(second.condition().Message, "robotlb adopt ")
+	equal(t, "command", command, fmt.Sprintf("%s --balancer %d", second.key, theirs.ID))
 }
 
 func TestTokenStaysHiddenWhenAnAnswerQuotesIt(t *testing.T) {

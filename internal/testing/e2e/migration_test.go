@@ -74,7 +74,7 @@ func TestRustNameAndSharedTargetProveNothing(t *testing.T) {
 	w.start()
 
 	bare.wantServed(public(1, 2))
-	full.wantFailure(notice.BalancerConflict, "no robotlb labels", "add-label")
+	full.wantFailure(notice.BalancerConflict, "no robotlb labels", "robotlb adopt")
 	bare.delete()
 	full.delete()
 	full.wantGone()
@@ -88,7 +88,7 @@ func TestAddressInTheStatusAloneProvesNothing(t *testing.T) {
 	web := w.create("web")
 	theirs := web.leftByRust("api-server", nil, public(1))
 	w.start()
-	web.wantFailure(notice.BalancerConflict, "api-server", "add-label")
+	web.wantFailure(notice.BalancerConflict, "api-server", "robotlb adopt")
 	web.delete()
 	w.wantUntouched(theirs)
 	w.wantBalancers(1)

@@ -99,7 +99,7 @@ func TestHandMadeBalancerIsTakenOnlyWhenHandedOver(t *testing.T) {
 	theirs := w.seed(handMade("terraform"))
 	web := w.create("web", fixtures.Annotations("balancer", "terraform"), func(s *corev1.Service) { s.Spec.LoadBalancerIP = theirs.IPv4.Addr.String() })
 	web.wantFailure(notice.BalancerConflict, "1 listeners", "replaced",
-		fmt.Sprintf("hcloud load-balancer add-label --overwrite %d %s=%s", theirs.ID, ownerLabel, web.uid))
+		fmt.Sprintf("robotlb adopt %s --balancer %d", web.key, theirs.ID))
 	w.wait(time.Minute)
 	w.wantUntouched(theirs)
 
@@ -245,7 +245,7 @@ func TestRestoreDrillNeitherTakesNorDeletesTheProductionBalancer(t *testing.T) {
 	production := w.leftByAnotherCluster(false)
 
 	drill := w.create("web", fixtures.Finalizers(finalizer))
-	drill.wantFailure(notice.BalancerConflict, "another cluster", "add-label")
+	drill.wantFailure(notice.BalancerConflict, "another cluster", "robotlb adopt")
 	drill.editStatus(fixtures.Ingress(production.IPv4.Addr.String()))
 	w.wait(time.Minute)
 	drill.delete()

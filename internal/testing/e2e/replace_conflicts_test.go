@@ -1,7 +1,7 @@
 package e2e
 
 import (
-	"regexp"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,16 +11,13 @@ import (
 	"robotlb/internal/testing/hetznersim"
 )
 
-var addLabelCommand = regexp.MustCompile(`hcloud load-balancer add-label --overwrite (\d+) (\S+)=([\w-]+)`)
-
-// runSuggestedHandOver carries out the command in the Service's condition, which has to be about this balancer.
+// runSuggestedHandOver runs the command in the Service's condition, which has to be about this balancer.
 func (s *service) runSuggestedHandOver(id int64) {
 	s.t.Helper()
-	command := addLabelCommand.FindStringSubmatch(s.condition().Message)
-	if command == nil || command[1] != idText(id) {
-		s.t.Fatalf("the condition has no command that hands over balancer %d: %+v", id, s.condition())
-	}
-	s.w.must(s.w.sim.EditBalancer(id, func(b *hetznersim.Balancer) { b.Labels[command[2]] = command[3] }))
+	arguments := s.adopting(hetznersim.Balancer{ID: id})
+	s.wantConflict("robotlb adopt " + strings.Join(arguments, " "))
+	s.runsOn(1)
+	s.w.beginAdopt("y\n", arguments...)
 }
 
 func TestReplaceClaimsNothingByNameAlone(t *testing.T) {
@@ -44,7 +41,7 @@ func TestReplaceClaimsNothingByNameAlone(t *testing.T) {
 				w.replace()
 				w.wait(resync)
 			})
-			s.wantConflict("add-label --overwrite")
+			s.wantConflict("robotlb adopt")
 			wantSameStatus()
 
 			s.runSuggestedHandOver(theirs.ID)

@@ -59,5 +59,5 @@ func TestAnotherToolsBalancerIsNotOfferedForHandOver(t *testing.T) {
 	w := newRecordedWorld(t, hccmclusters.TerraformMade, "traefik")
 	w.replace(keepHCCM)
 	w.services["traefik"].wantConflict("Do not hand the balancer over")
-	w.services["traefik"].wantUnsaid("add-label")
+	w.services["traefik"].wantUnsaid("robotlb adopt")
 }

@@ -257,7 +257,7 @@ func TestFounderThatMovesOutIsNotToldToTakeTheGroupsBalancer(t *testing.T) {
 	w.wait(time.Hour + time.Minute)
 	web.wantReady()
 	w.wantOpenPorts(shared, 22)
-	web.wantUnsaid("add-label")
+	web.wantUnsaid("robotlb adopt")
 }
 
 // restore creates the Service again as a backup has it: with another UID, other nodePorts and no status.
