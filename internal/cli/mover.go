@@ -61,7 +61,8 @@ func (m mover) prepare(ctx context.Context, f adoptFlags, key balancer.Key) (ado
 	if report.outcomes, err = m.predictMoves(ctx, report.moves); err != nil {
 		return report, err
 	}
-	for _, move := range report.moves {
+	// What holds up a move that has begun is shown as its progress.
+	for _, move := range slicex.Without(report.moves, adoption.Move.IsLabelled) {
 		for _, service := range move.Services {
 			problems = append(problems, move.Obstacle(report.outcomes[desired.KeyOf(service)]))
 		}
@@ -216,6 +217,9 @@ func (m mover) await(ctx context.Context, moves []adoption.Move, timeout time.Du
 		return len(progress.Waiting()) == 0, nil
 	})
 	if err != nil {
+		if errors.Is(lastErr, context.DeadlineExceeded) {
+			lastErr = nil
+		}
 		return errors.Join(fmt.Errorf("stopped waiting for %s. The operator goes on: see robotlb status NAMESPACE/NAME, or run the command again", progress.Waiting()), lastErr)
 	}
 	return nil

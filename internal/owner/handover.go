@@ -96,10 +96,10 @@ func (id Identity) LostTo(all []*balancer.Balancer, own Match) *balancer.Balance
 func (id Identity) HandedAway(b *balancer.Balancer) error {
 	back := ""
 	if !id.MustNotSee(b) && !id.isInUseByOther(b) {
-		back = ", or take it back: " + id.adoptCommand(b)
+		back = "take the balancer back (" + id.adoptCommand(b) + "), "
 	}
 	return notice.Stop(notice.BalancerHandedOver,
-		`The Service's balancer was handed over to another Service, so it gets no new one. Delete the Service, get a new address with robotlb/allow-address-change: "true"%s`, cmp.Or(back, "."))
+		`The Service's balancer was handed over to another Service, so it gets no new one. You can %sdelete the Service, or get a new address with robotlb/allow-address-change: "true".`, back)
 }
 
 // strips lists the open ports that the Service would close on a balancer which is labelled for it, and which no

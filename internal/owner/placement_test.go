@@ -19,6 +19,7 @@ func webIdentity() owner.Identity {
 func TestFormerBalancerLingersUntilItMustClose(t *testing.T) {
 	type world struct {
 		owner.Placing
+		Ports       []int
 		own, shared *balancer.Balancer
 	}
 	for name, c := range map[string]struct {
@@ -42,7 +43,7 @@ func TestFormerBalancerLingersUntilItMustClose(t *testing.T) {
 		w.shared.ID, w.shared.Public, w.shared.PrivateIP, w.shared.IPv4.IP = 2, true, netip.MustParseAddr("10.0.0.2"), netip.MustParseAddr("192.0.2.2")
 		w.Group, w.Ports, w.Now, w.Formers = edgeGroup, []int{443}, noon, []owner.Former{{ID: 1, Until: noon.Add(time.Second)}}
 		c.change(&w)
-		id.Published = []netip.Addr{w.shared.Address()}
+		id.Ports, id.Published = w.Ports, []netip.Addr{w.shared.Address()}
 		if got := w.Place(id, []*balancer.Balancer{w.own, w.shared}); got.On != edgeGroup || !got.Other.IsZero() || got.Move != c.want || got.Retain != c.retain {
 			t.Errorf("%s: %+v, want move %v and retain %v", name, got, c.want, c.retain)
 		}
@@ -65,7 +66,9 @@ func TestNamesakeOfAMemberStaysOnlyForItsPort(t *testing.T) {
 		"another port is reserved": {reserved, 25, noon, false},
 		"the reservation is over":  {reserved, 443, noon.Add(time.Second), false},
 	} {
-		got := owner.Placing{Ports: []int{c.port}, Now: c.now}.Place(webIdentity(), []*balancer.Balancer{c.b})
+		id := webIdentity()
+		id.Ports = []int{c.port}
+		got := owner.Placing{Now: c.now}.Place(id, []*balancer.Balancer{c.b})
 		if (got.On == edgeGroup) != c.stays || got.MoveBlocked != c.stays {
 			t.Errorf("%s: %+v, want it to stay: %v", name, got, c.stays)
 		}

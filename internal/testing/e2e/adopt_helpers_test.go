@@ -31,6 +31,8 @@ func (w *world) runAdopt(answers string, arguments ...string) adoptRun {
 		Args: append([]string{"adopt", "--kubeconfig=" + w.plane.Kubeconfig}, arguments...), Env: w.environment(),
 		Stdin: strings.NewReader(answers), StdinIsTerminal: answers != "", Stdout: &output, Stderr: &output,
 	})
+	// The harness notices only the writes of its own client.
+	w.live.byResource["services"].current.Store(false)
 	return adoptRun{exit, output.String()}
 }
 

@@ -25,7 +25,7 @@ func TestAdoptMovesAClustersBalancersAndCreatesNone(t *testing.T) {
 
 	run := w.adopt("--from-cluster", "blue")
 	w.wantRun(run, 1, fmt.Sprint("-> ", bluePort), "remove target", "add target")
-	web.wantServedBy(first, public(1, 2))
+	web.wantServedBy(first, public(1))
 	mail.wantServedBy(full, public(1, 2))
 	equal(t, "check", web.check(80), localCheck)
 	web.wantHealth(notice.TargetsHealthy)
@@ -54,12 +54,12 @@ func TestAdoptWaitsUntilTheAddressIsServed(t *testing.T) {
 	w.firewall(targetsAt(public(1, 2)))
 	w.beginAdopt("y\n", web.adopting(production)...)
 	w.wait(5 * time.Minute)
-	w.wantRun(w.runAdopt("", web.adopting(production, "--timeout=3s")...), 1, "stopped waiting for "+web.key.String(), "firewall")
+	w.wantRun(w.runAdopt("", web.adopting(production, "--timeout=5s")...), 1, "stopped waiting for "+web.key.String(), "firewall")
 
 	w.firewall(nil)
 	w.wait(5 * time.Minute)
 	w.wantRun(w.runAdopt("", web.adopting(production)...), 0, "is served from this cluster")
-	web.wantServedBy(production, public(1, 2))
+	web.wantServedBy(production, public(1))
 }
 
 func TestAdoptChangesNothingWithoutConsentOrWithAnObstacle(t *testing.T) {
@@ -94,7 +94,7 @@ func TestAdoptOffersToDeleteTheReplacedBalancer(t *testing.T) {
 	w.wantRun(w.runAdopt("Y\r\n", web.adopting(production)...), 0, spare.IPv4.Addr.String(), "Deleted.")
 	w.wait(resync)
 	w.wantBalancers(1)
-	web.wantServedBy(production, public(1, 2))
+	web.wantServedBy(production, public(1))
 }
 
 func TestAdoptTakesABalancerBack(t *testing.T) {
@@ -115,7 +115,7 @@ func TestAdoptTakesABalancerBack(t *testing.T) {
 	w.guardTraffic(production.ID)
 	w.wantNoSwitch(production)
 	w.adopt("--from-cluster", "id-of-green")
-	web.wantServedBy(production, public(1, 2))
+	web.wantServedBy(production, public(1))
 }
 
 func TestBalancerThatNoControllerMadeIsNotStripped(t *testing.T) {
@@ -152,7 +152,7 @@ func TestDeletingAServiceLeavesTheBalancerThatItWasNotAllowedToStrip(t *testing.
 func TestLabelSetByHandLeadsNoPortToAnotherService(t *testing.T) {
 	w := startWithChecks(t, 2, namedBlue)
 	production := w.seedBlue("web", bluePort, 80)
-	db, web := w.database(bluePort), w.createRunning("web", nil)
+	db, web := w.database(bluePort), w.createRunning("web", []int{1})
 	w.handOver(production, web)
 	w.wait(resync)
 	web.wantCondition(notice.ChangeHeldBack, db.key.String())
@@ -161,9 +161,8 @@ func TestLabelSetByHandLeadsNoPortToAnotherService(t *testing.T) {
 	equal(t, "targets", now.TargetIPs(), public(101, 102))
 
 	db.delete()
-	web.runsOn(1)
 	w.wait(resync)
-	web.wantServedBy(production, public(1, 2))
+	web.wantServedBy(production, public(1))
 }
 
 func TestNoMessageOffersABalancerThatAnotherServiceUses(t *testing.T) {

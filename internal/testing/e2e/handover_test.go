@@ -8,9 +8,11 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"robotlb/internal/cli"
 	"robotlb/internal/notice"
+	"robotlb/internal/slicex"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
 )
@@ -82,13 +84,19 @@ func TestLabelSetByHandMovesAnAddress(t *testing.T) {
 
 			writes := w.requests(func() {
 				w.handOver(production, heir)
-				w.awaitNewTargets()
+				w.wait(time.Minute)
 			}, hetznersim.Writes, hetznersim.OnBalancer(production.ID))
-			equal(t, "order", operationsOf(writes),
-				[]hetznersim.Op{hetznersim.OpUpdateBalancer, hetznersim.OpAddTarget, hetznersim.OpUpdateService, hetznersim.OpRemoveTarget})
+			// Where the old Service answers on the heir's nodes too, only a test listener can tell whether the heir does.
+			order := slicex.Without(operationsOf(writes), func(op hetznersim.Op) bool { return op == hetznersim.OpAddService || op == hetznersim.OpDeleteService })
+			equal(t, "order", order, []hetznersim.Op{hetznersim.OpUpdateBalancer, hetznersim.OpAddTarget, hetznersim.OpUpdateService, hetznersim.OpRemoveTarget})
 			heir.wantServedBy(production, public(2))
 			heir.wantNoEvent(notice.StatusOverwritten)
 			if to != "cluster" {
+				old.wantIngress()
+				old.wantCondition(notice.BalancerHandedOver, "allow-address-change")
+				old.wantUnsaid("robotlb adopt")
+				w.wantBalancers(2)
+				old.edit(mayMove)
 				old.wantIngress(old.address())
 				old.wantEvent(notice.AddressChanged, production.IPv4.Addr.String(), old.address())
 				equal(t, "suggested deletions", w.suggestedDeletions(old), []int64{spare.ID})
@@ -114,15 +122,19 @@ func TestLabelSetByHandMovesAnAddress(t *testing.T) {
 	}
 }
 
-func TestServiceThatLostItsBalancerAndGetsNoOtherStopsPublishing(t *testing.T) {
+func TestServiceThatGaveItsBalancerToAnotherClusterKeepsPublishingUntilItMayChange(t *testing.T) {
 	t.Parallel()
 	for name, annotations := range map[string][]string{"address": nil, "hostname": {"lb-hostname", "lb.example.com"}} {
 		t.Run(name, func(t *testing.T) {
 			w := start(t)
 			old := w.create("pay", fixtures.Annotations("balancer", "edge"), fixtures.Annotations(annotations...))
-			address := old.address()
+			address, shown := old.address(), old.ingress()
 			old.tamper(func(b *hetznersim.Balancer) { b.Labels[ownerLabel] = "uid-in-another-cluster" })
 			w.wantNoWrites(func() { w.wait(2 * resync) })
+			old.wantIngress(shown...)
+			old.wantCondition(notice.BalancerHandedOver)
+
+			old.edit(mayMove)
 			old.wantIngress()
 			old.wantCondition(notice.BalancerConflict, "Last known address: "+address)
 
@@ -134,11 +146,13 @@ func TestServiceThatLostItsBalancerAndGetsNoOtherStopsPublishing(t *testing.T) {
 
 func TestHandOverCanBeUndone(t *testing.T) {
 	w := start(t)
-	old, heir := w.create("old"), w.create("heir")
+	old, heir := w.create("old", mayMove), w.create("heir", mayMove)
 	production, spare := old.balancer(), heir.balancer()
 	w.handOver(production, heir)
+	w.wait(time.Minute)
 	replacement := old.balancer()
 	w.handOver(production, old)
+	w.wait(time.Minute)
 	old.wantServedBy(production, public(1, 2))
 	heir.wantServedBy(spare, public(1, 2))
 	equal(t, "suggested deletions", w.suggestedDeletions(old), []int64{replacement.ID})
@@ -150,15 +164,15 @@ func TestHandOverToAMistypedUIDCanBeUndone(t *testing.T) {
 	production := web.balancer()
 	web.tamper(func(b *hetznersim.Balancer) { b.Name, b.Labels[ownerLabel] = "any-name", "mistyped" })
 	w.wait(resync)
-	replacement := web.balancer()
+	web.wantCondition(notice.BalancerHandedOver)
 	w.handOver(production, web)
 	web.wantServedBy(production, public(1, 2))
-	equal(t, "suggested deletions", w.suggestedDeletions(web), []int64{replacement.ID})
+	w.wantBalancers(1)
 }
 
 func TestLaterHandOverWinsAndNeitherIsToBeDeleted(t *testing.T) {
 	w := start(t)
-	web := w.create("web", fixtures.Annotations("lb-location", "hel1"))
+	web := w.create("web", fixtures.Annotations("lb-location", "hel1", "allow-interruption", "true"))
 	spare, first, second := web.balancer(), handMade("first"), w.seed(handMade("second"))
 	first.Location = "fsn1"
 	w.handOver(w.seed(first), web)
@@ -171,7 +185,7 @@ func TestLaterHandOverWinsAndNeitherIsToBeDeleted(t *testing.T) {
 
 func TestTwoHandOversAtOnceDoNotTakeTurns(t *testing.T) {
 	w := start(t)
-	web := w.create("web")
+	web := w.create("web", fixtures.Annotations("allow-interruption", "true"))
 	first, second := w.seed(handMade("first")), w.seed(handMade("second"))
 	w.together(func() {
 		w.handOver(first, web)

@@ -104,6 +104,7 @@ func TestHandMadeBalancerIsTakenOnlyWhenHandedOver(t *testing.T) {
 	w.wantUntouched(theirs)
 
 	w.must(w.sim.EditBalancer(theirs.ID, func(b *hetznersim.Balancer) { b.Labels[ownerLabel] = string(web.uid) }))
+	web.edit(fixtures.Annotations("allow-interruption", "true"))
 	w.wait(time.Minute)
 	web.wantSameBalancer(theirs)
 	web.wantServed(public(1, 2))

@@ -180,6 +180,13 @@ func TestSharedBalancerThatIsHandedOverLeavesItsMembersNoWrongAddress(t *testing
 	w.handOver(shared, heir)
 	w.wait(2 * time.Minute)
 	heir.wantIngress(addressOf(shared))
+	a.wantIngress()
+	b.wantIngress()
+	b.wantCondition(notice.BalancerHandedOver)
+
+	a.edit(mayMove)
+	b.edit(mayMove)
+	w.wait(2 * time.Minute)
 	a.wantReadyAt(b.balancer(), 80)
 	b.wantReadyAt(a.balancer(), 81)
 }
