@@ -250,7 +250,7 @@ var Table = []Key{
 	},
 	{
 		Name: AllowInterruption, Group: GroupSafety, Part: balancer.NoPart, Default: "false",
-		Meaning: "Permit two changes that interrupt traffic: a change of network, subnet or private address that must leave the balancer without targets for some seconds, and a hand-over whose new targets cannot be tested.",
+		Meaning: "Permit two changes that interrupt traffic: a change of network, subnet or private address that must leave the balancer without targets for some seconds, and a hand-over that cannot be tested or must close a port.",
 		field:   into(boolean, func(v *Values) *bool { return &v.AllowInterruption }),
 	},
 	{

@@ -19,7 +19,7 @@ const (
 	previousOwnerServed     situation = "gives a previous owner a new balancer"
 )
 
-// handOver is the procedure of docs/addresses.md between two Services that are ready, whatever their settings have become.
+// handOver is a label set by hand between two Services that are ready, whatever their settings have become.
 type handOver struct {
 	from, to key
 	// given is the balancer that changes hands, and first the one that the new owner had.
@@ -150,6 +150,18 @@ func (w *world) checkPreviousOwner(h *handOver) {
 	if s := w.services[h.from]; wantsBalancer(s) && !h.given.PrivateOnly && showsAddressOf(s, h.given) {
 		w.failf("%s still shows the address of balancer %d, which it has given away", h.from, h.given.ID)
 	}
+	if s := w.services[h.from]; wantsBalancer(s) && h.calm && !h.abandoned && !w.modelOf(s).on("allow-address-change") && len(w.balancersOf(h.from)) > 0 {
+		w.failf("%s has bought a balancer in place of the one that it gave away", h.from)
+	}
+}
+
+// gaveBalancerAway is optional where the new owner was deleted first, because a retained balancer is nobody's.
+func (s serviceModel) gaveBalancerAway() obstacle {
+	h := s.w.handOver
+	if h == nil || h.from != keyOf(s.Service) || s.on("allow-address-change") {
+		return obstacle{}
+	}
+	return obstacle{holds: true, reason: "BalancerHandedOver", optional: h.abandoned, fix: fixtures.Annotations("allow-address-change", "true")}
 }
 
 // checkHandedOver follows the comparison of both Services with the oracle, and takes the procedure's last steps.

@@ -77,6 +77,7 @@ func (s serviceModel) obstaclesToCreating() []obstacle {
 	doubtful := holder.Labels[labelCluster] == "" || w.setup.clusterName != "" && holder.Labels["robotlb/cluster-name"] == w.setup.clusterName
 	assigned := slices.ContainsFunc(w.sim.PrimaryIPs(), func(ip hetznersim.PrimaryIP) bool { return ip.Addr.String() == address && ip.AssigneeID != 0 })
 	return []obstacle{
+		s.gaveBalancerAway(),
 		s.privateAddressTaken(0),
 		{holds: taken && (asked != "" || doubtful), reason: "BalancerConflict", fix: fixtures.Annotations("balancer", "own-"+strconv.Itoa(w.tally.reconciles)+"-"+s.Namespace+"-"+s.Name)},
 		{holds: assigned || address == unselectedIP || address == autoDeleteIP, reason: "PrimaryIPUnavailable", fix: clearPlacement},
