@@ -255,7 +255,7 @@ var Table = []Key{
 	},
 	{
 		Name: AllowAddressChange, Group: GroupSafety, Part: balancer.NoPart, Default: "false",
-		Meaning: "Permit a live Service to [move to or from a shared or another tool's balancer](sharing.md#moving-a-live-service), which gives it another address. It also confirms that [missing balancers](troubleshooting.md#all-balancers-are-missing) are gone.",
+		Meaning: "Permit a live Service to [move to or from a shared or another tool's balancer](sharing.md#moving-a-live-service), which gives it another address, or to get a new balancer after [a hand-over](addresses.md#the-previous-owner). It also confirms that [missing balancers](troubleshooting.md#all-balancers-are-missing) are gone.",
 		field:   into(boolean, func(v *Values) *bool { return &v.AllowAddressChange }),
 	},
 	{

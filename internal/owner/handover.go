@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strconv"
 
@@ -87,9 +88,18 @@ func (id Identity) LostTo(all []*balancer.Balancer, own Match) *balancer.Balance
 		return nil
 	}
 	found, _ := slicex.Find(all, func(b *balancer.Balancer) bool {
-		return b.Labels.Has(LabelClusterID) && !unlabelled(b) && id.Had(b) && (!InCluster(b, id.Owner.Cluster) || HandedOver(b) || !HasMember(b, id.Owner.Cluster, id.Owner.Key()))
+		return b.Labels.Has(LabelClusterID) && !unlabelled(b) && (id.Had(b) || own.Balancer == nil && id.hadBeforeHandOver(b)) &&
+			(!InCluster(b, id.Owner.Cluster) || HandedOver(b) || !HasMember(b, id.Owner.Cluster, id.Owner.Key()))
 	})
 	return found
+}
+
+// hadBeforeHandOver knows a balancer whose address is no longer the Service's, because its new owner has made it public or private.
+func (id Identity) hadBeforeHandOver(b *balancer.Balancer) bool {
+	known := append(slices.Clip(id.Published), id.LastAddress)
+	hasAddress := slices.ContainsFunc(known, func(a netip.Addr) bool { return a.IsValid() && (a == b.IPv4.IP || a == b.PrivateIP) })
+	wasServed := id.HasAddress() || id.LastAddress.IsValid()
+	return EverHandedOver(b) && (hasAddress || wasServed && b.Name == cmp.Or(id.RequestedName, DefaultName(id.Owner)))
 }
 
 // HandedAway is the problem of a Service whose balancer is now another's.
@@ -165,7 +175,7 @@ func (s Survey) OthersOn(b *balancer.Balancer, heir balancer.Key) []Other {
 		if service := s.find(func(service *Service) bool {
 			return service.Key() != heir && slices.Contains(service.NodePorts, l.NodePort)
 		}); service != nil {
-			others = append(others, Other{l, service, service.Routes[l.Port] == l.NodePort && onNodes})
+			others = append(others, Other{l, service, service.Routes[l.Port] == l.NodePort && (onNodes || service.Had(b))})
 		}
 	}
 	return others
