@@ -115,7 +115,7 @@ func TestNewManifestShowsNothingMadeUp(t *testing.T) {
 
 	w.addBalancer(hetznersim.Balancer{Name: "front"})
 	saved := strings.Replace(webManifest("robotlb/balancer: front", onePort), "name: web", "name: web\n  uid: of-another-cluster", 1)
-	plan(saved).expect(t, exitError, "robotlb/service-uid=<UID of default/web once it is applied>").lacks(t, "of-another-cluster")
+	plan(saved).expect(t, exitError, "robotlb adopt default/web --balancer").lacks(t, "of-another-cluster")
 
 	elsewhere := owner.Owner{Cluster: owner.Cluster{ID: "elsewhere"}, Namespace: "default", Name: "web", UID: "theirs"}
 	w.addBalancer(hetznersim.Balancer{Name: "web.default", Labels: owner.Claimed(owner.Record{Owner: elsewhere})})

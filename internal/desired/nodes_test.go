@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	gocmp "github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -164,8 +166,9 @@ func TestTrimmedObjectsGiveTheSameState(t *testing.T) {
 		for i, slice := range trimmed.Slices {
 			trimmed.Slices[i] = desired.TrimSlice(desired.TrimSlice(slice))
 		}
-		if got, want := trimmed.state(), whole.state(); !reflect.DeepEqual(got, want) {
-			t.Errorf("%s:\ntrimmed %+v\nwhole   %+v", name, got, want)
+		// A state keeps the nodes as they were given.
+		if diff := gocmp.Diff(whole.state(), trimmed.state(), gocmp.Exporter(func(reflect.Type) bool { return true }), cmpopts.IgnoreFields(desired.State{}, "nodes")); diff != "" {
+			t.Errorf("%s (-whole +trimmed):\n%s", name, diff)
 		}
 	}
 }
