@@ -152,7 +152,7 @@ func TestDeletingAServiceLeavesTheBalancerThatItWasNotAllowedToStrip(t *testing.
 func TestLabelSetByHandLeadsNoPortToAnotherService(t *testing.T) {
 	w := startWithChecks(t, 2, namedBlue)
 	production := w.seedBlue("web", bluePort, 80)
-	db, web := w.database(bluePort), w.createRunning("web", []int{1})
+	db, web := w.database(bluePort), w.create("web")
 	w.handOver(production, web)
 	w.wait(resync)
 	web.wantCondition(notice.ChangeHeldBack, db.key.String())
@@ -161,7 +161,29 @@ func TestLabelSetByHandLeadsNoPortToAnotherService(t *testing.T) {
 	equal(t, "targets", now.TargetIPs(), public(101, 102))
 
 	db.delete()
+	w.wait(2 * resync)
+	web.wantServedBy(production, public(1, 2))
+}
+
+func TestPlanForetellsAHandOverWithNoRoomForATest(t *testing.T) {
+	w := startWithChecks(t, 2, namedBlue)
+	full := w.seedBlue("mail", bluePort, 80, 25, 465, 587, 993)
+	mail := w.create("mail", fixtures.Ports(80, 25, 465, 587, 993))
+	w.must(w.sim.EditBalancer(full.ID, func(b *hetznersim.Balancer) { b.Labels[ownerLabel] = string(mail.uid) }))
+	w.wantOutput("plan", "ChangeHeldBack", "no free listener")
+	mail.force()
 	w.wait(resync)
+	mail.wantCondition(notice.ChangeHeldBack, "no free listener")
+
+	w.adopt(mail.adopting(full)...)
+	mail.wantServedBy(full, public(1, 2))
+}
+
+func TestAdoptSwitchesAListenerWhosePortIsNoNodePort(t *testing.T) {
+	w := startWithChecks(t, 2, namedBlue)
+	production := w.seedBlue("web", 80, 80)
+	web := w.createRunning("web", []int{1})
+	w.wantRun(w.adopt(web.adopting(production)...), 1, "does not allow nodePort 80")
 	web.wantServedBy(production, public(1))
 }
 
