@@ -123,7 +123,7 @@ func (id Identity) strips(b *balancer.Balancer, keeps []int) (ports []int) {
 		return nil
 	}
 	for _, l := range b.Listeners {
-		if !slices.Contains(keeps, l.Port) {
+		if !l.IsTest() && !slices.Contains(keeps, l.Port) {
 			ports = append(ports, l.Port)
 		}
 	}

@@ -94,7 +94,7 @@ func (o outcome) checkProblem(reason notice.Reason) {
 	certificates := o.certificatesAsked()
 	leftBehind, _ := o.Balancer(o.foreign)
 	networkForgotten := o.asHCCM && o.variables["HCLOUD_NETWORK"] == "" && o.service.Annotations["robotlb/lb-network"] == "" && o.now.Network != 0
-	_, nameTaken := o.BalancerNamed("prod.web.shop")
+	namesake, nameTaken := o.BalancerNamed("prod.web.shop")
 	o.expect(map[notice.Reason]bool{
 		notice.SourceRangesUnsupported: spec.RestrictsSources && (spec.Public || slices.Contains(o.service.Spec.LoadBalancerSourceRanges, narrowRange)),
 		notice.ExposureUnconfirmed:     spec.Public && (spec.PrivacyWish != "" || o.now.PrivateOnly && !o.saysPublic()),
@@ -106,6 +106,7 @@ func (o outcome) checkProblem(reason notice.Reason) {
 		notice.CertificateNotFound:  certificates["missing"],
 		notice.PrimaryIPUnavailable: isNew && slices.ContainsFunc(spec.PrimaryIPs, func(ip string) bool { return ip == "fleeting" || ip == "blocked" || ip == "missing" }),
 		notice.ConflictingSettings:  o.lacksKeptCertificate() || networkForgotten || len(certificates) > capacity["lb11"].Certificates || isNew && (len(spec.PrimaryIPs) > 1 || len(spec.PrimaryIPs) > 0 && spec.LocationRequested),
+		notice.BalancerHandedOver:   isNew && namesake.Labels[owner.LabelClaimedUID] == firstUID && namesake.Labels[owner.LabelServiceUID] == "theirs",
 		notice.BalancerConflict:     isNew && nameTaken || o.foreign != o.mine && o.foreign != 0 && leftBehind.Name == o.service.Annotations[hccmPrefix+"name"],
 	}[reason], "a cause for "+string(reason))
 }

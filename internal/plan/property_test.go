@@ -90,7 +90,7 @@ func hardCases() []string {
 		"held: ":    {"InvalidAnnotation", "ConflictingSettings", "NetworkNotFound", "NetworkUnusable", "UnknownType", "CertificateNotFound"},
 		"problem: ": {
 			"SourceRangesUnsupported", "NetworkNotFound", "NetworkUnusable", "UnknownType", "UnknownLocation",
-			"CertificateNotFound", "PrimaryIPUnavailable", "ConflictingSettings", "InvalidAnnotation", "ExposureUnconfirmed",
+			"CertificateNotFound", "PrimaryIPUnavailable", "ConflictingSettings", "InvalidAnnotation", "ExposureUnconfirmed", "BalancerHandedOver",
 		},
 	} {
 		for _, name := range names {
