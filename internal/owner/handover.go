@@ -115,11 +115,7 @@ func (id Identity) HandedAway(b *balancer.Balancer) error {
 // strips lists the open ports that the Service would close on a balancer which is labelled for it, and which no
 // controller made or has used for it. It lists none if the Service has accepted that.
 func (id Identity) strips(b *balancer.Balancer, keeps []int) (ports []int) {
-	if ServiceUID(b) != id.Owner.UID || b.Labels.Has(LabelClusterID) || id.AllowsInterruption {
-		return nil
-	}
-	served := id.Had(b) || id.PublishesHostname && id.forwardedBy(b)
-	if unlabelled(b) && (served || id.Externals.Of(b.ID).Whole || anyHCCMName.MatchString(b.Name)) || !unlabelled(b) && (HasHCCMLabel(b) || served && slices.Contains(id.rustNames(), b.Name)) {
+	if ServiceUID(b) != id.Owner.UID || id.AllowsInterruption || id.isKnownToController(b) {
 		return nil
 	}
 	for _, l := range b.Listeners {
@@ -128,6 +124,19 @@ func (id Identity) strips(b *balancer.Balancer, keeps []int) (ports []int) {
 		}
 	}
 	return ports
+}
+
+// isKnownToController reports whether robotlb, HCCM or the Rust robotlb has been in charge of a balancer that is labelled for the Service.
+func (id Identity) isKnownToController(b *balancer.Balancer) bool {
+	served := id.Had(b) || id.PublishesHostname && id.forwardedBy(b)
+	switch {
+	case b.Labels.Has(LabelClusterID):
+		return true
+	case unlabelled(b):
+		return served || id.HCCM.WasServed || id.Externals.Of(b.ID).Whole || anyHCCMName.MatchString(b.Name)
+	default:
+		return HasHCCMLabel(b) || served && slices.Contains(id.rustNames(), b.Name)
+	}
 }
 
 // HeldHandOver returns a balancer that is labelled for the owner and must be left as it is, with the reason. The owner would keep only the given ports.

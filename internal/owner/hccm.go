@@ -15,6 +15,8 @@ import (
 
 // HCCMSigns are what a Service without a class shows of HCCM.
 type HCCMSigns struct {
+	// WasServed says that HCCM or robotlb has had a balancer for the Service.
+	WasServed bool
 	// Name is the balancer's name in HCCM's annotation.
 	Name string
 	// Accepted says that the Service has both annotations of HCCM and its finalizer. The finalizer

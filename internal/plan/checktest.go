@@ -24,7 +24,7 @@ const (
 // testChecks gives each listener its wanted health check once that has passed on a test listener.
 func testChecks(d *draft) {
 	// A previous owner's machines say nothing of the Service's checks.
-	if hasListenersToMove(d) || d.goal.HandedOver && d.awaits() != NoWait {
+	if hasListenersToMove(d) || keepsPreviousMachines(d) {
 		return
 	}
 	// A test that ends frees a listener for the next.

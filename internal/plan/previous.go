@@ -61,6 +61,11 @@ func checkNodePort(d *draft, l balancer.Listener) bool {
 	return d.do(UpdateListener{l, l.CheckingNodePort()})
 }
 
+// keepsPreviousMachines reports whether a hand-over still waits to remove targets that are no nodes.
+func keepsPreviousMachines(d *draft) bool {
+	return d.goal.HandedOver && d.awaits() != NoWait && slices.ContainsFunc(d.simulated.Targets, func(t balancer.Target) bool { return d.node(t) == nil && d.manages(t) })
+}
+
 func servedByOtherMachines(d *draft, l balancer.Listener) bool {
 	results := d.simulated.IndexHealth()
 	return slices.ContainsFunc(d.simulated.Reached(), func(t balancer.Target) bool { return d.node(t) == nil && results.Of(t, l.Port) == balancer.Healthy })
