@@ -258,4 +258,24 @@ var cases = []testCase{
 		sharing: &sharing{setUp: (*trial).deploy},
 		goals:   map[mode][]goal{off: {noneFailAtAllIfTargetsWait, noCuts}},
 	},
+	{
+		name: "adopt-local", title: "To another cluster and back with robotlb adopt, under Local",
+		group: moves, workload: twoReplicas, service: local, act: thereAndBack((*trial).adopt),
+		goals: map[mode][]goal{unset: {noneFailAtAllIfTargetsWait}},
+	},
+	{
+		name: "adopt-cluster", title: "The same under Cluster",
+		group: moves, workload: twoReplicas, act: thereAndBack((*trial).adopt),
+		goals: map[mode][]goal{unset: {noneFailAtAllIfTargetsWait}, on: {noneFailAtAllIfTargetsWait}},
+	},
+	{
+		name: "relabel-local", title: "To another cluster and back by label, under Local",
+		group: moves, workload: twoReplicas, service: local, act: thereAndBack((*trial).relabel),
+		goals: map[mode][]goal{unset: reported},
+	},
+	{
+		name: "relabel-cluster", title: "The same under Cluster",
+		group: moves, workload: twoReplicas, act: thereAndBack((*trial).relabel),
+		goals: map[mode][]goal{unset: reported},
+	},
 }

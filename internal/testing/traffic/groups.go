@@ -24,6 +24,7 @@ const (
 	upgrades        groupName = "upgrades"
 	nodeDies        groupName = "node-dies"
 	sharedBalancers groupName = "shared-balancers"
+	moves           groupName = "moves"
 )
 
 // group is a set of cases that can share a cluster.
@@ -35,6 +36,7 @@ type group struct {
 
 // The slowest groups come first, and those with the most traffic are apart.
 var groups = []group{
+	{name: moves},
 	{name: changes},
 	{name: nodeDies, before: (*world).killNode},
 	{name: upgrades, before: (*world).upgrade},

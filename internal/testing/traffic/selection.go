@@ -29,6 +29,8 @@ type run struct {
 	// Retries is the value of robotlb/lb-retries, or zero for none.
 	Retries    int
 	RoundRobin bool
+	// ClusterName is robotlb's setting of that name, or empty.
+	ClusterName string
 }
 
 func (r run) testCase() testCase {
@@ -38,7 +40,9 @@ func (r run) testCase() testCase {
 // String is the name of the Service and its workload.
 func (r run) String() string { return fmt.Sprintf("%s-%d", r.Case, r.Number) }
 
-func (r run) balancerName() string { return r.String() + "." + namespace }
+func (r run) balancerName() string {
+	return strings.TrimPrefix(r.ClusterName+"."+r.String()+"."+namespace, ".")
+}
 
 func (r run) behaviour() lbmodel.Behaviour {
 	behaviour := r.testCase().model
@@ -89,6 +93,9 @@ func (s selection) runs() ([]run, error) {
 func (s selection) appendRuns(runs []run, r run) []run {
 	if _, applies := r.testCase().goals[r.Mode]; !applies {
 		return runs
+	}
+	if r.group() == moves {
+		r.ClusterName = clusterName
 	}
 	for _, r.TrafficBeforeCheck = range []bool{false, true} {
 		for range s.repeat {

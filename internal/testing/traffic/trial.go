@@ -40,6 +40,8 @@ type trial struct {
 	log      *slog.Logger
 	// other is the second member of a shared balancer. It has no row of its own.
 	other *trial
+	// namesake is the Service of the same name in the second cluster. It has no row of its own either.
+	namesake *trial
 
 	// original holds the Pods from before the change.
 	original    []corev1.Pod
@@ -73,6 +75,9 @@ func (t *trial) setUp(ctx context.Context) error {
 	if s := t.testCase.sharing; s != nil {
 		return s.setUp(t, ctx)
 	}
+	if t.world.second != nil {
+		return t.deployInBothClusters(ctx)
+	}
 	if t.testCase.createsService {
 		return t.createWorkload(ctx)
 	}
@@ -87,7 +92,7 @@ func (t *trial) deploy(ctx context.Context) error {
 }
 
 func (t *trial) createWorkload(ctx context.Context) error {
-	if err := t.workload.create(ctx, t.world.Client, t.name); err != nil {
+	if err := t.workload.create(ctx, t.world.Client, t.name, t.world.nodeNumbers); err != nil {
 		return err
 	}
 	return t.awaitPods(ctx, func(pods []corev1.Pod) error {

@@ -32,9 +32,9 @@ type workload struct {
 	proxyProtocol bool
 }
 
-func (w workload) create(ctx context.Context, client kubernetes.Interface, name string) (err error) {
+func (w workload) create(ctx context.Context, client kubernetes.Interface, name string, nodeNumbers []int) (err error) {
 	meta, selector := metav1.ObjectMeta{Name: name}, &metav1.LabelSelector{MatchLabels: labelsOf(name)}
-	template, minReady := w.template(name), int32(delaySeconds)
+	template, minReady := w.template(name, nodeNumbers), int32(delaySeconds)
 	if w.noDelays {
 		template.Spec.Containers[0].Lifecycle, minReady = nil, 0
 	}
@@ -48,9 +48,9 @@ func (w workload) create(ctx context.Context, client kubernetes.Interface, name 
 	return err
 }
 
-func (w workload) template(name string) corev1.PodTemplateSpec {
+func (w workload) template(name string, nodeNumbers []int) corev1.PodTemplateSpec {
 	var names []string
-	for number := 1; number <= nodes; number++ {
+	for _, number := range nodeNumbers {
 		names = append(names, cluster.NodeName(number))
 	}
 	return corev1.PodTemplateSpec{

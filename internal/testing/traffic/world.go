@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,15 +32,23 @@ const (
 // world is what runs in one sandbox: a cluster, a Hetzner project and robotlb.
 type world struct {
 	*cluster.Cluster
-	project  *rig.Project
-	binary   string
-	operator *rig.Operator
-	log      *slog.Logger
-	trials   []*trial
+	// nodeNumbers are those of the nodes that the cluster starts with.
+	nodeNumbers []int
+	project     *rig.Project
+	// variables are robotlb's settings.
+	variables []string
+	binary    string
+	operator  *rig.Operator
+	log       *slog.Logger
+	trials    []*trial
+	// second is the cluster to which addresses move, in the group that has one.
+	second *world
+	// created counts the balancers that the project has ever had, in that group.
+	created atomic.Int32
 }
 
 func runJob(ctx context.Context, j job, abort context.CancelCauseFunc) error {
-	w := &world{binary: j.Binary}
+	w := &world{binary: j.Binary, nodeNumbers: numbers(1, nodes)}
 	if err := w.start(ctx, j, abort); err != nil {
 		return err
 	}
@@ -66,6 +75,7 @@ func (w *world) start(ctx context.Context, j job, abort context.CancelCauseFunc)
 	if err != nil {
 		return err
 	}
+	w.variables = w.project.Variables()
 	for number := 1; number <= cluster.MaxNodes; number++ {
 		lbmodel.StartUnknown(w.project.Sim, cluster.PrivateIP(number), cluster.PublicIP(number))
 	}
@@ -73,19 +83,37 @@ func (w *world) start(ctx context.Context, j job, abort context.CancelCauseFunc)
 		w.trials = append(w.trials, newTrial(ctx, w, r))
 	}
 	w.project.Observe(w.checkTestListeners(ctx))
+	if j.Group == moves {
+		if err := w.addSecondCluster(ctx); err != nil {
+			return err
+		}
+	}
+	return w.boot(ctx, j.FirstBinary)
+}
+
+// numbers returns those from first to last.
+func numbers(first, last int) (all []int) {
+	for number := first; number <= last; number++ {
+		all = append(all, number)
+	}
+	return all
+}
+
+// boot starts the nodes, and then robotlb.
+func (w *world) boot(ctx context.Context, binary string) error {
 	var booting errgroup.Group
-	for number := 1; number <= nodes; number++ {
+	for _, number := range w.nodeNumbers {
 		booting.Go(func() error { return w.AddNode(ctx, number, 0) })
 	}
 	if err := booting.Wait(); err != nil {
 		return err
 	}
-	return w.startOperator(ctx, j.FirstBinary)
+	return w.startOperator(ctx, binary)
 }
 
 func (w *world) startOperator(ctx context.Context, binary string) (err error) {
 	w.log.Info("starting robotlb", "binary", binary)
-	w.operator, err = w.StartOperator(ctx, binary, w.project.Variables()...)
+	w.operator, err = w.StartOperator(ctx, binary, w.variables...)
 	return err
 }
 
@@ -144,6 +172,9 @@ func (w *world) play(ctx context.Context, g group) ([]result, error) {
 	var results []result
 	for _, t := range w.trials {
 		results = append(results, t.result())
+	}
+	if w.second != nil {
+		return results, errors.Join(w.operator.Stop(), w.second.operator.Stop())
 	}
 	return results, w.operator.Stop()
 }

@@ -43,6 +43,23 @@ type Cluster struct {
 
 // Start starts a cluster with no nodes, whose programs write their logs to dir.
 func Start(ctx context.Context, dir string, log *slog.Logger, abort context.CancelCauseFunc) (*Cluster, error) {
+	if err := setUpBridge(); err != nil {
+		return nil, err
+	}
+	return startWithStandIns(ctx, dir, log, abort)
+}
+
+// StartNeighbour starts a further cluster on the same bridge, so its nodes need numbers that this one does not use.
+// Its logs go to a subdirectory with the name.
+func (c *Cluster) StartNeighbour(ctx context.Context, name string) (*Cluster, error) {
+	dir := filepath.Join(c.Dir, name)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	return startWithStandIns(ctx, dir, c.log, c.abort)
+}
+
+func startWithStandIns(ctx context.Context, dir string, log *slog.Logger, abort context.CancelCauseFunc) (*Cluster, error) {
 	c, err := start(dir, log, abort)
 	if err != nil {
 		return nil, err
@@ -51,9 +68,6 @@ func Start(ctx context.Context, dir string, log *slog.Logger, abort context.Canc
 }
 
 func start(dir string, log *slog.Logger, abort context.CancelCauseFunc, apiServerFlags ...string) (*Cluster, error) {
-	if err := setUpBridge(); err != nil {
-		return nil, err
-	}
 	plane, err := controlplane.Start(apiServerFlags...)
 	if err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 )
 
 // MaxNodes is the highest number that a node may have.
-const MaxNodes = 5
+const MaxNodes = 7
 
 // BridgeIP is where nodes and Pods reach the sandbox's own network namespace.
 const BridgeIP = "10.1.0.1"

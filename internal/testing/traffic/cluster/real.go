@@ -39,7 +39,7 @@ func StartReal(ctx context.Context, dir string, log *slog.Logger, abort context.
 		return nil, err
 	}
 	files, err := writeFiles("pods", map[string]string{"tls.crt": string(certificate), "tls.key": string(key)})
-	if err != nil {
+	if err := errors.Join(err, setUpBridge()); err != nil {
 		return nil, err
 	}
 	c, err := start(dir, log, abort,

@@ -145,7 +145,7 @@ func (b *Balancer) sync(ctx context.Context) {
 	})
 	b.id, b.algorithm = config.ID, config.Algorithm
 	if !reflect.DeepEqual(listener, b.listener) {
-		b.log.Info("listener changed", "check", listener.HealthCheck)
+		b.log.Info("listener changed", "to", listener.DestinationPort, "check", listener.HealthCheck)
 		b.listener = listener
 		for _, t := range b.targets {
 			t.stopChecks()
