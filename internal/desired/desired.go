@@ -295,7 +295,7 @@ func (s Settings) Identity(service *corev1.Service, requestedName string) owner.
 		identity.Owner.Class = *class
 		return identity
 	}
-	identity.HCCM.WasServed = HasCloudFinalizer(service) || stored.Health != ""
+	identity.HCCM.WasServed = HasCloudFinalizer(service) || stored.Takeover != NoTakeover
 	identity.HCCM.Name = service.Annotations[annotation.HCCMPrefix+"name"]
 	for key := range service.Annotations {
 		if strings.HasPrefix(key, annotation.HCCMPrefix) {

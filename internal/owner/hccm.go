@@ -15,7 +15,7 @@ import (
 
 // HCCMSigns are what a Service without a class shows of HCCM.
 type HCCMSigns struct {
-	// WasServed says that HCCM or robotlb has had a balancer for the Service.
+	// WasServed says that HCCM has served the Service, or robotlb in its place.
 	WasServed bool
 	// Name is the balancer's name in HCCM's annotation.
 	Name string

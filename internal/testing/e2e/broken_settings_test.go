@@ -104,7 +104,7 @@ var notDefault = []map[string]string{
 	{"lb-network": network, "shared-balancer": "edge", "allow-address-change": "true"},
 	{"lb-network": network, "lb-private-targets": "false", "lb-reverse-dns-ipv4": "four.example.com", "lb-reverse-dns-ipv6": "six.example.com", "ignore": "false"},
 	// The last one has no effect on a live balancer.
-	{"lb-network": network, "lb-hostname": "lb.example.com", "lb-check-protocol": "https", "lb-primary-ip": ""},
+	{"lb-network": network, "lb-hostname": "lb.example.com", "lb-check-protocol": "https", "guest-of": "", "lb-primary-ip": ""},
 }
 
 func TestEachAnnotationHoldsOnlyItsOwnPart(t *testing.T) {

@@ -261,12 +261,12 @@ var cases = []testCase{
 	{
 		name: "adopt-local", title: "To another cluster and back with robotlb adopt, under Local",
 		group: moves, workload: twoReplicas, service: local, act: thereAndBack((*trial).adopt),
-		goals: map[mode][]goal{unset: {noneFailAtAllIfTargetsWait}},
+		goals: map[mode][]goal{unset: {noneFailIfTargetsWait}},
 	},
 	{
 		name: "adopt-cluster", title: "The same under Cluster",
 		group: moves, workload: twoReplicas, act: thereAndBack((*trial).adopt),
-		goals: map[mode][]goal{unset: {noneFailAtAllIfTargetsWait}, on: {noneFailAtAllIfTargetsWait}},
+		goals: map[mode][]goal{unset: {noneFailIfTargetsWait}, on: {noneFailIfTargetsWait}},
 	},
 	{
 		name: "relabel-local", title: "To another cluster and back by label, under Local",
