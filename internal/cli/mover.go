@@ -52,8 +52,7 @@ func (m mover) prepare(ctx context.Context, f adoptFlags, key balancer.Key) (ado
 	var problems []error
 	for _, move := range moves {
 		move, refusal := cluster.Prepare(move)
-		move, err := m.tryNodePorts(ctx, move)
-		report.moves, problems = append(report.moves, move), append(problems, refusal, err)
+		report.moves, problems = append(report.moves, move), append(problems, refusal)
 	}
 	if report.without, err = without, errors.Join(problems...); err != nil {
 		return report, err
@@ -93,24 +92,6 @@ func (m mover) readCluster(ctx context.Context) (adoption.Cluster, error) {
 	return cluster, err
 }
 
-// tryNodePorts asks the API server, which alone knows its range of nodePorts, with a dry run.
-func (m mover) tryNodePorts(ctx context.Context, move adoption.Move) (adoption.Move, error) {
-	for _, change := range move.NodePorts {
-		service, _ := slicex.Find(move.Services, func(s *corev1.Service) bool { return desired.KeyOf(s) == change.Service })
-		// A nodePort that the Service has already is in the range, and may be in the way until all its ports change together.
-		if slices.Contains(desired.NodePorts(service), change.To) {
-			continue
-		}
-		switch err := m.kubernetes.Patch(ctx, adoption.WithNodePorts(service, change), client.MergeFrom(service), client.DryRunAll); {
-		case apierrors.IsInvalid(err):
-			move = move.WithoutNodePort(change)
-		case err != nil:
-			return move, fmt.Errorf("cannot change Service %s: %w", change.Service, err)
-		}
-	}
-	return move, nil
-}
-
 // predictMoves plans for the Services and balancers as handOver would leave them.
 func (m mover) predictMoves(ctx context.Context, moves []adoption.Move) (map[balancer.Key]preview.Outcome, error) {
 	assuming := *m.session
@@ -136,7 +117,7 @@ func outcomesOf(ctx context.Context, s *session, services []*corev1.Service) (ma
 // handOver sets the nodePorts first, so that the operator never sees a balancer whose listeners would have to switch.
 func (m mover) handOver(ctx context.Context, moves []adoption.Move) error {
 	for _, move := range moves {
-		if err := m.edit(ctx, move, func(s *corev1.Service) *corev1.Service { return adoption.WithNodePorts(s, move.NodePorts...) }); err != nil {
+		if err := m.setNodePorts(ctx, move); err != nil {
 			return err
 		}
 	}
@@ -161,6 +142,18 @@ func (m mover) handOver(ctx context.Context, moves []adoption.Move) error {
 		}
 	}
 	return nil
+}
+
+// setNodePorts leaves out what the API server refuses as out of its range. Only a write shows that range, and no dry run.
+func (m mover) setNodePorts(ctx context.Context, move adoption.Move) error {
+	set := func(changes []adoption.NodePortChange) error {
+		return m.edit(ctx, move, func(s *corev1.Service) *corev1.Service { return adoption.WithNodePorts(s, changes...) })
+	}
+	err := set(move.NodePorts)
+	if apierrors.IsInvalid(err) {
+		return set(slicex.Filter(move.NodePorts, adoption.NodePortChange.InDefaultRange))
+	}
+	return err
 }
 
 func (m mover) label(ctx context.Context, move adoption.Move) error {

@@ -20,6 +20,11 @@ type NodePortChange struct {
 	Port, From, To int
 }
 
+// InDefaultRange reports whether an API server that has no other range of nodePorts accepts the change.
+func (c NodePortChange) InDefaultRange() bool { return c.To >= 30000 && c.To <= 32767 }
+
+const switches = "port %d switches to the Service's own. New connections can then fail for about 3 s."
+
 // Prepare adds the nodePort changes to a move. Its error names all that stands in the way.
 func (c Cluster) Prepare(m Move) (Move, error) {
 	var problems []error
@@ -42,26 +47,18 @@ func (c Cluster) Prepare(m Move) (Move, error) {
 		key, user := desired.KeyOf(service), c.userOf(l.NodePort, service)
 		switch {
 		case user == nil:
-			m.NodePorts = append(m.NodePorts, NodePortChange{key, l.Port, int(port.NodePort), l.NodePort})
+			change := NodePortChange{key, l.Port, int(port.NodePort), l.NodePort}
+			if m.NodePorts = append(m.NodePorts, change); !change.InDefaultRange() {
+				m.Notes = append(m.Notes, fmt.Sprintf("If this cluster does not allow nodePort %d, "+switches, l.NodePort, l.Port))
+			}
 		case slices.ContainsFunc(others, func(o owner.Other) bool { return o.Listener.Port == l.Port && o.Previous }):
-			m.Notes = append(m.Notes, switchNote(l.Port, fmt.Sprintf("%s keeps nodePort %d", desired.KeyOf(user), l.NodePort)))
+			m.Notes = append(m.Notes, fmt.Sprintf("%s keeps nodePort %d, so "+switches, desired.KeyOf(user), l.NodePort, l.Port))
 		default:
 			problems = append(problems, fmt.Errorf("port %d of %s needs nodePort %d, which %s has; give that Service another nodePort, or re-create it if this is its healthCheckNodePort",
 				l.Port, key, l.NodePort, desired.KeyOf(user)))
 		}
 	}
 	return m, errors.Join(problems...)
-}
-
-// WithoutNodePort returns the move without a change that the API server refuses, as it does one outside its range.
-func (m Move) WithoutNodePort(change NodePortChange) Move {
-	m.NodePorts = slicex.Without(m.NodePorts, func(other NodePortChange) bool { return other == change })
-	m.Notes = append(slices.Clip(m.Notes), switchNote(change.Port, fmt.Sprintf("this cluster does not allow nodePort %d", change.To)))
-	return m
-}
-
-func switchNote(port int, because string) string {
-	return fmt.Sprintf("Port %d is switched to another nodePort, because %s. New connections can then fail for about 3 s.", port, because)
 }
 
 // WithNodePorts returns a copy of the Service with those of the changes that are about it.

@@ -171,6 +171,7 @@ func TestPlanForetellsAHandOverWithNoRoomForATest(t *testing.T) {
 	mail := w.create("mail", fixtures.Ports(80, 25, 465, 587, 993))
 	w.must(w.sim.EditBalancer(full.ID, func(b *hetznersim.Balancer) { b.Labels[ownerLabel] = string(mail.uid) }))
 	w.wantOutput("plan", "ChangeHeldBack", "no free listener")
+	mail.runsOn(1)
 	mail.force()
 	w.wait(resync)
 	mail.wantCondition(notice.ChangeHeldBack, "no free listener")
