@@ -197,11 +197,9 @@ func (m mover) await(ctx context.Context, moves []adoption.Move, timeout time.Du
 	var confirmed time.Time
 	var lastErr error
 	err := wait.PollUntilContextTimeout(ctx, statusInterval, timeout, true, func(ctx context.Context) (bool, error) {
-		if lastErr = m.eachService(ctx, metav1.NamespaceAll, func(*corev1.Service) {}); lastErr != nil {
-			return false, nil
-		}
+		lastErr = m.eachService(ctx, metav1.NamespaceAll, func(*corev1.Service) {})
 		final := progress.ReadStatus(m.services)
-		if len(final) > 0 && time.Since(confirmed) >= confirmInterval {
+		if lastErr == nil && len(final) > 0 && time.Since(confirmed) >= confirmInterval {
 			confirmed, lastErr = time.Now(), m.confirm(ctx, progress, final)
 		}
 		for _, news := range progress.News() {

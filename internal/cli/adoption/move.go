@@ -77,8 +77,7 @@ func (c Cluster) FromCluster(nameOrID, namespace string) (moves []Move, without 
 		}
 	}
 	if len(moves) == 0 {
-		return nil, nil, errors.New("no Service here has a namesake with a balancer in that cluster; create the Services first, and compare --from-cluster with the balancers' labels " +
-			owner.LabelClusterName + " and " + owner.LabelClusterID)
+		return nil, nil, errors.New("no Service here has a namesake with a balancer in that cluster; create the Services first, and compare --from-cluster with the cluster's name and ID in the balancers' labels")
 	}
 	return moves, slicex.Without(without, func(key balancer.Key) bool {
 		return slices.ContainsFunc(moves, func(m Move) bool { return m.has(key) })
