@@ -32,9 +32,7 @@ func checkHandOvers(in input) (r resolution) {
 		r = refused(own.HandedAway(lost))
 		// If it went to another cluster, the address stays, or external-dns here would delete the records that lead there.
 		r.handedAway, r.addressLost = true, owner.InCluster(lost, own.Owner.Cluster) && !owner.HandedOver(lost)
-		return r
 	}
-	r.addressLost = lost != nil && !in.IsShared() && in.Record.Balancer == nil
 	return r
 }
 

@@ -38,7 +38,9 @@ func serveOn(in input) resolution {
 	case b == nil && in.AreGuests():
 		return withoutHost(in)
 	case b == nil:
-		return create(in)
+		r := create(in)
+		r.addressLost = !in.IsShared() && in.Identity.LostTo(in.Project.Balancers, in.Record.Match) != nil
+		return r
 	case !in.IsShared() && len(in.Self.Spec.Ports) == 0:
 		return closePorts(in)
 	case in.IsShared() && (!in.Record.Owned() || owner.HandedOver(b)):
