@@ -141,7 +141,7 @@ func TestServiceRestoredBeforeTheMigrationIsToldHowToKeepItsAddress(t *testing.T
 	old.Labels[ownerLabel] = "uid-before-the-restore"
 	old = w.seed(old)
 	web := w.create("web")
-	web.wantFailure(notice.BalancerConflict, "uid-before-the-restore", ownerLabel+"="+string(web.uid))
+	web.wantFailure(notice.BalancerConflict, "uid-before-the-restore", "robotlb adopt "+web.key.String())
 	w.wantUntouched(old)
 	w.wantBalancers(1)
 }

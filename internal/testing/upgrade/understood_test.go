@@ -111,7 +111,9 @@ func TestUnclaimedHandOverIsCompleted(t *testing.T) {
 		w := load(t, stored)
 		handedOver := w.balancer("old-owner.shop")
 		op := w.start()
-		op.awaitReconciled()
+		w.awaitReason("old-owner", "BalancerHandedOver")
+		w.annotate("old-owner", "robotlb/allow-address-change", "true")
+		w.awaitAllReady()
 
 		w.want(w.serves(handedOver, "new-owner"))
 		if address := w.address("old-owner"); address == "" || address == handedOver.IPv4.Addr.String() {
