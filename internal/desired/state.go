@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -70,7 +71,7 @@ func (s State) IsOutdated(all []*balancer.Balancer) bool {
 	topology := Topology{Balancers: all, Peers: s.peers}
 	// Only the balancers' labels show where a paused Service is, and a new process had not read them.
 	return s.modeInput.decide(all) != s.mode || s.Title != Certain && s.settings.TitleTo(s.service, topology) != s.Title ||
-		(s.Pause == nil) != (s.settings.pausedBy(s.service, s.Group, topology) == nil)
+		(s.Pause == nil || errors.Is(s.Pause, errPolicyUnusable)) != (s.settings.pausedBy(s.service, s.Group, topology) == nil)
 }
 
 // Expires returns when the state changes although nothing else does, or the zero Time.
