@@ -36,6 +36,13 @@ func checkHandOvers(in input) (r resolution) {
 	return r
 }
 
+// createAnew takes an address that has become another Service's out of the status, also if no balancer can be created.
+func createAnew(in input) resolution {
+	r := create(in)
+	r.addressLost = !in.IsShared() && in.Identity.LostTo(in.Project.Balancers, in.Record.Match) != nil
+	return r
+}
+
 // setOtherServices tells the goal which listeners of a balancer that was handed over have the nodePort of another Service.
 func setOtherServices(in input, setup *plan.Setup) {
 	if !setup.HandedOver {

@@ -38,9 +38,7 @@ func serveOn(in input) resolution {
 	case b == nil && in.AreGuests():
 		return withoutHost(in)
 	case b == nil:
-		r := create(in)
-		r.addressLost = !in.IsShared() && in.Identity.LostTo(in.Project.Balancers, in.Record.Match) != nil
-		return r
+		return createAnew(in)
 	case !in.IsShared() && len(in.Self.Spec.Ports) == 0:
 		return closePorts(in)
 	case in.IsShared() && (!in.Record.Owned() || owner.HandedOver(b)):
