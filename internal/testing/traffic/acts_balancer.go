@@ -4,16 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
+	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"robotlb/internal/testing/hetznersim"
 	"robotlb/internal/testing/rig"
 	"robotlb/internal/testing/traffic/cluster"
+	"robotlb/internal/testing/traffic/web"
 )
 
 // holdTime is how long the firewall stays closed after the new targets have turned unhealthy.
@@ -122,6 +127,33 @@ func (t *trial) moveBehindFirewall(ctx context.Context) error {
 		}
 		return nil
 	}))
+}
+
+// rollOutWithPrivateNodePorts first checks that the Service's ports are open on the private address of each Pod's node, and only there.
+func (t *trial) rollOutWithPrivateNodePorts(ctx context.Context) error {
+	for number := 1; number <= nodes; number++ {
+		if !slices.ContainsFunc(t.original, func(pod corev1.Pod) bool { return pod.Spec.NodeName == cluster.NodeName(number) }) {
+			continue
+		}
+		for _, port := range []int32{t.service.Spec.Ports[0].NodePort, t.service.Spec.HealthCheckNodePort} {
+			if err := connect(ctx, cluster.PrivateIP(number), port); err != nil {
+				return err
+			}
+			if err := connect(ctx, cluster.PublicIP(number), port); !errors.Is(err, syscall.ECONNREFUSED) {
+				return errors.Join(fmt.Errorf("port %d of %s does not refuse connections", port, cluster.PublicIP(number)), err)
+			}
+		}
+	}
+	return t.rollOut(ctx)
+}
+
+func connect(ctx context.Context, ip netip.Addr, port int32) error {
+	dialer := net.Dialer{Timeout: web.Timeout}
+	conn, err := dialer.DialContext(ctx, "tcp", netip.AddrPortFrom(ip, uint16(port)).String())
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }
 
 // firewall opens or closes ports on one address of every node.

@@ -36,10 +36,11 @@ var (
 	proxied     = workload{replicas: 2, proxyProtocol: true}
 	daemonSet   = workload{daemonSet: true}
 
-	local      = []fixtures.ServiceOption{fixtures.Local}
-	localProxy = []fixtures.ServiceOption{fixtures.Local, fixtures.Annotations("lb-proxy-mode", "true")}
-	public     = fixtures.Annotations("lb-network", "none")
-	roundRobin = fixtures.Annotations("lb-algorithm", "round-robin")
+	local        = []fixtures.ServiceOption{fixtures.Local}
+	localProxy   = []fixtures.ServiceOption{fixtures.Local, fixtures.Annotations("lb-proxy-mode", "true")}
+	clusterProxy = []fixtures.ServiceOption{fixtures.Annotations("lb-proxy-mode", "true")}
+	public       = fixtures.Annotations("lb-network", "none")
+	roundRobin   = fixtures.Annotations("lb-algorithm", "round-robin")
 
 	headerInChecks = lbmodel.Behaviour{ChecksCarryProxyHeader: true}
 
@@ -111,6 +112,16 @@ var cases = []testCase{
 		goals: map[mode][]goal{unset: {failedAtMost(oneIntervalPerPod), noneAtRest, noCuts, noWrites}},
 	},
 	{
+		name: "proxy-cluster", title: "The same under Cluster",
+		group: rollouts, workload: proxied, service: clusterProxy, model: headerInChecks, act: (*trial).rollOut,
+		goals: map[mode][]goal{unset: untouched},
+	},
+	{
+		name: "private-nodeports", title: "Rolling update with the nodePorts closed on the public addresses",
+		group: privateNodePorts, workload: twoReplicas, service: local, act: (*trial).rollOutWithPrivateNodePorts,
+		goals: map[mode][]goal{unset: untouched},
+	},
+	{
 		name: "upgrade", title: "Upgrade from " + previous.Commit,
 		group: upgrades, workload: twoReplicas, service: local, act: (*trial).awaitUpgrade,
 		goals: map[mode][]goal{unset: lossless},
@@ -160,6 +171,11 @@ var cases = []testCase{
 		name: "node-dies-blocked", title: "The same under Cluster, with port 10256 blocked",
 		group: nodeDies, workload: twoReplicas, service: []fixtures.ServiceOption{public}, blocked: true, act: (*trial).awaitNodeLoss,
 		goals: map[mode][]goal{on: {someFail}},
+	},
+	{
+		name: "node-dies-proxy-cluster", title: "The same under Cluster with PROXY protocol, if checks carry the header",
+		group: nodeDies, workload: proxied, service: clusterProxy, model: headerInChecks, act: (*trial).awaitNodeLoss,
+		goals: map[mode][]goal{unset: {someFail}},
 	},
 	{
 		name: "reboot", title: "A node is drained and rebooted",

@@ -15,21 +15,24 @@ import (
 type groupName string
 
 const (
-	changes         groupName = "changes"
-	rollouts        groupName = "rollouts"
-	operatorStopped groupName = "operator-stopped"
-	nodeJoins       groupName = "node-joins"
-	nodeDrains      groupName = "node-drains"
-	nodeReboots     groupName = "node-reboots"
-	upgrades        groupName = "upgrades"
-	nodeDies        groupName = "node-dies"
-	sharedBalancers groupName = "shared-balancers"
-	moves           groupName = "moves"
+	changes          groupName = "changes"
+	rollouts         groupName = "rollouts"
+	operatorStopped  groupName = "operator-stopped"
+	nodeJoins        groupName = "node-joins"
+	nodeDrains       groupName = "node-drains"
+	nodeReboots      groupName = "node-reboots"
+	upgrades         groupName = "upgrades"
+	nodeDies         groupName = "node-dies"
+	sharedBalancers  groupName = "shared-balancers"
+	moves            groupName = "moves"
+	privateNodePorts groupName = "private-nodeports"
 )
 
 // group is a set of cases that can share a cluster.
 type group struct {
 	name groupName
+	// nodePortAddresses is kube-proxy's --nodeport-addresses, or empty for all addresses.
+	nodePortAddresses string
 	// before and after do what affects all Services, around each case's own act.
 	before, after func(*world, context.Context) error
 }
@@ -46,6 +49,7 @@ var groups = []group{
 	{name: sharedBalancers},
 	{name: nodeDrains, before: (*world).scaleDown},
 	{name: nodeJoins, before: (*world).addNode},
+	{name: privateNodePorts, nodePortAddresses: cluster.PrivateSubnet},
 }
 
 const (

@@ -49,17 +49,18 @@ type world struct {
 
 func runJob(ctx context.Context, j job, abort context.CancelCauseFunc) error {
 	w := &world{binary: j.Binary, nodeNumbers: numbers(1, nodes)}
-	if err := w.start(ctx, j, abort); err != nil {
+	g := groups[slices.IndexFunc(groups, func(g group) bool { return g.name == j.Group })]
+	if err := w.start(ctx, j, g, abort); err != nil {
 		return err
 	}
-	results, err := w.play(ctx, groups[slices.IndexFunc(groups, func(g group) bool { return g.name == j.Group })])
+	results, err := w.play(ctx, g)
 	if err != nil {
 		return err
 	}
 	return json.NewEncoder(os.Stdout).Encode(results)
 }
 
-func (w *world) start(ctx context.Context, j job, abort context.CancelCauseFunc) error {
+func (w *world) start(ctx context.Context, j job, g group, abort context.CancelCauseFunc) error {
 	dir, log, err := launch.Timeline(j.Logs)
 	if err != nil {
 		return err
@@ -68,6 +69,7 @@ func (w *world) start(ctx context.Context, j job, abort context.CancelCauseFunc)
 	if w.Cluster, err = cluster.Start(ctx, dir, w.log, abort); err != nil {
 		return err
 	}
+	w.NodePortAddresses = g.nodePortAddresses
 	w.project, err = rig.NewProject(hetznersim.Options{
 		Latency: rig.Latency, OwnAllIPs: true, Quota: len(j.Runs),
 		Switches: hetznersim.Switches{ActionDuration: actionDuration, EffectAtEnd: true},

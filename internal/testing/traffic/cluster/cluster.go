@@ -31,6 +31,8 @@ var Programs = []string{"etcd", "kube-apiserver", "kubectl", "kube-controller-ma
 type Cluster struct {
 	*rig.Rig
 	Client kubernetes.Interface
+	// NodePortAddresses is kube-proxy's --nodeport-addresses on the nodes that are added from now on. Empty means all addresses.
+	NodePortAddresses string
 
 	pods corelisters.PodLister
 	log  *slog.Logger

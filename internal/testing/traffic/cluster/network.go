@@ -16,6 +16,9 @@ const MaxNodes = 7
 // BridgeIP is where nodes and Pods reach the sandbox's own network namespace.
 const BridgeIP = "10.1.0.1"
 
+// PrivateSubnet holds every PrivateIP.
+const PrivateSubnet = "10.1.0.0/24"
+
 const podRange = "10.244.0.0/16"
 
 // NodeName is the name of the node with a number from 1 to MaxNodes.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,7 +87,7 @@ func (n *Node) boot(ctx context.Context, delay time.Duration) error {
 func (n *Node) startKubeProxy() error {
 	c, logName := n.cluster, "kube-proxy-"+n.Name+".log"
 	err := c.startProgram(n.running, n.network, logName, "kube-proxy",
-		"--hostname-override="+n.Name, "--proxy-mode=nftables", "--cluster-cidr="+podRange, "--nodeport-addresses=0.0.0.0/0",
+		"--hostname-override="+n.Name, "--proxy-mode=nftables", "--cluster-cidr="+podRange, "--nodeport-addresses="+cmp.Or(c.NodePortAddresses, "0.0.0.0/0"),
 		// With their defaults, these write settings of the whole machine, or need more than a user namespace gives.
 		"--oom-score-adj=0", "--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0")
 	if err != nil {
