@@ -55,6 +55,7 @@ podDisruptionBudget:
 # Empty: more than one replica is spread over nodes where possible.
 topologySpreadConstraints: []
 
+# The full name is <release>-robotlb, or the release's name if that contains robotlb.
 nameOverride: ""
 fullnameOverride: ""
 
@@ -72,6 +73,7 @@ rbac:
 
 podAnnotations: {}
 podLabels: {}
+# Both contexts are merged with yours, and null removes a key.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

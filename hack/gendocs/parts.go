@@ -34,7 +34,7 @@ func parts() []part {
 		{part: balancer.PartCheckTiming, Stays: "The health check's interval, timeout and retries"},
 		{part: balancer.PartCheckRequest, Stays: "What the health check sends, and to which port"},
 		{part: balancer.PartCreation, Stays: "Nothing: they matter only for a new balancer"},
-		{part: balancer.NoPart, Stays: "Nothing: an invalid opt-in counts as `false`, and an invalid deletion policy as `retain`"},
+		{part: balancer.NoPart, Stays: "Nothing: they count as described above, or else as `false`"},
 	}
 	for _, key := range annotation.Table {
 		i := slices.IndexFunc(all, func(p part) bool { return p.part == key.Part })

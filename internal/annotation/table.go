@@ -122,12 +122,12 @@ var Table = []Key{
 	},
 	{
 		Name: SharedBalancer, Group: GroupBalancer, Part: balancer.PartCreation,
-		Meaning: "[Share one balancer](sharing.md) and its addresses with the Services of this namespace that give the same name. `cluster:<name>` shares it across the namespaces that the policy allows.",
+		Meaning: "[Share one balancer](sharing.md) with the Services that give the same name.",
 		field:   into(groupName, func(v *Values) *string { return &v.SharedBalancer }),
 	},
 	{
 		Name: GuestOf, Group: GroupBalancer, Part: balancer.PartCreation,
-		Meaning: "The name or ID of another tool's balancer, on which the Service is to be a [guest](guests.md). It gets the ports that the balancer's labels grant to it.",
+		Meaning: "The name or ID of another tool's balancer, on which the Service is to be a [guest](guests.md).",
 		field:   into(balancerName, func(v *Values) *string { return &v.GuestOf }),
 	},
 	{
@@ -158,7 +158,7 @@ var Table = []Key{
 
 	{
 		Name: Network, Group: GroupAddresses, Part: balancer.PartNetwork, Variable: "DEFAULT_NETWORK",
-		Meaning: "Private network to attach to. With a network, the targets are the nodes' InternalIPs by default. Without one, they are the nodes' public addresses.",
+		Meaning: "Private network through which the balancer reaches the nodes. Without one, it uses their public addresses.",
 		field:   into(orNone(reference("a network's name or ID")), func(v *Values) *string { return &v.Network }),
 	},
 	{
@@ -218,29 +218,29 @@ var Table = []Key{
 	},
 	{
 		Name: IPModeName, Group: GroupAddresses, Part: balancer.PartIPMode, Default: "auto", Variable: "DEFAULT_IP_MODE",
-		Meaning: "`ipMode` in the status. `auto` is `Proxy` with PROXY protocol, with an HTTP or HTTPS listener, and for an address from which the balancer also reaches the nodes; otherwise `VIP`.",
+		Meaning: "`ipMode` in [the status](services.md#the-status).",
 		field:   into(ipMode, func(v *Values) *IPMode { return &v.IPMode }),
 	},
 
 	{
 		Name: NodeSelector, Group: GroupTargets, Part: balancer.PartTargets,
-		Meaning: "Only nodes with these labels become targets. With `ROBOTLB_DYNAMIC_NODE_SELECTOR=false`, nothing else chooses the targets.",
+		Meaning: "Only nodes with these labels become targets.",
 		field:   into(selector, func(v *Values) *labels.Selector { return &v.NodeSelector }),
 	},
 	{
 		Name: Graceful, Group: GroupTargets, Part: balancer.PartStandby | balancer.PartCheckTiming | balancer.PartCheckRequest, Variable: "DEFAULT_GRACEFUL",
-		Meaning: "Let health checks steer traffic, so that [a rollout loses no request](rollouts.md). Checks run every 3 s, and ask kube-proxy where that passes a test. If unset: on under `externalTrafficPolicy: Local`, but for what the Service or the cluster-wide defaults set. `true` overrides those defaults, but not the Service's annotations.",
+		Meaning: "[Let health checks steer traffic](rollouts.md#graceful-mode). If unset, it is on under `externalTrafficPolicy: Local`. `true` also overrides the cluster-wide defaults for health checks, and under `Cluster` checks kube-proxy's port 10256.",
 		field:   into(boolean, func(v *Values) *bool { return &v.Graceful }),
 	},
 
 	{
 		Name: DeletionPolicyName, Group: GroupSafety, Part: balancer.NoPart, Default: "delete", Variable: "DEFAULT_DELETION_POLICY",
-		Meaning: "`retain` keeps the emptied balancer, and so its address, for the next Service of this namespace and name. It is still billed. A value that cannot be read counts as `retain` when the Service is deleted.",
+		Meaning: "`retain` keeps the emptied balancer, and so its address, for the next Service of this namespace and name. It is still billed.",
 		field:   into(deletionPolicy, func(v *Values) *DeletionPolicy { return &v.DeletionPolicy }),
 	},
 	{
 		Name: DeleteProtection, Group: GroupSafety, Part: balancer.PartProtection, Default: "false", Variable: "DEFAULT_LB_DELETE_PROTECTION",
-		Meaning: "Turn on Hetzner's delete protection, which also has the effect of `retain`. robotlb never turns it off, not even when the annotation is removed. A value that cannot be read counts as `retain` when the Service is deleted.",
+		Meaning: "Turn on Hetzner's delete protection, which also has the effect of `retain`. robotlb never turns it off, not even when the annotation is removed.",
 		field:   into(boolean, func(v *Values) *bool { return &v.Protect }),
 	},
 	{
@@ -250,7 +250,7 @@ var Table = []Key{
 	},
 	{
 		Name: AllowInterruption, Group: GroupSafety, Part: balancer.NoPart, Default: "false",
-		Meaning: "Permit two changes that interrupt traffic: a change of network, subnet or private address that must leave the balancer without targets for some seconds, and a hand-over that cannot be tested or must close a port.",
+		Meaning: "Permit a change of network that leaves no target for some seconds, a health check that cannot be tested, and a hand-over that cannot be tested or must close a port.",
 		field:   into(boolean, func(v *Values) *bool { return &v.AllowInterruption }),
 	},
 	{
@@ -260,12 +260,12 @@ var Table = []Key{
 	},
 	{
 		Name: Paused, Group: GroupSafety, Part: balancer.NoPart, Default: "false",
-		Meaning: "[Stop all writes to the balancer](safety.md#pausing-a-service), so that it can be changed by hand. Deleting the Service waits. A value that cannot be read counts as `true`.",
+		Meaning: "[Stop all writes to the balancer](safety.md#pausing-a-service), so that it can be changed by hand. Deleting the Service waits.",
 		field:   into(boolean, func(v *Values) *bool { return &v.Paused }),
 	},
 	{
 		Name: Ignore, Group: GroupSafety, Part: balancer.NoPart, Default: "false",
-		Meaning: "[Leave the Service alone](safety.md#leaving-a-service-alone): robotlb removes its finalizer and conditions, and touches neither the balancer nor the address. Removing it resumes with the same balancer. A value that cannot be read counts as `retain` when the Service is deleted.",
+		Meaning: "[Leave the Service and its balancer alone](safety.md#leaving-a-service-alone).",
 		field:   into(boolean, func(v *Values) *bool { return &v.Ignore }),
 	},
 	{
@@ -372,7 +372,7 @@ var Table = []Key{
 	},
 	{
 		Name: CheckLocalEndpoints, Group: GroupChecks, Part: balancer.PartCheckRequest, Variable: "DEFAULT_LB_CHECK_LOCAL_ENDPOINTS",
-		Meaning: "Under `externalTrafficPolicy: Local`, check `/healthz` on the Service's `healthCheckNodePort`, which fails as soon as the node has no ready endpoint. If unset, robotlb does so in graceful mode wherever that check works. `true` insists on it, and `false` checks the nodePort.",
+		Meaning: "Under `externalTrafficPolicy: Local`, `true` checks the `healthCheckNodePort` with no fallback, and `false` checks the nodePort.",
 		field:   into(boolean, func(v *Values) *bool { return &v.CheckLocalEndpoints }),
 	},
 }
