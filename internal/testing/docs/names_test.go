@@ -77,11 +77,11 @@ func TestEveryKeyExists(t *testing.T) {
 }
 
 func TestEveryStoredLabelIsExplained(t *testing.T) {
-	text, err := os.ReadFile(filepath.Join(root, "docs/safety.md"))
+	text, err := os.ReadFile(filepath.Join(root, "docs/design.md"))
 	check(t, err)
 	for _, label := range storedLabels() {
 		if !strings.Contains(string(text), "`"+label+"`") {
-			t.Errorf("docs/safety.md does not name the label %s", label)
+			t.Errorf("docs/design.md does not name the label %s", label)
 		}
 	}
 }
