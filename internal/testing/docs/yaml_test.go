@@ -84,7 +84,8 @@ func TestAPIServerAndRobotlbAcceptEveryManifest(t *testing.T) {
 		// As stored, with its nodePorts and defaults.
 		var service corev1.Service
 		check(t, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &service))
-		if state := resolve.Offline(settings.Check(&service)); state.Role != desired.Serve || state.Err != nil || len(state.Warnings) > 0 {
+		isMetalLBs := service.Spec.LoadBalancerClass != nil && *service.Spec.LoadBalancerClass == "metallb"
+		if state := resolve.Offline(settings.Check(&service)); (state.Role == desired.Serve) == isMetalLBs || state.Err != nil || len(state.Warnings) > 0 {
 			t.Errorf("served: %t, error: %v, warnings: %v", state.Role == desired.Serve, state.Err, state.Warnings)
 		}
 	})
