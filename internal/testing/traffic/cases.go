@@ -112,7 +112,7 @@ var cases = []testCase{
 		goals: map[mode][]goal{unset: {failedAtMost(oneIntervalPerPod), noneAtRest, noCuts, noWrites}},
 	},
 	{
-		name: "proxy-cluster", title: "The same under Cluster",
+		name: "proxy-cluster", title: "Rolling update with PROXY protocol under Cluster, if checks carry the header",
 		group: rollouts, workload: proxied, service: clusterProxy, model: headerInChecks, act: (*trial).rollOut,
 		goals: map[mode][]goal{unset: untouched},
 	},
@@ -173,7 +173,7 @@ var cases = []testCase{
 		goals: map[mode][]goal{on: {someFail}},
 	},
 	{
-		name: "node-dies-proxy-cluster", title: "The same under Cluster with PROXY protocol, if checks carry the header",
+		name: "node-dies-proxy-cluster", title: "A node with a Pod dies under Cluster with PROXY protocol, if checks carry the header",
 		group: nodeDies, workload: proxied, service: clusterProxy, model: headerInChecks, act: (*trial).awaitNodeLoss,
 		goals: map[mode][]goal{unset: {someFail}},
 	},
