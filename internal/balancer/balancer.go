@@ -49,6 +49,8 @@ type Balancer struct {
 	ExtraSlots int
 	// Health is as last read, and may still have results for targets and listeners that a step has removed.
 	Health []TargetHealth
+
+	Traffic Traffic
 }
 
 // PublicAddress is one public address of a balancer.

@@ -17,11 +17,18 @@ type Type struct {
 	MaxListeners    int
 	MaxTargets      int
 	MaxCertificates int
+	MaxConnections  int
 	Deprecated      bool
 	// UnavailableAfter is when Hetzner stops offering a deprecated type.
 	UnavailableAfter time.Time
 	// MonthlyPrices is the net price by location name, as Hetzner writes it.
 	MonthlyPrices map[string]string
+}
+
+// MonthlyPrice returns the net price in a location, and false if Hetzner names none.
+func (t Type) MonthlyPrice(in Location) (float64, bool) {
+	price, err := strconv.ParseFloat(t.MonthlyPrices[in.Name], 64)
+	return price, err == nil
 }
 
 // Load counts the resources that a type limits.

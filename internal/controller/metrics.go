@@ -23,7 +23,7 @@ func (r *Reconciler) Snapshot() metrics.Snapshot {
 	balancers, listed := r.Hetzner.Balancers()
 	if listed {
 		leftovers, _ := r.survey(lbsync.Known(r.Hetzner), r.Cache.AllServices()).Leftovers()
-		snapshot.Leftovers = &leftovers
+		snapshot.Leftovers, snapshot.Balancers = &leftovers, r.billed(balancers, leftovers)
 	}
 
 	byUID := make(map[string]*balancer.Balancer, len(balancers))

@@ -61,6 +61,8 @@ type Config struct {
 type Reconciler struct {
 	Config
 	Syncer *lbsync.Syncer
+	// Traffic has nothing to export unless it is run.
+	Traffic *metrics.TrafficReader
 
 	hashes   *memo.Memo
 	backoff  *backoff.Limiter
@@ -78,6 +80,7 @@ func New(config Config) *Reconciler {
 			Hetzner: config.Hetzner, Clock: config.Clock, Resync: config.Resync, BudgetReserve: config.BudgetReserve,
 			AnyWritePending: func() bool { return slices.ContainsFunc(config.Cache.Services(), hasPendingWrite) },
 		}),
+		Traffic:  metrics.NewTrafficReader(config.Hetzner, config.Clock, config.Resync),
 		hashes:   memo.New(config.Clock),
 		backoff:  backoff.New(config.Clock),
 		services: newTracker(),

@@ -38,6 +38,7 @@ func toBalancer(raw schema.LoadBalancer) (int64, *balancer.Balancer) {
 		Public:    raw.PublicNet.Enabled,
 		IPv4:      balancer.PublicAddress{IP: parseIP(v4.IP), ReverseDNS: v4.DNSPtr, Blocked: v4.Blocked, PrimaryIP: v4.ID},
 		IPv6:      balancer.PublicAddress{IP: parseIP(v6.IP), ReverseDNS: v6.DNSPtr, Blocked: v6.Blocked, PrimaryIP: v6.ID},
+		Traffic:   balancer.Traffic{In: raw.IngoingTraffic, Out: raw.OutgoingTraffic, Included: raw.IncludedTraffic},
 	}
 	_, b.Type = toType(raw.LoadBalancerType)
 	_, b.Location = toLocation(raw.Location)
@@ -127,6 +128,7 @@ func toType(raw schema.LoadBalancerType) (int64, balancer.Type) {
 		MaxListeners:    raw.MaxServices,
 		MaxTargets:      raw.MaxTargets,
 		MaxCertificates: raw.MaxAssignedCertificates,
+		MaxConnections:  raw.MaxConnections,
 		MonthlyPrices:   make(map[string]string, len(raw.Prices)),
 	}
 	if raw.Deprecation != nil {

@@ -47,7 +47,7 @@ var (
 	reconciles = Definition{"robotlb_passes_total", prometheus.CounterValue, []string{"outcome"},
 		"Reconciles of a Service, by outcome: `applied` (the balancer is up to date), `skipped` (nothing changed), `backed_off`, `gated` (waiting for requests), `failed`, or `waiting` (for a Hetzner action, or paused)."}
 	serviceRequests = Definition{"robotlb_service_requests_total", prometheus.CounterValue, []string{"service_namespace", "service_name"},
-		"Requests sent to Hetzner for the Service, reads and polls included. One that serves several Services counts for the one that caused it. The count of a deleted Service moves to its namespace's series with an empty `service_name`, which ends an hour after its last change."}
+		"Requests sent to Hetzner for the Service, including shared reads that it caused. A deleted Service's count moves to a series with an empty `service_name`, which ends an hour after its last change."}
 	serviceReady = Definition{"robotlb_service_ready", prometheus.GaugeValue, []string{"service_namespace", "service_name"},
 		"1 if the Service's `robotlb/Ready` condition is True."}
 	servicePaused = Definition{"robotlb_service_paused", prometheus.GaugeValue, []string{"service_namespace", "service_name"},
@@ -63,13 +63,20 @@ var (
 	retained = Definition{"robotlb_retained_balancers", prometheus.GaugeValue, nil,
 		"This cluster's balancers that are kept for a later Service. They are still billed."}
 	policyFailing = Definition{"robotlb_policy_reload_failing", prometheus.GaugeValue, nil,
-		"1 while the policy file cannot be loaded. The last good policy is then in force or, if there has been none since the start, robotlb only follows the nodes. The log has the cause. Absent without `ROBOTLB_POLICY_FILE`."}
+		"1 while the policy file cannot be loaded. The log has the cause. Absent without `ROBOTLB_POLICY_FILE`."}
 )
 
-// Reference lists every metric. The manual's table is generated from it.
-var Reference = []Definition{requests, budgetRemaining, budgetLimit, gateClosed, reconciles, serviceRequests, serviceReady, servicePaused, serviceShared, serviceTargets, certificateExpiry, orphaned, retained, policyFailing}
+// Reference lists every metric. The manual's tables are generated from it.
+var Reference = []Definition{
+	traffic, includedTraffic, monthlyPrice, listeners, listenersLimit, targets, targetsLimit, connectionsLimit, openConnections, connectionRate, requestRate, bandwidth,
+	requests, budgetRemaining, budgetLimit, gateClosed, reconciles, serviceRequests, serviceReady, servicePaused, serviceShared, serviceTargets, certificateExpiry, orphaned, retained, policyFailing,
+}
 
 func (d Definition) desc() *prometheus.Desc { return prometheus.NewDesc(d.Name, d.Help, d.Labels, nil) }
+
+func (d Definition) sample(value float64, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(d.desc(), d.Type, value, labels...)
+}
 
 func (d Definition) counter() *prometheus.CounterVec {
 	return prometheus.NewCounterVec(prometheus.CounterOpts{Name: d.Name, Help: d.Help}, d.Labels)
@@ -111,6 +118,7 @@ type Snapshot struct {
 	// PolicyFailing is nil without a policy file.
 	PolicyFailing *bool
 	Services      []Service
+	Balancers     []Balancer
 	// Requests counts by Service, with the empty name for a namespace's deleted ones.
 	Requests map[types.NamespacedName]int
 }
@@ -147,9 +155,12 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	c.counters.requests.Collect(out)
 	c.counters.reconciles.Collect(out)
 	report := func(d Definition, value int, labels ...string) {
-		out <- prometheus.MustNewConstMetric(d.desc(), d.Type, float64(value), labels...)
+		out <- d.sample(float64(value), labels...)
 	}
 	s := c.snapshot()
+	for _, b := range s.Balancers {
+		b.collect(out)
+	}
 	report(gateClosed, oneIf(s.GateClosed))
 	if s.PolicyFailing != nil {
 		report(policyFailing, oneIf(*s.PolicyFailing))

@@ -121,6 +121,9 @@ func New(ctx context.Context, config Config) (*Operator, error) {
 		mgr.AddReadyzCheck("watches", cached.synced),
 		cmp.Or[prometheus.Registerer](config.Registry, runtimemetrics.Registry).Register(counters.Collector(reconciler.Snapshot)),
 	)
+	if o.TrafficMetrics {
+		err = errors.Join(err, mgr.Add(asLeader(config.Logger, func(ctx context.Context) { reconciler.Traffic.Run(ctx, reconciler.InUse) })))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot set up the controller: %w", err)
 	}

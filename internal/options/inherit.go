@@ -17,7 +17,7 @@ const PolicyFileVariable = Prefix + "POLICY_FILE"
 
 // notInherited matches the settings that decide which token is sent where or which file is read, and those
 // that concern only the operator's process.
-var notInherited = regexp.MustCompile(`^` + Prefix + `(HCLOUD_|LEADER_|LOG_|RESYNC_|BUDGET_)|_(FILE|BIND_ADDRESS)$`)
+var notInherited = regexp.MustCompile(`^` + Prefix + `(HCLOUD_|LEADER_|LOG_|RESYNC_|BUDGET_|TRAFFIC_)|_(FILE|BIND_ADDRESS)$`)
 
 // Inheritable reports whether a command may take a variable from the operator's Deployment.
 func Inheritable(name string) bool {

@@ -29,7 +29,8 @@ type Options struct {
 	PolicyFile string
 	Resync     time.Duration
 	// BudgetReserve is a percentage.
-	BudgetReserve int
+	BudgetReserve  int
+	TrafficMetrics bool
 
 	// The addresses are "0" for off.
 	MetricsAddress, ProbeAddress string

@@ -35,7 +35,7 @@ func effective(o options.Options) map[string]string {
 		"REQUIRE_CLASS": s.RequireClass, "METRICS_BIND_ADDRESS": o.MetricsAddress, "HEALTH_PROBE_BIND_ADDRESS": o.ProbeAddress,
 		"LEADER_ELECT": o.Election.Enabled, "LEADER_ELECTION_NAMESPACE": o.Election.Namespace, "LEADER_ELECTION_LEASE_NAME": o.Election.LeaseName,
 		"LEADER_ELECTION_LEASE_TTL_SECS": o.Election.TTL, "LEADER_ELECTION_RENEW_INTERVAL_SECS": o.Election.Interval,
-		"BUDGET_RESERVE": o.BudgetReserve, "IGNORE_EXCLUSION_LABEL": s.IgnoreExclusionLabel, "DEFAULT_DELETION_POLICY": d.DeletionPolicy,
+		"TRAFFIC_METRICS": o.TrafficMetrics, "BUDGET_RESERVE": o.BudgetReserve, "IGNORE_EXCLUSION_LABEL": s.IgnoreExclusionLabel, "DEFAULT_DELETION_POLICY": d.DeletionPolicy,
 		"PRIMARY_IP_SELECTOR": fmt.Sprint(o.PrimaryIPSelector, "/", s.PrimaryIPsAllowed),
 	} {
 		text[variable] = fmt.Sprint(value)
@@ -75,6 +75,7 @@ var settings = []struct {
 	{"health-probe-bind-address", "HEALTH_PROBE_BIND_ADDRESS", ":8081", "9000", ":9000", nil},
 	{"leader-elect", "LEADER_ELECT", "false", "true", "true", nil},
 	{"budget-reserve", "BUDGET_RESERVE", "10", "25%", "25", []string{"-1", "100"}},
+	{"traffic-metrics", "TRAFFIC_METRICS", "false", "true", "true", nil},
 	{"ignore-exclusion-label", "IGNORE_EXCLUSION_LABEL", "false", "true", "true", nil},
 	{"default-deletion-policy", "DEFAULT_DELETION_POLICY", "delete", "retain", "retain", []string{"keep"}},
 	// To Hetzner an empty selector means all Primary IPs, and an empty value is an error.

@@ -60,6 +60,8 @@ var operatorSettings = []Setting{
 		percentage, func(o *Options, percent int) { o.BudgetReserve = percent }),
 	define("METRICS_BIND_ADDRESS", ":8080", "Where `/metrics` is served; `0` turns it off.",
 		bindAddress, func(o *Options, address string) { o.MetricsAddress = address }),
+	toggle("TRAFFIC_METRICS", "false", "Export each balancer's connections, requests and bandwidth, for one Hetzner request per balancer and resync.",
+		func(o *Options, on bool) { o.TrafficMetrics = on }),
 	define("HEALTH_PROBE_BIND_ADDRESS", ":8081", "Where `/healthz` and `/readyz` are served; `0` turns them off.",
 		bindAddress, func(o *Options, address string) { o.ProbeAddress = address }),
 	toggle("LEADER_ELECT", "false", "Let only one replica act at a time. The chart turns it on.",

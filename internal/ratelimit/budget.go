@@ -92,6 +92,13 @@ func (g *Gate) UntilRefilled() time.Duration {
 	return 0
 }
 
+// CanSpare reports whether more than half of the budget would be left after one more request. At half the
+// scheduler starts to slow Services down, which a request that only informs must not cause.
+func (g *Gate) CanSpare() bool {
+	l := g.level()
+	return !g.Closed() && (l.Limit == 0 || 2*(l.Remaining-1) > l.Limit)
+}
+
 // UntilAbove returns how long routine work should wait for a reserve, given in
 // percent of the limit. It is zero unless the last response showed less than that.
 //

@@ -79,6 +79,34 @@ groups:
           summary: Some of a balancer's targets fail their health check.
           description: Hetzner cannot reach {{ $value }} of the nodes of {{ $labels.service_namespace }}/{{ $labels.service_name }}. Run robotlb status to see which.
 
+      # This one needs ROBOTLB_TRAFFIC_METRICS. A sample lasts until the next resync.
+      - alert: RobotlbConnectionsNearLimit
+        expr: |
+          max by (namespace, job, balancer, service_namespace, service_name, shared_balancer) (
+            robotlb_balancer_open_connections{job="robotlb-metrics"} / robotlb_balancer_connections_limit{job="robotlb-metrics"}
+          ) >= 0.8
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: A balancer is near its limit of open connections.
+          description: Balancer {{ $labels.balancer }} is at {{ $value | humanizePercentage }} of its limit. Set robotlb/balancer-type to a larger type; auto does not grow for connections.
+
+      # Hetzner bills only outgoing traffic.
+      - alert: RobotlbTrafficNearIncluded
+        expr: |
+          max by (namespace, job, balancer, service_namespace, service_name, shared_balancer) (
+            robotlb_balancer_traffic_bytes{job="robotlb-metrics",direction="out"}
+            / ignoring (direction)
+            (robotlb_balancer_included_traffic_bytes{job="robotlb-metrics"} > 0)
+          ) >= 0.8
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A balancer has used most of its included traffic.
+          description: Balancer {{ $labels.balancer }} has sent {{ $value | humanizePercentage }} of what its price includes in this billing period. Hetzner bills the rest by the terabyte.
+
       # The gate opens for each probe, so look back rather than at one sample.
       - alert: RobotlbRateLimited
         expr: |

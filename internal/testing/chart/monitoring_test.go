@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
+
+	"robotlb/internal/testing/hetznersim"
 )
 
 const withMonitoring = "--values=testdata/values/fork.yaml"
@@ -127,15 +129,19 @@ func TestServiceMonitorReachesThePod(t *testing.T) {
 }
 
 func TestQueriesNameRealMetricsAndLabels(t *testing.T) {
-	// One metric is served only with a policy.
-	deployment := install(t, chartDir, newNamespace(t), "--set=envs.ROBOTLB_HCLOUD_TOKEN="+token, policyValues(t, "{rules: [{namespaceSelector: {matchLabels: {a: b}}}]}"))
+	// Some metrics are served only with a policy, or with the setting.
+	deployment := install(t, chartDir, newNamespace(t), "--set=envs.ROBOTLB_HCLOUD_TOKEN="+token, "--set-string=envs.ROBOTLB_TRAFFIC_METRICS=true",
+		"--set-string=envs.ROBOTLB_RESYNC_INTERVAL=2", policyValues(t, "{rules: [{namespaceSelector: {matchLabels: {a: b}}}]}"))
 	addNode(t, "203.0.113.1")
-	robotlb := startPod(t, deployment, newProject(t, token)).waitReady()
+	project := newProject(t, token)
+	robotlb := startPod(t, deployment, project).waitReady()
 	waitForCondition(t, addService(t), metav1.ConditionTrue)
+	project.SetTraffic(project.Balancers()[0].ID, hetznersim.Traffic{})
 	var served string
 	eventually(t, "the series that come late are there", func() bool {
 		served, _ = robotlb.get("metrics", "/metrics")
-		return strings.Contains(served, "robotlb_service_targets{") && strings.Contains(served, "\nrobotlb_orphaned_balancers ")
+		return strings.Contains(served, "robotlb_service_targets{") && strings.Contains(served, "\nrobotlb_orphaned_balancers ") &&
+			strings.Contains(served, "robotlb_balancer_open_connections{") && strings.Contains(served, "robotlb_balancer_traffic_bytes{")
 	})
 
 	metric := regexp.MustCompile(`(\w+)\{`)

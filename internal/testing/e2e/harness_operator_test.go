@@ -27,7 +27,7 @@ type runningOperator struct {
 	// drained is the number of reconciles whose writes the watches are known to have seen.
 	drained int
 	// loops counts the goroutines that sleep on the clock: the action poller, the periodic survey of
-	// balancers and, if there is a policy file, its reader.
+	// balancers and, if they are on, the readers of the policy file and of the traffic.
 	loops int
 	stop  func() error
 }
@@ -80,6 +80,9 @@ func (w *world) launch(settings ...string) {
 
 	op := &runningOperator{queue: fakequeue.New(w.clock), handled: &handled{kinds: map[string]versions{}}, registry: prometheus.NewRegistry()}
 	if op.loops = 2; resolved.PolicyFile != "" {
+		op.loops++
+	}
+	if resolved.TrafficMetrics {
 		op.loops++
 	}
 	op.queue.Pause()

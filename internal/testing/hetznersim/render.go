@@ -67,6 +67,9 @@ func (s *Sim) renderBalancer(b *Balancer) wireBalancer {
 		Targets:         s.renderTargets(b, b.Targets),
 		IncludedTraffic: includedTraffic,
 	}
+	if traffic, counted := s.traffic[b.ID]; counted {
+		w.IngoingTraffic, w.OutgoingTraffic = &traffic.In, &traffic.Out
+	}
 	if hidden := b.AddressPending || (b.PrivateOnly && s.switches.AddressesHiddenWhileOff); !hidden {
 		w.PublicNet.IPv4, w.PublicNet.IPv6 = b.IPv4.render(), b.IPv6.render()
 	}

@@ -13,6 +13,7 @@ type Op string
 const (
 	OpListBalancers          Op = "list_load_balancers"
 	OpGetBalancer            Op = "get_load_balancer"
+	OpGetMetrics             Op = "get_load_balancer_metrics"
 	OpCreateBalancer         Op = "create_load_balancer"
 	OpUpdateBalancer         Op = "update_load_balancer"
 	OpDeleteBalancer         Op = "delete_load_balancer"
@@ -75,6 +76,8 @@ var routes = map[string]map[string]route{
 		http.MethodPut:    {OpUpdateBalancer, withBody((*Sim).updateBalancer)},
 		http.MethodDelete: {OpDeleteBalancer, (*Sim).deleteBalancer},
 	},
+	"/v1/load_balancers/{id}/metrics": onGet(OpGetMetrics, (*Sim).getMetrics),
+
 	balancerActions + "/add_target":               onPost(OpAddTarget, balancerAction((*Sim).addTarget)),
 	balancerActions + "/remove_target":            onPost(OpRemoveTarget, balancerAction((*Sim).removeTarget)),
 	balancerActions + "/add_service":              onPost(OpAddService, balancerAction((*Sim).addService)),

@@ -67,6 +67,7 @@ type Sim struct {
 	balancers    map[int64]*Balancer
 	lingering    map[int64]lingeringNetwork
 	health       []healthRule
+	traffic      map[int64]Traffic
 	answers      Answers
 	checks       map[int64]map[checkKey]checkState
 	networks     map[int64]*Network
@@ -112,6 +113,7 @@ func New(opts Options) *Sim {
 		lastActionID:     firstActionID,
 		balancers:        map[int64]*Balancer{},
 		lingering:        map[int64]lingeringNetwork{},
+		traffic:          map[int64]Traffic{},
 		checks:           map[int64]map[checkKey]checkState{},
 		networks:         map[int64]*Network{},
 		servers:          map[int64]*Server{},

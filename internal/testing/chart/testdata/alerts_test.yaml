@@ -189,3 +189,23 @@ tests:
         eval_time: 6m
         exp_samples:
           - {labels: '{alertname="RobotlbNoLeader"}', value: 1}
+
+  - name: balancers at 80% of a limit, and just below
+    interval: 1m
+    input_series:
+      - {series: 'up{namespace="lb",job="robotlb-metrics"}', values: 1x20}
+      - {series: 'robotlb_balancer_open_connections{namespace="lb",job="robotlb-metrics",pod="a",balancer="full"}', values: 8000x20}
+      - {series: 'robotlb_balancer_connections_limit{namespace="lb",job="robotlb-metrics",pod="a",balancer="full"}', values: 10000x20}
+      - {series: 'robotlb_balancer_open_connections{namespace="lb",job="robotlb-metrics",pod="a",balancer="busy"}', values: 15999x20}
+      - {series: 'robotlb_balancer_connections_limit{namespace="lb",job="robotlb-metrics",pod="a",balancer="busy"}', values: 20000x20}
+      - {series: 'robotlb_balancer_traffic_bytes{namespace="lb",job="robotlb-metrics",pod="a",balancer="full",direction="out"}', values: 799x20}
+      - {series: 'robotlb_balancer_traffic_bytes{namespace="lb",job="robotlb-metrics",pod="a",balancer="full",direction="in"}', values: 5000x20}
+      - {series: 'robotlb_balancer_included_traffic_bytes{namespace="lb",job="robotlb-metrics",pod="a",balancer="full"}', values: 1000x20}
+      - {series: 'robotlb_balancer_traffic_bytes{namespace="lb",job="robotlb-metrics",pod="a",balancer="busy",direction="out"}', values: 800x20}
+      - {series: 'robotlb_balancer_included_traffic_bytes{namespace="lb",job="robotlb-metrics",pod="a",balancer="busy"}', values: 1000x20}
+    promql_expr_test:
+      - expr: count by (alertname, balancer) (ALERTS{alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{alertname="RobotlbConnectionsNearLimit",balancer="full"}', value: 1}
+          - {labels: '{alertname="RobotlbTrafficNearIncluded",balancer="busy"}', value: 1}

@@ -33,3 +33,19 @@ tests:
         exp_samples:
           - {labels: '{service_namespace="shop"}', value: 15}
           - {labels: '{service_namespace="previews"}', value: 30}
+
+  - name: a balancer counts once while two leaders' series overlap
+    interval: 1m
+    input_series:
+      - {series: 'robotlb_balancer_monthly_price{namespace="lb",job="robotlb-metrics",pod="a",balancer="edge",type="lb21"}', values: 21x1}
+      - {series: 'robotlb_balancer_monthly_price{namespace="lb",job="robotlb-metrics",pod="b",balancer="edge",type="lb21"}', values: 21x1}
+      - {series: 'robotlb_balancer_monthly_price{namespace="lb",job="robotlb-metrics",pod="a",balancer="web",type="lb11"}', values: 7x1}
+      - {series: 'robotlb_balancer_traffic_bytes{namespace="lb",job="robotlb-metrics",pod="a",balancer="edge",direction="out"}', values: 250x1}
+      - {series: 'robotlb_balancer_traffic_bytes{namespace="lb",job="robotlb-metrics",pod="a",balancer="edge",direction="in"}', values: 900x1}
+      - {series: 'robotlb_balancer_included_traffic_bytes{namespace="lb",job="robotlb-metrics",pod="a",balancer="edge"}', values: 1000x1}
+      - {series: 'robotlb_balancer_open_connections{namespace="lb",job="robotlb-metrics",pod="a",balancer="edge"}', values: 10000x1}
+      - {series: 'robotlb_balancer_connections_limit{namespace="lb",job="robotlb-metrics",pod="a",balancer="edge"}', values: 20000x1}
+    promql_expr_test:
+      - {expr: 'sum(monthly_price:0)', eval_time: 1m, exp_samples: [{labels: '{}', value: 28}]}
+      - {expr: 'sum(included_traffic_used:0)', eval_time: 1m, exp_samples: [{labels: '{}', value: 0.25}]}
+      - {expr: 'sum(connections_used:0)', eval_time: 1m, exp_samples: [{labels: '{}', value: 0.5}]}
