@@ -22,6 +22,7 @@ const (
 	exitOK      = 0
 	exitError   = 1
 	exitChanges = 2
+	exitBroken  = 2
 )
 
 // Process holds everything that the command line takes from its environment.

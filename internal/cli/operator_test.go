@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
 
 	"robotlb/internal/cli/manifest"
 	"robotlb/internal/desired"
@@ -90,7 +91,11 @@ func (w *world) settled() bool {
 	var services corev1.ServiceList
 	w.must(w.admin.List(w.Context(), &services))
 	return !slices.ContainsFunc(services.Items, func(service corev1.Service) bool {
-		role, condition := desired.Settings{}.Role(&service), meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType)
+		ownClass := desired.Settings{Class: ptr.Deref(service.Spec.LoadBalancerClass, "")}
+		if !slices.Contains(w.env, "ROBOTLB_LOAD_BALANCER_CLASS="+ownClass.Class) {
+			ownClass.Class = ""
+		}
+		role, condition := ownClass.Role(&service), meta.FindStatusCondition(service.Status.Conditions, desired.ConditionType)
 		return role == desired.Release || role == desired.Serve && (condition == nil || condition.Reason == string(notice.Progressing))
 	})
 }

@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"robotlb/internal/balancer"
 	"robotlb/internal/cli/diagnosis"
 	"robotlb/internal/cli/preview"
 	"robotlb/internal/desired"
@@ -23,7 +24,40 @@ type pathReport struct {
 	// Service is what status shows of it among all Services.
 	Service serviceStatus `json:"service"`
 	diagnosis.Path
-	Settings settingsReport `json:"settings"`
+	// Connections is nil if the balancer's were not read.
+	Connections *connectionsReport `json:"connections"`
+	Unseen      []unseen           `json:"unseen"`
+	Settings    settingsReport     `json:"settings"`
+}
+
+// part is something that status can do without.
+type part string
+
+const (
+	partBalancer    part = "balancer"
+	partConnections part = "connections"
+	partEndpoints   part = "endpoints"
+	partEvents      part = "events"
+	partNodes       part = "nodes"
+	partWorkload    part = "workload"
+)
+
+// unseen is a part that could not be read.
+type unseen struct {
+	What part   `json:"what"`
+	Why  string `json:"why"`
+}
+
+// sees notes the error, if there is one.
+func (r *pathReport) sees(what part, err error) bool {
+	if err != nil {
+		r.Unseen = append(r.Unseen, unseen{what, shortenRefusal(err)})
+	}
+	return err == nil
+}
+
+func (r *pathReport) saw(what part) bool {
+	return !slices.ContainsFunc(r.Unseen, func(u unseen) bool { return u.What == what })
 }
 
 // stateIgnored occurs only for a Service that is asked for by name.
@@ -45,48 +79,96 @@ func parseService(arguments []string, namespace string) (types.NamespacedName, e
 	}
 }
 
-func (a *app) statusOfService(ctx context.Context, f commonFlags, arguments []string) error {
+func (a *app) statusOfService(ctx context.Context, f statusFlags, arguments []string) error {
 	key, err := parseService(arguments, f.namespace)
 	if err != nil {
 		return err
 	}
-	o, err := a.resolve(f)
+	o, err := a.resolve(f.commonFlags)
 	if err != nil {
 		return err
 	}
-	s, err := a.connect(ctx, o, f)
+	s, err := a.connectToCluster(ctx, o, f.commonFlags)
 	if err != nil {
 		return err
 	}
-	in, err := s.diagnosisInput(ctx, key)
+	service, err := getService(ctx, s.kubernetes, key)
 	if err != nil {
 		return err
 	}
-	return a.print(f.output, pathReport{ownStatus(in.Outcome), diagnosis.Trace(in), s.origin})
+	report := s.tracePath(ctx, service)
+	// An interrupt would otherwise show as parts that could not be seen.
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if _, broken := report.FirstBroken(); broken && f.detailedExitCode {
+		a.exit = exitBroken
+	}
+	return a.print(f.output, report)
 }
 
-func ownStatus(o preview.Outcome) serviceStatus {
+// tracePath reads what it can. Without the balancer, it goes by what the operator has reported.
+func (s *session) tracePath(ctx context.Context, service *corev1.Service) *pathReport {
+	key, r := client.ObjectKeyFromObject(service), &pathReport{Unseen: []unseen{}}
+	in := diagnosis.Input{Settings: s.settings}
+	if !s.settings.IsReported(service) {
+		in.Outcome = preview.Check(preview.Settings{Cluster: s.settings}, []preview.Subject{{Service: service}})[0]
+		r.Service = ownStatus(in.Outcome, balancer.Project{})
+	} else if predicted, project, err := s.predictOne(ctx, key); r.sees(partBalancer, err) {
+		in, r.Service = predicted, ownStatus(predicted.Outcome, project)
+	} else {
+		in, r.Service = s.asReported(ctx, service, r)
+	}
+	all, err := listSlices(ctx, s.kubernetes, key.Namespace, func(of types.NamespacedName) bool { return of == key })
+	in.Topology.Slices, in.EndpointsUnseen = all[key], !r.sees(partEndpoints, err)
+	if in.Role == desired.Serve {
+		in.Workloads, err = listWorkloads(ctx, s.kubernetes, service)
+		r.sees(partWorkload, err)
+	}
+	if in.Role == desired.Serve && in.Balancer != nil {
+		r.Connections, err = s.readConnections(ctx, in.Outcome)
+		r.sees(partConnections, err)
+	}
+	r.Path, r.Settings = diagnosis.Trace(in), s.origin
+	return r
+}
+
+func ownStatus(o preview.Outcome, project balancer.Project) serviceStatus {
 	if o.Role == desired.Ignore && !o.Title.LeftAlone() {
 		return serviceStatus{Namespace: o.Service.Namespace, Name: o.Service.Name, State: stateIgnored, Unhealthy: []unhealthyTarget{}, Warnings: orEmpty(o.Warnings)}
 	}
-	status := newServiceStatus(o)
+	status := newServiceStatus(o, project)
 	status.Unhealthy = slices.DeleteFunc(status.Unhealthy, func(target unhealthyTarget) bool { return !diagnosis.HasPort(o.Service, target.Port) })
 	return status
 }
 
-func (s *session) diagnosisInput(ctx context.Context, key types.NamespacedName) (diagnosis.Input, error) {
-	in, err := s.predictOne(ctx, key)
-	if err != nil {
-		return in, err
+// predictOne plans for the whole namespace, so that the result is the one that status -n shows. The project has the types.
+func (s *session) predictOne(ctx context.Context, key types.NamespacedName) (in diagnosis.Input, project balancer.Project, err error) {
+	if err := s.connectToProject(ctx); err != nil {
+		return in, project, err
 	}
-	err = eachObject(ctx, s.kubernetes, &discoveryv1.EndpointSliceList{}, "EndpointSlices", key.Namespace, func(slice *discoveryv1.EndpointSlice) {
-		if desired.ServiceOf(slice) == key {
-			in.Topology.Slices = append(in.Topology.Slices, slice.DeepCopy())
-		}
-	})
+	subjects, err := s.liveSubjects(ctx, key.Namespace)
 	if err != nil {
-		return in, err
+		return in, project, err
 	}
+	i := slices.IndexFunc(subjects, func(subject preview.Subject) bool { return subject.Key() == key })
+	if i < 0 {
+		return in, project, fmt.Errorf("%s changed while it was read; try again", key)
+	}
+	result, err := s.predict(ctx, subjects)
+	if err != nil {
+		return in, project, err
+	}
+	if in, err = s.diagnosisInput(ctx, result, result.outcomes[i]); err != nil {
+		return in, project, err
+	}
+	project, err = s.readTypes(ctx, in.Outcome)
+	return in, project, err
+}
+
+// diagnosisInput lacks the EndpointSlices and the workloads.
+func (s *session) diagnosisInput(ctx context.Context, f prediction, outcome preview.Outcome) (diagnosis.Input, error) {
+	in := diagnosis.Input{Outcome: outcome, Settings: f.applied.In(outcome.Service.Namespace), Topology: desired.Topology{Nodes: f.nodes, Balancers: s.balancers}}
 	if in.NeedsServers() {
 		if _, err := s.hetzner.Read(ctx, plan.Servers); err != nil {
 			return in, explainRead(err)
@@ -96,42 +178,33 @@ func (s *session) diagnosisInput(ctx context.Context, key types.NamespacedName) 
 	return in, nil
 }
 
-// predictOne plans for the whole namespace, so that the result is the one that status -n shows.
-func (s *session) predictOne(ctx context.Context, key types.NamespacedName) (diagnosis.Input, error) {
-	subjects, err := s.liveSubjects(ctx, key.Namespace)
-	if err != nil {
-		return diagnosis.Input{}, err
-	}
-	i := slices.IndexFunc(subjects, func(subject preview.Subject) bool { return subject.Key() == key })
-	if i < 0 {
-		outcome, err := s.unservedOutcome(ctx, key)
-		return diagnosis.Input{Outcome: outcome}, err
-	}
-	result, err := s.predict(ctx, subjects)
-	if err != nil {
-		return diagnosis.Input{}, err
-	}
-	return diagnosis.Input{
-		Outcome:  result.outcomes[i],
-		Settings: result.applied.In(key.Namespace),
-		Topology: desired.Topology{Nodes: result.nodes, Balancers: s.balancers},
-	}, nil
+// brokenPath is where the path of a Service first breaks.
+type brokenPath struct {
+	Namespace string            `json:"namespace"`
+	Name      string            `json:"name"`
+	Finding   diagnosis.Finding `json:"finding"`
 }
 
-// unservedOutcome lists the Services, since the commands need no permission to get one.
-func (s *session) unservedOutcome(ctx context.Context, key types.NamespacedName) (preview.Outcome, error) {
-	var found []preview.Subject
-	err := eachObject(ctx, s.kubernetes, &corev1.ServiceList{}, "Services", key.Namespace, func(service *corev1.Service) {
-		if service.Name == key.Name {
-			found = append(found, preview.Subject{Service: service})
-		}
-	})
-	switch {
-	case err != nil:
-		return preview.Outcome{}, err
-	// One that is robotlb's has been created since the first list.
-	case len(found) == 0 || s.settings.IsReported(found[0].Service):
-		return preview.Outcome{}, fmt.Errorf("there is no Service %s. robotlb status lists the Services, and the balancers that deleted ones left behind", key)
+// brokenPaths judges each Service as status NAMESPACE/NAME would.
+func (s *session) brokenPaths(ctx context.Context, f prediction, namespace string) ([]brokenPath, error) {
+	served := map[types.NamespacedName]bool{}
+	for _, outcome := range f.outcomes {
+		served[outcome.Key()] = outcome.Role == desired.Serve
 	}
-	return preview.Check(preview.Settings{Cluster: s.settings}, found)[0], nil
+	all, err := listSlices(ctx, s.kubernetes, namespace, func(of types.NamespacedName) bool { return served[of] })
+	if err != nil {
+		return nil, err
+	}
+	broken := []brokenPath{}
+	for _, outcome := range f.outcomes {
+		in, err := s.diagnosisInput(ctx, f, outcome)
+		if err != nil {
+			return nil, err
+		}
+		in.Topology.Slices = all[outcome.Key()]
+		if finding, found := diagnosis.Trace(in).FirstBroken(); found {
+			broken = append(broken, brokenPath{outcome.Service.Namespace, outcome.Service.Name, finding})
+		}
+	}
+	return broken, nil
 }

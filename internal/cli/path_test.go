@@ -43,10 +43,11 @@ func TestJSONShapeOfOneService(t *testing.T) {
 			`"health": [{"port": 80,"status": "unhealthy","reason": "layer4_timeout","httpStatus": 0}],"notTarget": null},`,
 		`"health": [],"notTarget": {"code": "no-local-endpoint","message": "`,
 		`],"endpoints": {"ready": 1,"terminating": 0,"notReady": 0},"findings": [{"severity": "broken","code": "check-failed","message": "`,
-		`"fixes": ["Firewall: `, `"settings": {"source": "local"`)
+		`"fixes": ["Firewall: `, `"connections": {"limit": 10000,"shared": false,"samples": [`,
+		`"unseen": [],"settings": {"source": "local"`)
 
 	w.run("status", "default/kubernetes", "-o", "json").expect(t, exitOK, `"state": "Ignored"`, `"published": []`, `"ports": []`, `"checkSources": []`,
-		`"nodes": []`, `"unhealthy": []`, `"fixes": []`)
+		`"nodes": []`, `"unseen": []`, `"connections": null`, `"smallerType": null`, `"unhealthy": []`, `"fixes": []`)
 }
 
 func TestOneServiceIsSeenUnderItsNamespacesRule(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"robotlb/internal/cli/diagnosis"
 )
 
-func (r pathReport) render(p *printer) {
+func (r *pathReport) render(p *printer) {
 	p.line(styled(bold, r.Service.key()+": "), styled(r.Service.style(), string(r.Service.State)))
 	p.notices(r.Service.Error, r.Service.Warnings)
 	r.renderOverview(p)
@@ -25,12 +25,20 @@ func (r pathReport) render(p *printer) {
 			p.line(plain("  - " + fix))
 		}
 	}
+	renderSmallerTypes(p, r.Service)
+	p.gap()
+	if !r.saw(partBalancer) {
+		p.line(plain("The state is what the operator last reported."))
+	}
+	for _, u := range r.Unseen {
+		p.line(styled(faint, fmt.Sprintf("Not seen: the %s, because %s.", u.What, u.Why)))
+	}
 	r.Settings.render(p)
 }
 
 var severityStyles = map[diagnosis.Severity]style{diagnosis.Broken: red, diagnosis.Degraded: yellow, diagnosis.Note: bold}
 
-func (r pathReport) renderOverview(p *printer) {
+func (r *pathReport) renderOverview(p *printer) {
 	field := func(name, value string) {
 		p.line(styled(bold, fmt.Sprintf("%-13s", name)), plain(cmp.Or(value, "none")))
 	}
@@ -43,9 +51,14 @@ func (r pathReport) renderOverview(p *printer) {
 	if len(r.CheckSources) > 0 {
 		field("Checks from", joinAddresses(r.CheckSources...))
 	}
-	field("Endpoints", describeEndpoints(r.Endpoints))
+	if r.saw(partEndpoints) {
+		field("Endpoints", describeEndpoints(r.Endpoints))
+	}
 	if r.TrafficPolicy != "" {
 		field("Traffic", "externalTrafficPolicy: "+r.TrafficPolicy)
+	}
+	if r.Connections != nil {
+		field("Connections", r.Connections.String())
 	}
 }
 
@@ -70,10 +83,19 @@ func describeEndpoints(e diagnosis.Endpoints) string {
 	return text
 }
 
-func (r pathReport) renderPorts(p *printer) {
+// blank is a cell without a value, which tells what is not there from what was not seen.
+func (r *pathReport) blank(of part) span {
+	if r.saw(of) {
+		return span{}
+	}
+	return plain("?")
+}
+
+func (r *pathReport) renderPorts(p *printer) {
 	var rows [][]span
 	for _, port := range r.Ports {
-		var listener, nodePort, check, healthy span
+		var nodePort span
+		listener, check, healthy := r.blank(partBalancer), r.blank(partBalancer), r.blank(partBalancer)
 		if port.NodePort != 0 {
 			nodePort.text = strconv.Itoa(port.NodePort)
 		}
@@ -92,7 +114,7 @@ func (r pathReport) renderPorts(p *printer) {
 	}
 }
 
-func (r pathReport) renderNodes(p *printer) {
+func (r *pathReport) renderNodes(p *printer) {
 	var rows [][]span
 	for _, node := range r.Nodes {
 		name, endpoints, health := node.Name, describeEndpoints(node.Endpoints), describeHealth(node.Health)
@@ -105,7 +127,10 @@ func (r pathReport) renderNodes(p *printer) {
 		if node.NotTarget != nil {
 			health = plain("not a target: " + node.NotTarget.Message)
 		}
-		rows = append(rows, []span{plain(name), plain(node.Target), plain(endpoints), health})
+		if !r.saw(partEndpoints) {
+			endpoints = "?"
+		}
+		rows = append(rows, []span{plain(name), cmp.Or(plain(node.Target), r.blank(partBalancer)), plain(endpoints), cmp.Or(health, r.blank(partBalancer))})
 	}
 	if len(rows) > 0 {
 		p.gap()

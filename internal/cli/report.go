@@ -35,11 +35,17 @@ func newBalancerReport(b *balancer.Balancer) *balancerReport {
 	if b.Public {
 		report.IPv6 = b.IPv6.IP
 	}
-	// Hetzner writes prices with up to 16 decimals.
-	if price, err := strconv.ParseFloat(b.Type.MonthlyPrices[b.Location.Name], 64); err == nil {
-		report.MonthlyPrice = strconv.FormatFloat(price, 'f', 2, 64)
-	}
+	report.MonthlyPrice = formatPrice(b.Type, b.Location)
 	return report
+}
+
+// formatPrice is empty for a price that Hetzner does not name.
+func formatPrice(t balancer.Type, in balancer.Location) string {
+	price, known := t.MonthlyPrice(in)
+	if !known {
+		return ""
+	}
+	return strconv.FormatFloat(price, 'f', 2, 64)
 }
 
 // address is empty while Hetzner has assigned none.

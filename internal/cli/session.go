@@ -42,8 +42,10 @@ const pageSize = 100
 type session struct {
 	settings   desired.Settings
 	kubernetes client.Client
-	hetzner    *hetzner.Client
-	balancers  []*balancer.Balancer
+	// hetzner is nil if there is no token, or no cluster ID to find the balancers by. noProject then says which.
+	hetzner   *hetzner.Client
+	noProject error
+	balancers []*balancer.Balancer
 	// assumed are balancers as a prediction is to take them.
 	assumed []*balancer.Balancer
 	policy  *policy.Policy
@@ -61,10 +63,18 @@ type session struct {
 // connect reads the balancers before any Service, so that the balancer of a
 // Service made meanwhile cannot be taken for an orphan.
 func (a *app) connect(ctx context.Context, o options.Options, f commonFlags) (*session, error) {
-	token, err := o.Token()
+	if _, err := o.Token(); err != nil {
+		return nil, err
+	}
+	s, err := a.connectToCluster(ctx, o, f)
 	if err != nil {
 		return nil, err
 	}
+	return s, s.connectToProject(ctx)
+}
+
+// connectToCluster needs no token and no RBAC permission.
+func (a *app) connectToCluster(ctx context.Context, o options.Options, f commonFlags) (*session, error) {
 	policyFile, err := o.Policy()
 	if err != nil {
 		return nil, err
@@ -77,9 +87,9 @@ func (a *app) connect(ctx context.Context, o options.Options, f commonFlags) (*s
 	if s.kubernetes, err = cluster.NewClient(config); err != nil {
 		return nil, err
 	}
-	id, err := cluster.ID(ctx, s.kubernetes)
-	if err != nil {
-		return nil, err
+	id, idErr := cluster.ID(ctx, s.kubernetes)
+	if idErr != nil && !apierrors.IsForbidden(idErr) {
+		return nil, idErr
 	}
 	e, err := a.inherit(ctx, config, f, effective{o, policyFile.Policy(), newSettingsReport(sourceLocal)})
 	if err != nil {
@@ -87,10 +97,20 @@ func (a *app) connect(ctx context.Context, o options.Options, f commonFlags) (*s
 	}
 	s.settings, s.policy, s.origin = e.Settings, e.policy, e.report
 	s.settings.Cluster.ID = id
-	s.hetzner = hetzner.New(hetzner.Config{
-		Endpoint: o.Endpoint, Token: token, Version: a.Version, PrimaryIPSelector: e.PrimaryIPSelector, Clock: clock.RealClock{},
-	})
-	return s, s.readBalancers(ctx)
+	token, tokenErr := o.Token()
+	if s.noProject = cmp.Or(tokenErr, idErr); s.noProject == nil {
+		s.hetzner = hetzner.New(hetzner.Config{
+			Endpoint: o.Endpoint, Token: token, Version: a.Version, PrimaryIPSelector: e.PrimaryIPSelector, Clock: clock.RealClock{},
+		})
+	}
+	return s, nil
+}
+
+func (s *session) connectToProject(ctx context.Context) error {
+	if s.noProject != nil {
+		return s.noProject
+	}
+	return s.readBalancers(ctx)
 }
 
 func (s *session) readBalancers(ctx context.Context) error {

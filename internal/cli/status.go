@@ -18,7 +18,7 @@ import (
 
 type statusFlags struct {
 	commonFlags
-	unhealthy bool
+	unhealthy, detailedExitCode bool
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -30,20 +30,22 @@ func (a *app) statusCommand() *cobra.Command {
 			"and orphaned balancers; and the request budget left. It writes nothing to Hetzner\n" +
 			"or Kubernetes, and works with a read-only token.\n\n" +
 			"Given a Service, it follows the path from its address to its Pods, and says where\n" +
-			"that breaks and what is likely to fix it.",
+			"that breaks and what is likely to fix it. That also works without a token, or with\n" +
+			"access to the Service's namespace only, and then says what it could not see.",
 		Example: "  PROGRAM status --unhealthy\n" +
 			"  PROGRAM status shop/web\n" +
 			"  kubectl -n robotlb exec deploy/robotlb -- robotlb status",
 		ValidArgsFunction: a.completeService,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if len(arguments) > 0 {
-				return a.statusOfService(command.Context(), f.commonFlags, arguments)
+				return a.statusOfService(command.Context(), f, arguments)
 			}
 			return a.status(command.Context(), f)
 		},
 	}
 	command.Flags().SortFlags = false
 	command.Flags().BoolVar(&f.unhealthy, "unhealthy", false, "List each unhealthy target with Hetzner's reason. The JSON always has them.")
+	command.Flags().BoolVar(&f.detailedExitCode, "detailed-exitcode", false, "Exit with 2 if the path of a Service is broken, and with 1 for errors.")
 	f.register(command, "Only this `namespace`, instead of all.")
 	return command
 }
@@ -69,8 +71,20 @@ func (a *app) status(ctx context.Context, f statusFlags) error {
 	if err != nil {
 		return err
 	}
-	report := newStatusReport(result, leftovers)
+	types, err := s.readTypes(ctx, result.outcomes...)
+	if err != nil {
+		return err
+	}
+	report := newStatusReport(result, leftovers, types)
 	report.listUnhealthy = f.unhealthy
+	if f.detailedExitCode {
+		if report.Broken, err = s.brokenPaths(ctx, result, f.namespace); err != nil {
+			return err
+		}
+		if len(report.Broken) > 0 {
+			a.exit = exitBroken
+		}
+	}
 	if budget, known := s.hetzner.Gate().Budget(); known {
 		report.Budget = &budget
 	}
@@ -104,6 +118,8 @@ type statusReport struct {
 	External []leftoverReport  `json:"external"`
 	Budget   *ratelimit.Budget `json:"budget"`
 	Settings settingsReport    `json:"settings"`
+	// Broken is looked for only with --detailed-exitcode.
+	Broken []brokenPath `json:"broken,omitzero"`
 
 	listUnhealthy bool
 }
@@ -127,6 +143,8 @@ type serviceStatus struct {
 	Unhealthy []unhealthyTarget `json:"unhealthy"`
 	Error     *notice.Notice    `json:"error"`
 	Warnings  []notice.Notice   `json:"warnings"`
+	// SmallerType is nil unless auto has grown the balancer beyond what it needs now.
+	SmallerType *smallerType `json:"smallerType"`
 }
 
 type targetCounts struct {
@@ -157,7 +175,7 @@ type leftoverReport struct {
 	EarlierCluster bool   `json:"earlierCluster"`
 }
 
-func newStatusReport(f prediction, leftovers owner.Leftovers) statusReport {
+func newStatusReport(f prediction, leftovers owner.Leftovers, types balancer.Project) statusReport {
 	report := statusReport{
 		Setup: newSetupReport(f.setup), Settings: f.settings, Services: []serviceStatus{},
 		Retained: newLeftoverReports(leftovers.Retained), Orphans: newLeftoverReports(leftovers.Orphans), External: newLeftoverReports(leftovers.External),
@@ -165,7 +183,7 @@ func newStatusReport(f prediction, leftovers owner.Leftovers) statusReport {
 	priced := pricedBalancers{}
 	for _, outcome := range f.outcomes {
 		if outcome.Role != desired.Ignore || outcome.Title.LeftAlone() {
-			service := newServiceStatus(outcome)
+			service := newServiceStatus(outcome, types)
 			priced.countOnce(service.Balancer, outcome.Group)
 			report.Services = append(report.Services, service)
 		}
@@ -184,10 +202,10 @@ func newLeftoverReports(balancers []owner.Leftover) []leftoverReport {
 	return reports
 }
 
-func newServiceStatus(o preview.Outcome) serviceStatus {
+func newServiceStatus(o preview.Outcome, types balancer.Project) serviceStatus {
 	status := serviceStatus{
 		Namespace: o.Service.Namespace, Name: o.Service.Name, Balancer: newBalancerReport(o.Balancer),
-		Unhealthy: []unhealthyTarget{}, Error: o.Failure, Warnings: orEmpty(o.Warnings),
+		Unhealthy: []unhealthyTarget{}, Error: o.Failure, Warnings: orEmpty(o.Warnings), SmallerType: newSmallerType(o, types),
 	}
 	if b := o.Balancer; b != nil {
 		status.Targets = targetCounts{Unknown: len(b.Reached()), Total: len(b.Reached())}

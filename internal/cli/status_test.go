@@ -187,7 +187,7 @@ func TestJSONShape(t *testing.T) {
 		`{"action": "remove","subject": "target 198.51.100.9","details": []}`,
 		`],"error": null,"warnings": [],"notes": []}`)
 	compact("status").expect(t, exitOK, `{"namespace": "shop","name": "web","state": "Pending",`+existing+
-		`,"targets": {"healthy": 0,"unhealthy": 0,"unknown": 1,"total": 1,"idle": 0},"unhealthy": [],"error": null,"warnings": []}`)
+		`,"targets": {"healthy": 0,"unhealthy": 0,"unknown": 1,"total": 1,"idle": 0},"unhealthy": [],"error": null,"warnings": [],"smallerType": null}`)
 }
 
 func TestBalancerWithoutAnAddressIsPending(t *testing.T) {

@@ -18,6 +18,11 @@ func (r statusReport) render(p *printer) {
 	r.Setup.render(p)
 	r.renderNotices(p)
 	r.renderUnhealthy(p)
+	p.gap()
+	for _, path := range r.Broken {
+		p.line(styled(red, "broken: "), styled(bold, path.Namespace+"/"+path.Name+": "), plain(path.Finding.Message))
+	}
+	renderSmallerTypes(p, r.Services...)
 	renderLeftovers(p, "Retained", "kept for the next Service of that name, still billed", r.Retained)
 	renderLeftovers(p, "Orphans", "no Service uses them, still billed", r.Orphans)
 	renderLeftovers(p, "Left to another tool", "their Services are gone, still billed", r.External)

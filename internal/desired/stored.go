@@ -7,7 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/notice"
@@ -119,6 +121,11 @@ func ReadStored(service *corev1.Service) Stored {
 		stored.HasConditions = stored.HasConditions || !OutlastsIgnore(condition.Type) || !annotation.Ignores(service.Annotations)
 	}
 	return stored
+}
+
+// HealthMessage returns the message of HealthCondition. It is only for showing, and so not in Stored.
+func HealthMessage(service *corev1.Service) string {
+	return ptr.Deref(meta.FindStatusCondition(service.Status.Conditions, HealthCondition), metav1.Condition{}).Message
 }
 
 // Reported reports whether robotlb has said anything about the Service. Until then, its address is somebody else's work.

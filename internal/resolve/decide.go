@@ -26,6 +26,8 @@ type Decision struct {
 	Problem error
 	// Matched are the nodes that were found among the cloud servers by address, with their server targets.
 	Matched []balancer.Node
+	// Auto is nil unless the balancer's type is chosen by its load.
+	Auto *AutoSize
 	// Leave says that a Service to be released must keep its balancer and finalizer.
 	Leave bool
 
@@ -106,7 +108,7 @@ func decide(state desired.State, members desired.Members, snapshot plan.Snapshot
 		d.External, d.Problem, d.Leave, d.AddressLost = r.external, r.problem, r.leave, r.addressLost || d.ClosedToPublic
 		d.Remember = toRemember(in, r.goal.End, d.Steps)
 		if r.Add(d.Report); r.served != nil {
-			d.Matched = r.served.matched
+			d.Matched, d.Auto = r.served.matched, r.served.auto
 			remark(in, &r, d.Plan)
 		}
 		d.Report = r.Report

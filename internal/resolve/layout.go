@@ -30,6 +30,7 @@ type layout struct {
 	// interim says that a guest's targets follow in another goal.
 	interim bool
 	size    balancer.Type
+	auto    *AutoSize
 	// tooManyCertificates says that the problem may be that.
 	tooManyCertificates bool
 

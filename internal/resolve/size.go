@@ -24,6 +24,9 @@ func resolveType(in input, l *layout) {
 	}
 	listeners := slices.Concat(l.others, slicex.Map(l.ports, func(port sharing.Port) balancer.Listener { return port.Listener }))
 	load := balancer.Load{Listeners: len(listeners), Targets: l.targets.Slots(b), Certificates: balancer.CountCertificates(listeners) + len(domainSets(l.ports))}
+	if l.Type == balancer.AutoType {
+		l.auto = &AutoSize{load, l.Limits}
+	}
 	var err error
 	if l.size, err = pickType(in, l, load); err != nil {
 		if l.fail(err); b == nil {
@@ -63,7 +66,7 @@ func pickType(in input, l *layout, load balancer.Load) (balancer.Type, error) {
 	l.Needs(plan.Types)
 	t, found := in.Project.Type(l.Type)
 	if auto {
-		t, found = smallestType(in, l.Limits, load)
+		t, found = smallestType(in.Project, b, l.Limits, load)
 	}
 	// The type that the balancer has is billed already, so it is not denied.
 	ask := askForType(t)
@@ -80,11 +83,24 @@ func pickType(in input, l *layout, load balancer.Load) (balancer.Type, error) {
 	return t, nil
 }
 
+// AutoSize is what the type auto goes by.
+type AutoSize struct {
+	load   balancer.Load
+	limits policy.Limits
+}
+
+// Smaller returns the smallest type that would do, if the balancer has a larger one. auto does not change to it, since
+// it cannot know how many connections the balancer has to hold.
+func (a AutoSize) Smaller(b *balancer.Balancer, project balancer.Project) (balancer.Type, bool) {
+	t, found := smallestType(project, nil, a.limits, a.load)
+	return t, found && t.Holds(a.load) && !t.Holds(b.Type.Capacity())
+}
+
 // smallestType returns the smallest allowed type that holds the load, or else the
-// largest, and never one smaller than the balancer has.
-func smallestType(in input, limits policy.Limits, load balancer.Load) (balancer.Type, bool) {
-	offered := slicex.Filter(in.Project.Types, func(t balancer.Type) bool { return !t.Deprecated && limits.Judge(askForType(t), in.Project) == nil })
-	if b := in.Record.Balancer; b != nil {
+// largest, and never one smaller than the balancer has, which may be nil.
+func smallestType(project balancer.Project, b *balancer.Balancer, limits policy.Limits, load balancer.Load) (balancer.Type, bool) {
+	offered := slicex.Filter(project.Types, func(t balancer.Type) bool { return !t.Deprecated && limits.Judge(askForType(t), project) == nil })
+	if b != nil {
 		offered = slices.Insert(slicex.Filter(offered, func(t balancer.Type) bool { return t.Holds(b.Type.Capacity()) }), 0, b.Type)
 	}
 	if len(offered) == 0 {

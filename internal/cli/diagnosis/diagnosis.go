@@ -26,6 +26,10 @@ type Input struct {
 	Topology desired.Topology
 	// Servers are needed only if NeedsServers says so.
 	Servers []balancer.Server
+	// Workloads are those behind the Service that could be read.
+	Workloads []Workload
+	// BalancerUnseen says that the Outcome is what the operator has reported, and has no Balancer even if there is one.
+	BalancerUnseen, EndpointsUnseen bool
 }
 
 // Path is the result. Scripts read its JSON, so fields are only ever added, and no array is null.
@@ -77,7 +81,13 @@ func Trace(in Input) Path {
 	t.traceNodes(byNode)
 	t.tracePorts()
 	t.find()
+	t.Findings = append(t.Findings, adviseOnRollouts(in.Service, t.listeners, in.Workloads)...)
 	return t.Path
+}
+
+// FirstBroken returns the first finding that leaves clients without an answer.
+func (p Path) FirstBroken() (Finding, bool) {
+	return slicex.Find(p.Findings, func(f Finding) bool { return f.Severity == Broken })
 }
 
 // NeedsServers reports whether it takes the project's cloud servers to tell whose the balancer's targets are.

@@ -35,6 +35,11 @@ const (
 	EndpointsNoTarget Code = "endpoints-off-target"
 	UnknownTargetPort Code = "unknown-target-port"
 	Unchecked         Code = "unchecked"
+	NotReported       Code = "not-reported"
+	NoMinReadySeconds Code = "no-min-ready-seconds"
+	NoPreStopSleep    Code = "no-prestop-sleep"
+	OneReplica        Code = "one-replica"
+	RecreateStrategy  Code = "recreate-strategy"
 )
 
 // The codes of why a node is not a target, beside NoBalancer.
@@ -95,6 +100,8 @@ func (t *tracer) find() {
 	switch {
 	case len(t.inspection.Ports) == 0:
 		t.add(Broken, NoListener, "None of the Service's ports can have a listener.", "Add a TCP port with a nodePort.")
+	case t.BalancerUnseen:
+		t.findInReport()
 	case t.Balancer == nil:
 		t.add(Broken, NoBalancer, "The Service has no balancer.", t.operatorFix())
 	default:
@@ -102,8 +109,11 @@ func (t *tracer) find() {
 		t.findInListeners()
 		t.findInTargets()
 	}
-	t.findInEndpoints()
+	if !t.EndpointsUnseen {
+		t.findInEndpoints()
+	}
 	switch unserved := t.unservedPorts(); {
+	case t.BalancerUnseen:
 	case slices.ContainsFunc(t.Findings, func(f Finding) bool { return f.Severity == Broken || f.Code == CheckPending }):
 	case len(unserved) > 0:
 		t.add(Broken, AllIdle, fmt.Sprintf("No target is healthy for %s: each one's node has no ready endpoint, or is being drained.", describePorts(unserved)),
@@ -125,7 +135,7 @@ func (t *tracer) operatorFix() string {
 func (t *tracer) findInAddresses() {
 	b := t.Balancer
 	if len(t.Published) == 0 {
-		t.add(Degraded, NotPublished, "The Service's status has no address, so DNS records and Ingresses that follow it have none.", t.operatorFix())
+		t.add(Degraded, NotPublished, unpublished, t.operatorFix())
 	}
 	own := []netip.Addr{b.PrivateIP}
 	if b.Public {
@@ -154,6 +164,7 @@ func (t *tracer) findInListeners() {
 		case l == nil && port.NodePort == 0:
 			t.add(Broken, NoListener, fmt.Sprintf("Port %d has no listener, because it has no nodePort.", port.Port),
 				"Give it one, or set allocateLoadBalancerNodePorts: true.")
+		case t.BalancerUnseen:
 		case l == nil:
 			t.add(Broken, NoListener, fmt.Sprintf("The balancer has no listener on port %d.", port.Port), t.operatorFix())
 		case l.DestinationPort != port.NodePort:
@@ -172,11 +183,15 @@ func (t *tracer) findInTargets() {
 	if len(pending) > 0 {
 		t.add(Note, CheckPending, fmt.Sprintf("Hetzner has not finished checking the targets of %s.", describePorts(pending)), "Look again in a minute.")
 	}
-	// Without an endpoint the checks fail whatever the network does, and advice on it would mislead.
-	if t.Endpoints.serving() > 0 {
+	if t.checksCanPass() {
 		t.findInChecks()
 	}
 }
+
+// checksCanPass is false without an endpoint. The checks then fail whatever the network does, and advice on it would mislead.
+func (t *tracer) checksCanPass() bool { return t.EndpointsUnseen || t.Endpoints.serving() > 0 }
+
+const unpublished = "The Service's status has no address, so DNS records and Ingresses that follow it have none."
 
 func (t *tracer) findInEndpoints() {
 	service := t.Service

@@ -20,7 +20,7 @@ type Node struct {
 	Endpoints Endpoints `json:"endpoints"`
 	// Health has one result for each listener.
 	Health []Result `json:"health"`
-	// NotTarget is nil for a target.
+	// NotTarget is nil for a target, and if the balancer was not seen.
 	NotTarget *Cause `json:"notTarget"`
 
 	target balancer.Target
@@ -62,7 +62,9 @@ func (t *tracer) traceNodes(endpoints map[string]Endpoints) {
 			t.Nodes = append(t.Nodes, row)
 		}
 		if len(targets) == 0 {
-			row.NotTarget = new(t.whyNotTarget(node, t.inspection.Nodes[i].Exclusion))
+			if !t.BalancerUnseen {
+				row.NotTarget = new(t.whyNotTarget(node, t.inspection.Nodes[i].Exclusion))
+			}
 			t.Nodes = append(t.Nodes, row)
 		}
 	}

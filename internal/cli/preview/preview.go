@@ -67,6 +67,8 @@ type Outcome struct {
 	summary.Summary
 	// Checks is the health of Balancer, or nil if it has no listener.
 	Checks *balancer.HealthReport
+	// Auto is nil unless the type of Balancer is auto.
+	Auto *resolve.AutoSize
 }
 
 // LastReport returns the operator's own reason why the changes are still
@@ -210,7 +212,7 @@ func (r *run) outcome(ctx context.Context, subject Subject) (Outcome, error) {
 	}
 	outcome := Outcome{
 		Subject: subject, Role: state.Role, Group: state.Group, Balancer: state.PartOf(result.Plan.Balancer),
-		Summary: summary.Summarize(state, result), Checks: result.Health,
+		Summary: summary.Summarize(state, result), Checks: result.Health, Auto: result.Plan.Auto,
 	}
 	outcome.describe(steps, state.Spec)
 	outcome.noteTakeOver(state, result.Plan)
