@@ -135,7 +135,7 @@ func (id Identity) isKnownToController(b *balancer.Balancer) bool {
 	case unlabelled(b):
 		return served || id.HCCM.WasServed || id.Externals.Of(b.ID).Whole || anyHCCMName.MatchString(b.Name)
 	default:
-		return HasHCCMLabel(b) || served && slices.Contains(id.rustNames(), b.Name)
+		return HasHCCMLabel(b) || slices.Contains(id.generatedNames(), b.Name) || served && slices.Contains(id.rustNames(), b.Name)
 	}
 }
 
@@ -144,7 +144,7 @@ func (id Identity) HeldHandOver(all []*balancer.Balancer, keeps []int) (*balance
 	for _, b := range all {
 		if ports := id.strips(b, keeps); len(ports) > 0 && (id.Owner.AsHCCM || !unlabelled(b)) {
 			return b, notice.Stop(notice.ChangeHeldBack,
-				"Balancer %s was handed over to the Service, but no controller made it, and robotlb would close its port %s and replace its targets. "+
+				"Balancer %s was handed over to the Service, but nothing shows that a controller made it, and robotlb would close its port %s and replace its targets. "+
 					`To serve the Service beside what is there, remove its label %s and use robotlb/guest-of. To take it over all the same, set robotlb/allow-interruption: "true".`,
 				b, notice.List(slicex.Map(ports, strconv.Itoa)), id.handOverLabel(b))
 		}

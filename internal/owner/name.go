@@ -45,13 +45,18 @@ func fallbackName(owner Owner, all []*balancer.Balancer) (name string, free bool
 // rustNames lists the names under which some release of the Rust robotlb
 // would have made this Service's balancer.
 func (id Identity) rustNames() []string {
-	withoutCluster := id.Owner
-	withoutCluster.Cluster.Name = ""
-	names := []string{id.Owner.Name, DefaultName(withoutCluster), DefaultName(id.Owner)}
+	names := append(id.generatedNames(), id.Owner.Name)
 	if id.RequestedName != "" {
 		names = append(names, id.RequestedName)
 	}
 	return names
+}
+
+// generatedNames are those of the rustNames that have the namespace, which nobody gives a balancer by chance.
+func (id Identity) generatedNames() []string {
+	withoutCluster := id.Owner
+	withoutCluster.Cluster.Name = ""
+	return []string{DefaultName(withoutCluster), DefaultName(id.Owner)}
 }
 
 func shorten(name string) string {

@@ -23,6 +23,9 @@ func release(in input, departure desired.Departure) (r resolution) {
 	if b == nil && departure.MayOwnCertificates {
 		removeCertificates(in, &r, record)
 	}
+	if held, _ := in.Identity.HeldHandOver(in.Project.Balancers, in.Identity.Ports); held != nil && !in.IsShared() {
+		r.Warn(notice.ChangeHeldBack, "Balancer %s is labelled for the Service, but nothing shows that a controller made it, so it is left as it is, and still billed. If nobody needs it, delete it.", held)
+	}
 	if b == nil || in.IsOutside() {
 		return r
 	}

@@ -146,6 +146,7 @@ func TestDeletingAServiceLeavesTheBalancerThatItWasNotAllowedToStrip(t *testing.
 	labelled, _ := w.sim.Balancer(theirs.ID)
 	web.delete()
 	web.wantGone()
+	web.wantEvent(notice.ChangeHeldBack, `"api-server"`, "still billed")
 	w.wantUntouched(labelled)
 }
 

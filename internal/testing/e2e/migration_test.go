@@ -4,6 +4,9 @@ import (
 	"maps"
 	"strings"
 	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/notice"
 	"robotlb/internal/testing/fixtures"
@@ -42,6 +45,22 @@ func TestBalancerOfTheNewestRustRobotlbGetsNothingButLabels(t *testing.T) {
 	equal(t, "balancer without our new labels", now, was)
 	web.wantServed(private(1, 2))
 	web.wantNoWarnings()
+}
+
+func TestRustsLabelAndNameSufficeWithoutTheStatus(t *testing.T) {
+	w := newWorld(t)
+	web, gone := w.create("web"), w.create("gone")
+	was := web.leftByRust(web.defaultName(), map[string]string{ownerLabel: string(web.uid)}, public(1, 2))
+	gone.leftByRust(gone.defaultName(), map[string]string{ownerLabel: string(gone.uid)}, public(1, 2))
+	web.editStatus(fixtures.Ingress())
+	web.edit(fixtures.Ports(443))
+	gone.edit(fixtures.Ports(443), fixtures.Type(corev1.ServiceTypeNodePort))
+	w.start()
+	w.wait(time.Minute)
+
+	web.wantSameBalancer(was)
+	web.wantListeners(443)
+	w.wantBalancers(1)
 }
 
 func TestUnlabelledBalancerIsAdoptedUnderEachRustNameIfItsAddressIsInTheStatus(t *testing.T) {

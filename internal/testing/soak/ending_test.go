@@ -226,7 +226,9 @@ func (w *world) checkLeftovers() {
 		if wantsBalancer(s) {
 			continue
 		}
-		if s != nil && (slices.Contains(s.Finalizers, finalizer) || len(s.Status.Conditions) > 0) {
+		if s != nil && (slices.Contains(s.Finalizers, finalizer) || slices.ContainsFunc(s.Status.Conditions, func(c metav1.Condition) bool {
+			return !ignored(s) || c.Type != "robotlb/ExternalBalancer"
+		})) {
 			w.failf("%s was not released: %s", k, describeService(s))
 		}
 		for _, b := range own {
@@ -247,7 +249,7 @@ func (w *world) checkLeftovers() {
 
 func (w *world) checkLeftBehind(k key, b hetznersim.Balancer) {
 	switch retained := b.Labels[labelRetained] != ""; {
-	case b.Labels[labelCluster] == "" && b.Labels[labelHCCM] != "", ignored(w.services[k]):
+	case b.Labels[labelCluster] == "" && b.Labels[labelHCCM] != "", ignored(w.services[k]), w.looksHandMade(k, b):
 	case !retained && !w.abandoned[b.Labels[labelUID]]:
 		w.failf("balancer %d of %s is an orphan", b.ID, k)
 	case retained && len(b.Services)+len(b.Targets) > 0 && !w.own[b.ID].edited:

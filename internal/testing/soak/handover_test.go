@@ -145,14 +145,23 @@ func (w *world) closesPortLeftBehind(r write) bool {
 	return heir != nil && (!open || hasNodePort(w.services[h.from], listener.DestinationPort)) && !hasPort(heir, r.body.Port)
 }
 
-// checkPreviousOwner comes before any user has followed advice. Even a Service that cannot get a new balancer must let go of the address.
+// checkPreviousOwner comes before any user has followed advice. Even a Service that cannot get a new balancer must let go
+// of the address, unless the new owner has not taken the balancer, which then still serves the old one.
 func (w *world) checkPreviousOwner(h *handOver) {
-	if s := w.services[h.from]; wantsBalancer(s) && !h.given.PrivateOnly && showsAddressOf(s, h.given) {
+	now, _ := w.sim.Balancer(h.given.ID)
+	taken := now.Labels[labelUID] == now.Labels["robotlb/claimed-uid"]
+	if s := w.services[h.from]; wantsBalancer(s) && taken && !h.given.PrivateOnly && showsAddressOf(s, h.given) {
 		w.failf("%s still shows the address of balancer %d, which it has given away", h.from, h.given.ID)
 	}
 	if s := w.services[h.from]; wantsBalancer(s) && h.calm && !h.abandoned && !w.modelOf(s).on("allow-address-change") && len(w.balancersOf(h.from)) > 0 {
 		w.failf("%s has bought a balancer in place of the one that it gave away", h.from)
 	}
+}
+
+// looksHandMade reports whether a Rust robotlb's balancer has only the bare name of its Service, which no longer shows its address.
+// docs/from-rust.md says that robotlb cannot tell it from one that somebody made and labelled by hand.
+func (w *world) looksHandMade(k key, b hetznersim.Balancer) bool {
+	return w.own[b.ID].addressCleared && b.Labels[labelCluster] == "" && b.Labels[labelHCCM] == "" && b.Name == k.Name
 }
 
 // gaveBalancerAway is optional where the new owner was deleted first, because a retained balancer is nobody's.

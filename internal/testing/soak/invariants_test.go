@@ -38,6 +38,8 @@ type ownedBalancer struct {
 	// unproven is a Rust robotlb's balancer whose Service lost its UID or status before the adoption,
 	// or one from HCCM that has no label of robotlb's yet.
 	unproven bool
+	// addressCleared says that its Service's status lost the address before robotlb had labelled it.
+	addressCleared bool
 	// foreign is one that another tool made, and HCCM used.
 	foreign bool
 	// replaced is one whose Service was handed another.
@@ -82,6 +84,7 @@ func (w *world) proves(b hetznersim.Balancer, s *corev1.Service) bool {
 // loseOwnershipProof comes before a Service loses its status, and perhaps its UID.
 func (w *world) loseOwnershipProof(k key, uidToo bool) {
 	for _, b := range w.balancersOf(k) {
+		w.own[b.ID].addressCleared = b.Labels[labelCluster] == ""
 		if b.Labels[labelCluster] == "" && (uidToo || b.Labels[labelUID] == "") {
 			w.own[b.ID].unproven = true
 		}

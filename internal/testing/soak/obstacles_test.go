@@ -37,6 +37,10 @@ func (s serviceModel) obstacles(b *hetznersim.Balancer) []obstacle {
 	default:
 		all = s.obstaclesToChanging(*b)
 	}
+	if b != nil && s.w.looksHandMade(keyOf(s.Service), *b) && !s.on("allow-interruption") {
+		closesPort := slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool { return !hasPort(s.Service, l.ListenPort) })
+		all = slices.Insert(all, 0, obstacle{holds: closesPort, reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")})
+	}
 	switch stale := s.staleLabel(); {
 	case b == nil:
 		all = slices.Insert(all, 0, stale)
