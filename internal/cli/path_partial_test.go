@@ -120,7 +120,7 @@ func TestDetailedExitCodeOfStatus(t *testing.T) {
 	w.operate()
 	w.run("status", "shop/empty").expect(t, exitOK, "broken: ")
 	w.run("status", "shop/empty", "--detailed-exitcode").expect(t, exitBroken)
-	w.run("status").expect(t, exitOK).lacks(t, "broken: ")
+	w.run("status").expect(t, exitOK, "broken: shop/empty")
 	w.run("status", "--detailed-exitcode").expect(t, exitBroken, "broken: shop/empty: The Service has no endpoints").lacks(t, "broken: shop/web")
 	w.run("status", "-n", "default", "--detailed-exitcode").expect(t, exitOK)
 }

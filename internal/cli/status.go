@@ -77,13 +77,11 @@ func (a *app) status(ctx context.Context, f statusFlags) error {
 	}
 	report := newStatusReport(result, leftovers, types)
 	report.listUnhealthy = f.unhealthy
-	if f.detailedExitCode {
-		if report.Broken, err = s.brokenPaths(ctx, result, f.namespace); err != nil {
-			return err
-		}
-		if len(report.Broken) > 0 {
-			a.exit = exitBroken
-		}
+	if report.Broken, err = s.brokenPaths(ctx, result, f.namespace); err != nil {
+		return err
+	}
+	if len(report.Broken) > 0 && f.detailedExitCode {
+		a.exit = exitBroken
 	}
 	if budget, known := s.hetzner.Gate().Budget(); known {
 		report.Budget = &budget
@@ -118,8 +116,7 @@ type statusReport struct {
 	External []leftoverReport  `json:"external"`
 	Budget   *ratelimit.Budget `json:"budget"`
 	Settings settingsReport    `json:"settings"`
-	// Broken is looked for only with --detailed-exitcode.
-	Broken []brokenPath `json:"broken,omitzero"`
+	Broken   []brokenPath      `json:"broken"`
 
 	listUnhealthy bool
 }

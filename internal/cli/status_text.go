@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,10 +20,7 @@ func (r statusReport) render(p *printer) {
 	r.Setup.render(p)
 	r.renderNotices(p)
 	r.renderUnhealthy(p)
-	p.gap()
-	for _, path := range r.Broken {
-		p.line(styled(red, "broken: "), styled(bold, path.Namespace+"/"+path.Name+": "), plain(path.Finding.Message))
-	}
+	r.renderBroken(p)
 	renderSmallerTypes(p, r.Services...)
 	renderLeftovers(p, "Retained", "kept for the next Service of that name, still billed", r.Retained)
 	renderLeftovers(p, "Orphans", "no Service uses them, still billed", r.Orphans)
@@ -115,6 +114,18 @@ func (r statusReport) renderUnhealthy(p *printer) {
 		p.line(plain("Some targets are unhealthy; --unhealthy shows Hetzner's reasons, and robotlb status NAMESPACE/NAME the likely fix."))
 	case r.listUnhealthy:
 		p.line(plain("No target is unhealthy."))
+	}
+}
+
+// renderBroken prints a finding once, however many Services have it.
+func (r statusReport) renderBroken(p *printer) {
+	services := map[string][]string{}
+	for _, path := range r.Broken {
+		services[path.Finding.Message] = append(services[path.Finding.Message], path.Namespace+"/"+path.Name)
+	}
+	p.gap()
+	for _, message := range slices.Sorted(maps.Keys(services)) {
+		p.line(styled(red, "broken: "), styled(bold, notice.List(services[message])+": "), plain(message))
 	}
 }
 
