@@ -124,7 +124,7 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: s.privateOnly() && w.hasSelector(b.ID), reason: "ChangeHeldBack", optional: true, fix: goPublic},
 		{holds: refused, reason: "TargetRefused", optional: true, fix: wait},
 		{holds: refused, reason: "ChangeHeldBack", optional: true, fix: wait},
-		{holds: s.handOverLacksRoom(b) || s.handOverTurnsPublic(b), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")},
+		{holds: s.handOverLacksRoom(b) || s.handOverTurnsPublic(b) || s.handOverWouldReachAnother(b), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")},
 		{holds: s.handOverLacksPods(b), reason: "ChangeHeldBack", optional: true, fix: w.provideNode},
 		s.heldCheck(b),
 		{holds: s.handOverFailsOwnCheck(b), reason: "ChangeHeldBack", optional: true, fix: without("lb-check-port", "lb-check-path")},
@@ -206,6 +206,16 @@ func (s serviceModel) handOverLacksRoom(b hetznersim.Balancer) bool {
 // handOverTurnsPublic reports whether a hand-over cannot be tested, because the nodes need a public interface that is still off.
 func (s serviceModel) handOverTurnsPublic(b hetznersim.Balancer) bool {
 	return b.Labels["robotlb/hand-over"] != "" && b.PrivateOnly && !s.privateOnly() && !s.privateTargets() && !s.on("allow-interruption")
+}
+
+// handOverWouldReachAnother reports whether no target is a node any more, so that the first one would lead a port to the previous owner again.
+func (s serviceModel) handOverWouldReachAnother(b hetznersim.Balancer) bool {
+	h := s.w.handOver
+	return h != nil && h.given.ID == b.ID && !s.on("allow-interruption") &&
+		!slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return s.w.nodeOf(t) != nil }) &&
+		slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool {
+			return s.w.services[h.from] != nil && hasNodePort(s.w.services[h.from], l.DestinationPort)
+		})
 }
 
 // handOverLacksPods reports whether a listener may stay with the previous owner because no node has a ready Pod of the Service.
