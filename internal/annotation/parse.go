@@ -32,7 +32,8 @@ type Parsed struct {
 // The result is valid even then, and says which keys are broken.
 func Parse(annotations map[string]string, defaults Values, ports []ServicePort) (Parsed, error) {
 	keys := Keys(annotations)
-	p := parser{parsed: Parsed{Values: defaults, Ports: map[int]Values{}, Warnings: unreadHCCMWarnings(annotations, defaults.HCCM.Read)}}
+	p := parser{parsed: Parsed{Values: defaults, Ports: map[int]Values{}}}
+	p.parsed.Warnings = append(unreadHCCMWarnings(annotations, defaults.HCCM.Read), foreignWarnings(annotations)...)
 	p.allPorts, p.misses = ports, protectiveMisses(annotations)
 	ports = slicex.Without(ports, func(port ServicePort) bool { return port.NotTCP })
 	if defaults.HCCM.Read {

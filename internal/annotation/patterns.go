@@ -32,6 +32,8 @@ func whole(alternatives ...string) string { return "^(" + strings.Join(alternati
 const (
 	// space is what strings.TrimSpace removes.
 	space = `[\s\v\x85\pZ]*`
+	// privatePools finds a word for private in a name.
+	privatePools = `(^|[^a-z])(internal|private|intranet)([^a-z]|$)`
 	// privateAddresses is HasPrivateAddress.
 	privateAddresses = `(^|,)\s*((10\.\d+|172\.(1[6-9]|2\d|3[01])|192\.168|100\.(6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\.\d+\.\d+` +
 		`|f[cd][0-9a-f]{2}(:[0-9a-f]{0,4}){2,7})\s*(,|$)`

@@ -2,6 +2,7 @@ package annotation
 
 import (
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -34,6 +35,7 @@ var (
 
 	privateWord    = among("`internal`, `private` or `intranet`", "internal", "private", "intranet")
 	privateAddress = Condition{Text: "a private address", holds: HasPrivateAddress, Must: privateAddresses}
+	privatePool    = Condition{Text: "a name with the word `internal`, `private` or `intranet`", holds: regexp.MustCompile(privatePools).MatchString, Must: privatePools}
 )
 
 func among(text string, words ...string) Condition {
@@ -79,6 +81,8 @@ var InternalKeys = []InternalKey{
 	{"kube-vip", "kube-vip.io/loadbalancerIPs", privateAddress},
 	{"MetalLB", "metallb.io/loadBalancerIPs", privateAddress},
 	{"MetalLB", "metallb.universe.tf/loadBalancerIPs", privateAddress},
+	{"MetalLB", "metallb.io/address-pool", privatePool},
+	{"MetalLB", "metallb.universe.tf/address-pool", privatePool},
 	{"OpenStack", "service.beta.kubernetes.io/openstack-internal-load-balancer", isTrue},
 	{"Oracle Cloud", "service.beta.kubernetes.io/oci-load-balancer-internal", isTrue},
 	{"Oracle Cloud", "oci-network-load-balancer.oraclecloud.com/internal", isTrue},

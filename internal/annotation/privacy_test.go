@@ -23,6 +23,8 @@ func TestWhatCountsAsAWishForPrivacy(t *testing.T) {
 		{"cloud.google.com/load-balancer-type", " Internal ", ""},
 		{"metallb.io/loadBalancerIPs", "10.0.0.51", "203.0.113.5"},
 		{"metallb.universe.tf/loadBalancerIPs", "2001:db8::1, 192.168.0.5", "2001:db8::1, 203.0.113.5"},
+		{"metallb.io/address-pool", "Internal-pool", "international"},
+		{"metallb.universe.tf/address-pool", "fsn1-private", "public"},
 		{"lbipam.cilium.io/ips", "fd00::5", "2001:db8::1"},
 		{"io.cilium/lb-ipam-ips", "100.64.0.7", "true"},
 		{"kube-vip.io/loadbalancerIPs", " 172.16.0.9 ", "0.0.0.0"},

@@ -136,7 +136,7 @@ func TestAForcedApplyDoesNotDeleteTheService(t *testing.T) {
 }
 
 var wishValues = []string{
-	"true", " Yes\n", "false", "OFF", "dİsabled", "", " ", "Internal", "intranet", "private", "public", "lb11", "0.0.0.0/0", "0.0.0.0", "127.0.0.1", "fe80::1",
+	"true", " Yes\n", "false", "OFF", "dİsabled", "", " ", "Internal", "intranet", "private", "fsn1-private", "international", "public", "lb11", "0.0.0.0/0", "0.0.0.0", "127.0.0.1", "fe80::1",
 	"10.0.0.5", "110.0.0.5", "172.15.0.1", "172.16.0.1", "192.168.0.1", "192.169.0.1", "100.63.0.1", "100.127.0.1", "100.128.0.1", "2001:db8::1, FD00::5", "fd0::1", "10.0.0.0/8",
 }
 
