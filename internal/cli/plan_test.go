@@ -110,7 +110,7 @@ func TestNewManifestShowsNothingMadeUp(t *testing.T) {
 	plan(webManifest("", onePort)).expect(t, exitOK, "default/web: create", "listener tcp 80 -> <not allocated yet>", "target 198.51.100.1")
 	plan(webManifest("", onePort+", allocateLoadBalancerNodePorts: false")).expect(t, exitOK, "NoUsablePort").lacks(t, "create")
 	plan(webManifest(`robotlb/graceful: "false"`, onePort+", externalTrafficPolicy: Local")).expect(t, exitOK, "known once the Service is applied").lacks(t, "NoTargets", "198.51.100")
-	plan(webManifest("", onePort+", externalTrafficPolicy: Local, ipFamilies: [IPv6]")).lacks(t, "has a ready endpoint")
+	plan(webManifest("", onePort+", externalTrafficPolicy: Local, ipFamilies: [IPv6]")).lacks(t, "no ready Pod")
 	plan(webManifest("robotlb/node-selector: pool=none", onePort+", externalTrafficPolicy: Local")).expect(t, exitOK, "0 of 2 Kubernetes Nodes match")
 
 	w.addBalancer(hetznersim.Balancer{Name: "front"})
@@ -239,4 +239,11 @@ func TestWhatCannotBeReadIsOneLine(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTwoNewServicesOfOneBalancerNameAreToldOfSharing(t *testing.T) {
+	w := newWorld(t)
+	w.addService("a", fixtures.Annotations("balancer", "front"))
+	w.addService("b", fixtures.Annotations("balancer", "front"))
+	w.run("plan").expect(t, exitError, "BalancerConflict", "robotlb/shared-balancer").lacks(t, "adopt")
 }

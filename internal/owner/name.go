@@ -104,7 +104,8 @@ func (id Identity) NewName(all []*balancer.Balancer) (string, []notice.Notice, e
 
 func nameTaken(name string) error {
 	return notice.Stop(notice.BalancerConflict,
-		"The name %s is taken. Choose another with robotlb/balancer or, if that balancer is meant for this Service, ask an administrator to hand it over.", notice.Quote(name))
+		"The name %s is taken. Choose another with robotlb/balancer. Services share a balancer by robotlb/shared-balancer, not by its name. "+
+			"If that balancer is meant for this Service alone, ask an administrator to hand it over.", notice.Quote(name))
 }
 
 // unrelatedTo reports whether the labels show that b belongs to another Service, and is not this

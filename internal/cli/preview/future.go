@@ -78,7 +78,8 @@ func (f *future) record(subject Subject, owner owner.Owner, p resolve.Decision) 
 func (f *future) conflict(p resolve.Decision) error {
 	for _, r := range reservationsOf(p) {
 		if other, taken := f.reservations[r]; taken {
-			return notice.Stop(r.reason, "Service %s would take %s too, and only the one that is served first gets it. Give one of them another with %s.",
+			return notice.Stop(r.reason, "Service %s would take %s too, and only the one that is served first gets it. Give one of them another with %s or, "+
+				"to have one balancer for both, give both Services the same robotlb/shared-balancer.",
 				other, r.what, r.annotation)
 		}
 	}

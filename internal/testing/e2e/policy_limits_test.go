@@ -134,7 +134,7 @@ func TestPolicyShowsATenantNothingOfOthers(t *testing.T) {
 	w.together(gone.vanish)
 
 	name := w.create("name", fixtures.Annotations("balancer", "front"))
-	name.wantFailure(notice.BalancerConflict, `"front" is taken`)
+	name.wantFailure(notice.BalancerConflict, `"front" is taken`, "robotlb/shared-balancer")
 	address := w.create("address", fixtures.Annotations("lb-network", network, "lb-private-ip", "10.0.0.9"))
 	address.wantFailure(notice.NetworkUnusable, "taken")
 	port := w.create("port", fixtures.NodePorts(nodePort))
