@@ -27,18 +27,41 @@ func likelyCauses(listener balancer.Listener, healthCheckNodePort int) string {
 	if listener.ProxyProtocol && check.Protocol == balancer.HTTP && check.Port != listener.NodePort {
 		causes = append(causes, "the check carries the PROXY header, which that port does not expect")
 	}
-	switch {
-	case check.Port == healthCheckNodePort:
-		causes = append(causes, "kube-proxy or its replacement does not serve the healthCheckNodePort")
-	case check.Port == balancer.KubeProxyPort:
-		causes = append(causes, "kube-proxy serves that port only on 127.0.0.1, as on k3s without --kube-proxy-arg=healthz-bind-address=0.0.0.0",
-			"Cilium has no kubeProxyReplacementHealthzBindAddr")
-	case check.Protocol == balancer.HTTP && check.HTTP.Host == "":
-		causes = append(causes, "the answer is not the one that the check expects, perhaps for want of a Host header (robotlb/lb-check-host)")
-	case check.Protocol == balancer.HTTP:
+	faults := SetupFaultsOf(listener, healthCheckNodePort)
+	causes = append(causes, faults.Connection, faults.Answer)
+	if check.Protocol == balancer.HTTP && check.Port != healthCheckNodePort && check.Port != balancer.KubeProxyPort {
 		causes = append(causes, "the answer is not the one that the check expects")
 	}
-	return strings.Join(causes, "; ")
+	return strings.Join(slicex.Without(causes, func(cause string) bool { return cause == "" }), "; ")
+}
+
+// SetupFaults are the known ways in which a cluster's set-up breaks a health check. Each is a clause with its fix, or empty.
+type SetupFaults struct {
+	// Connection is why the check gets no connection, and Answer why it gets the wrong answer.
+	Connection, Answer string
+	// Hidden is why the nodePort may refuse while the check passes.
+	Hidden string
+}
+
+// SetupFaultsOf chooses by the port and the request of a listener's check.
+func SetupFaultsOf(listener balancer.Listener, healthCheckNodePort int) SetupFaults {
+	const nftables = "kube-proxy in nftables mode opens nodePorts only on the node's primary address (add the target's with --nodeport-addresses)"
+	var faults SetupFaults
+	check := listener.Check
+	switch check.Port {
+	case healthCheckNodePort:
+		return SetupFaults{Connection: "a firewall that lists single nodePorts lacks the healthCheckNodePort (add it); " +
+			"kube-proxy's replacement, such as an older kube-router, does not serve it (upgrade that); " + nftables}
+	case balancer.KubeProxyPort:
+		return SetupFaults{Hidden: nftables, Connection: "kube-proxy serves that port only on 127.0.0.1, as on k3s (set --kube-proxy-arg=healthz-bind-address=0.0.0.0); " +
+			"Cilium does not serve it (set kubeProxyReplacementHealthzBindAddr)"}
+	case listener.NodePort:
+		faults.Connection = nftables
+	}
+	if check.Protocol == balancer.HTTP && check.HTTP.Host == "" {
+		faults.Answer = "the check has no Host header, which Envoy and Istio refuse (set robotlb/lb-check-host, or check over TCP)"
+	}
+	return faults
 }
 
 func describeSources(b *balancer.Balancer, targets []balancer.Target) string {

@@ -10,7 +10,7 @@ import (
 )
 
 func TestExplainCheck(t *testing.T) {
-	const firewall, vSwitch, proxy, kubeProxy, answer = "firewall", "vSwitch", "PROXY header", "kube-proxy", "the answer is not"
+	const firewall, vSwitch, proxy, kubeProxy, answer = "firewall", "vSwitch", "PROXY header", "healthCheckNodePort", "the answer is not"
 	b := &balancer.Balancer{IPv4: balancer.PublicAddress{IP: addr("192.0.2.9")}, IPv6: balancer.PublicAddress{IP: addr("2001:db8::9")}, PrivateIP: addr("10.0.0.9")}
 	type targets = []balancer.Target
 	public, private, ipv6 := balancer.Target{IP: addr("198.51.100.1")}, balancer.Target{IP: addr("10.1.0.1")}, balancer.Target{IP: addr("2001:db8:1::1")}
@@ -46,6 +46,29 @@ func TestExplainCheck(t *testing.T) {
 		}
 		if !strings.Contains(got, c.says) || !strings.Contains(got, firewall) || !strings.Contains(got, "no Pod is ready") || !slices.Equal(causes, c.causes) {
 			t.Errorf("%s: want %q and the causes %q in: %s", name, c.says, c.causes, got)
+		}
+	}
+}
+
+func TestExplainCheckNamesTheSetUpThatBreaksEachCheck(t *testing.T) {
+	const list, k3s, host, nftables = "lists single nodePorts", "healthz-bind-address=0.0.0.0", "robotlb/lb-check-host", "--nodeport-addresses"
+	check := func(protocol balancer.Protocol, port int, host string) balancer.HealthCheck {
+		return balancer.HealthCheck{Protocol: protocol, Port: port, HTTP: balancer.HTTPCheck{Host: host}}
+	}
+	for name, c := range map[string]struct {
+		check balancer.HealthCheck
+		want  []string
+	}{
+		"healthCheckNodePort":  {check(balancer.HTTP, healthCheckNodePort, ""), []string{list, nftables}},
+		"kube-proxy's port":    {check(balancer.HTTP, balancer.KubeProxyPort, ""), []string{k3s}},
+		"nodePort":             {check(balancer.TCP, 30443, ""), []string{nftables}},
+		"nodePort, no host":    {check(balancer.HTTP, 30443, ""), []string{host, nftables}},
+		"Istio's port":         {check(balancer.HTTP, 15021, ""), []string{host}},
+		"Istio's, with a host": {check(balancer.HTTP, 15021, "example.com"), nil},
+	} {
+		text := plan.ExplainCheck(&balancer.Balancer{}, balancer.Listener{NodePort: 30443, Check: c.check}, nil, healthCheckNodePort)
+		if got := slices.DeleteFunc([]string{list, k3s, host, nftables}, func(cause string) bool { return !strings.Contains(text, cause) }); !slices.Equal(got, c.want) {
+			t.Errorf("%s: want %q in: %s", name, c.want, text)
 		}
 	}
 }

@@ -30,7 +30,8 @@ func (s *Summary) addHealth(state desired.State, result lbsync.Result) {
 		s.Health = new(notice.New(notice.HealthUnknown, "Hetzner has not finished checking the targets of port %s.", ports(report.Undecided)))
 	case len(report.Failures) > 0:
 		s.Health = new(notice.New(notice.SomeTargetsUnhealthy,
-			"Every port has a healthy target, but the health check fails on %s. `robotlb status --unhealthy` shows Hetzner's reasons.", notice.List(failing(report))))
+			"Every port has a healthy target, but the health check fails on %s. `robotlb status --unhealthy` shows Hetzner's reasons. %s",
+			notice.List(failing(report)), explainFailures(report, b, slices.MinFunc(report.Failures, byPort).Port, state.Spec.HealthCheckNodePort)))
 	default:
 		s.Health = new(notice.New(notice.TargetsHealthy, "Every port has a healthy target."))
 	}
@@ -40,20 +41,31 @@ func explainsMissingTargets(n notice.Notice) bool {
 	return n.Reason == notice.NoTargets || n.Reason == notice.TargetRefused
 }
 
-func noHealthyTargets(report balancer.HealthReport, b *balancer.Balancer, healthCheckNodePort int) notice.Notice {
-	listener := report.Down[0]
+func byPort(a, b balancer.CheckFailure) int { return cmp.Compare(a.Port, b.Port) }
+
+// explainFailures returns "" if no check of the port fails.
+func explainFailures(report balancer.HealthReport, b *balancer.Balancer, port, healthCheckNodePort int) string {
 	var targets []balancer.Target
 	for _, failure := range report.Failures {
-		if failure.Port == listener.Port {
+		if failure.Port == port {
 			targets = append(targets, failure.Target)
 		}
 	}
-	why := "The balancer has no target that could serve it."
+	listener, open := balancer.OnPort(b.Listeners, port)
+	if !open || len(targets) == 0 {
+		return ""
+	}
+	return plan.ExplainCheck(b, listener, targets, healthCheckNodePort)
+}
+
+func noHealthyTargets(report balancer.HealthReport, b *balancer.Balancer, healthCheckNodePort int) notice.Notice {
+	why := explainFailures(report, b, report.Down[0].Port, healthCheckNodePort)
 	switch {
-	case len(targets) > 0:
-		why = plan.ExplainCheck(b, listener, targets, healthCheckNodePort)
+	case why != "":
 	case report.Counts.Idle > 0:
 		why = "Each target's node has no ready endpoint, or is being drained. Check the Service's Pods."
+	default:
+		why = "The balancer has no target that could serve it."
 	}
 	return notice.New(notice.NoHealthyTargets, "No target is healthy for port %s, so its clients get no answer. %s", ports(report.Down), why)
 }

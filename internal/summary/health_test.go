@@ -33,6 +33,7 @@ func TestHealthCondition(t *testing.T) {
 		"healthy":   {reason: notice.TargetsHealthy, says: "Every port"},
 		"unchecked": {report: balancer.HealthReport{Undecided: []balancer.Listener{https, http}}, reason: notice.HealthUnknown, says: "port 80, 443."},
 		"some fail": {report: balancer.HealthReport{Failures: failures}, reason: notice.SomeTargetsUnhealthy, says: "fails on 203.0.113.9, node."},
+		"and why":   {report: balancer.HealthReport{Failures: failures}, reason: notice.SomeTargetsUnhealthy, says: "--nodeport-addresses"},
 		"all fail":  {balancer.HealthReport{Down: down, Failures: failures[:1]}, noTargets, notice.NoHealthyTargets, "TCP port 30080", true},
 		"all idle":  {balancer.HealthReport{Down: down, Counts: balancer.HealthCounts{Idle: 1}}, nil, notice.NoHealthyTargets, "Check the Service's Pods", true},
 		"no target": {balancer.HealthReport{Down: down}, nil, notice.NoHealthyTargets, "has no target", true},

@@ -111,7 +111,7 @@ func (t *tracer) fixes(f *failing) []string {
 	default:
 		fixes = []string{t.firewallFix(f), t.routeFix(f), t.listeningFix(f)}
 		if f.listener.Check.Protocol == balancer.HTTP {
-			fixes = append(fixes, checkProxyFix(f.listener), mtuFix(f.targets))
+			fixes = append(fixes, checkProxyFix(f.listener), t.hostFix(f), mtuFix(f.targets))
 		}
 	}
 	return applicable(fixes)
@@ -128,14 +128,30 @@ func (t *tracer) answerFixes(f *failing) []string {
 		return []string{fmt.Sprintf("Answer: make %s return the text %s, or change robotlb/lb-check-response.", check.HTTP.Path, notice.Quote(check.HTTP.Response))}
 	case f.httpStatus == http.StatusServiceUnavailable && t.checksKubeProxy(f):
 		return []string{"kube-proxy: it sees no ready endpoint on the node, or is unhealthy itself. Unless a Pod has just started, read its log there."}
+	case f.httpStatus == http.StatusServiceUnavailable && check.Port == balancer.KubeProxyPort:
+		return []string{"kube-proxy: it is unhealthy, or the node is being deleted. Read its log there."}
 	}
 	fixes := []string{fmt.Sprintf("Answer: the check expects status %s from %s. Fix the Pods, or set robotlb/lb-check-path, robotlb/lb-check-host or robotlb/lb-check-status-codes.",
 		strings.Join(check.HTTP.StatusCodes, " or "), check.HTTP.Path)}
-	// A web server answers 400 to a PROXY header that it does not expect.
-	if f.httpStatus == http.StatusBadRequest {
-		return slices.Insert(fixes, 0, checkProxyFix(f.listener))
+	switch f.httpStatus {
+	case http.StatusBadRequest:
+		// A web server also answers this to a PROXY header that it does not expect.
+		return slices.Insert(fixes, 0, checkProxyFix(f.listener), t.hostFix(f))
+	case http.StatusUpgradeRequired:
+		return slices.Insert(fixes, 0, t.hostFix(f))
 	}
 	return fixes
+}
+
+func (t *tracer) setupFaults(l balancer.Listener) plan.SetupFaults {
+	return plan.SetupFaultsOf(l, int(t.Service.Spec.HealthCheckNodePort))
+}
+
+func (t *tracer) hostFix(f *failing) string {
+	if fault := t.setupFaults(f.listener).Answer; fault != "" {
+		return "Host: " + fault + "."
+	}
+	return ""
 }
 
 func (t *tracer) checksKubeProxy(f *failing) bool {
@@ -190,13 +206,19 @@ func (t *tracer) forwardingFix(f *failing) string {
 }
 
 func (t *tracer) listeningFix(f *failing) string {
-	port := f.listener.Check.Port
+	port, known := f.listener.Check.Port, ""
+	if fault := t.setupFaults(f.listener).Connection; fault != "" {
+		known = " Likely causes: " + fault + "."
+	}
 	if t.checksKubeProxy(f) {
-		return fmt.Sprintf("kube-proxy: check that it, or its replacement, runs on the node and serves the healthCheckNodePort %d on the target's address.", port)
+		return fmt.Sprintf("kube-proxy: check that it, or its replacement, runs on the node and serves the healthCheckNodePort %d on the target's address.%s", port, known)
+	}
+	if port == balancer.KubeProxyPort {
+		return fmt.Sprintf("kube-proxy: check that it, or its replacement, serves port %d on the target's address.%s", port, known)
 	}
 	for _, own := range t.Service.Spec.Ports {
 		if int(own.NodePort) == port && isTCP(own) {
-			return fmt.Sprintf("Pods: check that they listen on the targetPort %s, and that kube-proxy or its replacement serves nodePorts on the target's address.", &own.TargetPort)
+			return fmt.Sprintf("Pods: check that they listen on the targetPort %s, and that kube-proxy or its replacement serves nodePorts on the target's address.%s", &own.TargetPort, known)
 		}
 	}
 	return fmt.Sprintf("Check port: %d is no nodePort of the Service, so something on the node itself must listen there. Start that, or change robotlb/lb-check-port.", port)
@@ -233,7 +255,9 @@ func proxyFix(on bool, ports []int) string {
 // noteUnchecked lists the faults that leave a health check passing.
 func (t *tracer) noteUnchecked() {
 	var withProxy, withoutProxy, unchecked []int
+	var hidden string
 	for _, l := range t.listeners {
+		hidden = cmp.Or(hidden, t.setupFaults(l).Hidden)
 		if l.ProxyProtocol {
 			withProxy = append(withProxy, l.Port)
 		} else {
@@ -247,6 +271,9 @@ func (t *tracer) noteUnchecked() {
 	if len(unchecked) > 0 {
 		fixes = append(fixes, fmt.Sprintf("Firewall: traffic goes to %s of the nodes, and the health check to another. Allow both from %s.",
 			describePorts(unchecked), t.describeSources(t.Balancer.Targets)))
+	}
+	if hidden != "" {
+		fixes = append(fixes, "kube-proxy: the check passes even where the nodePort refuses, and "+hidden+".")
 	}
 	t.add(Note, Unchecked, "Every listener has a healthy target. If clients fail all the same, look at what a health check does not show.", applicable(fixes)...)
 }

@@ -154,16 +154,21 @@ func TestFixesFollowHetznersReason(t *testing.T) {
 		{nil, "layer4_timeout", 0, "Firewall, Pod network", "allow TCP from " + address + " to port 30080"},
 		{[]edit{local}, "layer4_timeout", 0, "Firewall, Pod network", "keeps the balancer's address from the Pods"},
 		{nil, "layer4_no_connection", 0, "Pods, Firewall", "targetPort 8080"},
+		{nil, "layer4_no_connection", 0, "Pods, Firewall", "--nodeport-addresses"},
+		{[]edit{local, httpCheck(healthCheckNodePort)}, "layer4_no_connection", 0, "kube-proxy, Firewall", "kube-router"},
+		{[]edit{httpCheck(balancer.KubeProxyPort)}, "layer4_no_connection", 0, "kube-proxy, Firewall", "healthz-bind-address=0.0.0.0"},
+		{[]edit{httpCheck(balancer.KubeProxyPort)}, "unexpected_http_status", 503, "kube-proxy", "being deleted"},
+		{[]edit{httpCheck(15021)}, "unexpected_http_status", 426, "Host, Answer", "Envoy"},
 		{[]edit{otherPort}, "layer4_no_connection", 0, "Check port, Firewall", "8081 is no nodePort"},
 		{[]edit{inNetwork, httpCheck(nodePort)}, "layer7_timeout", 0, "MTU, PROXY protocol, Pods", "sends no header on port 80"},
 		{[]edit{local, httpCheck(healthCheckNodePort)}, "layer7_timeout", 0, "kube-proxy", "serves the healthCheckNodePort 32000"},
-		{[]edit{httpCheck(nodePort), proxy}, "unexpected_http_status", 400, "PROXY protocol, Answer", "sends the header on port 80"},
+		{[]edit{httpCheck(nodePort), proxy}, "unexpected_http_status", 400, "PROXY protocol, Host, Answer", "sends the header on port 80"},
 		{[]edit{httpCheck(nodePort), proxy}, "unexpected_http_status", 404, "Answer", "answers with HTTP status 404"},
 		{[]edit{httpCheck(nodePort)}, "unexpected_http_content", 0, "Answer", `the text "ok"`},
 		{[]edit{local, httpCheck(healthCheckNodePort)}, "unexpected_http_status", 503, "kube-proxy", "sees no ready endpoint"},
 		{[]edit{local, httpCheck(healthCheckNodePort), proxy}, "unexpected_http_status", 400, "PROXY protocol, Answer", "may carry the header"},
 		{[]edit{inNetwork}, "unspecified", 0, "Firewall, Route, Pods", "no known reason"},
-		{[]edit{inNetwork, httpCheck(nodePort)}, "unspecified", 0, "Firewall, Route, Pods, PROXY protocol, MTU", "ip route get 10.0.0.2"},
+		{[]edit{inNetwork, httpCheck(nodePort)}, "unspecified", 0, "Firewall, Route, Pods, PROXY protocol, Host, MTU", "ip route get 10.0.0.2"},
 	} {
 		t.Run(c.reason+" "+c.fixes, func(t *testing.T) {
 			path := trace(append(c.edits, health(balancer.Unhealthy, c.reason, c.httpStatus))...)
@@ -177,6 +182,10 @@ func TestFixesFollowHetznersReason(t *testing.T) {
 			want(t, "fixes", topics, strings.Split(c.fixes, ", ")...)
 		})
 	}
+}
+
+func TestAPassingCheckOfKubeProxyDoesNotVouchForTheNodePort(t *testing.T) {
+	wantFindings(t, trace(httpCheck(balancer.KubeProxyPort)), "--nodeport-addresses", nothingBroken)
 }
 
 func TestFindings(t *testing.T) {
