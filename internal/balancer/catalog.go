@@ -41,6 +41,9 @@ const largestTargetLimit = 150
 // Largest reports whether Hetzner has no larger type to advise.
 func (t Type) Largest() bool { return t.MaxTargets >= largestTargetLimit }
 
+// PublishedListeners holds the types' limits of listeners, for a check that cannot read them from Hetzner.
+var PublishedListeners = map[string]int{"lb11": 5, "lb21": 15, "lb31": 30, AutoType: 30}
+
 // Location is a Hetzner site.
 type Location struct {
 	ID   int64

@@ -122,15 +122,22 @@ func Names(nodes []Node) []string { return slicex.Map(nodes, func(n Node) string
 
 // NoAddress returns the warning, if any, about nodes that have no address for the balancer to use.
 func NoAddress(lacking, remaining []Node, inNetwork bool, families string) []notice.Notice {
-	nodes := Names(Required(lacking))
-	if len(nodes) == 0 {
+	return LeftOut(lacking, remaining, func(names string) string {
+		if inNetwork {
+			return fmt.Sprintf("no InternalIP of the Service's family %s on %s. Give the kubelet the node's vSwitch address as --node-ip", families, names)
+		}
+		return fmt.Sprintf("no ExternalIP or public InternalIP of the Service's family %s on %s. Without a network the balancer needs one: "+
+			"give it to the nodes, or set robotlb/lb-network to use their private InternalIPs", families, names)
+	})
+}
+
+// LeftOut returns the warning, if any, about nodes that cannot be targets. It passes their names to explain.
+func LeftOut(nodes, remaining []Node, explain func(names string) string) []notice.Notice {
+	names := Names(Required(nodes))
+	if len(names) == 0 {
 		return nil
 	}
-	why := fmt.Sprintf("no ExternalIP or public InternalIP of the Service's family %s on %s. Without a network the balancer needs one: "+
-		"give it to the nodes, or set robotlb/lb-network to use their private InternalIPs", families, notice.List(nodes))
-	if inNetwork {
-		why = fmt.Sprintf("no InternalIP of the Service's family %s on %s. Give the kubelet the node's vSwitch address as --node-ip", families, notice.List(nodes))
-	}
+	why := explain(notice.List(names))
 	if len(Required(remaining)) == 0 {
 		return []notice.Notice{NoTargets(why)}
 	}

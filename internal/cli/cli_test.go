@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -37,6 +38,32 @@ func TestOffline(t *testing.T) {
 		})
 	}
 	execute(t.Context(), nil, "", "plan", "--offline").expect(t, exitError, "name them with -f")
+}
+
+func TestOfflineWarnsOfWhatOnlyTheClusterCanSettle(t *testing.T) {
+	offline := func(annotations string, ports int, args ...string) result {
+		var list []string
+		for i := range ports {
+			list = append(list, fmt.Sprintf("{name: p%d, port: %[1]d}", 80+i))
+		}
+		manifest := webManifest(annotations, "type: LoadBalancer, ports: ["+strings.Join(list, ", ")+"]")
+		return execute(t.Context(), nil, manifest, append([]string{"plan", "--offline", "-f", "-"}, args...)...)
+	}
+	const private = `robotlb/lb-public-interface: "false"`
+	offline(private, 1).expect(t, exitOK, "1 valid, 1 warning", "ROBOTLB_DEFAULT_NETWORK")
+	offline(private+", robotlb/lb-private-ip: 10.0.0.5", 1).expect(t, exitOK, "1 valid, 1 warning")
+	offline(private, 1, "--default-network=robots").expect(t, exitOK).lacks(t, "warning")
+	offline(private+", robotlb/lb-network: none", 1).expect(t, exitError, "error ConflictingSettings")
+
+	offline("", 5).expect(t, exitOK).lacks(t, "warning")
+	offline("", 6).expect(t, exitOK, "warning TooManyPorts", "lb11", "robotlb/balancer-type")
+	offline("robotlb/balancer-type: lb21", 15).expect(t, exitOK).lacks(t, "warning")
+	offline("robotlb/balancer-type: lb99", 16).expect(t, exitOK).lacks(t, "warning")
+	offline("robotlb/balancer-type: auto", 31).expect(t, exitOK, "warning TooManyPorts", "second Service")
+	// Another member may give the type.
+	offline("robotlb/shared-balancer: edge", 6).expect(t, exitOK).lacks(t, "warning")
+
+	offline("metallb.io/allow-shared-ip: edge", 1).expect(t, exitOK, "warning ForeignAnnotation", "robotlb/shared-balancer")
 }
 
 func TestHelp(t *testing.T) {

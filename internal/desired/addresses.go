@@ -15,16 +15,20 @@ import (
 func (b *builder) withTargets(chosen []*corev1.Node, standby map[*corev1.Node]bool) []balancer.Node {
 	inNetwork := b.privateTargets()
 	nodes := make([]balancer.Node, 0, len(chosen))
-	var lacking []balancer.Node
+	var lacking, overIPv4 []balancer.Node
 	for _, source := range chosen {
 		// On a shared balancer, only package resolve knows which kind of address is needed.
-		if node := b.node(source, standby[source]); b.shares() || node.MayHaveTarget(inNetwork) {
+		switch node := b.node(source, standby[source]); {
+		case b.shares() || node.MayHaveTarget(inNetwork):
 			nodes = append(nodes, node)
-		} else {
+		case b.needsIPv4(source):
+			overIPv4 = append(overIPv4, node)
+		default:
 			lacking = append(lacking, node)
 		}
 	}
-	b.lacksAddresses = len(lacking) > 0
+	b.lacksAddresses = len(lacking)+len(overIPv4) > 0
+	b.Warnings = append(b.Warnings, balancer.LeftOut(overIPv4, nodes, func(names string) string { return "no IPv6 target for " + names + ", because " + addIPv4 })...)
 	b.Warnings = append(b.Warnings, balancer.NoAddress(lacking, nodes, inNetwork, fmt.Sprint(b.families()))...)
 	return nodes
 }

@@ -177,25 +177,6 @@ func withoutAddress(id owner.Identity) owner.Identity {
 	return id
 }
 
-// Check validates a Service by itself, for when there is no cluster to ask for nodes. It takes the
-// Service for a new one, and leaves privacy and the policy to resolve.Offline.
-func (s Settings) Check(service *corev1.Service) State {
-	state := State{Role: s.Role(service)}
-	if state.Role == Serve {
-		input := s.modeInput(service)
-		m := input.decide(nil)
-		state.Group = m.Placement.On
-		b := s.newBuilder(service, Topology{}, m, state.Group)
-		b.checkPlacement(input.Sharing, m.Placement)
-		state.Spec = b.spec()
-		state.Report, state.Err = b.Report, b.problem
-		if pause := s.pause(service, state, Topology{}); pause != nil {
-			state.Warnings = append(state.Warnings, notice.From(pause))
-		}
-	}
-	return state
-}
-
 // builderFor returns the builder of a state's spec, and settles the state's mode.
 func (s Settings) builderFor(state *State, service *corev1.Service, topology Topology) *builder {
 	b := s.newBuilder(service, topology, state.mode, state.Group)
@@ -213,6 +194,10 @@ func (s Settings) builderFor(state *State, service *corev1.Service, topology Top
 func (s Settings) serve(state *State, service *corev1.Service, topology Topology) {
 	b := s.builderFor(state, service, topology)
 	spec := b.spec()
+	if err := b.checkFamily(topology.Nodes); err != nil {
+		b.invalidate(balancer.PartTargets, err)
+		spec.Problem, spec.Kept.Invalid = b.problem, b.invalid
+	}
 	// Another member's sync can open a port for a Service that has no finalizer yet.
 	holdsPort := func(shared *balancer.Balancer) bool { return owner.HasMember(shared, s.Cluster, KeyOf(service)) }
 	if b.problem != nil && !s.wasServed(service) && !slices.ContainsFunc(topology.Balancers, holdsPort) {

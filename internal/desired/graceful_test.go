@@ -140,7 +140,7 @@ var standbyCases = map[string]struct {
 	"Local":                        {[]edit{local(on("a"), terminating("b"))}, "a b+terminating c+noPod+standby", "", nil},
 	"a ready Pod comes first":      {[]edit{abrupt, local(terminating("a"), on("a"), on("b"), terminating("b"))}, "a b", "c+noPod", nil},
 	"a Pod that is not ready":      {[]edit{graceful, local(on("a"), unready("b", new(false), nil))}, "a b+noPod+standby c+noPod+standby", "", nil},
-	"no Pod at all":                {[]edit{graceful, local()}, "a+noPod+standby b+noPod+standby c+noPod+standby", "", []string{"NoTargets", "none of 3 candidates has a ready endpoint"}},
+	"no Pod at all":                {[]edit{graceful, local()}, "a+noPod+standby b+noPod+standby c+noPod+standby", "", []string{"NoTargets", "has no ready Pod"}},
 	"an endpoint names no node":    {[]edit{graceful, local(on("a"), discoveryv1.Endpoint{})}, "a b c", "", nil},
 	"PROXY protocol":               {[]edit{graceful, onA, annotated("lb-proxy-mode=true")}, "a b+noPod+standby c+noPod+standby", "", nil},
 	"a check of another nodePort":  {[]edit{graceful, onA, annotated("lb-check-port=https")}, "a b+noPod+standby c+noPod+standby", "", nil},

@@ -11,6 +11,7 @@ import (
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
+	"robotlb/internal/notice"
 )
 
 // AutoscalerTaint marks a node that the cluster autoscaler is about to delete.
@@ -20,7 +21,7 @@ const AutoscalerTaint = "ToBeDeletedByClusterAutoscaler"
 type filter struct {
 	exclusion Exclusion
 	keeps     func(*corev1.Node) bool
-	// explain says why the filter rejected all of the given number of nodes.
+	// explain says why the filter rejected all of the given number of nodes. The filter by endpoints has a warning of its own.
 	explain func(nodes int) string
 	// standby says that a rejected node is on standby.
 	standby bool
@@ -45,7 +46,11 @@ func (b *builder) nodes(topology Topology) []balancer.Node {
 			}
 			return false
 		})
-		if before > 0 && len(chosen) == len(standby) {
+		switch {
+		case before == 0 || len(chosen) > len(standby):
+		case f.exclusion == ExcludedWithoutEndpoint:
+			b.warnOfNoPod(slices.ContainsFunc(topology.Nodes, f.keeps))
+		default:
 			b.noTargets(f.explain(before))
 		}
 	}
@@ -82,6 +87,15 @@ func hasNode(sorted []balancer.Node, name string) bool {
 
 func (b *builder) noTargets(why string) {
 	b.Warnings = append(b.Warnings, balancer.NoTargets(why))
+}
+
+// warnOfNoPod does not blame the nodes, which may well be targets.
+func (b *builder) warnOfNoPod(readyElsewhere bool) {
+	cause, fix := "The Service has no ready Pod", "Check its Pods and its selector."
+	if readyElsewhere {
+		cause, fix = "The Service's ready Pods are all on nodes that may not be targets", "Move the Pods, or check robotlb/node-selector."
+	}
+	b.Warn(notice.NoTargets, "%s, so under externalTrafficPolicy: Local no node can serve it. %s Targets that the balancer has are kept.", cause, fix)
 }
 
 func (b *builder) filters(nodes []*corev1.Node) []filter {
@@ -131,10 +145,7 @@ func (b *builder) policyFilter() filter {
 		return filter{
 			exclusion: ExcludedWithoutEndpoint,
 			keeps:     func(node *corev1.Node) bool { return b.endpointsOn(node) != balancer.NoEndpoints },
-			explain: func(nodes int) string {
-				return fmt.Sprintf("externalTrafficPolicy is Local, and none of %d candidates has a ready endpoint. Check the Service's Pods", nodes)
-			},
-			standby: b.standby,
+			standby:   b.standby,
 		}
 	}
 	// Not-ready nodes stay targets: removing a target cuts its connections, and the

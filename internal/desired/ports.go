@@ -78,6 +78,7 @@ func (b *builder) port(servicePort corev1.ServicePort) Port {
 		Check: check,
 	}.Normalized()}
 	port.Kept.Unset = b.unsetParts(v, port)
+	b.warnOfMismatch(servicePort, port.Listener)
 	if v.Protocol != balancer.HTTPS {
 		return port
 	}

@@ -111,6 +111,8 @@ func (e *Error) Explain() notice.Notice {
 		reason, fix = notice.TokenRefused, "Give robotlb a Read & Write API token of the right project, in ROBOTLB_HCLOUD_TOKEN or the file of ROBOTLB_HCLOUD_TOKEN_FILE."
 	case e.Code == "resource_limit_exceeded":
 		reason, fix = notice.QuotaExceeded, cmp.Or(e.limitFix, "Ask Hetzner for a higher limit.")
+	case e.Kind == TargetRefused:
+		fix = "To fix that: " + e.TargetFix + "."
 	case e.Kind == Stuck:
 		reason, fix = notice.ActionStuck, "robotlb reads the balancer again and continues. If it stays locked, contact Hetzner's support."
 	case e.Kind == Failed:
@@ -154,7 +156,7 @@ var targetFixes = map[string]string{
 	"ip_not_owned":                        "a public target must be a Robot server of the account that owns the project",
 	"ip_not_in_vswitch_subnet":            "give the node an address in the network's vSwitch subnet",
 	"network_has_no_vswitch_subnet":       "add a subnet of type vswitch to the network",
-	"cloud_resource_ip_not_allowed":       "a cloud server can be a target only in its own project, and for a Service that has IPv4",
+	"cloud_resource_ip_not_allowed":       "a cloud server can be a target only in its own project, and only for a Service with IPv4 in its ipFamilies",
 	"resolve_cloud_private_targets_error": "attach the cloud server to the balancer's network",
 	"resolve_cloud_public_targets_error":  "give the cloud server a public IPv4 address, or use a network",
 	"missing_ipv4":                        "give the cloud server a public IPv4 address, or use a network",

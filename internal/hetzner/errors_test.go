@@ -83,3 +83,10 @@ func TestHugeAnswerIsRefusedAtTheLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusedTargetIsExplainedWithItsOwnFix(t *testing.T) {
+	failure := hetzner.Error{Kind: hetzner.TargetRefused, Code: "invalid_input", Message: "server 7 not found", TargetFix: "check the project"}
+	if got := failure.Explain().Message; !strings.Contains(got, failure.Message) || !strings.Contains(got, failure.TargetFix) {
+		t.Errorf("got %q", got)
+	}
+}

@@ -1,7 +1,6 @@
 package lbsync
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -206,7 +205,7 @@ func (r *run) notePlan() {
 func (r *run) outcome() (Phase, error) {
 	a := r.service.attempt
 	if err := a.failure(r.plan); err != nil {
-		return Failed, cmp.Or(r.plan.Problem, err)
+		return Failed, withProblem(r.plan.Problem, err)
 	}
 	// Nothing would watch for a late write once the Service is released, or while it backs off.
 	unwatched := r.plan.Problem != nil || r.request.State.Role == desired.Release && !r.plan.Leave
@@ -218,6 +217,15 @@ func (r *run) outcome() (Phase, error) {
 		return Failed, r.plan.Problem
 	}
 	return Synced, nil
+}
+
+// withProblem reports a failed step under the reason of a broken setting, if there is one. Correcting that may not help the step.
+func withProblem(problem, failure error) error {
+	if problem == nil {
+		return failure
+	}
+	first := notice.From(problem)
+	return notice.Stop(first.Reason, "%s %s", first.Message, notice.From(failure).Message)
 }
 
 func (r *run) awaitsLateWrite() bool { return r.owner.balancer.late.pendingFor(r.request.State.Key) }

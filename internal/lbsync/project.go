@@ -31,7 +31,7 @@ func (p *project) learnFrom(w *write, failure *hetzner.Error) {
 	case isAdd && failure == nil:
 		p.refusals.accept(plan.RouteTo(add.Target, w.balancer.Network))
 	case isAdd && failure.Kind == hetzner.TargetRefused:
-		p.refusals.refuse(plan.RouteTo(add.Target, w.balancer.Network), failure)
+		p.refusals.refuse(plan.RouteTo(add.Target, w.balancer.Network), failure, w.balancer.ID)
 		p.inlineTargets.unlearn(failure.Code)
 	case failure != nil && failure.Late && failure.MayBeDueToTargets():
 		p.inlineTargets.learn(w.Step, failure, p.Clock.Now())

@@ -3,12 +3,16 @@ package lbsync
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"k8s.io/utils/clock"
 
+	"robotlb/internal/balancer"
 	"robotlb/internal/hetzner"
 	"robotlb/internal/plan"
 	"robotlb/internal/slicex"
@@ -58,7 +62,7 @@ func (r *refusals) reasons() map[plan.Route]string {
 	return reasons
 }
 
-func (r *refusals) refuse(route plan.Route, failure *hetzner.Error) {
+func (r *refusals) refuse(route plan.Route, failure *hetzner.Error, balancerID int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := r.clock.Now()
@@ -67,13 +71,29 @@ func (r *refusals) refuse(route plan.Route, failure *hetzner.Error) {
 		known = &refusal{since: now}
 		r.known[route] = known
 	}
-	// Hetzner's own message names the address. Without it, nodes with the same cause share one warning.
-	known.why = fmt.Sprintf("Hetzner answers %s; %s", failure.Code, failure.TargetFix)
+	known.why = fmt.Sprintf(`Hetzner answers "%s" (%s); %s`, generalize(failure.Message, route.Target, balancerID), failure.Code, failure.TargetFix)
 	known.code, known.late, known.wanted = failure.Code, failure.Late, now
 	if !seen {
 		r.noteTry(known, now)
 	}
 }
+
+// generalize takes the target and the balancer out of Hetzner's message. Nodes with the same cause
+// then share one warning, and a Service is not told of the balancer that tried the target first.
+func generalize(message string, target balancer.Target, balancerID int64) string {
+	if target.IP.IsValid() {
+		message = strings.ReplaceAll(message, target.IP.String(), "<address>")
+	}
+	return numbers.ReplaceAllStringFunc(message, func(text string) string {
+		if id, _ := strconv.ParseInt(text, 10, 64); id != 0 && (id == target.Server || id == balancerID) {
+			return "<ID>"
+		}
+		return text
+	})
+}
+
+// numbers matches an address as a whole, so that no part of one passes for an ID.
+var numbers = regexp.MustCompile(`\b\d+([./]\d+)*\b`)
 
 func (r *refusals) noteTry(known *refusal, now time.Time) {
 	gap := probeInterval

@@ -177,7 +177,7 @@ func TestIdleNodesAreNotUnhealthy(t *testing.T) {
 	web.runsOn()
 	w.wait(resync + time.Minute)
 	web.wantTargets(public(1, 2, 3, 4))
-	web.wantCondition(notice.NoTargets, "ready endpoint")
+	web.wantCondition(notice.NoTargets, "no ready Pod")
 	web.wantHealth(notice.NoHealthyTargets, "Check the Service's Pods")
 	web.wantTargetMetric(map[string]float64{"idle": 4})
 	w.wantIdleCost()

@@ -134,7 +134,7 @@ func TestTargetsStayWhenTheLastNodeOrEndpointGoes(t *testing.T) {
 
 	ingress.runsOn()
 	ingress.wantTargets(public(2))
-	ingress.wantCondition(notice.NoTargets, "endpoint")
+	ingress.wantCondition(notice.NoTargets, "no ready Pod")
 
 	w.deleteNode(1)
 	w.deleteNode(2)
@@ -343,7 +343,7 @@ func TestRefusedNodeAffectsNothingElseAndIsAskedForAgain(t *testing.T) {
 			web := w.create("web")
 			web.wantTargets(ips(2, 3))
 			web.wantIngress(web.address())
-			web.wantCondition(notice.TargetRefused, nodeName(1), string(code))
+			web.wantCondition(notice.TargetRefused, nodeName(1), string(code), "IP <address> cannot be a target")
 
 			tries := w.requests(func() { w.advance(2 * time.Minute) }, onAddTarget)
 			equal(t, "seconds between tries", secondsBetween(tries), []float64{30, 30, 30})
