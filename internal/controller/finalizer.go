@@ -17,7 +17,7 @@ func isReadyForWrites(service *corev1.Service, state desired.State) bool {
 		return true
 	}
 	stored := desired.ReadStored(service)
-	if !hasFinalizer(service) || stored.ForbidsRetain != state.ForbidsRetain {
+	if !hasFinalizer(service) || stored.ForbidsRetain != state.ForbidsRetain || stored.RetainRefused != state.RetainRefused {
 		return false
 	}
 	if state.AsHCCM() {
@@ -51,7 +51,7 @@ func (r *Reconciler) ensureFinalizer(ctx context.Context, service *liveService, 
 	}
 	now := r.Clock.Now()
 	err := service.patchStatus(ctx, func(service *corev1.Service) {
-		setForbidsRetain(service, state.ForbidsRetain, now)
+		setForbidsRetain(service, state, now)
 		if state.AsHCCM() {
 			return
 		}

@@ -46,8 +46,11 @@ func (r *Reconciler) retryDenied(namespace string) {
 	}
 }
 
-func setForbidsRetain(service *corev1.Service, forbids bool, now time.Time) {
-	setWhile(service, forbids, now, metav1.Condition{
+func setForbidsRetain(service *corev1.Service, state desired.State, now time.Time) {
+	setWhile(service, state.ForbidsRetain && !state.RetainRefused, now, metav1.Condition{
+		Type: desired.DeletionCondition, Reason: "Policy", Message: "The balancer is deleted with the Service, as is the rule in this namespace. This needs no action.",
+	})
+	setWhile(service, state.RetainRefused, now, metav1.Condition{
 		Type:   desired.NoRetainCondition,
 		Reason: "Policy", Message: "The policy for this namespace does not allow retaining the balancer. It is deleted with the Service regardless of the annotations, unless it already has delete protection.",
 	})

@@ -147,7 +147,7 @@ func (s Settings) stateFor(service *corev1.Service, topology Topology, input mod
 	state.Served, state.Consent = s.ServedSign(service), consentOf(service, input.AllowAddressChange)
 	state.mode = input.decide(topology.Balancers)
 	state.Identity, state.Group = input.identityAs(state.mode.AsHCCM), input.groupIn(state.mode.Placement)
-	state.ForbidsRetain = s.forbidsRetain(service, state.mode)
+	state.ForbidsRetain, state.RetainRefused = s.forbidsRetain(service, state.mode)
 	if input.forOther {
 		// The Service's address is that of the first balancer.
 		state.Identity = withoutAddress(state.Identity)

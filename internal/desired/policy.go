@@ -41,12 +41,16 @@ func (b *builder) keepAllSettings() {
 	}
 }
 
-// forbidsRetain returns whether the Service is to have NoRetainCondition.
-func (s Settings) forbidsRetain(service *corev1.Service, m mode) bool {
-	if s.limits.Unknown {
-		return ReadStored(service).ForbidsRetain
+// forbidsRetain returns the Service's next Stored.ForbidsRetain and Stored.RetainRefused.
+func (s Settings) forbidsRetain(service *corev1.Service, m mode) (forbids, refused bool) {
+	if !s.limits.Unknown && !s.limits.NoRetain {
+		return false, false
 	}
-	return s.limits.NoRetain && (ReadStored(service).ForbidsRetain || !asksToRetain(service, s.defaultsFor(m)))
+	stored, asks := ReadStored(service), asksToRetain(service, s.defaultsFor(m))
+	if s.limits.Unknown {
+		return stored.ForbidsRetain, stored.RetainRefused
+	}
+	return stored.ForbidsRetain || !asks, stored.RetainRefused || stored.ForbidsRetain && asks
 }
 
 // asksToRetain goes by the release, which reads more annotations as "retain" than the parser does.

@@ -36,8 +36,8 @@ type State struct {
 	// Spec and Publishing are set for Serve, unless Err is.
 	Spec       Spec
 	Publishing Publishing
-	// ForbidsRetain says whether the Service is to have NoRetainCondition.
-	ForbidsRetain bool
+	// ForbidsRetain and RetainRefused are what the Service's status is to store under those names.
+	ForbidsRetain, RetainRefused bool
 	// Release is set for Release.
 	Release Departure
 	// Report is valid even with Err.

@@ -20,6 +20,7 @@ const (
 	WritePendingCondition = "robotlb/WritePending"
 	HCCMCondition         = "robotlb/ReplacesHCCM"
 	NoRetainCondition     = "robotlb/RetainForbidden"
+	DeletionCondition     = "robotlb/DeletedWithService"
 	ConsentCondition      = "robotlb/AwaitsConsent"
 	PrivateCondition      = "robotlb/Private"
 	FailedCheckCondition  = "robotlb/HealthCheckRejected"
@@ -30,7 +31,7 @@ const (
 // ConditionTypes lists all of robotlb's conditions.
 var ConditionTypes = []string{
 	ConditionType, HealthCondition, WritePendingCondition, HCCMCondition, NoRetainCondition, ConsentCondition, PrivateCondition, FailedCheckCondition, FormerCondition,
-	ExternalCondition,
+	ExternalCondition, DeletionCondition,
 }
 
 // OutlastsIgnore reports whether a condition stays under robotlb/ignore, because nothing in Hetzner could bring it back.
@@ -53,9 +54,12 @@ type Stored struct {
 	Takeover Takeover
 	// WritePending is WritePendingCondition: a request to Hetzner, perhaps of an earlier process, may still take effect.
 	WritePending bool
-	// ForbidsRetain is NoRetainCondition: the Service has been served under a rule with retain: false, and did not ask
+	// ForbidsRetain is DeletionCondition or NoRetainCondition: the Service has been served under a rule with retain: false, and did not ask
 	// to retain its balancer then. Without it, such a wish is older than the rule, and the address must not be lost.
 	ForbidsRetain bool
+	// RetainRefused is NoRetainCondition, which takes the place of DeletionCondition once the Service asks to retain.
+	// Earlier releases wrote it whether or not the Service had asked.
+	RetainRefused bool
 	// AwaitsConsent is ConsentCondition: the Service has been seen without robotlb/allow-address-change while the cluster's
 	// balancers are missing. Only then does that annotation count, so that one left from a move does not.
 	AwaitsConsent bool
@@ -101,8 +105,10 @@ func ReadStored(service *corev1.Service) Stored {
 			}
 		case WritePendingCondition:
 			stored.WritePending = holds
+		case DeletionCondition:
+			stored.ForbidsRetain = stored.ForbidsRetain || holds
 		case NoRetainCondition:
-			stored.ForbidsRetain = holds
+			stored.ForbidsRetain, stored.RetainRefused = stored.ForbidsRetain || holds, holds
 		case ConsentCondition:
 			stored.AwaitsConsent = holds
 		case PrivateCondition:

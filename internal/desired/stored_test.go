@@ -25,7 +25,8 @@ func TestEachConditionIsReadIntoItsField(t *testing.T) {
 		{"robotlb/ReplacesHCCM", yes, desired.Stored{Takeover: desired.TakenOver}},
 		{"robotlb/WritePending", yes, desired.Stored{WritePending: true}},
 		{"robotlb/WritePending", no, desired.Stored{}},
-		{"robotlb/RetainForbidden", yes, desired.Stored{ForbidsRetain: true}},
+		{"robotlb/RetainForbidden", yes, desired.Stored{ForbidsRetain: true, RetainRefused: true}},
+		{"robotlb/DeletedWithService", yes, desired.Stored{ForbidsRetain: true}},
 		{"robotlb/AwaitsConsent", yes, desired.Stored{AwaitsConsent: true}},
 		{"robotlb/Private", yes, desired.Stored{WasPrivate: true}},
 	} {

@@ -302,6 +302,7 @@ func (w *world) checkFollowsWhileDenied(s serviceModel, b hetznersim.Balancer) {
 
 // mayNotRetain reports whether the Service was told that its wish to retain came too late for the rule.
 func (w *world) mayNotRetain(s *corev1.Service) bool {
-	return s.Namespace == tenant && meta.IsStatusConditionTrue(s.Status.Conditions, "robotlb/RetainForbidden") &&
+	told := meta.IsStatusConditionTrue(s.Status.Conditions, "robotlb/RetainForbidden") || meta.IsStatusConditionTrue(s.Status.Conditions, "robotlb/DeletedWithService")
+	return s.Namespace == tenant && told &&
 		slices.ContainsFunc(w.operator.current.rules, func(l rule) bool { return l.limited&retention != 0 })
 }
