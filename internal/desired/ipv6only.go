@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"robotlb/internal/balancer"
 	"robotlb/internal/notice"
 )
 
@@ -22,7 +23,8 @@ func (b *builder) needsIPv4(source *corev1.Node) bool {
 
 // checkFamily refuses a Service that no node can serve wherever its Pods run, since its balancer would be billed for nothing.
 func (b *builder) checkFamily(nodes []*corev1.Node) error {
-	if b.problem != nil || !b.onlyIPv6() {
+	// A broken setting may be the one that chooses the nodes or their addresses.
+	if b.invalid.Has(balancer.PartTargets|balancer.PartNetwork|balancer.PartTargetAddresses) || !b.onlyIPv6() {
 		return nil
 	}
 	candidates := slices.Clone(nodes)

@@ -20,8 +20,8 @@ func TestAdviceOnAnotherControllersAnnotationCostsNoRequest(t *testing.T) {
 
 func TestAdviceOnAListenerThatContradictsItsPort(t *testing.T) {
 	w := start(t)
-	web := w.create("web", fixtures.Annotations("lb-protocol", "http"), func(s *corev1.Service) { s.Spec.Ports[0].AppProtocol = new("https") })
-	web.wantEvent(notice.ProtocolMismatch, "robotlb/lb-protocol.80: tcp")
+	web := w.create("web", fixtures.Ports(443), fixtures.Annotations("lb-protocol", "http"), func(s *corev1.Service) { s.Spec.Ports[0].AppProtocol = new("https") })
+	web.wantEvent(notice.ProtocolMismatch, "robotlb/lb-protocol.443: tcp")
 	web.wantReady()
 }
 
