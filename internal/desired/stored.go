@@ -105,10 +105,8 @@ func ReadStored(service *corev1.Service) Stored {
 			}
 		case WritePendingCondition:
 			stored.WritePending = holds
-		case DeletionCondition:
-			stored.ForbidsRetain = stored.ForbidsRetain || holds
-		case NoRetainCondition:
-			stored.ForbidsRetain, stored.RetainRefused = stored.ForbidsRetain || holds, holds
+		case DeletionCondition, NoRetainCondition:
+			stored.readRetention(condition.Type, holds)
 		case ConsentCondition:
 			stored.AwaitsConsent = holds
 		case PrivateCondition:
@@ -125,6 +123,12 @@ func ReadStored(service *corev1.Service) Stored {
 		stored.HasConditions = stored.HasConditions || !OutlastsIgnore(condition.Type) || !annotation.Ignores(service.Annotations)
 	}
 	return stored
+}
+
+func (s *Stored) readRetention(conditionType string, holds bool) {
+	if s.ForbidsRetain = s.ForbidsRetain || holds; conditionType == NoRetainCondition {
+		s.RetainRefused = holds
+	}
 }
 
 // Reported reports whether robotlb has said anything about the Service. Until then, its address is somebody else's work.
