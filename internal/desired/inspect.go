@@ -28,6 +28,8 @@ const (
 type InspectedNode struct {
 	balancer.Node
 	Exclusion Exclusion
+	// NeedsIPv4 says that only the Service's family keeps it from having a target.
+	NeedsIPv4 bool
 }
 
 // Inspection keeps what a State leaves out, for explaining a Service to a user.
@@ -59,7 +61,7 @@ func (s Settings) Inspect(service *corev1.Service, topology Topology) Inspection
 	}
 	for _, node := range topology.Nodes {
 		rejections := slicex.Without(filters, func(f filter) bool { return f.keeps(node) })
-		inspected := InspectedNode{Node: b.node(node, slices.ContainsFunc(rejections, func(f filter) bool { return f.standby }))}
+		inspected := InspectedNode{Node: b.node(node, slices.ContainsFunc(rejections, func(f filter) bool { return f.standby })), NeedsIPv4: b.needsIPv4(node)}
 		if len(rejections) > 0 {
 			inspected.Exclusion = slices.MinFunc(rejections, func(a, b filter) int { return cmp.Compare(a.exclusion, b.exclusion) }).exclusion
 			if inspected.Leaving {

@@ -3,7 +3,10 @@ package diagnosis
 import (
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
@@ -20,5 +23,12 @@ func TestABlockedAddressMattersOnlyWhileItIsPublic(t *testing.T) {
 		if slices.ContainsFunc(findings, func(f Finding) bool { return f.Code == AddressBlocked }) != public {
 			t.Errorf("with public %t, got %+v", public, findings)
 		}
+	}
+}
+
+func TestACloudNodeOfAnIPv6OnlyServiceIsNotBlamed(t *testing.T) {
+	path := trace(node(3, func(n *corev1.Node) { n.Spec.ProviderID = "hcloud://3" }), service(func(s *corev1.Service) { s.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol} }))
+	if cause := path.Nodes[2].NotTarget; cause == nil || !strings.Contains(cause.Message, "ipFamilies") {
+		t.Errorf("got %+v", cause)
 	}
 }

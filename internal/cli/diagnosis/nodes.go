@@ -63,7 +63,7 @@ func (t *tracer) traceNodes(endpoints map[string]Endpoints) {
 		}
 		if len(targets) == 0 {
 			if !t.BalancerUnseen {
-				row.NotTarget = new(t.whyNotTarget(node, t.inspection.Nodes[i].Exclusion))
+				row.NotTarget = new(t.whyNotTarget(node, t.inspection.Nodes[i]))
 			}
 			t.Nodes = append(t.Nodes, row)
 		}
@@ -135,16 +135,14 @@ func (t *tracer) result(target balancer.Target, port int, reported balancer.Heal
 	return Result{Port: port, Status: balancer.UnknownHealth}
 }
 
-func (t *tracer) whyNotTarget(node balancer.Node, exclusion desired.Exclusion) Cause {
+func (t *tracer) whyNotTarget(node balancer.Node, inspected desired.InspectedNode) Cause {
 	switch hasAddress := len(node.Candidates(t.inspection.PrivateTargets)) > 0; {
 	case t.Group.Guests && t.Balancer != nil && (t.inspection.OwnersTargets || node.Server() != 0):
 		return Cause{NotAdded, "the balancer's owner has not added it"}
-	case exclusion != desired.NotExcluded:
-		return exclusions[exclusion]
-	case !hasAddress && t.inspection.PrivateTargets:
-		return Cause{NoAddress, "it has no InternalIP that the balancer can use"}
+	case inspected.Exclusion != desired.NotExcluded:
+		return exclusions[inspected.Exclusion]
 	case !hasAddress:
-		return Cause{NoAddress, "it has no public address that the balancer can use"}
+		return Cause{NoAddress, t.whyNoAddress(inspected)}
 	case node.NotReady:
 		return Cause{NodeNotReady, "it is not Ready"}
 	case t.Balancer == nil:
@@ -158,6 +156,16 @@ func (t *tracer) whyNotTarget(node balancer.Node, exclusion desired.Exclusion) C
 		return Cause{NotAdded, "the operator has not added it; see the error " + string(t.problem())}
 	}
 	return Cause{NotAdded, "the operator has not added it yet"}
+}
+
+func (t *tracer) whyNoAddress(node desired.InspectedNode) string {
+	switch {
+	case node.NeedsIPv4:
+		return "the balancer reaches it only over IPv4, which the Service's ipFamilies lack"
+	case t.inspection.PrivateTargets:
+		return "it has no InternalIP that the balancer can use"
+	}
+	return "it has no public address that the balancer can use"
 }
 
 // warns includes the operator's last report, since Hetzner refuses some things only when they are tried.
