@@ -23,9 +23,7 @@ func release(in input, departure desired.Departure) (r resolution) {
 	if b == nil && departure.MayOwnCertificates {
 		removeCertificates(in, &r, record)
 	}
-	if held, _ := in.Identity.HeldHandOver(in.Project.Balancers, in.Identity.Ports); held != nil && !in.IsShared() {
-		r.Warn(notice.ChangeHeldBack, "Balancer %s is labelled for the Service, but nothing shows that a controller made it, so it is left as it is, and still billed. If nobody needs it, delete it.", held)
-	}
+	warnOfHeldHandOver(in, &r)
 	if b == nil || in.IsOutside() {
 		return r
 	}
@@ -54,6 +52,13 @@ func release(in input, departure desired.Departure) (r resolution) {
 		}
 	}
 	return r
+}
+
+// warnOfHeldHandOver is the last word on such a balancer, which is not among the orphans either.
+func warnOfHeldHandOver(in input, r *resolution) {
+	if held, _ := in.Identity.HeldHandOver(in.Project.Balancers, in.Identity.Ports); held != nil && !in.IsShared() {
+		r.Warn(notice.ChangeHeldBack, "Balancer %s is labelled for the Service, but nothing shows that a controller made it, so it is left as it is, and still billed. If nobody needs it, delete it.", held)
+	}
 }
 
 func leftBehind(in input, departure desired.Departure, reads *plan.Reads) sharing.Departure {
