@@ -54,13 +54,17 @@ func asLabelled(b *balancer.Balancer) metrics.Balancer {
 	return metrics.Balancer{Balancer: b, Service: owner.LabelledFor(b), Shared: owner.GroupOf(b).String()}
 }
 
-// billed adds the balancers that serve nobody to those in use, so that the prices add up to the cluster's bill.
+// billed adds the cluster's other balancers, such as a retained one or an ignored Service's, to those in use, so
+// that the prices add up to the cluster's bill.
 func (r *Reconciler) billed(all []*balancer.Balancer, leftovers owner.Leftovers) []metrics.Balancer {
 	billed := r.inUse(all)
+	others := slicex.Filter(all, func(b *balancer.Balancer) bool { return owner.InCluster(b, r.Settings.Cluster) && !owner.HandedOver(b) })
 	for _, left := range slices.Concat(leftovers.Retained, leftovers.Orphans) {
-		// A Service that has just been deleted is tracked for a moment longer.
-		if !slices.ContainsFunc(billed, func(b metrics.Balancer) bool { return b.ID == left.ID }) {
-			billed = append(billed, asLabelled(left.Balancer))
+		others = append(others, left.Balancer)
+	}
+	for _, other := range others {
+		if !slices.ContainsFunc(billed, func(b metrics.Balancer) bool { return b.ID == other.ID }) {
+			billed = append(billed, asLabelled(other))
 		}
 	}
 	stale := r.Traffic.IsStale(r.Hetzner.Cached().ReadAt)

@@ -68,6 +68,14 @@ func TestEachBilledBalancerCountsOnce(t *testing.T) {
 	equal(t, "requests in an hour for three balancers in use", len(w.requests(func() { w.advance(time.Hour) }, onMetrics)), 3*12)
 }
 
+func TestAnIgnoredServicesBalancerIsStillBilled(t *testing.T) {
+	w := start(t, withTrafficMetrics)
+	w.create("web").edit(fixtures.Annotations("ignore", "true"))
+	w.wait(resync)
+	equal(t, "price", w.series(monthlyPrice, w.namespace, "web"), []float64{7.49})
+	equal(t, "requests for its metrics", len(w.requests(func() { w.advance(2 * resync) }, onMetrics)), 0)
+}
+
 func TestAServiceThatMovesHasBothBalancersCounted(t *testing.T) {
 	w := start(t)
 	w.members(1)
