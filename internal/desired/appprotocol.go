@@ -2,9 +2,11 @@ package desired
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"robotlb/internal/annotation"
 	"robotlb/internal/balancer"
@@ -28,7 +30,7 @@ var appProtocols = map[string]podProtocol{
 }
 
 // expectedOn returns what a port says that its Pods expect, or "", and the field that says so.
-func expectedOn(port corev1.ServicePort) (expected podProtocol, field string) {
+func expectedOn(port corev1.ServicePort, all []corev1.ServicePort) (expected podProtocol, field string) {
 	target := port.TargetPort.String()
 	if port.AppProtocol == nil {
 		if target != "https" {
@@ -38,7 +40,10 @@ func expectedOn(port corev1.ServicePort) (expected podProtocol, field string) {
 	}
 	expected = appProtocols[strings.TrimPrefix(strings.ToLower(*port.AppProtocol), "kubernetes.io/")]
 	// Charts such as ingress-nginx's leave appProtocol as it is when port 443 is pointed at the plain port.
-	if expected == overTLS && (target == "http" || target == "80") {
+	isPlain := func(other corev1.ServicePort) bool {
+		return other.TargetPort == port.TargetPort && strings.EqualFold(ptr.Deref(other.AppProtocol, ""), "http")
+	}
+	if expected == overTLS && (target == "http" || target == "80" || slices.ContainsFunc(all, isPlain)) {
 		return "", ""
 	}
 	return expected, fmt.Sprint("appProtocol ", notice.Quote(*port.AppProtocol))
@@ -47,7 +52,7 @@ func expectedOn(port corev1.ServicePort) (expected podProtocol, field string) {
 // warnOfMismatch is for a listener or a health check that sends plain HTTP to Pods that expect something else.
 // It changes nothing, because the port's fields are only hints.
 func (b *builder) warnOfMismatch(servicePort corev1.ServicePort, l balancer.Listener) {
-	expected, field := expectedOn(servicePort)
+	expected, field := expectedOn(servicePort, b.service.Spec.Ports)
 	v := b.portValues[l.Port]
 	switch {
 	case expected == "" || b.unreadable:

@@ -36,6 +36,9 @@ func TestAListenerThatContradictsItsPortWarns(t *testing.T) {
 		})
 	}
 	http, https := annotated("lb-protocol.443=http"), annotated("lb-protocol.443=https", "lb-certificates=shop")
+	plainOn8080 := spec(func(s *corev1.ServiceSpec) {
+		s.Ports[0].TargetPort, s.Ports[0].AppProtocol = intstr.FromInt32(8080), new("http")
+	})
 	const mismatch, passThrough = "ProtocolMismatch", "robotlb/lb-protocol.443: tcp"
 	for name, c := range map[string]struct {
 		edits []edit
@@ -54,6 +57,8 @@ func TestAListenerThatContradictsItsPortWarns(t *testing.T) {
 		"passed through":         {[]edit{port("https", "8443")}, nil},
 		"terminated":             {[]edit{https, port("http", "https")}, nil},
 		"pointed at the plain":   {[]edit{https, port("https", "http")}, nil},
+		"shared with the plain":  {[]edit{https, port("https", "8080"), plainOn8080}, nil},
+		"beside the plain":       {[]edit{https, port("https", "8443"), plainOn8080}, []string{mismatch}},
 		"an unknown appProtocol": {[]edit{https, port("example.com/custom", "8443")}, nil},
 		"nothing declared":       {[]edit{https, port("", "443")}, nil},
 	} {
