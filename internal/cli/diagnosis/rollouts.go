@@ -70,8 +70,9 @@ func (w Workload) IsBehind(service *corev1.Service) bool {
 
 var sleepCommand = regexp.MustCompile(`\bsleep (\d+)`)
 
-// preStopSleep returns the seconds that the containers with the Service's ports wait. If none declares such a port, any container counts.
-func (w Workload) preStopSleep(service *corev1.Service) int {
+// preStopSleep returns the seconds that the containers with the Service's ports wait, and whether one has a hook of
+// another kind than sleep. If none declares such a port, any container counts.
+func (w Workload) preStopSleep(service *corev1.Service) (longest int, otherHook bool) {
 	containers := slicex.Filter(w.pod.Spec.Containers, func(c corev1.Container) bool {
 		return slices.ContainsFunc(c.Ports, func(own corev1.ContainerPort) bool {
 			return slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
@@ -82,16 +83,16 @@ func (w Workload) preStopSleep(service *corev1.Service) int {
 	if len(containers) == 0 {
 		containers = w.pod.Spec.Containers
 	}
-	longest := 0
 	for _, c := range containers {
 		hook := ptr.Deref(ptr.Deref(c.Lifecycle, corev1.Lifecycle{}).PreStop, corev1.LifecycleHandler{})
+		otherHook = otherHook || hook.Exec != nil || hook.HTTPGet != nil
 		longest = max(longest, int(ptr.Deref(hook.Sleep, corev1.SleepAction{}).Seconds))
 		if match := sleepCommand.FindStringSubmatch(strings.Join(ptr.Deref(hook.Exec, corev1.ExecAction{}).Command, " ")); match != nil {
 			seconds, _ := strconv.Atoi(match[1])
 			longest = max(longest, seconds)
 		}
 	}
-	return longest
+	return longest, otherHook
 }
 
 // adviseOnRollouts says what a rollout or a drain will lose requests for. Without listeners, only a delay that is missing counts, and not a short one.
@@ -124,12 +125,20 @@ func adviseOnRollouts(service *corev1.Service, listeners []balancer.Listener, wo
 			add(NoMinReadySeconds, fmt.Sprintf("%s has %s, so a rollout stops old Pods before the new ones' nodes pass the health check, and loses requests.",
 				w.name, tooShort(w.minReadySeconds, "minReadySeconds")), fmt.Sprintf("Set minReadySeconds: %d.", delay))
 		}
-		if sleep := w.preStopSleep(service); sleep <= checkTime {
+		if sleep, otherHook := w.preStopSleep(service); sleep <= checkTime {
 			add(NoPreStopSleep, fmt.Sprintf("%s has %s. Unless its Pods go on serving after SIGTERM, a rollout loses the requests that still reach them.",
-				w.name, tooShort(sleep, "preStop sleep")), fmt.Sprintf("Set lifecycle.preStop.sleep.seconds: %d on the container, within its terminationGracePeriodSeconds.", delay))
+				w.name, tooShort(sleep, "preStop sleep")), sleepFix(delay, otherHook))
 		}
 	}
 	return findings
+}
+
+// sleepFix keeps a hook such as ingress-nginx's, since a container can have only one.
+func sleepFix(seconds int, otherHook bool) string {
+	if otherHook {
+		return fmt.Sprintf("Make the container's preStop hook sleep %d s before anything else, within its terminationGracePeriodSeconds.", seconds)
+	}
+	return fmt.Sprintf("Set lifecycle.preStop.sleep.seconds: %d on the container, within its terminationGracePeriodSeconds.", seconds)
 }
 
 const twoReplicas = "Run two replicas on different nodes, with a PodDisruptionBudget."

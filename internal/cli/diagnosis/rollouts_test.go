@@ -35,6 +35,7 @@ func preStop(command ...string) func(*appsv1.DeploymentSpec) {
 func TestRolloutAdvice(t *testing.T) {
 	type spec = appsv1.DeploymentSpec
 	one, atOnce := func(s *spec) { s.Replicas = new(int32(1)) }, func(s *spec) { s.MinReadySeconds = 0 }
+	noHook := func(s *spec) { s.Template.Spec.Containers[0].Lifecycle = nil }
 	quick := []balancer.Listener{{Check: balancer.HealthCheck{Interval: 3, Retries: 2, Timeout: 2}}}
 	slow := []balancer.Listener{{Check: balancer.HealthCheck{Interval: 15, Retries: 3, Timeout: 10}}}
 	for name, c := range map[string]struct {
@@ -47,7 +48,7 @@ func TestRolloutAdvice(t *testing.T) {
 		"the manual's":        {false, quick, []Workload{safeDeployment()}, nil},
 		"a sleep in a shell":  {false, quick, []Workload{safeDeployment(preStop("sh", "-c", "sleep 10 && /wait-shutdown"))}, nil},
 		"a sleep as argument": {false, quick, []Workload{safeDeployment(preStop("/bin/sleep", "15"))}, nil},
-		"another hook":        {false, quick, []Workload{safeDeployment(preStop("/wait-shutdown"))}, []string{"no-prestop-sleep Deployment web has no preStop sleep"}},
+		"another hook":        {false, quick, []Workload{safeDeployment(preStop("/wait-shutdown"))}, []string{"Make the container's preStop hook sleep 10 s before"}},
 		"a short sleep":       {false, quick, []Workload{safeDeployment(preStop("sleep", "5"))}, []string{"a preStop sleep of only 5 s"}},
 		"only a sidecar sleeps": {false, quick, []Workload{safeDeployment(func(s *spec) {
 			s.Template.Spec.Containers = append(s.Template.Spec.Containers, corev1.Container{Ports: []corev1.ContainerPort{{ContainerPort: 8080}}})
@@ -56,7 +57,7 @@ func TestRolloutAdvice(t *testing.T) {
 		"a slow check":                    {false, slow, []Workload{safeDeployment()}, []string{"Set minReadySeconds: 57.", "sleep.seconds: 57"}},
 		"an unseen check":                 {false, nil, []Workload{safeDeployment(atOnce, preStop("sleep", "5"))}, []string{"no minReadySeconds"}},
 		"Cluster waits for no check":      {true, slow, []Workload{safeDeployment(atOnce)}, nil},
-		"Cluster needs a sleep":           {true, slow, []Workload{safeDeployment(preStop())}, []string{"sleep.seconds: 10"}},
+		"Cluster needs a sleep":           {true, slow, []Workload{safeDeployment(noHook)}, []string{"sleep.seconds: 10"}},
 		"one replica":                     {false, quick, []Workload{safeDeployment(one)}, []string{"one-replica Deployment web has one replica. A rollout starts the new Pod first"}},
 		"one replica of each of two":      {false, quick, []Workload{safeDeployment(one), safeDeployment(one)}, nil},
 		"one replica that is unavailable": {false, quick, []Workload{safeDeployment(one, func(s *spec) { s.Strategy.RollingUpdate.MaxUnavailable = new(intstr.FromInt32(1)) })}, []string{"stops first"}},
