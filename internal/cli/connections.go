@@ -20,6 +20,8 @@ type connectionsReport struct {
 	// Shared says that they include those of other Services, since Hetzner does not count by listener.
 	Shared  bool              `json:"shared"`
 	Samples []balancer.Sample `json:"samples"`
+
+	read time.Time
 }
 
 func (s *session) readConnections(ctx context.Context, o preview.Outcome) (*connectionsReport, error) {
@@ -30,7 +32,7 @@ func (s *session) readConnections(ctx context.Context, o preview.Outcome) (*conn
 	if err != nil {
 		return nil, explainRead(err)
 	}
-	return &connectionsReport{o.Balancer.Type.MaxConnections, !o.Group.IsZero(), orEmpty(all[balancer.OpenConnections])}, nil
+	return &connectionsReport{o.Balancer.Type.MaxConnections, !o.Group.IsZero(), orEmpty(all[balancer.OpenConnections]), time.Now()}, nil
 }
 
 // String scales the plot to the peak, and leaves a gap for a step without a sample.
@@ -50,7 +52,11 @@ func (c *connectionsReport) String() string {
 		}
 		plot = append(plot, bars[int(math.Round(max(sample.Value, 0)/max(peak, 1)*float64(len(bars)-1)))])
 	}
-	text := fmt.Sprintf("%s %.0f now, at most %.0f in the last hour, limit %d", string(plot), c.Samples[len(c.Samples)-1].Value, peak, c.Limit)
+	current := "no recent sample"
+	if last := c.Samples[len(c.Samples)-1]; c.read.Sub(last.Time) <= 3*plotStep {
+		current = fmt.Sprintf("%.0f now", last.Value)
+	}
+	text := fmt.Sprintf("%s %s, at most %.0f in the last hour, limit %d", string(plot), current, peak, c.Limit)
 	if c.Shared {
 		text += "; for the whole balancer"
 	}

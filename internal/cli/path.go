@@ -111,10 +111,10 @@ func (a *app) statusOfService(ctx context.Context, f statusFlags, arguments []st
 func (s *session) tracePath(ctx context.Context, service *corev1.Service) *pathReport {
 	key, r := client.ObjectKeyFromObject(service), &pathReport{Unseen: []unseen{}}
 	in := diagnosis.Input{Settings: s.settings}
-	if !s.settings.IsReported(service) {
+	if !s.settings.IsReported(service) && !isReportedOn(service) {
 		in.Outcome = preview.Check(preview.Settings{Cluster: s.settings}, []preview.Subject{{Service: service}})[0]
 		r.Service = ownStatus(in.Outcome, balancer.Project{})
-	} else if predicted, project, err := s.predictOne(ctx, key); r.sees(partBalancer, err) {
+	} else if predicted, project, err := s.predictOne(ctx, service); r.sees(partBalancer, err) {
 		in, r.Service = predicted, ownStatus(predicted.Outcome, project)
 	} else {
 		in, r.Service = s.asReported(ctx, service, r)
@@ -143,10 +143,14 @@ func ownStatus(o preview.Outcome, project balancer.Project) serviceStatus {
 }
 
 // predictOne plans for the whole namespace, so that the result is the one that status -n shows. The project has the types.
-func (s *session) predictOne(ctx context.Context, key types.NamespacedName) (in diagnosis.Input, project balancer.Project, err error) {
+func (s *session) predictOne(ctx context.Context, service *corev1.Service) (in diagnosis.Input, project balancer.Project, err error) {
 	if err := s.connectToProject(ctx); err != nil {
 		return in, project, err
 	}
+	if !s.settings.IsReported(service) {
+		return in, project, errors.New("this command's class settings are not those of the operator that reports on the Service")
+	}
+	key := client.ObjectKeyFromObject(service)
 	subjects, err := s.liveSubjects(ctx, key.Namespace)
 	if err != nil {
 		return in, project, err

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -37,7 +39,7 @@ func (w *world) dropToken() { w.env = slices.Delete(w.env, 1, 2) }
 
 func TestOneServiceWithoutHetzner(t *testing.T) {
 	w := newWorld(t)
-	w.addService("web")
+	nodePort := w.addService("web").Spec.Ports[0].NodePort
 	w.addEndpoint("web", "robot-1")
 	w.addService("typo", fixtures.Annotations("lb-retries", "many"))
 	w.operate()
@@ -45,7 +47,7 @@ func TestOneServiceWithoutHetzner(t *testing.T) {
 	wantReported := func(why string) {
 		t.Helper()
 		w.run("status", "shop/web", "--detailed-exitcode").columns().expect(t, exitOK, "shop/web: Ready", "Published "+address, "Endpoints 1 ready",
-			"80/TCP ? 3", "robot-1 ? 1 ready ?", "The state is what the operator last reported.", "Not seen: the balancer, because ", why).lacks(t, "broken", "not a target")
+			fmt.Sprint("80/TCP ? ", nodePort), "robot-1 ? 1 ready ?", "The state is what the operator last reported.", "Not seen: the balancer, because ", why).lacks(t, "broken", "not a target")
 		w.run("status", "shop/typo", "--detailed-exitcode").expect(t, exitBroken, "error InvalidAnnotation: ", "broken: The Service has no address.", "Fix the error InvalidAnnotation.")
 	}
 
@@ -64,7 +66,7 @@ func TestOneServiceWithoutHetzner(t *testing.T) {
 	w.addService("unnoticed")
 	w.run("status", "shop/unnoticed").expect(t, exitOK, ": Pending", "robotlb has reported nothing on it", "check that the operator runs")
 	w.addService("ignored", fixtures.Annotations("ignore", "true"))
-	w.run("status", "shop/ignored", "--detailed-exitcode").expect(t, exitOK, ": Ignored", "It has robotlb/ignore")
+	w.run("status", "shop/ignored", "--detailed-exitcode").expect(t, exitOK, ": Ignored", "It has robotlb/ignore").lacks(t, "last reported")
 	w.run("status").expect(t, exitError, "ROBOTLB_HCLOUD_TOKEN (--hcloud-token) is not set")
 }
 
@@ -72,7 +74,8 @@ func TestOneServiceAsATenant(t *testing.T) {
 	w := newWorld(t)
 	shared, class := fixtures.Annotations("shared-balancer", "edge"), fixtures.Class("example.com/lb")
 	w.addService("web", shared, class, fixtures.Annotations("lb-retires", "2"), func(s *corev1.Service) { s.Spec.Selector = map[string]string{"app": "web"} })
-	w.addService("www", shared, class)
+	w.addService("www", shared, class, fixtures.Annotations("lb-retires", "2", "lb-timout", "2"))
+	w.addService("typo", class, fixtures.Annotations("lb-retries", "many"))
 	w.addEndpoint("web", "robot-1")
 	w.addEndpoint("www", "robot-1")
 	w.addWorkload("web")
@@ -81,13 +84,17 @@ func TestOneServiceAsATenant(t *testing.T) {
 	w.operate()
 	w.env = w.env[:2]
 
+	w.run("status", "shop/typo").expect(t, exitOK, "error InvalidAnnotation: ", "class settings are not those of the operator")
+
 	// The token does not help, since only the cluster's ID tells which balancer is the Service's.
 	w.asTenant("viewer", []string{"get", "list"}, "services", "endpointslices", "events", "deployments", "statefulsets", "daemonsets")
 	w.run("status", "shop/web", "--detailed-exitcode").expect(t, exitOK, "shop/web: Ready", "warning UnknownAnnotation: ", "s ago)",
 		"Deployment web has one replica", "Deployment web has no preStop sleep",
 		"Not seen: the balancer, because you lack the RBAC permission to get namespaces/kube-system.",
 		"Not seen: the nodes, because you lack the RBAC permission to list nodes.").lacks(t, "Deployment other", "the workload", "the events")
-	w.run("status", "shop/www", "--detailed-exitcode").expect(t, exitBroken, "shop/www: PortTaken", "broken: The operator reports PortTaken")
+	w.run("status", "shop/www", "--detailed-exitcode").expect(t, exitBroken, "shop/www: PortTaken", "broken: The operator reports PortTaken", "lb-retires", "lb-timout")
+	// It has no finalizer, so only its condition shows that the class is the operator's.
+	w.run("status", "shop/typo", "--detailed-exitcode").expect(t, exitBroken, "error InvalidAnnotation: ").lacks(t, "does not serve")
 
 	w.asTenant("getter", []string{"get"}, "services")
 	w.run("status", "shop/web", "--detailed-exitcode").expect(t, exitOK, "shop/web: Ready", "Not seen: the endpoints", "Not seen: the events", "Not seen: the workload").
@@ -138,6 +145,14 @@ func TestConnectionsOfTheLastHour(t *testing.T) {
 		return 70
 	}})
 	w.run("status", "shop/web").expect(t, exitOK, "Connections  ████████████████████▅▅▅▅▅▅▅▅▅▅ 40 now, at most 70 in the last hour, limit 10000\n")
+
+	w.sim.SetTraffic(b.ID, hetznersim.Traffic{At: func(_ string, at time.Time) float64 {
+		if time.Since(at) < 19*time.Minute {
+			return math.NaN()
+		}
+		return 70
+	}})
+	w.run("status", "shop/web").expect(t, exitOK, "█ no recent sample, at most 70").lacks(t, "70 now")
 
 	w.sim.SetRemaining(1000)
 	w.run("status", "shop/web").expect(t, exitOK, "shop/web: Ready", "Not seen: the connections, because no more than half")

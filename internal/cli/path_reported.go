@@ -18,6 +18,11 @@ import (
 	"robotlb/internal/notice"
 )
 
+// isReportedOn reports whether an operator serves the Service, whatever this command's settings say. One that has failed from the start has no finalizer.
+func isReportedOn(service *corev1.Service) bool {
+	return service.Spec.Type == corev1.ServiceTypeLoadBalancer && desired.ReadStored(service).Reported()
+}
+
 // asReported describes a Service from its conditions and events, for when its balancer cannot be read.
 func (s *session) asReported(ctx context.Context, service *corev1.Service, r *pathReport) (diagnosis.Input, serviceStatus) {
 	in, stored := diagnosis.Input{Settings: s.settings, BalancerUnseen: true}, desired.ReadStored(service)
@@ -67,21 +72,23 @@ func reportedState(o preview.Outcome, stored desired.Stored) state {
 	return statePending
 }
 
-// recentWarnings returns the last event of each reason, with its age, since it may no longer hold. It leaves
-// out what a condition says better, or shows to be over.
+// recentWarnings returns the events with their age, since they may no longer hold. It leaves out repeats,
+// and what a condition says better or shows to be over.
 func recentWarnings(events []corev1.Event, stored desired.Stored, now time.Time) []notice.Notice {
 	lastSeen := func(event corev1.Event) time.Time {
 		return cmp.Or(event.Series, &corev1.EventSeries{LastObservedTime: event.EventTime}).LastObservedTime.Time
 	}
 	slices.SortStableFunc(events, func(a, b corev1.Event) int { return lastSeen(b).Compare(lastSeen(a)) })
 	covered := map[notice.Reason]bool{stored.Ready.Reason: true, notice.SyncLoadBalancerFailed: true, notice.NoHealthyTargets: true}
+	said := map[string]bool{}
 	var warnings []notice.Notice
 	for _, event := range events {
 		reason := notice.Reason(event.Reason)
-		if !covered[reason] && (!reason.Degrades() || stored.Ready.Reason.Degrades()) {
+		if !covered[reason] && !said[event.Message] && (!reason.Degrades() || stored.Ready.Reason.Degrades()) {
 			warnings = append(warnings, notice.Notice{Reason: reason, Message: fmt.Sprintf("%s (%s ago)", event.Message, duration.HumanDuration(max(now.Sub(lastSeen(event)), 0)))})
 		}
-		covered[reason] = true
+		// Several pieces of advice can share a reason, such as one for each unknown annotation.
+		said[event.Message], covered[reason] = true, covered[reason] || reason.Degrades()
 	}
 	return warnings
 }

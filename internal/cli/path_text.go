@@ -27,7 +27,7 @@ func (r *pathReport) render(p *printer) {
 	}
 	renderSmallerTypes(p, r.Service)
 	p.gap()
-	if !r.saw(partBalancer) {
+	if !r.saw(partBalancer) && r.Service.State != stateIgnored {
 		p.line(plain("The state is what the operator last reported."))
 	}
 	for _, u := range r.Unseen {
