@@ -10,8 +10,8 @@ import (
 	"robotlb/internal/plan"
 )
 
-// creations remembers the create requests of namespaces whose balancers are limited in number. Syncs
-// run side by side on a shared list, so each would otherwise find room for one more.
+// creations remembers the recent create requests, for namespaces whose balancers are limited in number, or are about to be.
+// Syncs run side by side on a shared list, so each would otherwise find room for one more.
 type creations struct {
 	mu sync.Mutex
 	// sent is by the UID of the owner.
@@ -28,7 +28,7 @@ type creation struct {
 func (c *creations) byNamespace(now time.Time) map[string][]string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.sent, func(_ string, sent creation) bool { return !now.Before(sent.until) })
+	c.prune(now)
 	uids := map[string][]string{}
 	for uid, sent := range c.sent {
 		uids[sent.namespace] = append(uids[sent.namespace], uid)
@@ -36,12 +36,17 @@ func (c *creations) byNamespace(now time.Time) map[string][]string {
 	return uids
 }
 
-// reserve notes a create. It reports false if the namespace has one that the plan did not count.
-func (c *creations) reserve(owner owner.Owner, counted []string, now time.Time) bool {
+func (c *creations) prune(now time.Time) {
+	maps.DeleteFunc(c.sent, func(_ string, sent creation) bool { return !now.Before(sent.until) })
+}
+
+// reserve notes a create. It reports false if the namespace is limited, and has one that the plan did not count.
+func (c *creations) reserve(owner owner.Owner, limited bool, counted []string, now time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.prune(now)
 	for uid, sent := range c.sent {
-		if sent.namespace == owner.Namespace && !slices.Contains(counted, uid) {
+		if limited && sent.namespace == owner.Namespace && !slices.Contains(counted, uid) {
 			return false
 		}
 	}
@@ -61,11 +66,11 @@ func (c *creations) cancel(uid string) {
 // reserveCreate reports whether a write may be sent. Call done once its answer has been noted.
 func (r *run) reserveCreate(w *write) (done func(), reserved bool) {
 	state := r.request.State
-	if _, creates := w.Step.(plan.Create); !creates || state.Spec.Limits.MaxBalancers == nil || state.Group.IsClusterWide() {
+	if _, creates := w.Step.(plan.Create); !creates || state.Group.IsClusterWide() {
 		return func() {}, true
 	}
 	owner := state.Owner()
-	if !r.creations.reserve(owner, r.creating[owner.Namespace], r.Clock.Now()) {
+	if !r.creations.reserve(owner, state.Spec.Limits.MaxBalancers != nil, r.creating[owner.Namespace], r.Clock.Now()) {
 		return nil, false
 	}
 	return func() {

@@ -118,10 +118,15 @@ func (id Identity) Had(b *balancer.Balancer) bool {
 	return id.publishes(b) || id.LastAddress.IsValid() && id.LastAddress == b.Address()
 }
 
-// HadOnly is Had, unless the Service's own balancer has that address too, as a private one in another network can.
+// ShowsAddressOf is Had for a balancer that is known to be the Service's group's. It may have turned public since the status was written.
+func (id Identity) ShowsAddressOf(b *balancer.Balancer) bool {
+	return id.Had(b) || slices.Contains(id.Published, b.PrivateIP)
+}
+
+// HadOnly is ShowsAddressOf, unless the Service's own balancer has that address too, as a private one in another network can.
 func (id Identity) HadOnly(b *balancer.Balancer, all []*balancer.Balancer) bool {
 	own, found := id.Find(all)
-	return id.Had(b) && (!found || own.Balancer.ID == b.ID || !id.Had(own.Balancer))
+	return id.ShowsAddressOf(b) && (!found || own.Balancer.ID == b.ID || !id.ShowsAddressOf(own.Balancer))
 }
 
 // Key returns the Service's namespace and name.

@@ -124,7 +124,7 @@ func whileUntested(c checked, wanted Listener, old balancer.Listener) (balancer.
 		return wanted.safest(), misleads
 	}
 	// Where only the timing differs, leaving that to the end of a test saves a request.
-	if c.current.ChecksLike(wanted.safest()) && (hasEverFailed(c.draft, wanted.Listener) || roomForTests(c.draft) <= 0 && !c.goal.AllowInterruption) {
+	if c.current.ChecksLike(wanted.safest()) && (hasEverFailed(c.draft, wanted.Listener) || roomForTests(c.draft) <= 0 && !c.goal.AllowUntestedChecks) {
 		return wanted.safest(), false
 	}
 	return old, false

@@ -148,7 +148,7 @@ func (t checkTest) withoutTest(witnesses []balancer.Target) verdict {
 	case hasEverFailed(t.draft, t.candidate):
 		// Each further try would be another outage, so that is left to robotlb/reconcile-at.
 		return failed
-	case t.goal.AllowInterruption:
+	case t.goal.AllowUntestedChecks:
 		return passed
 	}
 	return noRoom

@@ -93,7 +93,8 @@ type Setup struct {
 	MembersNodePorts, PreviousNodePorts []int
 	OtherServices                       map[int]string
 
-	AllowInterruption bool
+	// AllowInterruption is the consent of all Services on the balancer. AllowUntestedChecks takes only that of the Listeners' own.
+	AllowInterruption, AllowUntestedChecks bool
 }
 
 // Attachment is a place in a network. IP and Subnet are optional.

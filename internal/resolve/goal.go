@@ -50,7 +50,7 @@ func setGoal(in input, r *resolution, l layout) {
 		Public: l.Public, ForbidsPublic: sharing.ForbidsPublic(in.Group, in.Self) && len(own.Ports) > 0, Attachment: l.attachment,
 		Listeners: listeners(in, l, labelled, &r.Reads), ListenersNetwork: sharing.FirstNetwork(in.Group),
 		NodePorts: own.NodePorts, HealthCheckNodePort: own.HealthCheckNodePort, OwnNodes: sharing.OwnNodes(in.Group), OthersChecks: sharing.OthersChecks(in.Group),
-		Targets: l.targets, HandedOver: owner.EverHandedOver(b), AllowInterruption: l.AllowInterruption,
+		Targets: l.targets, HandedOver: owner.EverHandedOver(b), AllowInterruption: l.AllowInterruption, AllowUntestedChecks: own.AllowInterruption,
 	}
 	setOtherServices(in, &r.goal.Setup)
 	r.goal.Targets.RemovesServers, r.goal.Removal.Targets = record.MayRemoveServers(), l.surplus

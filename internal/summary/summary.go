@@ -105,7 +105,7 @@ func keepsAddressForNow(result lbsync.Result) bool {
 
 // isShutOut reports whether a member shows the address of a shared balancer where it has no listener, and gets none until it is edited.
 func isShutOut(state desired.State, p resolve.Decision) bool {
-	return p.Owned && p.Problem != nil && !state.Group.IsZero() && !state.Listens(p.Balancer) && state.Identity.Had(p.Balancer)
+	return p.Owned && p.Problem != nil && !state.Group.IsZero() && !state.Listens(p.Balancer) && state.Identity.ShowsAddressOf(p.Balancer)
 }
 
 func summarizePhase(state desired.State, result lbsync.Result) Summary {

@@ -199,3 +199,33 @@ func TestSharedBalancerCountsOnceTowardsTheLimit(t *testing.T) {
 	w.create("other-group", sharing("other")).wantDenied()
 	w.wantBalancers(1)
 }
+
+func TestAMemberAloneDecidesToSwitchItsCheckUntested(t *testing.T) {
+	w := startWithChecks(t, 2)
+	web := w.member("web", 80)
+	web.runsOn(1)
+	for _, other := range w.members(4) {
+		other.runsOn(1)
+	}
+	w.wait(checkTime)
+	web.edit(fixtures.Annotations("lb-check-path", "/ready"))
+	web.wantCondition(notice.ChangeHeldBack, "no free listener", "allow-interruption")
+
+	web.edit(fixtures.Annotations("allow-interruption", "true"))
+	w.wait(checkTime)
+	web.wantReady()
+}
+
+func TestAMemberWithoutAPortDropsThePrivateAddressOfABalancerThatTurnedPublic(t *testing.T) {
+	w := start(t)
+	web := w.member("web", 80, onlyInner)
+	b := w.sim.Balancers()[0]
+	web.wantIngress(b.PrivateIP.String())
+
+	w.stop()
+	w.must(w.sim.EditBalancer(b.ID, func(b *hetznersim.Balancer) { b.PrivateOnly, b.Services = false, nil }))
+	web.edit(fixtures.Annotations("lb-public-interface", "maybe"))
+	w.start()
+	web.wantCondition(notice.InvalidAnnotation)
+	web.wantIngress()
+}

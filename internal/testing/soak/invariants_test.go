@@ -152,6 +152,8 @@ func (w *world) checkRequest(request hetznersim.Request, idle bool) {
 		h.mayEmpty, h.deleteRequested, h.detachesEmpty = false, false, false
 	}
 	h.detachesEmpty = h.detachesEmpty || request.Op == hetznersim.OpDetachFromNetwork && len(b.Targets) == 0
+	// If a listener that was added late overtakes this, the balancer is never empty, which the operator cannot know.
+	h.filling = h.filling || request.Op == hetznersim.OpDeleteService && len(b.Services) == 1
 	// A server that is the only target changes to its private address once the public ports are closed.
 	switchesIdle := w.allows(serviceModel.saysPrivate) && len(b.Services) == 0 && len(b.Targets) == 1 && b.Targets[0].Server != 0
 	h.mayEmpty = h.mayEmpty || h.unseen || switchesIdle || w.allows(func(s serviceModel) bool { return released(s) || s.on("allow-interruption") })
