@@ -16,13 +16,15 @@ var (
 	// foreignPrefixes lists those controllers, because a key alone does not tell them from an ingress controller or a DNS tool.
 	foreignPrefixes = []string{
 		"metallb.io/", "metallb.universe.tf/", "kube-vip.io/", "lbipam.cilium.io/", "io.cilium/lb-ipam-",
+		"purelb.io/", "loxilb.io/", "eip.openelb.kubesphere.io/", "protocol.openelb.kubesphere.io/", "kubernetes.civo.com/",
 		"service.beta.kubernetes.io/", "service.kubernetes.io/ibm-load-balancer-", "service.kubernetes.io/qcloud-loadbalancer-", "kubernetes.io/elb.",
 		"networking.gke.io/load-balancer-", "networking.gke.io/internal-load-balancer-", "cloud.google.com/load-balancer-", "cloud.google.com/l4-",
 		"loadbalancer.openstack.org/", "oci.oraclecloud.com/", "oci-network-load-balancer.oraclecloud.com/", "lb.stackit.cloud/", "yandex.cloud/load-balancer-",
 	}
 	// notAWish is what a controller writes itself, what only keeps it away, and the one key that robotlb reads.
 	notAWish = regexp.MustCompile(`/ip-allocated-from-pool$|^kube-vip\.io/(viphost|hwaddr|requestedip|active-endpoint.*|ignore)$` +
-		`|/(scw|vultr|exoscale)-loadbalancer-id$|\.openstack\.org/load-balancer-(id|address)$|/load-balancer-source-ranges$`)
+		`|/(scw|vultr|exoscale)-loadbalancer-id$|\.openstack\.org/load-balancer-(id|address)$|/load-balancer-source-ranges$` +
+		`|^purelb\.io/(allocated|announcing)-|\.civo\.com/(loadbalancer|cluster)-id$`)
 )
 
 // foreignAdvice goes by the words that the controllers have in common. The first row that matches applies.

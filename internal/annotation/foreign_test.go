@@ -23,6 +23,7 @@ func TestAnotherControllersAnnotationIsNamed(t *testing.T) {
 	for _, c := range []struct{ key, value, advice string }{
 		{"metallb.universe.tf/allow-shared-ip", "edge", "robotlb/shared-balancer."},
 		{"metallb.io/allow-shared-ip", "edge", "robotlb/shared-balancer."},
+		{"purelb.io/allow-shared-ip", "edge", "robotlb/shared-balancer."},
 		{"lbipam.cilium.io/sharing-key", "edge", "robotlb/shared-balancer."},
 		{"io.cilium/lb-ipam-sharing-key", "edge", "robotlb/shared-balancer."},
 		{"metallb.io/loadBalancerIPs", "203.0.113.5", "robotlb/lb-primary-ip."},
@@ -58,7 +59,7 @@ func TestAnotherControllersAnnotationIsNamed(t *testing.T) {
 func TestWhatAsksNothingOfABalancerIsNotNamed(t *testing.T) {
 	for _, key := range []string{
 		"metallb.io/ip-allocated-from-pool", "metallb.universe.tf/ip-allocated-from-pool", "kube-vip.io/vipHost", "kube-vip.io/ignore",
-		"loadbalancer.openstack.org/load-balancer-id", "service.beta.kubernetes.io/scw-loadbalancer-id", "cloud.google.com/neg-status",
+		"loadbalancer.openstack.org/load-balancer-id", "service.beta.kubernetes.io/scw-loadbalancer-id", "cloud.google.com/neg-status", "purelb.io/allocated-by",
 		"service.beta.kubernetes.io/load-balancer-source-ranges", "service.kubernetes.io/topology-mode", "service.cilium.io/global",
 		"external-dns.alpha.kubernetes.io/hostname", "traefik.ingress.kubernetes.io/service.sticky.cookie", "example.com/load-balancer-owner",
 	} {

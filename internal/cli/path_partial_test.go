@@ -67,7 +67,7 @@ func TestOneServiceWithoutHetzner(t *testing.T) {
 	w.run("status", "shop/unnoticed").expect(t, exitOK, ": Pending", "robotlb has reported nothing on it", "check that the operator runs")
 	w.addService("ignored", fixtures.Annotations("ignore", "true"))
 	w.run("status", "shop/ignored", "--detailed-exitcode").expect(t, exitOK, ": Ignored", "It has robotlb/ignore").lacks(t, "last reported")
-	w.run("status").expect(t, exitError, "ROBOTLB_HCLOUD_TOKEN (--hcloud-token) is not set")
+	w.run("status").expect(t, exitError, "ROBOTLB_HCLOUD_TOKEN (--hcloud-token) is not set", "NAMESPACE/NAME works without that")
 }
 
 func TestOneServiceAsATenant(t *testing.T) {
@@ -95,6 +95,8 @@ func TestOneServiceAsATenant(t *testing.T) {
 	w.run("status", "shop/www", "--detailed-exitcode").expect(t, exitBroken, "shop/www: PortTaken", "broken: The operator reports PortTaken", "lb-retires", "lb-timout")
 	// It has no finalizer, so only its condition shows that the class is the operator's.
 	w.run("status", "shop/typo", "--detailed-exitcode").expect(t, exitBroken, "error InvalidAnnotation: ").lacks(t, "does not serve")
+
+	w.run("status", "-n", "shop").expect(t, exitError, "kube-system", "NAMESPACE/NAME works without that")
 
 	w.asTenant("getter", []string{"get"}, "services")
 	w.run("status", "shop/web", "--detailed-exitcode").expect(t, exitOK, "shop/web: Ready", "Not seen: the endpoints", "Not seen: the events", "Not seen: the workload").

@@ -2,15 +2,19 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"robotlb/internal/balancer"
 	"robotlb/internal/cli/preview"
 	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/notice"
+	"robotlb/internal/options"
 	"robotlb/internal/owner"
 	"robotlb/internal/plan"
 	"robotlb/internal/ratelimit"
@@ -40,7 +44,11 @@ func (a *app) statusCommand() *cobra.Command {
 			if len(arguments) > 0 {
 				return a.statusOfService(command.Context(), f, arguments)
 			}
-			return a.status(command.Context(), f)
+			err := a.status(command.Context(), f)
+			if apierrors.IsForbidden(err) || errors.Is(err, options.ErrNoToken) {
+				return fmt.Errorf("%w. robotlb status NAMESPACE/NAME works without that", err)
+			}
+			return err
 		},
 	}
 	command.Flags().SortFlags = false

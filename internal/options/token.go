@@ -31,11 +31,14 @@ func parseToken(text string) (string, error) {
 	return token, nil
 }
 
+// ErrNoToken says that neither setting gives a token.
+var ErrNoToken = errors.New("ROBOTLB_HCLOUD_TOKEN (--hcloud-token) is not set: set it to an API token of the Hetzner Cloud project, or name a file with the token in ROBOTLB_HCLOUD_TOKEN_FILE")
+
 // Token returns the source of the Hetzner token, or an error that names the
 // variable to set. It is apart from Resolve, since not every command needs one.
 func (o Options) Token() (func() string, error) {
 	if o.tokenFile == "" && o.token == nil {
-		return nil, errors.New("ROBOTLB_HCLOUD_TOKEN (--hcloud-token) is not set: set it to an API token of the Hetzner Cloud project, or name a file with the token in ROBOTLB_HCLOUD_TOKEN_FILE")
+		return nil, ErrNoToken
 	}
 	if o.tokenFile == "" {
 		return o.token, nil

@@ -68,7 +68,7 @@ func (w Workload) IsBehind(service *corev1.Service) bool {
 	return w.replicas > 0 && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(w.pod.Labels))
 }
 
-var sleepCommand = regexp.MustCompile(`\bsleep (\d+)`)
+var sleepCommand = regexp.MustCompile(`\bsleep (\d+)(m?)`)
 
 // preStopSleep returns the seconds that the containers with the Service's ports wait, and whether one has a hook of
 // another kind than sleep. If none declares such a port, any container counts.
@@ -89,6 +89,9 @@ func (w Workload) preStopSleep(service *corev1.Service) (longest int, otherHook 
 		longest = max(longest, int(ptr.Deref(hook.Sleep, corev1.SleepAction{}).Seconds))
 		if match := sleepCommand.FindStringSubmatch(strings.Join(ptr.Deref(hook.Exec, corev1.ExecAction{}).Command, " ")); match != nil {
 			seconds, _ := strconv.Atoi(match[1])
+			if match[2] == "m" {
+				seconds *= 60
+			}
 			longest = max(longest, seconds)
 		}
 	}

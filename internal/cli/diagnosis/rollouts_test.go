@@ -48,6 +48,7 @@ func TestRolloutAdvice(t *testing.T) {
 		"the manual's":        {false, quick, []Workload{safeDeployment()}, nil},
 		"a sleep in a shell":  {false, quick, []Workload{safeDeployment(preStop("sh", "-c", "sleep 10 && /wait-shutdown"))}, nil},
 		"a sleep as argument": {false, quick, []Workload{safeDeployment(preStop("/bin/sleep", "15"))}, nil},
+		"a sleep in minutes":  {false, quick, []Workload{safeDeployment(preStop("sleep", "1m"))}, nil},
 		"another hook":        {false, quick, []Workload{safeDeployment(preStop("/wait-shutdown"))}, []string{"Make the container's preStop hook sleep 10 s before"}},
 		"a short sleep":       {false, quick, []Workload{safeDeployment(preStop("sleep", "5"))}, []string{"a preStop sleep of only 5 s"}},
 		"only a sidecar sleeps": {false, quick, []Workload{safeDeployment(func(s *spec) {
