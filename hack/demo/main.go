@@ -72,6 +72,6 @@ func (s *demoEnv) seed(ctx context.Context) error {
 	if s.cluster, err = client.New(s.rig.Config, client.Options{}); err != nil {
 		return err
 	}
-	_, err = s.execute(ctx, "kubectl apply -f nodes.yaml")
+	_, err = s.execute(ctx, "kubectl apply -f cluster.yaml")
 	return err
 }

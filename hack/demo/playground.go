@@ -28,6 +28,7 @@ Things to try:
   kubectl annotate service web robotlb/shared-balancer=edge
   kubectl apply -f mqtt.yaml
   robotlb status
+  robotlb status default/web
   curl -H "Authorization: Bearer $ROBOTLB_HCLOUD_TOKEN" $ROBOTLB_HCLOUD_ENDPOINT/load_balancers
   curl %s
   tail -f %s
