@@ -268,6 +268,7 @@ func (s Settings) Identity(service *corev1.Service, requestedName string) owner.
 		Tenant:             s.limits.Applies,
 		Ports:              tcpPorts(service),
 		AllowsInterruption: annotation.AllowsInterruption(service.Annotations),
+		GaveBalancerAway:   stored.ReportsHandedOver(),
 		NodePorts:          NodePorts(service),
 		Externals:          stored.Externals(),
 		GuestOf:            service.Annotations[annotation.GuestOf.Key()],

@@ -142,6 +142,7 @@ func (s State) refuseWhileMissing() error {
 
 // AddressGone reports whether robotlb has given the Service an address that no balancer has any more.
 func (s State) AddressGone(all []*balancer.Balancer) bool {
-	return s.Role == Serve && s.Served != NotServed && !s.modeInput.forOther &&
+	wasGiven := s.Served != NotServed || s.Identity.GaveBalancerAway && s.Identity.HasAddress()
+	return s.Role == Serve && wasGiven && !s.modeInput.forOther &&
 		!s.modeInput.IsOnAny(s.Identity, all) && !slices.ContainsFunc(all, s.Identity.Had)
 }

@@ -153,6 +153,9 @@ func (s Stored) WaitsForPort() bool { return s.Ready.Reason == notice.PortTaken 
 // InConflict reports whether robotlb found the balancer to be somebody else's, so that the address does not show that robotlb served it.
 func (s Stored) InConflict() bool { return s.Ready.Reason == notice.BalancerConflict }
 
+// ReportsHandedOver reports whether the Service has been told that its balancer is now another's.
+func (s Stored) ReportsHandedOver() bool { return s.Ready.Reason == notice.BalancerHandedOver }
+
 // DeniedByPolicy reports whether the Service may succeed once another balancer of its namespace is gone.
 func (s Stored) DeniedByPolicy() bool { return s.Ready.Reason == notice.PolicyDenied }
 

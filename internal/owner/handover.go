@@ -102,10 +102,10 @@ func (id Identity) hadBeforeHandOver(b *balancer.Balancer) bool {
 	return EverHandedOver(b) && (hasAddress || wasServed && b.Name == cmp.Or(id.RequestedName, DefaultName(id.Owner)))
 }
 
-// HandedAway is the problem of a Service whose balancer is now another's.
+// HandedAway is the problem of a Service whose balancer is now another's. The balancer is nil if it is not known.
 func (id Identity) HandedAway(b *balancer.Balancer) error {
 	back := ""
-	if !id.MustNotSee(b) && !id.isInUseByOther(b) {
+	if b != nil && !id.MustNotSee(b) && !id.isInUseByOther(b) {
 		back = "take the balancer back (" + id.adoptCommand(b) + "), "
 	}
 	return notice.Stop(notice.BalancerHandedOver,

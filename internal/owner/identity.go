@@ -51,6 +51,8 @@ type Identity struct {
 	// Ports are its ports of TCP.
 	Ports              []int `json:"-"`
 	AllowsInterruption bool  `json:"-"`
+	// GaveBalancerAway is the last report. It stands when the balancer can no longer be recognised, or is gone.
+	GaveBalancerAway bool `json:"-"`
 	// Member is the Service that acts for a group, and otherwise zero.
 	Member balancer.Key `json:"-"`
 	// InUseByOther reports whether another Service that exists has a balancer. It may be nil.

@@ -28,7 +28,12 @@ func checkHandOvers(in input) (r resolution) {
 		r.Defer(balancer.Deferral{Part: balancer.PartCreation, Until: balancer.InterruptionAllowed, Notice: notice.From(why)})
 	}
 	lost := own.LostTo(all, in.Record.Match)
-	if lost != nil && owner.EverHandedOver(lost) && !in.Members.AllowAddressChange {
+	switch {
+	case in.Members.AllowAddressChange:
+	case lost == nil && own.GaveBalancerAway && in.Record.Balancer == nil:
+		r = refused(own.HandedAway(nil))
+		r.handedAway = true
+	case lost != nil && owner.EverHandedOver(lost):
 		r = refused(own.HandedAway(lost))
 		// If it went to another cluster, the address stays, or external-dns here would delete the records that lead there.
 		r.handedAway, r.addressLost = true, owner.InCluster(lost, own.Owner.Cluster) && !owner.HandedOver(lost)

@@ -158,6 +158,23 @@ func TestHandOverCanBeUndone(t *testing.T) {
 	equal(t, "suggested deletions", w.suggestedDeletions(old), []int64{replacement.ID})
 }
 
+func TestPreviousOwnerBuysNoBalancerOnceTheOneThatItGaveAwayIsGone(t *testing.T) {
+	w := start(t)
+	old := w.create("pay")
+	id := old.balancer().ID
+	old.tamper(func(b *hetznersim.Balancer) { b.Labels[ownerLabel] = "uid-in-another-cluster" })
+	w.wait(resync)
+	w.must(w.sim.DeleteBalancer(id))
+	w.wait(2 * resync)
+	w.restart()
+	w.wantBalancers(0)
+	old.wantCondition(notice.BalancerHandedOver)
+	old.wantIngress()
+
+	old.edit(mayMove)
+	old.wantServed(public(1, 2))
+}
+
 func TestHandOverToAMistypedUIDCanBeUndone(t *testing.T) {
 	w := start(t)
 	web := w.create("web")

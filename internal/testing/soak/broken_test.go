@@ -52,6 +52,10 @@ func (w *world) checkTargetsFollow(s serviceModel, b hetznersim.Balancer) {
 	if !w.claimed(s, b) || s.value("node-selector") == invalid || len(s.ports()) == 0 {
 		return
 	}
+	// The previous owner keeps its targets until the listeners have moved.
+	if h := w.handOver; h != nil && h.given.ID == b.ID && slices.ContainsFunc(b.Services, h.hasNotMoved) {
+		return
+	}
 	if s.value("graceful") == invalid {
 		s = s.gracefulAs(b)
 	}

@@ -309,7 +309,9 @@ func (g *groupWorld) checkServiceWrite(before, after *corev1.Service) {
 		return
 	}
 	if len(ingressOf(after)) == 0 {
-		if had && !g.allows(func(s serviceModel) bool { return !listensFor(old, s.Service) || s.saysPrivate() && !old.PrivateOnly }) {
+		// docs/safety.md says that a late label update can undo the labels of a Service that took the place of one deleted by force.
+		lostLabels := g.unreleased[k] && !slices.ContainsFunc(old.Services, func(l hetznersim.Service) bool { return portHolder(old, l.ListenPort) == k }) && placeOf(old).shared
+		if had && !lostLabels && !g.allows(func(s serviceModel) bool { return !listensFor(old, s.Service) || s.saysPrivate() && !old.PrivateOnly }) {
 			g.failf("%s lost its address, although balancer %d listens for it", k, old.ID)
 		}
 		return

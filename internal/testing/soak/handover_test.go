@@ -201,6 +201,12 @@ func (w *world) checkHandedOver(h *handOver) {
 	w.converge()
 }
 
+// hasNotMoved reports whether a listener still leads where it did for the previous owner.
+func (h *handOver) hasNotMoved(l hetznersim.Service) bool {
+	old, had := listenerOn(h.given, l.ListenPort)
+	return had && old.DestinationPort == l.DestinationPort
+}
+
 // wasAbandoned is true of the balancer that was handed to a Service which never claimed it.
 func (h *handOver) wasAbandoned(id int64) bool { return h != nil && h.abandoned && h.given.ID == id }
 

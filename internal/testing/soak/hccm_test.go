@@ -246,6 +246,7 @@ func (s serviceModel) staleLabel() obstacle {
 		w.must(w.sim.EditBalancer(b.ID, func(b *hetznersim.Balancer) {
 			b.Labels[labelHCCM] = string(s.UID)
 		}))
+		w.own[b.ID].relabelled = true
 		w.note(handsOverStaleLabel, true)
 	}}
 }

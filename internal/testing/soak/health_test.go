@@ -75,6 +75,7 @@ func (s serviceModel) canServe(target hetznersim.Target) bool {
 // is judged by the operator's watches. It excuses exactly this:
 //   - The Service is released, allows an interruption, or no longer has the port.
 //   - The balancer is to turn private, a public target leaves, and the checks of a private one have had their time.
+//     A previous owner's listener does not wait for that, since its public clients are about to lose it.
 //   - The balancer was edited by hand since the operator read it.
 //   - The operator's last read is out of date: it did not show the leaving target as healthy, or did show one that stays.
 func (w *world) outageBy(leaves func(hetznersim.Target) bool, b hetznersim.Balancer, h *ownedBalancer) string {
@@ -88,7 +89,9 @@ func (w *world) outageBy(leaves func(hetznersim.Target) bool, b hetznersim.Balan
 			if released(s) || s.on("allow-interruption") || !slices.ContainsFunc(s.ports(), func(p portModel) bool { return int(p.port.Port) == port }) {
 				return true
 			}
-			if s.privateOnly() && !b.PrivateOnly && w.hasTriedPrivateTargets(leaves, b, h) {
+			// Until it has moved, the listener of a hand-over leads to the previous owner's Pods.
+			previousOwners := w.handOver != nil && w.handOver.given.ID == b.ID && !asksFor(s.Service, listener)
+			if s.privateOnly() && !b.PrivateOnly && w.hasTriedPrivateTargets(leaves, b, h, previousOwners) {
 				return true
 			}
 			replaced := false
@@ -96,8 +99,7 @@ func (w *world) outageBy(leaves func(hetznersim.Target) bool, b hetznersim.Balan
 			lost = false
 			for _, target := range b.Targets {
 				switch c := (check{target, port}); {
-				// Until it has moved, the listener of a hand-over leads to the previous owner's Pods.
-				case !s.canServe(target) && (w.handOver == nil || w.handOver.given.ID != b.ID || asksFor(s.Service, listener)):
+				case !s.canServe(target) && !previousOwners:
 				case leaves(target):
 					lost = lost || now[c] && h.reads.always(c)
 				default:
@@ -114,10 +116,10 @@ func (w *world) outageBy(leaves func(hetznersim.Target) bool, b hetznersim.Balan
 }
 
 // hasTriedPrivateTargets goes by the shortest check of a history. A new process cannot know how long ago a target was added.
-func (w *world) hasTriedPrivateTargets(leaves func(hetznersim.Target) bool, b hetznersim.Balancer, h *ownedBalancer) bool {
+func (w *world) hasTriedPrivateTargets(leaves func(hetznersim.Target) bool, b hetznersim.Balancer, h *ownedBalancer, atOnce bool) bool {
 	const shortestCheck = 3 * time.Second
 	stays := func(t hetznersim.Target) bool { return t.Private() && !leaves(t) }
-	return slices.ContainsFunc(b.Targets, stays) && (w.clock.Since(h.lastAddition) >= shortestCheck || h.addedBy != w.operator)
+	return slices.ContainsFunc(b.Targets, stays) && (atOnce || w.clock.Since(h.lastAddition) >= shortestCheck || h.addedBy != w.operator)
 }
 
 func (w *world) targetIn(request hetznersim.Request, b hetznersim.Balancer) hetznersim.Target {

@@ -40,6 +40,8 @@ type ownedBalancer struct {
 	unproven bool
 	// addressCleared says that its Service's status lost the address before robotlb had labelled it.
 	addressCleared bool
+	// relabelled is another tool's that somebody has handed to a re-created Service, which has never used it.
+	relabelled bool
 	// foreign is one that another tool made, and HCCM used.
 	foreign bool
 	// replaced is one whose Service was handed another.
@@ -85,7 +87,7 @@ func (w *world) proves(b hetznersim.Balancer, s *corev1.Service) bool {
 func (w *world) loseOwnershipProof(k key, uidToo bool) {
 	for _, b := range w.balancersOf(k) {
 		w.own[b.ID].addressCleared = b.Labels[labelCluster] == ""
-		if b.Labels[labelCluster] == "" && (uidToo || b.Labels[labelUID] == "") {
+		if b.Labels[labelCluster] == "" && (uidToo || b.Labels[labelUID] == "" || w.looksHandMade(k, b)) {
 			w.own[b.ID].unproven = true
 		}
 	}

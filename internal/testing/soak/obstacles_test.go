@@ -37,7 +37,7 @@ func (s serviceModel) obstacles(b *hetznersim.Balancer) []obstacle {
 	default:
 		all = s.obstaclesToChanging(*b)
 	}
-	if b != nil && s.w.looksHandMade(keyOf(s.Service), *b) && !s.on("allow-interruption") {
+	if b != nil && (s.w.looksHandMade(keyOf(s.Service), *b) || s.w.own[b.ID].relabelled) && !s.on("allow-interruption") {
 		closesPort := slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool { return !hasPort(s.Service, l.ListenPort) })
 		all = slices.Insert(all, 0, obstacle{holds: closesPort, reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")})
 	}
@@ -127,7 +127,7 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: s.handOverLacksRoom(b) || s.handOverTurnsPublic(b) || s.handOverWouldReachAnother(b), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")},
 		{holds: s.handOverLacksPods(b), reason: "ChangeHeldBack", optional: true, fix: w.provideNode},
 		s.heldCheck(b),
-		{holds: s.handOverFailsOwnCheck(b), reason: "ChangeHeldBack", optional: true, fix: without("lb-check-port", "lb-check-path")},
+		{holds: s.awaitsOwnFailingCheck(b), reason: "ChangeHeldBack", optional: true, fix: without("lb-check-port", "lb-check-path")},
 		{holds: s.heldForHealth(b), reason: "ChangeHeldBack", optional: true, fix: w.provideHealthyNode},
 	}
 }
@@ -225,10 +225,15 @@ func (s serviceModel) handOverLacksPods(b hetznersim.Balancer) bool {
 		!slices.ContainsFunc(s.machines(), func(m *machine) bool { return placed.on(m) == readyPods })
 }
 
-// handOverFailsOwnCheck reports whether a hand-over waits for the test of a check that no node can pass, as docs/addresses.md says it does.
-func (s serviceModel) handOverFailsOwnCheck(b hetznersim.Balancer) bool {
-	return b.Labels["robotlb/hand-over"] != "" && s.heldForHealth(b) && slices.ContainsFunc(s.ports(), func(p portModel) bool {
-		return p.value("lb-check-path") == missingPath || p.value("lb-check-port") == closedPort
+// awaitsOwnFailingCheck reports whether a hand-over, or a change between private and public targets, waits for a check that the Service
+// asks for and no node can pass.
+func (s serviceModel) awaitsOwnFailingCheck(b hetznersim.Balancer) bool {
+	changes := b.Labels["robotlb/hand-over"] != "" || slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return t.Private() != s.privateTargets() })
+	unserved := s.healthVerdict(b) == "False NoHealthyTargets"
+	return changes && slices.ContainsFunc(s.ports(), func(p portModel) bool {
+		neverPasses := p.value("lb-check-path") == missingPath || p.value("lb-check-port") == closedPort
+		return neverPasses && (unserved || b.Labels["robotlb/hand-over"] != "" && s.heldForHealth(b)) ||
+			unserved && p.value("lb-check-port") == "10256" && p.on("lb-proxy-mode")
 	})
 }
 
