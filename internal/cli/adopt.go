@@ -55,11 +55,7 @@ func (f adoptFlags) service(arguments []string) (balancer.Key, error) {
 		return balancer.Key{}, nil
 	}
 	if f.fromCluster == "" && f.balancer != "" && len(arguments) == 1 {
-		name := arguments[0]
-		if !strings.Contains(name, "/") {
-			name = f.namespace + "/" + name
-		}
-		if key, valid := parseKey(name); valid && (f.namespace == "" || f.namespace == key.Namespace) {
+		if key, valid := parseKey(arguments[0], f.namespace); valid && (f.namespace == "" || f.namespace == key.Namespace) {
 			return balancer.Key(key), nil
 		}
 	}

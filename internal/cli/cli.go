@@ -130,8 +130,11 @@ func (f *commonFlags) registerSettings(command *cobra.Command) {
 	command.Flags().BoolVar(&f.localSettings, "local-settings", false, "Take no settings from the operator's Deployment.")
 }
 
-// parseKey reads NAMESPACE/NAME.
-func parseKey(text string) (key types.NamespacedName, valid bool) {
+// parseKey reads NAMESPACE/NAME, or only NAME if there is a namespace.
+func parseKey(text, namespace string) (key types.NamespacedName, valid bool) {
+	if !strings.Contains(text, "/") {
+		text = namespace + "/" + text
+	}
 	key.Namespace, key.Name, _ = strings.Cut(text, "/")
 	return key, len(content.IsDNS1123Label(key.Namespace)) == 0 && len(content.IsDNS1123Subdomain(key.Name)) == 0
 }

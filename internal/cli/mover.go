@@ -158,7 +158,7 @@ func (m mover) setNodePorts(ctx context.Context, move adoption.Move) error {
 
 func (m mover) label(ctx context.Context, move adoption.Move) error {
 	shown := move.Balancer
-	move.Balancer, _ = slicex.Find(m.balancers, func(b *balancer.Balancer) bool { return b.ID == shown.ID })
+	move.Balancer = balancer.WithID(m.balancers, shown.ID)
 	switch {
 	case move.Balancer == nil || owner.ServiceUID(move.Balancer) != owner.ServiceUID(shown):
 		return fmt.Errorf("balancer %s was deleted or changed its owner just now", shown)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -65,11 +64,7 @@ const stateIgnored state = "Ignored"
 
 // parseService quotes no argument, since one may be a token whose flag was forgotten.
 func parseService(arguments []string, namespace string) (types.NamespacedName, error) {
-	text := arguments[0]
-	if !strings.Contains(text, "/") {
-		text = namespace + "/" + text
-	}
-	switch key, valid := parseKey(text); {
+	switch key, valid := parseKey(arguments[0], namespace); {
 	case len(arguments) > 1 || !valid || len(content.IsDNS1123Label(key.Name)) > 0:
 		return key, errors.New("status takes one Service, as NAMESPACE/NAME or as NAME with -n. See robotlb status --help")
 	case namespace != "" && namespace != key.Namespace:

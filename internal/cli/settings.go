@@ -126,7 +126,7 @@ func (a *app) hasVariable(name string) bool {
 // chooseOperator returns nil, and puts the cause in the report, unless exactly one Deployment qualifies.
 func (a *app) chooseOperator(ctx context.Context, cluster kubernetes.Interface, f commonFlags, report *settingsReport) (*deployment.Operator, error) {
 	const choose = "--settings-from NAMESPACE/NAME"
-	if key, named := parseKey(f.settingsFrom); named {
+	if key, named := parseKey(f.settingsFrom, ""); named {
 		operator, err := deployment.Get(ctx, cluster, key)
 		if err != nil {
 			return nil, fmt.Errorf("--settings-from: %w", err)
@@ -206,7 +206,7 @@ func (e *effective) inheritPolicy(file *deployment.PolicyFile, given map[string]
 }
 
 func (f commonFlags) checkSettingsFlags() error {
-	switch _, valid := parseKey(f.settingsFrom); {
+	switch _, valid := parseKey(f.settingsFrom, ""); {
 	case f.settingsFrom == "":
 		return nil
 	case !valid:

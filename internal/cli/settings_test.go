@@ -35,7 +35,7 @@ func (w *world) create(object client.Object) {
 // grant gives the service account namespace/name one permission, in one namespace or, for "", in all.
 func (w *world) grant(account, in, verb, group, resource string) {
 	w.Helper()
-	key, _ := parseKey(account)
+	key, _ := parseKey(account, "")
 	role := &rbacv1.ClusterRole{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"},
 		Rules:      []rbacv1.PolicyRule{{Verbs: []string{verb}, APIGroups: []string{group}, Resources: []string{resource}}},
