@@ -36,7 +36,7 @@ func (s *session) withMembers(ctx context.Context, subjects []preview.Subject) (
 		_ = s.eachService(ctx, metav1.NamespaceAll, func(*corev1.Service) {})
 	}
 	for _, group := range groups {
-		services = append(services, desired.InGroup(group, s.settings.Cluster, s.services, s.balancers)...)
+		services = append(services, desired.InGroup(group, s.settings.Cluster, s.services, s.balancers, s.settings.Now)...)
 	}
 	return services, nil
 }

@@ -3,6 +3,7 @@ package desired
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -47,8 +48,8 @@ func GroupsOf(service *corev1.Service, cluster owner.Cluster, all []*balancer.Ba
 	return groups
 }
 
-// InGroup returns, the oldest first, the Services that name a group or that its balancer still names.
-func InGroup(group balancer.Group, cluster owner.Cluster, services []*corev1.Service, all []*balancer.Balancer) []*corev1.Service {
+// InGroup returns, the oldest first, the Services that name a group or that its balancer still names, as a member or in a reservation.
+func InGroup(group balancer.Group, cluster owner.Cluster, services []*corev1.Service, all []*balancer.Balancer, now time.Time) []*corev1.Service {
 	if group.Guests {
 		return guestsOf(group, cluster, services, all)
 	}
@@ -57,6 +58,9 @@ func InGroup(group balancer.Group, cluster owner.Cluster, services []*corev1.Ser
 		if owner.GroupOf(b) == group && (owner.InCluster(b, cluster) || owner.ServiceUID(b) == owner.OfGroup(group, cluster).UID) {
 			for _, holder := range owner.MembershipOf(b).Members() {
 				named[holder] = true
+			}
+			for _, reservation := range owner.ReservationsIn(b.Labels, now) {
+				named[reservation.Holder] = true
 			}
 		}
 	}
@@ -94,7 +98,7 @@ type membership struct {
 
 // inGroup leaves out a later Service that another controller serves. Labels go by name, so they fit that too.
 func (s Settings) inGroup(group balancer.Group, topology Topology) []*corev1.Service {
-	return slices.DeleteFunc(InGroup(group, s.Cluster, topology.services(), topology.Balancers), func(service *corev1.Service) bool {
+	return slices.DeleteFunc(InGroup(group, s.Cluster, topology.services(), topology.Balancers, s.Now), func(service *corev1.Service) bool {
 		return s.TitleTo(service, topology).LeftAlone()
 	})
 }

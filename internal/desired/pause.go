@@ -30,7 +30,7 @@ func (s Settings) pausedBy(service *corev1.Service, group balancer.Group, topolo
 	if len(paused) == 0 {
 		return nil
 	}
-	first, _ := slicex.Find(InGroup(group, s.Cluster, paused, topology.Balancers), func(other *corev1.Service) bool {
+	first, _ := slicex.Find(InGroup(group, s.Cluster, paused, topology.Balancers, s.Now), func(other *corev1.Service) bool {
 		return !s.staysOutOf(group, other, topology.Balancers)
 	})
 	return first
