@@ -42,6 +42,17 @@ func (s *Summary) addMove(state desired.State, result lbsync.Result) (desired.St
 	return state, result
 }
 
+// failedChecks lists those of both balancers, so that a restart repeats no test on either.
+func failedChecks(state desired.State, result lbsync.Result) []balancer.FailedCheck {
+	own, others := result.Plan.FailedChecks, []balancer.FailedCheck(nil)
+	if result.Other != nil && result.Other.Planned {
+		others = result.Other.Plan.FailedChecks
+	} else if state.Other != nil {
+		others = state.FailedChecks()
+	}
+	return slices.Concat(own, slicex.Without(others, func(f balancer.FailedCheck) bool { return slices.Contains(own, f) }))
+}
+
 // obstacleToMove returns nil once every port that works on the old balancer works on the new one.
 func obstacleToMove(state desired.State, old, next lbsync.Result) *notice.Notice {
 	if !next.Plan.Owned || next.Health == nil {

@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"slices"
 	"testing"
 
 	"robotlb/internal/balancer"
@@ -29,5 +30,17 @@ func TestMoveWaitsForEveryPortThatMayBeOpenOnTheOldBalancer(t *testing.T) {
 		if waits := obstacleToMove(state, c.old, c.next) != nil; waits != c.waits {
 			t.Errorf("%s: the move waits: %v, want %v", name, waits, c.waits)
 		}
+	}
+}
+
+func TestFailedChecksOfBothBalancersAreStored(t *testing.T) {
+	own, other := balancer.FailedCheck{ID: "a", Port: 30001}, balancer.FailedCheck{ID: "b", Port: 30002}
+	with := func(failures ...balancer.FailedCheck) lbsync.Result {
+		return lbsync.Result{Phase: lbsync.InProgress, Planned: true, Plan: resolve.Decision{Plan: plan.Plan{FailedChecks: failures}}}
+	}
+	result := with(own)
+	result.Other = new(with(own, other))
+	if got := Summarize(desired.State{Other: &desired.State{}}, result).FailedChecks; !slices.Equal(got, []balancer.FailedCheck{own, other}) {
+		t.Errorf("the status gets %v, want each failure once", got)
 	}
 }

@@ -75,7 +75,7 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 		}
 	}
 	s.addHealth(state, result)
-	s.FailedChecks, s.SetFailedChecks = result.Plan.FailedChecks, result.Planned
+	s.FailedChecks, s.SetFailedChecks = failedChecks(state, result), result.Planned
 	s.addMissing(state, result)
 	s.addPrivacy(state, result.Plan)
 	shown, shownResult := s.addMove(state, result)
