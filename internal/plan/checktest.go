@@ -23,15 +23,15 @@ const (
 
 // testChecks gives each listener its wanted health check once that has passed on a test listener.
 func testChecks(d *draft) {
-	// A previous owner's machines say nothing of the Service's checks.
-	if hasListenersToMove(d) || keepsPreviousMachines(d) {
-		return
-	}
 	// A test that ends frees a listener for the next.
 	isRunning := func(c checkChange) bool {
 		return slices.ContainsFunc(d.simulated.Listeners, func(l balancer.Listener) bool { return slices.ContainsFunc(c.wanted.candidates(), l.Tests) })
 	}
 	for _, change := range slices.Concat(slicex.Filter(d.checkChanges, isRunning), slicex.Without(d.checkChanges, isRunning)) {
+		// A previous owner's machines say nothing of the Service's checks. A check that has just changed can begin a wait that keeps them.
+		if hasListenersToMove(d) || keepsPreviousMachines(d) {
+			return
+		}
 		interim, _ := d.goal.listener(change.wanted.Port)
 		// Otherwise an earlier step has failed or is deferred.
 		if current, open := d.simulated.Listener(interim.Port); open && current.ChecksLike(interim.Listener) && current.NodePort == interim.NodePort {
