@@ -35,7 +35,9 @@ func (o outcome) had(t balancer.Target) bool {
 }
 
 func (o outcome) usable(t balancer.Target) bool {
-	return works(t, o.now) && (t.Private() && targetsArePrivate(o.spec) || !t.Private() && o.spec.Public)
+	// A balancer that is on its way to being private takes no public target.
+	staysPublic := o.spec.Public && (!o.saysPrivate() || !targetsArePrivate(o.spec))
+	return works(t, o.now) && (t.Private() && targetsArePrivate(o.spec) || !t.Private() && staysPublic)
 }
 
 // isFull allows for the slot that robotlb keeps for a selector that matches no server.
