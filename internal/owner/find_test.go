@@ -179,3 +179,17 @@ func TestWhoOwnsACertificate(t *testing.T) {
 		}
 	}
 }
+
+// Each network gives out the same private addresses.
+func TestABalancerThatWasGivenAwayIsKnownAmongOthersWithItsAddress(t *testing.T) {
+	private := netip.MustParseAddr("10.0.0.2")
+	neighbours := &balancer.Balancer{ID: 1, Network: 1, PrivateIP: private, Labels: claimed(another(here, "blog", "web"))}
+	given := &balancer.Balancer{ID: 2, Network: 2, PrivateIP: private, Labels: handedTo("uid-other", claimed(web))}
+	id := owner.Identity{Owner: web, Published: []netip.Addr{private}}
+
+	for _, all := range [][]*balancer.Balancer{{neighbours, given}, {given, neighbours}} {
+		if lost := id.LostTo(all, owner.Match{}); lost != given {
+			t.Errorf("of %v, the Service is said to have lost %v, want %v", all, lost, given)
+		}
+	}
+}

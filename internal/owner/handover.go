@@ -87,11 +87,17 @@ func (id Identity) LostTo(all []*balancer.Balancer, own Match) *balancer.Balance
 	if own.Balancer != nil && slices.ContainsFunc(own.All(), id.Had) {
 		return nil
 	}
-	found, _ := slicex.Find(all, func(b *balancer.Balancer) bool {
+	found := slicex.Filter(all, func(b *balancer.Balancer) bool {
 		return b.Labels.Has(LabelClusterID) && !unlabelled(b) && (id.Had(b) || own.Balancer == nil && id.hadBeforeHandOver(b)) &&
 			(!InCluster(b, id.Owner.Cluster) || HandedOver(b) || !HasMember(b, id.Owner.Cluster, id.Owner.Key()))
 	})
-	return found
+	if len(found) == 0 {
+		return nil
+	}
+	// Balancers in different networks can have the same private address.
+	return slices.MinFunc(found, func(a, b *balancer.Balancer) int {
+		return cmp.Or(trueFirst(EverHandedOver(a), EverHandedOver(b)), trueFirst(InCluster(a, id.Owner.Cluster), InCluster(b, id.Owner.Cluster)))
+	})
 }
 
 // hadBeforeHandOver knows a balancer whose address is no longer the Service's, because its new owner has made it public or private.
