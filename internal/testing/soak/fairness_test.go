@@ -14,7 +14,7 @@ import (
 const (
 	// warmUp is enough for any flapper to have spent more than a quiet Service would.
 	warmUp = 90 * time.Second
-	// slowedWait is how long a slowed Service's edit may take. It is less than a resync, which would hide a lost edit.
+	// slowedWait is how long a slowed Service may wait for a turn. It is less than a resync, which would hide a lost edit.
 	slowedWait = 3 * time.Minute
 
 	// These are the manual's promises.
@@ -54,8 +54,8 @@ func (w *world) checkFairness() {
 	newcomer := w.addPlainService(namespaces[0], "newcomer", hosts[0])
 	w.checkSpending(len(slowed))
 	for _, k := range append(slices.Clone(slowed), newcomer) {
-		if own := w.balancersOf(k); len(own) == 0 || k != newcomer && own[0].Algorithm != hetznersim.RoundRobin {
-			w.failf("%s has waited %s for an edit while Services flap", k, slowedWait)
+		if own := w.balancersOf(k); len(own) == 0 || k != newcomer && own[0].Algorithm != hetznersim.RoundRobin && !w.spentTurnOnTargets(own[0]) {
+			w.failf("%s has waited %s for a turn while Services flap", k, slowedWait)
 		}
 	}
 
@@ -71,6 +71,11 @@ func (w *world) checkFairness() {
 		}
 	}
 	w.note(flapsWithoutFaults, true)
+}
+
+// spentTurnOnTargets is for a Service whose Pod keeps moving. It may get only one turn, and its targets come before its algorithm.
+func (w *world) spentTurnOnTargets(b hetznersim.Balancer) bool {
+	return w.sim.Count(hetznersim.OnBalancer(b.ID), hetznersim.Ops(hetznersim.OpAddTarget, hetznersim.OpRemoveTarget)) > 0
 }
 
 func (w *world) editAlgorithms(keys []key, algorithm string) {

@@ -183,19 +183,22 @@ func (s serviceModel) heldForHealth(b hetznersim.Balancer) bool {
 		// A move goes by way of the public addresses.
 		next = s.inNetworkOf(hetznersim.Balancer{}).targets()
 	}
-	return s.awaitsHealth(b, next) || s.heldWithoutPods(b)
+	return s.awaitsHealth(b, next) || s.heldWithoutAnswer(b)
 }
 
-// heldWithoutPods reports whether a change between private and public targets may stay held while no running node has a ready Pod.
+// heldWithoutAnswer reports whether a change between private and public targets may stay held while no new target can pass: the firewall
+// blocks their kind, or no running node has a ready Pod.
 // During a move, a Pod on a node without a public address does not count, because the move goes by way of those.
-func (s serviceModel) heldWithoutPods(b hetznersim.Balancer) bool {
-	otherKind := func(t hetznersim.Target) bool { return t.Private() != (s.privateTargets() && !s.moves(b)) }
+func (s serviceModel) heldWithoutAnswer(b hetznersim.Balancer) bool {
+	private := s.privateTargets() && !s.moves(b)
+	otherKind := func(t hetznersim.Target) bool { return t.Private() != private }
+	blocked := private && s.w.firewall.private || !private && s.w.firewall.public
 	placed := s.placement()
 	hasPod := func(m *machine) bool {
 		_, hasPublicAddress := m.target(false)
 		return placed.on(m) == readyPods && !m.down() && (hasPublicAddress || !s.moves(b))
 	}
-	return s.w.checksTakeTime && len(s.candidates().all()) > 0 && !slices.ContainsFunc(s.machines(), hasPod) && slices.ContainsFunc(b.Targets, otherKind)
+	return s.w.checksTakeTime && len(s.candidates().all()) > 0 && (blocked || !slices.ContainsFunc(s.machines(), hasPod)) && slices.ContainsFunc(b.Targets, otherKind)
 }
 
 // handOverLacksRoom reports whether the balancer has no free listener with which to test the Service's nodes.
