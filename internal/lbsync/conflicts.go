@@ -84,7 +84,14 @@ func refillWaits(w *write, l *lateWrites) bool {
 
 // newListenerWaits includes the other half of publicWaits.
 func newListenerWaits(w *write, l *lateWrites) bool {
-	return !w.balancer.Public && hasSuch(l, func(late plan.SetPublic) bool { return late.On }) || portWaits(w, l) || refillWaits(w, l)
+	return !w.balancer.Public && hasSuch(l, func(late plan.SetPublic) bool { return late.On }) || portWaits(w, l) || refillWaits(w, l) || losesPort(w, l)
+}
+
+// losesPort reports whether late labels would take a new listener's port from its member. Another member would then close it.
+func losesPort(w *write, l *lateWrites) bool {
+	opened, _ := listenerOf(w.Step)
+	holder, held := owner.MembershipOf(w.balancer).Ports[opened.Port]
+	return held && hasSuch(l, func(late plan.SetLabels) bool { return owner.MembershipIn(late.To).Ports[opened.Port] != holder })
 }
 
 // portWaits is for a port that another Service's late write would close, change or take an address from. It

@@ -44,3 +44,16 @@ func TestLateDetachHoldsOnlyAnAttachToTheSameNetwork(t *testing.T) {
 		}
 	}
 }
+
+// Another member would close the listener as nobody's once the labels arrive.
+func TestLateLabelsHoldAListenerWhosePortTheyTakeAway(t *testing.T) {
+	b := &balancer.Balancer{Public: true, Labels: balancer.Labels{"robotlb/port-80": "shop.web", "robotlb/port-25": "shop.mail"}}
+	var late lateWrites
+	late.noteUnanswered(serving(plan.SetLabels{To: balancer.Labels{"robotlb/port-80": "shop.web"}}, b), time.Time{})
+
+	for port, want := range map[int]bool{25: true, 80: false} {
+		if got := waits(serving(plan.AddListener{Listener: balancer.Listener{Port: port}}, b), &late); got != want {
+			t.Errorf("opening port %d: waits = %t, want %t", port, got, want)
+		}
+	}
+}
