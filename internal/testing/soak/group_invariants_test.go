@@ -225,7 +225,7 @@ func (g *groupWorld) checkChange(change hetznersim.Change) {
 
 // isExcusedAsLate excuses three kinds of late write that close a Service's listener. docs/safety.md states these limits.
 //   - The Service's own, for an edit that was taken back since.
-//   - One from a previous process, that was meant for the listener of an earlier Service of the same name.
+//   - One from a previous process, that was meant for the listener of an earlier Service of the same name, or for one that led to a squatter.
 //   - The closing of a listener that led to a squatter, sent while the Service's own move of it had not arrived.
 func (g *groupWorld) isExcusedAsLate(change hetznersim.Change, k key, listener hetznersim.Service) bool {
 	wasEarlier := false
@@ -236,7 +236,8 @@ func (g *groupWorld) isExcusedAsLate(change hetznersim.Change, k key, listener h
 		// A balancer is deleted only once, so a late delete is the cause however long its action was stuck.
 		inTime := change.Time.Sub(d.due).Abs() < maxReadAge || change.Cause == hetznersim.OpDeleteBalancer && change.Time.After(d.due)
 		caused := d.request.Op == change.Cause && d.request.BalancerID == change.Before.ID && inTime
-		return caused && (d.sender.key == k || wasEarlier && d.process != g.operator || g.closesAheadOfMove(d, k))
+		meantForEarlier := wasEarlier || slices.Contains(g.squatters, d.sender.key)
+		return caused && (d.sender.key == k || meantForEarlier && d.process != g.operator || g.closesAheadOfMove(d, k))
 	})
 }
 
