@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"golang.org/x/term"
@@ -25,6 +26,8 @@ var version string
 const gcPercent = 50
 
 func main() {
+	// controller-runtime links the profiler in, but robotlb serves no profile, and the samples take a megabyte.
+	runtime.MemProfileRate = 0
 	if version == "" {
 		version = recordedVersion()
 	}
