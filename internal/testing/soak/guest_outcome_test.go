@@ -98,7 +98,11 @@ func (g *guestWorld) checkServiceWrite(before, after *corev1.Service) {
 	wasGranted := slices.ContainsFunc(g.everGranted, func(known grants) bool {
 		return slices.ContainsFunc(tcpPorts, func(port int32) bool { return known.give(int(port), k) })
 	})
-	if after != nil && !wasGranted && g.showsHost(after) {
+	// Its own balancer can have the host's private address in another network.
+	hasTwin := slices.ContainsFunc(g.sim.Balancers(), func(b hetznersim.Balancer) bool {
+		return b.Labels[labelUID] == string(before.UID) && b.PrivateIP == g.owned.PrivateIP
+	})
+	if after != nil && !wasGranted && !hasTwin && g.showsHost(after) {
 		g.failf("%s shows the host's address, and was never granted a port", k)
 	}
 }
