@@ -159,7 +159,9 @@ func (w *world) targetViolationBy(request hetznersim.Request, b hetznersim.Balan
 func (s serviceModel) awaitsHealth(b hetznersim.Balancer, targets []hetznersim.Target) bool {
 	healthy := s.w.healthyChecks(b)
 	return slices.ContainsFunc(b.Services, func(listener hetznersim.Service) bool {
-		serves := func(t hetznersim.Target) bool { return healthy[check{t, listener.ListenPort}] && s.canServe(t) }
+		serves := func(t hetznersim.Target) bool {
+			return healthy[check{t, listener.ListenPort}] && (s.canServe(t) || s.lacksNewAddress(t))
+		}
 		// Until a listener has moved, it forwards to the previous owner, whatever Pods the Service has.
 		moved := slices.ContainsFunc(s.Spec.Ports, func(p corev1.ServicePort) bool { return int(p.NodePort) == listener.DestinationPort })
 		servesPreviousOwner := func(t hetznersim.Target) bool {
@@ -167,6 +169,16 @@ func (s serviceModel) awaitsHealth(b hetznersim.Balancer, targets []hetznersim.T
 		}
 		return (slices.ContainsFunc(b.Targets, serves) || slices.ContainsFunc(b.Targets, servesPreviousOwner)) && !slices.ContainsFunc(targets, serves)
 	})
+}
+
+// lacksNewAddress is true for the old target of a node that cannot be a target the new way. The operator then goes by its health alone.
+func (s serviceModel) lacksNewAddress(target hetznersim.Target) bool {
+	m := s.topology.nodeOf(target)
+	if m == nil {
+		return false
+	}
+	_, exists := m.target(s.privateTargets())
+	return !exists
 }
 
 // healthVerdict returns the status and reason that robotlb/TargetsHealthy should have once nothing changes any more.
