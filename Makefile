@@ -32,6 +32,8 @@ NO_RACE := .*/(hack/release.*|internal/(annotation|desired|owner|plan|resolve|te
 # -count=1: the test cache cannot see the binary and the chart that tests hand to other programs.
 # -vet=off: "make vet" does that, and here it would analyse every dependency again.
 # The e2e tests take longest, so they start first.
+# GOGC trades memory for CPU, in the compiler, the tests and their API servers.
+test: export GOGC := 300
 test: ## Run all tests, against a real API server and the simulator
 	go test -count=1 -vet=off $$(go list ./... | grep -Ex '$(NO_RACE)')
 	CGO_ENABLED=1 go test -race -count=1 -vet=off -timeout 40m ./internal/testing/e2e $$(go list ./... | grep -Evx '$(NO_RACE)')

@@ -104,6 +104,8 @@ func environment(flags []string) (*envtest.Environment, error) {
 		Set("endpoint-reconciler-type", "none").
 		Set("service-cluster-ip-range", "10.96.0.0/16,fd00:10:96::/112").
 		Set("service-node-port-range", "20000-50000").
+		// Queueing requests fairly takes CPU, and a test's server has only a few clients.
+		Set("enable-priority-and-fairness", "false").
 		// Without it the server waits a minute for open watches before it stops.
 		Set("shutdown-send-retry-after", "true")
 	for _, flag := range flags {

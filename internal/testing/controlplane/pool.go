@@ -22,8 +22,8 @@ type Pool struct {
 	free []Cluster
 }
 
-// NewPool returns a pool of at most size clusters, whatever -parallel says. Each takes seconds to start, and about
-// 300 MB of memory.
+// NewPool returns a pool of at most size clusters, whatever -parallel says. Each takes seconds to start, and some
+// hundred megabytes of memory.
 func NewPool(size int) *Pool { return &Pool{turns: make(chan struct{}, size)} }
 
 // Main is the body of TestMain. It runs the tests, and then stops the clusters.
