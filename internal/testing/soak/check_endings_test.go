@@ -81,7 +81,7 @@ func (s serviceModel) awaitsCheck(b hetznersim.Balancer) bool {
 	return slices.ContainsFunc(s.ports(), func(p portModel) bool {
 		has, wanted, _ := p.wantedOn(b)
 		// A switch of PROXY protocol has the nodePort checked at first.
-		return has.ProxyProtocol != wanted.ProxyProtocol || has.HealthCheck.Port != wanted.HealthCheck.Port || has.HealthCheck.Interval > wanted.HealthCheck.Interval
+		return has.ProxyProtocol != wanted.ProxyProtocol || probeOf(has) != probeOf(wanted) || has.HealthCheck.Interval > wanted.HealthCheck.Interval
 	})
 }
 

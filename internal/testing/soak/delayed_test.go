@@ -147,7 +147,7 @@ func (w *world) noteDelayedOrders() {
 			continue
 		}
 		for _, certificate := range w.sim.Certificates() {
-			if _, known := w.orderedFor[certificate.ID]; !known && strings.Contains(d.request.Body, `"`+certificate.Name+`"`) {
+			if _, known := w.orderedFor[certificate.ID]; !known && certificate.Created.Equal(d.due) && strings.Contains(d.request.Body, `"`+certificate.Name+`"`) {
 				w.orderedFor[certificate.ID] = d.sender.key
 			}
 		}
