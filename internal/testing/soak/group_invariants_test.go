@@ -147,7 +147,7 @@ func (g *groupWorld) checkClosing(op hetznersim.Op, b hetznersim.Balancer, liste
 // checkTargetsLeft requires that every member keeps each node that it needs, by one address or another. A switch
 // between public and private targets may go ahead without a node that could not be added, if the member has another
 // that is healthy, even one outside its selector. A cloud server is always such a node at first, since it must leave by one address before it joins by the other.
-// One that a firewall keeps from serving may leave for that without another.
+// One that a firewall or the member's own check keeps from serving may leave for that without another.
 // Where checks take no time, Hetzner shows every target as healthy.
 func (g *groupWorld) checkTargetsLeft(op hetznersim.Op, b hetznersim.Balancer, leaves func(hetznersim.Target) bool) {
 	left := slices.DeleteFunc(slices.Clone(b.Targets), leaves)
@@ -158,7 +158,7 @@ func (g *groupWorld) checkTargetsLeft(op hetznersim.Op, b hetznersim.Balancer, l
 		}
 		for _, s := range g.served(b) {
 			excused := func(seen serviceModel) bool {
-				return !listensFor(b, seen.Service) || !seen.needs(m) || m.server != 0 && seen.changesKindOfTargets(b) && g.isCutOff(b, m) ||
+				return !listensFor(b, seen.Service) || !seen.needs(m) || m.server != 0 && seen.changesKindOfTargets(b) && (g.isCutOff(b, m) || g.failsChecksOf(seen.Service, b, m)) ||
 					(switching || m.server != 0 && seen.changesKindOfTargets(b)) && slices.ContainsFunc(seen.topology.machines, func(other *machine) bool {
 						return (other.joined && seen.placement().on(other) == readyPods || !g.checksTakeTime) && reaches(left, other)
 					})
@@ -179,6 +179,18 @@ func (g *groupWorld) isCutOff(b hetznersim.Balancer, m *machine) bool {
 		}
 	}
 	return g.firewall != firewall{}
+}
+
+// failsChecksOf reports whether Hetzner shows the node as unhealthy for each listener of the Service.
+func (g *groupWorld) failsChecksOf(s *corev1.Service, b hetznersim.Balancer, m *machine) bool {
+	for _, listener := range b.Services {
+		for _, target := range b.Targets {
+			if asksFor(s, listener) && m.answersOn(target) && g.sim.HealthOf(b.ID, target, listener.ListenPort) != hetznersim.Unhealthy {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // checkAllAsk is for a change that takes an address from every member.
