@@ -238,8 +238,11 @@ func (g *groupWorld) checkChange(change hetznersim.Change) {
 // isExcusedAsLate excuses three kinds of late write that close a Service's listener. docs/safety.md states these limits.
 //   - The Service's own, for an edit that was taken back since.
 //   - One from a previous process, that was meant for the listener of an earlier Service of the same name, or for one that led to a squatter.
-//   - The closing of a listener that led to a squatter, sent while the Service's own move of it had not arrived.
+//   - The closing of a listener that led to a squatter, sent while the Service's own move of it had not arrived, or was an action of a previous process.
 func (g *groupWorld) isExcusedAsLate(change hetznersim.Change, k key, listener hetznersim.Service) bool {
+	if change.Cause == hetznersim.OpDeleteService && g.closedBehindMove[portOf{change.Before.ID, listener.ListenPort}] {
+		return true
+	}
 	wasEarlier := false
 	for nodePort := range g.underWay[change.Before.ID].mayClose {
 		wasEarlier = wasEarlier || g.hasLedTo(hetznersim.Service{ListenPort: listener.ListenPort, DestinationPort: nodePort}, k)
