@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"robotlb/internal/balancer"
@@ -66,6 +67,16 @@ type run struct {
 // enoughSteps is several times what the largest change takes.
 const enoughSteps = 400
 
+// followsOn reports whether a plan has the steps that were announced, in their order. The one exception is the second
+// change of the listener that has just changed. Its check may now count as a repair, and those come first.
+func followsOn(planned, announced, taken []string) bool {
+	last := taken[len(taken)-1]
+	if i := slices.Index(announced, last); i > 0 && strings.HasPrefix(last, "change listener") && len(planned) > 0 && planned[0] == last {
+		announced = slices.Concat([]string{last}, announced[:i], announced[i+1:])
+	}
+	return slices.Equal(planned, announced)
+}
+
 // attempt takes up to limit steps as the operator does: the first of a plan, and then a new plan.
 func (w *world) attempt(limit int, forced bool) run {
 	w.clock.Step(w.pause)
@@ -101,7 +112,7 @@ func (w *world) attempt(limit int, forced bool) run {
 				announced = nil
 			}
 		}
-		if planned := keys(r.last.Steps); announced != nil && !slices.Equal(planned, announced) {
+		if planned := keys(r.last.Steps); announced != nil && !followsOn(planned, announced, r.steps) {
 			w.t.Fatalf("after %q the plan changed, though nothing unknown had happened:\nwas %q\nnow %q (problem: %v)", r.steps[len(r.steps)-1], announced, planned, r.last.Problem)
 		}
 		if len(r.last.Steps) == 0 || len(r.steps) == limit {
