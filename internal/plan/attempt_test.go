@@ -235,6 +235,10 @@ func (w *world) excused(step plan.Step, failure *hetzner.Error) bool {
 		return failure.Kind == hetzner.TargetRefused && unknowable
 	case plan.Create:
 		return failure.Late && code == hetznersim.CodeIPNotOwned
+	case plan.Detach:
+		// The last read came just after an earlier detach, and still showed the network.
+		b, _ := w.Balancer(w.mine)
+		return w.switches.NetworkLingers > 0 && b.Network == 0 && code == hetznersim.CodeServiceError
 	case plan.ChangeType:
 		return w.switches.DowngradeRefused && step.To.MaxTargets < step.From.MaxTargets
 	}

@@ -134,6 +134,10 @@ func (t checkTest) passes(witnesses []balancer.Target, isHealthy func(balancer.T
 // withoutTest is for a balancer that has no free listener. Any listener with the same check on the same targets will do instead.
 func (t checkTest) withoutTest(witnesses []balancer.Target) verdict {
 	showsPass := func(b *balancer.Balancer) bool {
+		// A listener that an earlier step removes will not be there for the next plan.
+		if b.ID == t.simulated.ID {
+			b = t.simulated
+		}
 		return b.Network == t.simulated.Network && slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool {
 			if !l.ChecksLike(t.candidate) {
 				return false
