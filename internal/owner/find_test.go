@@ -193,3 +193,19 @@ func TestABalancerThatWasGivenAwayIsKnownAmongOthersWithItsAddress(t *testing.T)
 		}
 	}
 }
+
+func TestAServiceWhoseBalancerHasLeftItsPrivateAddressHasLostNone(t *testing.T) {
+	private := netip.MustParseAddr("10.0.0.2")
+	turnedPublic := public(1, "web.shop", claimed(web))
+	turnedPublic.Network, turnedPublic.PrivateIP = 1, private
+	moved := &balancer.Balancer{ID: 1, Network: 2, PrivateIP: private.Next(), Labels: claimed(web)}
+	neighbours := &balancer.Balancer{ID: 2, Network: 2, PrivateIP: private, Labels: claimed(another(here, "blog", "web"))}
+
+	for _, own := range []*balancer.Balancer{turnedPublic, moved} {
+		for _, id := range []owner.Identity{{Owner: web, Published: []netip.Addr{private}}, {Owner: web, LastAddress: private}} {
+			if lost := id.LostTo([]*balancer.Balancer{own, neighbours}, owner.Match{Balancer: own}); lost != nil {
+				t.Errorf("a Service that is now at %s, and showed %v or %v, is said to have lost %v", own.Address(), id.Published, id.LastAddress, lost)
+			}
+		}
+	}
+}

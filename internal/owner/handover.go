@@ -84,11 +84,18 @@ func numberHandOver(r Record, labels balancer.Labels) balancer.Labels {
 
 // LostTo returns the balancer that has the Service's address and is now another Service's, or nil. The match is what the Service has.
 func (id Identity) LostTo(all []*balancer.Balancer, own Match) *balancer.Balancer {
-	if own.Balancer != nil && slices.ContainsFunc(own.All(), id.Had) {
+	if own.Balancer != nil && slices.ContainsFunc(own.All(), id.ShowsAddressOf) {
 		return nil
 	}
+	had := func(b *balancer.Balancer) bool {
+		if own.Balancer == nil {
+			return id.Had(b) || id.hadBeforeHandOver(b)
+		}
+		// The Service's own balancer may just have left the same private address in another network.
+		return id.Had(b) && (b.Public || HandedOver(b))
+	}
 	found := slicex.Filter(all, func(b *balancer.Balancer) bool {
-		return b.Labels.Has(LabelClusterID) && !unlabelled(b) && (id.Had(b) || own.Balancer == nil && id.hadBeforeHandOver(b)) &&
+		return b.Labels.Has(LabelClusterID) && !unlabelled(b) && had(b) &&
 			(!InCluster(b, id.Owner.Cluster) || HandedOver(b) || !HasMember(b, id.Owner.Cluster, id.Owner.Key()))
 	})
 	if len(found) == 0 {

@@ -120,9 +120,9 @@ func (id Identity) Had(b *balancer.Balancer) bool {
 	return id.publishes(b) || id.LastAddress.IsValid() && id.LastAddress == b.Address()
 }
 
-// ShowsAddressOf is Had for a balancer that is known to be the Service's group's. It may have turned public since the status was written.
+// ShowsAddressOf is Had for a balancer that is known to be the Service's or its group's. It may have turned public since the status was written.
 func (id Identity) ShowsAddressOf(b *balancer.Balancer) bool {
-	return id.Had(b) || slices.Contains(id.Published, b.PrivateIP)
+	return id.Had(b) || slices.Contains(id.Published, b.PrivateIP) || id.LastAddress.IsValid() && id.LastAddress == b.PrivateIP
 }
 
 // HadOnly is ShowsAddressOf, unless the Service's own balancer has that address too, as a private one in another network can.

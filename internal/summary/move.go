@@ -97,7 +97,7 @@ func (s Summary) After(state desired.State, publishedID int64) Summary {
 // warnOfNewAddress is for a Service that moves or shares. Any other is warned when its new balancer is created.
 func (s *Summary) warnOfNewAddress(state desired.State, b *balancer.Balancer) {
 	id := state.Identity
-	if state.Group.IsZero() && state.Move() == owner.NoMove || len(s.Ingress) == 0 || !s.SetIngress || id.Had(b) || slices.Contains(id.Published, b.PrivateIP) {
+	if state.Group.IsZero() && state.Move() == owner.NoMove || len(s.Ingress) == 0 || !s.SetIngress || id.ShowsAddressOf(b) {
 		return
 	}
 	old := id.LastAddress
