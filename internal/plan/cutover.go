@@ -10,8 +10,8 @@ import (
 // It comes before old targets go. Until a listener has moved, they may be the only ones that answer
 // on its nodePort, as after a hand-over from another cluster.
 func cutOver(d *draft) bool {
-	// The listeners of a balancer that turns private wait for that, which takes the public targets out first.
-	if d.turnsPrivate() {
+	// The listeners wait until the balancer is private and in their network, which takes the old targets out first.
+	if isTooPublic(d) || isInOtherNetwork(d) {
 		return true
 	}
 	moved := true

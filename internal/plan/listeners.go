@@ -41,18 +41,25 @@ func syncListeners(d *draft) {
 // awaitsPrivacy defers a listener that is meant for a private network. It must not be public even for a moment, or be in another network.
 func awaitsPrivacy(d *draft, listener balancer.Listener) bool {
 	deferral := balancer.Deferral{Part: balancer.PartListener, Port: listener.Port}
-	switch wanted, now := d.goal.ListenersNetwork, d.simulated.Network; {
+	switch {
 	case listener.IsTest():
 		return false
-	case d.turnsPrivate() || d.forbidsPublicPorts():
+	case isTooPublic(d):
 		deferral.Until = balancer.Private
-	case wanted != 0 && now != 0 && now != wanted:
+	case isInOtherNetwork(d):
 		deferral.Until = balancer.InNetwork
 	default:
 		return false
 	}
 	d.plan.Defer(deferral)
 	return true
+}
+
+func isTooPublic(d *draft) bool { return d.turnsPrivate() || d.forbidsPublicPorts() }
+
+func isInOtherNetwork(d *draft) bool {
+	wanted, now := d.goal.ListenersNetwork, d.simulated.Network
+	return wanted != 0 && now != 0 && now != wanted
 }
 
 // applyFitting returns the changes for which there is no room even without the unwanted listeners.

@@ -40,6 +40,21 @@ func TestABalancerWithoutANetworkClosesItsPortsToBePrivate(t *testing.T) {
 	db.wantIngress(db.balancer().PrivateIP.String())
 }
 
+func TestAPublicPortThatFailsToCloseDoesNotFollowAPrivateService(t *testing.T) {
+	w := start(t)
+	db := w.create("db")
+	was := db.balancer()
+
+	w.answerWith(hetznersim.CodeInvalidInput, hetznersim.Ops(hetznersim.OpDeleteService))
+	// A target that has to go makes the listeners move first.
+	w.together(func() {
+		db.edit(saysPrivate, fixtures.NodePorts(freedPort))
+		w.deleteNode(2)
+	})
+	w.wait(resync)
+	equal(t, "the listener's nodePort", db.balancer().Services[0].DestinationPort, was.Services[0].DestinationPort)
+}
+
 func TestPortsCloseWhileHetznerKeepsTheInterfaceOn(t *testing.T) {
 	w := start(t, onNetwork)
 	db := w.create("db")
