@@ -57,6 +57,8 @@ type balancerState struct {
 	running *write
 	// allActionsTracked says that every action on the balancer is one that this process polls.
 	allActionsTracked bool
+	// foundBusy says that another action has held up a write. That action may have ended after the last read.
+	foundBusy bool
 	// unconfirmed are the writes whose end was not seen. Unlike a late write, whose request is lost
 	// after a while, an action can run for any time. They stay until a read shows them, or the balancer is idle.
 	unconfirmed map[plan.Key]*write
@@ -165,6 +167,7 @@ func (c *balancerState) noteOutcome(w *write, failure *hetzner.Error) {
 		c.stale.create = c.Hetzner.NextSeq()
 	}
 	if failure != nil {
+		c.foundBusy = c.foundBusy || failure.Kind == hetzner.Busy
 		if failure.NeedsRead() {
 			c.stale.balancers, c.allActionsTracked = c.Hetzner.NextSeq(), false
 		}
@@ -173,8 +176,8 @@ func (c *balancerState) noteOutcome(w *write, failure *hetzner.Error) {
 		}
 		return
 	}
-	if w.needsRead(w) {
-		c.stale.balancers = c.Hetzner.NextSeq()
+	if w.needsRead(w) || c.foundBusy {
+		c.stale.balancers, c.foundBusy = c.Hetzner.NextSeq(), false
 	}
 	if _, addsTarget := w.Step.(plan.AddTarget); creates || addsTarget {
 		// Earlier actions have ended, and whatever they did, this target is there.

@@ -80,3 +80,29 @@ func TestBusyBalancerIsNotAskedAgainAtOnce(t *testing.T) {
 	asked := w.requests(func() { w.deleteNode(2) }, hetznersim.Ops(hetznersim.OpListActions))
 	equal(t, "questions for running actions", len(asked), 1)
 }
+
+func TestActionThatEndsJustBeforeARetryIsReadBeforeTheServiceIsReady(t *testing.T) {
+	w := start(t, onNetwork)
+	web := w.create("web")
+	w.sim.SetSwitches(hetznersim.Switches{ActionDuration: actionTime, EffectAtEnd: true})
+	w.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickAction, Times: 1})
+	w.instantly(func() { web.edit(saysPrivate) })
+	equal(t, "running actions", w.sim.RunningActions(), 1)
+	w.stop()
+	web.edit(saysPublic, fixtures.Annotations("lb-algorithm", "round-robin"))
+
+	tries := 0
+	w.sim.BeforeRequest(func(request hetznersim.Request) error {
+		if request.Op == hetznersim.OpChangeAlgorithm {
+			if tries++; tries == 2 {
+				w.sim.ReleaseActions()
+			}
+		}
+		return nil
+	})
+	w.restart()
+	w.wait(10 * time.Second)
+	equal(t, "tries", tries, 2)
+	equal(t, "private-only", web.balancer().PrivateOnly, false)
+	web.wantReady()
+}
