@@ -57,7 +57,7 @@ func (g *groupWorld) checkCertificateRequest(request hetznersim.Request) {
 	for id, j := range g.underWay {
 		// docs/safety.md states this limit: the order may be for a balancer that a stuck or late delete then takes.
 		if request.Op == hetznersim.OpCreateCertificate && j.deletes && (g.sim.RunningActions() > 0 || g.hasDelayedWrite(id)) {
-			g.orderedWhileDeleting[id] = true
+			g.wantedWhileDeleting[id] = true
 		}
 	}
 	if request.Op != hetznersim.OpDeleteCertificate {
@@ -75,12 +75,19 @@ func (g *groupWorld) checkCertificateRequest(request hetznersim.Request) {
 	}
 }
 
+// noteLateDelete covers a limit that docs/safety.md states: a late delete takes a balancer whose address a Service has been given again.
+func (g *groupWorld) noteLateDelete(cause hetznersim.Op, b hetznersim.Balancer) {
+	if cause == hetznersim.OpDeleteBalancer && g.hasHadLateWrite(b.ID) && slices.ContainsFunc(g.served(b), func(s *corev1.Service) bool { return g.shows(s, b) }) {
+		g.wantedWhileDeleting[b.ID] = true
+	}
+}
+
 // checkCertificatesLeft is for when every Service is ready or gone. Only a balancer without members may keep a certificate that it does not present.
 func (g *groupWorld) checkCertificatesLeft() {
 	for _, certificate := range g.sim.Certificates() {
 		id := balancerIDOf(certificate)
 		b, exists := g.sim.Balancer(id)
-		if certificate.Managed && len(certificate.UsedBy) == 0 && !g.orderedWhileDeleting[id] && (!exists || len(g.served(b)) > 0) {
+		if certificate.Managed && len(certificate.UsedBy) == 0 && !g.wantedWhileDeleting[id] && (!exists || len(g.served(b)) > 0) {
 			g.failf("certificate %d for %v of balancer %d was left behind", certificate.ID, certificate.Domains, id)
 		}
 	}

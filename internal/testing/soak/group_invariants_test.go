@@ -20,8 +20,8 @@ type groupRecords struct {
 	recent []formerState
 	// unreleased holds the Services that have at some time lost the finalizer to a user, and so may leave a balancer behind.
 	unreleased map[key]bool
-	// orderedWhileDeleting holds the balancers whose delete was still under way when a certificate was ordered.
-	orderedWhileDeleting map[int64]bool
+	// wantedWhileDeleting holds the balancers that were in use again, or had a certificate ordered, while their delete was under way.
+	wantedWhileDeleting map[int64]bool
 	// formers holds until when each old address must work.
 	formers      map[formerAddress]time.Time
 	lastMove     time.Time
@@ -39,7 +39,7 @@ const maxReadAge = 15 * time.Second
 func newGroupRecords() groupRecords {
 	return groupRecords{
 		formers: map[formerAddress]time.Time{}, reservations: map[portOf]reservation{},
-		published: map[types.UID]int64{}, underWay: map[int64]*justification{}, unreleased: map[key]bool{}, orderedWhileDeleting: map[int64]bool{},
+		published: map[types.UID]int64{}, underWay: map[int64]*justification{}, unreleased: map[key]bool{}, wantedWhileDeleting: map[int64]bool{},
 	}
 }
 
@@ -219,6 +219,7 @@ func (g *groupWorld) checkChange(change hetznersim.Change) {
 		// Hetzner takes back a balancer whose creation has failed.
 		return
 	}
+	g.noteLateDelete(change.Cause, before)
 	j := g.underWay[before.ID]
 	for _, old := range before.Services {
 		now, _ := listenerOn(after, old.ListenPort)
