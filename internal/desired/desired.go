@@ -274,7 +274,7 @@ func (s Settings) Identity(service *corev1.Service, requestedName string) owner.
 		GuestOf:            service.Annotations[annotation.GuestOf.Key()],
 		Created:            service.CreationTimestamp.Time,
 
-		Published: stored.Published(), PublishesHostname: stored.HasHostname(), LastAddress: stored.LastAddress,
+		Published: stored.Published(), PublishesHostname: stored.HasHostname(), LastAddress: stored.LastAddress, BalancerGone: stored.BalancerGone,
 	}
 	if class := service.Spec.LoadBalancerClass; class != nil {
 		// HCCM never serves a Service that has a class.

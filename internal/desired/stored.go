@@ -3,7 +3,6 @@ package desired
 import (
 	"net/netip"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -50,6 +49,8 @@ type Stored struct {
 	Ready notice.Notice
 	// LastAddress is the AddressNote in that message: the balancer's IPv4 address where Ingress does not show it.
 	LastAddress netip.Addr
+	// BalancerGone says that the note is a GoneAddress.
+	BalancerGone bool
 	// Health is the reason of HealthCondition. Having one shows that robotlb has served the Service.
 	Health notice.Reason
 	// Takeover is HCCMCondition, on a Service that robotlb serves in place of HCCM.
@@ -98,7 +99,7 @@ func ReadStored(service *corev1.Service) Stored {
 		switch condition.Type {
 		case ConditionType:
 			stored.Ready = notice.Notice{Reason: notice.Reason(condition.Reason), Message: condition.Message}
-			stored.LastAddress = notedAddress(condition.Message)
+			stored.LastAddress, stored.BalancerGone = notedAddress(condition.Message)
 		case HealthCondition:
 			stored.Health = notice.Reason(condition.Reason)
 		case HCCMCondition:
@@ -198,27 +199,6 @@ func (s Stored) Shows(ingress []corev1.LoadBalancerIngress) bool {
 		}
 		return equality.Semantic.DeepEqual(shown, written)
 	})
-}
-
-const currentAddressNote, lastAddressNote = " Address: ", " Last known address: "
-
-// AddressNote ends the message of ConditionType where the status does not show the balancer's address.
-func AddressNote(address netip.Addr, current bool) string {
-	if current {
-		return currentAddressNote + address.String() + "."
-	}
-	return lastAddressNote + address.String() + "."
-}
-
-func notedAddress(message string) netip.Addr {
-	start := strings.LastIndexByte(message, ' ') + 1
-	if before := message[:start]; !strings.HasSuffix(before, currentAddressNote) && !strings.HasSuffix(before, lastAddressNote) {
-		return netip.Addr{}
-	}
-	if address, _ := netip.ParseAddr(strings.TrimSuffix(message[start:], ".")); address.Is4() {
-		return address
-	}
-	return netip.Addr{}
 }
 
 // ownConditions returns what a trimmed Service must keep of its conditions.

@@ -67,3 +67,14 @@ func TestOnlyANoteAtTheEndOfTheMessageIsAnAddress(t *testing.T) {
 		}
 	}
 }
+
+func TestEachNoteIsReadBack(t *testing.T) {
+	address := netip.MustParseAddr("10.0.0.2")
+	for note, gone := range map[desired.AddressNote]bool{desired.CurrentAddress: false, desired.LastAddress: false, desired.GoneAddress: true} {
+		in := build(condition(desired.ConditionType, metav1.ConditionFalse, notice.Paused))
+		in.service.Status.Conditions[0].Message = "Paused." + note.For(address)
+		if got := desired.ReadStored(in.service); got.LastAddress != address || got.BalancerGone != gone {
+			t.Errorf("%q: got %v and gone %t, want %v and %t", note, got.LastAddress, got.BalancerGone, address, gone)
+		}
+	}
+}

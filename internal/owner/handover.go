@@ -84,6 +84,10 @@ func numberHandOver(r Record, labels balancer.Labels) balancer.Labels {
 
 // LostTo returns the balancer that has the Service's address and is now another Service's, or nil. The match is what the Service has.
 func (id Identity) LostTo(all []*balancer.Balancer, own Match) *balancer.Balancer {
+	if id.BalancerGone && id.LastAddress.IsPrivate() {
+		// A network gives a freed address to the next balancer that joins it.
+		id.LastAddress = netip.Addr{}
+	}
 	if own.Balancer != nil && slices.ContainsFunc(own.All(), id.ShowsAddressOf) {
 		return nil
 	}

@@ -45,7 +45,9 @@ type Identity struct {
 	// LastAddress is the address that the condition gives where the status shows none. It is never
 	// evidence that a balancer is the Service's.
 	LastAddress netip.Addr `json:"-"`
-	HCCM        HCCMSigns  `json:"-"`
+	// BalancerGone says that the balancer which had LastAddress no longer exists.
+	BalancerGone bool      `json:"-"`
+	HCCM         HCCMSigns `json:"-"`
 	// NodePorts are the TCP ports that the nodes open for it.
 	NodePorts []int `json:"-"`
 	// Ports are its ports of TCP.

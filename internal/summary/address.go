@@ -14,7 +14,7 @@ import (
 )
 
 // maxNotedMessage leaves room for the address within the length at which a condition's message is cut.
-const maxNotedMessage = 980
+const maxNotedMessage = 960
 
 // noteAddress adds the balancer's address to the condition if the status does not show it, as
 // behind a hostname. While there is no balancer, it carries the last address forward.
@@ -24,23 +24,25 @@ func (s *Summary) noteAddress(state desired.State, p resolve.Decision) {
 	if s.Condition == nil || state.Role != desired.Serve && !missing {
 		return
 	}
-	address, current := addressToNote(state, p, missing)
+	address, note := addressToNote(state, p, missing)
 	if address.IsValid() && (missing || !s.shows(address, state.Identity)) {
-		s.Condition = &notice.Notice{Reason: s.Condition.Reason, Message: notice.Cut(s.Condition.Message, maxNotedMessage) + desired.AddressNote(address, current)}
+		s.Condition = &notice.Notice{Reason: s.Condition.Reason, Message: notice.Cut(s.Condition.Message, maxNotedMessage) + note.For(address)}
 	}
 }
 
-// addressToNote also reports whether the Service's balancer has the address now.
-func addressToNote(state desired.State, p resolve.Decision, missing bool) (address netip.Addr, current bool) {
+func addressToNote(state desired.State, p resolve.Decision, missing bool) (netip.Addr, desired.AddressNote) {
 	switch id := state.Identity; {
 	case p.Owned && p.Balancer.Address().IsValid() && (state.Group.IsZero() || state.Listens(p.Balancer)):
-		return p.Balancer.Address(), true
+		return p.Balancer.Address(), desired.CurrentAddress
 	case p.AddressLost && len(id.Published) > 0:
-		return id.Published[0], false
-	case (p.AddressGone || missing) && len(id.Addresses()) > 0:
-		return id.Addresses()[0], false
+		return id.Published[0], desired.LastAddress
+	case missing && len(id.Addresses()) > 0:
+		// The token may be another project's, so nothing is known to be gone.
+		return id.Addresses()[0], desired.LastAddress
+	case (p.AddressGone || id.BalancerGone) && len(id.Addresses()) > 0:
+		return id.Addresses()[0], desired.GoneAddress
 	}
-	return state.Identity.LastAddress, false
+	return state.Identity.LastAddress, desired.LastAddress
 }
 
 func (s *Summary) shows(address netip.Addr, identity owner.Identity) bool {

@@ -175,6 +175,26 @@ func TestPreviousOwnerBuysNoBalancerOnceTheOneThatItGaveAwayIsGone(t *testing.T)
 	old.wantServed(public(1, 2))
 }
 
+func TestAFreedPrivateAddressOnAHandedOverBalancerIsNoHandOver(t *testing.T) {
+	w := start(t, onNetwork, privateDefault)
+	db := w.create("db")
+	freed := db.balancer().PrivateIP
+	db.edit(fixtures.Annotations("paused", "true"))
+	w.deleteInConsole(db)
+	w.wait(2 * resync)
+
+	old, heir := w.create("old"), w.create("heir")
+	equal(t, "the address that the network gives out next", old.balancer().PrivateIP, freed)
+	w.handOver(old.balancer(), heir)
+	w.wait(time.Minute)
+	w.restart()
+
+	db.edit(fixtures.WithoutAnnotations("paused"))
+	db.wantReady()
+	db.wantEvent(notice.AddressChanged, freed.String())
+	old.wantCondition(notice.BalancerHandedOver)
+}
+
 func TestHandOverToAMistypedUIDCanBeUndone(t *testing.T) {
 	w := start(t)
 	web := w.create("web")
