@@ -118,7 +118,7 @@ func (w *world) forceReconcile(s *corev1.Service) {
 // Test listeners stay only for a hand-over that is held back, and on a balancer that the Service has yet to claim.
 func (w *world) checkChecksAtRest(s serviceModel, b hetznersim.Balancer) {
 	k := keyOf(s.Service)
-	if slices.ContainsFunc(b.Services, isTest) && (isReady(s.Service) || b.Labels["robotlb/hand-over"] == "" && (placeOf(b).shared || w.claimed(s, b))) {
+	if slices.ContainsFunc(b.Services, isTest) && (isReady(s.Service) || b.Labels["robotlb/hand-over"] == "" && !s.isHeldOff(b) && (placeOf(b).shared || w.claimed(s, b))) {
 		w.failf("balancer %d of %s is left with a test listener", b.ID, k)
 	}
 	for _, p := range s.ports() {
@@ -163,4 +163,9 @@ func (s serviceModel) wouldPassTest() bool {
 			return open && probeOf(has) != probeOf(wanted) && len(witnesses) > 0 && len(s.w.passing(b, wanted, witnesses)) == len(witnesses)
 		})
 	})
+}
+
+// isHeldOff reports whether the Service holds back the hand-over of another tool's balancer, which it must then leave as it is.
+func (s serviceModel) isHeldOff(b hetznersim.Balancer) bool {
+	return s.w.own[b.ID].relabelled && !s.on("allow-interruption") && slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool { return !isTest(l) && !hasPort(s.Service, l.ListenPort) })
 }
