@@ -208,10 +208,10 @@ func (in Placing) move(id Identity, old currentBalancer, arrived bool, all []*ba
 	// No balancer becomes a host by labels of robotlb's.
 	exists = exists || in.Group.Guests
 	switch {
+	case !exists && old.awaitsLabels(id):
+		return Placement{On: old.group}
 	case !exists && old.convertible:
 		return in.convert(id, old, all)
-	case !exists && old.awaitsClaim(id):
-		return Placement{On: old.group}
 	case in.AllowAddressChange:
 		return Placement{On: old.group, Other: in.Group, Move: Joining, From: Former{ID: old.match.Balancer.ID, Address: old.match.Balancer.Address()}}
 	case arrived:
@@ -231,10 +231,14 @@ func (in Placing) convert(id Identity, old currentBalancer, all []*balancer.Bala
 	return Placement{On: in.Group}
 }
 
-// awaitsClaim reports whether the balancer becomes convertible once it has the Service's labels.
-func (t currentBalancer) awaitsClaim(id Identity) bool {
+// awaitsLabels reports whether the balancer's labels must be brought up to date before it can be converted.
+func (t currentBalancer) awaitsLabels(id Identity) bool {
 	b := t.match.Balancer
-	return t.group.IsZero() && len(t.match.Duplicates) == 0 && !id.IsExternal(b) && (t.match.Basis == ByHCCMLabel || InTransit(b))
+	if !t.group.IsZero() {
+		// A listener without a label may be another member's. The group's next sync labels it or closes it.
+		return t.convertible && slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool { return !l.IsTest() && holderOf(b, l.Port) == "" })
+	}
+	return len(t.match.Duplicates) == 0 && !id.IsExternal(b) && (t.match.Basis == ByHCCMLabel || InTransit(b))
 }
 
 // Converted returns the balancer that is to become the one that the Service is placed on, by its labels alone.

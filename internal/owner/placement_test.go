@@ -92,3 +92,20 @@ func TestReservationsInLabels(t *testing.T) {
 		}
 	}
 }
+
+// A late write of labels can take a neighbour's label away while its port is open.
+func TestSharedBalancerIsConvertedOnlyOnceEachListenerHasAHolder(t *testing.T) {
+	for _, asked := range []balancer.Group{{}, {Name: "core"}} {
+		b := &balancer.Balancer{Listeners: []balancer.Listener{{Port: 443}, {Port: 80}}}
+		b.Labels = owner.Membership{Ports: map[int]owner.Holder{443: owner.HolderFor(webKey)}}.WrittenTo(claimed(owner.OfGroup(edgeGroup, home)))
+		var in owner.Placing
+		in.Group, in.AllowAddressChange = asked, true
+		if got := in.Place(webIdentity(), []*balancer.Balancer{b}); got != (owner.Placement{On: edgeGroup}) {
+			t.Errorf("asking for %v beside a listener without a label: %+v, want it to stay", asked, got)
+		}
+		b.Listeners = b.Listeners[:1]
+		if got := in.Place(webIdentity(), []*balancer.Balancer{b}); got != (owner.Placement{On: asked}) {
+			t.Errorf("asking for %v alone: %+v, want it to take the balancer along", asked, got)
+		}
+	}
+}
