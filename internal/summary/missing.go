@@ -21,6 +21,9 @@ func (s *Summary) addMissing(state desired.State, result lbsync.Result) {
 	switch {
 	case dropsAddress(result):
 		s.Ingress, s.SetIngress, s.Health, s.SetHealth = nil, true, nil, true
+	case state.Role == desired.Release && p.Project == desired.ProjectTrusted && result.Planned && p.Balancer == nil:
+		// The Service has left its balancer, which the other members may delete before it is released.
+		s.Health, s.SetHealth = nil, true
 	case p.Project == desired.ProjectDoubted && state.Served != desired.NotServed,
 		p.Project == desired.ProjectUnread && state.Served == desired.ServedByPredecessor:
 		s.Health, s.SetHealth = new(balancerNotSeen), true
