@@ -120,13 +120,17 @@ func (g *groupWorld) checkListenerRequest(request hetznersim.Request, b hetzners
 	}
 }
 
-// isUnneeded also holds once the port is open at the same private address in another network, since no status can show that move.
+// hasTwin reports whether the port is open at the same private address in another network. No status can show that move.
+func (g *groupWorld) hasTwin(b hetznersim.Balancer, listener hetznersim.Service) bool {
+	s := g.destinationOf(listener)
+	return s != nil && slices.ContainsFunc(g.sim.Balancers(), func(other hetznersim.Balancer) bool {
+		return other.ID != b.ID && showsAddressOf(s, other) && slices.ContainsFunc(other.Services, func(l hetznersim.Service) bool { return l.DestinationPort == listener.DestinationPort })
+	})
+}
+
 func (g *groupWorld) isUnneeded(b hetznersim.Balancer, listener hetznersim.Service) bool {
 	s := g.destinationOf(listener)
-	isTwin := func(other hetznersim.Balancer) bool {
-		return other.ID != b.ID && showsAddressOf(s, other) && slices.ContainsFunc(other.Services, func(l hetznersim.Service) bool { return l.DestinationPort == listener.DestinationPort })
-	}
-	return !g.shows(s, b) && !g.mustLinger(s, b) || slices.ContainsFunc(g.sim.Balancers(), isTwin) || g.seenAs(keyOf(s), func(seen serviceModel) bool {
+	return !g.shows(s, b) && !g.mustLinger(s, b) || g.hasTwin(b, listener) || g.seenAs(keyOf(s), func(seen serviceModel) bool {
 		return !asksFor(seen.Service, listener) || seen.saysPrivate() && !b.PrivateOnly
 	})
 }
@@ -158,7 +162,8 @@ func (g *groupWorld) checkTargetsLeft(op hetznersim.Op, b hetznersim.Balancer, l
 		}
 		for _, s := range g.served(b) {
 			excused := func(seen serviceModel) bool {
-				return !listensFor(b, seen.Service) || !seen.needs(m) || m.server != 0 && seen.changesKindOfTargets(b) && (g.isCutOff(b, m) || g.failsChecksOf(seen.Service, b, m)) ||
+				return !slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool { return asksFor(seen.Service, l) && !g.hasTwin(b, l) }) ||
+					!seen.needs(m) || m.server != 0 && seen.changesKindOfTargets(b) && (g.isCutOff(b, m) || g.failsChecksOf(seen.Service, b, m)) ||
 					(switching || m.server != 0 && seen.changesKindOfTargets(b)) && slices.ContainsFunc(seen.topology.machines, func(other *machine) bool {
 						return (other.joined && seen.placement().on(other) == readyPods || !g.checksTakeTime) && reaches(left, other)
 					})
