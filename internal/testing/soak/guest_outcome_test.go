@@ -98,11 +98,11 @@ func (g *guestWorld) checkServiceWrite(before, after *corev1.Service) {
 	wasGranted := slices.ContainsFunc(g.everGranted, func(known grants) bool {
 		return slices.ContainsFunc(tcpPorts, func(port int32) bool { return known.give(int(port), k) })
 	})
-	// Its own balancer can have the host's private address in another network.
+	// Its own balancer can have the host's private address in another network, and the status outlasts that balancer.
 	hasTwin := slices.ContainsFunc(g.sim.Balancers(), func(b hetznersim.Balancer) bool {
 		return b.Labels[labelUID] == string(before.UID) && b.PrivateIP == g.owned.PrivateIP
 	})
-	if after != nil && !wasGranted && !hasTwin && g.showsHost(after) {
+	if after != nil && !wasGranted && !hasTwin && g.showsHost(after) && !g.showsHost(before) {
 		g.failf("%s shows the host's address, and was never granted a port", k)
 	}
 }
