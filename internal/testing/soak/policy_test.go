@@ -251,12 +251,19 @@ func (w *world) checkLimitedRest(k key) {
 	has := s.askedOfListeners()
 	for _, b := range w.sim.Balancers() {
 		if listensFor(b, service) && placeOf(b) == placeAskedBy(service) && placeOf(b).Namespace == tenant {
-			has |= w.keptBy(b)
+			has |= w.keptBy(b) &^ (^publicAddress).when(w.neighbourAnswersFor(b, k))
 		}
 	}
 	if over := (rule{limited: has & limits.limited}); over.limited != 0 {
 		w.failf("%s is ready, against %v", k, over.lines())
 	}
+}
+
+// neighbourAnswersFor reports whether a shared balancer has the settings of another member, which is not ready. Only that one is told of their limits.
+func (w *world) neighbourAnswersFor(b hetznersim.Balancer, k key) bool {
+	return slices.ContainsFunc(w.keys, func(other key) bool {
+		return other != k && b.Labels[labelSettingsFrom] == other.Namespace+"."+other.Name && wantsBalancer(w.services[other]) && !isReady(w.services[other])
+	})
 }
 
 func (w *world) checkDenial(s serviceModel) {
