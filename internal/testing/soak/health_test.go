@@ -215,7 +215,9 @@ func (w *world) checkHealthCondition(s serviceModel, b hetznersim.Balancer) {
 		return
 	}
 	got, want := string(condition.Status)+" "+condition.Reason, s.healthVerdict(b)
-	if got != want && (isReady(s.Service) || got[0] != want[0]) {
+	// A Service that is failing reads the result of a new check only after its backoff.
+	backsOff := condition.Reason == "HealthUnknown" && w.clock.Now().Sub(condition.LastTransitionTime.Time) <= 5*time.Minute+time.Second
+	if got != want && (isReady(s.Service) || got[0] != want[0] && !backsOff) {
 		w.failf("%s of %s is %s, and should be %s: %s", healthCondition, keyOf(s.Service), got, want, condition.Message)
 	}
 	w.note(situation("ends with "+condition.Reason), true)
