@@ -156,8 +156,10 @@ func (w *world) retestRejected() (found bool) {
 }
 
 func (s serviceModel) wouldPassTest() bool {
+	// A duplicate has the Service's labels too, and is not kept up to date.
+	showsNone := !slices.ContainsFunc(s.w.sim.Balancers(), func(b hetznersim.Balancer) bool { return showsAddressOf(s.Service, b) })
 	return slices.ContainsFunc(s.w.sim.Balancers(), func(b hetznersim.Balancer) bool {
-		return (showsAddressOf(s.Service, b) || s.w.proves(b, s.Service)) && slices.ContainsFunc(s.ports(), func(p portModel) bool {
+		return (showsAddressOf(s.Service, b) || showsNone && s.w.proves(b, s.Service)) && slices.ContainsFunc(s.ports(), func(p portModel) bool {
 			has, wanted, open := p.wantedOn(b)
 			witnesses := s.witnesses(b, has)
 			return open && probeOf(has) != probeOf(wanted) && len(witnesses) > 0 && len(s.w.passing(b, wanted, witnesses)) == len(witnesses)
