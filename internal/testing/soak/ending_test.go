@@ -288,11 +288,21 @@ func (w *world) checkEntries(want controller.Entries) {
 	}
 }
 
+func (w *world) watchesUnservedPort() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(w.own)), func(h *ownedBalancer) bool {
+		s := w.services[h.owner]
+		return s != nil && meta.IsStatusConditionFalse(s.Status.Conditions, healthCondition) && w.clock.Since(h.lastWrite) < 2*resync
+	})
+}
+
 func (w *world) checkIdleResync() {
 	w.logf("a resync should write nothing")
 	before := w.writes
-	// The health of the last change is read within a minute.
+	// The health of the last change is read within a minute. If a port has no healthy target, the reads thin out until they are resyncs.
 	w.run(time.Minute)
+	for w.err == nil && w.watchesUnservedPort() {
+		w.run(time.Minute)
+	}
 	w.sim.ResetRequests()
 	if w.run(resync + time.Minute); w.writes != before {
 		w.failf("a resync with nothing to do made %d writes", w.writes-before)
