@@ -160,7 +160,9 @@ func OthersChecks(g *Group) []balancer.Listener {
 	for _, m := range g.OnBalancer() {
 		for _, port := range m.Spec.Ports {
 			if current, open := g.Record.Balancer.Listener(port.Port); open && m.Key != g.Self.Key && g.holders[port.Port] == m.Holder() {
-				awaited = append(awaited, slicex.Without(port.Candidates(port.FallbackRetries), current.ChecksLike)...)
+				// A member with a broken setting tests its check with the values that it keeps.
+				wanted := port.Keeping(port.InvalidParts(current), current)
+				awaited = append(awaited, slicex.Without(wanted.Candidates(port.FallbackRetries), current.ChecksLike)...)
 			}
 		}
 	}
