@@ -166,8 +166,3 @@ func (s serviceModel) wouldPassTest() bool {
 		})
 	})
 }
-
-// isHeldOff reports whether the Service holds back the hand-over of another tool's balancer, which it must then leave as it is.
-func (s serviceModel) isHeldOff(b hetznersim.Balancer) bool {
-	return s.w.own[b.ID].relabelled && !s.on("allow-interruption") && slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool { return !isTest(l) && !hasPort(s.Service, l.ListenPort) })
-}

@@ -77,7 +77,7 @@ func (g *groupWorld) checkCertificateRequest(request hetznersim.Request) {
 
 // noteLateDelete covers a limit that docs/safety.md states: a late delete takes a balancer whose address a Service has been given again.
 func (g *groupWorld) noteLateDelete(cause hetznersim.Op, b hetznersim.Balancer) {
-	if cause == hetznersim.OpDeleteBalancer && g.hasHadLateWrite(b.ID) && slices.ContainsFunc(g.served(b), func(s *corev1.Service) bool { return g.shows(s, b) }) {
+	if cause == hetznersim.OpDeleteBalancer && g.hasHadLateWrite(b.ID) && len(g.served(b)) > 0 {
 		g.wantedWhileDeleting[b.ID] = true
 	}
 }

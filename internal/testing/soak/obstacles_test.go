@@ -38,8 +38,7 @@ func (s serviceModel) obstacles(b *hetznersim.Balancer) []obstacle {
 		all = s.obstaclesToChanging(*b)
 	}
 	if b != nil && (s.w.looksHandMade(keyOf(s.Service), *b) || s.w.own[b.ID].relabelled) && !s.on("allow-interruption") {
-		closesPort := slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool { return !hasPort(s.Service, l.ListenPort) })
-		all = slices.Insert(all, 0, obstacle{holds: closesPort, reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")})
+		all = slices.Insert(all, 0, obstacle{holds: s.closesPortOf(*b), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")})
 	}
 	switch stale := s.staleLabel(); {
 	case b == nil:
@@ -56,6 +55,15 @@ var (
 	acceptRanges = fixtures.Annotations("ignore-source-ranges", "true")
 	goPublic     = fixtures.Annotations("lb-public-interface", "true")
 )
+
+func (s serviceModel) closesPortOf(b hetznersim.Balancer) bool {
+	return slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool { return !isTest(l) && !hasPort(s.Service, l.ListenPort) })
+}
+
+// isHeldOff reports whether the Service holds back the hand-over of another tool's balancer, which it must then leave as it is.
+func (s serviceModel) isHeldOff(b hetznersim.Balancer) bool {
+	return s.w.own[b.ID].relabelled && !s.on("allow-interruption") && s.closesPortOf(b)
+}
 
 // staysPrivate reports whether the Service has been private, and would be public by a default alone.
 func (s serviceModel) staysPrivate() bool {

@@ -251,7 +251,12 @@ func (w *world) checkLimitedRest(k key) {
 	has := s.askedOfListeners()
 	for _, b := range w.sim.Balancers() {
 		if listensFor(b, service) && placeOf(b) == placeAskedBy(service) && placeOf(b).Namespace == tenant {
-			has |= w.keptBy(b) &^ (^publicAddress).when(w.neighbourAnswersFor(b, k))
+			kept := w.keptBy(b)
+			if w.neighbourAnswersFor(b, k) {
+				// Each member is still told of a public address.
+				kept &= publicAddress
+			}
+			has |= kept
 		}
 	}
 	if over := (rule{limited: has & limits.limited}); over.limited != 0 {
