@@ -34,7 +34,7 @@ func TestOnlyTheLeaderWrites(t *testing.T) {
 		w.deleteService("gone-while-frozen")
 		w.addNode(5)
 	})
-	first.signal(syscall.SIGSTOP)
+	w.check(first.freeze())
 	deliver()
 	w.movePods(1)
 	secondID := w.awaitSuccessor(firstID)

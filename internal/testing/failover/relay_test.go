@@ -20,6 +20,7 @@ type relay struct {
 	resume    chan struct{}
 	held      int
 	lastHeld  time.Time
+	lastLease time.Time
 	leaseDown bool
 }
 
@@ -31,7 +32,10 @@ func (r *relay) to(api http.Handler) http.Handler {
 		switch {
 		case isLease && r.isLeaseDown():
 			http.Error(w, "unavailable", http.StatusServiceUnavailable)
-		case isLease || isLeaseEvent || request.URL.Query().Has("watch"):
+		case isLease:
+			r.noteLeaseRequest()
+			api.ServeHTTP(w, request)
+		case isLeaseEvent || request.URL.Query().Has("watch"):
 			api.ServeHTTP(w, request)
 		default:
 			r.forward(api, w, request)
@@ -84,10 +88,17 @@ func (r *relay) holdAnswers() (deliver func()) {
 }
 
 // stalled reports whether several requests wait for their answers, and no other has followed for a while.
+// That is measured up to a renewal of the Lease, because a replica that gets no CPU is silent too.
 func (r *relay) stalled() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.held >= 2 && time.Since(r.lastHeld) > 500*time.Millisecond
+	return r.held >= 2 && r.lastLease.Sub(r.lastHeld) > 500*time.Millisecond
+}
+
+func (r *relay) noteLeaseRequest() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.lastLease = time.Now()
 }
 
 func (r *relay) setLeaseDown(down bool) {

@@ -83,6 +83,13 @@ func (r *replica) signal(signal syscall.Signal) {
 	_ = r.cmd.Process.Signal(signal) // fails only if it has exited
 }
 
+// freeze returns once every thread has stopped. On a busy machine they run on for a while after the signal is sent.
+func (r *replica) freeze() error {
+	r.signal(syscall.SIGSTOP)
+	_, err := syscall.Wait4(r.cmd.Process.Pid, nil, syscall.WUNTRACED, nil)
+	return err
+}
+
 func (r *replica) hasExited() bool {
 	select {
 	case <-r.exited:
