@@ -104,7 +104,7 @@ func (t checkTest) onTestListener(witnesses []balancer.Target) verdict {
 	test, exists := slicex.Find(t.simulated.Listeners, func(l balancer.Listener) bool { return decides(l, t.candidate) })
 	if !exists {
 		// The listener that is free may be in another test.
-		isFree := max(len(t.simulated.Listeners), len(wantedListeners(t.draft))) < t.simulated.Type.MaxListeners
+		isFree := len(t.simulated.Listeners) < t.simulated.Type.MaxListeners && fitsAnotherTest(t.draft, wantedListeners(t.draft))
 		if test, exists = newTest(t.draft, t.simulated.Listeners, t.candidate); !exists || !isFree || !t.do(AddListener{test}) {
 			return outstanding
 		}
@@ -202,7 +202,7 @@ func withCheckTests(d *draft, wanted []balancer.Listener) []balancer.Listener {
 		}
 	}
 	for _, test := range d.simulated.Listeners {
-		if !test.IsTest() || awaitsRetest(d, test) || len(wanted) >= d.simulated.Type.MaxListeners || hasListener(wanted, test.Port) {
+		if !test.IsTest() || awaitsRetest(d, test) || !fitsAnotherTest(d, wanted) || hasListener(wanted, test.Port) {
 			continue
 		}
 		if slices.ContainsFunc(awaited, func(candidate balancer.Listener) bool { return decides(test, candidate) }) {

@@ -69,6 +69,8 @@ type Setup struct {
 
 	// Listeners fit the Type.
 	Listeners []Listener
+	// OthersUnopened is the number of listeners that other Services have yet to add. They would remove a test that took the place of one.
+	OthersUnopened int
 	// ListenersNetwork is 0, or else no listener opens or changes while the balancer is in another network.
 	ListenersNetwork int64
 	// NodePorts are the Service's. They include its HealthCheckNodePort, unless that is 0.

@@ -238,3 +238,26 @@ func TestOnlyTheSourceHearsThatItsRuleDeniesTheNetwork(t *testing.T) {
 		t.Errorf("the source is told %v, and the other member %v", source.last.Warnings, other.last.Warnings)
 	}
 }
+
+func TestATestLeavesTheLastListenerToAMemberThatHasYetToOpenItsPort(t *testing.T) {
+	e := newGroupExample(t)
+	tester := e.join("a", portNumbers[1:5]...)
+	e.sync()
+	late := e.join("b", 1005)
+	tester.annotate("lb-check-path", "/ready")
+	e.restart()
+	if e.step(late); e.shared().Labels["robotlb/port-1005"] == "" {
+		t.Fatalf("the first step left the labels %v", e.shared().Labels)
+	}
+	for e.step(tester) {
+	}
+	if b := e.shared(); len(b.Services) != 4 || !tester.warns(notice.ChangeHeldBack) {
+		t.Errorf("got %s, with the warnings %v", summary(b), tester.last.Warnings)
+	}
+
+	late.delete()
+	e.sync()
+	if b := e.shared(); len(b.Services) != 4 || tester.warns(notice.ChangeHeldBack) || b.Services[0].HealthCheck.HTTP.Path != "/ready" {
+		t.Errorf("once the port is given up: got %s, with the warnings %v", summary(b), tester.last.Warnings)
+	}
+}

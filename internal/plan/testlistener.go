@@ -58,7 +58,7 @@ func (h handOver) missingTests() []balancer.Listener {
 	present := len(tests)
 	for _, wanted := range h.goal.Listeners {
 		current, _ := h.simulated.Listener(wanted.Port)
-		if len(tests) >= roomForTests(h.draft) || !h.reliesOnPreviousOwner(current) ||
+		if !fitsAnotherTest(h.draft, tests) || !h.reliesOnPreviousOwner(current) ||
 			slices.ContainsFunc(tests, func(test balancer.Listener) bool { return test.Tests(wanted.Listener) }) {
 			continue
 		}
@@ -111,7 +111,7 @@ func withHandOverTests(d *draft, wanted []balancer.Listener) []balancer.Listener
 func testListeners(d *draft) []balancer.Listener {
 	var tests []balancer.Listener
 	for _, listener := range d.simulated.Listeners {
-		if !listener.IsTest() || len(tests) >= roomForTests(d) {
+		if !listener.IsTest() || !fitsAnotherTest(d, tests) {
 			continue
 		}
 		_, taken := d.goal.listener(listener.Port)
@@ -126,7 +126,14 @@ func testedBy(d *draft, test balancer.Listener) (Listener, bool) {
 	return slicex.Find(d.goal.Listeners, func(wanted Listener) bool { return test.Tests(wanted.Listener) })
 }
 
-func roomForTests(d *draft) int { return d.simulated.Type.MaxListeners - len(d.goal.Listeners) }
+// roomForTests is the number of listeners that no port has a claim to, whether it is open or not.
+func roomForTests(d *draft) int {
+	return d.simulated.Type.MaxListeners - len(d.goal.Listeners) - d.goal.OthersUnopened
+}
+
+func fitsAnotherTest(d *draft, listeners []balancer.Listener) bool {
+	return slicex.Count(listeners, balancer.Listener.IsTest) < roomForTests(d)
+}
 
 // endTests removes the test listeners that are not wanted any more. That comes before the other listeners
 // get their usual timing back, which starts their checks anew and would otherwise prolong the test without end.

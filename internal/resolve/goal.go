@@ -48,7 +48,7 @@ func setGoal(in input, r *resolution, l layout) {
 	r.goal.End, r.goal.Setup = plan.Serve, plan.Setup{
 		New: r.goal.New, Name: b.Name, Type: l.size, Algorithm: l.Algorithm, Protect: l.Protect, ReverseDNS: reverseDNS(l, record, b),
 		Public: l.Public, ForbidsPublic: sharing.ForbidsPublic(in.Group, in.Self) && len(own.Ports) > 0, Attachment: l.attachment,
-		Listeners: listeners(in, l, labelled, &r.Reads), ListenersNetwork: sharing.FirstNetwork(in.Group),
+		Listeners: listeners(in, l, labelled, &r.Reads), OthersUnopened: sharing.UnopenedPorts(in.Group, labelled), ListenersNetwork: sharing.FirstNetwork(in.Group),
 		NodePorts: own.NodePorts, HealthCheckNodePort: own.HealthCheckNodePort, OwnNodes: sharing.OwnNodes(in.Group), OthersChecks: sharing.OthersChecks(in.Group),
 		Targets: l.targets, HandedOver: owner.EverHandedOver(b), AllowInterruption: l.AllowInterruption, AllowUntestedChecks: own.AllowInterruption,
 	}

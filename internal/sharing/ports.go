@@ -138,6 +138,21 @@ func OtherListeners(g *Group, own []Port) []balancer.Listener {
 	return listeners
 }
 
+// UnopenedPorts counts the ports that other members hold and ask for, but that are neither open nor among the given ones.
+func UnopenedPorts(g *Group, given []Port) (count int) {
+	if len(g.holders) == 0 {
+		return 0
+	}
+	planned := holdersOf(given)
+	for _, m := range g.Members.All {
+		count += slicex.Count(m.Spec.Ports, func(port desired.Port) bool {
+			_, open := g.Record.Balancer.Listener(port.Port)
+			return m.Key != g.Self.Key && g.holders[port.Port] == m.Holder() && !open && planned[port.Port] == ""
+		})
+	}
+	return count
+}
+
 // handedOver returns another member's listener as a hand-over needs it. A check that still works is left for that member to test and replace.
 func handedOver(b *balancer.Balancer, current balancer.Listener, wanted desired.Port, holder desired.Member) balancer.Listener {
 	candidates := wanted.Candidates(wanted.FallbackRetries)

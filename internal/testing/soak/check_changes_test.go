@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"robotlb/internal/testing/hetznersim"
 )
@@ -80,8 +81,16 @@ func (w *world) hasHealthy(b hetznersim.Balancer, listener hetznersim.Service, a
 	})
 }
 
+// lacksRoomForTest also counts the ports that are labelled for a member and not open, apart from that of a redirect.
 func lacksRoomForTest(b hetznersim.Balancer) bool {
-	return len(slices.DeleteFunc(slices.Clone(b.Services), isTest)) >= typeLimits[b.Type].listeners
+	taken := len(slices.DeleteFunc(slices.Clone(b.Services), isTest))
+	for label := range b.Labels {
+		port, err := strconv.Atoi(strings.TrimPrefix(label, "robotlb/port-"))
+		if _, open := listenerOn(b, port); err == nil && !open && port != 80 {
+			taken++
+		}
+	}
+	return taken >= typeLimits[b.Type].listeners
 }
 
 // checkReplacement requires that no write replaces a check that passes by one that fails on every target. It excuses exactly this:
