@@ -14,10 +14,10 @@ type checked struct {
 	current balancer.Listener
 }
 
-// targets includes the nodes that a label selector picks, since Hetzner checks each of them.
+// targets includes the servers that a label selector picks, since Hetzner checks each of them.
 func (c checked) targets() []balancer.Target {
 	b := c.simulated
-	return append(slices.Clip(b.Targets), slicex.Filter(b.Selected, func(t balancer.Target) bool { return c.node(t) != nil && !b.HasTarget(t) })...)
+	return append(slices.Clip(b.Targets), slicex.Without(b.Selected, b.HasTarget)...)
 }
 
 func (c checked) isHealthy(target balancer.Target) bool {

@@ -70,6 +70,7 @@ func (o outcome) hasCauseFor(d balancer.Deferral) bool {
 
 		{balancer.PartCheckRequest, balancer.ChecksPass}:  isOpen && isWanted && (o.failsItsTest(port) || len(o.witnesses(listener)) == 0),
 		{balancer.PartCheckRequest, balancer.RoomForTest}: isOpen && isWanted && !o.hasRoomForTest(now) && !spec.AllowInterruption,
+		{balancer.PartCheckRequest, balancer.HandedOver}:  isWanted && o.handedOver && o.defersTargets() && slices.ContainsFunc(now.Targets, o.isNoNode),
 
 		// checkWait makes sure that the checks do fail.
 		{balancer.PartTargets, balancer.ChecksPass}:          isOpen && isWanted,

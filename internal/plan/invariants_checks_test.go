@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -45,6 +46,15 @@ func (w *world) replacedPassingCheck(before, after hetznersim.Balancer) string {
 		w.reached("replaced a check after its test")
 	}
 	return ""
+}
+
+// forgetIdleResults drops the results of the nodes without a Pod for a listener that has changed. Its checks start anew, and no plan waits for such a node.
+func (w *world) forgetIdleResults(before, after hetznersim.Balancer) {
+	maps.DeleteFunc(w.shown, func(c check, _ balancer.Health) bool {
+		old, _ := before.Service(c.port)
+		now, _ := after.Service(c.port)
+		return !w.canServe(c.target) && !reflect.DeepEqual(old, now)
+	})
 }
 
 // witnesses are the targets whose nodes have a ready Pod, and that pass the listener's check.

@@ -61,6 +61,7 @@ func (w *world) brokenBy(change hetznersim.Change) string {
 			return what
 		}
 	}
+	w.forgetIdleResults(*before, *after)
 	return ""
 }
 
