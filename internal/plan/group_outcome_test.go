@@ -94,6 +94,8 @@ func (g *groupWorld) wrongNodes(m *member, b hetznersim.Balancer) string {
 	}
 	switch has := len(g.nodesFor(m, b)); {
 	case has == wanted:
+	case b.PrivateOnly && b.Network == 0 && m.annotation("lb-network") == "" && m.warns(notice.SharedSettingIgnored):
+		// The founder has left before the balancer got its network, and no default makes it public.
 	case len(b.Targets) < capacity[b.Type].Targets || !m.warns(notice.TooManyTargets):
 		return fmt.Sprintf("has %d of its %d nodes", has, wanted)
 	case has == 0 && m.isLocal():
