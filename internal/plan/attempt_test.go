@@ -176,8 +176,12 @@ func (w *world) foreseeable(step plan.Step) bool {
 		return step.Target.Server == 0 || works(balancer.Target{Server: step.Target.Server, UsePrivateIP: !step.Target.UsePrivateIP}, b)
 	case plan.RemoveListener:
 		// Once port 80 is closed, a restricted Service's redirect would open it. And a closed port with a broken setting keeps the certificates.
-		port, _ := w.port(step.Listener.Port)
-		if step.Listener.Port == balancer.RedirectPort && w.state.Spec.RestrictsSources || port.Kept.Invalid != balancer.NoPart {
+		port, wanted := w.port(step.Listener.Port)
+		if slices.Contains(step.Listener.Occupies(), balancer.RedirectPort) && w.state.Spec.RestrictsSources || port.Kept.Invalid != balancer.NoPart {
+			return false
+		}
+		// Once the Service's ports are closed for privacy, the listeners that it does not want go at their usual turn.
+		if wanted && !w.state.Spec.Public && !slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool { _, open := w.port(l.ListenPort); return open }) && len(b.Services) > 0 {
 			return false
 		}
 		// A balancer without listeners carries no traffic, so the next plan adds the nodes on standby.

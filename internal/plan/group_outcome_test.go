@@ -60,7 +60,7 @@ func (g *groupWorld) wrongPorts(m *member, b hetznersim.Balancer) string {
 		switch listener, open := b.Service(port); {
 		case open && nameBehind(listener.DestinationPort) == m.Name, m.problem() != nil:
 		case m.warns(notice.PortTaken) && holder != "" && holder != owner.HolderFor(m.key()):
-		case m.warns(notice.PortTaken, notice.TooManyPorts) && len(b.Services) == capacity[b.Type].Listeners:
+		case m.warns(notice.PortTaken, notice.TooManyPorts) && takenListeners(b) >= capacity[b.Type].Listeners:
 		case m.warns(notice.CertificatePending, notice.CertificateFailed), defers(m.last.Plan, balancer.PartListener, port):
 		case m.warns(notice.SourceRangesNotEnforced) && len(m.Spec.LoadBalancerSourceRanges) > 0:
 		default:
@@ -68,6 +68,17 @@ func (g *groupWorld) wrongPorts(m *member, b hetznersim.Balancer) string {
 		}
 	}
 	return ""
+}
+
+// takenListeners also counts the ports that are labelled for a member and closed, apart from that of a redirect.
+func takenListeners(b hetznersim.Balancer) int {
+	taken := len(b.Services)
+	for port := range owner.MembershipIn(b.Labels).Ports {
+		if _, open := b.Service(port); !open && port != balancer.RedirectPort {
+			taken++
+		}
+	}
+	return taken
 }
 
 // wrongProblem finds a member that fails for another's fault.

@@ -71,7 +71,8 @@ func (o outcome) checkHeld() {
 		return
 	}
 	// The targets are those for the network and the public interface that the balancer is left with.
-	o.spec.Network, o.spec.Public = "", !o.now.PrivateOnly
+	turnsPrivate := !o.spec.Public && !o.spec.Kept.Invalid.Has(balancer.PartPublicInterface) && o.now.Network != 0
+	o.spec.Network, o.spec.Public = "", !o.now.PrivateOnly && !turnsPrivate
 	if o.now.Network != 0 {
 		o.spec.Network = fmt.Sprint(o.now.Network)
 	}
