@@ -151,3 +151,16 @@ func TestAHandOverThatCannotBeTestedWaitsForLeaveToInterrupt(t *testing.T) {
 		}
 	}
 }
+
+func TestNoTargetOfTheOldKindComesBackForAPortThatNothingServes(t *testing.T) {
+	twoPorts := func(w *world) { w.service.Spec.Ports = servicePorts(30000, 443, 80) }
+	w, _ := servedAfter(t, all(twoPorts, set("lb-network", "main", "lb-check-port.80", closedPort)))
+	w.must(nil, w.EditBalancer(w.mine, func(b *hetznersim.Balancer) {
+		b.Targets = append(b.Targets, hetznersim.Target{Selector: legacySelector, UsePrivateIP: true}, hetznersim.Target{IP: addr("100.64.0.2")})
+	}))
+	all(behind(blocksPublic), set("lb-private-targets", "false"))(w)
+	w.start()
+	if r := w.settle(false); slices.Contains(r.steps, "add target 10.1.0.2") || slices.Contains(r.steps, "add target 10.1.0.3") {
+		t.Errorf("got the steps %q", r.steps)
+	}
+}

@@ -10,7 +10,15 @@ import (
 // addFallbackTargets lets the targets follow the nodes while a change between private and public
 // targets is deferred: a node gets the old kind of target too.
 func addFallbackTargets(d *draft, choices []nodeTarget, private bool) {
-	if !onlyOtherKindWorks(d, private, unneededTargets(d, choices)) || len(replacementOf(d, choices).withoutHealthyTarget) == 0 {
+	old := unneededTargets(d, choices)
+	if !onlyOtherKindWorks(d, private, old) {
+		return
+	}
+	// For a listener that the old kind does not serve either, the next plan would remove the target again.
+	r := replacementOf(d, choices)
+	if !slices.ContainsFunc(r.withoutHealthyTarget, func(l balancer.Listener) bool {
+		return d.attempt.AwaitedHealth || slices.ContainsFunc(old, func(t balancer.Target) bool { return r.results.Of(t, l.Port) == balancer.Healthy })
+	}) {
 		return
 	}
 	for _, c := range choices {
