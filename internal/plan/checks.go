@@ -20,23 +20,25 @@ type checkChange struct {
 func chooseChecks(d *draft) {
 	d.goal.Listeners, d.checkChanges, d.plan.FailedChecks = slices.Clone(d.goal.Listeners), nil, nil
 	results := d.simulated.IndexHealth()
-	for i, wanted := range d.goal.Listeners {
+	// The open listeners come first, because they may show that a check fails.
+	isOpen := func(l Listener) bool { return hasListener(d.simulated.Listeners, l.Port) }
+	for _, wanted := range slices.Concat(slicex.Filter(d.goal.Listeners, isOpen), slicex.Without(d.goal.Listeners, isOpen)) {
 		current, open := d.simulated.Listener(wanted.Port)
-		change, interim := checkChange{wanted: wanted}, &d.goal.Listeners[i].Listener
+		change, interim := checkChange{wanted: wanted}, wanted.Listener
 		switch {
 		case wanted.Mine && open:
 			c := checked{d, results, current}
 			recallFailures(c, wanted)
-			if *interim, change.urgent = untested(c, wanted); interim.ChecksLike(current) && c.isRecovering() {
-				*interim = wanted.quickened(*interim)
+			if interim, change.urgent = untested(c, wanted); interim.ChecksLike(current) && c.isRecovering() {
+				interim = wanted.quickened(interim)
 			}
 		case wanted.Mine:
 			d.plan.FailedChecks = withFailures(d.plan.FailedChecks, d.attempt.FailedChecks, wanted.candidates())
 			fallthrough
 		case !open:
-			*interim = firstCheck(d, wanted)
+			interim = firstCheck(d, wanted)
 		}
-		if wanted.Mine && (change.urgent || len(interim.Differences(wanted.Listener)) > 0) {
+		if d.aimFor(interim); wanted.Mine && (change.urgent || len(interim.Differences(wanted.Listener)) > 0) {
 			d.checkChanges = append(d.checkChanges, change)
 		}
 	}

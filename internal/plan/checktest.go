@@ -66,7 +66,7 @@ func adoptCheck(d *draft, current, candidate balancer.Listener, preferred bool) 
 	if !setCheck(d, current, candidate) {
 		return
 	}
-	d.goal.Listeners[slices.IndexFunc(d.goal.Listeners, func(l Listener) bool { return l.Port == current.Port })].Listener = candidate
+	d.aimFor(candidate)
 	if preferred {
 		d.checkChanges = slicex.Without(d.checkChanges, func(c checkChange) bool { return c.wanted.Port == current.Port })
 	}

@@ -62,6 +62,11 @@ func (d *draft) adds(stage func(*draft)) bool {
 	return len(d.plan.Steps) > before
 }
 
+// aimFor replaces the goal's listener on the same port, for the rest of the plan.
+func (d *draft) aimFor(l balancer.Listener) {
+	d.goal.Listeners[slices.IndexFunc(d.goal.Listeners, func(wanted Listener) bool { return wanted.Port == l.Port })].Listener = l
+}
+
 func (d *draft) relabel(r Relabel, final bool) {
 	if r.To != nil {
 		d.do(SetLabels{Balancer: d.simulated, To: r.To, Purpose: r.Purpose, Final: final, Confidential: d.goal.Confidential})

@@ -43,7 +43,7 @@ func resolveNodes(in input, l *layout) {
 	}
 	chosen = l.HCCM.Nodes(chosen, l.matched, b, &l.Report)
 	l.targets = plan.Targets{
-		Nodes: chosen, Known: balancer.NodesByTarget(chosen, l.matched, lacking, nodes.Unusable), Public: l.PublicTargets,
+		Nodes: chosen, Known: balancer.NodesByTarget(chosen, l.matched, nodes.Candidates, nodes.Unusable), Public: l.PublicTargets,
 		RemovesServers: in.Record.MayRemoveServers(), Shared: in.IsShared(), FollowsAvailability: dropsStandby,
 		KeepsCount: l.HCCM.KeepsTargetCount(),
 		Reserved:   nodes.Local, Seed: in.Record.Owner.Key().String(), TypeHint: l.Limits.TypeHint(),
