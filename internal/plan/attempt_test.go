@@ -113,6 +113,7 @@ func (w *world) attempt(limit int, forced bool) run {
 			}
 		}
 		if planned := keys(r.last.Steps); announced != nil && !followsOn(planned, announced, r.steps) {
+			w.t.Logf("  was: %s\n  now: %s", slicex.Map(previous.Steps[1:], plan.Step.Describe), slicex.Map(r.last.Steps, plan.Step.Describe))
 			w.t.Fatalf("after %q the plan changed, though nothing unknown had happened:\nwas %q\nnow %q (problem: %v)", r.steps[len(r.steps)-1], announced, planned, r.last.Problem)
 		}
 		if len(r.last.Steps) == 0 || len(r.steps) == limit {
@@ -175,9 +176,9 @@ func (w *world) foreseeable(step plan.Step) bool {
 		// Servers are looked up only while a working target is at stake. After that, Hetzner is asked.
 		return step.Target.Server == 0 || works(balancer.Target{Server: step.Target.Server, UsePrivateIP: !step.Target.UsePrivateIP}, b)
 	case plan.RemoveListener:
-		// Once port 80 is closed, a restricted Service's redirect would open it. And a closed port with a broken setting keeps the certificates.
+		// Once port 80 is closed, a restricted Service's redirect would open it. And a closed port has no values to keep.
 		port, wanted := w.port(step.Listener.Port)
-		if slices.Contains(step.Listener.Occupies(), balancer.RedirectPort) && w.state.Spec.RestrictsSources || port.Kept.Invalid != balancer.NoPart {
+		if slices.Contains(step.Listener.Occupies(), balancer.RedirectPort) && w.state.Spec.RestrictsSources || port.Kept.All() != balancer.NoPart {
 			return false
 		}
 		// Once the Service's ports are closed for privacy, the listeners that it does not want go at their usual turn.
@@ -189,7 +190,12 @@ func (w *world) foreseeable(step plan.Step) bool {
 	case plan.SetPublic:
 		// A balancer whose adoption has failed counts as live only while it has the address in the status.
 		unclaimed := b.Labels[owner.LabelClaimedUID] != b.Labels[owner.LabelServiceUID]
-		return step.On && !w.switches.AddressesHiddenWhileOff || !step.On && !unclaimed
+		// The repair of a check that goes with a switch of PROXY protocol has waited for privacy, and now comes first.
+		switchesProxy := slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool {
+			port, wanted := w.port(l.ListenPort)
+			return wanted && port.ProxyProtocol != l.ProxyProtocol
+		})
+		return step.On && !w.switches.AddressesHiddenWhileOff || !step.On && !unclaimed && !switchesProxy
 	case plan.Create:
 		return len(b.Targets) == len(step.Balancer.Targets)
 	}

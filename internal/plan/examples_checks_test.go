@@ -142,7 +142,9 @@ func TestAFullBalancerTriesACheckUntestedOnlyOnce(t *testing.T) {
 
 func TestACheckThatOnlyTheServersOfASelectorPassIsTestedAfterANewNodePort(t *testing.T) {
 	w, _ := servedAfter(t, all(local, set("graceful", "false", "lb-check-port", "10256")))
-	w.must(nil, w.EditBalancer(w.mine, func(b *hetznersim.Balancer) { b.Targets = append(b.Targets, hetznersim.Target{Selector: legacySelector}) }))
+	w.must(nil, w.EditBalancer(w.mine, func(b *hetznersim.Balancer) {
+		b.Targets = append(b.Targets, hetznersim.Target{Selector: legacySelector})
+	}))
 	w.clock.Step(time.Minute)
 	newNodePort := func(w *world) { w.service.Spec.Ports = servicePorts(31000, 443) }
 	if check := w.resync(all(are(noPod, 0, 1), newNodePort, set("lb-check-port", closedPort))); check.Port != kubeProxyPort {

@@ -91,6 +91,12 @@ func (g *groupWorld) retainedTooSoon(actor *member, after hetznersim.Balancer) s
 	return ""
 }
 
+// isOrphan reports whether a vanished member has left the listener, and no Service of the same name has got its port since.
+func (g *groupWorld) isOrphan(l hetznersim.Service, b hetznersim.Balancer) bool {
+	isIt := func(left hetznersim.Service) bool { return reflect.DeepEqual(left, l) }
+	return slices.ContainsFunc(g.leftBehind, isIt) && owner.MembershipIn(b.Labels).Ports[l.ListenPort] == ""
+}
+
 func (g *groupWorld) touchedOthers(actor *member, before, after hetznersim.Balancer) string {
 	for _, old := range before.Services {
 		now, _ := after.Service(old.ListenPort)
@@ -98,7 +104,7 @@ func (g *groupWorld) touchedOthers(actor *member, before, after hetznersim.Balan
 		case reflect.DeepEqual(old, now) || isTest(old):
 		case now.ListenPort != 0 && nameBehind(now.DestinationPort) != nameBehind(old.DestinationPort):
 			return fmt.Sprintf("gave the open port %d to another member", old.ListenPort)
-		case owner == nil:
+		case owner == nil || g.isOrphan(old, before):
 			g.reached("closed the port of a vanished member")
 		case owner != actor:
 			return fmt.Sprintf("changed port %d of %s", old.ListenPort, owner.Name)
@@ -225,7 +231,7 @@ func (g *groupWorld) unlabelled(b hetznersim.Balancer) string {
 			ports = append(ports, balancer.RedirectPort)
 		}
 		for _, port := range ports {
-			if name := nameBehind(listener.DestinationPort); labels.Has(owner.LabelShared) && g.member(name) != nil && owner.MembershipIn(labels).Ports[port] != owner.HolderFor(g.keyOf(name)) {
+			if name := nameBehind(listener.DestinationPort); labels.Has(owner.LabelShared) && g.member(name) != nil && !g.isOrphan(listener, b) && owner.MembershipIn(labels).Ports[port] != owner.HolderFor(g.keyOf(name)) {
 				return fmt.Sprintf("left port %d of %s labelled for %q", port, name, owner.MembershipIn(labels).Ports[port])
 			}
 		}

@@ -87,7 +87,9 @@ type groupWorld struct {
 	clusterWide bool
 	// members are those that exist, the oldest first.
 	members []*member
-	created int
+	// leftBehind are the listeners that members had when they vanished.
+	leftBehind []hetznersim.Service
+	created    int
 	// denied holds the namespaces whose rule does not list the group.
 	denied map[string]bool
 	// networks holds the rules' lists of networks by namespace.
@@ -140,6 +142,7 @@ func (g *groupWorld) join(name string, ports ...int32) *member {
 }
 
 func (g *groupWorld) remove(m *member) {
+	g.leftBehind = append(g.leftBehind, listenersOf(m.Name, g.shared())...)
 	g.members = slices.DeleteFunc(slices.Clone(g.members), func(other *member) bool { return other == m })
 }
 

@@ -131,6 +131,8 @@ func (w *world) changedHeldListener(before, after hetznersim.Balancer) string {
 			return "opened a port that has a broken setting"
 		case port.Kept.Invalid.Has(balancer.PartProtocol) && before.PrivateOnly && !after.PrivateOnly:
 			return "made a port public whose protocol is broken"
+		case w.handedOver && checksNodePort(now) && !checksNodePort(old) && !slices.ContainsFunc(before.Targets, func(t hetznersim.Target) bool { return !w.isNoNode(t) }):
+			// Before the first node joins a previous owner's machines, the check has to be one that tells them apart.
 		default:
 			if diff := listenerDiff(heldValues(old, port.Kept.Invalid), heldValues(now, port.Kept.Invalid)); diff != "" {
 				return fmt.Sprintf("changed a held part of listener %d:\n%s", port.Port, diff)

@@ -2,7 +2,6 @@ package plan_test
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 
 	"robotlb/internal/balancer"
@@ -90,7 +89,7 @@ func (w *world) exposure(before, after hetznersim.Balancer) string {
 		old.HealthCheck = listener.HealthCheck
 		// While a broken setting keeps the balancer public, an open port still follows its nodePort.
 		staysPublic := w.held != nil && old.Protocol == listener.Protocol && listenerDiff(old.HTTP, listener.HTTP) == ""
-		if !spec.Public && !after.PrivateOnly && !reflect.DeepEqual(old, listener) && !staysPublic {
+		if !spec.Public && !after.PrivateOnly && listenerDiff(old, listener) != "" && !staysPublic {
 			return "gave a listener of a private-only Service to a public balancer"
 		}
 		if _, wanted := w.port(listener.ListenPort); opened && !wanted {
