@@ -47,3 +47,20 @@ func TestTooManyTargetsAdvisesALargerTypeOnlyIfThereIsOne(t *testing.T) {
 		}
 	}
 }
+
+func TestTheNodeWithThePodGetsASlotAlsoInPlaceOfHCCM(t *testing.T) {
+	w, nodes := newWorld(t, hetznersim.Switches{}), robots(0, 60)
+	w.replaceHCCM(map[string]string{"HCLOUD_NETWORK": ""})
+	all(local, on(nodes, "lb-location", "hel1"))(w)
+	for _, pod := range nodes[:5] {
+		for _, node := range nodes {
+			w.states[node.Name] = noPod
+		}
+		w.states[pod.Name] = 0
+		w.start()
+		w.settle(false)
+		if b, _ := w.Balancer(w.mine); !slices.ContainsFunc(b.Targets, w.canServe) {
+			t.Fatalf("the only Pod is on %s, and the targets are %v", pod.Name, b.TargetIPs())
+		}
+	}
+}

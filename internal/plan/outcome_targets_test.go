@@ -81,7 +81,10 @@ func (o outcome) checkTargets() {
 			o.expect(false, "an address of "+node.Name, notice.NodeWithoutAddress, notice.NoTargets)
 		case slices.ContainsFunc(ways, o.usable):
 			o.expect(o.defersTargets(), "a target for "+node.Name, notice.TooManyTargets)
-			leftOut = append(leftOut, node.Name)
+			// In HCCM mode a node without a Pod is wanted too, but it has no claim to another's slot.
+			if !state.is(noPod) {
+				leftOut = append(leftOut, node.Name)
+			}
 		default:
 			o.expect(o.defersTargets(), "a target for "+node.Name, notice.TargetRefused, notice.TooManyTargets)
 		}
@@ -128,7 +131,7 @@ func (o outcome) checkUnavailableNode(node balancer.Node, state nodeState) {
 
 func (o outcome) stillTests(listener hetznersim.Service) bool {
 	return isTest(listener) && slices.ContainsFunc(o.now.Services, func(l hetznersim.Service) bool {
-		return !isTest(l) && o.leadsToPreviousOwner(l) && o.defersPort(l.ListenPort)
+		return !isTest(l) && o.handedOver && o.defersPort(l.ListenPort)
 	})
 }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// rank puts nodes on standby last. Before them come ready nodes first and, among those, the ones that serve already.
+// rank puts the nodes that cannot serve last. Before them come ready nodes first and, among those, the ones that serve already.
 // Ties go by a hash of Service and node: the order does not shift as nodes come
 // and go, and different Services spread over different nodes.
 func rank(choices []nodeTarget, targets Targets) []nodeTarget {
@@ -21,7 +21,7 @@ func rank(choices []nodeTarget, targets Targets) []nodeTarget {
 		// The hash must mix well: with FNV, names that differ in their last character give the same order.
 		sum := sha256.Sum256([]byte(c.node.Name + "/" + targets.Seed))
 		all[i] = ranked{nodeTarget: c, tie: binary.BigEndian.Uint64(sum[:])}
-		if c.node.Standby {
+		if !c.node.CanServe() {
 			all[i].class += 4
 		}
 		if c.node.NotReady {

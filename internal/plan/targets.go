@@ -65,7 +65,7 @@ func removeUnneededTargets(d *draft, choices []nodeTarget, private bool) {
 	}
 }
 
-// addTargets first adds the nodes that get no traffic yet, and those on standby last. It stops, and
+// addTargets first adds the nodes that get no traffic yet, and those that cannot serve last. It stops, and
 // reports true, once it has removed a chosen node's old target to make room for its new one.
 func addTargets(d *draft, choices []nodeTarget) bool {
 	present, chosen := d.presentTargets(), make(map[balancer.Target]bool, len(choices))
@@ -94,7 +94,7 @@ func addTargets(d *draft, choices []nodeTarget) bool {
 // urgency orders additions, the lowest first.
 func (c nodeTarget) urgency() int {
 	switch {
-	case c.node.Standby:
+	case !c.node.CanServe():
 		return 2
 	case c.present:
 		return 1
