@@ -68,13 +68,27 @@ type run struct {
 const enoughSteps = 400
 
 // followsOn reports whether a plan has the steps that were announced, in their order. The one exception is the second
-// change of the listener that has just changed. Its check may now count as a repair, and those come first.
+// change of the listener that has just changed. Its check may now count as a repair, which comes first and waits for no test.
 func followsOn(planned, announced, taken []string) bool {
 	last := taken[len(taken)-1]
-	if i := slices.Index(announced, last); i > 0 && strings.HasPrefix(last, "change listener") && len(planned) > 0 && planned[0] == last {
-		announced = slices.Concat([]string{last}, announced[:i], announced[i+1:])
+	if !strings.HasPrefix(last, "change listener") || len(planned) == 0 || planned[0] != last {
+		return slices.Equal(planned, announced)
 	}
-	return slices.Equal(planned, announced)
+	for i, step := range announced {
+		if step == last && slices.Equal(planned[1:], slices.Concat(announced[:i], announced[i+1:])) {
+			return true
+		}
+	}
+	return slices.Equal(planned[1:], announced)
+}
+
+// withoutTests drops the steps on test listeners. Those follow the results of the checks, which other steps start anew.
+func withoutTests(steps []plan.Step) []plan.Step {
+	return slicex.Without(steps, func(step plan.Step) bool {
+		add, _ := step.(plan.AddListener)
+		remove, _ := step.(plan.RemoveListener)
+		return add.Listener.IsTest() || remove.Listener.IsTest()
+	})
 }
 
 // attempt takes up to limit steps as the operator does: the first of a plan, and then a new plan.
@@ -112,7 +126,7 @@ func (w *world) attempt(limit int, forced bool) run {
 				announced = nil
 			}
 		}
-		if planned := keys(r.last.Steps); announced != nil && !followsOn(planned, announced, r.steps) {
+		if planned := keys(withoutTests(r.last.Steps)); announced != nil && !followsOn(planned, announced, r.steps) {
 			w.t.Logf("  was: %s\n  now: %s", slicex.Map(previous.Steps[1:], plan.Step.Describe), slicex.Map(r.last.Steps, plan.Step.Describe))
 			w.t.Fatalf("after %q the plan changed, though nothing unknown had happened:\nwas %q\nnow %q (problem: %v)", r.steps[len(r.steps)-1], announced, planned, r.last.Problem)
 		}
@@ -140,7 +154,7 @@ func (w *world) attempt(limit int, forced bool) run {
 			attempt.Done[plan.KeyOf(step)]++
 			w.reached(fmt.Sprintf("step: %T", step))
 			if foreseeable && r.last.Poll == 0 {
-				announced = keys(r.last.Steps[1:])
+				announced = keys(withoutTests(r.last.Steps[1:]))
 			}
 		case failure.Kind == hetzner.TargetRefused:
 			w.refusals[plan.RouteTo(step.(plan.AddTarget).Target, r.last.Balancer.Network)] = failure.TargetFix
@@ -178,11 +192,15 @@ func (w *world) foreseeable(step plan.Step) bool {
 	case plan.RemoveListener:
 		// Once port 80 is closed, a restricted Service's redirect would open it. And a closed port has no values to keep.
 		port, wanted := w.port(step.Listener.Port)
-		if slices.Contains(step.Listener.Occupies(), balancer.RedirectPort) && w.state.Spec.RestrictsSources || port.Kept.All() != balancer.NoPart {
+		if slices.Contains(step.Listener.Occupies(), balancer.RedirectPort) && (w.state.Spec.RestrictsSources || w.state.Spec.PrivacyWish != "") || port.Kept.All() != balancer.NoPart {
 			return false
 		}
 		// Once the Service's ports are closed for privacy, the listeners that it does not want go at their usual turn.
 		if wanted && !w.state.Spec.Public && !slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool { _, open := w.port(l.ListenPort); return open }) && len(b.Services) > 0 {
+			return false
+		}
+		// The certificates that a broken setting has kept on it may have held the type.
+		if w.held != nil && len(step.Listener.HTTP.Certificates) > 0 {
 			return false
 		}
 		// A balancer without listeners carries no traffic, so the next plan adds the nodes on standby.
@@ -268,7 +286,7 @@ func (w *world) settle(forced bool) run {
 	w.checkUnusableNodesWent(r)
 	for waits, quiet := 0, false; len(r.last.Steps) > 0 || r.last.Poll != 0 || !quiet && (r.last.Awaits != plan.NoWait || r.warns(notice.ChangeHeldBack) || w.clock.Now().Before(w.checksStarted.Add(settleTime)) || waits == 0); waits++ {
 		if len(r.last.Steps) > 0 || waits == 2*(maxWaits+len(w.service.Spec.Ports)) {
-			w.t.Fatalf("no end after %d steps and %d waits; next: %q", len(r.steps), waits, keys(r.last.Steps))
+			w.t.Fatalf("no end after %d steps and %d waits; next: %q, deferred: %v", len(r.steps), waits, keys(r.last.Steps), r.last.Deferred)
 		}
 		if r.last.Poll != 0 {
 			w.reached("awaited a certificate")

@@ -28,11 +28,8 @@ func testChecks(d *draft) {
 		return slices.ContainsFunc(d.simulated.Listeners, func(l balancer.Listener) bool { return slices.ContainsFunc(c.wanted.candidates(), l.Tests) })
 	}
 	for _, change := range slices.Concat(slicex.Filter(d.checkChanges, isRunning), slicex.Without(d.checkChanges, isRunning)) {
-		if hasListenersToMove(d) {
-			return
-		}
 		// A previous owner's machines say nothing of the Service's checks. A check that has just changed can begin a wait that keeps them.
-		if keepsPreviousMachines(d) {
+		if hasListenersToMove(d) || keepsPreviousMachines(d) {
 			d.plan.Defer(balancer.Deferral{Part: balancer.PartCheckRequest, Port: change.wanted.Port, Until: balancer.HandedOver})
 			continue
 		}
@@ -201,8 +198,10 @@ func withCheckTests(d *draft, wanted []balancer.Listener) []balancer.Listener {
 	awaited := slices.Clone(d.goal.OthersChecks)
 	for _, change := range d.checkChanges {
 		current, open := d.simulated.Listener(change.wanted.Port)
-		if open && checkedNow(d, current).mayPass(change.wanted.isChosen()) {
-			awaited = append(awaited, slicex.Without(change.wanted.candidates(), current.ChecksLike)...)
+		// The test of a later candidate could take the room that the next one needs.
+		next, found := slicex.Find(change.wanted.candidates(), func(l balancer.Listener) bool { return !current.ChecksLike(l) && !awaitsRetest(d, l) })
+		if open && found && checkedNow(d, current).mayPass(change.wanted.isChosen()) {
+			awaited = append(awaited, next)
 		}
 	}
 	for _, test := range d.simulated.Listeners {

@@ -55,8 +55,9 @@ func (o outcome) hasCauseFor(d balancer.Deferral) bool {
 		return slices.ContainsFunc(now.Targets, func(t hetznersim.Target) bool { return matches(balancer.Target(t)) })
 	}
 	restricted := spec.RestrictsSources || spec.PrivacyWish != "" || now.PrivateOnly && !o.saysPublic()
-	// A switch of PROXY protocol moves a check to the nodePort at first.
-	awaitsMove := isOpen && isWanted && (o.leadsToPreviousOwner(listener) || o.handedOver && listener.ProxyProtocol != port.ProxyProtocol && listener.HealthCheck.Port != port.NodePort)
+	// A switch of PROXY protocol moves a check to the nodePort at first, and so does the fallback from one that fails.
+	movesCheck := listener.ProxyProtocol != port.ProxyProtocol || isOpen && isWanted && port.FallbackRetries != 0 && len(o.witnesses(listener)) == 0
+	awaitsMove := isOpen && isWanted && (o.leadsToPreviousOwner(listener) || o.handedOver && movesCheck && listener.HealthCheck.Port != port.NodePort)
 	leavesNetwork := now.Network != 0 && !o.attachmentUpToDate()
 	smaller, named := capacity[spec.Type]
 	return map[kind]bool{
@@ -70,7 +71,7 @@ func (o outcome) hasCauseFor(d balancer.Deferral) bool {
 
 		{balancer.PartCheckRequest, balancer.ChecksPass}:  isOpen && isWanted && (o.failsItsTest(port) || len(o.witnesses(listener)) == 0),
 		{balancer.PartCheckRequest, balancer.RoomForTest}: isOpen && isWanted && !o.hasRoomForTest(now) && !spec.AllowInterruption,
-		{balancer.PartCheckRequest, balancer.HandedOver}:  isWanted && o.handedOver && o.defersTargets() && slices.ContainsFunc(now.Targets, o.isNoNode),
+		{balancer.PartCheckRequest, balancer.HandedOver}:  isWanted && o.handedOver && (o.defers(balancer.PartProtocol) || o.defersTargets() && slices.ContainsFunc(now.Targets, o.isNoNode)),
 
 		// checkWait makes sure that the checks do fail.
 		{balancer.PartTargets, balancer.ChecksPass}:          isOpen && isWanted,

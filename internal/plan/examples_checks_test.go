@@ -151,3 +151,16 @@ func TestACheckThatOnlyTheServersOfASelectorPassIsTestedAfterANewNodePort(t *tes
 		t.Errorf("port %d is checked", check.Port)
 	}
 }
+
+func TestALeftoverTestOfTheFallbackMakesRoomForThePreferredCheck(t *testing.T) {
+	fourPorts := func(w *world) { w.service.Spec.Ports = servicePorts(30000, 443, 1001, 1002, 1003) }
+	w, _ := servedAfter(t, all(fourPorts, local, set("lb-check-port", "10256")))
+	w.must(nil, w.EditBalancer(w.mine, func(b *hetznersim.Balancer) {
+		test := b.Services[0]
+		test.ListenPort, test.DestinationPort, test.HealthCheck.Port = 65535, 9, 30443
+		b.Services = append(b.Services, test)
+	}))
+	if check := w.resync(set("lb-check-port", "")); check.Port != healthCheckNodePort {
+		t.Errorf("port %d is checked", check.Port)
+	}
+}

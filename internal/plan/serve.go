@@ -19,7 +19,6 @@ func serve(d *draft) {
 		closePublicPorts(d)
 		return
 	}
-	chooseChecks(d)
 	if d.goal.Public {
 		closePublicPorts(d)
 	}
@@ -28,6 +27,7 @@ func serve(d *draft) {
 	}
 	orderCertificates(d)
 	upgradeType(d)
+	chooseChecks(d)
 	enablePublicInterface(d)
 	repairChecks(d)
 	syncNetworkAndTargets(d)
