@@ -128,7 +128,7 @@ func (w *world) attempt(limit int, forced bool) run {
 		}
 		if planned := keys(withoutTests(r.last.Steps)); announced != nil && !followsOn(planned, announced, r.steps) {
 			w.t.Logf("  was: %s\n  now: %s", slicex.Map(previous.Steps[1:], plan.Step.Describe), slicex.Map(r.last.Steps, plan.Step.Describe))
-			w.t.Fatalf("after %q the plan changed, though nothing unknown had happened:\nwas %q\nnow %q (problem: %v)", r.steps[len(r.steps)-1], announced, planned, r.last.Problem)
+			w.t.Fatalf("after %q the plan changed, though nothing unknown had happened:\nwas %q\nnow %q\nproblem: %v, held: %v, deferred: %v", r.steps[len(r.steps)-1], announced, planned, r.last.Problem, r.last.Decision.Problem, r.last.Deferred)
 		}
 		if len(r.last.Steps) == 0 || len(r.steps) == limit {
 			return r
@@ -199,8 +199,8 @@ func (w *world) foreseeable(step plan.Step) bool {
 		if wanted && !w.state.Spec.Public && !slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool { _, open := w.port(l.ListenPort); return open }) && len(b.Services) > 0 {
 			return false
 		}
-		// The certificates that a broken setting has kept on it may have held the type.
-		if w.held != nil && len(step.Listener.HTTP.Certificates) > 0 {
+		// The certificates that a broken setting has kept on it may have held the type. And one that the policy denies could stay only while it was in use.
+		if (w.held != nil || w.state.Spec.Limits.Certificates.Limited) && len(step.Listener.HTTP.Certificates) > 0 {
 			return false
 		}
 		// A balancer without listeners carries no traffic, so the next plan adds the nodes on standby.
@@ -214,6 +214,9 @@ func (w *world) foreseeable(step plan.Step) bool {
 			return wanted && port.ProxyProtocol != l.ProxyProtocol
 		})
 		return step.On && !w.switches.AddressesHiddenWhileOff || !step.On && !unclaimed && !switchesProxy
+	case plan.ChangeType:
+		// Without a free listener, the checks no longer wait for a test.
+		return w.hasRoomForTest(b) || step.To.MaxListeners > step.From.MaxListeners
 	case plan.Create:
 		return len(b.Targets) == len(step.Balancer.Targets)
 	}

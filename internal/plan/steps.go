@@ -192,8 +192,13 @@ type AddListener struct{ Listener balancer.Listener }
 
 // Apply implements Step.
 func (s AddListener) Apply(b *balancer.Balancer) *balancer.Balancer {
-	after := RemoveListener(s).Apply(b)
-	after.Listeners = append(after.Listeners, s.Listener)
+	after := edit(b, func(b *balancer.Balancer) {
+		if i := slices.IndexFunc(b.Listeners, func(l balancer.Listener) bool { return l.Port == s.Listener.Port }); i >= 0 {
+			b.Listeners[i] = s.Listener
+		} else {
+			b.Listeners = append(b.Listeners, s.Listener)
+		}
+	})
 	if current, exists := b.Listener(s.Listener.Port); !exists || current.NodePort != s.Listener.NodePort || !current.ChecksLike(s.Listener) {
 		after.Health = healthWithout(b, func(h balancer.TargetHealth) bool { return h.Port == s.Listener.Port })
 	}
