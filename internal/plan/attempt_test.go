@@ -213,6 +213,10 @@ func (w *world) foreseeable(step plan.Step) bool {
 			port, wanted := w.port(l.ListenPort)
 			return wanted && port.ProxyProtocol != l.ProxyProtocol
 		})
+		// A broken setting keeps the kind of target, which a balancer without any shows only by its public interface.
+		if w.state.Spec.Kept.Invalid.Has(balancer.PartTargetAddresses) && !slices.ContainsFunc(b.Targets, isPrivateNodeTarget) {
+			return false
+		}
 		return step.On && !w.switches.AddressesHiddenWhileOff || !step.On && !unclaimed && !switchesProxy
 	case plan.ChangeType:
 		// Without a free listener, the checks no longer wait for a test.

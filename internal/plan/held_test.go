@@ -77,7 +77,9 @@ func (o outcome) checkHeld() {
 		o.spec.Network = fmt.Sprint(o.now.Network)
 	}
 	if o.spec.Kept.Invalid.Has(balancer.PartTargetAddresses) {
-		o.spec.PublicTargets = !o.before.PrivateOnly && !slices.ContainsFunc(o.now.Targets, isPrivateNodeTarget)
+		// A private balancer without such a target has no kind to keep, and takes public ones once it is public.
+		gotPublic := slices.ContainsFunc(o.now.Targets, func(t hetznersim.Target) bool { return !balancer.Target(t).Private() })
+		o.spec.PublicTargets = (!o.before.PrivateOnly || gotPublic && !slices.ContainsFunc(o.before.Targets, isPrivateNodeTarget)) && !slices.ContainsFunc(o.now.Targets, isPrivateNodeTarget)
 	}
 	o.spec.PublicTargets = o.spec.PublicTargets && o.spec.Public
 	o.spec.Nodes = nodesWithAddress(o.spec)

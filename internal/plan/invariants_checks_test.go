@@ -91,6 +91,9 @@ func (o outcome) withPossibleCheck(port desired.Port, want, listener hetznersim.
 		return want
 	case o.defers(balancer.PartProtocol):
 		return fallback
+	case o.firewall == blocksPublic && o.spec.AllowInterruption && (o.before.Network != o.now.Network || o.before.PrivateIP != o.now.PrivateIP) && o.warns(notice.HealthCheckFallback):
+		// The check has failed while a move left only the public targets, and waits for its next test.
+		return fallback
 	case slices.ContainsFunc(witnesses, func(t hetznersim.Target) bool { return !passesWanted(t) }), !o.hasRoomForTest(o.now) && !o.spec.AllowInterruption:
 		o.reached("fell back to the nodePort")
 		o.expect(false, "kube-proxy's check", notice.HealthCheckFallback)
@@ -121,7 +124,7 @@ func (r run) defersCheck(port int) bool {
 	return slices.ContainsFunc(r.last.Deferred, func(d balancer.Deferral) bool { return d.Part == balancer.PartCheckRequest && d.Port == port })
 }
 
-// mayReplaceFailingCheck is for a check that passes nowhere and is not the wanted one. Whether it is replaced at once depends on the
+// mayReplaceFailingCheck is for a check that passes nowhere, and is not the wanted one or has a fallback. Whether it is replaced at once depends on the
 // targets that may yet pass it, and on the public interface, so a step that changes either can move that in the plan.
 func (w *world) mayReplaceFailingCheck(step plan.Step, b hetznersim.Balancer) bool {
 	switch step.(type) {
@@ -129,7 +132,7 @@ func (w *world) mayReplaceFailingCheck(step plan.Step, b hetznersim.Balancer) bo
 		return slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool {
 			port, wanted := w.port(l.ListenPort)
 			want, _ := outcome{world: w}.listenerFor(port)
-			return wanted && !sameRequest(want, l) && !slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return w.shown[check{t, l.ListenPort}] == balancer.Healthy })
+			return wanted && (!sameRequest(want, l) || port.FallbackRetries != 0) && !slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return w.shown[check{t, l.ListenPort}] == balancer.Healthy })
 		})
 	}
 	return false

@@ -336,6 +336,10 @@ func (w *world) tighten(t *rapid.T) {
 	if !exists || settled.last.Problem != nil || settled.last.Decision.Problem != nil || len(settled.last.Avoided) > 0 || settled.warns(notice.ChangeHeldBack) {
 		return
 	}
+	// A new start asks for a refused node again, for which one that gets no traffic may give up its slot.
+	if r.warns(notice.TargetRefused) && settled.warns(notice.TooManyTargets) {
+		return
+	}
 	if now, _ := w.Balancer(w.mine); !reflect.DeepEqual(before, now) || r.last.Problem != nil {
 		w.t.Fatalf("the rule led to the steps %q, and the problem %v", r.steps, r.last.Problem)
 	}

@@ -179,7 +179,7 @@ func (o outcome) checkPreview(preview decision) {
 	// A balancer with targets but no listeners takes nodes on standby only until a plan has to wait for a check, which a preview never does.
 	stopsFilling := len(o.before.Targets) > 0 && len(o.before.Services) == 0 && o.spec.KeepsStandby
 	o.expect(stopsFilling || len(b.Targets) == len(o.now.Targets) && (o.isFull() || !slices.ContainsFunc(b.Targets, func(t balancer.Target) bool { return !o.has(t) })),
-		fmt.Sprint("the targets of the preview, ", b.Targets))
+		fmt.Sprintf("the targets %v of the preview %q", b.Targets, keys(preview.Steps)))
 	o.expect(len(b.Listeners) == len(o.now.Services), fmt.Sprint("the listeners of the preview, ", b.Listeners))
 	for _, previewed := range b.Listeners {
 		listener, _ := o.now.Service(previewed.Port)
