@@ -261,3 +261,23 @@ func TestATestLeavesTheLastListenerToAMemberThatHasYetToOpenItsPort(t *testing.T
 		t.Errorf("once the port is given up: got %s, with the warnings %v", summary(b), tester.last.Warnings)
 	}
 }
+
+func TestAnotherMemberAttachesAPrivateBalancerWhoseFounderCannot(t *testing.T) {
+	for name, drop := range map[string]func(groupExample, *member){
+		"deleted": func(_ groupExample, founder *member) { founder.delete() },
+		"denied":  func(e groupExample, founder *member) { e.denied[founder.Namespace] = true },
+	} {
+		e := newGroupExample(t)
+		e.clusterWide = true
+		founder, private := e.join("a", 443), connectivity{"main", "false", "", "10.0.0.7"}
+		e.join("b", 80)
+		private.set(founder)
+		private.set(e.join("c", 8443))
+		e.restart()
+		e.step(founder)
+		drop(e, founder)
+		if e.sync(); e.shared().Network != mainNetwork || !e.shared().PrivateOnly {
+			t.Errorf("%s: got %s", name, summary(e.shared()))
+		}
+	}
+}

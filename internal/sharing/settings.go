@@ -24,6 +24,18 @@ func SourceOf(g *Group) Source {
 	if !g.IsShared() {
 		return Source{Member: g.Self}
 	}
+	source := bySeniority(g)
+	// A private balancer gets its network in a second step. Until then it has no address, so any member may complete it.
+	if b := g.Record.Balancer; b != nil && b.Network == 0 && !b.Public && (source.Spec.Network == "" || keptBySource(g, source).Has(balancer.PartNetwork)) {
+		if m, found := slicex.Find(g.Members.All, func(m desired.Member) bool { return MayJoin(m) && m.Spec.Network != "" }); found {
+			return Source{m, true}
+		}
+	}
+	return source
+}
+
+// bySeniority returns the member that the labels name, or else the next in line.
+func bySeniority(g *Group) Source {
 	named, exists := g.member(g.labelled.SettingsFrom)
 	if exists && !named.Spec.Lingers {
 		return Source{named, g.labelled.Inherited}
