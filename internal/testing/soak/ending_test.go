@@ -76,10 +76,10 @@ func (w *world) converge() {
 	}
 }
 
-// settle also waits for the first health check of a target that a long change has only just added, and for a test that is about to be repeated.
+// settle also waits for the results of a target or a check that has only just been written, and for a test that is about to be repeated.
 func (w *world) settle() {
 	w.runUntilIdle(settling)
-	if w.checksTakeTime && w.addedTargetWithin(firstVerdict) {
+	if w.checksTakeTime && w.wroteWithin(firstVerdict) {
 		w.runUntilIdle(firstVerdict)
 	}
 	for w.err == nil && w.retestsSoon() {
@@ -88,9 +88,9 @@ func (w *world) settle() {
 	w.checkNoStrays()
 }
 
-func (w *world) addedTargetWithin(d time.Duration) bool {
+func (w *world) wroteWithin(d time.Duration) bool {
 	for _, h := range w.own {
-		if w.clock.Since(h.lastAddition) < d {
+		if w.clock.Since(h.lastWrite) < d {
 			return true
 		}
 	}
