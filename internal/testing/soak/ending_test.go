@@ -83,7 +83,7 @@ func (w *world) settle() {
 		w.runUntilIdle(firstVerdict)
 	}
 	for w.err == nil && w.retestsSoon() {
-		w.runUntilIdle(resync)
+		w.runUntilIdle(resync + firstVerdict)
 	}
 	w.checkNoStrays()
 }
