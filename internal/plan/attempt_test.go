@@ -82,6 +82,13 @@ func followsOn(planned, announced, taken []string) bool {
 	return slices.Equal(planned[1:], announced)
 }
 
+// postpones reports whether a plan leaves out steps to wait for the checks that a listener's change has just started anew.
+// A target without a result counts as serving from then on.
+func postpones(p plan.Plan, planned, announced, taken []string) bool {
+	isNew := func(step string) bool { return !slices.Contains(announced, step) }
+	return p.Awaits == plan.PendingChecks && strings.HasPrefix(taken[len(taken)-1], "change listener") && len(planned) < len(announced) && !slices.ContainsFunc(planned, isNew)
+}
+
 // withoutTests drops the steps on test listeners. Those follow the results of the checks, which other steps start anew.
 func withoutTests(steps []plan.Step) []plan.Step {
 	return slicex.Without(steps, func(step plan.Step) bool {
@@ -126,7 +133,7 @@ func (w *world) attempt(limit int, forced bool) run {
 				announced = nil
 			}
 		}
-		if planned := keys(withoutTests(r.last.Steps)); announced != nil && !followsOn(planned, announced, r.steps) {
+		if planned := keys(withoutTests(r.last.Steps)); announced != nil && !followsOn(planned, announced, r.steps) && !postpones(r.last.Plan, planned, announced, r.steps) {
 			w.t.Logf("  was: %s\n  now: %s", slicex.Map(previous.Steps[1:], plan.Step.Describe), slicex.Map(r.last.Steps, plan.Step.Describe))
 			w.t.Fatalf("after %q the plan changed, though nothing unknown had happened:\nwas %q\nnow %q\nproblem: %v, held: %v, deferred: %v", r.steps[len(r.steps)-1], announced, planned, r.last.Problem, r.last.Decision.Problem, r.last.Deferred)
 		}

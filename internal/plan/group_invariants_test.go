@@ -145,7 +145,7 @@ func (g *groupWorld) tookNodes(actor *member, before, after hetznersim.Balancer)
 		serves := func(target hetznersim.Target) bool { return g.answers(target, int(m.firstNodePort())) }
 		had, has := g.nodesFor(m, before), g.nodesFor(m, after)
 		switch {
-		case m.DeletionTimestamp != nil:
+		case m.DeletionTimestamp != nil || len(m.Spec.Ports) == 0:
 		case len(had) > 0 && !slices.ContainsFunc(after.Targets, serves):
 			return "left " + m.Name + " without a node that serves it"
 		case len(has) == len(had):

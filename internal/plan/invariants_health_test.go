@@ -121,7 +121,9 @@ func (w *world) mayInterrupt(target hetznersim.Target, listener hetznersim.Servi
 func (w *world) testPassed(b hetznersim.Balancer) bool {
 	tests := slices.DeleteFunc(slices.Clone(b.Services), func(l hetznersim.Service) bool {
 		return !isTest(l) || !slices.ContainsFunc(w.state.Spec.Ports, func(port desired.Port) bool {
-			return port.Check.Port == l.HealthCheck.Port || port.FallbackRetries != 0 && port.NodePort == l.HealthCheck.Port
+			// A broken setting keeps the check of the nodePort that the listener has.
+			mayCheckNodePort := port.FallbackRetries != 0 || port.Kept.Invalid.Has(balancer.PartCheckRequest)
+			return port.Check.Port == l.HealthCheck.Port || mayCheckNodePort && port.NodePort == l.HealthCheck.Port
 		})
 	})
 	return len(tests) > 0 && !slices.ContainsFunc(tests, func(l hetznersim.Service) bool {

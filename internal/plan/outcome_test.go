@@ -94,6 +94,8 @@ func (o outcome) checkProblem(reason notice.Reason) {
 	certificates := o.certificatesAsked()
 	leftBehind, _ := o.Balancer(o.foreign)
 	networkForgotten := o.asHCCM && o.variables["HCLOUD_NETWORK"] == "" && o.service.Annotations["robotlb/lb-network"] == "" && o.now.Network != 0
+	// As with HCCM, a listener keeps its certificates where no annotation lists any.
+	keepsTooMany := o.asHCCM && len(certificates) == 0 && len(certificatesOf(o.now)) > capacity["lb11"].Certificates
 	namesake, nameTaken := o.BalancerNamed("prod.web.shop")
 	o.expect(map[notice.Reason]bool{
 		notice.SourceRangesUnsupported: spec.RestrictsSources && (spec.Public || slices.Contains(o.service.Spec.LoadBalancerSourceRanges, narrowRange)),
@@ -105,7 +107,7 @@ func (o outcome) checkProblem(reason notice.Reason) {
 		notice.UnknownLocation:      isNew && (spec.Location == "ngb1" || spec.Zone == "moon"),
 		notice.CertificateNotFound:  certificates["missing"],
 		notice.PrimaryIPUnavailable: isNew && slices.ContainsFunc(spec.PrimaryIPs, func(ip string) bool { return ip == "fleeting" || ip == "blocked" || ip == "missing" }),
-		notice.ConflictingSettings:  o.lacksKeptCertificate() || networkForgotten || len(certificates) > capacity["lb11"].Certificates || isNew && (len(spec.PrimaryIPs) > 1 || len(spec.PrimaryIPs) > 0 && spec.LocationRequested),
+		notice.ConflictingSettings:  o.lacksKeptCertificate() || networkForgotten || len(certificates) > capacity["lb11"].Certificates || keepsTooMany || isNew && (len(spec.PrimaryIPs) > 1 || len(spec.PrimaryIPs) > 0 && spec.LocationRequested),
 		notice.BalancerHandedOver:   isNew && namesake.Labels[owner.LabelClaimedUID] == firstUID && namesake.Labels[owner.LabelServiceUID] == "theirs",
 		notice.BalancerConflict:     isNew && nameTaken || o.foreign != o.mine && o.foreign != 0 && leftBehind.Name == o.service.Annotations[hccmPrefix+"name"],
 	}[reason], "a cause for "+string(reason))
