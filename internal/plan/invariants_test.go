@@ -112,7 +112,7 @@ func (w *world) port(number int) (desired.Port, bool) {
 
 func (w *world) cutTargets(before, after hetznersim.Balancer) string {
 	// A server that is the only target changes to its private address once the public ports are closed.
-	switchesIdle := w.saysPrivate() && len(before.Services) == 0 && usedSlots(before) == 1 && slices.ContainsFunc(before.Targets, func(t hetznersim.Target) bool { return t.Server != 0 })
+	switchesIdle := w.saysPrivate() && len(slices.DeleteFunc(slices.Clone(before.Services), isTest)) == 0 && usedSlots(before) == 1 && slices.ContainsFunc(before.Targets, func(t hetznersim.Target) bool { return t.Server != 0 })
 	if usedSlots(before) > 0 && usedSlots(after) == 0 && !switchesIdle {
 		if !w.state.Spec.AllowInterruption {
 			return "left the balancer without targets"

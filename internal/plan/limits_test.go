@@ -337,7 +337,7 @@ func (w *world) tighten(t *rapid.T) {
 		return
 	}
 	// A new start asks for a refused node again, for which one that gets no traffic may give up its slot.
-	if r.warns(notice.TargetRefused) && settled.warns(notice.TooManyTargets) {
+	if r.warns(notice.TargetRefused) && (settled.warns(notice.TooManyTargets) || usedSlots(before) == capacity[before.Type].Targets) {
 		return
 	}
 	if now, _ := w.Balancer(w.mine); !reflect.DeepEqual(before, now) || r.last.Problem != nil {

@@ -177,7 +177,7 @@ func removeForAddressSwitch(r replacement, c nodeTarget) bool {
 		r.await()
 		return false
 	}
-	isClosed := r.forbidsPublicPorts() && len(r.simulated.Listeners) == 0
+	isClosed := r.forbidsPublicPorts() && len(slicex.Without(r.simulated.Listeners, balancer.Listener.IsTest)) == 0
 	if (!hasOtherTargets(r.draft, old) || r.isLast(old) || r.onlyDrainingBeside(old)) && !r.goal.AllowInterruption && !isClosed {
 		r.plan.Defer(balancer.Deferral{Part: balancer.PartTargets, Until: balancer.InterruptionAllowed}.Because(
 			"Node %s is the only target that serves, and has to be removed for some seconds to be reached by its other address. "+

@@ -157,7 +157,7 @@ func (w *world) checkRequest(request hetznersim.Request, idle bool) {
 	// If a listener that was added late overtakes this, the balancer is never empty, which the operator cannot know.
 	h.filling = h.filling || request.Op == hetznersim.OpDeleteService && len(b.Services) == 1
 	// A server that is the only target changes to its private address once the public ports are closed.
-	switchesIdle := w.allows(serviceModel.saysPrivate) && len(b.Services) == 0 && len(b.Targets) == 1 && b.Targets[0].Server != 0
+	switchesIdle := w.allows(serviceModel.saysPrivate) && len(slices.DeleteFunc(slices.Clone(b.Services), isTest)) == 0 && len(b.Targets) == 1 && b.Targets[0].Server != 0
 	h.mayEmpty = h.mayEmpty || h.unseen || switchesIdle || w.allows(func(s serviceModel) bool { return released(s) || s.on("allow-interruption") })
 	h.deleteRequested = h.deleteRequested || request.Op == hetznersim.OpDeleteBalancer
 	if violation := cmp.Or(w.hccmViolationBy(request, b, h), w.violationBy(request, b, h.unseen), w.heldViolationBy(request, b, h.unseen), w.targetViolationBy(request, b, h)); violation != "" {
