@@ -262,7 +262,8 @@ func (g *groupWorld) isInTheWay(b hetznersim.Balancer, s serviceModel, reason st
 		return lacksRoom || slices.ContainsFunc(s.ports(), func(port portModel) bool { return lacks(port, true) || g.isKeptForBroken(b, port.port.Port) })
 	case "TooManyPorts":
 		// Ports that are closed for another cause need room too.
-		return lacksRoom || len(s.ports()) > typeLimits[b.Type].listeners
+		others := slices.DeleteFunc(slices.Clone(b.Services), func(l hetznersim.Service) bool { return isTest(l) || asksFor(s.Service, l) })
+		return lacksRoom || len(s.ports())+len(others) > typeLimits[b.Type].listeners
 	case "HetznerRefused":
 		return g.switches.DowngradeRefused && b.Type != "lb11"
 	case "SharingRefused":

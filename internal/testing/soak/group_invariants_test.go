@@ -241,10 +241,11 @@ func (g *groupWorld) checkChange(change hetznersim.Change) {
 	}
 }
 
-// isExcusedAsLate excuses three kinds of late write that close a Service's listener. docs/safety.md states these limits.
+// isExcusedAsLate excuses four kinds of late write that close a Service's listener. docs/safety.md states these limits.
 //   - The Service's own, for an edit that was taken back since.
 //   - One from a previous process, that was meant for the listener of an earlier Service of the same name, or for one that led to a squatter.
 //   - The closing of a listener that led to a squatter, sent while the Service's own move of it had not arrived, or was an action of a previous process.
+//   - Such a closing, where an earlier one has taken effect meanwhile and the Service has opened the port again.
 func (g *groupWorld) isExcusedAsLate(change hetznersim.Change, k key, listener hetznersim.Service) bool {
 	if change.Cause == hetznersim.OpDeleteService && g.closedBehindMove[portOf{change.Before.ID, listener.ListenPort}] {
 		return true
@@ -258,7 +259,14 @@ func (g *groupWorld) isExcusedAsLate(change hetznersim.Change, k key, listener h
 		inTime := change.Time.Sub(d.due).Abs() < maxReadAge || change.Cause == hetznersim.OpDeleteBalancer && change.Time.After(d.due)
 		caused := d.request.Op == change.Cause && d.request.BalancerID == change.Before.ID && inTime
 		meantForEarlier := wasEarlier || slices.Contains(g.squatters, d.sender.key)
-		return caused && (d.sender.key == k || meantForEarlier && d.process != g.operator || g.closesAheadOfMove(d, k))
+		return caused && (d.sender.key == k || meantForEarlier && d.process != g.operator || g.closesAheadOfMove(d, k) || g.closesReopened(d, listener.ListenPort))
+	})
+}
+
+func (g *groupWorld) closesReopened(closing delayedWrite, port int) bool {
+	return slices.Contains(g.squatters, closing.sender.key) && slices.ContainsFunc(g.recent, func(former formerState) bool {
+		_, open := listenerOn(former.Balancer, port)
+		return former.ID == closing.request.BalancerID && former.until.After(closing.request.Time) && !open
 	})
 }
 
