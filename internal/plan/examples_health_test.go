@@ -164,3 +164,14 @@ func TestNoTargetOfTheOldKindComesBackForAPortThatNothingServes(t *testing.T) {
 		t.Errorf("got the steps %q", r.steps)
 	}
 }
+
+// Hetzner shows the machine of a deleted node as healthy until its checks have failed.
+func TestTheOnlyServerDoesNotRelyOnADeletedNodeToChangeItsAddress(t *testing.T) {
+	server := cloudNode(9101)
+	w, _ := servedAfter(t, on(append(robots(0, 1), server)))
+	on([]*corev1.Node{server}, "lb-network", "main")(w)
+	w.start()
+	if r := w.settle(false); slices.Contains(r.steps, "remove target server 9101") || !r.warns(notice.ChangeHeldBack) {
+		t.Errorf("got the steps %q and the warnings %v", r.steps, r.last.Warnings)
+	}
+}

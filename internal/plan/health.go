@@ -101,10 +101,14 @@ func (r replacement) isLast(target balancer.Target) bool {
 	})
 }
 
-// onlyDrainingBeside reports whether the target has ready Pods, and every other none or only terminating ones, which may be gone at any moment.
+// onlyDrainingBeside reports whether the target has ready Pods, and every other may be gone at any moment: it has none, only terminating ones, or no node.
 func (r replacement) onlyDrainingBeside(target balancer.Target) bool {
 	drains := func(t balancer.Target) bool {
-		return r.node(t) != nil && !r.node(t).ShouldPassChecks()
+		if node := r.node(t); node != nil {
+			return !node.ShouldPassChecks()
+		}
+		// A deleted node is shown as healthy until its checks have failed. A previous owner's machines do serve.
+		return r.manages(t) && !hasListenersToMove(r.draft)
 	}
 	return r.node(target) != nil && r.node(target).ShouldPassChecks() &&
 		!slices.ContainsFunc(r.simulated.Targets, func(t balancer.Target) bool { return t != target && !drains(t) })
