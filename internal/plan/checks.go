@@ -22,7 +22,7 @@ func chooseChecks(d *draft) {
 	results := d.simulated.IndexHealth()
 	// The open listeners come first, because they may show that a check fails.
 	isOpen := func(l Listener) bool { return hasListener(d.simulated.Listeners, l.Port) }
-	for _, wanted := range slices.Concat(slicex.Filter(d.goal.Listeners, isOpen), slicex.Without(d.goal.Listeners, isOpen)) {
+	for _, wanted := range slicex.MatchesFirst(d.goal.Listeners, isOpen) {
 		current, open := d.simulated.Listener(wanted.Port)
 		change, interim := checkChange{wanted: wanted}, wanted.Listener
 		switch {
@@ -38,7 +38,8 @@ func chooseChecks(d *draft) {
 		case !open:
 			interim = firstCheck(d, wanted)
 		}
-		if d.aimFor(interim); wanted.Mine && (change.urgent || len(interim.Differences(wanted.Listener)) > 0) {
+		d.aimFor(interim)
+		if wanted.Mine && (change.urgent || len(interim.Differences(wanted.Listener)) > 0) {
 			d.checkChanges = append(d.checkChanges, change)
 		}
 	}

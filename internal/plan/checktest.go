@@ -27,7 +27,7 @@ func testChecks(d *draft) {
 	isRunning := func(c checkChange) bool {
 		return slices.ContainsFunc(d.simulated.Listeners, func(l balancer.Listener) bool { return slices.ContainsFunc(c.wanted.candidates(), l.Tests) })
 	}
-	for _, change := range slices.Concat(slicex.Filter(d.checkChanges, isRunning), slicex.Without(d.checkChanges, isRunning)) {
+	for _, change := range slicex.MatchesFirst(d.checkChanges, isRunning) {
 		// A previous owner's machines say nothing of the Service's checks. A check that has just changed can begin a wait that keeps them.
 		if hasListenersToMove(d) || keepsPreviousMachines(d) {
 			d.plan.Defer(balancer.Deferral{Part: balancer.PartCheckRequest, Port: change.wanted.Port, Until: balancer.HandedOver})

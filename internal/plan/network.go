@@ -156,10 +156,10 @@ func dropPrivateTargets(d *draft) {
 	}
 	// The healthy ones go last. They serve until then, and show the next plan that the public ones are at fault.
 	results := d.simulated.IndexHealth()
-	isHealthy := func(t balancer.Target) bool {
-		return slices.ContainsFunc(results[t], func(h balancer.TargetHealth) bool { return h.Health == balancer.Healthy })
+	servesNothing := func(t balancer.Target) bool {
+		return !slices.ContainsFunc(results[t], func(h balancer.TargetHealth) bool { return h.Health == balancer.Healthy })
 	}
-	for _, target := range slices.Concat(slicex.Without(private, isHealthy), slicex.Filter(private, isHealthy)) {
+	for _, target := range slicex.MatchesFirst(private, servesNothing) {
 		d.do(RemoveTarget{target})
 	}
 }

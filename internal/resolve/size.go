@@ -122,7 +122,7 @@ func splitByRoom(b *balancer.Balancer, l layout) (served, left []sharing.Port) {
 	isOpen := func(port sharing.Port) bool {
 		return b != nil && slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool { return l.Port == port.Port })
 	}
-	left = slices.Concat(slicex.Filter(l.ports, isOpen), slicex.Without(l.ports, isOpen))[room:]
+	left = slicex.MatchesFirst(l.ports, isOpen)[room:]
 	isLeft := func(port sharing.Port) bool {
 		return slices.ContainsFunc(left, func(other sharing.Port) bool { return other.Port == port.Port })
 	}

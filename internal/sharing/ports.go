@@ -138,19 +138,28 @@ func OtherListeners(g *Group, own []Port) []balancer.Listener {
 	return listeners
 }
 
-// UnopenedPorts counts the ports that other members hold and ask for, but that are neither open nor among the given ones.
-func UnopenedPorts(g *Group, given []Port) (count int) {
+// othersPorts lists the ports that other members hold and ask for, open or not.
+func othersPorts(g *Group) []desired.Port {
+	var ports []desired.Port
+	for _, m := range g.Members.All {
+		if m.Key != g.Self.Key {
+			holder := m.Holder()
+			ports = append(ports, slicex.Filter(m.Spec.Ports, func(port desired.Port) bool { return g.holders[port.Port] == holder })...)
+		}
+	}
+	return ports
+}
+
+// UnopenedPorts counts the other members' ports that are neither open nor among the given ones.
+func UnopenedPorts(g *Group, given []Port) int {
 	if len(g.holders) == 0 {
 		return 0
 	}
 	planned := holdersOf(given)
-	for _, m := range g.Members.All {
-		count += slicex.Count(m.Spec.Ports, func(port desired.Port) bool {
-			_, open := g.Record.Balancer.Listener(port.Port)
-			return m.Key != g.Self.Key && g.holders[port.Port] == m.Holder() && !open && planned[port.Port] == ""
-		})
-	}
-	return count
+	return slicex.Count(othersPorts(g), func(port desired.Port) bool {
+		_, open := g.Record.Balancer.Listener(port.Port)
+		return !open && planned[port.Port] == ""
+	})
 }
 
 // handedOver returns another member's listener as a hand-over needs it. A check that still works is left for that member to test and replace.
@@ -172,13 +181,11 @@ func OthersChecks(g *Group) []balancer.Listener {
 		return nil
 	}
 	var awaited []balancer.Listener
-	for _, m := range g.OnBalancer() {
-		for _, port := range m.Spec.Ports {
-			if current, open := g.Record.Balancer.Listener(port.Port); open && m.Key != g.Self.Key && g.holders[port.Port] == m.Holder() {
-				// A member with a broken setting tests its check with the values that it keeps.
-				wanted := port.Keeping(port.InvalidParts(current), current)
-				awaited = append(awaited, slicex.Without(wanted.Candidates(port.FallbackRetries), current.ChecksLike)...)
-			}
+	for _, port := range othersPorts(g) {
+		if current, open := g.Record.Balancer.Listener(port.Port); open {
+			// A member with a broken setting tests its check with the values that it keeps.
+			wanted := port.Keeping(port.InvalidParts(current), current)
+			awaited = append(awaited, slicex.Without(wanted.Candidates(port.FallbackRetries), current.ChecksLike)...)
 		}
 	}
 	return awaited

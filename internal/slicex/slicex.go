@@ -19,6 +19,11 @@ func Without[T any](items []T, drop func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), drop)
 }
 
+// MatchesFirst returns the items that match and then the others, each in their order.
+func MatchesFirst[T any](items []T, matches func(T) bool) []T {
+	return slices.Concat(Filter(items, matches), Without(items, matches))
+}
+
 // Map returns what convert makes of each item.
 func Map[T, U any](items []T, convert func(T) U) []U {
 	converted := make([]U, len(items))

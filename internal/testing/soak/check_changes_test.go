@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"robotlb/internal/testing/hetznersim"
 )
@@ -84,9 +83,8 @@ func (w *world) hasHealthy(b hetznersim.Balancer, listener hetznersim.Service, a
 // lacksRoomForTest also counts the ports that are labelled for a member and not open, apart from that of a redirect.
 func lacksRoomForTest(b hetznersim.Balancer) bool {
 	taken := len(slices.DeleteFunc(slices.Clone(b.Services), isTest))
-	for label := range b.Labels {
-		port, err := strconv.Atoi(strings.TrimPrefix(label, "robotlb/port-"))
-		if _, open := listenerOn(b, port); err == nil && !open && port != 80 {
+	for port := range labelledPorts(b) {
+		if _, open := listenerOn(b, port); !open && port != 80 {
 			taken++
 		}
 	}
