@@ -179,13 +179,14 @@ type Targets struct {
 	Fixed []balancer.Target
 	// Shared says that other Services send traffic to them too.
 	Shared bool
+	// Subsets has a list for each Service that only some nodes can serve: those nodes, sorted by name, with the
+	// availability that they have for it. Each list gets a slot before any gets a second one.
+	Subsets [][]balancer.Node
 	// FollowsAvailability is the least value of Plan.FollowsAvailability.
 	FollowsAvailability bool
 
 	// The rest is for when there are more nodes than slots.
 
-	// Reserved are sorted sets of node names. Each gets a slot before any gets a second one.
-	Reserved [][]string
 	// Seed breaks ties, so that different balancers spread over different nodes.
 	Seed string
 	// KeepsCount keeps as many targets as the balancer has, even where label selectors leave fewer slots.

@@ -281,3 +281,29 @@ func TestAnotherMemberAttachesAPrivateBalancerWhoseFounderCannot(t *testing.T) {
 		}
 	}
 }
+
+// Hetzner shows a node that has lost a member's Pod as healthy until its checks have failed.
+func TestTheServerWithAMembersOnlyPodStaysWhileThatMemberHasNoOtherNode(t *testing.T) {
+	for _, actor := range []string{"a", "b"} {
+		e := newGroupExample(t)
+		server := cloudNode(9101)
+		e.nodes = append(robots(0, 1), server)
+		local := e.join("a", 443)
+		local.setLocal("robot-0", server.Name)
+		e.join("b", 80)
+		e.sync()
+		e.setAll(connectivity{"main"})
+		e.restart()
+		for e.step(local) && !slices.Contains(e.shared().Targets, hetznersim.Target{IP: addr("10.1.0.2")}) {
+		}
+		e.wait()
+
+		local.setLocal(server.Name)
+		e.restart()
+		for e.step(e.member(actor)) {
+		}
+		if b := e.shared(); !slices.Contains(b.Targets, hetznersim.Target{Server: 9101}) || !e.member(actor).warns(notice.ChangeHeldBack) {
+			t.Errorf("%s left %s, with the warnings %v", actor, summary(b), e.member(actor).last.Warnings)
+		}
+	}
+}

@@ -101,17 +101,25 @@ func (r replacement) isLast(target balancer.Target) bool {
 	})
 }
 
-// onlyDrainingBeside reports whether the target has ready Pods, and every other may be gone at any moment: it has none, only terminating ones, or no node.
+// onlyDrainingBeside reports whether the target has ready Pods of some Service, and every other may stop serving
+// that Service at any moment: it has none of its Pods, only terminating ones, or no node.
 func (r replacement) onlyDrainingBeside(target balancer.Target) bool {
-	drains := func(t balancer.Target) bool {
-		if node := r.node(t); node != nil {
-			return !node.ShouldPassChecks()
+	isAlone := func(isReady func(*balancer.Node) bool) bool {
+		standsIn := func(other balancer.Target) bool {
+			if node := r.node(other); node != nil {
+				return other != target && isReady(node)
+			}
+			// A deleted node is shown as healthy until its checks have failed. A previous owner's machines do serve.
+			return !r.manages(other) || hasListenersToMove(r.draft)
 		}
-		// A deleted node is shown as healthy until its checks have failed. A previous owner's machines do serve.
-		return r.manages(t) && !hasListenersToMove(r.draft)
+		return r.node(target) != nil && isReady(r.node(target)) && !slices.ContainsFunc(r.simulated.Targets, standsIn)
 	}
-	return r.node(target) != nil && r.node(target).ShouldPassChecks() &&
-		!slices.ContainsFunc(r.simulated.Targets, func(t balancer.Target) bool { return t != target && !drains(t) })
+	return isAlone((*balancer.Node).ShouldPassChecks) || slices.ContainsFunc(r.goal.Targets.Subsets, func(subset []balancer.Node) bool {
+		return isAlone(func(node *balancer.Node) bool {
+			node = balancer.NodeNamed(subset, node.Name)
+			return node != nil && node.ShouldPassChecks()
+		})
+	})
 }
 
 // removable returns those of the old targets that may go now. While any has to stay, so do all that

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"slices"
+
+	"robotlb/internal/balancer"
 )
 
 // rank puts the nodes that cannot serve last. Before them come ready nodes first and, among those, the ones that serve already.
@@ -35,17 +37,14 @@ func rank(choices []nodeTarget, targets Targets) []nodeTarget {
 	for i, r := range all {
 		choices[i] = r.nodeTarget
 	}
-	return reserveSlots(choices, targets.Reserved)
+	return reserveSlots(choices, targets.Subsets)
 }
 
 // reserveSlots moves to the front the best node of each set.
-func reserveSlots(ranked []nodeTarget, reserved [][]string) []nodeTarget {
+func reserveSlots(ranked []nodeTarget, subsets [][]balancer.Node) []nodeTarget {
 	var front []nodeTarget
-	for _, nodes := range reserved {
-		isInSet := func(c nodeTarget) bool {
-			_, found := slices.BinarySearch(nodes, c.node.Name)
-			return found
-		}
+	for _, nodes := range subsets {
+		isInSet := func(c nodeTarget) bool { return balancer.NodeNamed(nodes, c.node.Name) != nil }
 		if i := slices.IndexFunc(ranked, isInSet); i >= 0 && !slices.ContainsFunc(front, isInSet) {
 			front = append(front, ranked[i])
 			ranked = slices.Delete(ranked, i, i+1)

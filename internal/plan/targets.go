@@ -180,8 +180,8 @@ func removeForAddressSwitch(r replacement, c nodeTarget) bool {
 	isClosed := r.forbidsPublicPorts() && len(slicex.Without(r.simulated.Listeners, balancer.Listener.IsTest)) == 0
 	if (!hasOtherTargets(r.draft, old) || r.isLast(old) || r.onlyDrainingBeside(old)) && !r.goal.AllowInterruption && !isClosed {
 		r.plan.Defer(balancer.Deferral{Part: balancer.PartTargets, Until: balancer.InterruptionAllowed}.Because(
-			"Node %s is the only target that serves, and has to be removed for some seconds to be reached by its other address. "+
-				"Add a second node, or accept that with robotlb/allow-interruption: \"true\".", c.node.Name))
+			"Node %s is the only target that serves one of the ports, and has to be removed for some seconds to be reached by its other address. "+
+				"Add a second node (under externalTrafficPolicy: Local, one with a Pod), or accept that with robotlb/allow-interruption: \"true\".", c.node.Name))
 		return false
 	}
 	return r.do(RemoveTarget{old})

@@ -45,8 +45,7 @@ func resolveNodes(in input, l *layout) {
 	l.targets = plan.Targets{
 		Nodes: chosen, Known: balancer.NodesByTarget(chosen, l.matched, nodes.Candidates, nodes.Unusable), Public: l.PublicTargets,
 		RemovesServers: in.Record.MayRemoveServers(), Shared: in.IsShared(), FollowsAvailability: dropsStandby,
-		KeepsCount: l.HCCM.KeepsTargetCount(),
-		Reserved:   nodes.Local, Seed: in.Record.Owner.Key().String(), TypeHint: l.Limits.TypeHint(),
+		Subsets: nodes.Local, KeepsCount: l.HCCM.KeepsTargetCount(), Seed: in.Record.Owner.Key().String(), TypeHint: l.Limits.TypeHint(),
 	}
 }
 

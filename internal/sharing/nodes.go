@@ -14,9 +14,9 @@ import (
 type Nodes struct {
 	// Candidates are sorted by name. Unusable nodes cannot serve.
 	Candidates, Unusable []balancer.Node
-	// Local holds the sorted names of the nodes with Pods, for each member of a shared balancer whose externalTrafficPolicy
-	// is Local. Where slots are short, such a member could otherwise be left without a target.
-	Local [][]string
+	// Local holds the nodes with Pods, sorted by name, for each member of a shared balancer whose externalTrafficPolicy
+	// is Local. The Candidates alone do not show that a node is the only one to serve such a member.
+	Local [][]balancer.Node
 }
 
 // OwnNodes returns the Service's own candidates.
@@ -37,7 +37,7 @@ func NodesOf(g *Group, members []desired.Member, report *balancer.Report) Nodes 
 	nodes := Nodes{Candidates: union(g, members), Unusable: g.Members.Unusable}
 	for _, m := range members {
 		if m.Spec.HealthCheckNodePort != 0 {
-			nodes.Local = append(nodes.Local, balancer.Names(balancer.Required(m.Spec.Nodes)))
+			nodes.Local = append(nodes.Local, balancer.Required(m.Spec.Nodes))
 		}
 	}
 	if g.Self.Annotated.Has(balancer.PartTargets) && !g.AreGuests() && !own.Kept.Invalid.Has(balancer.PartTargets) && own.HealthCheckNodePort == 0 &&
