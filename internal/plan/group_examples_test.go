@@ -307,3 +307,16 @@ func TestTheServerWithAMembersOnlyPodStaysWhileThatMemberHasNoOtherNode(t *testi
 		}
 	}
 }
+
+func TestASourceWithoutAPortGivesItsSettingsInSpiteOfABrokenType(t *testing.T) {
+	e := newGroupExample(t)
+	source := e.join("a", 443)
+	e.join("b", 80)
+	e.sync()
+	source.setPorts(80)
+	e.sync()
+	source.annotate("balancer-type", "lb99", "lb-algorithm", "round-robin")
+	if e.sync(); e.shared().Algorithm != "round_robin" || notice.From(source.problem()).Reason != notice.UnknownType {
+		t.Errorf("got the algorithm %s and the problem %v", e.shared().Algorithm, source.problem())
+	}
+}

@@ -102,8 +102,8 @@ func update(in input) resolution {
 	}
 	members := in.OnBalancer()
 	l := layOut(in, s.GrowingFor(members), members, own.ports)
-	// A member that is refused a port must go on following the nodes for the others' sake, since it may be their source.
-	if r.merge(l.findings); l.problem != nil && own.has.Use != owner.Live && own.problem == nil {
+	// A member that gets no port must go on for the others' sake, since it may be their source.
+	if r.merge(l.findings); l.problem != nil && own.has.Use != owner.Live && (len(own.ports) > 0 || in.Record.Use != owner.Live) {
 		r.fatal = l.problem
 		return r
 	}
