@@ -67,26 +67,29 @@ type run struct {
 // enoughSteps is several times what the largest change takes.
 const enoughSteps = 400
 
-// followsOn reports whether a plan has the steps that were announced, in their order. The one exception is the second
-// change of the listener that has just changed. Its check may now count as a repair, which comes first and waits for no test.
-func followsOn(planned, announced, taken []string) bool {
-	last := taken[len(taken)-1]
-	if !strings.HasPrefix(last, "change listener") || len(planned) == 0 || planned[0] != last {
-		return slices.Equal(planned, announced)
-	}
-	for i, step := range announced {
-		if step == last && slices.Equal(planned[1:], slices.Concat(announced[:i], announced[i+1:])) {
-			return true
+// followsOn reports whether a plan has the steps that were announced after the last one, in their order. There are two exceptions.
+// The repair of a failing check comes first whenever it falls due, which depends on the targets that may yet pass the check.
+// And steps may be left out to wait for the checks that a listener's change has started, since a target without a result counts as serving.
+func followsOn(p plan.Plan, announced []string, last string) bool {
+	steps := withoutTests(p.Steps)
+	planned, startedChecks := keys(steps), strings.HasPrefix(last, "change listener") || strings.HasPrefix(last, "add listener")
+	for _, step := range steps {
+		if slices.Equal(planned, announced) || !changesOnlyCheck(step) {
+			break
 		}
+		isOfItsListener := func(title string) bool { return title == plan.Title(step) }
+		planned, announced, startedChecks = slicex.Without(planned, isOfItsListener), slicex.Without(announced, isOfItsListener), true
 	}
-	return slices.Equal(planned[1:], announced)
+	isNew := func(title string) bool { return !slices.Contains(announced, title) }
+	return slices.Equal(planned, announced) ||
+		startedChecks && p.Awaits == plan.PendingChecks && len(planned) < len(announced) && !slices.ContainsFunc(planned, isNew)
 }
 
-// postpones reports whether a plan leaves out steps to wait for the checks that a listener's change has just started anew.
-// A target without a result counts as serving from then on.
-func postpones(p plan.Plan, planned, announced, taken []string) bool {
-	isNew := func(step string) bool { return !slices.Contains(announced, step) }
-	return p.Awaits == plan.PendingChecks && strings.HasPrefix(taken[len(taken)-1], "change listener") && len(planned) < len(announced) && !slices.ContainsFunc(planned, isNew)
+// changesOnlyCheck counts the PROXY header as part of the check, which may carry it.
+func changesOnlyCheck(step plan.Step) bool {
+	update, is := step.(plan.UpdateListener)
+	update.From.Check, update.From.ProxyProtocol = update.To.Check, update.To.ProxyProtocol
+	return is && len(update.From.Differences(update.To)) == 0
 }
 
 // withoutTests drops the steps on test listeners. Those follow the results of the checks, which other steps start anew.
@@ -114,6 +117,10 @@ func (w *world) attempt(limit int, forced bool) run {
 		if reread {
 			readAt = w.clock.Now()
 		}
+		// It is news that the last plan has found the new targets failing.
+		if w.awaitedHealth && !attempt.AwaitedHealth {
+			announced = nil
+		}
 		attempt.Filling, attempt.AwaitedHealth, attempt.ChecksPending = w.filling, w.awaitedHealth, readAt.Before(w.checksStarted.Add(settleTime))
 		previous := r.last
 		attempt.FailedChecks, attempt.Settled = w.failedChecks, func(string) bool { return !readAt.Before(w.started.Add(settleTime)) }
@@ -133,7 +140,7 @@ func (w *world) attempt(limit int, forced bool) run {
 				announced = nil
 			}
 		}
-		if planned := keys(withoutTests(r.last.Steps)); announced != nil && !followsOn(planned, announced, r.steps) && !postpones(r.last.Plan, planned, announced, r.steps) {
+		if planned := keys(withoutTests(r.last.Steps)); announced != nil && !followsOn(r.last.Plan, announced, r.steps[len(r.steps)-1]) {
 			w.t.Logf("  was: %s\n  now: %s", slicex.Map(previous.Steps[1:], plan.Step.Describe), slicex.Map(r.last.Steps, plan.Step.Describe))
 			w.t.Fatalf("after %q the plan changed, though nothing unknown had happened:\nwas %q\nnow %q\nproblem: %v, held: %v, deferred: %v", r.steps[len(r.steps)-1], announced, planned, r.last.Problem, r.last.Decision.Problem, r.last.Deferred)
 		}
@@ -182,9 +189,6 @@ func keys(steps []plan.Step) []string {
 // foreseeable reports whether a step that succeeded did just what the plan took it to do.
 func (w *world) foreseeable(step plan.Step) bool {
 	b, _ := w.Balancer(w.mine)
-	if w.mayReplaceFailingCheck(step, b) {
-		return false
-	}
 	switch step := step.(type) {
 	case plan.OrderCertificate, plan.RetryCertificate:
 		return false
@@ -215,16 +219,11 @@ func (w *world) foreseeable(step plan.Step) bool {
 	case plan.SetPublic:
 		// A balancer whose adoption has failed counts as live only while it has the address in the status.
 		unclaimed := b.Labels[owner.LabelClaimedUID] != b.Labels[owner.LabelServiceUID]
-		// The repair of a check that goes with a switch of PROXY protocol has waited for privacy, and now comes first.
-		switchesProxy := slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool {
-			port, wanted := w.port(l.ListenPort)
-			return wanted && port.ProxyProtocol != l.ProxyProtocol
-		})
 		// A broken setting keeps the kind of target, which a balancer without any shows only by its public interface.
 		if w.state.Spec.Kept.Invalid.Has(balancer.PartTargetAddresses) && !slices.ContainsFunc(b.Targets, isPrivateNodeTarget) {
 			return false
 		}
-		return step.On && !w.switches.AddressesHiddenWhileOff || !step.On && !unclaimed && !switchesProxy
+		return step.On && !w.switches.AddressesHiddenWhileOff || !step.On && !unclaimed
 	case plan.ChangeType:
 		// Without a free listener, the checks no longer wait for a test.
 		return w.hasRoomForTest(b) || step.To.MaxListeners > step.From.MaxListeners

@@ -81,8 +81,8 @@ const (
 	// firstForeignRobot is the first machine of another cluster.
 	firstForeignRobot = 200
 	foreignNodePorts  = 29000
-	// settleTime is the longest that a check takes to change a target's health.
-	settleTime = 3 * time.Minute
+	// settleTime is the longest that a check takes to change a target's health: five retries at an interval of a minute, and one more.
+	settleTime = 6 * time.Minute
 )
 
 func isForeign(target hetznersim.Target) bool {

@@ -93,6 +93,7 @@ func awaitsInterruption(d *draft, current balancer.Listener) bool {
 	if d.goal.AllowInterruption || !slices.ContainsFunc(d.goal.Balancer.Listeners, h.reliesOnPreviousOwner) {
 		return false
 	}
+	d.plan.Defer(balancer.Deferral{Part: balancer.PartTargets, Port: current.Port, Until: balancer.InterruptionAllowed})
 	d.plan.Defer(balancer.Deferral{Part: balancer.PartListener, Port: current.Port, Until: balancer.InterruptionAllowed}.Because(
 		"Port %d still forwards to its previous targets. The Service's nodes need the public interface, which must not lead to the previous owner, "+
 			"so they cannot be tested first. To switch untested, set robotlb/allow-interruption: \"true\".", current.Port))

@@ -76,7 +76,7 @@ func (o outcome) hasCauseFor(d balancer.Deferral) bool {
 		// checkWait makes sure that the checks do fail.
 		{balancer.PartTargets, balancer.ChecksPass}:          isOpen && isWanted,
 		{balancer.PartTargets, balancer.RoomForTest}:         o.defersPort(d.Port),
-		{balancer.PartTargets, balancer.InterruptionAllowed}: !spec.AllowInterruption && hasTarget(func(t balancer.Target) bool { return t.Server != 0 }),
+		{balancer.PartTargets, balancer.InterruptionAllowed}: !spec.AllowInterruption && (hasTarget(func(t balancer.Target) bool { return t.Server != 0 }) || awaitsMove && now.PrivateOnly && spec.Public),
 
 		{balancer.PartNetwork, balancer.OldTargetsGone}:      leavesNetwork && hasTarget(balancer.Target.Private),
 		{balancer.PartNetwork, balancer.InterruptionAllowed}: leavesNetwork && hasTarget(balancer.Target.Private),

@@ -9,7 +9,6 @@ import (
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
-	"robotlb/internal/plan"
 	"robotlb/internal/testing/hetznersim"
 )
 
@@ -122,18 +121,4 @@ func (o outcome) asksKubeProxyInVain() bool {
 
 func (r run) defersCheck(port int) bool {
 	return slices.ContainsFunc(r.last.Deferred, func(d balancer.Deferral) bool { return d.Part == balancer.PartCheckRequest && d.Port == port })
-}
-
-// mayReplaceFailingCheck is for a check that passes nowhere, and is not the wanted one or has a fallback. Whether it is replaced at once depends on the
-// targets that may yet pass it, and on the public interface, so a step that changes either can move that in the plan.
-func (w *world) mayReplaceFailingCheck(step plan.Step, b hetznersim.Balancer) bool {
-	switch step.(type) {
-	case plan.AddTarget, plan.RemoveTarget, plan.SetPublic:
-		return slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool {
-			port, wanted := w.port(l.ListenPort)
-			want, _ := outcome{world: w}.listenerFor(port)
-			return wanted && (!sameRequest(want, l) || port.FallbackRetries != 0) && !slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return w.shown[check{t, l.ListenPort}] == balancer.Healthy })
-		})
-	}
-	return false
 }

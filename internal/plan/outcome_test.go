@@ -32,6 +32,9 @@ type outcome struct {
 // serve takes the Service to its end state, which must be up to date or have a warning that says why not.
 func (w *world) serve(forced bool) run {
 	before, _ := w.Balancer(w.mine)
+	// The preview has to see the same results of the checks as the first plan.
+	w.clock.Step(w.pause)
+	w.pause = 0
 	seq := w.client.NextSeq()
 	preview := w.decide(plan.Attempt{AssumeHealthy: true, Forced: forced, Filling: w.filling}, seq, seq)
 	r := w.settle(forced)
