@@ -36,8 +36,11 @@ func NodesOf(g *Group, members []desired.Member, report *balancer.Report) Nodes 
 	}
 	nodes := Nodes{Candidates: union(g, members), Unusable: g.Members.Unusable}
 	for _, m := range members {
-		if m.Spec.HealthCheckNodePort != 0 {
-			nodes.Local = append(nodes.Local, balancer.Required(m.Spec.Nodes))
+		if m.Spec.HealthCheckNodePort == 0 {
+			continue
+		}
+		if withPods := balancer.Required(m.Spec.Nodes); len(withPods) > 0 {
+			nodes.Local = append(nodes.Local, withPods)
 		}
 	}
 	if g.Self.Annotated.Has(balancer.PartTargets) && !g.AreGuests() && !own.Kept.Invalid.Has(balancer.PartTargets) && own.HealthCheckNodePort == 0 &&
