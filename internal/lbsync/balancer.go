@@ -98,7 +98,7 @@ func (c *balancerState) send(ctx context.Context, w *write, wake func()) error {
 	})
 	if failure, answered := errors.AsType[*hetzner.Error](err); answered {
 		if failure.MayStillHappen() {
-			c.late.noteUnanswered(w, c.Clock.Now())
+			c.late.noteUnanswered(w, c.unconfirmed[plan.KeyOf(w.Step)] != nil, c.Clock.Now())
 		}
 		c.noteOutcome(w, failure)
 	}

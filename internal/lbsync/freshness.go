@@ -55,9 +55,15 @@ func (r *run) freshness(needs readNeeds) []hetzner.Freshness {
 		// The wait for a turn has no bound, and the balancer may have been handed over meanwhile.
 		balancersAge = min(balancersAge, time.Minute)
 	}
-	if overdue := r.Clock.Since(p.checks.due); !p.checks.due.IsZero() && overdue >= 0 {
-		// Any read since then will do, including one at that very instant.
-		balancersAge = min(balancersAge, overdue+time.Millisecond)
+	readSince := func(t time.Time) {
+		if passed := r.Clock.Since(t); !t.IsZero() && passed >= 0 {
+			// Any read since then will do, including one at that very instant.
+			balancersAge = min(balancersAge, passed+time.Millisecond)
+		}
+	}
+	if readSince(p.checks.due); a.busyCount > 0 {
+		// A read during the delay may not show what the action that held the balancer has done.
+		readSince(a.notBefore)
 	}
 	return []hetzner.Freshness{
 		{Lists: plan.Balancers, After: max(needs.after, r.owner.balancer.stale.balancers), MaxAge: balancersAge},

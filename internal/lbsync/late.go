@@ -84,8 +84,9 @@ func (l *lateWrites) noteSent(step plan.Step) (repeats bool) {
 	return repeats
 }
 
-func (l *lateWrites) noteUnanswered(sent *write, now time.Time) {
-	repeats := l.noteSent(sent.Step)
+// noteUnanswered takes as repeats whether an earlier action for the same step may yet end.
+func (l *lateWrites) noteUnanswered(sent *write, repeats bool, now time.Time) {
+	repeats = l.noteSent(sent.Step) || repeats
 	l.unanswered = append(l.unanswered, lateWrite{write: sent, until: now.Add(lateWriteWindow), resent: repeats})
 }
 

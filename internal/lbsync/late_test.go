@@ -20,7 +20,7 @@ func waits(w *write, late *lateWrites) bool { return w.waits(w, late) }
 func TestLateRemovalOfAServerThreatensItByEitherAddress(t *testing.T) {
 	robot := balancer.Target{IP: netip.MustParseAddr("203.0.113.1")}
 	var late lateWrites
-	late.noteUnanswered(serving(plan.RemoveTarget{Target: balancer.Target{Server: 1}}, nil), time.Time{})
+	late.noteUnanswered(serving(plan.RemoveTarget{Target: balancer.Target{Server: 1}}, nil), false, time.Time{})
 	for stays, want := range map[balancer.Target]bool{
 		{Server: 1}:                              true,
 		{Server: 1, UsePrivateIP: true}:          true,
@@ -36,7 +36,7 @@ func TestLateRemovalOfAServerThreatensItByEitherAddress(t *testing.T) {
 
 func TestLateDetachHoldsOnlyAnAttachToTheSameNetwork(t *testing.T) {
 	var late lateWrites
-	late.noteUnanswered(serving(plan.Detach{Network: 1}, nil), time.Time{})
+	late.noteUnanswered(serving(plan.Detach{Network: 1}, nil), false, time.Time{})
 	for network, want := range map[int64]bool{1: true, 2: false} {
 		attach := plan.Attach{Network: balancer.Network{ID: network}}
 		if got := waits(serving(attach, &balancer.Balancer{}), &late); got != want {
@@ -49,7 +49,7 @@ func TestLateDetachHoldsOnlyAnAttachToTheSameNetwork(t *testing.T) {
 func TestLateLabelsHoldAListenerWhosePortTheyTakeAway(t *testing.T) {
 	b := &balancer.Balancer{Public: true, Labels: balancer.Labels{"robotlb/port-80": "shop.web", "robotlb/port-25": "shop.mail"}}
 	var late lateWrites
-	late.noteUnanswered(serving(plan.SetLabels{To: balancer.Labels{"robotlb/port-80": "shop.web"}}, b), time.Time{})
+	late.noteUnanswered(serving(plan.SetLabels{To: balancer.Labels{"robotlb/port-80": "shop.web"}}, b), false, time.Time{})
 
 	for port, want := range map[int]bool{25: true, 80: false} {
 		if got := waits(serving(plan.AddListener{Listener: balancer.Listener{Port: port}}, b), &late); got != want {

@@ -21,7 +21,7 @@ func withLateWrite(step plan.Step) (*registry, *ownerState, *clocktesting.FakeCl
 	web.lock()
 	defer web.unlock()
 	r.follow(web, 1)
-	web.balancer.late.noteUnanswered(newWrite(step, &balancer.Balancer{ID: 1}, webOwner.service, webOwner), clock.Now())
+	web.balancer.late.noteUnanswered(newWrite(step, &balancer.Balancer{ID: 1}, webOwner.service, webOwner), false, clock.Now())
 	return r, web, clock
 }
 

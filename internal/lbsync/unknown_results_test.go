@@ -137,3 +137,38 @@ func TestTargetWhoseAnswerWasLostGetsTimeForItsFirstCheck(t *testing.T) {
 		})
 	}
 }
+
+func TestTheEndOfAStuckActionDoesNotPassForItsLateRepetition(t *testing.T) {
+	f, web := newFixture(t, queuedActions), service("web")
+	f.settle(web)
+	f.nodes = []int{1, 2, 3}
+	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickAction, Match: onAddTarget, Times: 1})
+	f.wantPhase(f.attempt(web, lbsync.Changed), lbsync.Failed)
+	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.DelayRequest, Match: onAddTarget, Delay: time.Minute, Times: 1})
+	f.wantPhase(f.attempt(web, lbsync.Changed), lbsync.Failed)
+	f.sim.ReleaseActions()
+	f.clock.Step(5 * time.Second)
+
+	f.serve(service("web", fixtures.Annotations("deletion-policy", "retain"), deleted))
+	f.clock.Step(time.Minute)
+	f.wantTargets("web")
+}
+
+func TestAStepThatFoundTheBalancerLockedIsPlannedAgainOnANewRead(t *testing.T) {
+	f, web, other := newFixture(t, slowActions), service("web"), service("other", fixtures.NodePorts(30090))
+	f.settle(web)
+	f.settle(other)
+	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickAction, Times: 1})
+	fixtures.Annotations("lb-algorithm", "round-robin")(web)
+	f.sync(web)
+	f.restart()
+	wait := f.sync(web).RequeueAfter
+
+	// Another Service reads the balancers while the action is still running.
+	f.nodes = []int{1, 2, 3}
+	f.sync(other)
+	f.nodes = []int{1, 2}
+	f.sim.ReleaseActions()
+	f.clock.Step(wait)
+	f.wantRequests(0, func() { f.serve(web) }, hetznersim.Ops(hetznersim.OpChangeAlgorithm))
+}
