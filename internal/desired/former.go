@@ -37,9 +37,10 @@ func (s Stored) Formers() []owner.Former {
 	return formers
 }
 
-// addFormers tells the placement of the Service's former balancers, and of what closes them early.
+// addFormers tells the placement of the Service's former balancers, and of what closes one early. That also closes
+// the balancer of an unfinished move, while the annotation that names it cannot be read.
 func (s Settings) addFormers(in *modeInput, service *corev1.Service, stored Stored) {
-	if in.Formers = stored.Formers(); len(in.Formers) == 0 {
+	if in.Formers = stored.Formers(); len(in.Formers) == 0 && !in.Unreadable {
 		return
 	}
 	spec := s.newBuilder(service, Topology{}, mode{AsHCCM: in.takenOver}, balancer.Group{}).spec()

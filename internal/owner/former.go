@@ -57,10 +57,14 @@ func (in Placing) withFormers(p Placement, id Identity, has, formers []currentBa
 	return p
 }
 
-// lingersOn reports whether a former balancer still has time left and a port to serve, and lets in nobody whom the Service now keeps out.
+// lingersOn reports whether a former balancer still has time left and a port to serve, and is not too open.
 func (in Placing) lingersOn(former currentBalancer, id Identity, has []currentBalancer) bool {
-	b := former.match.Balancer
-	turnedPrivate := in.ShunsPublic || len(has) > 0 && !has[0].match.Balancer.Public
-	return in.Now.Before(in.formerOf(former).Until) && !in.RestrictsSources && (!b.Public || !turnedPrivate) &&
+	return in.Now.Before(in.formerOf(former).Until) && !in.isTooOpen(former, has) &&
 		slices.ContainsFunc(former.partOf(id).Listeners, func(l balancer.Listener) bool { return slices.Contains(id.Ports, l.Port) })
+}
+
+// isTooOpen reports whether a balancer that follows none of the Service's settings may let in somebody whom the Service keeps out.
+func (in Placing) isTooOpen(other currentBalancer, has []currentBalancer) bool {
+	turnedPrivate := in.ShunsPublic || len(has) > 0 && !has[0].match.Balancer.Public
+	return in.RestrictsSources || other.match.Balancer.Public && turnedPrivate
 }

@@ -55,7 +55,7 @@ type Placing struct {
 
 	Now     time.Time
 	Formers []Former
-	// RestrictsSources closes every former balancer, and ShunsPublic the public ones.
+	// RestrictsSources closes every balancer that the Service has moved away from or failed to reach, and ShunsPublic the public ones.
 	RestrictsSources, ShunsPublic bool
 }
 
@@ -153,6 +153,12 @@ func (in Placing) Place(id Identity, all []*balancer.Balancer) Placement {
 func (in Placing) placeAmong(id Identity, has []currentBalancer, all []*balancer.Balancer) Placement {
 	isWanted := func(t currentBalancer) bool { return t.group == in.Group }
 	arrived := slices.ContainsFunc(has, isWanted)
+	// These ports close first, since the new move may never end.
+	if third, found := in.abandoned(has); found {
+		p := in.leave(third)
+		p.On = has[0].group
+		return p
+	}
 	if in.Releasing || in.Unreadable || in.Refused && !arrived {
 		return in.stay(id, has)
 	}
@@ -165,13 +171,21 @@ func (in Placing) placeAmong(id Identity, has []currentBalancer, all []*balancer
 	if old := has[i]; i > 0 && has[0].published || !old.inUse && !old.holdsPort {
 		return in.leave(old)
 	}
-	// A move that was sent elsewhere has left ports open in a third place. They close first, since the new move may never end.
-	if third, found := slicex.Find(has[i+1:], func(t currentBalancer) bool { return !isWanted(t) }); found && has[i].published && !third.group.IsZero() {
-		p := in.leave(third)
-		p.On = has[i].group
-		return p
-	}
 	return in.move(id, has[i], arrived, all)
+}
+
+// abandoned finds the balancer of an unfinished move that has been sent elsewhere since. After a typo it
+// may still be the one that is meant, so it is given up only if it lets in those whom the Service keeps out.
+func (in Placing) abandoned(has []currentBalancer) (currentBalancer, bool) {
+	if in.Releasing || len(has) == 0 || !has[0].published || !in.Unreadable && has[0].group == in.Group {
+		return currentBalancer{}, false
+	}
+	return slicex.Find(has[1:], func(t currentBalancer) bool {
+		if in.Unreadable {
+			return !HandedOver(t.match.Balancer) && in.isTooOpen(t, has)
+		}
+		return !HandedOver(t.match.Balancer) && t.group != in.Group
+	})
 }
 
 // stay is for a Service that goes nowhere else. One that is being released leaves its balancers one after the other.

@@ -109,3 +109,30 @@ func TestSharedBalancerIsConvertedOnlyOnceEachListenerHasAHolder(t *testing.T) {
 		}
 	}
 }
+
+func TestAMoveThatCannotGoOnLeavesNoPortsOpenInAThirdPlace(t *testing.T) {
+	core := balancer.Group{Name: "core"}
+	for name, c := range map[string]struct {
+		change func(*owner.Placing)
+		want   owner.Move
+	}{
+		"sent to another group":            {func(in *owner.Placing) { in.Group = core }, owner.Leaving},
+		"sent to one that it may not join": {func(in *owner.Placing) { in.Group, in.Refused = core, true }, owner.Leaving},
+		"with a typo":                      {func(in *owner.Placing) { in.Unreadable = true }, owner.NoMove},
+		"with a typo, and private":         {func(in *owner.Placing) { in.Unreadable, in.ShunsPublic = true, true }, owner.Leaving},
+		"with a typo, and source ranges":   {func(in *owner.Placing) { in.Unreadable, in.RestrictsSources = true, true }, owner.Leaving},
+	} {
+		for _, from := range []balancer.Group{{}, edgeGroup} {
+			id, shared := webIdentity(), sharedBalancer()
+			own := &balancer.Balancer{ID: 1, Public: true, Labels: claimed(id.Owner), Listeners: []balancer.Listener{{Port: 443}}}
+			shared.ID, shared.Public, shared.IPv4.IP, own.IPv4.IP = 2, true, netip.MustParseAddr("192.0.2.2"), netip.MustParseAddr("192.0.2.1")
+			id.Ports, id.Published = []int{443}, []netip.Addr{map[balancer.Group]*balancer.Balancer{{}: own, edgeGroup: shared}[from].Address()}
+			var in owner.Placing
+			c.change(&in)
+			got := in.Place(id, []*balancer.Balancer{own, shared})
+			if got.On != from || got.Move != c.want || got.Move == owner.Leaving && (got.Other == from || got.Other == core || got.Retain != got.Other.IsZero()) {
+				t.Errorf("from %v and %s: %+v, want the move %v", from, name, got, c.want)
+			}
+		}
+	}
+}
