@@ -41,7 +41,7 @@ const (
 var traitsByKind = map[reflect.Type]traits{
 	// part, announced, needsIdle, waits, needsRead, effect
 	reflect.TypeFor[plan.Create]():            {ownership, always, anyTime, createWaits, always, nameTaken},
-	reflect.TypeFor[plan.Delete]():            {ownership, ifShared, anyTime, deleteWaits, never, balancerGone},
+	reflect.TypeFor[plan.Delete]():            {ownership, ifShared, ifAnyMayRun, deleteWaits, never, balancerGone},
 	reflect.TypeFor[plan.SetLabels]():         {ownership, ifOwnerChanges, ifFinal, labelsWait, adopts, asApplied},
 	reflect.TypeFor[plan.AddTarget]():         {targets, ifExternal, anyTime, refillWaits, never, asApplied},
 	reflect.TypeFor[plan.RemoveTarget]():      {targets, ifServing, ifCouldEmpty, removalWaits, never, asApplied},
@@ -106,6 +106,9 @@ func turnsPublic(w *write) bool { return w.Step.(plan.SetPublic).On }
 func ifNew(w *write, state *balancerState) bool {
 	return !state.allActionsTracked && len(w.balancer.Listeners) == 0
 }
+
+// ifAnyMayRun keeps a delete from being queued. It would take effect much later, when the Service may use the balancer again.
+func ifAnyMayRun(_ *write, state *balancerState) bool { return state.mayStillRun(always) }
 
 func ifFinal(w *write, _ *balancerState) bool { return w.Step.(plan.SetLabels).Final }
 

@@ -172,3 +172,23 @@ func TestAStepThatFoundTheBalancerLockedIsPlannedAgainOnANewRead(t *testing.T) {
 	f.clock.Step(wait)
 	f.wantRequests(0, func() { f.serve(web) }, hetznersim.Ops(hetznersim.OpChangeAlgorithm))
 }
+
+func TestDeleteIsNotQueuedBehindAStuckAction(t *testing.T) {
+	switches := queuedActions
+	switches.DeleteAnswers204 = true
+	f, web := newFixture(t, switches), service("web")
+	f.settle(web)
+	id := f.balancer("web").ID
+	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickAction, Times: 1})
+	f.attempt(service("web", fixtures.NodePorts(30090)), lbsync.Changed)
+	f.wantPhase(f.attempt(service("web", deleted), lbsync.Changed), lbsync.Failed)
+
+	f.sim.ReleaseActions()
+	f.clock.Step(time.Minute)
+	if f.serve(web); f.balancer("web").ID != id {
+		t.Error("the Service has lost its balancer")
+	}
+	if f.serve(service("web", deleted)); len(f.sim.Balancers()) > 0 {
+		t.Error("the balancer is never deleted")
+	}
+}
