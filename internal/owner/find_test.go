@@ -209,3 +209,13 @@ func TestAServiceWhoseBalancerHasLeftItsPrivateAddressHasLostNone(t *testing.T) 
 		}
 	}
 }
+
+// A Service gets a second balancer under its name when it leaves a group as the only member.
+func TestARestoredServicePrefersTheBalancerInUseToARetainedOne(t *testing.T) {
+	id := webIdentity()
+	kept, inUse := public(1, "kept", retained(id.Owner)), public(2, "in use", claimed(id.Owner))
+	id.Owner.UID = "restored"
+	if match, _ := id.Find([]*balancer.Balancer{kept, inUse}); match.Balancer != inUse {
+		t.Errorf("got %v", match.Balancer)
+	}
+}

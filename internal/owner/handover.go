@@ -34,7 +34,7 @@ func handOverNumber(b *balancer.Balancer) int {
 }
 
 // sortByPreference puts the balancer to serve first: the one handed over last, else the one whose
-// address is in the Service's status, since clients already use it, else the oldest.
+// address is in the Service's status, since clients already use it, else one that is not retained, else the oldest.
 func (id Identity) sortByPreference(found []*balancer.Balancer) {
 	// A balancer that is handed back before anybody has claimed it has its old labels again, so only its replacement shows that.
 	replaced := map[string]bool{}
@@ -49,7 +49,7 @@ func (id Identity) sortByPreference(found []*balancer.Balancer) {
 			byNumber = 0
 		}
 		return cmp.Or(trueFirst(HandedOver(a), HandedOver(b)), byNumber, trueFirst(cameBack(a), cameBack(b)),
-			trueFirst(id.publishes(a), id.publishes(b)), cmp.Compare(a.ID, b.ID))
+			trueFirst(id.publishes(a), id.publishes(b)), trueFirst(!Retained(a), !Retained(b)), cmp.Compare(a.ID, b.ID))
 	})
 }
 
