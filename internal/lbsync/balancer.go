@@ -57,7 +57,7 @@ type balancerState struct {
 	running *write
 	// allActionsTracked says that every action on the balancer is one that this process polls.
 	allActionsTracked bool
-	// foundBusy says that another action has held up a write. That action may have ended after the last read.
+	// foundBusy says that another action has held up a write, or that one of ours is stuck. That action may have ended after the last read.
 	foundBusy bool
 	// unconfirmed are the writes whose end was not seen. Unlike a late write, whose request is lost
 	// after a while, an action can run for any time. They stay until a read shows them, or the balancer is idle.
@@ -167,7 +167,7 @@ func (c *balancerState) noteOutcome(w *write, failure *hetzner.Error) {
 		c.stale.create = c.Hetzner.NextSeq()
 	}
 	if failure != nil {
-		c.foundBusy = c.foundBusy || failure.Kind == hetzner.Busy
+		c.foundBusy = c.foundBusy || failure.Kind == hetzner.Busy || failure.Kind == hetzner.Stuck
 		if failure.NeedsRead() {
 			c.stale.balancers, c.allActionsTracked = c.Hetzner.NextSeq(), false
 		}

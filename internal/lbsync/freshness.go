@@ -84,6 +84,11 @@ func (r *run) restsOnAbsence(p resolve.Decision) bool {
 		// Without a finalizer, the address may be all that ties the Service to its balancer.
 		return p.Balancer == nil && !r.preview && !state.HasPorts() && state.Identity.HasAddress()
 	}
+	if len(p.Steps) > 0 && p.Balancer != nil {
+		// A list is checked only for the balancers that an earlier one had, and so not for one that was just created.
+		labels, relabels := p.Steps[0].(plan.SetLabels)
+		return relabels && labels.Purpose == plan.ToAdopt && r.owner.balancer.stale.create != 0
+	}
 	return p.Balancer == nil && (len(p.Steps) > 0 || !state.HasPorts())
 }
 

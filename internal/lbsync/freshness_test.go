@@ -119,3 +119,15 @@ func TestServiceWithoutPortsFindsABalancerThatTheFirstListOmits(t *testing.T) {
 		t.Errorf("the balancer still has the listeners %v", open)
 	}
 }
+
+func TestNoServiceFoundsAGroupWhoseNewBalancerOneListOmits(t *testing.T) {
+	f, edge := newFixture(t, slowActions), fixtures.Annotations("shared-balancer", "edge")
+	f.settle(service("web"))
+	f.members = []*corev1.Service{service("founder", edge, fixtures.Ports(443), fixtures.NodePorts(30443))}
+	f.sync(f.members[0])
+	f.pollActions()
+
+	f.members = append(f.members, service("web", edge))
+	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.OmitBalancers, Match: hetznersim.Ops(hetznersim.OpListBalancers), Times: 1})
+	f.wantRequests(0, func() { f.attempt(f.members[1], lbsync.Changed) }, hetznersim.Writes)
+}

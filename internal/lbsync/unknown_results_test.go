@@ -192,3 +192,19 @@ func TestDeleteIsNotQueuedBehindAStuckAction(t *testing.T) {
 		t.Error("the balancer is never deleted")
 	}
 }
+
+func TestAStepThatWasQueuedBehindAStuckActionIsFollowedByARead(t *testing.T) {
+	f := newFixture(t, queuedActions)
+	f.settle(service("web"))
+	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickAction, Match: onAddTarget, Times: 1})
+	f.nodes = []int{1, 2, 3}
+	web := service("web", fixtures.Annotations("lb-algorithm", "round-robin"))
+	f.sync(web)
+	f.pollActions()
+	f.wantPhase(f.sync(web), lbsync.InProgress)
+
+	f.sim.ReleaseActions()
+	f.pollActions()
+	f.wantPhase(f.sync(web), lbsync.Synced)
+	f.wantTargets("web", 1, 2, 3)
+}
