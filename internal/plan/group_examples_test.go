@@ -320,3 +320,20 @@ func TestASourceWithoutAPortGivesItsSettingsInSpiteOfABrokenType(t *testing.T) {
 		t.Errorf("got the algorithm %s and the problem %v", e.shared().Algorithm, source.problem())
 	}
 }
+
+func TestAServiceThatAnotherGroupRefusesLosesTheAddressOfTheOneThatItLeft(t *testing.T) {
+	e := newGroupExample(t)
+	e.join("a", 443)
+	leaver := e.join("b", 80)
+	e.sync()
+	e.must(nil, e.EditBalancer(e.mine, func(b *hetznersim.Balancer) {
+		b.Services = listenersOf("a", *b)
+		delete(b.Labels, "robotlb/port-80")
+	}))
+	leaver.annotate("shared-balancer", "core")
+	leaver.Spec.LoadBalancerSourceRanges = []string{narrowRange}
+	e.restart()
+	if e.step(leaver) || leaver.problem() == nil || len(leaver.Status.LoadBalancer.Ingress) > 0 {
+		t.Errorf("got the problem %v and the addresses %v", leaver.problem(), leaver.Status.LoadBalancer.Ingress)
+	}
+}

@@ -44,8 +44,15 @@ func checkHandOvers(in input) (r resolution) {
 // createAnew takes an address that has become another Service's out of the status, also if no balancer can be created.
 func createAnew(in input) resolution {
 	r := create(in)
-	r.addressLost = !in.IsShared() && in.Identity.LostTo(in.Project.Balancers, in.Record.Match) != nil
+	r.addressLost = showsLostAddress(in)
 	return r
+}
+
+// showsLostAddress reports whether the address in the status is that of a balancer which does not name the Service.
+func showsLostAddress(in input) bool {
+	lost := in.Members.Identity.LostTo(in.Project.Balancers, in.Record.Match)
+	// For a member, the match is the group's balancer, so one that is not shared may be the Service's own.
+	return lost != nil && (!in.IsShared() || !owner.GroupOf(lost).IsZero())
 }
 
 // setOtherServices tells the goal which listeners of a balancer that was handed over have the nodePort of another Service.

@@ -85,7 +85,7 @@ func update(in input) resolution {
 	own.ports = sharing.Take(in.Group, in.Self, own.ports, nil, &own.Report)
 	r.merge(own.findings)
 	if in.IsShared() {
-		r.addressLost = len(own.ports) == 0 && !in.HoldsPort(in.Self) && in.Self.Spec.HadOnly(in.Record.Balancer, in.Project.Balancers)
+		r.addressLost = len(own.ports) == 0 && !in.HoldsPort(in.Self) && (in.Self.Spec.HadOnly(in.Record.Balancer, in.Project.Balancers) || showsLostAddress(in))
 	}
 	switch {
 	case in.AreGuests() && len(own.ports) == 0 && !in.HoldsPort(in.Self):
