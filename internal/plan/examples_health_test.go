@@ -175,3 +175,13 @@ func TestTheOnlyServerDoesNotRelyOnADeletedNodeToChangeItsAddress(t *testing.T) 
 		t.Errorf("got the steps %q and the warnings %v", r.steps, r.last.Warnings)
 	}
 }
+
+func TestARestartRemovesNoOldTargetWhileAServerWaitsToChangeItsAddress(t *testing.T) {
+	nodes := append(robots(0, 1), cloudNode(9101), cloudNode(9102))
+	w, _ := servedAfter(t, all(local, on(nodes)), all(on(nodes, "lb-network", "main"), behind(blocksPrivate)))
+	are(noPod, 0)(w)
+	w.start()
+	if r := w.settle(false); slices.Contains(r.steps, "remove target 100.64.0.2") || r.last.Awaits != plan.FailingChecks {
+		t.Errorf("got the steps %q", r.steps)
+	}
+}

@@ -126,7 +126,8 @@ func (r replacement) onlyDrainingBeside(target balancer.Target) bool {
 // serve, since one node may not carry the load, and all of the Service's nodes, in case the change is undone.
 func (r replacement) removable(old []balancer.Target, private bool) []balancer.Target {
 	last, keepsOne := r.lastOfOtherKind(old, private)
-	if !keepsOne && !slices.ContainsFunc(old, r.dependsOn) {
+	// A server that waits to change its address is not among the old targets, but has deferred the change already.
+	if !keepsOne && r.awaits() == NoWait && !slices.ContainsFunc(old, r.dependsOn) {
 		return old
 	}
 	r.await()
