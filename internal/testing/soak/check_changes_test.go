@@ -83,8 +83,9 @@ func (w *world) hasHealthy(b hetznersim.Balancer, listener hetznersim.Service, a
 // lacksRoomForTest also counts the ports that are labelled for a member and not open, apart from that of a redirect.
 func lacksRoomForTest(b hetznersim.Balancer) bool {
 	taken := len(slices.DeleteFunc(slices.Clone(b.Services), isTest))
+	redirects := slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool { return l.HTTP != nil && l.HTTP.RedirectHTTP })
 	for port := range labelledPorts(b) {
-		if _, open := listenerOn(b, port); !open && port != 80 {
+		if _, open := listenerOn(b, port); !open && (port != 80 || !redirects) {
 			taken++
 		}
 	}

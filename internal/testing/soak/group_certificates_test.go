@@ -82,12 +82,19 @@ func (g *groupWorld) noteLateDelete(cause hetznersim.Op, b hetznersim.Balancer) 
 	}
 }
 
+// wasOrderedUnknown covers a limit that docs/safety.md states: the late order of a previous process, for a Service that was deleted by force.
+func (g *groupWorld) wasOrderedUnknown(certificate hetznersim.Certificate) bool {
+	return slices.ContainsFunc(g.delayed, func(d delayedWrite) bool {
+		return d.request.Op == hetznersim.OpCreateCertificate && strings.Contains(d.request.Body, certificate.Name) && d.process != g.operator && g.unreleased[d.sender.key]
+	})
+}
+
 // checkCertificatesLeft is for when every Service is ready or gone. Only a balancer without members may keep a certificate that it does not present.
 func (g *groupWorld) checkCertificatesLeft() {
 	for _, certificate := range g.sim.Certificates() {
 		id := balancerIDOf(certificate)
 		b, exists := g.sim.Balancer(id)
-		if certificate.Managed && len(certificate.UsedBy) == 0 && !g.wantedWhileDeleting[id] && (!exists || len(g.served(b)) > 0) {
+		if certificate.Managed && len(certificate.UsedBy) == 0 && !g.wantedWhileDeleting[id] && !g.wasOrderedUnknown(certificate) && (!exists || len(g.served(b)) > 0) {
 			g.failf("certificate %d for %v of balancer %d was left behind", certificate.ID, certificate.Domains, id)
 		}
 	}
@@ -99,7 +106,7 @@ func (g *groupWorld) checkSurplusCertificates(b hetznersim.Balancer) {
 		asks := func(k key) bool {
 			return g.services[k] != nil && g.services[k].Annotations[prefix+"lb-certificate-domains"] == strings.Join(certificate.Domains, ",")
 		}
-		if certificate.Managed && balancerIDOf(certificate) == b.ID && len(certificate.UsedBy) == 0 && !slices.ContainsFunc(g.keys, asks) {
+		if certificate.Managed && balancerIDOf(certificate) == b.ID && len(certificate.UsedBy) == 0 && !slices.ContainsFunc(g.keys, asks) && !g.wasOrderedUnknown(certificate) {
 			g.failf("certificate %d for %v of balancer %d is nobody's", certificate.ID, certificate.Domains, b.ID)
 		}
 	}

@@ -227,9 +227,10 @@ func (g *groupWorld) hasCause(s serviceModel, reason string) bool {
 	case "SourceRangesUnsupported", "SourceRangesNotEnforced":
 		return s.restricted()
 	case "ExposureUnconfirmed":
-		// A re-created Service finds its predecessor's private balancer.
+		// A re-created Service finds its predecessor's private balancer. A member is on one even if it has no port there.
 		return s.staysPrivate() || s.isPublicByDefault() && slices.ContainsFunc(g.sim.Balancers(), func(b hetznersim.Balancer) bool {
-			return b.PrivateOnly && b.Labels["robotlb/service-namespace"] == s.Namespace && b.Labels["robotlb/service-name"] == s.Name
+			return b.PrivateOnly && (b.Labels["robotlb/service-namespace"] == s.Namespace && b.Labels["robotlb/service-name"] == s.Name ||
+				isLabelledFor(b, keyOf(s.Service)) && placeOf(b) != placeAskedBy(s.Service))
 		})
 	case "PolicyDenied":
 		return denied(s.Service)

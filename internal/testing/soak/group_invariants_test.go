@@ -229,7 +229,12 @@ func (g *groupWorld) checkChange(change hetznersim.Change) {
 	for _, old := range before.Services {
 		now, _ := listenerOn(after, old.ListenPort)
 		s := g.destinationOf(old)
-		if now.DestinationPort != old.DestinationPort && g.shows(s, before) && !j.mayClose[old.DestinationPort] && !g.isExcusedAsLate(change, keyOf(s), old) {
+		if now.DestinationPort == old.DestinationPort || !g.shows(s, before) {
+			continue
+		}
+		// An update that was queued ahead of a closing for privacy may have given the listener another nodePort.
+		endsExposure := change.Cause == hetznersim.OpDeleteService && g.modelOf(s).privateOnly() && !before.PrivateOnly
+		if !j.mayClose[old.DestinationPort] && !endsExposure && !g.isExcusedAsLate(change, keyOf(s), old) {
 			g.failf("%s cut %s off port %d of balancer %d", change.Cause, keyOf(s), old.ListenPort, before.ID)
 		}
 	}
