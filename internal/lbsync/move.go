@@ -63,6 +63,13 @@ func (p *serviceState) takeFirstResult(state desired.State) (Result, bool) {
 	return Result{}, false
 }
 
+// noteFailedMove lets the first balancer's health be read on time, unless each such sync would repeat a failed request for the second.
+func (p *serviceState) noteFailedMove(second Result) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.checks.despiteBackoff = !second.Wrote && isProblem(second.Err)
+}
+
 // allowsOther reports whether the second balancer of a move is next. A Service may be moving because of a failure.
 func (r Result) allowsOther() bool { return r.Phase == Synced || r.Phase == Failed }
 

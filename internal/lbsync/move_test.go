@@ -2,6 +2,9 @@ package lbsync_test
 
 import (
 	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"robotlb/internal/lbsync"
 	"robotlb/internal/testing/fixtures"
@@ -36,4 +39,21 @@ func TestThrottledMoveReachesItsSecondBalancer(t *testing.T) {
 		f.clock.Step(result.RequeueAfter)
 	}
 	t.Errorf("the second balancer got no turn: %v", tail(f.sim.Requests()))
+}
+
+func TestARefusedMoveDoesNotDelayTheHealthReadsOfTheFirstBalancer(t *testing.T) {
+	f, edge := newFixture(t, instantActions), fixtures.Annotations("shared-balancer", "edge")
+	f.members = []*corev1.Service{service("founder", edge, fixtures.Ports(443), fixtures.NodePorts(30443)), service("web", edge)}
+	f.settle(f.members[0])
+	f.settle(f.members[1])
+
+	f.nodes = []int{1, 2, 3}
+	f.members[1] = service("web", fixtures.Annotations("allow-address-change", "true"))
+	f.members[1].Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"}
+	if result := f.attempt(f.members[1], lbsync.Changed); result.Other == nil || result.Other.Phase != lbsync.Failed {
+		t.Fatalf("the move is not refused: %+v", result)
+	}
+	if wait, due := f.syncer.UntilHealthRead(f.request(f.members[1], lbsync.Changed).State); !due || wait > time.Minute {
+		t.Errorf("the health of the new target is read in %v: %t", wait, due)
+	}
 }

@@ -74,6 +74,9 @@ func (s *Syncer) Sync(ctx context.Context, request Request) Result {
 		if otherResult.Phase == RateLimited {
 			p.keepFirstResult(hash, result)
 		}
+		if result.Phase == Synced && otherResult.Phase == Failed {
+			p.noteFailedMove(otherResult)
+		}
 		result = result.withOther(otherResult.AsOther(*other))
 	}
 	if result.Phase != RateLimited {
