@@ -32,3 +32,18 @@ func TestCertificateThatArrivesLateForADeletedBalancerIsDeleted(t *testing.T) {
 		t.Errorf("got the certificates %+v, want only the first, in use", left)
 	}
 }
+
+func TestNoCertificateIsOrderedForABalancerWhoseCreateMayStillFail(t *testing.T) {
+	f := newFixture(t, slowActions)
+	f.sim.AddDNSZone("example.com")
+	web := service("web", fixtures.Ports(80, 443), fixtures.NodePorts(30080, 30443), fixtures.Annotations("lb-protocol.443", "https", "lb-certificate-domains", "example.com"))
+	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.FailAction, Match: hetznersim.Ops(hetznersim.OpCreateBalancer), Times: 1})
+	f.wantPhase(f.sync(web), lbsync.InProgress)
+
+	f.restart()
+	f.sync(web)
+	f.clock.Step(time.Minute)
+	if balancers, certificates := f.sim.Balancers(), f.sim.Certificates(); len(balancers)+len(certificates) > 0 {
+		t.Errorf("got the balancers %v and the certificates %+v", balancers, certificates)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"robotlb/internal/balancer"
+	"robotlb/internal/hetzner"
 	"robotlb/internal/plan"
 )
 
@@ -104,7 +105,7 @@ func turnsPublic(w *write) bool { return w.Step.(plan.SetPublic).On }
 
 // ifNew is for a balancer whose create may still be running. If that fails, nothing leads to a certificate that was ordered for it.
 func ifNew(w *write, state *balancerState) bool {
-	return !state.allActionsTracked && len(w.balancer.Listeners) == 0
+	return !state.allActionsTracked && (len(w.balancer.Listeners) == 0 || state.Clock.Since(w.balancer.Created) < hetzner.ActionDeadline)
 }
 
 // ifAnyMayRun keeps a delete from being queued. It would take effect much later, when the Service may use the balancer again.
