@@ -152,7 +152,7 @@ func (g *groupWorld) checkClosing(op hetznersim.Op, b hetznersim.Balancer, liste
 // between public and private targets may go ahead without a node that could not be added, if the member has another
 // that is healthy, even one outside its selector. A cloud server is always such a node at first, since it must leave by one address before it joins by the other.
 // One that a firewall or the member's own check keeps from serving may leave for that without another.
-// Where checks take no time, Hetzner shows every target as healthy.
+// A member that asks for another network and allows an interruption needs no node meanwhile. Where checks take no time, Hetzner shows every target as healthy.
 func (g *groupWorld) checkTargetsLeft(op hetznersim.Op, b hetznersim.Balancer, leaves func(hetznersim.Target) bool) {
 	left := slices.DeleteFunc(slices.Clone(b.Targets), leaves)
 	switching := slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return t.Private() != b.Targets[0].Private() })
@@ -163,6 +163,7 @@ func (g *groupWorld) checkTargetsLeft(op hetznersim.Op, b hetznersim.Balancer, l
 		for _, s := range g.served(b) {
 			excused := func(seen serviceModel) bool {
 				return !slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool { return asksFor(seen.Service, l) && !g.hasTwin(b, l) }) ||
+					seen.on("allow-interruption") && b.Network != 0 && seen.network() != b.Network ||
 					!seen.needs(m) || m.server != 0 && seen.changesKindOfTargets(b) && (g.isCutOff(b, m) || g.failsChecksOf(seen.Service, b, m)) ||
 					(switching || m.server != 0 && seen.changesKindOfTargets(b)) && slices.ContainsFunc(seen.topology.machines, func(other *machine) bool {
 						return (other.joined && seen.placement().on(other) == readyPods || !g.checksTakeTime) && reaches(left, other)
