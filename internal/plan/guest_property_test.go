@@ -299,3 +299,23 @@ func (h *guestHistory) dissolve() {
 		h.Fatalf("the host is %s, and its owner made %s", summary(b), summary(h.owned))
 	}
 }
+
+// The cache may not show yet that the other guest has stored the listener.
+func TestAGuestThatFindsAnotherServicesListenerIsNotTakenForARestoredOne(t *testing.T) {
+	for name, wantTargets := range map[string]int{"a": 0, "c": 1} {
+		e := newGroupExample(t)
+		e.join("a", 443).annotate("shared-balancer", "", "guest-of", "api")
+		guest := e.join("b", 443)
+		guest.annotate("shared-balancer", "", "guest-of", "api")
+		nodePort := firstNodePort + nodePortsPerName*slices.Index(memberNames, name) + int(e.member("a").Spec.Ports[0].NodePort)%nodePortsPerName
+		_, node := robotIPs(0)
+		e.must(e.AddBalancer(hetznersim.Balancer{
+			Name: "api", Targets: []hetznersim.Target{hetznersim.IPTarget(node)}, Services: []hetznersim.Service{{ListenPort: 443, DestinationPort: nodePort}},
+			Labels: map[string]string{"robotlb/guest-cluster": clusterName, "robotlb/guest-targets": "true", "robotlb/port-443": "shop.b"},
+		}))
+		e.restart()
+		if _, d := e.decideFor(guest); len(d.Remember.Targets) != wantTargets {
+			t.Errorf("beside a listener for %s, it takes the targets %v for its own", name, d.Remember.Targets)
+		}
+	}
+}

@@ -112,6 +112,11 @@ func isGuests(g *Group, l balancer.Listener) bool {
 	return slices.ContainsFunc(g.Members.All, func(m desired.Member) bool { return m.External.Has(l) })
 }
 
+// leadsToAnother goes by the nodePort, because the cache may not show yet what a guest has stored.
+func leadsToAnother(g *Group, l balancer.Listener) bool {
+	return slices.ContainsFunc(g.Members.Survey(g.Project).OthersOn(g.Record.Balancer, g.Self.Key), func(other owner.Other) bool { return other.Listener.Port == l.Port })
+}
+
 // isStoredBy reports whether any of some guests has stored that robotlb added a target.
 func isStoredBy(guests []desired.Member) func(balancer.Target) bool {
 	added := owner.AddedTargets(slicex.Map(guests, func(m desired.Member) owner.External { return m.External }))
@@ -144,7 +149,7 @@ func TargetsToRemember(g *Group) []balancer.Target {
 	b, isAdded, servesOwner := g.Record.Balancer, isStoredBy(g.Members.All), servesOwner(g)
 	restored := g.Record.Grant.Targets && g.Members.Identity.Externals.Of(b.ID).IsEmpty() &&
 		slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool {
-			return g.holders[l.Port] == g.Self.Holder() && (g.Self.External.Has(l) || !isGuests(g, l))
+			return g.holders[l.Port] == g.Self.Holder() && (g.Self.External.Has(l) || !isGuests(g, l) && !leadsToAnother(g, l))
 		})
 	own := balancer.NodesByTarget(g.Self.Spec.Nodes)
 	return slicex.Filter(b.Targets, func(t balancer.Target) bool {
