@@ -169,8 +169,8 @@ func (w *world) explain(s serviceModel) (obstacle, bool) {
 	if b != nil {
 		w.checkHealthCondition(s, *b)
 		w.checkChecksAtRest(s, *b)
-		// The ports of a balancer in transit are still the previous owner's.
-		inTransit := b.Labels[labelUID] != b.Labels["robotlb/claimed-uid"]
+		// The ports of a balancer in transit are still the previous owner's, and so are those of one whose hand-over is held back.
+		inTransit := b.Labels[labelUID] != b.Labels["robotlb/claimed-uid"] || b.Labels[labelUID] == "" && s.isHeldOff(*b)
 		if s.saysPrivate() && !b.PrivateOnly && w.claimed(s, *b) && !inTransit && len(b.Services) > 0 {
 			w.failf("%s says that it is private, and balancer %d has public ports", k, b.ID)
 		}
