@@ -28,6 +28,9 @@ func (c *Client) Apply(ctx context.Context, b *balancer.Balancer, step plan.Step
 		c.inventory.setDeleting(step, false)
 		return nil, err
 	}
+	if _, creates := step.(plan.Create); creates && answer.Balancer.ID != 0 {
+		c.inventory.expect(answer.Balancer.ID)
+	}
 	action := &Action{TargetsRefused: answer.targetsRefused, record: func(failure *Error) { c.recordOutcome(b, step, failure) }, onDone: onDone}
 	action.turn = ratelimit.TurnOf(ctx)
 	c.track(action, answer.Action)
@@ -53,7 +56,7 @@ func (c *Client) recordOutcome(b *balancer.Balancer, step plan.Step, failure *Er
 	}
 	switch step.(type) {
 	case plan.Create:
-		// Only a read shows the new balancer's ID and addresses.
+		// Only a read shows the new balancer's addresses.
 	case plan.OrderCertificate, plan.RetryCertificate, plan.DeleteCertificate:
 		c.catalogs.certificates.invalidate()
 	default:
@@ -66,6 +69,10 @@ func (c *Client) recordOutcome(b *balancer.Balancer, step plan.Step, failure *Er
 // actionAnswer is the part of any write's answer that matters.
 type actionAnswer struct {
 	Action *schema.Action `json:"action"`
+	// Balancer is there after a create.
+	Balancer struct {
+		ID int64 `json:"id"`
+	} `json:"load_balancer"`
 	// targetsRefused is for Action.TargetsRefused.
 	targetsRefused *Error
 }

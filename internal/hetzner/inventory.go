@@ -32,6 +32,8 @@ type inventory struct {
 	removed map[int64]removal
 	// deleting holds the balancers whose Delete has been sent and has not ended.
 	deleting map[int64]bool
+	// created holds the new balancers that no read has looked for yet.
+	created []*balancer.Balancer
 }
 
 // removal is a deleted balancer or, with an address, a network that it left.
@@ -65,7 +67,8 @@ func newInventory(c *Client, pace Pace) *inventory {
 // wrong, so a balancer is gone only when Hetzner says so for its ID.
 func (i *inventory) addOmitted(ctx context.Context, listed []*balancer.Balancer) ([]*balancer.Balancer, error) {
 	i.mu.Lock()
-	known, deleting := i.items, maps.Clone(i.deleting)
+	created := slices.Clone(i.created)
+	known, deleting := slices.Concat(i.items, created), maps.Clone(i.deleting)
 	i.mu.Unlock()
 
 	isListed := make(map[int64]bool, len(listed))
@@ -76,6 +79,7 @@ func (i *inventory) addOmitted(ctx context.Context, listed []*balancer.Balancer)
 		if isListed[b.ID] {
 			continue
 		}
+		isListed[b.ID] = true
 		// The end of the delete's action will tell, with no further request.
 		if deleting[b.ID] {
 			listed = append(listed, b.Clone())
@@ -95,7 +99,17 @@ func (i *inventory) addOmitted(ctx context.Context, listed []*balancer.Balancer)
 		listed = append(listed, found)
 	}
 	slices.SortFunc(listed, func(a, b *balancer.Balancer) int { return cmp.Compare(a.ID, b.ID) })
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.created = slices.DeleteFunc(i.created, func(b *balancer.Balancer) bool { return slices.Contains(created, b) })
 	return listed, nil
+}
+
+// expect makes a balancer known that has just been created.
+func (i *inventory) expect(id int64) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.created = append(i.created, &balancer.Balancer{ID: id})
 }
 
 // setDeleting notes the start or the end of a step, if it is a Delete.

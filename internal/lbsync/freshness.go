@@ -85,7 +85,7 @@ func (r *run) restsOnAbsence(p resolve.Decision) bool {
 		return p.Balancer == nil && !r.preview && !state.HasPorts() && state.Identity.HasAddress()
 	}
 	if len(p.Steps) > 0 && p.Balancer != nil {
-		// A list is checked only for the balancers that an earlier one had, and so not for one that was just created.
+		// A list is checked only for the balancers whose IDs are known, and a create may have lost its answer.
 		labels, relabels := p.Steps[0].(plan.SetLabels)
 		return relabels && labels.Purpose == plan.ToAdopt && r.owner.balancer.stale.create != 0
 	}

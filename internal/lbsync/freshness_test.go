@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"robotlb/internal/desired"
 	"robotlb/internal/lbsync"
 	"robotlb/internal/testing/fixtures"
 	"robotlb/internal/testing/hetznersim"
@@ -130,4 +131,16 @@ func TestNoServiceFoundsAGroupWhoseNewBalancerOneListOmits(t *testing.T) {
 	f.members = append(f.members, service("web", edge))
 	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.OmitBalancers, Match: hetznersim.Ops(hetznersim.OpListBalancers), Times: 1})
 	f.wantRequests(0, func() { f.attempt(f.members[1], lbsync.Changed) }, hetznersim.Writes)
+}
+
+func TestABalancerThatNoListHasShownYetIsNotCreatedAgain(t *testing.T) {
+	f, web := newFixture(t, slowActions), service("web")
+	f.wantPhase(f.sync(web), lbsync.InProgress)
+	f.pollActions()
+	f.syncer.Forget(desired.KeyOf(web))
+
+	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.OmitBalancers, Match: hetznersim.Ops(hetznersim.OpListBalancers), Times: 1})
+	if f.serve(service("web", fixtures.Annotations("balancer", "front-door"))); len(f.sim.Balancers()) != 1 {
+		t.Errorf("the Service has %d balancers", len(f.sim.Balancers()))
+	}
 }
