@@ -204,7 +204,9 @@ func (s serviceModel) heldWithoutAnswer(b hetznersim.Balancer) bool {
 	placed := s.placement()
 	hasPod := func(m *machine) bool {
 		_, hasPublicAddress := m.target(false)
-		return placed.on(m) == readyPods && !m.down() && (hasPublicAddress || !s.moves(b))
+		// A node that is leaving fails the check of kube-proxy's port.
+		failsOwnCheck := m.leaving() && s.value("lb-check-port") == "10256"
+		return placed.on(m) == readyPods && !m.down() && !failsOwnCheck && (hasPublicAddress || !s.moves(b))
 	}
 	return s.w.checksTakeTime && len(s.candidates().all()) > 0 && (blocked || !slices.ContainsFunc(s.machines(), hasPod)) && slices.ContainsFunc(b.Targets, otherKind)
 }
