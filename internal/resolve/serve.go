@@ -85,7 +85,7 @@ func update(in input) resolution {
 	own.ports = sharing.Take(in.Group, in.Self, own.ports, nil, &own.Report)
 	r.merge(own.findings)
 	if in.IsShared() {
-		r.addressLost = len(own.ports) == 0 && !in.HoldsPort(in.Self) && (in.Self.Spec.HadOnly(in.Record.Balancer, in.Project.Balancers) || showsLostAddress(in))
+		r.addressLost = len(own.ports) == 0 && showsAddressWithoutPort(in)
 	}
 	switch {
 	case in.AreGuests() && len(own.ports) == 0 && !in.HoldsPort(in.Self):
@@ -109,6 +109,11 @@ func update(in input) resolution {
 	}
 	setGoal(in, &r, l)
 	return r
+}
+
+// showsAddressWithoutPort reports whether the status has the address of a shared balancer on which the Service holds no port.
+func showsAddressWithoutPort(in input) bool {
+	return !in.HoldsPort(in.Self) && (in.Self.Spec.HadOnly(in.Record.Balancer, in.Project.Balancers) || showsLostAddress(in))
 }
 
 // outside is for a Service that holds no port of a shared balancer, and gets none.
