@@ -61,7 +61,8 @@ func (r *run) freshness(needs readNeeds) []hetzner.Freshness {
 			balancersAge = min(balancersAge, passed+time.Millisecond)
 		}
 	}
-	if readSince(p.checks.due); a.busyCount > 0 {
+	readSince(p.checks.due)
+	if a.busyCount > 0 {
 		// A read during the delay may not show what the action that held the balancer has done.
 		readSince(a.notBefore)
 	}
@@ -84,12 +85,11 @@ func (r *run) restsOnAbsence(p resolve.Decision) bool {
 		// Without a finalizer, the address may be all that ties the Service to its balancer.
 		return p.Balancer == nil && !r.preview && !state.HasPorts() && state.Identity.HasAddress()
 	}
-	if len(p.Steps) > 0 && p.Balancer != nil {
-		// A list is checked only for the balancers whose IDs are known, and a create may have lost its answer.
-		labels, relabels := p.Steps[0].(plan.SetLabels)
-		return relabels && labels.Purpose == plan.ToAdopt && r.owner.balancer.stale.create != 0
+	if p.Balancer == nil {
+		return len(p.Steps) > 0 || !state.HasPorts()
 	}
-	return p.Balancer == nil && (len(p.Steps) > 0 || !state.HasPorts())
+	// A list is checked only for the balancers whose IDs are known, and a create may have lost its answer.
+	return r.owner.balancer.stale.create != 0 && len(p.Steps) > 0 && p.Steps[0].Describe().Action == plan.ActionAdopt
 }
 
 // minReadSeq returns what the read of the balancers must follow before a plan may be acted on.

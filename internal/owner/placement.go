@@ -181,10 +181,13 @@ func (in Placing) abandoned(has []currentBalancer) (currentBalancer, bool) {
 		return currentBalancer{}, false
 	}
 	return slicex.Find(has[1:], func(t currentBalancer) bool {
-		if in.Unreadable {
-			return !HandedOver(t.match.Balancer) && in.isTooOpen(t, has)
+		switch {
+		case HandedOver(t.match.Balancer):
+			return false
+		case in.Unreadable:
+			return in.isTooOpen(t, has)
 		}
-		return !HandedOver(t.match.Balancer) && t.group != in.Group
+		return t.group != in.Group
 	})
 }
 

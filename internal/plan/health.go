@@ -104,22 +104,25 @@ func (r replacement) isLast(target balancer.Target) bool {
 // onlyDrainingBeside reports whether the target has ready Pods of some Service, and every other may stop serving
 // that Service at any moment: it has none of its Pods, only terminating ones, or no node.
 func (r replacement) onlyDrainingBeside(target balancer.Target) bool {
-	isAlone := func(isReady func(*balancer.Node) bool) bool {
-		standsIn := func(other balancer.Target) bool {
-			if node := r.node(other); node != nil {
-				return other != target && isReady(node)
-			}
-			// A deleted node is shown as healthy until its checks have failed. A previous owner's machines do serve.
-			return !r.manages(other) || hasListenersToMove(r.draft)
-		}
-		return r.node(target) != nil && isReady(r.node(target)) && !slices.ContainsFunc(r.simulated.Targets, standsIn)
-	}
-	return isAlone((*balancer.Node).ShouldPassChecks) || slices.ContainsFunc(r.goal.Targets.Subsets, func(subset []balancer.Node) bool {
-		return isAlone(func(node *balancer.Node) bool {
-			node = balancer.NodeNamed(subset, node.Name)
-			return node != nil && node.ShouldPassChecks()
+	isAloneIn := func(subset []balancer.Node) bool {
+		return r.isOnlyReady(target, func(node *balancer.Node) bool {
+			own := balancer.NodeNamed(subset, node.Name)
+			return own != nil && own.ShouldPassChecks()
 		})
-	})
+	}
+	return r.isOnlyReady(target, (*balancer.Node).ShouldPassChecks) || slices.ContainsFunc(r.goal.Targets.Subsets, isAloneIn)
+}
+
+// isOnlyReady reports whether the target's node is ready, and no other target can stand in for it.
+func (r replacement) isOnlyReady(target balancer.Target, isReady func(*balancer.Node) bool) bool {
+	standsIn := func(other balancer.Target) bool {
+		if node := r.node(other); node != nil {
+			return other != target && isReady(node)
+		}
+		// A deleted node is shown as healthy until its checks have failed. A previous owner's machines do serve.
+		return !r.manages(other) || hasListenersToMove(r.draft)
+	}
+	return r.node(target) != nil && isReady(r.node(target)) && !slices.ContainsFunc(r.simulated.Targets, standsIn)
 }
 
 // removable returns those of the old targets that may go now. While any has to stay, so do all that

@@ -112,9 +112,20 @@ func isGuests(g *Group, l balancer.Listener) bool {
 	return slices.ContainsFunc(g.Members.All, func(m desired.Member) bool { return m.External.Has(l) })
 }
 
-// leadsToAnother goes by the nodePort, because the cache may not show yet what a guest has stored.
-func leadsToAnother(g *Group, l balancer.Listener) bool {
-	return slices.ContainsFunc(g.Members.Survey(g.Project).OthersOn(g.Record.Balancer, g.Self.Key), func(other owner.Other) bool { return other.Listener.Port == l.Port })
+// findsOwnListener reports whether a port that is granted to the Service has a listener which is no other Service's.
+func findsOwnListener(g *Group) bool {
+	b := g.Record.Balancer
+	granted := slicex.Filter(b.Listeners, func(l balancer.Listener) bool { return g.holders[l.Port] == g.Self.Holder() })
+	if slices.ContainsFunc(granted, g.Self.External.Has) {
+		return true
+	}
+	unstored := slicex.Without(granted, func(l balancer.Listener) bool { return isGuests(g, l) })
+	if len(unstored) == 0 {
+		return false
+	}
+	// The cache may not show yet what another guest has stored, so the nodePorts decide.
+	others := slicex.Map(g.Members.Survey(g.Project).OthersOn(b, g.Self.Key), func(other owner.Other) int { return other.Listener.Port })
+	return slices.ContainsFunc(unstored, func(l balancer.Listener) bool { return !slices.Contains(others, l.Port) })
 }
 
 // isStoredBy reports whether any of some guests has stored that robotlb added a target.
@@ -147,10 +158,7 @@ func RemovableTargets(g *Group) []balancer.Target {
 // its nodes' targets for those that robotlb added.
 func TargetsToRemember(g *Group) []balancer.Target {
 	b, isAdded, servesOwner := g.Record.Balancer, isStoredBy(g.Members.All), servesOwner(g)
-	restored := g.Record.Grant.Targets && g.Members.Identity.Externals.Of(b.ID).IsEmpty() &&
-		slices.ContainsFunc(b.Listeners, func(l balancer.Listener) bool {
-			return g.holders[l.Port] == g.Self.Holder() && (g.Self.External.Has(l) || !isGuests(g, l) && !leadsToAnother(g, l))
-		})
+	restored := g.Record.Grant.Targets && g.Members.Identity.Externals.Of(b.ID).IsEmpty() && findsOwnListener(g)
 	own := balancer.NodesByTarget(g.Self.Spec.Nodes)
 	return slicex.Filter(b.Targets, func(t balancer.Target) bool {
 		return isAdded(t) || restored && t.IP.IsValid() && own[t] != nil && !servesOwner(t)
