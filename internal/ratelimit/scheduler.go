@@ -11,8 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Below half of the budget, those who have spent most share two buckets. Together they refill by 22
-// requests a minute, which stays under 30 with the burst and with a turn that overdraws.
+// Below half of the budget, those who have spent most share two buckets.
 const (
 	throttledPerMinute = 16
 	throttledBurst     = 3
@@ -20,6 +19,14 @@ const (
 	// Its lower half is kept for outages and dead targets.
 	neighbourPerMinute = 6
 	neighbourBurst     = 16
+)
+
+// The bursts of both buckets can fall into one minute. So a turn also waits while the last minute has had more
+// requests from either than its ceiling, which leaves room under 30 for the turn itself and for late polls.
+// The throttled stop first, for the neighbours' sake. A rare outage has no ceiling.
+const (
+	throttledCeiling = 20
+	neighbourCeiling = 25
 )
 
 const (
@@ -53,6 +60,8 @@ type Scheduler struct {
 	mu                    sync.Mutex
 	ledger                ledger
 	throttled, neighbours *rate.Limiter
+	// lastMinute holds the requests from both buckets.
+	lastMinute window
 	// lastThrottled holds the Services that waited for the throttled share lately.
 	lastThrottled map[types.NamespacedName]throttledAt
 	waiting       map[types.NamespacedName]*waiter
@@ -111,7 +120,7 @@ func (s *Scheduler) Admit(request TurnRequest) (*Turn, *WaitError) {
 	}
 	turn := &Turn{scheduler: s, request: request, budgetLow: level.low}
 	if level.low && request.Activity != Routine {
-		turn.share, w.throttling = s.shareFor(request, now)
+		turn.share, w.throttling = s.shareFor(w, now)
 	}
 	if wait := s.untilShare(w, now); wait > 0 {
 		s.lastThrottled[request.Service] = throttledAt{*w.throttling, now, w.since}
@@ -135,7 +144,8 @@ func (s *Scheduler) enqueue(w *waiter, wait time.Duration, now time.Time) time.D
 }
 
 // shareFor returns the bucket that a turn request draws on, or nil, and the throttling if it has to wait for that bucket.
-func (s *Scheduler) shareFor(request TurnRequest, now time.Time) (*rate.Limiter, *Throttling) {
+func (s *Scheduler) shareFor(w *waiter, now time.Time) (*rate.Limiter, *Throttling) {
+	request := w.TurnRequest
 	throttling := s.ledger.throttling(request, now)
 	last, waitedLately := s.lastThrottled[request.Service]
 	if throttling == nil && waitedLately {
@@ -151,11 +161,19 @@ func (s *Scheduler) shareFor(request TurnRequest, now time.Time) (*rate.Limiter,
 		if request.Priority > Cleanup {
 			keep = neighbourBurst / 2
 		}
-		if s.neighbours.TokensAt(now) > float64(keep+s.activeCost(s.neighbours)) {
+		if s.neighbours.TokensAt(now) > float64(keep+s.activeCost(s.neighbours)) && s.untilUnder(neighbourCeiling, w, now) == 0 {
 			return s.neighbours, nil
 		}
 	}
 	return s.throttled, throttling
+}
+
+// untilUnder returns how long a turn request waits for the last minute's requests to fall to a ceiling.
+func (s *Scheduler) untilUnder(ceiling int, w *waiter, now time.Time) time.Duration {
+	if w.rareOutage {
+		return 0
+	}
+	return s.lastMinute.untilAtMost(ceiling-s.activeCost(s.throttled)-s.activeCost(s.neighbours), now)
 }
 
 // activeCost is what the turns on a share, or all of them for nil, may be about to spend.
@@ -198,7 +216,7 @@ func (s *Scheduler) untilShare(w *waiter, now time.Time) time.Duration {
 		need -= overdraftAllowance.requests
 	}
 	missing := float64(need) - s.throttled.TokensAt(now)
-	return min(time.Duration(missing*float64(time.Minute)/throttledPerMinute), maxWait)
+	return min(max(time.Duration(missing*float64(time.Minute)/throttledPerMinute), s.untilUnder(throttledCeiling-ahead, w, now)), maxWait)
 }
 
 // untilBudget returns how long the budget takes to cover a turn request and all that go before it. Waiting

@@ -181,6 +181,26 @@ func TestAFlappingServiceLeavesItsQuietNeighboursTheirShare(t *testing.T) {
 	}
 }
 
+func TestABurstOfNeighboursStaysWithinThirtyAMinuteAndDelaysNoOutage(t *testing.T) {
+	s, flapper := newScheduled(t, 3000), request("other/flapping", ratelimit.Change)
+	s.flap(time.Minute, flapper)
+	s.sim.SetRemaining(3000)
+	var neighbours []ratelimit.TurnRequest
+	for i := range 60 {
+		neighbours = append(neighbours, request(fmt.Sprint("ci/web-", i), ratelimit.Cleanup))
+	}
+	s.serve(neighbours...)
+
+	_, before := s.flap(50*time.Second, flapper)
+	_, burst := s.flap(2*time.Second, neighbours...)
+	if before+burst > 30 || burst == 0 {
+		t.Errorf("the flapping Service made %d requests, and the neighbours %d in the same minute", before, burst)
+	}
+	if wait := s.try(request("ci/down", ratelimit.Outage)); wait != nil {
+		t.Errorf("the outage waits for %v", wait.Wait)
+	}
+}
+
 func TestServicesThatComeAndGoInNamespacesOfTheirOwnAreSlowed(t *testing.T) {
 	s, previews := newScheduled(t, 1000), 0
 	churn := func(d time.Duration) (total int) {

@@ -128,5 +128,6 @@ func (t *Turn) count(now time.Time) {
 	if t.share != nil {
 		// A turn cannot stop halfway, so it may overdraw. The next one waits that much longer.
 		t.share.ReserveN(now, 1)
+		t.scheduler.lastMinute.add(now)
 	}
 }
