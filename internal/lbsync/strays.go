@@ -152,6 +152,12 @@ func (c *closer) closeNext(ctx context.Context) bool {
 
 // confirmAndRemove reads again first: the balancer may have been handed over, or an address may have passed to another server.
 func (c *closer) confirmAndRemove(ctx context.Context, state *balancerState, stray owner.Stray, lists plan.Lists) bool {
+	// A keeper may have sent the listener's move before this state was made, as it has after a restart.
+	if w := c.removalOf(stray); w.needsIdle(w, state) || stray.Keeper != nil && !state.allActionsTracked {
+		if err := state.confirmIdle(ctx, w); err != nil {
+			return c.fail(stray, err)
+		}
+	}
 	fresh, err := c.Hetzner.Read(ctx, lists, hetzner.Freshness{Lists: lists, After: c.Hetzner.NextSeq()})
 	if err != nil {
 		return c.fail(stray, err)
@@ -169,15 +175,15 @@ func (c *closer) confirmAndRemove(ctx context.Context, state *balancerState, str
 	return c.remove(ctx, state, stray)
 }
 
+func (c *closer) removalOf(stray owner.Stray) *write {
+	return newWrite(plan.RemoveListener{Listener: stray.Listener}, stray.Balancer, c.recipient, labelledOwner(stray.Balancer))
+}
+
 func (c *closer) remove(ctx context.Context, state *balancerState, stray owner.Stray) bool {
-	w := newWrite(plan.RemoveListener{Listener: stray.Listener}, stray.Balancer, c.recipient, labelledOwner(stray.Balancer))
+	w := c.removalOf(stray)
 	if w.waits(w, &state.late) {
 		c.result.RequeueAfter = lateWritePoll
 		return false
-	}
-	if w.needsIdle(w, state) {
-		err := state.confirmIdle(ctx, w)
-		return err == nil || c.fail(stray, err)
 	}
 	err := state.send(ctx, w, c.wake)
 	c.last = &removal{Stray: stray, action: w.action}

@@ -26,11 +26,15 @@ func (f *fixture) syncAnnounced(s *corev1.Service) lbsync.Result {
 
 // closeListener has another Service close the port of a balancer, as long as that leads to the nodePort.
 func (f *fixture) closeListener(port, nodePort int) lbsync.ClosingResult {
+	return f.closeListenerOf(nil, port, nodePort)
+}
+
+func (f *fixture) closeListenerOf(keeper *owner.Service, port, nodePort int) lbsync.ClosingResult {
 	return f.syncer.Strays.Close(f.t.Context(), balancer.Key{Namespace: "shop", Name: "recipient"}, func(project plan.Snapshot) ([]owner.Stray, owner.Lookups) {
 		var strays []owner.Stray
 		for _, b := range project.Balancers {
 			if listener, open := b.Listener(port); open && listener.NodePort == nodePort {
-				strays = append(strays, owner.Stray{Balancer: b, Listener: listener})
+				strays = append(strays, owner.Stray{Balancer: b, Listener: listener, Keeper: keeper})
 			}
 		}
 		return strays, owner.Lookups{}
@@ -108,6 +112,26 @@ func TestClosingDoesNotFollowAStuckMoveOfItsListener(t *testing.T) {
 	f.sim.ReleaseActions()
 	f.clock.Step(time.Minute)
 	f.closeListener(80, 30080)
+	if open := f.balancer("web").Services; len(open) != 1 || open[0].DestinationPort != 30090 {
+		t.Errorf("got the listeners %+v", open)
+	}
+}
+
+func TestClosingDoesNotFollowAMoveThatAPreviousProcessLeftStuck(t *testing.T) {
+	f, keeper := newFixture(t, queuedActions), &owner.Service{}
+	f.serve(service("web"))
+	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickAction, Times: 1})
+	f.attempt(service("web", fixtures.NodePorts(30090)), lbsync.Changed)
+	f.restart()
+	f.wantPhase(f.sync(service("web")), lbsync.Synced)
+
+	f.clock.Step(f.closeListenerOf(keeper, 80, 30080).RequeueAfter)
+	if result := f.closeListenerOf(keeper, 80, 30080); result.Err == nil {
+		t.Errorf("the closing reports no obstacle: %+v", result)
+	}
+	f.sim.ReleaseActions()
+	f.clock.Step(time.Minute)
+	f.closeListenerOf(keeper, 80, 30080)
 	if open := f.balancer("web").Services; len(open) != 1 || open[0].DestinationPort != 30090 {
 		t.Errorf("got the listeners %+v", open)
 	}
