@@ -83,7 +83,7 @@ func (w *world) claimed(s serviceModel, b hetznersim.Balancer) bool {
 
 // targetKindHeld reports whether the balancer must go on reaching the nodes as it does, privately or publicly.
 func (s serviceModel) targetKindHeld(b hetznersim.Balancer) bool {
-	return s.value("lb-private-targets") == invalid || s.asksForPublicTargetsInVain() || b.PrivateOnly && s.value("lb-public-interface") == invalid
+	return s.value("lb-private-targets") == invalid || s.asksForPublicTargetsInVain() || b.PrivateOnly && (s.value("lb-public-interface") == invalid || s.isPublicByDefault())
 }
 
 func (s serviceModel) withTargetKindOf(b hetznersim.Balancer) serviceModel {

@@ -18,9 +18,12 @@ type delayedWrite struct {
 	// sender is the reconcile that sent it, and process the operator that ran that.
 	sender  *runningReconcile
 	process *process
-	// known says that a later process has reconciled the Service that sent it. overtaken says that one has
-	// created or labelled a balancer that it may collide with.
-	known, overtaken bool
+	// knownTo is the last later process that has reconciled the Service that sent it. passedOn says that it has
+	// also reconciled a new Service of that name, where it can record the write again.
+	knownTo  *process
+	passedOn bool
+	// overtaken says that a process which cannot know of it has created or labelled a balancer that it may collide with.
+	overtaken bool
 }
 
 const meetsStatedLimit situation = "ends early at a late write that no process could know of"
@@ -40,20 +43,26 @@ func (w *world) senderExists(d delayedWrite) bool {
 // noteSuccessor is told of each reconcile, with no operation, and of each write, to tell what a later process knew of an earlier one's writes.
 func (w *world) noteSuccessor(op hetznersim.Op, id int64) {
 	k := w.operator.current.key
-	for i, d := range w.delayed {
-		if d.process == w.operator {
-			continue
-		}
+	for i := range w.delayed {
+		d := &w.delayed[i]
 		collides := op == hetznersim.OpCreateBalancer || op == hetznersim.OpUpdateBalancer && (d.request.BalancerID == id || d.request.BalancerID == 0)
-		w.delayed[i].known = d.known || k == d.sender.key && w.senderExists(d)
-		w.delayed[i].overtaken = d.overtaken || collides && (k == d.sender.key || w.setup.sharing)
+		switch {
+		case d.process == w.operator, d.passedOn:
+		case k == d.sender.key && w.senderExists(*d):
+			d.knownTo, d.overtaken = w.operator, false
+		case d.knownTo == w.operator:
+			cached := w.operator.cache.services[k]
+			d.passedOn = k == d.sender.key && cached != nil && w.services[k] != nil && cached.UID == w.services[k].UID
+		case collides && (k == d.sender.key || w.setup.sharing):
+			d.overtaken = true
+		}
 	}
 }
 
 // isForgotten is true of a create or a change of labels whose only record, the condition robotlb/WritePending, went with
 // a Service that was deleted by force during a restart, and which the next process has overtaken.
 func (w *world) isForgotten(d delayedWrite) bool {
-	return d.isCreateOrLabels() && d.overtaken && !d.known && !w.senderExists(d)
+	return d.isCreateOrLabels() && d.overtaken && !w.senderExists(d)
 }
 
 func (w *world) delayWrites() {

@@ -250,12 +250,9 @@ func (g *groupWorld) checkChange(change hetznersim.Change) {
 // isExcusedAsLate excuses four kinds of late write that close a Service's listener. docs/safety.md states these limits.
 //   - The Service's own, for an edit that was taken back since.
 //   - One from a previous process, that was meant for the listener of an earlier Service of the same name, or for one that led to a squatter.
-//   - The closing of a listener that led to a squatter, sent while the Service's own move of it had not arrived, or was an action of a previous process.
+//   - The closing of a listener that led to a squatter, sent while the Service's own move of it had not arrived.
 //   - Such a closing, where an earlier one has taken effect meanwhile and the Service has opened the port again.
 func (g *groupWorld) isExcusedAsLate(change hetznersim.Change, k key, listener hetznersim.Service) bool {
-	if change.Cause == hetznersim.OpDeleteService && g.closedBehindMove[portOf{change.Before.ID, listener.ListenPort}] {
-		return true
-	}
 	wasEarlier := false
 	for nodePort := range g.underWay[change.Before.ID].mayClose {
 		wasEarlier = wasEarlier || g.hasLedTo(hetznersim.Service{ListenPort: listener.ListenPort, DestinationPort: nodePort}, k)
@@ -352,7 +349,9 @@ func (g *groupWorld) checkServiceWrite(before, after *corev1.Service) {
 		}
 		return
 	}
-	candidates := g.sim.Balancers()
+	// Two networks can have the same private address, so the balancer that the Service asks for is tried first.
+	candidates := slices.DeleteFunc(g.sim.Balancers(), func(b hetznersim.Balancer) bool { return placeOf(b) != placeAskedBy(after) })
+	candidates = append(candidates, g.sim.Balancers()...)
 	for _, former := range slices.Backward(g.recent) {
 		if g.clock.Since(former.until) < maxReadAge {
 			candidates = append(candidates, former.Balancer)

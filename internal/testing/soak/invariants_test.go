@@ -331,7 +331,7 @@ func (w *world) checkServiceWrite(before, after *corev1.Service) {
 	if slices.Contains(before.Finalizers, otherFinalizer) != slices.Contains(after.Finalizers, otherFinalizer) {
 		w.failf("the operator changed another controller's finalizer on %s", k)
 	}
-	if wantsBalancer(before) && slices.Contains(before.Finalizers, finalizer) && !slices.Contains(after.Finalizers, finalizer) {
+	if wantsBalancer(before) && slices.Contains(before.Finalizers, finalizer) && !slices.Contains(after.Finalizers, finalizer) && !w.needsNoFinalizer(after) {
 		w.failf("the operator released %s, which wants its balancer", k)
 	}
 	if slices.Equal(ingressOf(before), ingressOf(after)) {

@@ -37,7 +37,7 @@ func (s serviceModel) obstacles(b *hetznersim.Balancer) []obstacle {
 	default:
 		all = s.obstaclesToChanging(*b)
 	}
-	if b != nil && (s.w.looksHandMade(keyOf(s.Service), *b) || s.w.own[b.ID].relabelled) && !s.on("allow-interruption") {
+	if b != nil && (s.w.looksHandMade(keyOf(s.Service), *b) || s.showsNoUseOf(*b)) && !s.on("allow-interruption") {
 		all = slices.Insert(all, 0, obstacle{holds: s.closesPortOf(*b), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")})
 	}
 	switch stale := s.staleLabel(); {
@@ -62,7 +62,15 @@ func (s serviceModel) closesPortOf(b hetznersim.Balancer) bool {
 
 // isHeldOff reports whether the Service holds back the hand-over of another tool's balancer, which it must then leave as it is.
 func (s serviceModel) isHeldOff(b hetznersim.Balancer) bool {
-	return s.w.own[b.ID].relabelled && !s.on("allow-interruption") && s.closesPortOf(b)
+	return s.showsNoUseOf(b) && !s.on("allow-interruption") && s.closesPortOf(b)
+}
+
+// showsNoUseOf is for another tool's balancer. A Service that publishes only a host name, and loses HCCM's finalizer
+// before it is taken over, looks as if the balancer had just been handed to it.
+func (s serviceModel) showsNoUseOf(b hetznersim.Balancer) bool {
+	h := s.w.own[b.ID]
+	showsAddress := slices.ContainsFunc(s.Status.LoadBalancer.Ingress, func(entry corev1.LoadBalancerIngress) bool { return entry.IP != "" })
+	return h.relabelled || h.foreign && len(s.Finalizers) == 0 && !showsAddress && meta.FindStatusCondition(s.Status.Conditions, hccmCondition) == nil
 }
 
 // staysPrivate reports whether the Service has been private, and would be public by a default alone.

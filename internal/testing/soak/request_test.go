@@ -80,7 +80,6 @@ func (r write) createsPublic() bool {
 func (w *world) checkWrite(request hetznersim.Request, idle bool) {
 	decoded := w.decode(request)
 	w.noteSuccessor(request.Op, request.BalancerID)
-	w.noteMove(decoded)
 	w.checkExposure(decoded)
 	w.checkNotPaused(decoded)
 	w.checkWithinLimits(decoded)

@@ -93,16 +93,6 @@ func (w *world) isLeftToHCCM(b hetznersim.Balancer) bool {
 	})
 }
 
-func (w *world) noteMove(request write) {
-	port := portOf{request.BalancerID, request.body.Port}
-	if request.Op == hetznersim.OpUpdateService {
-		w.movedBy[port] = w.operator
-	}
-	if mover := w.movedBy[port]; request.Op == hetznersim.OpDeleteService {
-		w.closedBehindMove[port] = mover != nil && mover != w.operator && w.sim.RunningActions() > 0 && slices.Contains(w.squatters, w.operator.current.key)
-	}
-}
-
 // checkForSquatter checks a write in the reconcile of a squatter, and reports false for any other.
 func (w *world) checkForSquatter(request write) bool {
 	k := w.operator.current.key

@@ -78,6 +78,12 @@ func (w *world) checkTakeOverWrite(before, after *corev1.Service) {
 	}
 }
 
+// needsNoFinalizer is true of a Service that keeps HCCM's finalizer and cannot have HCCM's balancer. robotlb's finalizer would guard nothing there.
+func (w *world) needsNoFinalizer(s *corev1.Service) bool {
+	return slices.Contains(s.Finalizers, hccmFinalizer) && reasonOf(s) == "BalancerConflict" && !w.hasDelayedWrite(0) &&
+		!slices.ContainsFunc(w.sim.Balancers(), func(b hetznersim.Balancer) bool { return w.proves(b, s) })
+}
+
 // hccmViolationBy says why a request must not go to a balancer that HCCM had or would have had, or returns "".
 func (w *world) hccmViolationBy(request hetznersim.Request, b hetznersim.Balancer, h *ownedBalancer) string {
 	switch {

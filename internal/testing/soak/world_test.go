@@ -42,10 +42,6 @@ type world struct {
 	// keys are the Services that get random edits, and plainKeys all others that the history has had.
 	keys, plainKeys []key
 	squatters       []key
-	// movedBy holds the process that last sent a change of each listener. closedBehindMove holds the listeners that a later one
-	// closed for a squatter while an action was still running.
-	movedBy          map[portOf]*process
-	closedBehindMove map[portOf]bool
 	// flaps is true in the few histories that may have flappers, since those take long.
 	flaps    bool
 	flappers []*flapper
@@ -100,18 +96,16 @@ type outcome struct {
 
 func newWorld(ctx context.Context, seed uint64, api client.Client, tracing bool) *world {
 	w := &world{
-		ctx:              log.IntoContext(ctx, logr.Discard()),
-		rand:             rand.New(rand.NewPCG(seed, 0)),
-		clock:            clocktesting.NewFakeClock(epoch),
-		api:              api,
-		services:         map[key]*corev1.Service{},
-		nodes:            map[string]*corev1.Node{},
-		topology:         topology{slices: map[key]*discoveryv1.EndpointSlice{}},
-		ownership:        newOwnership(),
-		movedBy:          map[portOf]*process{},
-		closedBehindMove: map[portOf]bool{},
-		tracing:          tracing,
-		outcome:          outcome{tally: newTally()},
+		ctx:       log.IntoContext(ctx, logr.Discard()),
+		rand:      rand.New(rand.NewPCG(seed, 0)),
+		clock:     clocktesting.NewFakeClock(epoch),
+		api:       api,
+		services:  map[key]*corev1.Service{},
+		nodes:     map[string]*corev1.Node{},
+		topology:  topology{slices: map[key]*discoveryv1.EndpointSlice{}},
+		ownership: newOwnership(),
+		tracing:   tracing,
+		outcome:   outcome{tally: newTally()},
 	}
 	w.invariants = w
 	return w
