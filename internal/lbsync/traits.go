@@ -43,7 +43,7 @@ var traitsByKind = map[reflect.Type]traits{
 	// part, announced, needsIdle, waits, needsRead, effect
 	reflect.TypeFor[plan.Create]():            {ownership, always, anyTime, createWaits, always, nameTaken},
 	reflect.TypeFor[plan.Delete]():            {ownership, ifShared, ifAnyMayRun, deleteWaits, never, balancerGone},
-	reflect.TypeFor[plan.SetLabels]():         {ownership, ifOwnerChanges, ifFinal, labelsWait, adopts, asApplied},
+	reflect.TypeFor[plan.SetLabels]():         {ownership, always, ifFinal, labelsWait, adopts, asApplied},
 	reflect.TypeFor[plan.AddTarget]():         {targets, ifExternal, anyTime, refillWaits, never, asApplied},
 	reflect.TypeFor[plan.RemoveTarget]():      {targets, ifServing, ifCouldEmpty, removalWaits, never, asApplied},
 	reflect.TypeFor[plan.AddListener]():       {configuration, ifShared, anyTime, newListenerWaits, never, listenerSet},
@@ -93,10 +93,6 @@ func ifServing(w *write) bool { return w.serving }
 
 // ifNames is for a reverse DNS name, which nothing would reset if it arrived after its marker label had gone.
 func ifNames(w *write) bool { return w.Step.(plan.SetReverseDNS).To != "" }
-
-func ifOwnerChanges(w *write) bool {
-	return w.owner.shared() || w.Step.(plan.SetLabels).Purpose != plan.ToUpdate
-}
 
 // adopts needs a read, because labels have no compare-and-swap: another cluster may have adopted the balancer in the same moment.
 func adopts(w *write) bool { return w.Step.(plan.SetLabels).Purpose == plan.ToAdopt }

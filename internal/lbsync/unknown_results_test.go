@@ -83,6 +83,28 @@ func TestLateRetainDoesNotHitABalancerThatServesAgain(t *testing.T) {
 	}
 }
 
+func TestLateLabelsOfAPreviousProcessDoNotUndoARetain(t *testing.T) {
+	f, retain := newFixture(t, instantActions), fixtures.Annotations("deletion-policy", "retain")
+	f.serve(service("web", retain))
+	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.DelayRequest, Match: hetznersim.Ops(hetznersim.OpUpdateBalancer), Delay: time.Minute, Times: 1})
+	// A reverse DNS name needs a label.
+	edit := f.request(service("web", retain, fixtures.Annotations("lb-reverse-dns", "web.example.com")), lbsync.Changed)
+	gone := service("web", retain, deleted)
+	announced := false
+	edit.Announce = func() error { announced = true; return nil }
+	f.wantPhase(f.syncer.Sync(t.Context(), edit), lbsync.Failed)
+
+	f.restart()
+	release := f.request(gone, lbsync.Changed)
+	release.WritePending = announced
+	f.syncer.Sync(t.Context(), release)
+	f.serve(gone)
+	f.clock.Step(time.Minute)
+	if labels := f.balancer("web").Labels; labels["robotlb/retained"] != "true" {
+		t.Errorf("got the labels %v", labels)
+	}
+}
+
 func TestStuckRemovalsDoNotEmptyABalancerTogether(t *testing.T) {
 	f, web := newFixture(t, queuedActions), service("web")
 	f.nodes = []int{1, 2, 3}
