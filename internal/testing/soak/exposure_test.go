@@ -33,6 +33,10 @@ func (w *world) exposedBy(r write) []hetznersim.Service {
 		w.note(publishesOpenPort, len(b.Services) > 0)
 		return b.Services
 	}
+	// Hetzner refuses a second create under one name, which a wrong list can lead to after a late one.
+	if _, taken := w.sim.BalancerNamed(r.body.Name); taken && r.Op == hetznersim.OpCreateBalancer && w.hasHadLateWrite(0) {
+		return nil
+	}
 	// The operator cannot know of a public interface that was turned on by hand since its last read.
 	h := w.own[b.ID]
 	if knownPublic := b.ID != 0 && !b.PrivateOnly && (h == nil || !h.unseen); !knownPublic && !r.createsPublic() {
