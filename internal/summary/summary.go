@@ -67,7 +67,7 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 	if showsClosedAddress(state, result.Plan) {
 		result.Plan.AddressLost, result.Plan.ClosedToPublic = true, true
 	}
-	result.Plan.AddressLost = result.Plan.AddressLost && !keepsAddressForNow(result) || isShutOut(state, result.Plan)
+	result.Plan.AddressLost = result.Plan.AddressLost && !keepsAddressForNow(result) || isShutOut(state, result)
 	s := summarizePhase(state, result)
 	if result.Plan.AddressLost && s.Condition != nil {
 		if s.SetIngress = true; !state.Listens(result.Plan.Balancer) {
@@ -103,9 +103,12 @@ func keepsAddressForNow(result lbsync.Result) bool {
 	return p.Balancer != nil && !p.Owned || p.ClosedToPublic && result.Phase == lbsync.Paused
 }
 
-// isShutOut reports whether a member shows the address of a shared balancer where it has no listener, and gets none until it is edited.
-func isShutOut(state desired.State, p resolve.Decision) bool {
-	return p.Owned && p.Problem != nil && !state.Group.IsZero() && !state.Listens(p.Balancer) && state.Identity.ShowsAddressOf(p.Balancer)
+// isShutOut reports whether a member shows the address of a shared balancer where it has no listener, and is not about to get one.
+func isShutOut(state desired.State, result lbsync.Result) bool {
+	p := result.Plan
+	// The phase of a move is that of its second balancer, and hides that nothing is left to do on the first.
+	isDone := result.Other != nil && len(p.Steps)+len(p.Avoided) == 0
+	return p.Owned && (p.Problem != nil || isDone) && !state.Group.IsZero() && !state.Listens(p.Balancer) && state.Identity.ShowsAddressOf(p.Balancer)
 }
 
 func summarizePhase(state desired.State, result lbsync.Result) Summary {

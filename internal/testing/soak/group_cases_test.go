@@ -105,6 +105,21 @@ var groupCases = map[string]func(g *groupWorld){
 		g.add(mail, 25, inGroup)
 		g.deleteService(mail)
 	},
+	"a member whose move is refused trades its port for one that has no room": func(g *groupWorld) {
+		private := fixtures.Annotations("lb-public-interface", "false", "lb-network", "blue")
+		g.add(web, 443, inGroup, private)
+		g.add(mail, 25, inGroup, private)
+		g.edit(web, without(sharedBalancer), without("lb-public-interface"), consenting)
+		g.edit(mail, func(s *corev1.Service) {
+			s.Spec.Ports = append(s.Spec.Ports, servicePort(22), servicePort(8080), servicePort(8443), servicePort(9090))
+		})
+		// The other member takes the free listener while this one waits to see what became of its removal.
+		g.sim.Inject(hetznersim.Fault{Kind: hetznersim.DropAnswer, Times: 1, Match: hetznersim.Ops(hetznersim.OpDeleteService)})
+		g.sim.Inject(hetznersim.Fault{Kind: hetznersim.FailRequest, Times: 3, Match: func(request hetznersim.Request) bool {
+			return request.Write && request.Op != hetznersim.OpDeleteService && g.operator.current.key == web
+		}})
+		g.edit(web, func(s *corev1.Service) { s.Spec.Ports = []corev1.ServicePort{servicePort(80)} })
+	},
 	"a Service moves to the same private address in another network": func(g *groupWorld) {
 		private := fixtures.Annotations("lb-public-interface", "false", "lb-private-ip", "10.0.0.9")
 		g.add(mail, 25, inGroup, private, fixtures.Annotations("lb-network", "green"))
