@@ -76,3 +76,27 @@ func TestAHeldHandOverNamesThePortThatThePreviousOwnerServes(t *testing.T) {
 		t.Errorf("warnings: %v", p.Warnings)
 	}
 }
+
+// During a move to another network, a node without a public address gets no traffic.
+func TestADrainingNodeDoesNotCoverAMoveToAnotherNetwork(t *testing.T) {
+	size := balancer.Type{Name: "lb11", MaxListeners: 5, MaxTargets: 25}
+	listener := balancer.Listener{Port: 80, NodePort: 30000, Protocol: balancer.TCP, Check: balancer.HealthCheck{Protocol: balancer.TCP, Port: 30000}}
+	private, otherPrivate, otherPublic := balancer.Target{IP: addr("10.1.0.1")}, balancer.Target{IP: addr("10.1.0.2")}, balancer.Target{IP: addr("203.0.113.2")}
+	for endpoints, moves := range map[balancer.Endpoints]bool{balancer.ReadyEndpoints: true, balancer.TerminatingEndpoints: false} {
+		b := &balancer.Balancer{Type: size, Public: true, Network: 1, Listeners: []balancer.Listener{listener}, Targets: []balancer.Target{private, otherPrivate, otherPublic}}
+		for _, target := range b.Targets {
+			b.Health = append(b.Health, balancer.TargetHealth{Target: target, Port: 80, Health: balancer.Healthy})
+		}
+		nodes := []balancer.Node{
+			{Name: "node-1", Availability: balancer.Availability{Endpoints: balancer.ReadyEndpoints}, Internal: []balancer.Target{private}},
+			{Name: "node-2", Availability: balancer.Availability{Endpoints: endpoints}, Internal: []balancer.Target{otherPrivate}, External: []balancer.Target{otherPublic}},
+		}
+		p := plan.To(plan.Goal{Balancer: b, End: plan.Serve, Setup: plan.Setup{
+			Type: size, Public: true, Attachment: &plan.Attachment{Network: balancer.Network{ID: 2}}, Listeners: []plan.Listener{{Listener: listener, Mine: true}},
+			Targets: plan.Targets{Nodes: nodes, Known: balancer.NodesByTarget(nodes)},
+		}}, plan.Snapshot{Loaded: plan.Servers | plan.Networks}, plan.Attempt{})
+		if slices.Contains(p.Steps, plan.Step(plan.RemoveTarget{Target: private})) != moves {
+			t.Errorf("with endpoints %d on the other node: steps %q, warnings %v", endpoints, keys(p.Steps), p.Warnings)
+		}
+	}
+}

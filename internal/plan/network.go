@@ -104,14 +104,16 @@ func stayAttached(d *draft) {
 }
 
 // switchToPublicTargets replaces the private targets by public ones for the duration of a move. It
-// plans nothing and reports false unless all private targets can be removed once a public one is healthy.
+// plans nothing and reports false unless all private targets can be removed once a public one is healthy, and a node with ready Pods is left.
 func switchToPublicTargets(d *draft) bool {
 	if !d.goal.Public || !d.simulated.Public || publicTargetsFail(d) && mayDropPrivateTargets(d) {
 		return false
 	}
 	trial := d.trial()
 	trial.ignoresHealth = true
-	if syncTargets(trial, externalDuringMove); len(trial.privateTargets()) > 0 {
+	syncTargets(trial, externalDuringMove)
+	// A node whose Pods are terminating still passes its checks, but cannot carry the traffic through the move.
+	if len(trial.privateTargets()) > 0 || slices.ContainsFunc(d.privateTargets(), replacement{draft: trial}.onlyDrainingBeside) {
 		d.learnFrom(trial)
 		return false
 	}
