@@ -258,8 +258,9 @@ func (g *groupWorld) isExcusedAsLate(change hetznersim.Change, k key, listener h
 		wasEarlier = wasEarlier || g.hasLedTo(hetznersim.Service{ListenPort: listener.ListenPort, DestinationPort: nodePort}, k)
 	}
 	return slices.ContainsFunc(g.delayed, func(d delayedWrite) bool {
-		// A balancer is deleted only once, so a late delete is the cause however long its action was stuck.
-		inTime := change.Time.Sub(d.due).Abs() < maxReadAge || change.Cause == hetznersim.OpDeleteBalancer && change.Time.After(d.due)
+		// A late delete of the balancer, or of this very listener, is the cause however long its action was stuck.
+		deletesIt := change.Cause == hetznersim.OpDeleteBalancer || change.Cause == hetznersim.OpDeleteService && g.decode(d.request).body.Port == listener.ListenPort
+		inTime := change.Time.Sub(d.due).Abs() < maxReadAge || deletesIt && change.Time.After(d.due)
 		caused := d.request.Op == change.Cause && d.request.BalancerID == change.Before.ID && inTime
 		meantForEarlier := wasEarlier || slices.Contains(g.squatters, d.sender.key)
 		return caused && (d.sender.key == k || meantForEarlier && d.process != g.operator || g.closesAheadOfMove(d, k) || g.closesReopened(d, listener.ListenPort))

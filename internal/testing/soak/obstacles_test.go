@@ -136,6 +136,7 @@ func (s serviceModel) obstaclesToChanging(b hetznersim.Balancer) []obstacle {
 		{holds: failedCertificate, reason: "CertificateFailed", optional: true, fix: w.forceReconcile},
 		{holds: s.needsInterruption(b), reason: "ChangeHeldBack", fix: fixtures.Annotations("allow-interruption", "true")},
 		{holds: s.onlyReadyServerChangesAddress(b), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")},
+		{holds: s.movesWithoutReadyNode(b), reason: "ChangeHeldBack", optional: true, fix: fixtures.Annotations("allow-interruption", "true")},
 		{holds: len(c.wanted) == 0 && !s.attachmentUpToDate(b), reason: "ChangeHeldBack", optional: true, fix: w.provideNode},
 		{holds: s.privateOnly() && w.hasSelector(b.ID), reason: "ChangeHeldBack", optional: true, fix: goPublic},
 		{holds: refused, reason: "TargetRefused", optional: true, fix: wait},
@@ -167,6 +168,14 @@ func (s serviceModel) needsInterruption(b hetznersim.Balancer) bool {
 		return s.privateOnly() || b.PrivateOnly || slices.ContainsFunc(b.Targets, hetznersim.Target.Private) && lone(false)
 	}
 	return lone(s.privateTargets())
+}
+
+// movesWithoutReadyNode reports whether no node with ready Pods has the public address that a move to another network needs.
+func (s serviceModel) movesWithoutReadyNode(b hetznersim.Balancer) bool {
+	return s.moves(b) && s.privateTargets() && !s.on("allow-interruption") && !slices.ContainsFunc(s.machines(), func(m *machine) bool {
+		_, exists := m.target(false)
+		return exists && s.placement().on(m) == readyPods
+	}) && slices.ContainsFunc(s.machines(), func(m *machine) bool { return s.placement().on(m) == drainingPods })
 }
 
 // onlyReadyServerChangesAddress reports whether the one node with ready Pods is a cloud server that has to leave
