@@ -42,6 +42,14 @@ var unsharedCases = map[string]struct {
 		w.run(time.Minute)
 		w.edit(web, fixtures.ServicePorts(servicePort(80)))
 	}},
+	"a private balancer is deleted by hand, and one that was handed over has the same address in another network": {script: func(w *world) {
+		w.keys = []key{web, mail}
+		private := fixtures.Annotations("lb-public-interface", "false", "lb-private-ip", "10.0.0.9")
+		w.add(mail, 25, private, fixtures.Annotations("lb-network", "blue"))
+		w.must(w.sim.EditBalancer(w.balancersOf(mail)[0].ID, func(b *hetznersim.Balancer) { b.Labels["robotlb/hand-over"] = "1" }))
+		w.add(web, 80, private, fixtures.Annotations("lb-network", "green"))
+		w.must(w.sim.DeleteBalancer(w.balancersOf(web)[0].ID))
+	}},
 	"the timeout changes while a check that fails is being tested": {script: func(w *world) {
 		w.checksTakeTime = true
 		w.add(web, 80)
