@@ -307,6 +307,10 @@ func (g *groupWorld) followAdvice(k key) {
 	if reason == "ChangeHeldBack" && !slices.ContainsFunc(g.machines, g.modelOf(g.services[k]).needs) {
 		reason = "NoTargets"
 	}
+	// A move away from the balancer that refuses the Service cannot end before it has a port.
+	if reason == "SharingRefused" && len(g.modelOf(g.services[k]).ports()) == 0 {
+		reason = "NoUsablePort"
+	}
 	if b, found := g.balancerShownBy(g.services[k]); found && reason == "ChangeHeldBack" {
 		if held := g.modelOf(g.services[k]).heldCheck(b); held.holds {
 			g.editService(k, "follows the advice for its health check", held.fix)
