@@ -26,6 +26,8 @@ type write struct {
 	probe   bool
 	// external says that another tool made the balancer.
 	external bool
+	// hasKeeper says that the step closes a stray which another Service's sync should have moved.
+	hasKeeper bool
 	// action is set once Hetzner has accepted the step.
 	action *hetzner.Action
 }

@@ -152,8 +152,7 @@ func (c *closer) closeNext(ctx context.Context) bool {
 
 // confirmAndRemove reads again first: the balancer may have been handed over, or an address may have passed to another server.
 func (c *closer) confirmAndRemove(ctx context.Context, state *balancerState, stray owner.Stray, lists plan.Lists) bool {
-	// A keeper may have sent the listener's move before this state was made, as it has after a restart.
-	if w := c.removalOf(stray); w.needsIdle(w, state) || stray.Keeper != nil && !state.allActionsTracked {
+	if w := c.removalOf(stray); w.needsIdle(w, state) {
 		if err := state.confirmIdle(ctx, w); err != nil {
 			return c.fail(stray, err)
 		}
@@ -176,7 +175,9 @@ func (c *closer) confirmAndRemove(ctx context.Context, state *balancerState, str
 }
 
 func (c *closer) removalOf(stray owner.Stray) *write {
-	return newWrite(plan.RemoveListener{Listener: stray.Listener}, stray.Balancer, c.recipient, labelledOwner(stray.Balancer))
+	w := newWrite(plan.RemoveListener{Listener: stray.Listener}, stray.Balancer, c.recipient, labelledOwner(stray.Balancer))
+	w.hasKeeper = stray.Keeper != nil
+	return w
 }
 
 func (c *closer) remove(ctx context.Context, state *balancerState, stray owner.Stray) bool {

@@ -124,8 +124,9 @@ func ifCouldEmpty(w *write, state *balancerState) bool {
 }
 
 // ifPortMayMove keeps a closing from being queued behind the update that gives the listener back to its own Service.
+// A keeper may have sent that update before this state was made, as it has after a restart.
 func ifPortMayMove(w *write, state *balancerState) bool {
-	return state.mayStillRun(func(earlier *write) bool {
+	return w.hasKeeper && !state.allActionsTracked || state.mayStillRun(func(earlier *write) bool {
 		listener, sets := listenerOf(earlier.Step)
 		return sets && earlier.by != w.by && listener.Port == w.Step.(plan.RemoveListener).Listener.Port
 	})

@@ -92,12 +92,11 @@ func TestLateLabelsOfAPreviousProcessDoNotUndoARetain(t *testing.T) {
 	gone := service("web", retain, deleted)
 	announced := false
 	edit.Announce = func() error { announced = true; return nil }
-	f.wantPhase(f.syncer.Sync(t.Context(), edit), lbsync.Failed)
+	if f.wantPhase(f.syncer.Sync(t.Context(), edit), lbsync.Failed); !announced {
+		t.Error("the next process would not expect the labels")
+	}
 
-	f.restart()
-	release := f.request(gone, lbsync.Changed)
-	release.WritePending = announced
-	f.syncer.Sync(t.Context(), release)
+	f.syncAnnounced(gone)
 	f.serve(gone)
 	f.clock.Step(time.Minute)
 	if labels := f.balancer("web").Labels; labels["robotlb/retained"] != "true" {
@@ -123,39 +122,30 @@ func TestStuckRemovalsDoNotEmptyABalancerTogether(t *testing.T) {
 }
 
 func TestClosingDoesNotFollowAStuckMoveOfItsListener(t *testing.T) {
-	f := newFixture(t, queuedActions)
-	f.serve(service("web"))
-	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickAction, Times: 1})
-	f.attempt(service("web", fixtures.NodePorts(30090)), lbsync.Changed)
+	for name, restarts := range map[string]bool{"of this process": false, "of the previous process": true} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, queuedActions)
+			f.serve(service("web"))
+			f.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickAction, Times: 1})
+			f.attempt(service("web", fixtures.NodePorts(30090)), lbsync.Changed)
+			var keeper *owner.Service
+			if restarts {
+				keeper = &owner.Service{}
+				f.restart()
+				f.wantPhase(f.sync(service("web")), lbsync.Synced)
+				f.clock.Step(f.closeListenerOf(keeper, 80, 30080).RequeueAfter)
+			}
 
-	if result := f.closeListener(80, 30080); result.Err == nil {
-		t.Errorf("the closing reports no obstacle: %+v", result)
-	}
-	f.sim.ReleaseActions()
-	f.clock.Step(time.Minute)
-	f.closeListener(80, 30080)
-	if open := f.balancer("web").Services; len(open) != 1 || open[0].DestinationPort != 30090 {
-		t.Errorf("got the listeners %+v", open)
-	}
-}
-
-func TestClosingDoesNotFollowAMoveThatAPreviousProcessLeftStuck(t *testing.T) {
-	f, keeper := newFixture(t, queuedActions), &owner.Service{}
-	f.serve(service("web"))
-	f.sim.Inject(hetznersim.Fault{Kind: hetznersim.StickAction, Times: 1})
-	f.attempt(service("web", fixtures.NodePorts(30090)), lbsync.Changed)
-	f.restart()
-	f.wantPhase(f.sync(service("web")), lbsync.Synced)
-
-	f.clock.Step(f.closeListenerOf(keeper, 80, 30080).RequeueAfter)
-	if result := f.closeListenerOf(keeper, 80, 30080); result.Err == nil {
-		t.Errorf("the closing reports no obstacle: %+v", result)
-	}
-	f.sim.ReleaseActions()
-	f.clock.Step(time.Minute)
-	f.closeListenerOf(keeper, 80, 30080)
-	if open := f.balancer("web").Services; len(open) != 1 || open[0].DestinationPort != 30090 {
-		t.Errorf("got the listeners %+v", open)
+			if result := f.closeListenerOf(keeper, 80, 30080); result.Err == nil {
+				t.Errorf("the closing reports no obstacle: %+v", result)
+			}
+			f.sim.ReleaseActions()
+			f.clock.Step(time.Minute)
+			f.closeListenerOf(keeper, 80, 30080)
+			if open := f.balancer("web").Services; len(open) != 1 || open[0].DestinationPort != 30090 {
+				t.Errorf("got the listeners %+v", open)
+			}
+		})
 	}
 }
 
