@@ -210,6 +210,21 @@ func TestAServiceWhoseBalancerHasLeftItsPrivateAddressHasLostNone(t *testing.T) 
 	}
 }
 
+// The replacement had the same private address in another network, and has just left that.
+func TestAServiceDoesNotLoseAgainTheBalancerThatItHasReplaced(t *testing.T) {
+	private := netip.MustParseAddr("10.0.0.2")
+	given := &balancer.Balancer{ID: 2, Network: 2, PrivateIP: private, Labels: handedTo("uid-other", claimed(web))}
+	id := owner.Identity{Owner: web, Published: []netip.Addr{private}}
+
+	for replaces, want := range map[string]*balancer.Balancer{"2": nil, "3": given} {
+		own := public(1, "web.shop", claimed(web))
+		own.Labels[owner.LabelReplaces] = replaces
+		if lost := id.LostTo([]*balancer.Balancer{own, given}, owner.Match{Balancer: own}); lost != want {
+			t.Errorf("with a replacement for balancer %s, the Service is said to have lost %v, want %v", replaces, lost, want)
+		}
+	}
+}
+
 // A Service gets a second balancer under its name when it leaves a group as the only member.
 func TestARestoredServicePrefersTheBalancerInUseToARetainedOne(t *testing.T) {
 	id := webIdentity()

@@ -96,7 +96,8 @@ func (id Identity) LostTo(all []*balancer.Balancer, own Match) *balancer.Balance
 			return id.Had(b) || id.hadBeforeHandOver(b)
 		}
 		// The Service's own balancer may just have left the same private address in another network.
-		return id.Had(b) && (b.Public || HandedOver(b))
+		isReplaced := own.Balancer.Labels[LabelReplaces] == strconv.FormatInt(b.ID, 10)
+		return id.Had(b) && (b.Public || HandedOver(b) && !isReplaced)
 	}
 	found := slicex.Filter(all, func(b *balancer.Balancer) bool {
 		return b.Labels.Has(LabelClusterID) && !unlabelled(b) && had(b) &&
