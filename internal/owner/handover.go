@@ -91,16 +91,8 @@ func (id Identity) LostTo(all []*balancer.Balancer, own Match) *balancer.Balance
 	if own.Balancer != nil && slices.ContainsFunc(own.All(), id.ShowsAddressOf) {
 		return nil
 	}
-	had := func(b *balancer.Balancer) bool {
-		if own.Balancer == nil {
-			return id.Had(b) || id.hadBeforeHandOver(b)
-		}
-		// The Service's own balancer may just have left the same private address in another network.
-		isReplaced := own.Balancer.Labels[LabelReplaces] == strconv.FormatInt(b.ID, 10)
-		return id.Had(b) && (b.Public || HandedOver(b) && !isReplaced)
-	}
 	found := slicex.Filter(all, func(b *balancer.Balancer) bool {
-		return b.Labels.Has(LabelClusterID) && !unlabelled(b) && had(b) &&
+		return b.Labels.Has(LabelClusterID) && !unlabelled(b) && id.hadBeside(own.Balancer, b) &&
 			(!InCluster(b, id.Owner.Cluster) || HandedOver(b) || !HasMember(b, id.Owner.Cluster, id.Owner.Key()))
 	})
 	if len(found) == 0 {
@@ -110,6 +102,16 @@ func (id Identity) LostTo(all []*balancer.Balancer, own Match) *balancer.Balance
 	return slices.MinFunc(found, func(a, b *balancer.Balancer) int {
 		return cmp.Or(trueFirst(EverHandedOver(a), EverHandedOver(b)), trueFirst(InCluster(a, id.Owner.Cluster), InCluster(b, id.Owner.Cluster)))
 	})
+}
+
+// hadBeside reports whether the Service's address was that of a balancer other than its own, which may be nil.
+func (id Identity) hadBeside(own, b *balancer.Balancer) bool {
+	if own == nil {
+		return id.Had(b) || id.hadBeforeHandOver(b)
+	}
+	// The Service's own balancer may just have left the same private address in another network.
+	isReplaced := own.Labels[LabelReplaces] == strconv.FormatInt(b.ID, 10)
+	return id.Had(b) && (b.Public || HandedOver(b) && !isReplaced)
 }
 
 // hadBeforeHandOver knows a balancer whose address is no longer the Service's, because its new owner has made it public or private.
