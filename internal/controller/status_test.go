@@ -42,22 +42,22 @@ func TestWhatASyncWritesIsReadBack(t *testing.T) {
 		syncs       []lbsync.Result
 		want        desired.Stored
 	}{
-		"an address": {nil, []lbsync.Result{healthy}, desired.Stored{Ingress: showing(address), Ready: ready, Health: notice.TargetsHealthy}},
-		"a hostname": {hostname, []lbsync.Result{{Plan: public}}, desired.Stored{Ingress: named, Ready: ready, LastAddress: address}},
+		"an address": {nil, []lbsync.Result{healthy}, desired.Stored{Ingress: showing(address), Ready: ready, LastBalancer: 1, Health: notice.TargetsHealthy}},
+		"a hostname": {hostname, []lbsync.Result{{Plan: public}}, desired.Stored{Ingress: named, Ready: ready, LastAddress: address, LastBalancer: 1}},
 		"a hostname, and a failure whose message is cut": {
 			hostname, []lbsync.Result{failed(notice.QuotaExceeded, strings.Repeat("long ", maxNoteBytes), public)},
-			desired.Stored{Ingress: named, Ready: notice.Notice{Reason: notice.QuotaExceeded}, LastAddress: address}},
+			desired.Stored{Ingress: named, Ready: notice.Notice{Reason: notice.QuotaExceeded}, LastAddress: address, LastBalancer: 1}},
 		"a hostname, and then no sight of the balancer": {
 			hostname, []lbsync.Result{{Plan: public}, {Phase: lbsync.RateLimited}, {Phase: lbsync.RateLimited}},
-			desired.Stored{Ingress: named, Ready: notice.Notice{Reason: notice.RateLimited}, LastAddress: address}},
+			desired.Stored{Ingress: named, Ready: notice.Notice{Reason: notice.RateLimited}, LastAddress: address, LastBalancer: 1}},
 		"an unanswered write": {nil, []lbsync.Result{{Phase: lbsync.AwaitingLateWrite, WritePending: true}},
 			desired.Stored{Ready: notice.Notice{Reason: notice.Progressing}, WritePending: true}},
 		"a write that is answered later": {nil, []lbsync.Result{{Phase: lbsync.AwaitingLateWrite, WritePending: true}, {Plan: public}},
-			desired.Stored{Ingress: showing(address), Ready: ready}},
+			desired.Stored{Ingress: showing(address), Ready: ready, LastBalancer: 1}},
 		"a private balancer": {[]string{"lb-network", "net", "lb-public-interface", "false"}, []lbsync.Result{{Plan: private}},
-			desired.Stored{Ingress: showing(privateAddress), Ready: ready, WasPrivate: true}},
+			desired.Stored{Ingress: showing(privateAddress), Ready: ready, LastBalancer: 1, WasPrivate: true}},
 		"missing balancers": {nil, []lbsync.Result{healthy, failed(notice.BalancersMissing, "Gone.", resolve.Decision{Project: desired.ProjectDoubted})},
-			desired.Stored{Ingress: showing(address), Ready: notice.Notice{Reason: notice.BalancersMissing}, LastAddress: address, Health: notice.HealthUnknown, AwaitsConsent: true}},
+			desired.Stored{Ingress: showing(address), Ready: notice.Notice{Reason: notice.BalancersMissing}, LastAddress: address, LastBalancer: 1, Health: notice.HealthUnknown, AwaitsConsent: true}},
 	} {
 		service := fixtures.Service("shop", "web", fixtures.Finalizers(desired.Finalizer), fixtures.NodePorts(30080), fixtures.Annotations(c.annotations...))
 		for _, result := range c.syncs {

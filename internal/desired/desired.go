@@ -173,7 +173,7 @@ func (s Settings) stateFor(service *corev1.Service, topology Topology, input mod
 }
 
 func withoutAddress(id owner.Identity) owner.Identity {
-	id.Published, id.PublishesHostname, id.LastAddress = nil, false, netip.Addr{}
+	id.Published, id.PublishesHostname, id.LastAddress, id.LastBalancer = nil, false, netip.Addr{}, 0
 	return id
 }
 
@@ -274,7 +274,7 @@ func (s Settings) Identity(service *corev1.Service, requestedName string) owner.
 		GuestOf:            service.Annotations[annotation.GuestOf.Key()],
 		Created:            service.CreationTimestamp.Time,
 
-		Published: stored.Published(), PublishesHostname: stored.HasHostname(), LastAddress: stored.LastAddress, BalancerGone: stored.BalancerGone,
+		Published: stored.Published(), PublishesHostname: stored.HasHostname(), LastAddress: stored.LastAddress, LastBalancer: stored.LastBalancer,
 	}
 	if class := service.Spec.LoadBalancerClass; class != nil {
 		// HCCM never serves a Service that has a class.

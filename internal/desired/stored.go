@@ -49,8 +49,8 @@ type Stored struct {
 	Ready notice.Notice
 	// LastAddress is the AddressNote in that message: the balancer's IPv4 address where Ingress does not show it.
 	LastAddress netip.Addr
-	// BalancerGone says that the note is a GoneAddress.
-	BalancerGone bool
+	// LastBalancer is the ID in that message: the balancer that last served the Service.
+	LastBalancer int64
 	// Health is the reason of HealthCondition. Having one shows that robotlb has served the Service.
 	Health notice.Reason
 	// Takeover is HCCMCondition, on a Service that robotlb serves in place of HCCM.
@@ -99,7 +99,7 @@ func ReadStored(service *corev1.Service) Stored {
 		switch condition.Type {
 		case ConditionType:
 			stored.Ready = notice.Notice{Reason: notice.Reason(condition.Reason), Message: condition.Message}
-			stored.LastAddress, stored.BalancerGone = notedAddress(condition.Message)
+			stored.LastAddress, stored.LastBalancer = notedAddress(condition.Message), notedBalancer(stored.Ready)
 		case HealthCondition:
 			stored.Health = notice.Reason(condition.Reason)
 		case HCCMCondition:

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/notice"
 )
@@ -68,13 +69,20 @@ func TestOnlyANoteAtTheEndOfTheMessageIsAnAddress(t *testing.T) {
 	}
 }
 
-func TestEachNoteIsReadBack(t *testing.T) {
-	address := netip.MustParseAddr("10.0.0.2")
-	for note, gone := range map[desired.AddressNote]bool{desired.CurrentAddress: false, desired.LastAddress: false, desired.GoneAddress: true} {
-		in := build(condition(desired.ConditionType, metav1.ConditionFalse, notice.Paused))
-		in.service.Status.Conditions[0].Message = "Paused." + note.For(address)
-		if got := desired.ReadStored(in.service); got.LastAddress != address || got.BalancerGone != gone {
-			t.Errorf("%q: got %v and gone %t, want %v and %t", note, got.LastAddress, got.BalancerGone, address, gone)
+func TestTheBalancersIDIsReadBack(t *testing.T) {
+	address := desired.LastAddress.For(netip.MustParseAddr("10.0.0.2"))
+	upToDate := desired.UpToDate(&balancer.Balancer{ID: 7, Name: "odd (ID 8) name. Balancer ID: 9."})
+	for ready, want := range map[notice.Notice]int64{
+		upToDate: 7,
+		{Reason: notice.BalancerReady, Message: upToDate.Message + address}:                 7,
+		{Reason: notice.Paused, Message: "Paused." + desired.BalancerNote(7)}:               7,
+		{Reason: notice.Paused, Message: "Paused." + desired.BalancerNote(7) + address}:     7,
+		{Reason: notice.BalancerConflict, Message: `Balancer "other" (ID 8) has the name.`}: 0,
+	} {
+		in := build(condition(desired.ConditionType, metav1.ConditionFalse, ready.Reason))
+		in.service.Status.Conditions[0].Message = ready.Message
+		if got := desired.ReadStored(in.service).LastBalancer; got != want {
+			t.Errorf("%q: got %d, want %d", ready.Message, got, want)
 		}
 	}
 }

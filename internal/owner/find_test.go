@@ -210,17 +210,28 @@ func TestAServiceWhoseBalancerHasLeftItsPrivateAddressHasLostNone(t *testing.T) 
 	}
 }
 
-// The replacement had the same private address in another network, and has just left that.
-func TestAServiceDoesNotLoseAgainTheBalancerThatItHasReplaced(t *testing.T) {
+func TestALostBalancerIsKnownByItsIDAndNotByAPrivateAddress(t *testing.T) {
 	private := netip.MustParseAddr("10.0.0.2")
-	given := &balancer.Balancer{ID: 2, Network: 2, PrivateIP: private, Labels: handedTo("uid-other", claimed(web))}
-	id := owner.Identity{Owner: web, Published: []netip.Addr{private}}
+	sameAddress := &balancer.Balancer{ID: 2, Network: 2, PrivateIP: private, Labels: handedTo("uid-other", claimed(web))}
+	turnedPublic := public(3, "old", handedTo("uid-third", claimed(web)))
+	own := public(1, "web.shop", claimed(web))
 
-	for replaces, want := range map[string]*balancer.Balancer{"2": nil, "3": given} {
-		own := public(1, "web.shop", claimed(web))
-		own.Labels[owner.LabelReplaces] = replaces
-		if lost := id.LostTo([]*balancer.Balancer{own, given}, owner.Match{Balancer: own}); lost != want {
-			t.Errorf("with a replacement for balancer %s, the Service is said to have lost %v, want %v", replaces, lost, want)
+	for name, c := range map[string]struct {
+		last      int64
+		own, want *balancer.Balancer
+	}{
+		"its heir has changed the address":           {last: 3, want: turnedPublic},
+		"it was deleted":                             {last: 4},
+		"the Service's own one has left the network": {last: 1, own: own},
+		"the status has no ID":                       {want: sameAddress},
+	} {
+		id := owner.Identity{Owner: web, Published: []netip.Addr{private}, LastBalancer: c.last}
+		all := []*balancer.Balancer{sameAddress, turnedPublic}
+		if c.own != nil {
+			all = append(all, c.own)
+		}
+		if lost := id.LostTo(all, owner.Match{Balancer: c.own}); lost != c.want {
+			t.Errorf("%s: the Service is said to have lost %v, want %v", name, lost, c.want)
 		}
 	}
 }

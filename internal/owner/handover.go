@@ -82,17 +82,14 @@ func numberHandOver(r Record, labels balancer.Labels) balancer.Labels {
 	return labels
 }
 
-// LostTo returns the balancer that has the Service's address and is now another Service's, or nil. The match is what the Service has.
+// LostTo returns the balancer that served the Service and is now another Service's, or nil. The match is what the Service has.
 func (id Identity) LostTo(all []*balancer.Balancer, own Match) *balancer.Balancer {
-	if id.BalancerGone && id.LastAddress.IsPrivate() {
-		// A network gives a freed address to the next balancer that joins it.
-		id.LastAddress = netip.Addr{}
-	}
-	if own.Balancer != nil && slices.ContainsFunc(own.All(), id.ShowsAddressOf) {
+	serves := func(b *balancer.Balancer) bool { return b.ID == id.LastBalancer || id.ShowsAddressOf(b) }
+	if own.Balancer != nil && slices.ContainsFunc(own.All(), serves) {
 		return nil
 	}
 	found := slicex.Filter(all, func(b *balancer.Balancer) bool {
-		return b.Labels.Has(LabelClusterID) && !unlabelled(b) && id.hadBeside(own.Balancer, b) &&
+		return b.Labels.Has(LabelClusterID) && !unlabelled(b) && id.wasServedBy(b, own.Balancer != nil) &&
 			(!InCluster(b, id.Owner.Cluster) || HandedOver(b) || !HasMember(b, id.Owner.Cluster, id.Owner.Key()))
 	})
 	if len(found) == 0 {
@@ -104,22 +101,15 @@ func (id Identity) LostTo(all []*balancer.Balancer, own Match) *balancer.Balance
 	})
 }
 
-// hadBeside reports whether the Service's address was that of a balancer other than its own, which may be nil.
-func (id Identity) hadBeside(own, b *balancer.Balancer) bool {
-	if own == nil {
-		return id.Had(b) || id.hadBeforeHandOver(b)
+// wasServedBy goes by the balancer's ID, because a new owner can change the address, and a private one is not unique:
+// other networks have it too, and a network gives it away again. A status without the ID leaves only the address.
+func (id Identity) wasServedBy(b *balancer.Balancer, hasOwn bool) bool {
+	if id.LastBalancer != 0 || hasOwn {
+		return b.ID == id.LastBalancer || b.Public && id.Had(b)
 	}
-	// The Service's own balancer may just have left the same private address in another network.
-	isReplaced := own.Labels[LabelReplaces] == strconv.FormatInt(b.ID, 10)
-	return id.Had(b) && (b.Public || HandedOver(b) && !isReplaced)
-}
-
-// hadBeforeHandOver knows a balancer whose address is no longer the Service's, because its new owner has made it public or private.
-func (id Identity) hadBeforeHandOver(b *balancer.Balancer) bool {
-	known := append(slices.Clip(id.Published), id.LastAddress)
-	hasAddress := slices.ContainsFunc(known, func(a netip.Addr) bool { return a.IsValid() && (a == b.IPv4.IP || a == b.PrivateIP) })
-	wasServed := id.HasAddress() || id.LastAddress.IsValid()
-	return EverHandedOver(b) && (hasAddress || wasServed && b.Name == cmp.Or(id.RequestedName, DefaultName(id.Owner)))
+	// The new owner may have made it public or private.
+	isOn := func(a netip.Addr) bool { return a == b.IPv4.IP || a == b.PrivateIP }
+	return id.Had(b) || EverHandedOver(b) && slices.ContainsFunc(id.Addresses(), isOn)
 }
 
 // HandedAway is the problem of a Service whose balancer is now another's. The balancer is nil if it is not known.

@@ -45,8 +45,8 @@ type Identity struct {
 	// LastAddress is the address that the condition gives where the status shows none. It is never
 	// evidence that a balancer is the Service's.
 	LastAddress netip.Addr `json:"-"`
-	// BalancerGone says that the balancer which had LastAddress no longer exists.
-	BalancerGone bool      `json:"-"`
+	// LastBalancer is the ID that the condition gives, or 0. It is no evidence either.
+	LastBalancer int64     `json:"-"`
 	HCCM         HCCMSigns `json:"-"`
 	// NodePorts are the TCP ports that the nodes open for it.
 	NodePorts []int `json:"-"`

@@ -27,12 +27,7 @@ func checkHandOvers(in input) (r resolution) {
 	default:
 		r.Defer(balancer.Deferral{Part: balancer.PartCreation, Until: balancer.InterruptionAllowed, Notice: notice.From(why)})
 	}
-	var reads plan.Reads
-	lost := own.LostTo(all, in.Record.Match)
-	if lost != nil && isInOtherNetwork(in, lost, &reads) {
-		lost = nil
-	}
-	switch {
+	switch lost := own.LostTo(all, in.Record.Match); {
 	case in.Members.AllowAddressChange:
 	case lost == nil && own.GaveBalancerAway && in.Record.Balancer == nil:
 		r = refused(own.HandedAway(nil))
@@ -42,19 +37,7 @@ func checkHandOvers(in input) (r resolution) {
 		// If it went to another cluster, the address stays, or external-dns here would delete the records that lead there.
 		r.handedAway, r.addressLost = true, owner.InCluster(lost, own.Owner.Cluster) && !owner.HandedOver(lost)
 	}
-	r.Needs(reads.Needed)
 	return r
-}
-
-// isInOtherNetwork reports whether a balancer has the Service's private address only by chance, outside the Service's network.
-func isInOtherNetwork(in input, b *balancer.Balancer, reads *plan.Reads) bool {
-	addresses, network := in.Members.Identity.Addresses(), in.Self.Spec.Network
-	if network == "" || !slices.Contains(addresses, b.PrivateIP) || slices.Contains(addresses, b.IPv4.IP) {
-		return false
-	}
-	reads.Needs(plan.Networks)
-	id := in.Project.NetworkID(network)
-	return id != 0 && id != b.Network
 }
 
 // createAnew takes an address that has become another Service's out of the status, also if no balancer can be created.

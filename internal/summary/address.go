@@ -13,34 +13,44 @@ import (
 	"robotlb/internal/resolve"
 )
 
-// maxNotedMessage leaves room for the address within the length at which a condition's message is cut.
-const maxNotedMessage = 960
+// maxNotedMessage leaves room for the notes within the length at which a condition's message is cut.
+const maxNotedMessage = 930
 
-// noteAddress adds the balancer's address to the condition if the status does not show it, as
-// behind a hostname. While there is no balancer, it carries the last address forward.
-func (s *Summary) noteAddress(state desired.State, p resolve.Decision) {
+// noteBalancer adds the balancer's ID to the condition, and its address if the status does not show that, as
+// behind a hostname. While there is no balancer, it carries the last ones forward.
+func (s *Summary) noteBalancer(state desired.State, p resolve.Decision) {
 	// The note then keeps count of the missing balancer, even if a change of the Service's type empties the status.
 	missing := p.Project == desired.ProjectDoubted && state.Served != desired.NotServed
 	if s.Condition == nil || state.Role != desired.Serve && !missing {
 		return
 	}
-	address, note := addressToNote(state, p, missing)
-	if address.IsValid() && (missing || !s.shows(address, state.Identity)) {
-		s.Condition = &notice.Notice{Reason: s.Condition.Reason, Message: notice.Cut(s.Condition.Message, maxNotedMessage) + note.For(address)}
+	id, notes := state.Identity.LastBalancer, ""
+	if isServedBy(state, p) {
+		id = p.Balancer.ID
 	}
+	if id != 0 && s.Condition.Reason != notice.BalancerReady {
+		notes = desired.BalancerNote(id)
+	}
+	if address, note := addressToNote(state, p, missing); address.IsValid() && (missing || !s.shows(address, state.Identity)) {
+		notes += note.For(address)
+	}
+	if notes != "" {
+		s.Condition = &notice.Notice{Reason: s.Condition.Reason, Message: notice.Cut(s.Condition.Message, maxNotedMessage) + notes}
+	}
+}
+
+func isServedBy(state desired.State, p resolve.Decision) bool {
+	return p.Owned && p.Balancer.Address().IsValid() && (state.Group.IsZero() || state.Listens(p.Balancer))
 }
 
 func addressToNote(state desired.State, p resolve.Decision, missing bool) (netip.Addr, desired.AddressNote) {
 	switch id := state.Identity; {
-	case p.Owned && p.Balancer.Address().IsValid() && (state.Group.IsZero() || state.Listens(p.Balancer)):
+	case isServedBy(state, p):
 		return p.Balancer.Address(), desired.CurrentAddress
 	case p.AddressLost && len(id.Published) > 0:
 		return id.Published[0], desired.LastAddress
-	case missing && len(id.Addresses()) > 0:
-		// The token may be another project's, so nothing is known to be gone.
+	case (missing || p.AddressGone) && len(id.Addresses()) > 0:
 		return id.Addresses()[0], desired.LastAddress
-	case (p.AddressGone || id.BalancerGone) && len(id.Addresses()) > 0:
-		return id.Addresses()[0], desired.GoneAddress
 	}
 	return state.Identity.LastAddress, desired.LastAddress
 }

@@ -84,7 +84,7 @@ func Summarize(state desired.State, result lbsync.Result) Summary {
 		s.warnOfNewAddress(state, b)
 	}
 	s.referToOwner(state)
-	s.noteAddress(shown, shownResult.Plan)
+	s.noteBalancer(shown, shownResult.Plan)
 	s.hideUndecided(state)
 	return s
 }
@@ -193,7 +193,7 @@ func (s *Summary) summarizeSuccess(state desired.State, result lbsync.Result, wa
 		s.Condition = new(noAddress)
 		return
 	}
-	done := notice.New(notice.BalancerReady, "Balancer %s is up to date.", result.Plan.Balancer)
+	done := desired.UpToDate(result.Plan.Balancer)
 	if result.Plan.Awaits == plan.PendingChecks {
 		done = pendingChecks
 	}

@@ -50,6 +50,13 @@ var unsharedCases = map[string]struct {
 		w.add(web, 80, private, fixtures.Annotations("lb-network", "green"))
 		w.must(w.sim.DeleteBalancer(w.balancersOf(web)[0].ID))
 	}},
+	"the heir of a private balancer moves it to another network before the previous owner has noticed": {script: func(w *world) {
+		w.keys = []key{web, mail}
+		w.add(mail, 25, fixtures.Annotations("lb-public-interface", "false", "lb-network", "blue", "balancer", "mail"))
+		w.edit(mail, fixtures.WithoutAnnotations("balancer"))
+		w.add(web, 80, fixtures.Annotations("lb-public-interface", "false", "lb-network", "green", "lb-subnet", "10.0.1.0/24", "allow-interruption", "true"))
+		w.playHandOver(&handOver{from: mail, to: web, calm: true})
+	}},
 	"the timeout changes while a check that fails is being tested": {script: func(w *world) {
 		w.checksTakeTime = true
 		w.add(web, 80)
