@@ -71,7 +71,7 @@ func untested(c checked, wanted Listener) (balancer.Listener, bool) {
 		return onNewNodePort(c, wanted, old), false
 	case c.current.ChecksFormerPort(c.goal.NodePorts) && c.current.Check.Port != wanted.Check.Port:
 		return wanted.stopgap(), true
-	case c.fails():
+	case c.fails() && !switchesProxyLater(c, wanted):
 		return insteadOfFailing(c, wanted, old), true
 	case wanted.isChosen():
 		return whileUntested(c, wanted, old)
@@ -84,6 +84,12 @@ func untested(c checked, wanted Listener) (balancer.Listener, bool) {
 	}
 	// PROXY protocol is switched together with the application, and cannot wait.
 	return wanted.CheckingNodePort(), false
+}
+
+// switchesProxyLater reports whether a change of PROXY protocol waits for privacy. The balancer has other targets by
+// then, so it is too early to say that the present check fails.
+func switchesProxyLater(c checked, wanted Listener) bool {
+	return c.current.ProxyProtocol != wanted.ProxyProtocol && (isTooPublic(c.draft) || isInOtherNetwork(c.draft))
 }
 
 // onNewNodePort is untested for a listener that moves, and leaves behind the port that it checks.

@@ -86,6 +86,20 @@ func TestExamplesOfChangingAHealthCheck(t *testing.T) {
 	}
 }
 
+// The world fails a test whose plan changes midway, as it did here once the new targets had no results yet.
+func TestPROXYProtocolFollowsPrivacyBesideACheckThatIsKept(t *testing.T) {
+	w, _ := servedAfter(t, set("lb-network", "main", "lb-check-port", "10256", "lb-check-path", "/healthz"))
+	w.blocksKubeProxy = true
+	w.clock.Step(time.Hour)
+	w.annotate("lb-network", "twin", "lb-public-interface", "false", "allow-interruption", "true", "lb-proxy-mode", "true", "lb-check-port", "unknown")
+	w.start()
+	w.serve(false)
+	b, _ := w.Balancer(w.mine)
+	if listener, _ := b.Service(443); !listener.ProxyProtocol || !b.PrivateOnly {
+		t.Errorf("PROXY protocol is %t, and private-only is %t", listener.ProxyProtocol, b.PrivateOnly)
+	}
+}
+
 func TestAFailedTestIsRepeatedAfterAnHourAndThenDaily(t *testing.T) {
 	w, _ := servedAfter(t, all(local, kubeProxyBlocked))
 	var attempt plan.Attempt
