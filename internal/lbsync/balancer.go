@@ -72,7 +72,7 @@ type balancerState struct {
 	// filling is plan.Attempt.Filling. It outlasts an attempt, because Pods often start while a new balancer gets its targets.
 	filling bool
 	// awaitingHealth is plan.Attempt.AwaitedHealth.
-	awaitingHealth bool
+	awaitingHealth *bool
 }
 
 func newBalancerState(p *project, id int64) *balancerState {

@@ -198,7 +198,7 @@ func (r *run) notePlan() {
 	}
 	c := r.owner.balancer
 	c.filling = r.plan.Filling
-	c.awaitingHealth = r.plan.AwaitedHealth
+	c.awaitingHealth = new(r.plan.AwaitedHealth)
 }
 
 // outcome is for a plan that has no steps left.

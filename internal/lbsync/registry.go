@@ -60,7 +60,7 @@ func (o *ownerState) unlock() {
 func (o *ownerState) setUID(uid string) {
 	if c := o.balancer; o.uid != "" && o.uid != uid {
 		// Its last step may not have been read back.
-		c.stale.balancers, c.allActionsTracked, c.filling, c.awaitingHealth = c.Hetzner.NextSeq(), false, false, false
+		c.stale.balancers, c.allActionsTracked, c.filling, c.awaitingHealth = c.Hetzner.NextSeq(), false, false, nil
 	}
 	o.uid = uid
 }

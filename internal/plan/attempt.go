@@ -15,7 +15,8 @@ type Attempt struct {
 	// Filling says that the balancer had no targets, and has not got all its first ones yet.
 	Filling bool
 	// AwaitedHealth says that an earlier plan found the new targets failing, and that the change is still unfinished.
-	AwaitedHealth bool
+	// It is nil if no earlier plan is known, as after a restart.
+	AwaitedHealth *bool
 	// ChecksPending says that the balancer was read before its health checks could reflect the last change.
 	ChecksPending bool
 	// Settled reports whether a node had its Pod for long enough before that read to pass its checks. If it is nil, all did.

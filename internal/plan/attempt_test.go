@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
 	"robotlb/internal/hetzner"
@@ -118,7 +120,7 @@ func (w *world) attempt(limit int, forced bool) run {
 			readAt = w.clock.Now()
 		}
 		// It is news that the last plan has found the new targets failing.
-		if w.awaitedHealth && !attempt.AwaitedHealth {
+		if ptr.Deref(w.awaitedHealth, false) && !ptr.Deref(attempt.AwaitedHealth, false) {
 			announced = nil
 		}
 		attempt.Filling, attempt.AwaitedHealth, attempt.ChecksPending = w.filling, w.awaitedHealth, readAt.Before(w.checksStarted.Add(settleTime))
@@ -126,7 +128,7 @@ func (w *world) attempt(limit int, forced bool) run {
 		attempt.FailedChecks, attempt.Settled = w.failedChecks, func(string) bool { return !readAt.Before(w.started.Add(settleTime)) }
 		r.last = w.decide(attempt, began, staleSince)
 		if r.last.Problem == nil {
-			w.filling, w.awaitedHealth = r.last.Filling, r.last.AwaitedHealth
+			w.filling, w.awaitedHealth = r.last.Filling, new(r.last.AwaitedHealth)
 			// Histories leave repeated tests to the next start, so that a plan does not change with the time.
 			w.failedChecks = slicex.Map(r.last.FailedChecks, func(f balancer.FailedCheck) balancer.FailedCheck {
 				f.Retest = w.clock.Now().AddDate(1, 0, 0)

@@ -12,6 +12,8 @@ type draft struct {
 	goal     Goal
 	snapshot Snapshot
 	attempt  Attempt
+	// awaitedHealth is the attempt's. Without an earlier plan, any unfinished change may have been held back.
+	awaitedHealth bool
 
 	plan Plan
 	Reads

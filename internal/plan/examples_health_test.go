@@ -81,7 +81,7 @@ func TestExamplesOfHealthAndAvailability(t *testing.T) {
 			"add target 10.1.0.3", "add target 100.64.0.3", "remove target 100.64.0.2", "remove target 10.1.0.2",
 		}, "10.1.0.3"},
 		"the only Pod moves to a node on standby meanwhile": {edits{graceful, all(are(noPod, 0), heldPrivate), all(are(0, 0), are(outOfService, 1), atOnce)}, []string{
-			"add target 10.1.0.2", "remove target 100.64.0.2", "add target 100.64.0.2", "remove target 100.64.0.3", "remove target 10.1.0.3",
+			"add target 10.1.0.2", "remove target 100.64.0.3", "remove target 10.1.0.3",
 		}, "10.1.0.2"},
 		"a full balancer tries one node":  {edits{on(robots(0, 25)), heldPrivate}, []string{"add network 9001", "remove target 100.64.0.2", "add target 10.1.0.2"}, "10.1.0.2"},
 		"one server is tried":             {edits{servers, heldPrivate}, []string{"add network 9001", "remove target server 9101", "add target server 9101 (private)"}, "server 9101"},

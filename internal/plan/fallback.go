@@ -17,7 +17,7 @@ func addFallbackTargets(d *draft, choices []nodeTarget, private bool) {
 	// For a listener that the old kind does not serve either, the next plan would remove the target again.
 	r := replacementOf(d, choices)
 	if !slices.ContainsFunc(r.withoutHealthyTarget, func(l balancer.Listener) bool {
-		return d.attempt.AwaitedHealth || slices.ContainsFunc(old, func(t balancer.Target) bool { return r.results.Of(t, l.Port) == balancer.Healthy })
+		return d.awaitedHealth || slices.ContainsFunc(old, func(t balancer.Target) bool { return r.results.Of(t, l.Port) == balancer.Healthy })
 	}) {
 		return
 	}
@@ -60,16 +60,17 @@ func onlyOtherKindWorks(d *draft, private bool, old []balancer.Target) bool {
 	var fails, works bool
 	results := d.simulated.IndexHealth()
 	for _, target := range d.simulated.Targets {
-		for _, h := range results[target] {
-			switch sameKind := target.Private() == private; {
-			case sameKind && h.Health == balancer.Healthy:
-				return false
-			case sameKind:
-				// A target of no node may fail for reasons of its own.
-				fails = fails || h.Health == balancer.Unhealthy && d.node(target) != nil
-			default:
-				works = works || (h.Health == balancer.Healthy || d.attempt.AwaitedHealth) && slices.Contains(old, target)
-			}
+		has := func(health balancer.Health) bool {
+			return slices.ContainsFunc(results[target], func(h balancer.TargetHealth) bool { return h.Health == health })
+		}
+		switch {
+		case target.Private() != private:
+			works = works || (has(balancer.Healthy) || d.awaitedHealth) && slices.Contains(old, target)
+		case has(balancer.Healthy):
+			return false
+		default:
+			// A target of no node may fail for reasons of its own. One that has no result yet must not end the wait.
+			fails = fails || (has(balancer.Unhealthy) || d.awaitedHealth) && d.node(target) != nil
 		}
 	}
 	return fails && works

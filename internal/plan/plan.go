@@ -9,6 +9,8 @@ package plan
 import (
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"robotlb/internal/balancer"
 )
 
@@ -62,14 +64,14 @@ const (
 // To plans the steps to a goal.
 func To(goal Goal, snapshot Snapshot, attempt Attempt) Plan {
 	d := &draft{goal: goal, snapshot: snapshot, attempt: attempt, simulated: goal.Balancer}
-	d.plan.FailedChecks = attempt.FailedChecks
+	d.plan.FailedChecks, d.awaitedHealth = attempt.FailedChecks, ptr.Deref(attempt.AwaitedHealth, hasBothKindsOfTarget(goal.Balancer))
 	d.relabel(goal.First, false)
 	if remove(d); goal.End == Serve {
 		serve(d)
 	}
 	p := d.plan
 	p.Balancer, p.Result, p.Awaits = goal.Balancer, d.simulated, waitFor(p.Deferred)
-	p.AwaitedHealth = d.awaits() == FailingChecks || attempt.AwaitedHealth && (d.awaits() != NoWait || hasBothKindsOfTarget(goal.Balancer))
+	p.AwaitedHealth = d.awaits() == FailingChecks || d.awaitedHealth && (d.awaits() != NoWait || hasBothKindsOfTarget(goal.Balancer))
 	p.Missing, p.Refresh = d.Needed&^snapshot.Loaded, d.Fresh
 	return p
 }

@@ -43,10 +43,11 @@ type world struct {
 	state    desired.State
 	client   *hetzner.Client
 	// These stand for what the syncer remembers.
-	refusals                              map[plan.Route]string
-	inlineRefused, filling, awaitedHealth bool
-	started, checksStarted                time.Time
-	failedChecks                          []balancer.FailedCheck
+	refusals               map[plan.Route]string
+	inlineRefused, filling bool
+	awaitedHealth          *bool
+	started, checksStarted time.Time
+	failedChecks           []balancer.FailedCheck
 	// pause is how long the next attempt waits, and so whether the health checks have noticed an edit.
 	pause time.Duration
 
@@ -121,7 +122,7 @@ func (w *world) start() {
 	// HCCM removes every server target that is no node.
 	w.hadCloudNode = w.hadCloudNode || w.asHCCM || slices.ContainsFunc(w.state.Spec.Nodes, func(n balancer.Node) bool { return len(n.Internal) > 0 && n.Internal[0].Server != 0 })
 	w.refusals, w.inlineRefused, w.filling, w.checksStarted = map[plan.Route]string{}, false, false, time.Time{}
-	w.wasIdle, w.awaitedHealth, w.failedChecks, w.started = false, false, nil, w.clock.Now()
+	w.wasIdle, w.awaitedHealth, w.failedChecks, w.started = false, nil, nil, w.clock.Now()
 	w.runHealthChecks()
 	w.client = hetzner.New(hetzner.Config{
 		Endpoint: hetznersim.Endpoint, Transport: w.Sim, Clock: w.clock, PrimaryIPSelector: "pool=services",

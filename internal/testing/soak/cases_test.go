@@ -57,6 +57,21 @@ var unsharedCases = map[string]struct {
 		w.add(web, 80, fixtures.Annotations("lb-public-interface", "false", "lb-network", "green", "lb-subnet", "10.0.1.0/24", "allow-interruption", "true"))
 		w.playHandOver(&handOver{from: mail, to: web, calm: true})
 	}},
+	"the operator restarts while a change to private targets is held back, and the old targets fail too": {script: func(w *world) {
+		w.checksTakeTime = true
+		w.add(web, 80)
+		w.setFirewall(firewall{private: true})
+		w.edit(web, fixtures.Annotations("lb-network", "blue"))
+		w.run(5 * time.Minute)
+		w.setFirewall(firewall{private: true, public: true})
+		w.run(10 * time.Minute)
+		w.crash()
+		w.run(time.Minute)
+		w.setFirewall(firewall{private: true})
+		if w.run(time.Minute); len(w.balancersOf(web)[0].Targets) < 2 {
+			w.failf("the only target that can serve is gone")
+		}
+	}},
 	"the timeout changes while a check that fails is being tested": {script: func(w *world) {
 		w.checksTakeTime = true
 		w.add(web, 80)
