@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"robotlb/internal/testing/hetznersim"
 )
@@ -18,10 +19,10 @@ type delayedWrite struct {
 	// sender is the reconcile that sent it, and process the operator that ran that.
 	sender  *runningReconcile
 	process *process
-	// knownTo is the last later process that has reconciled the Service that sent it. passedOn says that it has
-	// also reconciled a new Service of that name, where it can record the write again.
+	// knownTo is the last later process that has reconciled the Service that records it. passedTo is a new
+	// Service of that name which it has reconciled too, and where it can record the write again.
 	knownTo  *process
-	passedOn bool
+	passedTo types.UID
 	// overtaken says that a process which cannot know of it has created or labelled a balancer that it may collide with.
 	overtaken bool
 }
@@ -35,8 +36,12 @@ func (d delayedWrite) isCreateOrLabels() bool {
 	return d.request.Op == hetznersim.OpCreateBalancer || d.request.Op == hetznersim.OpUpdateBalancer
 }
 
-func (w *world) senderExists(d delayedWrite) bool {
+// recordExists reports whether the Service that records the write does.
+func (w *world) recordExists(d delayedWrite) bool {
 	s := w.services[d.sender.key]
+	if d.passedTo != "" {
+		return s != nil && s.UID == d.passedTo
+	}
 	return s != nil && slices.ContainsFunc(d.sender.versions, func(sent *corev1.Service) bool { return sent != nil && sent.UID == s.UID })
 }
 
@@ -47,22 +52,24 @@ func (w *world) noteSuccessor(op hetznersim.Op, id int64) {
 		d := &w.delayed[i]
 		collides := op == hetznersim.OpCreateBalancer || op == hetznersim.OpUpdateBalancer && (d.request.BalancerID == id || d.request.BalancerID == 0)
 		switch {
-		case d.process == w.operator, d.passedOn:
-		case k == d.sender.key && w.senderExists(*d):
+		case d.process == w.operator:
+		case k == d.sender.key && w.recordExists(*d):
 			d.knownTo, d.overtaken = w.operator, false
 		case d.knownTo == w.operator:
-			cached := w.operator.cache.services[k]
-			d.passedOn = k == d.sender.key && cached != nil && w.services[k] != nil && cached.UID == w.services[k].UID
+			if cached := w.operator.cache.services[k]; k == d.sender.key && cached != nil && w.services[k] != nil && cached.UID == w.services[k].UID {
+				d.passedTo = cached.UID
+			}
 		case collides && (k == d.sender.key || w.setup.sharing):
 			d.overtaken = true
 		}
 	}
 }
 
-// isForgotten is true of a create or a change of labels whose only record, the condition robotlb/WritePending, went with
-// a Service that was deleted by force during a restart, and which the next process has overtaken.
-func (w *world) isForgotten(d delayedWrite) bool {
-	return d.isCreateOrLabels() && d.overtaken && !w.senderExists(d)
+// isForgotten is true of a create, a change of labels or an addition to a retained balancer whose only record, the condition
+// robotlb/WritePending, went with a Service that was deleted by force during a restart, and which the next process has overtaken.
+func (w *world) isForgotten(d delayedWrite, b *hetznersim.Balancer) bool {
+	adds := d.request.Op == hetznersim.OpAddService || d.request.Op == hetznersim.OpAddTarget
+	return (d.isCreateOrLabels() || adds && b != nil && retained(*b)) && d.overtaken && !w.recordExists(d)
 }
 
 func (w *world) delayWrites() {
@@ -133,7 +140,7 @@ func (w *world) observe(change hetznersim.Change) {
 		w.invariants.checkChange(change)
 		return
 	}
-	if w.isForgotten(w.delayed[i]) && w.err == nil {
+	if w.isForgotten(w.delayed[i], change.Before) && w.err == nil {
 		w.logf("the history ends at %v", errStatedLimit)
 		w.note(meetsStatedLimit, true)
 		w.err = errStatedLimit

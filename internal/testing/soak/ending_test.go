@@ -99,7 +99,8 @@ func (w *world) wroteWithin(d time.Duration) bool {
 
 // runUntilIdle gives more time while actions run: many slow ones in a row are not a bug, and neither is a large change on a low budget.
 func (w *world) runUntilIdle(atLeast time.Duration) {
-	for w.run(atLeast); w.err == nil && (w.polling() || w.slowedAndWriting()); {
+	// The time may run out between the poll that ends one action and the reconcile that sends the next.
+	for w.run(atLeast); w.err == nil && (w.polling() || len(w.readyWork()) > 0 && w.wroteWithin(time.Minute) || w.slowedAndWriting()); {
 		w.run(time.Minute)
 	}
 }
