@@ -109,6 +109,9 @@ func (o outcome) failsItsTest(port desired.Port) bool {
 		// Only the PROXY header is new.
 		want.HealthCheck = listener.HealthCheck
 	}
+	if port.Kept.Invalid.Has(balancer.PartProxyProtocol) {
+		want.ProxyProtocol = listener.ProxyProtocol
+	}
 	return !slices.ContainsFunc(o.now.Targets, func(t hetznersim.Target) bool { return o.canServe(t) && o.passes(t, want) })
 }
 

@@ -85,6 +85,8 @@ func (o outcome) checkTargets() {
 			if !state.is(noPod) {
 				leftOut = append(leftOut, node.Name)
 			}
+		case o.now.PrivateOnly && o.defers(balancer.PartPublicInterface) && !slices.ContainsFunc(ways, balancer.Target.Private):
+			// A public address waits for the public interface.
 		default:
 			o.expect(o.defersTargets(), "a target for "+node.Name, notice.TargetRefused, notice.TooManyTargets)
 		}
