@@ -165,7 +165,15 @@ func (w *world) compareTargets(s serviceModel, b hetznersim.Balancer) {
 	count := func(among []hetznersim.Target) int {
 		return len(slices.DeleteFunc(slices.Clone(b.Targets), func(t hetznersim.Target) bool { return !slices.Contains(among, t) }))
 	}
-	if count(allowed) != len(b.Targets) || count(wanted) != min(len(wanted), typeLimits[b.Type].targets) {
+	// A NotReady node that has a Pod keeps its slot ahead of nodes that have none.
+	placed, room := s.placement(), typeLimits[b.Type].targets
+	withPods := func(machines []*machine) []hetznersim.Target {
+		return s.targetsOf(slices.DeleteFunc(slices.Clone(machines), func(m *machine) bool { return placed.on(m) == noPods }))
+	}
+	if serving := withPods(c.wanted); count(serving) == len(serving) {
+		room -= count(withPods(c.notReady))
+	}
+	if count(allowed) != len(b.Targets) || count(wanted) < min(len(wanted), room) {
 		w.failf("%s has the targets %v; it should have %v, and may have %v", keyOf(s.Service), targetNames(b.Targets), targetNames(wanted), targetNames(allowed))
 	}
 	w.note(endsWithStandby, count(s.targetsOf(c.standby)) > 0)
