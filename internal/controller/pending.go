@@ -9,13 +9,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"robotlb/internal/balancer"
 	"robotlb/internal/desired"
+	"robotlb/internal/slicex"
 )
 
 // The WritePending condition is how one process tells the next, after a crash or
 // a change of leader, that a request to Hetzner may still take effect.
 
 func hasPendingWrite(service *corev1.Service) bool { return desired.ReadStored(service).WritePending }
+
+func withPendingWrite(services []*corev1.Service) []balancer.Key {
+	return slicex.Map(slicex.Filter(services, hasPendingWrite), desired.KeyOf)
+}
 
 func setPendingWrite(service *corev1.Service, pending bool, now time.Time) {
 	setWhile(service, pending, now, metav1.Condition{

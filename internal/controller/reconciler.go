@@ -4,7 +4,7 @@ package controller
 
 import (
 	"context"
-	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -70,16 +70,14 @@ type Reconciler struct {
 	// closingBackoff is for closing the listeners that lead astray, which must not delay a Service's own sync.
 	closingBackoff *backoff.Limiter
 	prober         prober
+	takeOver       sync.Once
 }
 
 // New returns a Reconciler that remembers nothing yet.
 func New(config Config) *Reconciler {
 	return &Reconciler{
-		Config: config,
-		Syncer: lbsync.New(lbsync.Config{
-			Hetzner: config.Hetzner, Clock: config.Clock, Resync: config.Resync, BudgetReserve: config.BudgetReserve,
-			AnyWritePending: func() bool { return slices.ContainsFunc(config.Cache.Services(), hasPendingWrite) },
-		}),
+		Config:   config,
+		Syncer:   lbsync.New(lbsync.Config{Hetzner: config.Hetzner, Clock: config.Clock, Resync: config.Resync, BudgetReserve: config.BudgetReserve}),
 		Traffic:  metrics.NewTrafficReader(config.Hetzner, config.Clock, config.Resync),
 		hashes:   memo.New(config.Clock),
 		backoff:  backoff.New(config.Clock),
@@ -91,6 +89,7 @@ func New(config Config) *Reconciler {
 
 // Reconcile may run for several Services at once, but not twice for one.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (next reconcile.Result, err error) {
+	r.takeOver.Do(func() { r.Syncer.Inherit(withPendingWrite(r.Cache.Services())) })
 	key, started := request.NamespacedName, r.Hetzner.NextSeq()
 	defer r.Syncer.EndReconcile(balancer.Key(key))
 	defer func() { next = sooner(next, r.probeAPI(ctx, key), err) }()

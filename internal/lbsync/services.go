@@ -18,9 +18,9 @@ type services struct {
 	mu sync.Mutex
 	// byKey has two entries for a Service that moves, and otherwise one.
 	byKey map[balancer.Key]map[balancer.Group]*serviceState
-	// firstSync is when this process took over, and inheritsWrites is what AnyWritePending said then.
-	firstSync      time.Time
-	inheritsWrites bool
+	// tookOver is the time of the first sync, and inheritedFrom are the Services that had a write pending before it.
+	tookOver      time.Time
+	inheritedFrom []balancer.Key
 }
 
 // visit calls a function with the locked state of a Service on its balancer, if there is any.
@@ -68,12 +68,16 @@ func (s *services) stateFor(request Request) *serviceState {
 
 // inheritedUntil returns how long a previous process's write to the request's balancer may still arrive, or the zero time.
 func (s *services) inheritedUntil(request Request) time.Time {
-	if s.firstSync.IsZero() {
-		s.firstSync, s.inheritsWrites = s.Clock.Now(), s.AnyWritePending != nil && s.AnyWritePending()
+	if s.tookOver.IsZero() {
+		s.tookOver = s.Clock.Now()
 	}
-	// The Service that wrote to a group's balancer may name another group by now, so any sign counts for those.
-	if shared := !request.State.Group.IsZero(); shared && s.inheritsWrites || !shared && request.WritePending {
-		return s.firstSync.Add(lateWriteWindow)
+	pending := request.WritePending || slices.Contains(s.inheritedFrom, request.State.Key)
+	if !request.State.Group.IsZero() {
+		// The Service that wrote to a group's balancer may name another group by now, so any sign counts for those.
+		pending = len(s.inheritedFrom) > 0
+	}
+	if pending {
+		return s.tookOver.Add(lateWriteWindow)
 	}
 	return time.Time{}
 }

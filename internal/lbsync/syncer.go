@@ -32,9 +32,6 @@ type Config struct {
 	Resync time.Duration
 	// BudgetReserve is the percentage of the request budget below which resyncs wait.
 	BudgetReserve int
-	// AnyWritePending reports whether some Service has the sign of Request.Announce. It is asked once, ahead of
-	// this process's first write. It may be nil if no balancer is shared.
-	AnyWritePending func() bool
 }
 
 // Syncer is safe for concurrent use. Calls for one balancer run one at a time.
@@ -193,6 +190,14 @@ func (s *Syncer) Withdraw(key balancer.Key) {
 	for _, p := range s.services.on(key) {
 		p.first.Store(nil)
 	}
+}
+
+// Inherit names the Services on which a previous process left the sign of Request.Announce. It must come before the first sync.
+// A name stays known if its Service loses the sign, as when it is ignored or replaced.
+func (s *Syncer) Inherit(pending []balancer.Key) {
+	s.services.mu.Lock()
+	defer s.services.mu.Unlock()
+	s.services.inheritedFrom = pending
 }
 
 // EndReconcile must follow every reconcile, with or without a sync. Unless the Service

@@ -89,6 +89,14 @@ var unsharedCases = map[string]struct {
 		w.edit(web, fixtures.Annotations("ignore", "true"))
 		w.edit(web, without("ignore"), fixtures.Annotations("lb-algorithm", "round-robin"))
 	}},
+	"a Service is ignored and replaced during a restart, while its create is on its way": {script: func(w *world) {
+		w.delayBy(time.Minute, 0, 1, named[hetznersim.Match]{"creates", hetznersim.Ops(hetznersim.OpCreateBalancer)})
+		w.crashOnce(func() bool { return len(w.delayed) > 0 })
+		w.add(web, 80)
+		w.edit(web, fixtures.Annotations("ignore", "true"))
+		w.deleteService(web)
+		w.add(web, 80, fixtures.Annotations("balancer", "other"))
+	}},
 	"a reverse DNS name arrives after a restart, when the Service no longer asks for it": {script: func(w *world) {
 		w.add(web, 80)
 		w.delayBy(time.Minute, 0, 1, named[hetznersim.Match]{"reverse DNS names", hetznersim.Ops(hetznersim.OpChangeDNSPtr)})
