@@ -18,9 +18,9 @@ type services struct {
 	mu sync.Mutex
 	// byKey has two entries for a Service that moves, and otherwise one.
 	byKey map[balancer.Key]map[balancer.Group]*serviceState
-	// tookOver is the time of the first sync, and inheritedFrom are the Services that had a write pending before it.
-	tookOver      time.Time
-	inheritedFrom []balancer.Key
+	// tookOver is when this process did, and inheritsWrites says that some Service had a write pending then.
+	tookOver       time.Time
+	inheritsWrites bool
 }
 
 // visit calls a function with the locked state of a Service on its balancer, if there is any.
@@ -66,17 +66,23 @@ func (s *services) stateFor(request Request) *serviceState {
 	return p
 }
 
+// inherit notes the writes by their owners' names, which stay known if a Service loses the sign, as when it is ignored or replaced.
+func (s *services) inherit(pending []balancer.Key) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tookOver, s.inheritsWrites = s.Clock.Now(), len(pending) > 0
+	for _, key := range pending {
+		s.balancers.leave(s.balancers.join(ownerKey{service: key}, s.tookOver.Add(lateWriteWindow)))
+	}
+}
+
 // inheritedUntil returns how long a previous process's write to the request's balancer may still arrive, or the zero time.
 func (s *services) inheritedUntil(request Request) time.Time {
 	if s.tookOver.IsZero() {
 		s.tookOver = s.Clock.Now()
 	}
-	pending := request.WritePending || slices.Contains(s.inheritedFrom, request.State.Key)
-	if !request.State.Group.IsZero() {
-		// The Service that wrote to a group's balancer may name another group by now, so any sign counts for those.
-		pending = len(s.inheritedFrom) > 0
-	}
-	if pending {
+	// The Service that wrote to a group's balancer may name another group by now, so any sign counts for those.
+	if shared := !request.State.Group.IsZero(); shared && s.inheritsWrites || !shared && request.WritePending {
 		return s.tookOver.Add(lateWriteWindow)
 	}
 	return time.Time{}

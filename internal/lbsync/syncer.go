@@ -193,12 +193,7 @@ func (s *Syncer) Withdraw(key balancer.Key) {
 }
 
 // Inherit names the Services on which a previous process left the sign of Request.Announce. It must come before the first sync.
-// A name stays known if its Service loses the sign, as when it is ignored or replaced.
-func (s *Syncer) Inherit(pending []balancer.Key) {
-	s.services.mu.Lock()
-	defer s.services.mu.Unlock()
-	s.services.inheritedFrom = pending
-}
+func (s *Syncer) Inherit(pending []balancer.Key) { s.services.inherit(pending) }
 
 // EndReconcile must follow every reconcile, with or without a sync. Unless the Service
 // has just found its balancer busy, the next one that waits for that gets its turn.

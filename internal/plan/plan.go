@@ -7,9 +7,8 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
-
-	"k8s.io/utils/ptr"
 
 	"robotlb/internal/balancer"
 )
@@ -64,7 +63,7 @@ const (
 // To plans the steps to a goal.
 func To(goal Goal, snapshot Snapshot, attempt Attempt) Plan {
 	d := &draft{goal: goal, snapshot: snapshot, attempt: attempt, simulated: goal.Balancer}
-	d.plan.FailedChecks, d.awaitedHealth = attempt.FailedChecks, ptr.Deref(attempt.AwaitedHealth, hasBothKindsOfTarget(goal.Balancer))
+	d.plan.FailedChecks, d.awaitedHealth = attempt.FailedChecks, *cmp.Or(attempt.AwaitedHealth, new(hasBothKindsOfTarget(goal.Balancer)))
 	d.relabel(goal.First, false)
 	if remove(d); goal.End == Serve {
 		serve(d)
