@@ -68,7 +68,8 @@ func (w *world) checkTargetsFollow(s serviceModel, b hetznersim.Balancer) {
 	// These have their own obstacles, which show once the setting is repaired.
 	shrinking := b.Type != "lb11" && cmp.Or(s.value("balancer-type"), "lb11") == "lb11"
 	cutOff := b.PrivateOnly && s.network() == 0
-	if len(w.refused) > 0 || cutOff || len(s.machines()) == 0 || s.needsInterruption(b) || s.movesWithoutReadyNode(b) || s.onlyReadyServerChangesAddress(b) || s.heldForHealth(b) || s.handOverLacksPods(b) || shrinking {
+	held := s.heldForHealth(b) || s.awaitsOwnFailingCheck(b)
+	if len(w.refused) > 0 || cutOff || len(s.machines()) == 0 || s.needsInterruption(b) || s.movesWithoutReadyNode(b) || s.onlyReadyServerChangesAddress(b) || held || s.handOverLacksPods(b) || shrinking {
 		return
 	}
 	w.tally.comparedBroken++

@@ -131,7 +131,14 @@ func (g *groupWorld) hasTwin(b hetznersim.Balancer, listener hetznersim.Service)
 func (g *groupWorld) isUnneeded(b hetznersim.Balancer, listener hetznersim.Service) bool {
 	s := g.destinationOf(listener)
 	return !g.shows(s, b) && !g.mustLinger(s, b) || g.hasTwin(b, listener) || g.seenAs(keyOf(s), func(seen serviceModel) bool {
-		return !asksFor(seen.Service, listener) || seen.saysPrivate() && !b.PrivateOnly
+		return !asksFor(seen.Service, listener) || seen.saysPrivate() && (!b.PrivateOnly || g.hasJustTurnedPrivateLate(b))
+	})
+}
+
+// hasJustTurnedPrivateLate reports whether a request that timed out has done so, which the operator may not have read yet.
+func (g *groupWorld) hasJustTurnedPrivateLate(b hetznersim.Balancer) bool {
+	return slices.ContainsFunc(g.delayed, func(d delayedWrite) bool {
+		return d.request.Op == hetznersim.OpDisablePublicInterface && d.request.BalancerID == b.ID && g.clock.Since(d.due).Abs() < maxReadAge
 	})
 }
 

@@ -71,12 +71,17 @@ func (s serviceModel) canServe(target hetznersim.Target) bool {
 	return m == nil || !m.outOfService && placed.on(m) != noPods && (placed != nil || !m.leaving() || !s.maySteerByChecks())
 }
 
+func (s serviceModel) isIdleNodesAddress(target hetznersim.Target) bool {
+	return slices.ContainsFunc(s.topology.machines, func(m *machine) bool { return m.joined && m.answersOn(target) && s.placement().on(m) == noPods })
+}
+
 // outageBy says which port would lose its last healthy target that can serve, or returns "". Whether a node can serve
 // is judged by the operator's watches. It excuses exactly this:
 //   - The Service is released, allows an interruption, or no longer has the port.
 //   - The balancer is to turn private, a public target leaves, and the checks of a private one have had their time.
 //     A previous owner's listener does not wait for that, since its public clients are about to lose it.
 //   - The balancer was edited by hand since the operator read it.
+//   - The leaving target is a former address of a node without a Pod, which may pass a check but serves nobody.
 //   - The operator's last read is out of date: it did not show the leaving target as healthy, or did show one that stays.
 func (w *world) outageBy(leaves func(hetznersim.Target) bool, b hetznersim.Balancer, h *ownedBalancer) string {
 	if !w.checksTakeTime || h.unseen {
@@ -101,7 +106,7 @@ func (w *world) outageBy(leaves func(hetznersim.Target) bool, b hetznersim.Balan
 				switch c := (check{target, port}); {
 				case !s.canServe(target) && !previousOwners:
 				case leaves(target):
-					lost = lost || now[c] && h.reads.always(c)
+					lost = lost || now[c] && h.reads.always(c) && (previousOwners || !s.isIdleNodesAddress(target))
 				default:
 					replaced = replaced || now[c] || h.reads.ever(c)
 				}

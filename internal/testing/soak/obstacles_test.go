@@ -262,8 +262,10 @@ func (s serviceModel) awaitsOwnFailingCheck(b hetznersim.Balancer) bool {
 	unserved := s.healthVerdict(b) == "False NoHealthyTargets"
 	return changes && slices.ContainsFunc(s.ports(), func(p portModel) bool {
 		neverPasses := p.value("lb-check-path") == missingPath || p.value("lb-check-port") == closedPort
+		// In HCCM mode, a listener keeps the header that no annotation asks for.
+		listener, _ := listenerOn(b, int(p.port.Port))
 		return neverPasses && (unserved || b.Labels["robotlb/hand-over"] != "" && s.heldForHealth(b)) ||
-			unserved && p.value("lb-check-port") == "10256" && p.on("lb-proxy-mode")
+			unserved && p.value("lb-check-port") == "10256" && (p.on("lb-proxy-mode") || listener.ProxyProtocol)
 	})
 }
 
