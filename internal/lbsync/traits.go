@@ -46,7 +46,7 @@ var traitsByKind = map[reflect.Type]traits{
 	reflect.TypeFor[plan.SetLabels]():         {ownership, always, ifFinal, labelsWait, adopts, asApplied},
 	reflect.TypeFor[plan.AddTarget]():         {targets, ifExternal, anyTime, refillWaits, never, asApplied},
 	reflect.TypeFor[plan.RemoveTarget]():      {targets, ifServing, ifCouldEmpty, removalWaits, never, asApplied},
-	reflect.TypeFor[plan.AddListener]():       {configuration, ifShared, anyTime, newListenerWaits, never, listenerSet},
+	reflect.TypeFor[plan.AddListener]():       {configuration, always, anyTime, newListenerWaits, never, listenerSet},
 	reflect.TypeFor[plan.UpdateListener]():    {configuration, ifShared, anyTime, portWaits, never, listenerSet},
 	reflect.TypeFor[plan.RemoveListener]():    {configuration, ifShared, ifPortMayMove, noWait, never, asApplied},
 	reflect.TypeFor[plan.Attach]():            {configuration, never, anyTime, attachWaits, always, attached},

@@ -97,6 +97,13 @@ var unsharedCases = map[string]struct {
 		w.deleteService(web)
 		w.add(web, 80, fixtures.Annotations("balancer", "other"))
 	}},
+	"a listener arrives after a restart, when the balancer is to be retained": {script: func(w *world) {
+		w.add(web, 80, fixtures.Annotations("deletion-policy", "retain"))
+		w.delayBy(time.Minute, 0, 1, named[hetznersim.Match]{"listeners", hetznersim.Ops(hetznersim.OpAddService)})
+		w.crashOnce(func() bool { return len(w.delayed) > 0 })
+		w.edit(web, fixtures.ServicePorts(servicePort(80), servicePort(443)))
+		w.deleteService(web)
+	}},
 	"a reverse DNS name arrives after a restart, when the Service no longer asks for it": {script: func(w *world) {
 		w.add(web, 80)
 		w.delayBy(time.Minute, 0, 1, named[hetznersim.Match]{"reverse DNS names", hetznersim.Ops(hetznersim.OpChangeDNSPtr)})

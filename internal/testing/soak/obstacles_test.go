@@ -265,7 +265,7 @@ func (s serviceModel) awaitsOwnFailingCheck(b hetznersim.Balancer) bool {
 		// In HCCM mode, a listener keeps the header that no annotation asks for.
 		listener, _ := listenerOn(b, int(p.port.Port))
 		return neverPasses && (unserved || b.Labels["robotlb/hand-over"] != "" && s.heldForHealth(b)) ||
-			unserved && p.value("lb-check-port") == "10256" && (p.on("lb-proxy-mode") || listener.ProxyProtocol)
+			unserved && p.value("lb-check-port") == "10256" && (p.on("lb-proxy-mode") || listener.ProxyProtocol || s.w.firewall.kubeProxyPort)
 	})
 }
 
