@@ -120,6 +120,9 @@ func (d *draft) learnFrom(trial *draft) {
 // turnsPrivate reports whether the public interface is still on, and is to go off.
 func (d *draft) turnsPrivate() bool { return d.simulated.Public && !d.goal.Public }
 
+// staysHeld reports whether a change of targets goes on waiting although the old ones fail too. Privacy does not wait for that.
+func (d *draft) staysHeld() bool { return d.awaitedHealth && !d.turnsPrivate() }
+
 // forbidsPublicPorts reports whether the balancer is public although the Service must not be.
 func (d *draft) forbidsPublicPorts() bool { return d.goal.ForbidsPublic && d.simulated.Public }
 

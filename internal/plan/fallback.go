@@ -17,7 +17,7 @@ func addFallbackTargets(d *draft, choices []nodeTarget, private bool) {
 	// For a listener that the old kind does not serve either, the next plan would remove the target again.
 	r := replacementOf(d, choices)
 	if !slices.ContainsFunc(r.withoutHealthyTarget, func(l balancer.Listener) bool {
-		return d.awaitedHealth || slices.ContainsFunc(old, func(t balancer.Target) bool { return r.results.Of(t, l.Port) == balancer.Healthy })
+		return d.staysHeld() || slices.ContainsFunc(old, func(t balancer.Target) bool { return r.results.Of(t, l.Port) == balancer.Healthy })
 	}) {
 		return
 	}
@@ -65,12 +65,12 @@ func onlyOtherKindWorks(d *draft, private bool, old []balancer.Target) bool {
 		}
 		switch {
 		case target.Private() != private:
-			works = works || (has(balancer.Healthy) || d.awaitedHealth) && slices.Contains(old, target)
+			works = works || (has(balancer.Healthy) || d.staysHeld()) && slices.Contains(old, target)
 		case has(balancer.Healthy):
 			return false
 		default:
 			// A target of no node may fail for reasons of its own. One that has no result yet must not end the wait.
-			fails = fails || (has(balancer.Unhealthy) || d.awaitedHealth) && d.node(target) != nil
+			fails = fails || (has(balancer.Unhealthy) || d.staysHeld()) && d.node(target) != nil
 		}
 	}
 	return fails && works

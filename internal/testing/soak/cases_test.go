@@ -72,6 +72,21 @@ var unsharedCases = map[string]struct {
 			w.failf("the only target that can serve is gone")
 		}
 	}},
+	"a Service turns private while a change to private targets is held back, and the old targets fail too": {script: func(w *world) {
+		w.checksTakeTime = true
+		w.addMachine(false)
+		w.add(web, 80, fixtures.Annotations("lb-retries", "2"))
+		w.setFirewall(firewall{private: true})
+		w.edit(web, fixtures.Annotations("lb-network", "blue"))
+		w.run(5 * time.Minute)
+		w.setFirewall(firewall{private: true, public: true})
+		w.run(10 * time.Minute)
+		w.addMachine(false)
+		w.edit(web, fixtures.Annotations("lb-public-interface", "false"))
+		if w.run(10 * time.Minute); !w.balancersOf(web)[0].PrivateOnly {
+			w.failf("the balancer is still public")
+		}
+	}},
 	"the timeout changes while a check that fails is being tested": {script: func(w *world) {
 		w.checksTakeTime = true
 		w.add(web, 80)
