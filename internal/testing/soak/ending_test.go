@@ -107,7 +107,8 @@ func (w *world) runUntilIdle(atLeast time.Duration) {
 
 func (w *world) slowedAndWriting() bool {
 	for _, h := range w.own {
-		if s := w.services[h.owner]; s != nil && conditionOf(s) != nil && conditionOf(s).Reason == "Throttled" && w.clock.Since(h.lastWrite) < time.Minute {
+		// A short wait for the next turn is not reported as Throttled.
+		if reason := reasonOf(w.services[h.owner]); (reason == "Throttled" || reason == "Progressing") && w.clock.Since(h.lastWrite) < time.Minute {
 			return true
 		}
 	}

@@ -261,11 +261,12 @@ func (s serviceModel) awaitsOwnFailingCheck(b hetznersim.Balancer) bool {
 	changes := b.Labels["robotlb/hand-over"] != "" || slices.ContainsFunc(b.Targets, func(t hetznersim.Target) bool { return t.Private() != s.privateTargets() })
 	unserved := s.healthVerdict(b) == "False NoHealthyTargets"
 	return changes && slices.ContainsFunc(s.ports(), func(p portModel) bool {
-		neverPasses := p.value("lb-check-path") == missingPath || p.value("lb-check-port") == closedPort
+		listener, open := listenerOn(b, int(p.port.Port))
 		// In HCCM mode, a listener keeps the header that no annotation asks for.
-		listener, _ := listenerOn(b, int(p.port.Port))
-		return neverPasses && (unserved || b.Labels["robotlb/hand-over"] != "" && s.heldForHealth(b)) ||
-			unserved && p.value("lb-check-port") == "10256" && (p.on("lb-proxy-mode") || listener.ProxyProtocol || s.w.firewall.kubeProxyPort)
+		garbled := (s.w.checksCarryHeader || unserved) && (p.on("lb-proxy-mode") || listener.ProxyProtocol)
+		neverPasses := p.value("lb-check-path") == missingPath || p.value("lb-check-port") == closedPort ||
+			p.value("lb-check-port") == "10256" && (garbled || s.w.firewall.kubeProxyPort)
+		return neverPasses && (unserved || b.Labels["robotlb/hand-over"] != "" && (s.heldForHealth(b) || open && !asksFor(s.Service, listener)))
 	})
 }
 
