@@ -392,7 +392,10 @@ func (g *groupWorld) balancerBehind(s *corev1.Service, among []hetznersim.Balanc
 
 // checkMove requires consent, and that each port which was open at the old address is open at the new one.
 func (g *groupWorld) checkMove(k key, from, to hetznersim.Balancer) {
-	if !g.allows(func(s serviceModel) bool { return s.on(consent) || !listensFor(from, s.Service) }) {
+	// Another member has taken the ports from a Service that was deleted by force, and the closing is still on its way.
+	wasShutOut := g.unreleased[k] && g.hasDelayedWrite(from.ID) && placeOf(from).shared &&
+		!slices.ContainsFunc(from.Services, func(l hetznersim.Service) bool { return portHolder(from, l.ListenPort) == k })
+	if !wasShutOut && !g.allows(func(s serviceModel) bool { return s.on(consent) || !listensFor(from, s.Service) }) {
 		g.failf("%s went from balancer %d to %d without consent", k, from.ID, to.ID)
 	}
 	for _, old := range from.Services {
