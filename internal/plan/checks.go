@@ -89,7 +89,7 @@ func untested(c checked, wanted Listener) (balancer.Listener, bool) {
 // switchesProxyLater reports whether a change of PROXY protocol waits for privacy. The balancer has other targets by
 // then, so it is too early to say that the present check fails.
 func switchesProxyLater(c checked, wanted Listener) bool {
-	return c.current.ProxyProtocol != wanted.ProxyProtocol && (isTooPublic(c.draft) || isInOtherNetwork(c.draft))
+	return c.current.ProxyProtocol != wanted.ProxyProtocol && listenersWait(c.draft)
 }
 
 // onNewNodePort is untested for a listener that moves, and leaves behind the port that it checks.

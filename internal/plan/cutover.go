@@ -11,7 +11,7 @@ import (
 // on its nodePort, as after a hand-over from another cluster.
 func cutOver(d *draft) bool {
 	// The listeners wait until the balancer is private and in their network, which takes the old targets out first.
-	if isTooPublic(d) || isInOtherNetwork(d) {
+	if listenersWait(d) {
 		return true
 	}
 	moved := true

@@ -55,6 +55,9 @@ func awaitsPrivacy(d *draft, listener balancer.Listener) bool {
 	return true
 }
 
+// listenersWait reports whether awaitsPrivacy holds back the listeners.
+func listenersWait(d *draft) bool { return isTooPublic(d) || isInOtherNetwork(d) }
+
 func isTooPublic(d *draft) bool { return d.turnsPrivate() || d.forbidsPublicPorts() }
 
 func isInOtherNetwork(d *draft) bool {

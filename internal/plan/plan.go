@@ -63,14 +63,15 @@ const (
 // To plans the steps to a goal.
 func To(goal Goal, snapshot Snapshot, attempt Attempt) Plan {
 	d := &draft{goal: goal, snapshot: snapshot, attempt: attempt, simulated: goal.Balancer}
-	d.plan.FailedChecks, d.awaitedHealth = attempt.FailedChecks, *cmp.Or(attempt.AwaitedHealth, new(hasBothKindsOfTarget(goal.Balancer)))
+	unfinished := hasBothKindsOfTarget(goal.Balancer)
+	d.plan.FailedChecks, d.awaitedHealth = attempt.FailedChecks, *cmp.Or(attempt.AwaitedHealth, &unfinished)
 	d.relabel(goal.First, false)
 	if remove(d); goal.End == Serve {
 		serve(d)
 	}
 	p := d.plan
 	p.Balancer, p.Result, p.Awaits = goal.Balancer, d.simulated, waitFor(p.Deferred)
-	p.AwaitedHealth = d.awaits() == FailingChecks || d.awaitedHealth && (d.awaits() != NoWait || hasBothKindsOfTarget(goal.Balancer))
+	p.AwaitedHealth = d.awaits() == FailingChecks || d.awaitedHealth && (d.awaits() != NoWait || unfinished)
 	p.Missing, p.Refresh = d.Needed&^snapshot.Loaded, d.Fresh
 	return p
 }

@@ -351,7 +351,7 @@ func (g *groupWorld) checkServiceWrite(before, after *corev1.Service) {
 	}
 	if len(ingressOf(after)) == 0 {
 		// docs/safety.md says that a late label update can undo the labels of a Service that took the place of one deleted by force.
-		lostLabels := g.unreleased[k] && !slices.ContainsFunc(old.Services, func(l hetznersim.Service) bool { return portHolder(old, l.ListenPort) == k }) && placeOf(old).shared
+		lostLabels := g.hasLostItsPorts(k, old)
 		if had && !lostLabels && !g.allows(func(s serviceModel) bool { return !listensFor(old, s.Service) || s.saysPrivate() && !old.PrivateOnly }) {
 			g.failf("%s lost its address, although balancer %d listens for it", k, old.ID)
 		}
@@ -390,11 +390,15 @@ func (g *groupWorld) balancerBehind(s *corev1.Service, among []hetznersim.Balanc
 	return hetznersim.Balancer{}, false
 }
 
+// hasLostItsPorts reports whether a shared balancer labels no open port for a name whose Service was once deleted by force.
+func (g *groupWorld) hasLostItsPorts(k key, b hetznersim.Balancer) bool {
+	return g.unreleased[k] && placeOf(b).shared && !slices.ContainsFunc(b.Services, func(l hetznersim.Service) bool { return portHolder(b, l.ListenPort) == k })
+}
+
 // checkMove requires consent, and that each port which was open at the old address is open at the new one.
 func (g *groupWorld) checkMove(k key, from, to hetznersim.Balancer) {
 	// Another member has taken the ports from a Service that was deleted by force, and the closing is still on its way.
-	wasShutOut := g.unreleased[k] && g.hasDelayedWrite(from.ID) && placeOf(from).shared &&
-		!slices.ContainsFunc(from.Services, func(l hetznersim.Service) bool { return portHolder(from, l.ListenPort) == k })
+	wasShutOut := g.hasLostItsPorts(k, from) && g.hasDelayedWrite(from.ID)
 	if !wasShutOut && !g.allows(func(s serviceModel) bool { return s.on(consent) || !listensFor(from, s.Service) }) {
 		g.failf("%s went from balancer %d to %d without consent", k, from.ID, to.ID)
 	}
