@@ -53,25 +53,24 @@ func fitsPresentAttachment(d *draft, target balancer.Target) bool {
 // onlyOtherKindWorks reports whether the checks fail for private targets while an old public one works,
 // or did when the change was deferred; or the other way round.
 func onlyOtherKindWorks(d *draft, private bool, old []balancer.Target) bool {
-	// The old targets of a hand-over are other machines, and say nothing of the nodes' addresses.
-	if hasListenersToMove(d) {
-		return false
-	}
-	var fails, works bool
 	results := d.simulated.IndexHealth()
-	for _, target := range d.simulated.Targets {
-		has := func(health balancer.Health) bool {
-			return slices.ContainsFunc(results[target], func(h balancer.TargetHealth) bool { return h.Health == health })
-		}
-		switch {
-		case target.Private() != private:
-			works = works || (has(balancer.Healthy) || d.staysHeld()) && slices.Contains(old, target)
-		case has(balancer.Healthy):
-			return false
-		default:
-			// A target of no node may fail for reasons of its own. One that has no result yet must not end the wait.
-			fails = fails || (has(balancer.Unhealthy) || d.staysHeld()) && d.node(target) != nil
-		}
+	fails := func(t balancer.Target) bool { return hasResult(results, t, balancer.Unhealthy) }
+	works := func(t balancer.Target) bool {
+		return t.Private() != private && (d.staysHeld() || hasResult(results, t, balancer.Healthy))
 	}
-	return fails && works
+	return slices.ContainsFunc(unproven(d, results, private), fails) && slices.ContainsFunc(old, works)
+}
+
+// unproven returns the nodes' targets of one kind, while no target of that kind is healthy. A target of no node may fail for reasons of its own.
+func unproven(d *draft, results balancer.HealthIndex, private bool) []balancer.Target {
+	ofKind := slicex.Filter(d.simulated.Targets, func(t balancer.Target) bool { return t.Private() == private })
+	// The old targets of a hand-over are other machines, and say nothing of the nodes' addresses.
+	if hasListenersToMove(d) || slices.ContainsFunc(ofKind, func(t balancer.Target) bool { return hasResult(results, t, balancer.Healthy) }) {
+		return nil
+	}
+	return slicex.Filter(ofKind, func(t balancer.Target) bool { return d.node(t) != nil })
+}
+
+func hasResult(results balancer.HealthIndex, target balancer.Target, health balancer.Health) bool {
+	return slices.ContainsFunc(results[target], func(h balancer.TargetHealth) bool { return h.Health == health })
 }

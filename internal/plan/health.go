@@ -144,7 +144,8 @@ func (r replacement) removable(old []balancer.Target, private bool) []balancer.T
 // because the new kind of target fails. A short outage of the Pods would otherwise end the wait, and become a lasting one.
 func (r replacement) lastOfOtherKind(old []balancer.Target, private bool) (balancer.Target, bool) {
 	last, found := slicex.Find(old, func(t balancer.Target) bool { return t.Private() != private })
-	return last, found && len(r.withoutHealthyTarget) > 0 && r.staysHeld() && onlyOtherKindWorks(r.draft, private, old)
+	// A new target that has no result yet must not end the wait either.
+	return last, found && len(r.withoutHealthyTarget) > 0 && r.staysHeld() && len(unproven(r.draft, r.results, private)) > 0
 }
 
 // await defers, once in a plan, the removal of the old targets.
